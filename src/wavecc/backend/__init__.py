@@ -1,0 +1,1 @@
+"""From device bitcode to an object, through libLLVM."""

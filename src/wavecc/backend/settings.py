@@ -1,0 +1,73 @@
+"""The optimiser and code generator that a device cc1 job would have set up."""
+
+from typing import NamedTuple
+
+from wavecc.errors import Declined
+from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend.cc1_flags import Role
+
+# cc1's -O value: (name of LLVM's pipeline, level of the code generator)
+_LEVELS = {
+    "0": ("O0", 0),
+    "1": ("O1", 1),
+    "g": ("O1", 1),
+    "2": ("O2", 2),
+    "s": ("Os", 2),
+    "z": ("Oz", 2),
+    "3": ("O3", 3),
+    "fast": ("O3", 3),
+}
+# libLLVM ignores an option that only clang defines, and some options act when clang exits.
+# These families are known to do neither.
+_LLVM_OPTION_FAMILIES = ("amdgpu-", "amdhsa-", "inline", "unroll-", "pragma-unroll-", "greedy-")
+
+
+class Settings(NamedTuple):
+    triple: str
+    cpu: str
+    features: str
+    pipeline: str
+    level: int
+    unroll_loops: bool
+    fuse_everywhere: bool
+    discard_value_names: bool
+    llvm_options: tuple[str, ...]
+
+
+def from_cc1(job: Cc1) -> Settings | Declined:
+    if flag := job.first_with(Role.UNKNOWN, Role.CODE_GENERATOR):
+        return Declined(f"our back end does not handle {flag.words[0]}")
+    options = job.values("-mllvm")
+    for option in options:
+        if not option.lstrip("-").startswith(_LLVM_OPTION_FAMILIES):
+            return Declined(f"our back end does not handle -mllvm {option}")
+    if job.last("-O", "0") not in _LEVELS:
+        return Declined(f"our back end does not handle -O{job.last('-O')}")
+    name, level = _LEVELS[job.last("-O", "0")]
+
+    # A pipeline named in text decides about both vectorisers itself. They can only be turned off.
+    for vectoriser in ("-vectorize-loops", "-vectorize-slp"):
+        in_pipeline = name in ("O2", "O3", "Os")
+        if job.has(vectoriser) and not in_pipeline and level > 0:
+            return Declined(f"LLVM's C API cannot run {vectoriser} at -{name}")
+        if in_pipeline and not job.has(vectoriser):
+            options.append(f"{vectoriser}=false")
+
+    unroll = [f.name for f in job.flags if f.name in ("-funroll-loops", "-fno-unroll-loops")]
+    return Settings(
+        triple=job.last("-triple"),
+        cpu=job.last("-target-cpu"),
+        features=_features(job),
+        # clang puts assignment tracking for debug information ahead of LLVM's pipeline.
+        pipeline=f"declare-to-assign,default<{name}>" if level else f"default<{name}>",
+        level=level,
+        unroll_loops=unroll[-1] == "-funroll-loops" if unroll else level > 1,
+        fuse_everywhere=job.last("-ffp-contract=") == "fast",
+        discard_value_names=job.has("-discard-value-names"),
+        llvm_options=tuple(options),
+    )
+
+
+def _features(job: Cc1) -> str:
+    last_sign = {feature[1:]: feature for feature in job.values("-target-feature")}
+    return ",".join(sorted(last_sign.values()))

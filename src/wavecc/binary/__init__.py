@@ -1,0 +1,1 @@
+"""File formats: offload bundles, host objects and code objects."""

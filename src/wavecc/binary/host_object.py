@@ -1,0 +1,59 @@
+"""Putting the bundle into a host object that was compiled around a placeholder.
+
+No ELF library is used: they are slow to import, and this runs in every compile.
+"""
+
+import struct
+
+from wavecc.errors import Declined
+
+PLACEHOLDER = b"wavecc: the offload bundle goes here, 5f0c8a1e7b3d4962"
+
+_ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
+_WORD = struct.Struct("<Q")
+_TABLE_OFFSET, _SECTION_COUNT = 0x28, 0x3C  # fields of the file header
+_ROW_SIZE = 64
+_OFFSET, _SIZE, _ALIGNMENT = 0x18, 0x20, 0x30  # fields of a section header
+
+
+def embed_bundle(host_object: bytes, bundle: bytes) -> bytes | Declined:
+    """The object that clang would have written, had it been given `bundle` at once."""
+    start = host_object.find(PLACEHOLDER)
+    if not host_object.startswith(_ELF64_LITTLE_ENDIAN):
+        return Declined("the host object is not a 64-bit ELF file")
+    if start < 0:
+        return host_object  # clang embeds nothing in a file with no kernel and no device variable
+
+    def word(position: int) -> int:
+        return int(_WORD.unpack_from(host_object, position)[0])
+
+    table = word(_TABLE_OFFSET)
+    # A count too large for the file header stands in the first section header.
+    count = struct.unpack_from("<H", host_object, _SECTION_COUNT)[0] or word(table + _SIZE)
+    rows = range(table + _ROW_SIZE, table + count * _ROW_SIZE, _ROW_SIZE)
+    holders = [
+        row for row in rows if (word(row + _OFFSET), word(row + _SIZE)) == (start, len(PLACEHOLDER))
+    ]
+    holders = [row for row in holders if not _is_bss(host_object, row)]
+    if len(holders) != 1 or host_object.find(PLACEHOLDER, start + 1) >= 0:
+        return Declined("the bundle does not have a section to itself")
+
+    result = bytearray(host_object[:start] + bundle)
+    headers = bytearray(host_object[table:])
+    _WORD.pack_into(headers, holders[0] - table + _SIZE, len(bundle))
+    # Lay the later sections out again as LLVM's writer does: in order, each on its alignment.
+    for row in sorted(rows, key=lambda row: word(row + _OFFSET)):
+        offset = word(row + _OFFSET)
+        if offset > start:
+            result += bytes(-len(result) % max(word(row + _ALIGNMENT), 1))
+            _WORD.pack_into(headers, row - table + _OFFSET, len(result))
+            if not _is_bss(host_object, row):
+                result += host_object[offset : offset + word(row + _SIZE)]
+    result += bytes(-len(result) % _WORD.size)
+    _WORD.pack_into(result, _TABLE_OFFSET, len(result))
+    return bytes(result + headers)
+
+
+def _is_bss(host_object: bytes, row: int) -> bool:
+    """Whether the section is of type SHT_NOBITS, which has a size but no bytes in the file."""
+    return host_object[row + 4 : row + 8] == b"\x08\0\0\0"

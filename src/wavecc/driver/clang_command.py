@@ -1,0 +1,122 @@
+"""The plain clang command that does what a request asks. It defines what our output must be."""
+
+import os
+from collections.abc import Iterator
+
+from wavecc.driver import own_warnings
+from wavecc.driver.options import Argument, Kind
+from wavecc.driver.request import Request
+from wavecc.errors import WaveccError
+from wavecc.targets.target_id import TargetId
+from wavecc.toolchain import sdk
+from wavecc.toolchain.discovery import Toolchain
+from wavecc.toolchain.sdk import Sdk
+
+_WAVE_MACRO = "__AMDGCN_WAVEFRONT_SIZE"
+_WAVE_FLAGS = {"-mwavefrontsize64": 64, "-mno-wavefrontsize64": 32}
+_WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
+_SYSTEM_INCLUDES = ("/usr/local/include", "/usr/include")
+_SYSTEM_LIBRARIES = ("/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu")
+_NO_SDK_CURE = "run 'wavetool setup', or name a ROCm SDK with --rocm-path or ROCM_PATH"
+
+
+def build(request: Request, toolchain: Toolchain) -> tuple[str, ...]:
+    """Without -v and -###, which would change the unit ID and so the output's bytes."""
+    early = [*_sdk_flags(request, toolchain), *_target_flags(request, toolchain.sdk)]
+    if request.face.default_optimisation and not request.has(Kind.OPTIMISATION):
+        early.append(request.face.default_optimisation)
+    # These come last, so that the user's own folders are searched first.
+    late = [*_include_flags(request, toolchain.sdk), *_link_flags(request, toolchain.sdk)]
+    return (
+        toolchain.llvm.clang,
+        "--driver-mode=g++",
+        "--target=x86_64-linux-gnu",  # conda's clang would look for conda's own C library
+        *_unreported(early),
+        *_user_words(request),
+        *_unreported(late),
+    )
+
+
+def wave_size(target: TargetId, arguments: tuple[Argument, ...]) -> int | None:
+    size = target.processor.wave_size
+    if size != 32:
+        return size  # only wave32 processors have a choice
+    for each in arguments:
+        if each.words[0] in ("-Xarch_device", f"-Xarch_{target}"):
+            size = _WAVE_FLAGS.get(each.value, size)
+        else:
+            size = _WAVE_FLAGS.get(each.words[0], size)
+    for each in arguments:
+        if each.words[0] == "-Xclang":
+            size = _WAVE_FEATURES.get(each.value, size)
+    return size
+
+
+def _unreported(flags: list[str]) -> list[str]:
+    """clang must not tell the user that flags of ours went unused."""
+    return ["--start-no-unused-arguments", *flags, "--end-no-unused-arguments"] if flags else []
+
+
+def _user_words(request: Request) -> Iterator[str]:
+    dropped = {Kind.JOBS, Kind.SDK_PATH, Kind.VERBOSE, Kind.DRY_RUN, Kind.LANGUAGE}
+    if request.targets or request.links_hip or request.face.always_links_hip:
+        dropped |= {Kind.TARGET, Kind.NO_TARGET}  # else they may be CUDA's or OpenMP's
+    inputs = iter(request.inputs)
+    language = "none"
+    for each in request.arguments:
+        if each.kind is Kind.INPUT and (wanted := next(inputs).language) != language:
+            language = wanted
+            yield from ("-x", language)
+        if each.kind not in dropped and each.words[0] not in own_warnings.FLAGS:
+            yield from each.words
+
+
+def _sdk_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
+    if found := toolchain.sdk:
+        yield f"--hip-path={found.root}"
+        yield f"--hip-version={sdk.dotted(found.version)}"
+    elif request.compiles_hip and not request.has(Kind.NO_HIP_HEADERS):
+        raise WaveccError("cannot find the HIP headers", _NO_SDK_CURE)
+    if toolchain.device_libs:
+        yield f"--rocm-device-lib-path={toolchain.device_libs}"
+    elif request.compiles_hip and not request.has(Kind.NO_DEVICE_LIBS):
+        raise WaveccError(
+            "cannot find ROCm device libraries that this clang can use",
+            "run 'wavetool setup', or name them with --rocm-device-lib-path",
+        )
+
+
+def _target_flags(request: Request, found: Sdk | None) -> Iterator[str]:
+    yield from (f"--offload-arch={target}" for target in request.targets)
+    if not (request.compiles_hip and found and found.needs_wave_size_macro):
+        return
+    words = (word for each in request.arguments for word in each.words)
+    if any(word.removeprefix("-D").partition("=")[0] == _WAVE_MACRO for word in words):
+        return
+    yield from ("-Xarch_host", f"-D{_WAVE_MACRO}=64")
+    for target in request.targets:
+        if size := wave_size(target, request.arguments):
+            yield from (f"-Xarch_{target}", f"-D{_WAVE_MACRO}={size}")
+
+
+def _include_flags(request: Request, found: Sdk | None) -> Iterator[str]:
+    """clang searches the SDK last, so another HIP in a system folder would take its place."""
+    if found and request.compiles_hip and not request.has(Kind.NO_HIP_HEADERS):
+        others = [path for path in _SYSTEM_INCLUDES if os.path.isdir(f"{path}/hip")]
+        if others and os.path.realpath(found.include) not in _SYSTEM_INCLUDES:
+            yield from ("-isystem", found.include)
+
+
+def _link_flags(request: Request, found: Sdk | None) -> Iterator[str]:
+    if not request.links_hip:
+        return
+    yield "--hip-link"
+    if request.has(Kind.NO_RUNTIME):
+        return
+    if not found or not found.runtime:
+        raise WaveccError("cannot find the HIP runtime, libamdhip64.so, to link with", _NO_SDK_CURE)
+    folder, name = os.path.split(found.runtime)
+    # clang's own flags for the runtime know only one layout of an SDK, and set no run path.
+    yield from ("-no-hip-rt", f"-L{folder}", f"-l:{name}")
+    if os.path.realpath(folder) not in _SYSTEM_LIBRARIES:
+        yield from ("-Xlinker", "-rpath", "-Xlinker", folder)

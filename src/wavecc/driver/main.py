@@ -1,0 +1,95 @@
+"""The executables `wavecc` and `wavec++`."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NoReturn
+
+from wavecc import __version__
+from wavecc.driver import faces, options, planner, request
+from wavecc.driver.faces import Face
+from wavecc.driver.options import Kind
+from wavecc.driver.request import Request
+from wavecc.errors import WaveccError, from_os_error
+from wavecc.execute import executor, files, process, steps, supervisor
+from wavecc.execute.hip_file import Notice
+from wavecc.execute.journal import Event
+from wavecc.execute.plan import Plan
+from wavecc.toolchain import discovery, sdk
+from wavecc.toolchain.discovery import Toolchain
+
+
+def wavecc() -> NoReturn:
+    supervisor.supervise(lambda: main(faces.WAVECC, sys.argv[1:], os.environ))
+
+
+def wavecxx() -> NoReturn:
+    supervisor.supervise(lambda: main(faces.WAVECXX, sys.argv[1:], os.environ))
+
+
+def main(face: Face, argv: Sequence[str], environ: Mapping[str, str]) -> int:
+    try:
+        return 0 if _serve(request.parse(face, argv, environ), environ) else 1
+    except BrokenPipeError:
+        raise
+    except (WaveccError, OSError) as cause:
+        error = cause if isinstance(cause, WaveccError) else from_os_error(cause)
+        process.show(error.render(face.program) + "\n")
+        return 1
+
+
+def show(program: str, message: str | Notice) -> None:
+    process.show(message if isinstance(message, str) else message.render(program))
+
+
+def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
+    program = asked.face.program
+    if asked.has(Kind.HELP):
+        print(_help(asked.face))
+        return True
+    if asked.has(Kind.VERSION):
+        _print_versions(asked, environ)
+    toolchain = _toolchain(asked, environ)
+    for warning in asked.warnings:
+        show(program, Notice("warning", warning))
+
+    def listen(event: Event) -> None:
+        if asked.has(Kind.VERBOSE, Kind.DRY_RUN) and asked.inputs:
+            process.show(event.render(program))
+
+    with files.scratch_folder(environ) as scratch:
+        plan = planner.plan(asked, toolchain, environ, scratch)
+        if isinstance(plan, Plan):
+            banner = plan.clang_banner if asked.has(Kind.VERBOSE, Kind.DRY_RUN) else ""
+            process.show(banner + plan.clang_diagnostics)
+            if asked.has(Kind.DRY_RUN):
+                process.show(steps.listing(plan))
+                return True
+        return executor.execute(plan, lambda message: show(program, message), listen)
+
+
+def _toolchain(asked: Request, environ: Mapping[str, str]) -> Toolchain:
+    return discovery.discover({**environ, **asked.sdk_paths})
+
+
+def _print_versions(asked: Request, environ: Mapping[str, str]) -> None:
+    """clang adds its own lines afterwards. Like hipcc, `wavecc` names HIP first."""
+    found, _ = sdk.find({**environ, **asked.sdk_paths})
+    if found and asked.face is faces.WAVECC:
+        print(f"HIP version: {sdk.dotted(found.version)}")
+    print(f"wavecc version {__version__}", flush=True)
+
+
+def _help(face: Face) -> str:
+    return "\n".join(
+        [
+            f"usage: {face.program} [options] file...",
+            "",
+            f"Compiles and links HIP code with the conventions of {face.imitates}.",
+            "",
+            *options.help_lines(),
+            "",
+            "Every other option means what it means to clang.",
+            "'wavetool setup' installs a toolchain, and 'wavetool doctor' checks it.",
+        ]
+    )

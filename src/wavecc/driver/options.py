@@ -1,0 +1,183 @@
+"""The options that the driver must recognise. Any other goes to clang as it is."""
+
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from wavecc.driver.response_files import Word
+from wavecc.errors import WaveccError
+
+
+class Kind(Enum):
+    INPUT = auto()
+    OTHER = auto()
+    TARGET = auto()
+    NO_TARGET = auto()
+    JOBS = auto()
+    SDK_PATH = auto()
+    LANGUAGE = auto()
+    OUTPUT = auto()
+    OPTIMISATION = auto()
+    COMPILE_ONLY = auto()
+    OTHER_PRODUCT = auto()  # something other than objects or a program is asked for
+    CLANG_ONLY = auto()  # only clang's driver can run the jobs
+    NARROWED = auto()
+    HIP_LINK = auto()
+    NO_RUNTIME = auto()
+    NO_HIP_HEADERS = auto()
+    NO_DEVICE_LIBS = auto()
+    COLOUR = auto()
+    CRASH_FOLDER = auto()
+    VERBOSE = auto()
+    DRY_RUN = auto()
+    VERSION = auto()
+    HELP = auto()
+
+
+class Option(NamedTuple):
+    """A spelling's last character gives its form.
+
+    `=` takes a value after an equals sign or in the next word, `:` one in the next word, `*` a
+    joined one, `+` a joined one or else the next word, and `&` a joined one and the next word.
+    """
+
+    kind: Kind
+    spellings: str
+    usage: str = ""
+    help: str = ""
+
+
+OPTIONS = (
+    Option(
+        Kind.TARGET,
+        "--offload-arch= --cuda-gpu-arch= --amdgpu-target=",
+        "--offload-arch=IDS",
+        "Build for these targets, such as gfx90a:xnack+,gfx1100, or 'native'",
+    ),
+    Option(
+        Kind.NO_TARGET,
+        "--no-offload-arch= --no-cuda-gpu-arch=",
+        "--no-offload-arch=IDS",
+        "Drop these of the targets named so far, or 'all'",
+    ),
+    Option(
+        Kind.JOBS,
+        "--offload-jobs= -parallel-jobs=",
+        "--offload-jobs=N, -parallel-jobs=N",
+        "Run at most N processes at once (default: one for each CPU)",
+    ),
+    Option(Kind.SDK_PATH, "--rocm-path=", "--rocm-path=DIR", "Use the ROCm SDK in DIR"),
+    Option(Kind.SDK_PATH, "--hip-path=", "--hip-path=DIR", "Use HIP's headers and runtime in DIR"),
+    Option(
+        Kind.SDK_PATH,
+        "--rocm-device-lib-path= --hip-device-lib-path=",
+        "--rocm-device-lib-path=DIR",
+        "Use the device libraries in DIR",
+    ),
+    Option(Kind.COMPILE_ONLY, "-c --compile", "-c", "Compile, and do not link"),
+    Option(Kind.OUTPUT, "-o+ --output=", "-o FILE", "Write the output to FILE"),
+    Option(Kind.DRY_RUN, "-###", "-###", "Print the jobs, and run none"),
+    Option(Kind.VERBOSE, "-v --verbose", "-v", "Say what happened to each job"),
+    Option(Kind.VERSION, "--version", "--version", "Print the versions of wavecc, HIP and clang"),
+    Option(Kind.HELP, "--help -help -h", "--help", "Print this; --help-hidden lists clang's flags"),
+    Option(Kind.LANGUAGE, "-x+ --language="),
+    Option(Kind.OPTIMISATION, "-O* --optimize --optimize=*"),
+    Option(
+        Kind.OTHER_PRODUCT,
+        """-E --preprocess -S --assemble -M --dependencies -MM --user-dependencies -fsyntax-only
+        -emit-llvm -emit-ast --precompile --analyze --cuda-device-only --offload-device-only""",
+    ),
+    Option(
+        Kind.CLANG_ONLY,
+        """-fgpu-rdc -fcuda-rdc --offload-new-driver --cuda-host-only --offload-host-only
+        -save-temps* --save-temps* -MJ+ -MV -gen-cdb-fragment-path: -working-directory+
+        -serialize-diagnostics: --serialize-diagnostics: -gen-reproducer* -fproc-stat-report*
+        -fdriver-only -time -ccc-print-* -print-* --print-* -dumpversion -dumpmachine
+        --help-hidden --""",
+    ),
+    Option(Kind.NARROWED, "-Xarch_&"),
+    Option(Kind.HIP_LINK, "--hip-link"),
+    Option(Kind.NO_RUNTIME, "-no-hip-rt -nostdlib -r -static -static-pie --emit-static-lib"),
+    Option(Kind.NO_HIP_HEADERS, "-nogpuinc -nocudainc --no-offload-inc"),
+    Option(Kind.NO_DEVICE_LIBS, "-nogpulib -nocudalib --no-offloadlib"),
+    Option(
+        Kind.COLOUR,
+        "-fcolor-diagnostics -fno-color-diagnostics -fdiagnostics-color* -fno-diagnostics-color",
+    ),
+    Option(Kind.CRASH_FOLDER, "-fcrash-diagnostics-dir=*"),
+    # These are here so that their values are not taken for inputs or for options of ours.
+    Option(
+        Kind.OTHER,
+        """-A: -B: -D: -F: -G: -I: -L: -T: -U: -b: -e: -l: -u: -z: -MF: -MQ: -MT: -Xanalyzer:
+        -Xassembler: -Xclang: -Xclangas: -Xcuda-fatbinary: -Xcuda-ptxas: -Xlinker:
+        -Xoffload-compiler& -Xoffload-linker& -Xopenmp-target& -Xpreprocessor: -arch:
+        -ccc-gcc-name: -ccc-install-dir: -cxx-isystem: -dependency-dot: -dependency-file: -dumpdir:
+        -fmodules-user-build-path: -idirafter: -iframework: -imacros: -imultilib: -include:
+        -include-pch: -iprefix: -iquote: -isysroot: -isystem: -isystem-after: -ivfsoverlay:
+        -iwithprefix: -iwithprefixbefore: -iwithsysroot: -meabi: -mllvm: -module-dependency-dir:
+        -mthread-model: -resource-dir: -rpath: -stdlib++-isystem: -target: -vfsoverlay:
+        --analyzer-output: --config: --define-macro: --for-linker: --force-link: --imacros:
+        --include: --include-directory: --include-directory-after: --library-directory:
+        --no-system-header-prefix: --param: --prefix: --rtlib: --std: --stdlib: --sysroot:
+        --system-header-prefix: --undefine-macro: -offload-* -object*""",
+    ),
+)
+_OTHER = Option(Kind.OTHER, "")
+_INPUT = Option(Kind.INPUT, "")
+
+
+class Argument(NamedTuple):
+    option: Option
+    words: tuple[str, ...]  # as the user typed them
+    value: str
+    origin: str
+
+    @property
+    def kind(self) -> Kind:
+        return self.option.kind
+
+
+def _index() -> tuple[dict[str, tuple[Option, bool]], dict[str, tuple[Option, bool]]]:
+    """Whole words and prefixes, each with its option and whether the next word is its value."""
+    whole, prefixes = {}, {}
+    for option in OPTIONS:
+        for spelling in option.spellings.split():
+            name, form = spelling[:-1], spelling[-1]
+            if form in "=:+":
+                whole[name] = (option, True)
+            if form in "=*+&":
+                prefixes[spelling if form == "=" else name] = (option, form == "&")
+            elif form != ":":
+                whole[spelling] = (option, False)
+    return whole, dict(sorted(prefixes.items(), key=lambda item: -len(item[0])))
+
+
+_WHOLE, _PREFIXES = _index()
+
+
+def scan(words: Sequence[Word]) -> Iterator[Argument]:
+    remaining = iter(words)
+    for text, origin in remaining:
+        option, takes_next, joined = _match(text)
+        if not takes_next:
+            yield Argument(option, (text,), joined, origin)
+        elif following := next(remaining, None):
+            yield Argument(option, (text, following.text), following.text, origin)
+        else:
+            raise WaveccError(f"argument to '{text}' is missing (expected 1 value)")
+
+
+def help_lines() -> list[str]:
+    width = max(len(option.usage) for option in OPTIONS)
+    return [f"  {each.usage:{width}}  {each.help}" for each in OPTIONS if each.help]
+
+
+def _match(text: str) -> tuple[Option, bool, str]:
+    if text == "-" or (text and not text.startswith("-")):
+        return _INPUT, False, text
+    if text in _WHOLE:
+        return *_WHOLE[text], ""
+    for prefix, (option, takes_next) in _PREFIXES.items():
+        if text.startswith(prefix):
+            return option, takes_next, text[len(prefix) :]
+    return _OTHER, False, ""

@@ -1,0 +1,160 @@
+"""From a request to a plan."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from wavecc.backend import settings
+from wavecc.backend.job import BackEndJob
+from wavecc.binary import bundle
+from wavecc.driver import clang_command, clang_jobs, job_graph
+from wavecc.driver.clang_jobs import Argv
+from wavecc.driver.job_graph import DeviceJobs, HipJobs
+from wavecc.driver.options import Kind
+from wavecc.driver.request import Request
+from wavecc.errors import Declined
+from wavecc.execute import files, header_cache
+from wavecc.execute.plan import Bundle, Command, Depfile, Device, HipCompile, Pass, PlainClang, Plan
+from wavecc.frontend import base_header, depfile
+from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend.cc1_flags import Role
+from wavecc.toolchain.discovery import Toolchain
+
+_SHOWING = (Kind.VERBOSE, Kind.DRY_RUN)
+_USUAL_BUNDLER_FLAGS = ("-type=o", f"-bundle-align={bundle.ALIGNMENT}")
+
+
+def plan(
+    request: Request, toolchain: Toolchain, environ: Mapping[str, str], scratch: str
+) -> Plan | PlainClang:
+    command = clang_command.build(request, toolchain)
+    cache = header_cache.from_environment(environ)
+    crash_folder = _crash_folder(request, environ)
+
+    def plain(why: Declined) -> PlainClang:
+        shown = (each.words[0] for each in request.arguments if each.kind in _SHOWING)
+        output = None if request.has(Kind.DRY_RUN) else request.output
+        argv = (command[0], *shown, *command[1:])
+        return PlainClang(argv, why.reason, output, scratch, crash_folder)
+
+    if declined := _for_clang_alone(request):
+        return plain(declined)
+    listing = clang_jobs.ask(command, scratch)
+    if not listing.ok:
+        return plain(Declined("clang's driver rejects the command"))
+    graph = job_graph.recognise(listing.jobs)
+    if isinstance(graph, Declined):
+        return plain(graph)
+    maker = _Maker(toolchain, scratch, _colour_flags(request, environ), request.has(Kind.VERBOSE))
+    return Plan(
+        compiles=tuple(maker.compile(jobs, n) for n, jobs in enumerate(graph.compiles)),
+        commands=tuple(maker.command(argv, n) for n, argv in enumerate(graph.others)),
+        scratch=scratch,
+        cache=cache,
+        slots=request.jobs,
+        crash_folder=crash_folder,
+        clang_banner=listing.banner,
+        clang_diagnostics=listing.diagnostics,
+    )
+
+
+def _for_clang_alone(request: Request) -> Declined | None:
+    if request.passthrough:
+        return Declined("WAVECC_PASSTHROUGH is set")
+    if not request.compiles_hip:
+        return Declined("there is no HIP source to compile")
+    for each in request.arguments:
+        undone = each.words[0] == "-fgpu-rdc" and not _last_rdc_flag_is_on(request)
+        if each.kind in (Kind.OTHER_PRODUCT, Kind.CLANG_ONLY) and not undone:
+            return Declined(f"wavecc leaves {each.words[0]} to it")
+    for path, _ in request.inputs:
+        if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
+            return Declined(f"'{path}' is not a regular file")
+    return None
+
+
+def _last_rdc_flag_is_on(request: Request) -> bool:
+    return [f for f in request.flags if f in ("-fgpu-rdc", "-fno-gpu-rdc")][-1] == "-fgpu-rdc"
+
+
+def _crash_folder(request: Request, environ: Mapping[str, str]) -> str:
+    if flag := request.last(Kind.CRASH_FOLDER):
+        return flag.value
+    return environ.get("CLANG_CRASH_DIAGNOSTICS_DIR") or files.temporary_root(environ)
+
+
+def _colour_flags(request: Request, environ: Mapping[str, str]) -> tuple[str, ...]:
+    """The jobs write to a pipe, so they cannot tell that a terminal is reading."""
+    flag = request.last(Kind.COLOUR)
+    automatic = flag is None or flag.value == "=auto"
+    plain = environ.get("NO_COLOR") or environ.get("TERM", "dumb") == "dumb"
+    return ("-fcolor-diagnostics",) if automatic and not plain and os.isatty(2) else ()
+
+
+class _Maker(NamedTuple):
+    """Turns clang's jobs into ours. All that they write goes to the scratch folder first."""
+
+    toolchain: Toolchain
+    scratch: str
+    colour: tuple[str, ...]
+    verbose: bool
+
+    def compile(self, jobs: HipJobs, number: int) -> HipCompile:
+        stem = f"{self.scratch}/{number}"
+        host = jobs.host._replace(output=f"{stem}-host.o")
+        placeholder: str | Declined = f"{stem}-placeholder"
+        if flag := host.first_with(Role.UNKNOWN):
+            placeholder = Declined(f"the effect of {flag.name} on the object is not known")
+        wanted = None
+        if host.has("-dependency-file"):
+            wanted = Depfile(host.last("-dependency-file"), (*host.values("-MT"),), host.has("-MP"))
+        listed = ("-sys-header-deps",) if host.has("-sys-header-deps") else ()
+        lists = (*listed, "-MT", depfile.JOB_TARGET) if wanted else ()
+        return HipCompile(
+            source=host.source,
+            devices=tuple(self._device(each, lists) for each in jobs.devices),
+            bundle=_bundle(jobs),
+            host=self._pass("host", host.adding("-v") if self.verbose else host, lists),
+            placeholder=placeholder,
+            output=jobs.host.output,
+            depfile=wanted,
+        )
+
+    def command(self, argv: Argv, number: int) -> Command:
+        position = argv.index("-o") + 1
+        output = staged = argv[position]
+        if not output.startswith(f"{self.scratch}/"):
+            # A linker can put the output's name into it, so only the folder may differ.
+            staged = f"{self.scratch}/output-{number}/{os.path.basename(output) or 'unnamed'}"
+        argv = (*argv[:position], staged, *argv[position + 1 :])
+        if argv[1] == "-cc1":
+            return Command("compile", (*argv, *self.colour), staged, output)
+        assembles = argv[1] == "-cc1as" or os.path.basename(argv[0]).endswith("as")
+        return Command("assembler" if assembles else "linker", argv, staged, output)
+
+    def _device(self, jobs: DeviceJobs, lists: tuple[str, ...]) -> Device:
+        front_end = self._pass(bundle.Entry(jobs.entry_id, b"").target, jobs.compile, lists)
+        job = front_end.clang
+        chosen = settings.from_cc1(job)
+        back_end = (
+            chosen
+            if isinstance(chosen, Declined)
+            else BackEndJob(self.toolchain.llvm.libllvm, chosen, f"{job.output}.bc", job.output)
+        )
+        return Device(front_end, back_end, jobs.link, jobs.code_object, jobs.entry_id)
+
+    def _pass(self, target: str, job: Cc1, lists: tuple[str, ...]) -> Pass:
+        job = job.adding(*self.colour)
+        if lists:
+            job = job.without(Role.DEPFILE).adding(*lists, "-dependency-file", f"{job.output}.d")
+        sdk = self.toolchain.sdk
+        return Pass(target, job, base_header.choose(job, sdk.include if sdk else None))
+
+
+def _bundle(jobs: HipJobs) -> Bundle:
+    files_and_targets = ("-targets=", "-input=", "-output=")
+    flags = tuple(word for word in jobs.bundler[1:] if not word.startswith(files_and_targets))
+    ours = flags == _USUAL_BUNDLER_FLAGS and jobs.host_entry_id.count("-") == 4
+    # The bundler stores the host's ID with a dash after it, for the empty target ID.
+    path = jobs.host.last("-fcuda-include-gpubinary")
+    return Bundle(path, f"{jobs.host_entry_id}-", () if ours else jobs.bundler)

@@ -1,0 +1,138 @@
+"""What a command line asks for."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from wavecc.driver import options, own_warnings, response_files, target_choice
+from wavecc.driver.faces import Face
+from wavecc.driver.options import Argument, Kind
+from wavecc.errors import WaveccError
+from wavecc.targets import local_gpus
+from wavecc.targets.target_id import TargetId
+
+_CLANG_HIP_SUFFIXES = (".hip", ".hipi")
+_SWITCH = {"": False, "0": False, "off": False, "no": False, "false": False}
+_SWITCH |= dict.fromkeys(("1", "on", "yes", "true"), True)
+
+
+class Input(NamedTuple):
+    path: str
+    language: str  # as -x names it; "none" leaves it to clang
+
+    @property
+    def is_hip(self) -> bool:
+        if self.language == "none":
+            return self.path.endswith(_CLANG_HIP_SUFFIXES)
+        return self.language in ("hip", "hip-cpp-output")
+
+
+class Request(NamedTuple):
+    face: Face
+    arguments: tuple[Argument, ...]
+    inputs: tuple[Input, ...]  # one for each argument of the kind INPUT
+    targets: tuple[TargetId, ...] = ()  # none unless HIP code is compiled or linked
+    warnings: tuple[str, ...] = ()
+    jobs: int = 1
+    passthrough: bool = False
+
+    def has(self, *kinds: Kind) -> bool:
+        return self.last(*kinds) is not None
+
+    def last(self, *kinds: Kind) -> Argument | None:
+        return next((each for each in reversed(self.arguments) if each.kind in kinds), None)
+
+    @property
+    def flags(self) -> list[str]:
+        """The first word of each argument."""
+        return [each.words[0] for each in self.arguments]
+
+    @property
+    def compiles_hip(self) -> bool:
+        return any(each.is_hip for each in self.inputs)
+
+    @property
+    def links(self) -> bool:
+        return bool(self.inputs) and not self.has(Kind.COMPILE_ONLY, Kind.OTHER_PRODUCT)
+
+    @property
+    def links_hip(self) -> bool:
+        wanted = self.face.always_links_hip or self.compiles_hip or self.has(Kind.HIP_LINK)
+        return self.links and wanted
+
+    @property
+    def output(self) -> str | None:
+        named = self.last(Kind.OUTPUT)
+        return named.value if named else "a.out" if self.links else None
+
+    @property
+    def sdk_paths(self) -> dict[str, str]:
+        """By the option's first spelling."""
+        named = (each for each in self.arguments if each.kind is Kind.SDK_PATH)
+        return {each.option.spellings.partition("=")[0]: each.value for each in named}
+
+
+def parse(
+    face: Face,
+    argv: Sequence[str],
+    environ: Mapping[str, str],
+    gpus: Callable[[], list[str]] = local_gpus.processor_names,
+) -> Request:
+    arguments = tuple(options.scan(response_files.expand(argv)))
+    request = Request(face, arguments, tuple(_inputs(face, arguments)))
+    _check_output(request)
+    request = request._replace(jobs=_jobs(request, environ), passthrough=_passthrough(environ))
+    links_device_code = request.links_hip and "-fgpu-rdc" in request.flags
+    if not request.compiles_hip and not links_device_code:
+        return request
+    lists = [
+        target_choice.TargetList(each.value, each.origin, adds=each.kind is Kind.TARGET)
+        for each in arguments
+        if each.kind in (Kind.TARGET, Kind.NO_TARGET)
+    ]
+    if not request.has(Kind.TARGET):
+        lists[:0] = target_choice.from_variable(face.target_variable, environ)
+    targets, warnings = target_choice.choose(lists, gpus)
+    if {"--cuda-host-only", "--offload-host-only"} & set(request.flags):
+        warnings = ()
+    shown = tuple(own_warnings.judge(warnings, request.flags))
+    return request._replace(targets=targets, warnings=shown)
+
+
+def _inputs(face: Face, arguments: Sequence[Argument]) -> Iterator[Input]:
+    stated = "none"
+    for each in arguments:
+        if each.kind is Kind.LANGUAGE:
+            stated = each.value
+        elif each.kind is Kind.INPUT and stated != "none":
+            yield Input(each.value, stated)
+        elif each.kind is Kind.INPUT:
+            yield Input(each.value, face.languages.get(os.path.splitext(each.value)[1], "none"))
+
+
+def _check_output(request: Request) -> None:
+    if request.output is None or not os.path.isfile(request.output):
+        return
+    for path, _ in request.inputs:
+        if os.path.exists(path) and os.path.samefile(path, request.output):
+            raise WaveccError(f"the input file '{path}' is also the output file")
+
+
+def _jobs(request: Request, environ: Mapping[str, str]) -> int:
+    flag = request.last(Kind.JOBS)
+    text = (flag.value if flag else environ.get("WAVECC_JOBS", "")).strip()
+    if not flag and not text:
+        return len(os.sched_getaffinity(0))
+    if text == "jobserver":
+        return 1  # the one slot that make lends to every command
+    if not (text.isascii() and text.isdigit() and 0 < len(text.lstrip("0")) < 10):
+        where = flag.words[0].partition("=")[0] if flag else "WAVECC_JOBS"
+        raise WaveccError(f"{where} must be a number of jobs, 1 or more, not '{text}'")
+    return int(text)
+
+
+def _passthrough(environ: Mapping[str, str]) -> bool:
+    text = environ.get("WAVECC_PASSTHROUGH", "")
+    if text.strip().lower() not in _SWITCH:
+        raise WaveccError(f"WAVECC_PASSTHROUGH must be 1 or 0, not '{text}'")
+    return _SWITCH[text.strip().lower()]

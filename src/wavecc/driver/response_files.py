@@ -1,0 +1,62 @@
+"""Expanding `@file` arguments as clang does."""
+
+import codecs
+import os
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from wavecc.errors import WaveccError
+
+COMMAND_LINE = "the command line"
+MAX_DEPTH = 64
+MAX_WORDS = 1_000_000  # files that each name the next twice would otherwise never end
+
+_WORD = re.compile(
+    rb"""(?:[^ \t\r\n"'\\]++|\\.?|"(?:[^"\\]++|\\.?)*+"?|'(?:[^'\\]++|\\.?)*+'?)++""", re.DOTALL
+)
+_QUOTED = re.compile(rb"""\\.|"((?:[^"\\]|\\.?)*+)"?|'((?:[^'\\]|\\.?)*+)'?""", re.DOTALL)
+_ESCAPED = re.compile(rb"\\(.)", re.DOTALL)
+
+
+class Word(NamedTuple):
+    text: str
+    origin: str  # for messages
+
+
+def expand(argv: Iterable[str]) -> list[Word]:
+    words = []
+    for word in _expand(argv, COMMAND_LINE, ()):
+        words.append(word)
+        if len(words) > MAX_WORDS:
+            raise WaveccError(f"the response files hold more than {MAX_WORDS} arguments")
+    return [word for word in words if word.origin]
+
+
+def split(data: bytes) -> list[str]:
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        data = data.decode("utf-16", errors="replace").encode()
+    words = _WORD.findall(data.removeprefix(codecs.BOM_UTF8))
+    return [os.fsdecode(_QUOTED.sub(_unquote, word)) for word in words]
+
+
+def _unquote(piece: re.Match[bytes]) -> bytes:
+    return _ESCAPED.sub(rb"\1", piece[piece.lastindex or 0])
+
+
+def _expand(argv: Iterable[str], origin: str, parents: tuple[str, ...]) -> Iterator[Word]:
+    for text in argv:
+        path = text[1:]
+        if "\0" in text:
+            raise WaveccError(f"{origin} holds a NUL byte, so it is not a list of arguments")
+        if not text.startswith("@") or not os.path.exists(path):
+            yield Word(text, origin)  # clang reports a missing one as a missing input
+            continue
+        if os.path.realpath(path) in parents:
+            raise WaveccError(f"the response file '{path}' includes itself")
+        if len(parents) == MAX_DEPTH:
+            raise WaveccError(f"response files are nested more than {MAX_DEPTH} deep at '{path}'")
+        with open(path, "rb") as file:
+            words = split(file.read())
+        yield Word(text, "")  # it counts towards the limit, and is then dropped
+        yield from _expand(words, f"the response file '{path}'", (*parents, os.path.realpath(path)))

@@ -1,0 +1,1 @@
+"""Running a plan: processes, the cache and output files."""

@@ -1,0 +1,75 @@
+"""Running a plan."""
+
+import os
+import signal
+import stat
+from collections.abc import Callable
+
+from wavecc.execute import files, process, supervisor
+from wavecc.execute.hip_file import HipFile, Notice, Say
+from wavecc.execute.journal import PLAIN_CLANG, Event, Journal
+from wavecc.execute.plan import Command, PlainClang, Plan
+from wavecc.execute.pool import Pool
+
+
+def execute(plan: Plan | PlainClang, say: Say, listener: Callable[[Event], None]) -> bool:
+    """True if all jobs succeeded. An output that was not made anew does not exist afterwards."""
+    if isinstance(plan, PlainClang):
+        listener(Event("", "", PLAIN_CLANG, plan.reason, plan.argv))
+        return _run_plain_clang(plan, say)
+    pending = {job.output for job in plan.compiles} | {job.output for job in plan.commands}
+    try:
+        with Pool(plan.slots) as pool:
+            return pool.complete(_run_jobs(plan, Journal(pool, listener, ""), say, pending))
+    finally:
+        for output in pending:
+            files.discard(output)
+
+
+def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
+    variables = {"TMPDIR": plan.scratch, "CLANG_CRASH_DIAGNOSTICS_DIR": plan.crash_folder}
+    try:
+        done = process.run(plan.argv, variables, shares_stderr=True)
+    except BaseException:
+        supervisor.end_descendants()  # or they could write the output after we have removed it
+        if plan.output:
+            files.discard(plan.output)
+        raise
+    if done.status < 0 and done.status != -signal.SIGPIPE:
+        say(Notice("error", f"clang failed ({done.describe()})"))
+    return done.ok
+
+
+async def _run_jobs(plan: Plan, journal: Journal, say: Say, pending: set[str]) -> bool:
+    ok = True
+    held: list[list[str | Notice]] = [[] for _ in plan.compiles]  # shown in the order of the files
+    tasks = [
+        journal.pool.spawn(
+            HipFile(plan, job, journal._replace(source=job.source), messages.append).compile()
+        )
+        for job, messages in zip(plan.compiles, held, strict=True)
+    ]
+    for job, task, messages in zip(plan.compiles, tasks, held, strict=True):
+        if await task.result():
+            pending.discard(job.output)
+        else:
+            ok = False
+        for message in messages:
+            say(message)
+    for command in plan.commands:
+        ok = ok and await _run_command(command, journal._replace(source=command.output), say)
+        if ok:
+            pending.discard(command.output)
+    return ok
+
+
+async def _run_command(command: Command, journal: Journal, say: Say) -> bool:
+    os.makedirs(os.path.dirname(command.staged), exist_ok=True)
+    done = await journal.run(command.name, command.argv)
+    say(done.stderr)
+    if done.crashed or (not done.ok and command.name != "compile"):  # cc1 speaks for itself
+        say(Notice("error", f"{command.name} command failed ({done.describe()})"))
+    if done.ok and command.staged != command.output:
+        executable = bool(os.stat(command.staged).st_mode & stat.S_IXUSR)
+        files.publish(command.output, files.read(command.staged), executable)
+    return done.ok

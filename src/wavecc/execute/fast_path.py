@@ -1,0 +1,87 @@
+"""One pass of a HIP file, done our way. A failure here is never final: plain clang is next."""
+
+import os
+from functools import partial
+from typing import NamedTuple
+
+from wavecc.backend import pipeline
+from wavecc.backend.job import BackEndJob, Warnings
+from wavecc.errors import Declined
+from wavecc.execute import steps
+from wavecc.execute.header_cache import Entry, HeaderCache
+from wavecc.execute.journal import BACK_END, PLAIN_CLANG, Journal
+from wavecc.execute.plan import Device, Pass
+from wavecc.execute.process import Exit
+from wavecc.frontend.cc1 import Cc1
+
+_HEADER = "precompiled header"
+
+
+class Attempt(NamedTuple):
+    """How a pass went."""
+
+    done: Exit  # the step that failed, or else the front end
+    header: Entry | None = None  # the precompiled header that it used
+    as_clang_would: bool = False  # so another try would end the same way
+    retry: str = ""  # why plain clang must do it, although no step failed
+    warnings: Warnings = Warnings()
+    back_end_crash: Exit | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.done.ok and not self.retry
+
+
+async def device_pass(device: Device, cache: HeaderCache | Declined, journal: Journal) -> Attempt:
+    """From source to a linked code object."""
+    if isinstance(device.back_end, Declined):
+        journal.note(PLAIN_CLANG, device.back_end.reason)
+    attempt = await front_end(device.front_end, steps.device_job(device), cache, journal)
+    if attempt.ok and isinstance(device.back_end, BackEndJob):
+        attempt = await _back_end(device.back_end, attempt, journal)
+    return await link(device, attempt, journal)
+
+
+async def front_end(
+    each: Pass, job: Cc1, cache: HeaderCache | Declined, journal: Journal
+) -> Attempt:
+    """Run `job`, a variation on the pass, with a precompiled header if there is one to be had."""
+    header = await _header(each, cache, journal)
+    if isinstance(header, Declined):
+        journal.note(_HEADER, f"not used: {header.reason}")
+        return Attempt(await journal.run("front end", job.argv), as_clang_would=job == each.clang)
+    done = await journal.run("front end", steps.with_header(job, header.header).argv)
+    if header.stub in done.stderr:
+        return Attempt(done, retry="a diagnostic points into the precompiled header")
+    return Attempt(done, header)
+
+
+async def link(device: Device, attempt: Attempt, journal: Journal) -> Attempt:
+    if not attempt.ok:
+        return attempt
+    linked = await journal.run("link", device.link)
+    stderr = attempt.done.stderr + linked.stderr
+    return attempt._replace(done=linked._replace(stderr=stderr))
+
+
+async def _header(each: Pass, cache: HeaderCache | Declined, journal: Journal) -> Entry | Declined:
+    if isinstance(cache, Declined):
+        return cache
+    if isinstance(each.header, Declined):
+        return each.header
+    entry = await cache.obtain(each.header, journal.pool, partial(journal.run, "precompile"))
+    if isinstance(entry, Entry):
+        journal.note(_HEADER, f"using {each.header.description}")
+    return entry
+
+
+async def _back_end(job: BackEndJob, attempt: Attempt, journal: Journal) -> Attempt:
+    done, result = await journal.pool.call(partial(pipeline.run, job))
+    if isinstance(result, Declined):
+        return attempt._replace(retry=result.reason)
+    journal.finished(BACK_END, done)
+    if result is None:
+        return attempt._replace(retry="our back end crashed", back_end_crash=done)
+    os.unlink(job.bitcode)  # it can be large, and the scratch folder is often in memory
+    stderr = attempt.done.stderr + done.stderr
+    return attempt._replace(done=attempt.done._replace(stderr=stderr), warnings=result)

@@ -1,0 +1,91 @@
+"""The scratch folder, and output files that appear whole or not at all."""
+
+import contextlib
+import os
+import stat
+import sys
+from collections.abc import Iterator, Mapping
+
+from wavecc.errors import WaveccError
+
+
+def read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def write(path: str, data: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(data)
+
+
+def new_folder(parent: str, prefix: str) -> str:
+    """A private folder with a fresh name. (`tempfile` is slow to import.)"""
+    path = os.path.abspath(os.path.join(parent, prefix + os.urandom(6).hex()))
+    try:
+        os.mkdir(path, 0o700)
+    except OSError as error:
+        raise WaveccError(f"cannot create a folder in {parent}: {error.strerror}") from None
+    return path
+
+
+def temporary_root(environ: Mapping[str, str]) -> str:
+    return environ.get("TMPDIR") or "/tmp"
+
+
+@contextlib.contextmanager
+def scratch_folder(environ: Mapping[str, str]) -> Iterator[str]:
+    path = new_folder(temporary_root(environ), "wavecc-")
+    try:
+        yield path
+    finally:
+        remove_tree(path)
+
+
+def remove_tree(root: str) -> None:
+    for folder, _, names in os.walk(root, topdown=False):
+        for name in names:
+            discard(os.path.join(folder, name))
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)
+
+
+def discard(path: str) -> None:
+    """Remove a file, but never a device such as /dev/null."""
+    with contextlib.suppress(OSError):
+        if path != "-" and _is_replaceable(path):
+            os.unlink(path)
+
+
+def publish(path: str, data: bytes, executable: bool = False) -> None:
+    if path == "-":
+        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.flush()
+        return
+    try:
+        if _is_replaceable(path):
+            _replace(path, data, 0o777 if executable else 0o666)
+        else:
+            write(path, data)
+    except OSError as error:
+        raise WaveccError(f"unable to open output file '{path}': '{error.strerror}'") from None
+
+
+def _is_replaceable(path: str) -> bool:
+    if path.startswith(("/dev/std", "/dev/fd/", "/proc/")):
+        return False  # they may lead to a regular file, but the name is not ours to change
+    try:
+        return stat.S_ISREG(os.stat(path).st_mode)
+    except FileNotFoundError:
+        return True
+
+
+def _replace(path: str, data: bytes, mode: int) -> None:
+    aside = os.path.join(os.path.dirname(path), f".wavecc-{os.urandom(6).hex()}")
+    try:
+        with open(os.open(aside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            file.write(data)
+        os.replace(aside, path)
+    except BaseException:
+        discard(aside)
+        raise

@@ -1,0 +1,50 @@
+"""What happened to each job. `-v` prints it, and `wavetool compare` reads it."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from wavecc.execute import steps
+from wavecc.execute.pool import Pool
+from wavecc.execute.process import Exit
+
+BACK_END = "back end"
+PLAIN_CLANG = "plain clang"
+
+
+class Event(NamedTuple):
+    source: str
+    target: str
+    step: str
+    outcome: str
+    argv: tuple[str, ...] = ()
+
+    def render(self, program: str) -> str:
+        subject = ", ".join(filter(None, (self.source, self.target)))
+        parts = filter(None, (program, subject, self.step, self.outcome))
+        line = steps.one_line(": ".join(parts)) + "\n"
+        return line + (steps.quote(self.argv) + "\n" if self.argv else "")
+
+
+class Journal(NamedTuple):
+    """Runs and records the steps for one source and target."""
+
+    pool: Pool
+    listener: Callable[[Event], None]
+    source: str
+    target: str = ""
+
+    def about(self, target: str) -> "Journal":
+        return self._replace(target=target)
+
+    def note(self, step: str, outcome: str) -> None:
+        self.listener(Event(self.source, self.target, step, outcome))
+
+    def finished(self, step: str, done: Exit, argv: Sequence[str] = ()) -> None:
+        verdict = "done" if done.ok else f"failed ({done.describe()})"
+        outcome = f"{verdict}, {done.cpu_seconds:.2f} s CPU"
+        self.listener(Event(self.source, self.target, step, outcome, tuple(argv)))
+
+    async def run(self, step: str, argv: Sequence[str]) -> Exit:
+        done = await self.pool.run(argv)
+        self.finished(step, done, argv)
+        return done

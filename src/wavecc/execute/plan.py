@@ -1,0 +1,77 @@
+"""A plan: every job of one command, as plain data."""
+
+from typing import NamedTuple
+
+from wavecc.backend.job import BackEndJob
+from wavecc.errors import Declined
+from wavecc.execute.header_cache import HeaderCache
+from wavecc.frontend.base_header import BaseHeader
+from wavecc.frontend.cc1 import Cc1
+
+
+class Pass(NamedTuple):
+    """One run of clang's front end over a source file."""
+
+    target: str  # a target ID, or "host"
+    clang: Cc1  # the whole job as plain clang runs it; we fall back to this
+    header: BaseHeader | Declined
+
+
+class Device(NamedTuple):
+    front_end: Pass
+    back_end: BackEndJob | Declined
+    link: tuple[str, ...]
+    code_object: str
+    entry_id: str
+
+
+class Bundle(NamedTuple):
+    path: str
+    host_entry_id: str
+    bundler: tuple[str, ...]  # clang's own tool, if it is asked for something that we cannot do
+
+
+class Depfile(NamedTuple):
+    path: str
+    targets: tuple[str, ...]
+    phony: bool
+
+
+class HipCompile(NamedTuple):
+    source: str
+    devices: tuple[Device, ...]
+    bundle: Bundle
+    host: Pass
+    placeholder: str | Declined  # stands in for the bundle, so that the host need not wait
+    output: str
+    depfile: Depfile | None
+
+
+class Command(NamedTuple):
+    """A job of clang's that we run unchanged, such as a C compile or the link."""
+
+    name: str
+    argv: tuple[str, ...]
+    staged: str  # where it writes
+    output: str  # where that belongs
+
+
+class Plan(NamedTuple):
+    compiles: tuple[HipCompile, ...]
+    commands: tuple[Command, ...]  # they run in order, after the compiles
+    scratch: str
+    cache: HeaderCache | Declined
+    slots: int
+    crash_folder: str
+    clang_banner: str  # what clang's driver says of itself under -v
+    clang_diagnostics: str  # and of the command
+
+
+class PlainClang(NamedTuple):
+    """The whole command goes to clang's driver."""
+
+    argv: tuple[str, ...]
+    reason: str
+    output: str | None  # if it is known
+    scratch: str
+    crash_folder: str

@@ -1,0 +1,126 @@
+"""Running coroutines whose steps are child processes, a limited number at a time.
+
+asyncio would do this, but importing it takes longer than all our other start-up work together.
+Threads would rule out forking workers.
+"""
+
+import pickle
+import select
+import time
+import types
+from collections.abc import Callable, Coroutine, Generator, Sequence
+from typing import Any, Generic, Self, TypeVar
+
+from wavecc.execute.process import Child, Exit, become
+
+T = TypeVar("T")
+
+_TICK_MILLISECONDS = 20
+_Condition = Callable[[], bool]
+
+
+@types.coroutine
+def _until(condition: _Condition) -> Generator[_Condition, None, None]:
+    yield condition
+
+
+class Task(Generic[T]):
+    def __init__(self, coroutine: Coroutine[Any, Any, T], rank: tuple[int, ...]) -> None:
+        self.coroutine = coroutine
+        self.rank = rank  # when a slot is free, the lowest rank gets it
+        self.can_resume: _Condition = lambda: True
+        self.outcome: list[T] = []
+
+    async def result(self) -> T:
+        await _until(lambda: bool(self.outcome))
+        return self.outcome[0]
+
+
+class Pool:
+    def __init__(self, slots: int) -> None:
+        self._slots = slots
+        self._tasks: list[Task[Any]] = []
+        self._running: dict[Child, list[Exit]] = {}
+        self._current_rank: tuple[int, ...] = ()
+        self._spawned = 0
+        self._sleepers = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancel(list(self._tasks))
+
+    def complete(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine, and those that it spawns, until it returns."""
+        main = self.spawn(coroutine)
+        while not main.outcome:
+            ready = [task for task in self._tasks if task.can_resume()]
+            if ready:
+                self._resume(min(ready, key=lambda task: task.rank))
+            else:
+                self._wait_for_children()
+        return main.outcome[0]
+
+    def spawn(self, coroutine: Coroutine[Any, Any, T]) -> Task[T]:
+        """Start a task that ranks after its parent and its elder siblings."""
+        self._spawned += 1
+        task = Task(coroutine, (*self._current_rank, self._spawned))
+        self._tasks.append(task)
+        return task
+
+    def cancel(self, tasks: Sequence[Task[Any]]) -> None:
+        """End the tasks that are still running, and their processes."""
+        for task in tasks:
+            if task in self._tasks:
+                self._tasks.remove(task)
+                task.coroutine.close()
+
+    async def free_slot(self) -> None:
+        """Wait until a process may start. The slot stays free until this task next waits."""
+        await _until(lambda: len(self._running) < self._slots)
+
+    async def sleep(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        self._sleepers += 1
+        try:
+            await _until(lambda: time.monotonic() >= deadline)
+        finally:
+            self._sleepers -= 1
+
+    async def run(self, argv: Sequence[str]) -> Exit:
+        return await self._fork(lambda: become(argv))
+
+    async def call(self, function: Callable[[], T]) -> tuple[Exit, T | None]:
+        """Call a function in a fresh worker. Its result is None if the worker died."""
+        done = await self._fork(function)
+        return done, pickle.loads(done.result) if done.ok else None
+
+    async def _fork(self, body: Callable[[], object]) -> Exit:
+        if len(self._running) >= self._slots:
+            await self.free_slot()
+        child = Child(body)
+        done = self._running[child] = []
+        try:
+            await _until(lambda: bool(done))
+        finally:
+            if self._running.pop(child, None) is not None:
+                child.kill()
+        return done[0]
+
+    def _resume(self, task: Task[Any]) -> None:
+        self._current_rank = task.rank
+        try:
+            task.can_resume = task.coroutine.send(None)
+        except StopIteration as stop:
+            task.outcome.append(stop.value)
+            self._tasks.remove(task)
+
+    def _wait_for_children(self) -> None:
+        by_pipe = {child.stderr: child for child in self._running}
+        poll = select.poll()
+        for pipe in by_pipe:
+            poll.register(pipe, select.POLLIN)
+        for pipe, _ in poll.poll(_TICK_MILLISECONDS if self._sleepers else None):
+            if done := by_pipe[pipe].read():
+                self._running.pop(by_pipe[pipe]).append(done)

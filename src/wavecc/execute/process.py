@@ -1,0 +1,158 @@
+"""Child processes, which never outlive this one."""
+
+import contextlib
+import ctypes
+import errno
+import os
+import pickle
+import re
+import signal
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple, NoReturn
+
+ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_PR_SET_PDEATHSIG = 1
+_PR_SET_CHILD_SUBREAPER = 36
+_INTERNAL_ERROR = 70  # what clang exits with after a fatal error in LLVM
+_prctl = ctypes.CDLL(None).prctl
+
+
+class Exit(NamedTuple):
+    status: int  # negative for a signal
+    stderr: str
+    cpu_seconds: float
+    result: bytes  # what a worker's function returned, pickled
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0
+
+    @property
+    def crashed(self) -> bool:
+        return self.status < 0 or self.status == _INTERNAL_ERROR
+
+    def describe(self) -> str:
+        if self.status < 0:
+            return f"signal {-self.status}, {signal.strsignal(-self.status)}"
+        return f"exit status {self.status}"
+
+
+class Child:
+    """A fork that runs `body`. It is done when `stderr` reaches its end."""
+
+    def __init__(self, body: Callable[[], object]) -> None:
+        self._result = os.memfd_create("result")
+        self._chunks: list[bytes] = []
+        self.stderr, writer = os.pipe()
+        parent = os.getpid()
+        # Until the child has dropped our handlers, a signal would make it run our clean-up.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
+        try:
+            self._pid = os.fork()
+            if self._pid == 0:
+                _run_in_child(body, parent, writer, self._result)
+        finally:
+            os.close(writer)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    def read(self) -> Exit | None:
+        """Take what the child has written, and its exit if it is done."""
+        if chunk := os.read(self.stderr, 1 << 16):
+            self._chunks.append(chunk)
+            return None
+        return self._reap()
+
+    def kill(self) -> None:
+        with contextlib.suppress(ProcessLookupError, ChildProcessError):
+            os.kill(self._pid, signal.SIGKILL)
+            self._reap()
+
+    def _reap(self) -> Exit:
+        _, status, usage = os.wait4(self._pid, 0)
+        result = os.pread(self._result, os.fstat(self._result).st_size, 0)
+        os.close(self._result)
+        os.close(self.stderr)
+        stderr = os.fsdecode(b"".join(self._chunks))
+        cpu = usage.ru_utime + usage.ru_stime
+        return Exit(os.waitstatus_to_exitcode(status), stderr, cpu, result)
+
+
+def run(argv: Sequence[str], variables: Mapping[str, str], shares_stderr: bool = False) -> Exit:
+    """Run one program to its end, with `variables` added to its environment.
+
+    With `shares_stderr` it writes to ours, and so can tell whether that is a terminal.
+    """
+    ours = os.dup(2)
+
+    def start() -> NoReturn:
+        os.environ.update(variables)
+        if shares_stderr:
+            os.set_inheritable(os.dup(2), True)  # the end of the pipe tells us that it is done
+            os.dup2(ours, 2)
+        become(argv)
+
+    child = Child(start)
+    os.close(ours)
+    try:
+        while (done := child.read()) is None:
+            pass
+    except BaseException:
+        child.kill()
+        raise
+    return done
+
+
+def become(argv: Sequence[str]) -> NoReturn:
+    """Replace this process with a program."""
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvp(argv[0], list(argv))
+    except OSError as error:
+        if error.errno != errno.E2BIG:
+            raise OSError(error.errno, error.strerror, argv[0]) from None
+    # Too long for the kernel. A response file in memory needs nobody to clean it up.
+    words = os.memfd_create("arguments", 0)
+    quoted = (re.sub(r'(["\\])', r"\\\1", word) for word in argv[1:])
+    with open(words, "wb", closefd=False) as file:
+        file.write(os.fsencode("".join(f'"{word}"\n' for word in quoted)))
+    os.execvp(argv[0], [argv[0], f"@/proc/self/fd/{words}"])
+
+
+def show(text: str) -> None:
+    """Write to stderr, keeping any bytes of a child's output that are not UTF-8."""
+    sys.stderr.flush()
+    sys.stderr.buffer.write(os.fsencode(text))
+    sys.stderr.buffer.flush()
+
+
+def signal_when_parent_dies(number: int, parent: int) -> bool:
+    """False if `parent` is dead already."""
+    _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(number))
+    return os.getppid() == parent
+
+
+def adopt_orphans() -> None:
+    """Have the children of a child that dies become ours, so that we can end them too."""
+    _prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+
+
+def _run_in_child(body: Callable[[], object], parent: int, stderr: int, result: int) -> NoReturn:
+    status = _INTERNAL_ERROR
+    try:
+        if signal_when_parent_dies(signal.SIGKILL, parent):
+            for number in ENDING_SIGNALS:
+                if signal.getsignal(number) != signal.SIG_IGN:
+                    signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, ENDING_SIGNALS)
+            os.dup2(stderr, 2)
+            os.write(result, pickle.dumps(body()))
+            status = 0
+    except OSError as error:
+        os.write(2, os.fsencode(f"error: cannot run {error.filename}: {error.strerror}\n"))
+        status = 127
+    except BaseException:
+        sys.__excepthook__(*sys.exc_info())
+    finally:
+        os._exit(status)

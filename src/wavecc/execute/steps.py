@@ -1,0 +1,78 @@
+"""The commands of a plan's steps. Printing a plan and running it both get them from here."""
+
+from wavecc.backend.job import BackEndJob
+from wavecc.errors import Declined
+from wavecc.execute.plan import Device, HipCompile, Plan
+from wavecc.frontend.base_header import BaseHeader
+from wavecc.frontend.cc1 import Cc1
+
+
+def device_job(device: Device) -> Cc1:
+    """The front end alone if our back end follows, else all of clang's job."""
+    if isinstance(device.back_end, Declined):
+        return device.front_end.clang
+    return device.front_end.clang.emitting_raw_bitcode(device.back_end.bitcode)
+
+
+def early_host_job(host: Cc1, placeholder: str) -> Cc1:
+    return host.without("-fcuda-include-gpubinary").adding("-fcuda-include-gpubinary", placeholder)
+
+
+def with_header(job: Cc1, header: str) -> Cc1:
+    return job.adding("-include-pch", header)
+
+
+def quote(argv: tuple[str, ...]) -> str:
+    """A command as `clang -###` prints it, which a shell can run."""
+    special = str.maketrans({c: f"\\{c}" for c in '"\\$`'})
+    return "".join(f' "{word.translate(special)}"' for word in argv)
+
+
+def one_line(text: str) -> str:
+    """Keeps a file's name from ending the comment that it stands in."""
+    return " ".join(text.splitlines())
+
+
+def describe(job: BackEndJob) -> str:
+    settings = job.settings
+    return " ".join((settings.pipeline, *settings.llvm_options))
+
+
+def listing(plan: Plan) -> str:
+    """What `-###` prints. Steps that are no program of their own appear as comments."""
+    lines = [line for each in plan.compiles for line in _compile_lines(plan, each)]
+    for command in plan.commands:
+        lines += [f"# {command.name} -> {command.output}", quote(command.argv)]
+    return "".join(f"{one_line(line) if line[0] == '#' else line}\n" for line in lines)
+
+
+def _compile_lines(plan: Plan, job: HipCompile) -> list[str]:
+    lines = []
+    for device in job.devices:
+        label = f"# {job.source}, {device.front_end.target}:"
+        lines += _front_end_lines(plan, label, device.front_end.header, device_job(device))
+        if isinstance(device.back_end, Declined):
+            lines.append(f"{label} back end by plain clang: {device.back_end.reason}")
+        else:
+            lines.append(f"{label} back end in libLLVM: {describe(device.back_end)}")
+        lines += [f"{label} link", quote(device.link)]
+    entries = " ".join(device.entry_id for device in job.devices)
+    lines.append(f"# {job.source}: bundle {entries}")
+    lines += [quote(job.bundle.bundler)] if job.bundle.bundler else []
+    host = job.host.clang
+    if isinstance(job.placeholder, str):
+        host = early_host_job(host, job.placeholder)
+    lines += _front_end_lines(plan, f"# {job.source}, host:", job.host.header, host)
+    return [*lines, f"# {job.source}: host object with the bundle -> {job.output}"]
+
+
+def _front_end_lines(plan: Plan, label: str, header: BaseHeader | Declined, job: Cc1) -> list[str]:
+    if isinstance(header, BaseHeader) and not isinstance(plan.cache, Declined):
+        return [
+            f"{label} precompile {header.description}, unless it is cached",
+            quote(plan.cache.build_command(header)),
+            f"{label} front end",
+            quote(with_header(job, plan.cache.entry(header).header).argv),
+        ]
+    reason = next(each.reason for each in (plan.cache, header) if isinstance(each, Declined))
+    return [f"{label} front end, with no precompiled header: {reason}", quote(job.argv)]

@@ -1,0 +1,94 @@
+"""Which precompiled header a cc1 job may use. docs/precompiled-headers.md gives the rules."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Set
+from typing import NamedTuple
+
+from wavecc.errors import Declined
+from wavecc.frontend import preamble
+from wavecc.frontend.cc1 import Cc1, Flag
+from wavecc.frontend.cc1_flags import Role
+
+WRAPPER = "__clang_hip_runtime_wrapper.h"  # clang includes it ahead of every HIP file
+
+
+class BaseHeader(NamedTuple):
+    """A precompiled header that every job with the same flags can share."""
+
+    text: str  # what is precompiled after clang's wrapper
+    job: Cc1  # the user's job, less all that belongs to one file or one project
+    project_folders: tuple[str, ...]  # the search path that `job` leaves out
+
+    @property
+    def description(self) -> str:
+        return preamble.RUNTIME_HEADER if self.text else "clang's HIP wrapper"
+
+    @property
+    def system_folders(self) -> list[str]:
+        return list(dict.fromkeys(f.value for f in self.job.flags if f.role is Role.SEARCH_PATH))
+
+    @property
+    def key(self) -> str:
+        return hashlib.sha256(repr((self.text, self.job.argv)).encode()).hexdigest()[:32]
+
+    def build_job(self, stub: str, output: str, depfile: str) -> Cc1:
+        job = self.job.doing("-emit-pch", "-fpch-instantiate-templates", output=output)
+        inputs = ("-dependency-file", depfile, "-MT", "header", "-sys-header-deps")
+        return job.adding("-fno-temp-file", *inputs)._replace(source=stub)
+
+
+def choose(job: Cc1, hip_include: str | None) -> BaseHeader | Declined:
+    if flag := job.first_with(Role.UNKNOWN):
+        return Declined(f"the effect of {flag.name} on one is not known")
+    if job.first_with(Role.DEBUG_INFO):
+        return Declined("one would change the debug information")
+    forced = job.values("-include")
+    if hip_include is None or forced[:1] != [WRAPPER] or os.path.exists(WRAPPER):
+        return Declined("the file does not start with clang's HIP wrapper")
+
+    search = [flag for flag in job.flags if flag.role is Role.SEARCH_PATH]
+    project = _project_flags(search, hip_include)
+    if not all(os.path.isabs(flag.value) for flag in search if flag not in project):
+        return Declined("a system include folder has a relative path")
+    shared = job.without(Role.PER_FILE, Role.DEPFILE, "-include").adding("-include", WRAPPER)
+    flags = tuple(flag for flag in shared.flags if flag not in project)
+    folders = tuple(dict.fromkeys(flag.value for flag in project))
+    with_runtime = len(forced) == 1 and _starts_with_runtime(job.source, folders)
+    text = f"#include <{preamble.RUNTIME_HEADER}>\n" if with_runtime else ""
+    return BaseHeader(text, shared._replace(flags=flags, output="", source=""), folders)
+
+
+def find_shadow(folders: Iterable[str], names: Set[str]) -> str | None:
+    """A file in one of `folders` that an include of one of `names` would find."""
+    by_first_part: dict[str, list[str]] = {}
+    for name in names:
+        by_first_part.setdefault(name.partition("/")[0].lower(), []).append(name)
+    for folder in folders:
+        try:
+            present = by_first_part.keys() & map(str.lower, os.listdir(folder))
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            present = set(by_first_part)  # a folder may be searchable but not listable
+        for part in sorted(present):
+            for name in by_first_part[part]:
+                if os.path.isfile(path := os.path.join(folder, name)):
+                    return path
+    return None
+
+
+def _project_flags(search: list[Flag], hip_include: str) -> set[Flag]:
+    """The user's search folders, except where they only name a system folder again."""
+    internal = {flag for flag in search if flag.name.startswith("-internal-")}
+    system = {os.path.realpath(path) for path in (hip_include, *(f.value for f in internal))}
+    return {flag for flag in set(search) - internal if os.path.realpath(flag.value) not in system}
+
+
+def _starts_with_runtime(source: str, project_folders: tuple[str, ...]) -> bool:
+    quoted = preamble.quoted_names_before_runtime(source)
+    return (
+        quoted is not None
+        and not find_shadow([os.path.dirname(source) or "."], set(quoted))
+        and not find_shadow(project_folders, preamble.STANDARD_HEADERS)
+    )

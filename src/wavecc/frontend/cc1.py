@@ -1,0 +1,75 @@
+"""A `clang -cc1` job as data, and the variations on it that we run."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wavecc.frontend.cc1_flags import Role, classify
+
+
+class Flag(NamedTuple):
+    name: str
+    role: Role
+    words: tuple[str, ...]
+
+    @property
+    def value(self) -> str:
+        return self.words[1] if len(self.words) > 1 else self.words[0][len(self.name) :]
+
+
+class Cc1(NamedTuple):
+    clang: str
+    flags: tuple[Flag, ...]
+    output: str
+    language: str
+    source: str
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        words = (word for flag in self.flags for word in flag.words)
+        return (self.clang, "-cc1", *words, "-o", self.output, "-x", self.language, self.source)
+
+    def has(self, name: str) -> bool:
+        return any(flag.name == name for flag in self.flags)
+
+    def values(self, name: str) -> list[str]:
+        return [flag.value for flag in self.flags if flag.name == name]
+
+    def last(self, name: str, default: str = "") -> str:
+        return [default, *self.values(name)][-1]
+
+    def first_with(self, *roles: Role) -> Flag | None:
+        return next((flag for flag in self.flags if flag.role in roles), None)
+
+    def without(self, *names_or_roles: str | Role) -> "Cc1":
+        kept = (
+            flag
+            for flag in self.flags
+            if flag.name not in names_or_roles and flag.role not in names_or_roles
+        )
+        return self._replace(flags=tuple(kept))
+
+    def adding(self, *words: str) -> "Cc1":
+        return self._replace(flags=(*self.flags, *_flags(words)))
+
+    def doing(self, *action: str, output: str) -> "Cc1":
+        return self.without(Role.ACTION).adding(*action)._replace(output=output)
+
+    def emitting_raw_bitcode(self, output: str) -> "Cc1":
+        # The optimiser's choices depend on the order of use lists, which bitcode normally forgets.
+        action = ("-emit-llvm-bc", "-disable-llvm-passes", "-emit-llvm-uselists")
+        return self.doing(*action, output=output)
+
+
+def parse(argv: Sequence[str]) -> Cc1 | None:
+    """The job, if it is cc1 with one input and one output."""
+    if len(argv) < 7 or (argv[1], argv[-5], argv[-3]) != ("-cc1", "-o", "-x"):
+        return None
+    return Cc1(argv[0], tuple(_flags(argv[2:-5])), argv[-4], argv[-2], argv[-1])
+
+
+def _flags(words: Sequence[str]) -> Iterator[Flag]:
+    position = 0
+    while position < len(words):
+        name, role, takes_next = classify(words[position])
+        yield Flag(name, role, tuple(words[position : position + 1 + takes_next]))
+        position += 1 + takes_next

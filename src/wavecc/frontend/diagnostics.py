@@ -1,0 +1,53 @@
+"""Showing each of clang's diagnostics once, although every target's pass reports it."""
+
+import re
+from collections.abc import Iterator
+
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_INCLUDE_STACK = re.compile(r"In (file included from|module) ")
+_HEADLINE = re.compile(r"(?! *\d* \| )(?:.*?: )??(fatal error|error|warning|remark|note): ")
+_TOTAL = re.compile(r"\d+ (warning|error)s? .*generated.*\.$")
+
+
+class Deduplicator:
+    """Takes the output of one file's passes in turn."""
+
+    def __init__(self) -> None:
+        self._seen: set[str] = set()
+
+    def novel(self, output: str) -> str:
+        """What `output` says that no earlier pass has said."""
+        shown: list[str] = []
+        keys = set()
+        for kind, text in _groups(output):
+            lines = _COLOUR.sub("", text).splitlines()
+            key = "\n".join(line for line in lines if not _INCLUDE_STACK.match(line))
+            if kind == "total":
+                shown += [text] if shown else []
+            elif kind == "remark" or key not in self._seen:  # remarks describe one target's code
+                shown.append(text)
+                keys.add(key)
+        self._seen |= keys
+        return "".join(shown)
+
+
+def _groups(output: str) -> Iterator[tuple[str, str]]:
+    """Each diagnostic with its include stack, source lines and notes, and its kind."""
+    kind = "other"
+    lines: list[str] = []
+    stack: list[str] = []
+    for line in output.splitlines(keepends=True):
+        plain = _COLOUR.sub("", line)
+        if _INCLUDE_STACK.match(plain):
+            stack.append(line)
+            continue
+        headline = _HEADLINE.match(plain)
+        starts = headline[1] if headline else "total" if _TOTAL.match(plain) else None
+        if starts not in (None, "note") or kind == "total":
+            if lines:
+                yield kind, "".join(lines)
+            kind, lines = starts or "other", []
+        lines += [*stack, line]
+        stack = []
+    if lines or stack:
+        yield kind, "".join(lines + stack)

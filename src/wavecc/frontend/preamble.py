@@ -1,0 +1,66 @@
+"""Does a source file reach hip_runtime.h after nothing but standard headers?
+
+This is no preprocessor. It knows comments and plain `#include` lines, and stops at all else.
+"""
+
+import re
+
+RUNTIME_HEADER = "hip/hip_runtime.h"
+
+_C = """
+    assert ctype errno fenv float inttypes limits locale math setjmp signal stdarg stdbool stddef
+    stdint stdio stdlib string time uchar wchar wctype
+"""
+_POSIX = """
+    dirent dlfcn fcntl getopt libgen malloc memory pthread strings unistd
+    sys/mman sys/resource sys/stat sys/time sys/types
+"""
+_CXX = """
+    algorithm any array atomic bit bitset charconv chrono complex concepts condition_variable deque
+    exception filesystem forward_list fstream functional future initializer_list iomanip ios iosfwd
+    iostream istream iterator limits list locale map memory mutex new numbers numeric optional
+    ostream queue random ranges ratio regex set shared_mutex span sstream stack stdexcept streambuf
+    string string_view system_error thread tuple type_traits typeindex typeinfo unordered_map
+    unordered_set utility valarray variant vector
+"""
+STANDARD_HEADERS = frozenset(
+    [f"{name}.h" for name in (_C + _POSIX).split()]
+    + [f"c{name}" for name in _C.split()]
+    + _CXX.split()
+)
+
+_SCAN_LIMIT = 1 << 16
+_BLOCK_COMMENT = r"/\*(?>.*?\*/)"
+_LINE_COMMENT = r"//[^\n]*+"
+_INCLUDE = re.compile(
+    rf"(?:[ \t\n]|{_LINE_COMMENT}|{_BLOCK_COMMENT})*+"
+    r'#[ \t]*include[ \t]*(?:<([\w/.]+)>|"([\w/.]+)")'
+    rf"(?:[ \t]|{_BLOCK_COMMENT})*+(?:{_LINE_COMMENT})?\n",
+    re.DOTALL,
+)
+# A line splice, also as a trigraph, can move the end of a comment.
+_SPLICE = re.compile(r"(?:\\|\?\?/)[ \t\f\v]*\n")
+
+
+def quoted_names_before_runtime(path: str) -> list[str] | None:
+    """None if the answer is no.
+
+    Otherwise the headers up to there that were named in quotes. The answer holds only if the
+    source's own folder has none of them.
+    """
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            text = file.read(_SCAN_LIMIT)
+    except OSError:
+        return None
+    quoted = []
+    position = 0
+    while include := _INCLUDE.match(text, position):
+        name, position = include[1] or include[2], include.end()
+        if include[2]:
+            quoted.append(name)
+        if name == RUNTIME_HEADER:
+            return None if _SPLICE.search(text, 0, position) else quoted
+        if name not in STANDARD_HEADERS:
+            return None
+    return None

@@ -1,0 +1,77 @@
+"""An AMDGPU target machine: the optimiser's cost model and the code generator."""
+
+import ctypes
+import struct
+from ctypes import c_void_p
+from typing import Self
+
+from wavecc.llvm.ir import Module
+from wavecc.llvm.library import Library, LlvmError
+
+_RELOC_PIC = 2
+_CODE_MODEL_DEFAULT = 0
+_OBJECT_FILE = 1
+
+# Where LLVM 22, built with libstdc++ for x86-64, keeps TargetMachine::Options, and in there the
+# fields from StackUsageOutput to ExceptionModel.
+_OPTIONS = 1136
+_WINDOW, _WINDOW_LAYOUT = _OPTIONS + 56, struct.Struct("<QQ16xI7i")
+_FUSION = _OPTIONS + 96
+_FUSION_FAST, _FUSION_STANDARD = 0, 1
+
+
+class TargetMachine:
+    def __init__(self, library: Library, triple: str, cpu: str, features: str, level: int) -> None:
+        self._library = library
+        for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
+            getattr(library, f"InitializeAMDGPU{part}")()
+        target, message = c_void_p(), c_void_p()
+        if library.GetTargetFromTriple(triple.encode(), target, message):
+            raise LlvmError(library.take_message(message))
+        names = (triple.encode(), cpu.encode(), features.encode())
+        self._handle: int = library.CreateTargetMachine(
+            target, *names, level, _RELOC_PIC, _CODE_MODEL_DEFAULT
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._library.DisposeTargetMachine(self._handle)
+
+    def fuse_everywhere(self) -> None:
+        """Do what `-ffp-contract=fast` does: allow fused multiply-add whatever the IR says.
+
+        The C API has no setter for this, and without it `-ffast-math` gives other code than
+        clang's. The field is written only if it and its neighbours hold their known defaults.
+        """
+        window = self._handle + _WINDOW
+        found = _WINDOW_LAYOUT.unpack(ctypes.string_at(window, _WINDOW_LAYOUT.size))
+        empty_string = (window + 16, 0)  # it points at its own inline buffer
+        if found != (*empty_string, 0, 0, _FUSION_STANDARD, 0, 1, 0, 0, 0):
+            raise LlvmError("this build of libLLVM lays out its target options in an unknown way")
+        ctypes.c_int.from_address(self._handle + _FUSION).value = _FUSION_FAST
+
+    def run_passes(self, module: Module, pipeline: str, unroll_loops: bool) -> None:
+        library = self._library
+        options = library.CreatePassBuilderOptions()
+        library.PassBuilderOptionsSetLoopUnrolling(options, unroll_loops)
+        library.PassBuilderOptionsSetLoopInterleaving(options, unroll_loops)  # as clang ties them
+        error = library.RunPasses(module.handle, pipeline.encode(), self._handle, options)
+        library.DisposePassBuilderOptions(options)
+        if error:
+            message = library.GetErrorMessage(error)
+            text = ctypes.string_at(message).decode(errors="replace")
+            library.DisposeErrorMessage(message)
+            raise LlvmError(text)
+
+    def emit_object(self, module: Module) -> bytes:
+        library = self._library
+        message, buffer = c_void_p(), c_void_p()
+        if library.TargetMachineEmitToMemoryBuffer(
+            self._handle, module.handle, _OBJECT_FILE, message, buffer
+        ):
+            raise LlvmError(library.take_message(message))
+        data = ctypes.string_at(library.GetBufferStart(buffer), library.GetBufferSize(buffer))
+        library.DisposeMemoryBuffer(buffer)
+        return data

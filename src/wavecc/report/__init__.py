@@ -1,0 +1,1 @@
+"""Saying what a compiler made."""

@@ -1,0 +1,1 @@
+"""Processors, target IDs and the GPUs of this machine."""

@@ -1,0 +1,1 @@
+"""The commands of wavetool, one module each."""

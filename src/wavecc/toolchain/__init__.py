@@ -1,0 +1,1 @@
+"""Finding and installing LLVM and the ROCm SDK."""

@@ -1,0 +1,28 @@
+"""The toolchain of one command: an LLVM, an SDK and the device libraries."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from wavecc.toolchain import folders, llvm_install, sdk
+
+
+class Toolchain(NamedTuple):
+    llvm: llvm_install.Llvm
+    sdk: sdk.Sdk | None
+    device_libs: str | None
+
+
+def discover(settings: Mapping[str, str]) -> Toolchain:
+    """`settings` holds the environment, and the path flags of the command line by name."""
+    llvm = llvm_install.find(settings)
+    found, _ = sdk.find(settings)
+    return Toolchain(llvm, found, device_libs(settings, llvm, found))
+
+
+def device_libs(
+    settings: Mapping[str, str], llvm: llvm_install.Llvm | None, found: sdk.Sdk | None
+) -> str | None:
+    """The SDK's own if it has them. They are linked into kernels, so others may stand in."""
+    named = [folders.typed_path(settings[name]) for name in sdk.ROOT_SETTINGS if settings.get(name)]
+    owners = [owner.root for owner in (found, llvm) if owner]
+    return sdk.find_device_libs(settings, [*named, *owners, folders.home(settings).sdk])

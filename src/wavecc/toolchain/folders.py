@@ -1,0 +1,44 @@
+"""Where wavecc keeps its toolchain and its cache."""
+
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Home(NamedTuple):
+    """The folder that `wavetool setup` fills."""
+
+    root: str
+
+    @property
+    def toolchain(self) -> str:
+        """It appears by one rename, so it is complete or absent."""
+        return os.path.join(self.root, "toolchain")
+
+    @property
+    def packages(self) -> str:
+        return os.path.join(self.toolchain, "packages")
+
+    @property
+    def sdk(self) -> str:
+        return os.path.join(self.toolchain, "sdk")
+
+
+def home(environ: Mapping[str, str]) -> Home:
+    return Home(_folder(environ, "WAVECC_HOME", "XDG_DATA_HOME", ".local/share"))
+
+
+def cache(environ: Mapping[str, str]) -> str:
+    return _folder(environ, "WAVECC_CACHE_DIR", "XDG_CACHE_HOME", ".cache")
+
+
+def typed_path(text: str) -> str:
+    """A path from a variable or a `--flag=`, where the shell may have left a `~` alone."""
+    return os.path.abspath(os.path.expanduser(text))
+
+
+def _folder(environ: Mapping[str, str], ours: str, xdg: str, under_home: str) -> str:
+    if environ.get(ours):
+        return typed_path(environ[ours])
+    base = environ.get(xdg) or os.path.join(environ.get("HOME") or "~", under_home)
+    return typed_path(os.path.join(base, "wavecc"))

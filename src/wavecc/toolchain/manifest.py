@@ -1,0 +1,48 @@
+"""The record of what `wavetool setup` installed."""
+
+import json
+import os
+from typing import NamedTuple
+
+from wavecc.toolchain.folders import Home
+
+_FORMAT = 1
+
+
+class Manifest(NamedTuple):
+    packages: dict[str, str]  # name: version
+    libraries: bool
+    sizes: dict[str, int]  # of every file, by its path inside the toolchain
+
+    def damaged_file(self, home: Home) -> str | None:
+        """A file that has gone or has changed in size, if there is one."""
+        for name, size in self.sizes.items():
+            path = os.path.join(home.toolchain, name)
+            if not os.path.lexists(path) or os.lstat(path).st_size != size:
+                return path
+        return None
+
+
+def load(home: Home) -> Manifest | None:
+    try:
+        with open(_path(home), "rb") as file:
+            fields = json.load(file)
+        if fields["format"] != _FORMAT:
+            return None
+        return Manifest(dict(fields["packages"]), fields["libraries"], dict(fields["sizes"]))
+    except (OSError, ValueError, TypeError, KeyError):
+        return None
+
+
+def write(home: Home, packages: dict[str, str], libraries: bool) -> None:
+    if os.path.exists(_path(home)):
+        os.unlink(_path(home))  # it may be a hard link to the record of the toolchain in use
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(home.toolchain) for name in names)
+    sizes = {os.path.relpath(path, home.toolchain): os.lstat(path).st_size for path in paths}
+    fields = {"format": _FORMAT, **Manifest(packages, libraries, sizes)._asdict()}
+    with open(_path(home), "w") as file:
+        json.dump(fields, file, indent=1, sort_keys=True)
+
+
+def _path(home: Home) -> str:
+    return os.path.join(home.toolchain, "manifest.json")

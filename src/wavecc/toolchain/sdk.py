@@ -1,0 +1,144 @@
+"""Finding the ROCm SDK: HIP's headers and runtime, and the device libraries."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from wavecc.errors import WaveccError
+from wavecc.toolchain import folders, llvm_install
+
+OLDEST_HIP = (6, 0)
+
+# In order of precedence. Flags and variables share one namespace, as their names cannot clash.
+ROOT_SETTINGS = ("--hip-path", "--rocm-path", "HIP_PATH", "ROCM_PATH", "ROCM_HOME")
+_DEVICE_LIB_SETTINGS = ("--rocm-device-lib-path", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH")
+
+_DEVICE_LIB_LAYOUTS = (
+    "amdgcn/bitcode",
+    "lib*/amdgcn/bitcode",
+    "lib/llvm/amdgcn/bitcode",
+    "lib/x86_64-linux-gnu/amdgcn/bitcode",
+    "lib/clang/*/amdgcn/bitcode",
+    "lib/llvm*/lib/clang/*/amdgcn/bitcode",
+    "lib/llvm*/lib/clang/*/lib/amdgcn/bitcode",
+    "lib64/rocm/llvm/lib/clang/*/amdgcn/bitcode",
+)
+# Older sets lack the second of these and newer sets the third; our clang links all three.
+_NEEDED_DEVICE_LIBS = ("ocml.bc", "oclc_abi_version_600.bc", "oclc_correctly_rounded_sqrt_on.bc")
+
+
+class Sdk(NamedTuple):
+    root: str
+    origin: str
+    version: tuple[int, ...]  # major, minor, patch
+    runtime: str | None
+
+    @property
+    def include(self) -> str:
+        return os.path.join(self.root, "include")
+
+    @property
+    def library_include(self) -> str | None:
+        return self.include if os.path.isdir(f"{self.include}/rocprim") else None
+
+    @property
+    def needs_wave_size_macro(self) -> bool:
+        """Headers before HIP 7 read a macro that clang no longer defines."""
+        return self.version < (7,)
+
+
+class Look(NamedTuple):
+    """One place where we looked."""
+
+    path: str
+    origin: str
+    verdict: str
+
+
+def find(settings: Mapping[str, str], system: str = "/") -> tuple[Sdk | None, list[Look]]:
+    """The first usable SDK. One that the user names is used or refused, never passed over."""
+    for name in ROOT_SETTINGS:
+        if settings.get(name):
+            root = folders.typed_path(settings[name])
+            found = examine(root, name)
+            if isinstance(found, str):
+                raise WaveccError(
+                    f"cannot use the ROCm SDK in {root} (from {name}): {found}",
+                    f"correct {name}, or leave it out to have an SDK looked for",
+                )
+            return found, [Look(root, name, "chosen")]
+    looks: list[Look] = []
+    for root, origin in _usual_roots(settings, system):
+        found = examine(root, origin)
+        if isinstance(found, Sdk) and found.runtime:
+            return found, [*looks, Look(root, origin, "chosen")]
+        looks.append(Look(root, origin, found if isinstance(found, str) else "no libamdhip64.so"))
+    return None, looks
+
+
+def examine(root: str, origin: str) -> Sdk | str:
+    """The SDK at `root`, or why there is none."""
+    try:
+        with open(f"{root}/include/hip/hip_version.h", errors="replace") as file:
+            numbers = dict(re.findall(r"#\s*define\s+HIP_VERSION_(\w+)\s+(\d+)", file.read()))
+    except OSError:
+        return "no include/hip/hip_version.h" if os.path.isdir(root) else "no such folder"
+    version = tuple(int(numbers.get(part, 0)) for part in ("MAJOR", "MINOR", "PATCH"))
+    if version < OLDEST_HIP:
+        return f"HIP {dotted(version[:2])} is older than {dotted(OLDEST_HIP)}"
+    runtimes = (
+        f"{root}/{folder}/{name}"
+        for name in ("libamdhip64.so", f"libamdhip64.so.{version[0]}")
+        for folder in llvm_install.LIBRARY_FOLDERS
+    )
+    return Sdk(root, origin, version, next(filter(os.path.isfile, runtimes), None))
+
+
+def dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+def find_device_libs(settings: Mapping[str, str], roots: Iterable[str]) -> str | None:
+    for name in _DEVICE_LIB_SETTINGS:
+        if settings.get(name):
+            folder = folders.typed_path(settings[name])
+            if not os.path.isfile(f"{folder}/ocml.bc"):
+                raise WaveccError(f"{folder} (from {name}) holds no device library ocml.bc")
+            return folder
+    for root in roots:
+        for layout in _DEVICE_LIB_LAYOUTS:
+            for folder in _newest_first(root, layout):
+                if _suits_our_clang(folder):
+                    return folder
+    return None
+
+
+def _suits_our_clang(folder: str) -> bool:
+    built_by = re.search(r"/clang/(\d+)", folder)
+    if built_by and int(built_by[1]) > llvm_install.MAJOR:
+        return False  # LLVM reads no bitcode newer than itself
+    return all(os.path.isfile(f"{folder}/{name}") for name in _NEEDED_DEVICE_LIBS)
+
+
+def _usual_roots(settings: Mapping[str, str], system: str) -> Iterator[tuple[str, str]]:
+    yield os.path.join(system, "opt/rocm"), "vendor"
+    for layout in ("opt/rocm/core-*", "opt/rocm-*"):
+        yield from ((root, "vendor") for root in _newest_first(system, layout))
+    for prefix in ("usr/local", "usr"):
+        yield os.path.join(system, prefix), "distribution"
+    if settings.get("CONDA_PREFIX"):
+        yield settings["CONDA_PREFIX"], "conda"
+    prefixes = (settings.get("VIRTUAL_ENV"), settings.get("CONDA_PREFIX"), sys.prefix)
+    for environment in dict.fromkeys(filter(None, prefixes)):
+        for package in ("_rocm_sdk_devel", "_rocm_sdk_core"):
+            layout = f"lib/python3*/site-packages/{package}"
+            yield from ((root, "pip") for root in _newest_first(environment, layout))
+    yield folders.home(settings).sdk, "wavetool setup"
+
+
+def _newest_first(root: str, layout: str) -> list[str]:
+    paths = glob.glob(os.path.join(glob.escape(root), layout))
+    return sorted(paths, key=lambda path: [int(n) for n in re.findall(r"\d+", path)], reverse=True)

@@ -1,0 +1,1 @@
+"""Installing a toolchain. A compile never imports this package."""

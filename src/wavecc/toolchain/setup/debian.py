@@ -1,0 +1,82 @@
+"""Header packages from Debian's archive, fetched without root and without changing the system."""
+
+import glob
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+
+from wavecc.errors import WaveccError
+
+SUITE = "forky"
+_KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+_WITHOUT_DEBIAN = "or name a conda channel that has them with --channel, or install ROCm"
+
+
+def unpack(names: Sequence[str], mirror: str | None, work: str, tree: str) -> dict[str, str]:
+    """Unpack the packages, less their dependencies, under `tree`. Returns their versions.
+
+    apt checks the archive's signature and each package's hash.
+    """
+    needs = {"apt-get": shutil.which("apt-get"), "dpkg-deb": shutil.which("dpkg-deb")}
+    missing = [name for name, path in needs.items() if not path]
+    missing += [] if os.path.isfile(_KEYRING) else ["debian-archive-keyring"]
+    if missing:
+        raise WaveccError(
+            f"the conda channels lack the headers of {', '.join(names)}, and Debian's cannot be "
+            f"fetched without {' and '.join(missing)}",
+            f"install {' and '.join(missing)}, {_WITHOUT_DEBIAN}",
+        )
+    apt = _private_apt(mirror or _configured_mirror(), work)
+    _run(*apt, "update", "--error-on=any")
+    _run(*apt, "download", *names, folder=work)
+    versions = {}
+    for name in names:
+        (archive,) = glob.glob(f"{glob.escape(work)}/{name}_*.deb")
+        _run("dpkg-deb", "--extract", archive, tree)
+        versions[name] = _run("dpkg-deb", "--field", archive, "Version").strip()
+    return versions
+
+
+def _configured_mirror() -> str:
+    # Without --no-release-info apt lists nothing until the system has run `apt-get update`.
+    listing = ("apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI)")
+    for uri in _run(*listing).split():
+        if uri.rstrip("/").endswith("/debian"):
+            return uri
+    raise WaveccError(
+        "the conda channels lack some headers, and apt knows no Debian mirror to take them from",
+        f"name one with --debian-mirror, {_WITHOUT_DEBIAN}",
+    )
+
+
+def _private_apt(mirror: str, work: str) -> list[str]:
+    for folder in ("lists/partial", "cache/archives/partial", "empty"):
+        os.makedirs(f"{work}/{folder}", exist_ok=True)
+    with open(f"{work}/sources.list", "w") as sources:
+        sources.write(f"deb [arch=amd64 signed-by={_KEYRING}] {mirror} {SUITE} main\n")
+    # The system's hooks would act on the system's own lists and cache.
+    with open(f"{work}/apt.conf", "w") as hooks:
+        for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):
+            hooks.write(f"#clear APT::Update::{hook};\n")
+    settings = {
+        "Dir::Etc::SourceList": f"{work}/sources.list",
+        "Dir::Etc::SourceParts": f"{work}/empty",
+        "Dir::State::Lists": f"{work}/lists",
+        "Dir::State::Status": os.devnull,
+        "Dir::Cache": f"{work}/cache",
+        "Acquire::Languages": "none",
+        "Acquire::Retries": "3",
+    }
+    options = [f"--option={name}={value}" for name, value in settings.items()]
+    return ["apt-get", "--quiet", f"--config-file={work}/apt.conf", *options]
+
+
+def _run(*argv: str, folder: str | None = None) -> str:
+    done = subprocess.run(
+        argv, cwd=folder, capture_output=True, text=True, errors="replace", check=False
+    )
+    if done.returncode:
+        causes = done.stderr.strip().splitlines()[-5:]
+        raise WaveccError(f"cannot fetch headers from Debian: {argv[0]} failed", *causes)
+    return done.stdout
