@@ -1,6 +1,13 @@
-"""The two ways in which a step says no."""
+"""Our own diagnostics, and the two ways in which a step says no."""
 
 from typing import NamedTuple
+
+
+class Notice(NamedTuple):
+    """A diagnostic of our own."""
+
+    severity: str
+    message: str
 
 
 class WaveccError(Exception):
@@ -14,19 +21,22 @@ class WaveccError(Exception):
     def __str__(self) -> str:
         return self.message
 
-    def render(self, program: str) -> str:
-        """The diagnostic in clang's shape."""
-        lines = [f"{program}: error: {self.message}"]
-        lines += [f"{program}: note: {note}" for note in self.notes]
-        return "\n".join(lines)
-
-
-def from_os_error(error: OSError) -> WaveccError:
-    cause = error.strerror or str(error)
-    return WaveccError(f"{error.filename}: {cause}" if error.filename else cause)
-
 
 class Declined(NamedTuple):
     """A fast path does not apply, so the work is done clang's way. `-v` shows the reason."""
 
     reason: str
+
+
+def render(program: str, what: str | Notice | WaveccError | OSError) -> str:
+    """Lines in the shape of clang's diagnostics. Text is a tool's own output, and stays so."""
+    if isinstance(what, str):
+        return what
+    if isinstance(what, Notice):
+        notices = [what]
+    elif isinstance(what, WaveccError):
+        notices = [Notice("error", what.message), *(Notice("note", note) for note in what.notes)]
+    else:
+        cause = what.strerror or str(what)
+        notices = [Notice("error", f"{what.filename}: {cause}" if what.filename else cause)]
+    return "".join(f"{program}: {severity}: {message}\n" for severity, message in notices)

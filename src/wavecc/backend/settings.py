@@ -59,7 +59,7 @@ def from_cc1(job: Cc1) -> Settings | Declined:
         cpu=job.last("-target-cpu"),
         features=_features(job),
         # clang puts assignment tracking for debug information ahead of LLVM's pipeline.
-        pipeline=f"declare-to-assign,default<{name}>" if level else f"default<{name}>",
+        pipeline=f"function(declare-to-assign),default<{name}>" if level else f"default<{name}>",
         level=level,
         unroll_loops=unroll[-1] == "-funroll-loops" if unroll else level > 1,
         fuse_everywhere=job.last("-ffp-contract=") == "fast",

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from wavecc.driver import own_warnings
 from wavecc.driver.options import Argument, Kind
 from wavecc.driver.request import Request
-from wavecc.errors import WaveccError
 from wavecc.targets.target_id import TargetId
-from wavecc.toolchain import sdk
+from wavecc.toolchain import discovery, sdk
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
 
@@ -17,7 +16,6 @@ _WAVE_FLAGS = {"-mwavefrontsize64": 64, "-mno-wavefrontsize64": 32}
 _WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
 _SYSTEM_INCLUDES = ("/usr/local/include", "/usr/include")
 _SYSTEM_LIBRARIES = ("/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu")
-_NO_SDK_CURE = "run 'wavetool setup', or name a ROCm SDK with --rocm-path or ROCM_PATH"
 
 
 def build(request: Request, toolchain: Toolchain) -> tuple[str, ...]:
@@ -72,18 +70,15 @@ def _user_words(request: Request) -> Iterator[str]:
 
 
 def _sdk_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
+    if request.compiles_hip and not request.has(Kind.NO_HIP_HEADERS):
+        discovery.require_headers(toolchain.sdk)
+    if request.compiles_hip and not request.has(Kind.NO_DEVICE_LIBS):
+        discovery.require_device_libs(toolchain.device_libs)
     if found := toolchain.sdk:
         yield f"--hip-path={found.root}"
         yield f"--hip-version={sdk.dotted(found.version)}"
-    elif request.compiles_hip and not request.has(Kind.NO_HIP_HEADERS):
-        raise WaveccError("cannot find the HIP headers", _NO_SDK_CURE)
     if toolchain.device_libs:
         yield f"--rocm-device-lib-path={toolchain.device_libs}"
-    elif request.compiles_hip and not request.has(Kind.NO_DEVICE_LIBS):
-        raise WaveccError(
-            "cannot find ROCm device libraries that this clang can use",
-            "run 'wavetool setup', or name them with --rocm-device-lib-path",
-        )
 
 
 def _target_flags(request: Request, found: Sdk | None) -> Iterator[str]:
@@ -113,9 +108,7 @@ def _link_flags(request: Request, found: Sdk | None) -> Iterator[str]:
     yield "--hip-link"
     if request.has(Kind.NO_RUNTIME):
         return
-    if not found or not found.runtime:
-        raise WaveccError("cannot find the HIP runtime, libamdhip64.so, to link with", _NO_SDK_CURE)
-    folder, name = os.path.split(found.runtime)
+    folder, name = os.path.split(discovery.require_runtime(found))
     # clang's own flags for the runtime know only one layout of an SDK, and set no run path.
     yield from ("-no-hip-rt", f"-L{folder}", f"-l:{name}")
     if os.path.realpath(folder) not in _SYSTEM_LIBRARIES:

@@ -10,9 +10,8 @@ from wavecc.driver import faces, options, planner, request
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
-from wavecc.errors import WaveccError, from_os_error
+from wavecc.errors import Notice, WaveccError, render
 from wavecc.execute import executor, files, process, steps, supervisor
-from wavecc.execute.hip_file import Notice
 from wavecc.execute.journal import Event
 from wavecc.execute.plan import Plan
 from wavecc.toolchain import discovery, sdk
@@ -32,14 +31,9 @@ def main(face: Face, argv: Sequence[str], environ: Mapping[str, str]) -> int:
         return 0 if _serve(request.parse(face, argv, environ), environ) else 1
     except BrokenPipeError:
         raise
-    except (WaveccError, OSError) as cause:
-        error = cause if isinstance(cause, WaveccError) else from_os_error(cause)
-        process.show(error.render(face.program) + "\n")
+    except (WaveccError, OSError) as error:
+        process.show(render(face.program, error))
         return 1
-
-
-def show(program: str, message: str | Notice) -> None:
-    process.show(message if isinstance(message, str) else message.render(program))
 
 
 def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
@@ -50,8 +44,12 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
     if asked.has(Kind.VERSION):
         _print_versions(asked, environ)
     toolchain = _toolchain(asked, environ)
+
+    def say(message: str | Notice) -> None:
+        process.show(render(program, message))
+
     for warning in asked.warnings:
-        show(program, Notice("warning", warning))
+        say(Notice("warning", warning))
 
     def listen(event: Event) -> None:
         if asked.has(Kind.VERBOSE, Kind.DRY_RUN) and asked.inputs:
@@ -65,7 +63,7 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
             if asked.has(Kind.DRY_RUN):
                 process.show(steps.listing(plan))
                 return True
-        return executor.execute(plan, lambda message: show(program, message), listen)
+        return executor.execute(plan, say, listen)
 
 
 def _toolchain(asked: Request, environ: Mapping[str, str]) -> Toolchain:

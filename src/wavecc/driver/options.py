@@ -21,6 +21,9 @@ class Kind(Enum):
     COMPILE_ONLY = auto()
     OTHER_PRODUCT = auto()  # something other than objects or a program is asked for
     CLANG_ONLY = auto()  # only clang's driver can run the jobs
+    HOST_ONLY = auto()
+    RELOCATABLE = auto()
+    DEPFILE = auto()
     NARROWED = auto()
     HIP_LINK = auto()
     NO_RUNTIME = auto()
@@ -89,11 +92,17 @@ OPTIONS = (
     ),
     Option(
         Kind.CLANG_ONLY,
-        """-fgpu-rdc -fcuda-rdc --offload-new-driver --cuda-host-only --offload-host-only
-        -save-temps* --save-temps* -MJ+ -MV -gen-cdb-fragment-path: -working-directory+
-        -serialize-diagnostics: --serialize-diagnostics: -gen-reproducer* -fproc-stat-report*
-        -fdriver-only -time -ccc-print-* -print-* --print-* -dumpversion -dumpmachine
-        --help-hidden --""",
+        """--offload-new-driver -save-temps* --save-temps* -MJ+ -MV -gen-cdb-fragment-path:
+        -working-directory+ -serialize-diagnostics: --serialize-diagnostics: -gen-reproducer*
+        -fproc-stat-report* -fdriver-only -time -ccc-print-* -print-* --print-* -dumpversion
+        -dumpmachine --help-hidden --""",
+    ),
+    Option(Kind.HOST_ONLY, "--cuda-host-only --offload-host-only"),
+    Option(Kind.RELOCATABLE, "-fgpu-rdc -fcuda-rdc -fno-gpu-rdc -fno-cuda-rdc"),
+    Option(
+        Kind.DEPFILE,
+        """-MD -MMD -MP -MF+ -MQ+ -MT+ -Wp,-MD,* -Wp,-MMD,* --write-dependencies
+        --write-user-dependencies""",
     ),
     Option(Kind.NARROWED, "-Xarch_&"),
     Option(Kind.HIP_LINK, "--hip-link"),
@@ -108,7 +117,7 @@ OPTIONS = (
     # These are here so that their values are not taken for inputs or for options of ours.
     Option(
         Kind.OTHER,
-        """-A: -B: -D: -F: -G: -I: -L: -T: -U: -b: -e: -l: -u: -z: -MF: -MQ: -MT: -Xanalyzer:
+        """-A: -B: -D: -F: -G: -I: -L: -T: -U: -b: -e: -l: -u: -z: -Xanalyzer:
         -Xassembler: -Xclang: -Xclangas: -Xcuda-fatbinary: -Xcuda-ptxas: -Xlinker:
         -Xoffload-compiler& -Xoffload-linker& -Xopenmp-target& -Xpreprocessor: -arch:
         -ccc-gcc-name: -ccc-install-dir: -cxx-isystem: -dependency-dot: -dependency-file: -dumpdir:

@@ -19,6 +19,7 @@ from wavecc.frontend import base_header, depfile
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.toolchain.discovery import Toolchain
+from wavecc.toolchain.llvm_install import MAJOR
 
 _SHOWING = (Kind.VERBOSE, Kind.DRY_RUN)
 _USUAL_BUNDLER_FLAGS = ("-type=o", f"-bundle-align={bundle.ALIGNMENT}")
@@ -42,6 +43,8 @@ def plan(
     listing = clang_jobs.ask(command, scratch)
     if not listing.ok:
         return plain(Declined("clang's driver rejects the command"))
+    if f"clang version {MAJOR}." not in listing.banner:
+        return plain(Declined(f"{toolchain.llvm.clang} is not clang {MAJOR}, as libLLVM is"))
     graph = job_graph.recognise(listing.jobs)
     if isinstance(graph, Declined):
         return plain(graph)
@@ -63,18 +66,14 @@ def _for_clang_alone(request: Request) -> Declined | None:
         return Declined("WAVECC_PASSTHROUGH is set")
     if not request.compiles_hip:
         return Declined("there is no HIP source to compile")
-    for each in request.arguments:
-        undone = each.words[0] == "-fgpu-rdc" and not _last_rdc_flag_is_on(request)
-        if each.kind in (Kind.OTHER_PRODUCT, Kind.CLANG_ONLY) and not undone:
-            return Declined(f"wavecc leaves {each.words[0]} to it")
+    if request.is_relocatable:
+        return Declined("wavecc leaves -fgpu-rdc to it")
+    if flag := request.last(Kind.OTHER_PRODUCT, Kind.CLANG_ONLY, Kind.HOST_ONLY):
+        return Declined(f"wavecc leaves {flag.words[0]} to it")
     for path, _ in request.inputs:
         if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
             return Declined(f"'{path}' is not a regular file")
     return None
-
-
-def _last_rdc_flag_is_on(request: Request) -> bool:
-    return [f for f in request.flags if f in ("-fgpu-rdc", "-fno-gpu-rdc")][-1] == "-fgpu-rdc"
 
 
 def _crash_folder(request: Request, environ: Mapping[str, str]) -> str:

@@ -61,6 +61,11 @@ class Request(NamedTuple):
         return self.links and wanted
 
     @property
+    def is_relocatable(self) -> bool:
+        flag = self.last(Kind.RELOCATABLE)
+        return flag is not None and not flag.words[0].startswith("-fno-")
+
+    @property
     def output(self) -> str | None:
         named = self.last(Kind.OUTPUT)
         return named.value if named else "a.out" if self.links else None
@@ -82,7 +87,7 @@ def parse(
     request = Request(face, arguments, tuple(_inputs(face, arguments)))
     _check_output(request)
     request = request._replace(jobs=_jobs(request, environ), passthrough=_passthrough(environ))
-    links_device_code = request.links_hip and "-fgpu-rdc" in request.flags
+    links_device_code = request.links_hip and request.is_relocatable
     if not request.compiles_hip and not links_device_code:
         return request
     lists = [
@@ -93,7 +98,7 @@ def parse(
     if not request.has(Kind.TARGET):
         lists[:0] = target_choice.from_variable(face.target_variable, environ)
     targets, warnings = target_choice.choose(lists, gpus)
-    if {"--cuda-host-only", "--offload-host-only"} & set(request.flags):
+    if request.has(Kind.HOST_ONLY):
         warnings = ()
     shown = tuple(own_warnings.judge(warnings, request.flags))
     return request._replace(targets=targets, warnings=shown)

@@ -5,8 +5,9 @@ import signal
 import stat
 from collections.abc import Callable
 
+from wavecc.errors import Notice
 from wavecc.execute import files, process, supervisor
-from wavecc.execute.hip_file import HipFile, Notice, Say
+from wavecc.execute.hip_file import HipFile, Say
 from wavecc.execute.journal import PLAIN_CLANG, Event, Journal
 from wavecc.execute.plan import Command, PlainClang, Plan
 from wavecc.execute.pool import Pool

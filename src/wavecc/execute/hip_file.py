@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Callable
-from typing import NamedTuple
 
 from wavecc.backend.job import BackEndJob, Warnings
 from wavecc.binary import bundle, host_object
-from wavecc.errors import Declined
+from wavecc.errors import Declined, Notice
 from wavecc.execute import crash, fast_path, files, steps
 from wavecc.execute.fast_path import Attempt
 from wavecc.execute.journal import PLAIN_CLANG, Journal
@@ -15,17 +14,6 @@ from wavecc.execute.pool import Task
 from wavecc.frontend import depfile
 from wavecc.frontend.cc1_flags import Role
 from wavecc.frontend.diagnostics import Deduplicator
-
-
-class Notice(NamedTuple):
-    """A diagnostic of our own."""
-
-    severity: str
-    message: str
-
-    def render(self, program: str) -> str:
-        return f"{program}: {self.severity}: {self.message}\n"
-
 
 Say = Callable[[str | Notice], None]
 
@@ -170,5 +158,5 @@ class HipFile:
         lists = [os.fsdecode(files.read(each.clang.last("-dependency-file"))) for each in passes]
         words = [word for text in lists for word in depfile.prerequisites(text)]
         words = [word for word in words if depfile.unescape(word) not in self._stubs]
-        text = depfile.render(job.depfile.targets, words, job.depfile.phony)
+        text = depfile.render(job.depfile.targets, job.source, words, job.depfile.phony)
         files.publish(job.depfile.path, os.fsencode(text))

@@ -1,5 +1,6 @@
 """Make-style dependency files, as clang writes them."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 
@@ -18,8 +19,9 @@ def unescape(word: str) -> str:
     return re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")
 
 
-def render(targets: Sequence[str], files: Iterable[str], phony: bool) -> str:
-    """One rule for `files`, of which the source comes first; `phony` is -MP."""
-    unique = list(dict.fromkeys(files))
+def render(targets: Sequence[str], source: str, files: Iterable[str], phony: bool) -> str:
+    """One rule for `files`; `phony` is -MP. The source comes first, as make's `$<` expects."""
+    source = os.path.normpath(source)
+    unique = sorted(dict.fromkeys(files), key=lambda f: os.path.normpath(unescape(f)) != source)
     rule = f"{' '.join(targets)}: " + " \\\n  ".join(unique) + "\n"
     return rule + "".join(f"{file}:\n" for file in unique[1:] if phony)

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from wavecc.errors import WaveccError
 from wavecc.toolchain import folders, llvm_install, sdk
+
+_NO_SDK_CURE = "run 'wavetool setup', or name a ROCm SDK with --rocm-path or ROCM_PATH"
 
 
 class Toolchain(NamedTuple):
@@ -26,3 +29,22 @@ def device_libs(
     named = [folders.typed_path(settings[name]) for name in sdk.ROOT_SETTINGS if settings.get(name)]
     owners = [owner.root for owner in (found, llvm) if owner]
     return sdk.find_device_libs(settings, [*named, *owners, folders.home(settings).sdk])
+
+
+def require_headers(found: sdk.Sdk | None) -> None:
+    if found is None:
+        raise WaveccError("cannot find the HIP headers", _NO_SDK_CURE)
+
+
+def require_device_libs(folder: str | None) -> None:
+    if folder is None:
+        raise WaveccError(
+            "cannot find ROCm device libraries that this clang can use",
+            "run 'wavetool setup', or name them with --rocm-device-lib-path",
+        )
+
+
+def require_runtime(found: sdk.Sdk | None) -> str:
+    if not found or not found.runtime:
+        raise WaveccError("cannot find the HIP runtime, libamdhip64.so, to link with", _NO_SDK_CURE)
+    return found.runtime

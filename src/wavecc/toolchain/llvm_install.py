@@ -25,20 +25,27 @@ class Llvm(NamedTuple):
         return _program(self.root, name)
 
 
-def find(environ: Mapping[str, str]) -> Llvm:
+def place(environ: Mapping[str, str]) -> tuple[str, str]:
+    """The one root that is looked at, and why."""
     if named := environ.get("WAVECC_LLVM"):
+        return folders.typed_path(named), "WAVECC_LLVM"
+    return folders.home(environ).packages, "wavetool setup"
+
+
+def find(environ: Mapping[str, str]) -> Llvm:
+    if environ.get("WAVECC_LLVM"):
         cure = f"WAVECC_LLVM must name the root of an LLVM {MAJOR}, such as /usr/lib/llvm-{MAJOR}"
-        return at(folders.typed_path(named), "WAVECC_LLVM", cure)
+        return _at(*place(environ), cure)
     home = folders.home(environ)
     if not os.path.isdir(home.toolchain):
         raise WaveccError(
-            f"no toolchain is installed in {home.root}; run 'wavetool setup'",
-            f"or set WAVECC_LLVM to the root of an installed LLVM {MAJOR}",
+            f"no toolchain is installed in {home.root}",
+            f"run 'wavetool setup', or set WAVECC_LLVM to the root of an installed LLVM {MAJOR}",
         )
-    return at(home.packages, "wavetool setup", "run 'wavetool setup' to repair it")
+    return _at(*place(environ), "run 'wavetool setup' to repair it")
 
 
-def at(root: str, origin: str, cure: str) -> Llvm:
+def _at(root: str, origin: str, cure: str) -> Llvm:
     clang, lld = _program(root, "clang"), _program(root, "lld")
     libllvm = _first_file(*(os.path.join(root, each, _LIBRARY) for each in LIBRARY_FOLDERS))
     if clang and lld and libllvm:

@@ -28,7 +28,9 @@ class Channels:
     def newest(self, spec: str) -> Record | None:
         found = self._await(
             f"read the index of {self}",
-            lambda: self._gateway.query(self._names, ["linux-64", "noarch"], [spec], recursive=False),
+            lambda: self._gateway.query(
+                self._names, ["linux-64", "noarch"], [spec], recursive=False
+            ),
         )
         records = [record for subdir in found for record in subdir]
         return max(records, key=lambda each: (each.version, each.build_number), default=None)

@@ -1,0 +1,94 @@
+"""Comparing the device code of two objects, kernel by kernel."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wavecc.binary import bundle, code_object, fat_section
+from wavecc.binary.code_object import CodeObject, Metadata
+from wavecc.report import contents
+from wavecc.report.contents import DESCRIPTOR_SUFFIX, Contents
+
+KERNEL, FUNCTION, VARIABLE, CODE_OBJECT = "kernel", "function", "variable", "code object"
+_ONLY_OURS, _ONLY_THEIRS = "only in wavecc's", "missing from wavecc's"
+
+
+class Verdict(NamedTuple):
+    target: str
+    kind: str
+    symbol: str
+    differences: tuple[str, ...]  # each gives our value first
+
+
+def compare(ours: bytes, theirs: bytes) -> list[Verdict]:
+    """A verdict on everything in the device code of two host objects."""
+    left, right = _device_code(ours), _device_code(theirs)
+    verdicts: list[Verdict] = []
+    for target in left | right:
+        if target in left and target in right:
+            verdicts += _compare_payloads(target, left[target], right[target])
+        else:
+            verdicts.append(Verdict(target, CODE_OBJECT, "", (_one_sided(target in left),)))
+    return verdicts
+
+
+def _device_code(host_object: bytes) -> dict[str, bytes]:
+    data = fat_section.read(host_object)
+    return {each.target: each.payload for each in bundle.read(data) if each.target} if data else {}
+
+
+def _compare_payloads(target: str, ours: bytes, theirs: bytes) -> Iterator[Verdict]:
+    if ours.startswith(b"\x7fELF") and theirs.startswith(b"\x7fELF"):
+        yield from _compare_code(target, code_object.read(ours), code_object.read(theirs))
+    else:  # SPIR-V
+        yield Verdict(target, CODE_OBJECT, "", () if ours == theirs else ("contents",))
+
+
+def _compare_code(target: str, ours: CodeObject, theirs: CodeObject) -> Iterator[Verdict]:
+    yield Verdict(target, CODE_OBJECT, "", tuple(_fields(_header(ours), _header(theirs))))
+    left, right = contents.by_name(ours), contents.by_name(theirs)
+    kernels = ours.kernels | theirs.kernels
+    for name in kernels:
+        differences = list(_contents(left.get(name), right.get(name)))
+        if name in ours.kernels and name in theirs.kernels:
+            differences += _fields(ours.kernels[name], theirs.kernels[name])
+            if left.get(name + DESCRIPTOR_SUFFIX) != right.get(name + DESCRIPTOR_SUFFIX):
+                differences.append("kernel descriptor")
+        else:
+            differences = [_one_sided(name in ours.kernels)]
+        yield Verdict(target, KERNEL, name, tuple(differences))
+    for name, found in (left | right).items():
+        if name.removesuffix(DESCRIPTOR_SUFFIX) not in kernels:
+            kind = FUNCTION if found.is_code else VARIABLE
+            yield Verdict(target, kind, name, tuple(_contents(left.get(name), right.get(name))))
+
+
+def _header(code: CodeObject) -> Metadata:
+    return {"ELF flags": hex(code.flags), "ABI version": code.abi_version, **code.metadata}
+
+
+def _contents(ours: Contents | None, theirs: Contents | None) -> Iterator[str]:
+    if ours is None or theirs is None:
+        yield _one_sided(ours is not None)
+        return
+    what = "code" if ours.is_code else "data"
+    if ours.size != theirs.size:
+        yield f"{what} of {ours.size} bytes against {theirs.size}"
+    elif ours.data != theirs.data:
+        pairs = enumerate(zip(ours.data, theirs.data, strict=False))
+        yield f"{what} from byte {next((at for at, (a, b) in pairs if a != b), 0)}"
+    elif ours.references != theirs.references:
+        yield f"what the {what} refers to"
+    if ours.linkage != theirs.linkage:
+        yield f"linkage {ours.linkage} against {theirs.linkage}"
+
+
+def _fields(ours: Metadata, theirs: Metadata) -> Iterator[str]:
+    for key in ours | theirs:
+        left, right, name = ours.get(key), theirs.get(key), key.lstrip(".")
+        if left != right:
+            is_long = isinstance(left, list | dict) or isinstance(right, list | dict)
+            yield name if is_long else f"{name} {left} against {right}"
+
+
+def _one_sided(is_ours: bool) -> str:
+    return _ONLY_OURS if is_ours else _ONLY_THEIRS

@@ -1,0 +1,133 @@
+"""A code object's functions and variables, in a form that does not depend on where they lie."""
+
+import bisect
+import re
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wavecc.binary.code_object import CodeObject, Section, Symbol
+
+DESCRIPTOR_SUFFIX = ".kd"
+_ENTRY_OFFSET = 16  # in a kernel descriptor: the distance from it to the kernel's code
+
+# Code takes an address with s_getpc_b64, to which s_add_u32 and s_addc_u32 add a distance. A
+# sequence that this misses stays as it is, which can only make equal code look different.
+_GET_PC = re.compile(rb"\x00[\x1c\x1f\x47]([\x80-\xff])\xbe")
+_ADD_LOW, _ADD_HIGH = 0x80, 0x82
+_REACH = 40  # bytes from s_getpc_b64 within which both additions lie
+
+
+class Contents(NamedTuple):
+    is_code: bool
+    linkage: str
+    size: int
+    data: bytes  # with zeros in place of addresses
+    references: tuple[tuple[int, str], ...]  # what those addresses stand for, by their offset
+
+
+class _Reference(NamedTuple):
+    address: int
+    width: int
+    target: int | str  # an address, or the name of something that the loader looks up
+
+
+def by_name(code: CodeObject) -> dict[str, Contents]:
+    layout = _Layout(code)
+    found = {}
+    for symbol in code.symbols:
+        name = symbol.name
+        while name in found:  # local symbols of different units may share a name
+            name += "'"
+        found[name] = layout.contents(symbol)
+    return found
+
+
+class _Layout:
+    def __init__(self, code: CodeObject) -> None:
+        self._sections = code.sections
+        self._symbols = sorted(code.symbols, key=lambda each: (each.address, each.name))
+        self._references = sorted(_references(code), key=lambda each: each.address)
+        targets = {each.target for each in self._references if isinstance(each.target, int)}
+        self._boundaries = sorted(targets | {symbol.address for symbol in code.symbols})
+
+    def contents(self, symbol: Symbol) -> Contents:
+        section = self._section_at(symbol.address)
+        data, references = self._span(symbol.address, symbol.size, seen=())
+        is_code = bool(section and section.is_code)
+        return Contents(is_code, symbol.linkage, symbol.size, data, references)
+
+    def _span(
+        self, start: int, size: int, seen: tuple[int, ...]
+    ) -> tuple[bytes, tuple[tuple[int, str], ...]]:
+        section = self._section_at(start)
+        data = bytearray(section.data[start - section.address :][:size] if section else b"")
+        first, last = (
+            bisect.bisect_left(self._references, end, key=lambda each: each.address)
+            for end in (start, start + size)
+        )
+        named = []
+        for address, width, target in self._references[first:last]:
+            data[address - start : address - start + width] = bytes(width)
+            named.append((address - start, self._name(target, seen)))
+        return bytes(data), tuple(named)
+
+    def _name(self, target: int | str, seen: tuple[int, ...]) -> str:
+        if isinstance(target, str):
+            return target
+        index = bisect.bisect_right(self._symbols, target, key=lambda each: each.address)
+        for symbol in self._symbols[max(index - 1, 0) : index]:
+            if target < symbol.address + symbol.size:
+                return f"{symbol.name}+{target - symbol.address}"
+        section = self._section_at(target)
+        if section is None or target in seen:
+            return hex(target)
+        # String constants and the like have no symbol. They are known by what they hold.
+        after = bisect.bisect_right(self._boundaries, target)
+        end = min([*self._boundaries[after : after + 1], section.address + section.size])
+        data, references = self._span(target, end - target, (*seen, target))
+        return repr((section.name, data.rstrip(b"\0"), references))
+
+    def _section_at(self, address: int) -> Section | None:
+        inside = (each for each in self._sections if 0 <= address - each.address < each.size)
+        return next(inside, None)
+
+
+def _references(code: CodeObject) -> Iterator[_Reference]:
+    for address, kind, name, addend in code.relocations:
+        yield _Reference(address, 8, f"{name}+{addend} ({kind})" if name else addend)
+    for symbol in code.symbols:
+        if symbol.name.endswith(DESCRIPTOR_SUFFIX):
+            yield from _entry_point(code, symbol)
+    for section in code.sections:
+        if section.is_code:
+            yield from _addresses_in_code(section)
+
+
+def _entry_point(code: CodeObject, descriptor: Symbol) -> Iterator[_Reference]:
+    field = descriptor.address + _ENTRY_OFFSET
+    for section in code.sections:
+        if 0 <= field - section.address <= len(section.data) - 8:
+            (distance,) = struct.unpack_from("<q", section.data, field - section.address)
+            yield _Reference(field, 8, descriptor.address + distance)
+
+
+def _addresses_in_code(section: Section) -> Iterator[_Reference]:
+    data = section.data
+    for get_pc in _GET_PC.finditer(data):
+        register, after = get_pc[1][0] & 0x7F, get_pc.end()
+        low = _literal(data, after, _ADD_LOW, register)
+        high = _literal(data, after, _ADD_HIGH, register + 1)
+        if after % 4 == 0 and low and high:
+            (distance,) = struct.unpack("<q", data[low : low + 4] + data[high : high + 4])
+            yield _Reference(section.address + low, 4, section.address + after + distance)
+            yield _Reference(section.address + high, 4, "upper half")
+
+
+def _literal(data: bytes, start: int, opcode: int, register: int) -> int | None:
+    """Where the constant lies that the next such instruction adds to `register`."""
+    instruction = bytes((register, 0xFF, register, opcode))
+    for position in range(start, min(start + _REACH, len(data) - 7), 4):
+        if data[position : position + 4] == instruction:
+            return position + 4
+    return None

@@ -1,0 +1,177 @@
+"""Examining the toolchain: what is there, whether its parts agree, and whether it compiles."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from wavecc.errors import WaveccError
+from wavecc.execute.pool import Pool
+from wavecc.llvm.library import Library, LlvmError
+from wavecc.targets import local_gpus
+from wavecc.tool import probe
+from wavecc.toolchain import discovery, folders, llvm_install, manifest, sdk
+from wavecc.toolchain.llvm_install import MAJOR, Llvm
+from wavecc.toolchain.sdk import Sdk
+
+ERROR, WARNING, NOTE = "error", "warning", "note"  # only an error stops compiling
+_SETUP = "run 'wavetool setup'"
+
+
+class Problem(NamedTuple):
+    severity: str
+    message: str
+    cure: str
+
+
+class Look(NamedTuple):
+    part: str
+    path: str
+    origin: str
+    verdict: str
+
+
+class Checkup(NamedTuple):
+    paths: dict[str, str | None]
+    versions: dict[str, str | None]  # by the same keys
+    gpus: list[str]
+    looked: list[Look]
+    problems: list[Problem]
+
+    @property
+    def compiles(self) -> bool:
+        return all(each.severity != ERROR for each in self.problems)
+
+
+def examine(settings: Mapping[str, str]) -> Checkup:
+    """`settings` holds the environment, and any path flags by name."""
+    looked: list[Look] = []
+    problems: list[Problem] = []
+    llvm = _find_llvm(settings, looked, problems)
+    found, device_libs = _find_sdk(settings, llvm, looked, problems)
+    paths = {
+        "clang": llvm.clang if llvm else None,
+        "lld": llvm.lld if llvm else None,
+        "libllvm": llvm.libllvm if llvm else None,
+        "hip_include": found.include if found else None,
+        "hip_runtime": found.runtime if found else None,
+        "device_libs": device_libs,
+        "library_include": found.library_include if found else None,
+        "home": folders.home(settings).root,
+        "cache": folders.cache(settings),
+    }
+    versions = _llvm_versions(llvm) | _hip_versions(found)
+    if not problems and (failure := probe.first_failure(settings)):
+        problems.append(Problem(ERROR if failure.in_compile else WARNING, *failure[1:]))
+    problems += _llvm_problems(llvm, versions) if llvm else ()
+    problems += _hip_problems(found, versions) if found else ()
+    problems += _folder_problems(settings)
+    return Checkup(paths, versions, local_gpus.processor_names(), looked, problems)
+
+
+def _find_llvm(
+    settings: Mapping[str, str], looked: list[Look], problems: list[Problem]
+) -> Llvm | None:
+    try:
+        llvm = llvm_install.find(settings)
+    except WaveccError as error:
+        looked.append(Look("LLVM", *llvm_install.place(settings), "nothing of use"))
+        problems.append(Problem(ERROR, error.message, "; ".join(error.notes)))
+        return None
+    looked.append(Look("LLVM", llvm.root, llvm.origin, "chosen"))
+    return llvm
+
+
+def _find_sdk(
+    settings: Mapping[str, str], llvm: Llvm | None, looked: list[Look], problems: list[Problem]
+) -> tuple[Sdk | None, str | None]:
+    found = device_libs = None
+    try:
+        found, looks = sdk.find(settings)
+        looked += [Look("ROCm SDK", *each) for each in looks]
+        device_libs = discovery.device_libs(settings, llvm, found)
+        discovery.require_headers(found)
+        discovery.require_device_libs(device_libs)
+    except WaveccError as error:
+        problems.append(Problem(ERROR, error.message, "; ".join(error.notes)))
+    return found, device_libs
+
+
+def _llvm_versions(llvm: Llvm | None) -> dict[str, str | None]:
+    if llvm is None:
+        return dict.fromkeys(("clang", "lld", "libllvm"))
+    with Pool(1) as pool:
+        _, library = pool.complete(pool.call(lambda: _library_version(llvm.libllvm)))
+    return {
+        "clang": _stated_version(llvm.clang, "--version"),
+        "lld": _stated_version(llvm.lld, "-flavor", "gnu", "--version"),
+        "libllvm": library,
+    }
+
+
+def _library_version(path: str) -> str | None:
+    try:
+        return sdk.dotted(Library(path).version)
+    except LlvmError:
+        return None
+
+
+def _stated_version(*argv: str) -> str | None:
+    try:
+        done = subprocess.run(argv, capture_output=True, text=True, errors="replace", check=False)
+    except OSError:
+        return None
+    version = re.search(r"\d+\.\d+\.\d+", done.stdout)
+    return version[0] if version else None
+
+
+def _hip_versions(found: Sdk | None) -> dict[str, str | None]:
+    runtime = os.path.realpath(found.runtime) if found and found.runtime else ""
+    in_name = re.search(r"\.so\.(\d+\.\d+(?:\.\d+)?)", runtime)
+    return {
+        "hip_include": sdk.dotted(found.version) if found else None,
+        "hip_runtime": in_name[1] if in_name else None,
+    }
+
+
+def _llvm_problems(llvm: Llvm, versions: Mapping[str, str | None]) -> Iterator[Problem]:
+    parts = {name: versions[name] for name in ("clang", "lld", "libllvm")}
+    summary = ", ".join(f"{name} {version or 'will not load'}" for name, version in parts.items())
+    if not all(version and version.startswith(f"{MAJOR}.") for version in parts.values()):
+        message = f"not all parts are LLVM {MAJOR} ({summary}), so plain clang does all the work"
+        yield Problem(WARNING, message, f"set WAVECC_LLVM to a whole LLVM {MAJOR}, or {_SETUP}")
+    elif len(set(parts.values())) > 1:
+        message = f"the parts of LLVM differ in patch level ({summary})"
+        yield Problem(NOTE, message, "none is needed, as they keep one ABI")
+    if not llvm.tool("clang-offload-bundler"):
+        yield Problem(
+            WARNING,
+            f"{llvm.root} has no clang-offload-bundler, which -fgpu-rdc and plain clang need",
+            f"install it (Debian and Ubuntu: clang-tools-{MAJOR}), or unset WAVECC_LLVM",
+        )
+
+
+def _hip_problems(found: Sdk, versions: Mapping[str, str | None]) -> Iterator[Problem]:
+    if not (runtime := versions["hip_runtime"]):
+        return
+    release = tuple(map(int, runtime.split(".")[:2]))
+    message = f"the HIP headers are {sdk.dotted(found.version[:2])} and the runtime is "
+    cure = "install ROCm, whose parts agree; wavecc prefers it to the SDK from 'wavetool setup'"
+    if release[0] != found.version[0]:
+        yield Problem(WARNING, f"{message}{sdk.dotted(release)}, which has another ABI", cure)
+    elif release < found.version[:2]:
+        yield Problem(NOTE, f"{message}{sdk.dotted(release)}, so newer calls will not link", cure)
+
+
+def _folder_problems(settings: Mapping[str, str]) -> Iterator[Problem]:
+    home = folders.home(settings)
+    installed = manifest.load(home)
+    if damaged := installed and installed.damaged_file(home):
+        yield Problem(WARNING, f"{damaged} is not as it was installed", f"{_SETUP} to repair it")
+    nearest = cache = folders.cache(settings)
+    while not os.path.lexists(nearest):
+        nearest = os.path.dirname(nearest)
+    if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK)):
+        message = f"the cache {cache} cannot be written, so compiling is slower"
+        yield Problem(WARNING, message, "set WAVECC_CACHE_DIR to a folder that you may write to")

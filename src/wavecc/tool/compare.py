@@ -1,0 +1,109 @@
+"""`wavetool compare`"""
+
+import argparse
+import os
+import shlex
+import shutil
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from wavecc.errors import WaveccError
+from wavecc.report import comparison, names
+from wavecc.report.comparison import Verdict
+from wavecc.tool import output, twin_build
+from wavecc.tool.twin_build import Objects
+
+
+class _Result(NamedTuple):
+    source: str
+    objects: Objects
+    verdicts: list[Verdict]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [--against COMPILER] [--json] -- COMPILE_ARGUMENTS..."
+    parser.add_argument(
+        "--against",
+        metavar="COMPILER",
+        help="a compiler that takes clang's flags, with any of its own (default: plain clang)",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument(
+        "arguments", nargs="+", metavar="COMPILE_ARGUMENTS", help="what you would give to wavecc"
+    )
+
+
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    other = _command(arguments.against) if arguments.against is not None else None
+    pairing = twin_build.prepare(arguments.arguments, other, environ)
+    results = []
+    for source in pairing.sources:
+        objects = pairing.build(source)
+        results.append(_Result(source.path, objects, _verdicts(objects)))
+    symbols = (each.symbol for result in results for each in result.verdicts)
+    readable = names.readable(symbols, pairing.toolchain.llvm.tool("llvm-cxxfilt"))
+    same = not any(each.differences for result in results for each in result.verdicts)
+    if arguments.json:
+        files = [_as_json(result, readable) for result in results]
+        output.print_json({"same": same, "against": list(pairing.other), "files": files})
+    else:
+        for result in results:
+            _print(result, readable, shlex.join(pairing.other))
+    return output.YES if same else output.NO
+
+
+def _command(text: str) -> tuple[str, ...]:
+    try:
+        words = [text] if os.path.isfile(text) else shlex.split(text)
+    except ValueError as error:
+        raise WaveccError(f"cannot read the command '{text}' of --against: {error}") from None
+    if not words or not shutil.which(program := os.path.expanduser(words[0])):
+        raise WaveccError(f"--against names '{text}', which is no program that can be run")
+    return (program, *words[1:])
+
+
+def _verdicts(objects: Objects) -> list[Verdict]:
+    if objects.ours is None or objects.theirs is None:
+        who = "wavecc" if objects.ours is None else "the other compiler"
+        return [Verdict("", comparison.CODE_OBJECT, "", (f"{who} fails to compile it",))]
+    return comparison.compare(objects.ours, objects.theirs)
+
+
+def _as_json(result: _Result, readable: Mapping[str, str]) -> dict[str, object]:
+    def row(each: Verdict) -> dict[str, object]:
+        return {"name": readable[each.symbol], **each._asdict(), "same": not each.differences}
+
+    return {
+        "source": result.source,
+        "identical": result.objects.ours == result.objects.theirs,
+        "plain_clang": result.objects.by_plain_clang,
+        "kernels": [row(each) for each in result.verdicts if each.kind == comparison.KERNEL],
+        "others": [row(each) for each in result.verdicts if each.kind != comparison.KERNEL],
+    }
+
+
+def _print(result: _Result, readable: Mapping[str, str], other: str) -> None:
+    kernels = [each for each in result.verdicts if each.kind == comparison.KERNEL]
+    others = [each for each in result.verdicts if each.kind != comparison.KERNEL]
+    others = [each for each in others if each.differences]
+    rows = [
+        (
+            each.target,
+            "DIFFERS" if each.differences else "same",
+            readable[each.symbol] if each in kernels else f"{each.kind} {readable[each.symbol]}",
+            "; ".join(each.differences),
+        )
+        for each in (*kernels, *others)
+    ]
+    differing = sum(bool(each.differences) for each in kernels)
+    if rows:
+        detail = "wavecc's against the other's" if differing or others else ""
+        output.print_table(("Target", "Verdict", "Kernel", detail), rows)
+    for target, reason in result.objects.by_plain_clang.items():
+        print(f"note: wavecc left {target} to plain clang: {reason}")
+    summary = f"{len(kernels) - differing} of {len(kernels)} kernels are the same as from {other}"
+    if others:
+        summary += f", and {len(others)} other parts differ"
+    elif result.objects.ours == result.objects.theirs:
+        summary += "; the two objects are equal byte for byte"
+    print(f"{result.source}: {summary}")

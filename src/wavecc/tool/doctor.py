@@ -1,0 +1,65 @@
+"""`wavetool doctor`"""
+
+import argparse
+from collections.abc import Mapping, Sequence
+
+from wavecc.tool import checkup, output
+from wavecc.tool.checkup import Checkup, Problem
+
+_PATH_FLAGS = ("--rocm-path", "--hip-path", "--rocm-device-lib-path")
+_TITLES = {
+    "clang": "clang",
+    "lld": "lld",
+    "libllvm": "libLLVM",
+    "hip_include": "HIP headers",
+    "hip_runtime": "HIP runtime",
+    "device_libs": "device libraries",
+    "library_include": "rocPRIM headers",
+    "home": "WAVECC_HOME",
+    "cache": "cache",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    for flag in _PATH_FLAGS:
+        parser.add_argument(flag, metavar="DIR", dest=flag, help="as for the compiler")
+
+
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    flags = {flag: path for flag in _PATH_FLAGS if (path := getattr(arguments, flag))}
+    found = checkup.examine({**environ, **flags})
+    if arguments.json:
+        output.print_json(_as_json(found))
+    else:
+        _print(found)
+    return output.YES if found.compiles else output.NO
+
+
+def print_problems(problems: Sequence[Problem]) -> None:
+    for severity, message, cure in problems:
+        print(f"{severity}: {message}\n  cure: {cure}")
+
+
+def _as_json(found: Checkup) -> dict[str, object]:
+    return {
+        "ok": found.compiles,
+        **found.paths,
+        "versions": found.versions,
+        "gpus": found.gpus,
+        "looked": [each._asdict() for each in found.looked],
+        "problems": [each._asdict() for each in found.problems],
+    }
+
+
+def _print(found: Checkup) -> None:
+    rows = [
+        (title, found.versions.get(key) or "", found.paths[key] or "not found")
+        for key, title in _TITLES.items()
+    ]
+    output.print_table(None, [*rows, ("GPUs", "", ", ".join(found.gpus) or "none")])
+    print()
+    output.print_table(("Looked for", "in", "because of", "and found"), found.looked)
+    print()
+    print_problems(found.problems)
+    print("Compiling works." if found.compiles else "Compiling does not work.")

@@ -1,0 +1,72 @@
+"""Building a small program, to learn whether the toolchain works and what it lacks."""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from wavecc.driver import faces, planner, request
+from wavecc.errors import WaveccError, render
+from wavecc.execute import executor, files, process
+from wavecc.execute.plan import PlainClang
+from wavecc.targets import processors
+from wavecc.tool.output import PROGRAM
+from wavecc.toolchain import discovery
+
+_SOURCE = b"""#include <hip/hip_runtime.h>
+__global__ void probe(float *x) { x[threadIdx.x] = sinf(*x); }
+int main() { probe<<<1, 1>>>(nullptr); }
+"""
+_COMPILER = "install a C++ compiler (Debian and Ubuntu: g++; Fedora and SUSE: gcc-c++)"
+_LIBRARY = f"{_COMPILER}; clang uses the newest GCC in /usr/lib/gcc, so it must be that version"
+
+# What the output must hold, the cause, and its cure
+_CAUSES = (
+    (r"standard C\+\+ header|'(?:c[a-z]+|limits|new)' file not found", "the C++ headers", _LIBRARY),
+    (r"'(?:features|stdlib|math|bits/[\w-]+)\.h' file not found", "the C headers", _COMPILER),
+    (r"(?:find|open) (?:-lstdc\+\+|-lgcc|S?crt\w+\.o)", "the C++ libraries", _LIBRARY),
+    (r'Executable "ld" doesn|posix_spawn failed', "the binutils", _COMPILER),
+)
+
+
+class Failure(NamedTuple):
+    in_compile: bool
+    message: str
+    cure: str
+
+
+def first_failure(settings: Mapping[str, str]) -> Failure | None:
+    with files.scratch_folder(settings) as scratch:
+        files.write(f"{scratch}/probe.hip", _SOURCE)
+        target = f"--offload-arch={processors.DEFAULT.name}"
+        compile_ = (target, "-c", f"{scratch}/probe.hip", "-o", f"{scratch}/probe.o")
+        if said := _complaint(compile_, settings, scratch):
+            return Failure(True, *_diagnose("compile", said))
+        if said := _complaint((f"{scratch}/probe.o", "-o", f"{scratch}/probe"), settings, scratch):
+            return Failure(False, *_diagnose("link", said))
+    return None
+
+
+def _complaint(argv: tuple[str, ...], settings: Mapping[str, str], scratch: str) -> str | None:
+    """What the compiler said, if it failed."""
+    environ = {**settings, "WAVECC_CACHE": "off", "NO_COLOR": "1"}
+    said: list[str] = []
+    try:
+        asked = request.parse(faces.WAVECC, argv, environ)
+        plan = planner.plan(asked, discovery.discover(environ), environ, scratch)
+    except WaveccError as error:
+        return render(PROGRAM, error)
+    if isinstance(plan, PlainClang):
+        done = process.run(plan.argv, {"TMPDIR": scratch})
+        return None if done.ok else done.stderr or done.describe()
+    ok = executor.execute(plan, lambda each: said.append(render(PROGRAM, each)), lambda _: None)
+    return None if ok else "".join(said) or "no reason was given"
+
+
+def _diagnose(step: str, said: str) -> tuple[str, str]:
+    lines = said.strip().splitlines()
+    first = next((line for line in lines if re.search(r"error|cannot|undefined", line)), lines[0])
+    for pattern, missing, cure in _CAUSES:
+        if re.search(pattern, said):
+            return f"{missing} are missing, so a test program does not {step}: {first}", cure
+    cure = "unset WAVECC_LLVM, ROCM_PATH and HIP_PATH to rule them out, and run 'wavetool setup'"
+    return f"a test program does not {step}: {first}", cure
