@@ -23,6 +23,8 @@ def build(request: Request, toolchain: Toolchain) -> tuple[str, ...]:
     early = [*_sdk_flags(request, toolchain), *_target_flags(request, toolchain.sdk)]
     if request.face.default_optimisation and not request.has(Kind.OPTIMISATION):
         early.append(request.face.default_optimisation)
+    if request.links and request.turns_on(Kind.HOST_LTO) and not toolchain.llvm.has_gold_plugin:
+        early.append("-fuse-ld=lld")
     # These come last, so that the user's own folders are searched first.
     late = [*_include_flags(request, toolchain.sdk), *_link_flags(request, toolchain.sdk)]
     return (

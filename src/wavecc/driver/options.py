@@ -23,6 +23,7 @@ class Kind(Enum):
     CLANG_ONLY = auto()  # only clang's driver can run the jobs
     HOST_ONLY = auto()
     RELOCATABLE = auto()
+    HOST_LTO = auto()
     DEPFILE = auto()
     NARROWED = auto()
     HIP_LINK = auto()
@@ -99,6 +100,7 @@ OPTIONS = (
     ),
     Option(Kind.HOST_ONLY, "--cuda-host-only --offload-host-only"),
     Option(Kind.RELOCATABLE, "-fgpu-rdc -fcuda-rdc -fno-gpu-rdc -fno-cuda-rdc"),
+    Option(Kind.HOST_LTO, "-flto -flto=* -fno-lto"),
     Option(
         Kind.DEPFILE,
         """-MD -MMD -MP -MF+ -MQ+ -MT+ -Wp,-MD,* -Wp,-MMD,* --write-dependencies

@@ -42,6 +42,10 @@ class Request(NamedTuple):
     def last(self, *kinds: Kind) -> Argument | None:
         return next((each for each in reversed(self.arguments) if each.kind in kinds), None)
 
+    def turns_on(self, kind: Kind) -> bool:
+        flag = self.last(kind)
+        return flag is not None and not flag.words[0].startswith("-fno-")
+
     @property
     def flags(self) -> list[str]:
         """The first word of each argument."""
@@ -62,8 +66,7 @@ class Request(NamedTuple):
 
     @property
     def is_relocatable(self) -> bool:
-        flag = self.last(Kind.RELOCATABLE)
-        return flag is not None and not flag.words[0].startswith("-fno-")
+        return self.turns_on(Kind.RELOCATABLE)
 
     @property
     def output(self) -> str | None:

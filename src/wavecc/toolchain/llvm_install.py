@@ -21,6 +21,11 @@ class Llvm(NamedTuple):
     lld: str
     libllvm: str
 
+    @property
+    def has_gold_plugin(self) -> bool:
+        """GNU ld needs it to link with -flto. conda's LLVM has none."""
+        return any(os.path.isfile(f"{self.root}/{each}/LLVMgold.so") for each in LIBRARY_FOLDERS)
+
     def tool(self, name: str) -> str | None:
         return _program(self.root, name)
 

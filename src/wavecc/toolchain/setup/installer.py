@@ -11,7 +11,7 @@ from wavecc.errors import WaveccError
 from wavecc.toolchain import manifest
 from wavecc.toolchain.folders import Home
 from wavecc.toolchain.llvm_install import MAJOR
-from wavecc.toolchain.setup import conda, headers, runtime, selection
+from wavecc.toolchain.setup import conda, device_libs, headers, runtime, selection
 
 _CONDA_HIP_VERSIONS = ">=6.3,<7"
 
@@ -66,7 +66,10 @@ def _install_base(staged: Home, home: Home, fetcher: headers.Fetcher) -> dict[st
     size = sum(record.size or 0 for record in records) / 2**20
     fetcher.report(f"Downloading and verifying {len(records)} packages ({size:.0f} MiB)")
     fetcher.channels.install(records, staged.packages, home.packages)
+    if not os.path.lexists(f"{staged.packages}/bin/clang"):  # the linker wrapper runs it by name
+        os.symlink(f"clang-{MAJOR}", f"{staged.packages}/bin/clang")
     runtime.link_into(staged.sdk, staged.packages)
+    device_libs.copy_into(staged.sdk, staged.packages)
     return packages | conda.versions(records)
 
 

@@ -24,8 +24,6 @@ def link_into(root: str, packages: str) -> None:
         if os.path.isfile(f"{packages}/lib/{name}") and not os.path.islink(f"{root}/lib/{name}"):
             os.symlink(f"{up}/{name}", f"{root}/lib/{name}")
             waiting += _names_in(f"{packages}/lib/{name}")
-    os.makedirs(f"{root}/amdgcn")
-    os.symlink(f"{up}/amdgcn/bitcode", f"{root}/amdgcn/bitcode")
 
 
 def _names_in(library: str) -> list[str]:
