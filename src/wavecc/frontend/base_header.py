@@ -43,6 +43,8 @@ def choose(job: Cc1, hip_include: str | None) -> BaseHeader | Declined:
         return Declined(f"the effect of {flag.name} on one is not known")
     if job.first_with(Role.DEBUG_INFO):
         return Declined("one would change the debug information")
+    if job.last("-O", "0") == "0":
+        return Declined("at -O0 one would change the order of the functions")
     forced = job.values("-include")
     if hip_include is None or forced[:1] != [WRAPPER] or os.path.exists(WRAPPER):
         return Declined("the file does not start with clang's HIP wrapper")

@@ -1,0 +1,38 @@
+# Each target installs what it needs: wavecc into .venv, and the toolchain into WAVECC_HOME.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test bench lint toolchain bytecode
+
+demo: toolchain
+	@$(BIN)/python examples/demo.py
+
+test: .venv/dev-installed bytecode
+	$(BIN)/wavetool setup --libraries
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
+
+bench: toolchain
+	$(BIN)/python bench/run.py $(COMMANDS)
+
+lint: .venv/dev-installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+toolchain: bytecode
+	@$(BIN)/wavetool doctor >/dev/null || $(BIN)/wavetool setup
+
+# pip does this for an ordinary install. Without it, every compile may compile our Python first.
+bytecode: .venv/installed
+	@$(BIN)/python -m compileall -q src
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(PIP) --editable .
+	@touch $@
+
+.venv/dev-installed: .venv/installed
+	$(PIP) --editable '.[dev]'
+	@touch $@

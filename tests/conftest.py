@@ -1,0 +1,25 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import HOME, Workspace  # noqa: E402
+
+
+def pytest_sessionstart():
+    if not os.path.isdir(f"{HOME.sdk}/include/rocprim"):
+        pytest.exit("the tests need the toolchain of 'wavetool setup --libraries'", returncode=1)
+
+
+@pytest.fixture
+def work(tmp_path, tmp_path_factory):
+    """Its cache is shared with all other tests of this run, as a user's builds share theirs."""
+    base = tmp_path_factory.getbasetemp()
+    return Workspace(tmp_path, (base.parent if base.name.startswith("popen-") else base) / "cache")
+
+
+@pytest.fixture
+def cold(tmp_path):
+    """A workspace with an empty cache of its own."""
+    return Workspace(tmp_path, tmp_path / "cache")

@@ -1,0 +1,108 @@
+"""Running the installed programs as a user would, in a folder of their own."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from wavecc.binary import bundle, code_object, fat_section
+from wavecc.toolchain import folders, llvm_install
+
+ROOT = Path(__file__).parent.parent
+CORPUS = ROOT / "tests/corpus"
+BIN = Path(sys.executable).parent
+HOME = folders.home(os.environ)  # filled by `wavetool setup --libraries`
+
+RUNTIME = "#include <hip/hip_runtime.h>\n"
+KERNEL = RUNTIME + "__global__ void kernel(int *x) { *x = 1; }\n"
+PROGRAM = (
+    RUNTIME
+    + """#include <cstdio>
+__global__ void kernel(int *x) { x[threadIdx.x] = 1; }
+int main() { int gpus; (void)hipGetDeviceCount(&gpus); std::puts("started"); }
+"""
+)
+
+
+def llvm_tool(name):
+    return llvm_install.find({"WAVECC_HOME": HOME.root}).tool(name)
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return result
+
+
+class Workspace:
+    def __init__(self, folder, cache):
+        self.folder = folder / "work"
+        self.temporary = folder / "tmp"
+        self.folder.mkdir()
+        self.temporary.mkdir()
+        self.environ = {
+            "PATH": f"{BIN}:/usr/bin:/bin",
+            "HOME": str(folder),
+            "TMPDIR": str(self.temporary),
+            "WAVECC_HOME": HOME.root,
+            "WAVECC_CACHE_DIR": str(cache),
+            "ROCM_PATH": HOME.sdk,  # ahead of any ROCm that this machine has
+        }
+
+    def __truediv__(self, name):
+        return self.folder / name
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+        return path
+
+    def start(self, *argv, **variables):
+        """A variable that is None is unset."""
+        environ = {k: str(v) for k, v in (self.environ | variables).items() if v is not None}
+        return subprocess.Popen(
+            list(map(str, argv)),
+            cwd=self.folder,
+            env=environ,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            errors="replace",
+        )
+
+    def run(self, *argv, status=0, **variables):
+        return finish(self.start(*argv, **variables), status)
+
+    def json(self, command, *argv, status=0, **variables):
+        done = self.run("wavetool", command, "--json", *argv, status=status, **variables)
+        return json.loads(done.stdout)
+
+    def names(self):
+        return sorted(path.name for path in self.folder.iterdir())
+
+    def code_objects(self, name):
+        entries = bundle.read(fat_section.read((self / name).read_bytes()))
+        return {each.target: code_object.read(each.payload) for each in entries if each.target}
+
+    def same_as_clang(self, *argv, output="out.o", **variables):
+        """Compile by both routes, and require the same bytes. Returns what -v said of ours."""
+        argv = ("wavecc", *argv, "-c", "-o", output)
+        self.run(*argv, WAVECC_PASSTHROUGH=1, **variables)
+        expected = (self / output).read_bytes()
+        (self / output).unlink()
+        said = self.run(*argv, "-v", **variables).stderr
+        assert (self / output).read_bytes() == expected
+        return "".join(line for line in said.splitlines(True) if line.startswith("wavecc: "))
+
+
+def finish(child, status=0):
+    stdout, stderr = child.communicate(timeout=600)
+    assert "Traceback" not in stderr, stderr
+    assert child.returncode == status, stderr[-4000:] + stdout[-4000:]
+    return subprocess.CompletedProcess(child.args, status, stdout, stderr)

@@ -1,0 +1,86 @@
+"""`wavetool compare` must notice every kind of difference."""
+
+import pytest
+from harness import CORPUS, KERNEL, RUNTIME, llvm_tool
+
+TARGET = "--offload-arch=gfx90a"
+VARIABLE = (
+    RUNTIME
+    + """
+#ifndef VALUE
+#define VALUE 100
+#endif
+#ifndef TEXT
+#define TEXT "one"
+#endif
+#ifndef BOUND
+#define BOUND 256
+#endif
+#ifndef START
+#define START 1
+#endif
+__device__ int start = START;
+__device__ __noinline__ int helper(int x) { return x + VALUE; }
+__global__ void calls(int *x) { *x = helper(*x); }
+__global__ void text(const char **x) { *x = TEXT; }
+__global__ void __launch_bounds__(BOUND) bound(int *x) { *x = 1; }
+#ifdef EXTRA
+__global__ void extra() {}
+#endif
+"""
+)
+
+
+def against(flags):
+    return ("--against", f"{llvm_tool('clang')} {flags}")
+
+
+@pytest.mark.parametrize(
+    ("flag", "name", "difference"),
+    [
+        ("-DVALUE=101", "helper(int)", "code from byte"),
+        ("""'-DTEXT="two"'""", "text(char const**)", "what the code refers to"),
+        ("-DBOUND=128", "bound(int*)", "max_flat_workgroup_size 256 against 128"),
+        ("-DSTART=2", "start", "data from byte 0"),
+        ("-DEXTRA", "extra()", "missing from wavecc's"),
+    ],
+)
+def test_it_names_just_what_differs(work, flag, name, difference):
+    work.write("a.hip", VARIABLE)
+    report = work.json("compare", *against(flag), "--", TARGET, "a.hip", status=1)
+    (result,) = report["files"]
+    (row,) = [each for each in result["kernels"] + result["others"] if not each["same"]]
+    assert (report["same"], row["name"], row["target"]) == (False, name, "gfx90a")
+    assert difference in "; ".join(row["differences"])
+
+
+def test_the_table_for_people(work):
+    source = CORPUS / "arithmetic.hip"
+    same = work.run("wavetool", "compare", "--", TARGET, source).stdout
+    assert "5 of 5 kernels are the same" in same
+    other = work.run("wavetool", "compare", *against("-ffast-math"), "--", TARGET, source, status=1)
+    assert any("DIFFERS" in line and "library(" in line for line in other.stdout.splitlines())
+
+
+def test_it_leaves_the_outputs_of_the_command_alone(work):
+    work.write("a.hip", KERNEL)
+    work.write("a.o", "mine")
+    work.run("wavetool", "compare", "--", TARGET, "-MD", "-c", "a.hip", "-o", "a.o")
+    assert work.names() == ["a.hip", "a.o"]
+    assert (work / "a.o").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("argv", "cause"),
+    [
+        ("-- absent.hip", "no such file: 'absent.hip'"),
+        ("-- -S a.hip", "with -S there is no object"),
+        ("-- -fgpu-rdc a.hip", "no machine code to compare"),
+        ("-- -O3", "name no HIP source"),
+        ("-- -Dkernel=1 a.hip", "neither compiler can compile a.hip"),
+        ("--against absent -- a.hip", "no program that can be run"),
+    ],
+)
+def test_bad_usage(work, argv, cause):
+    work.write("a.hip", KERNEL)
+    assert cause in work.run("wavetool", "compare", *argv.split(), TARGET, status=2).stderr

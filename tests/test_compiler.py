@@ -1,0 +1,143 @@
+"""Compiling and linking, from outside."""
+
+import subprocess
+
+import pytest
+from harness import HOME, KERNEL, PROGRAM, ROOT, RUNTIME
+
+TARGET = "--offload-arch=gfx90a"
+TWO = ("--offload-arch=gfx90a:xnack+", "--offload-arch=gfx1100")
+
+
+def test_one_command_builds_a_program_that_finds_its_runtime(work):
+    done = work.run("wavecc", "-O3", *TWO, ROOT / "examples/histogram.hip", "-o", "histogram")
+    assert done.stderr == ""
+    assert list(work.code_objects("histogram")) == ["gfx1100", "gfx90a:xnack+"]
+    assert "GPU" in work.run("./histogram").stdout
+    assert list(work.temporary.iterdir()) == []
+
+
+def test_gcc_links_our_objects(work):
+    work.write("a.hip", PROGRAM)
+    work.run("wavecc", "-O3", *TWO, "-c", "a.hip")
+    work.run("g++", "a.o", f"-L{HOME.sdk}/lib", "-lamdhip64", f"-Wl,-rpath,{HOME.sdk}/lib")
+    assert work.run("./a.out").stdout == "started\n"
+
+
+def test_hip_c_and_objects_in_one_command_with_awkward_names(work):
+    work.write("my dir/kérnel one.cu", KERNEL + 'extern "C" int one() { return 1; }\n')
+    work.write("two.c", "int two(void) { int class = 2; return class; }\n")
+    work.write("main.cpp", 'extern "C" int one(), two(); int main() { return one() + two(); }\n')
+    work.run("wavecc", TARGET, "-c", "main.cpp")
+    work.run("wavecc", TARGET, "main.o", "my dir/kérnel one.cu", "two.c", "-o", "my dir/$p")
+    work.run("./my dir/$p", status=3)
+
+
+def test_wavecxx_leaves_plain_cxx_alone(work):
+    work.write("a.cpp", "#ifdef __HIP__\n#error\n#endif\nint main() {}\n")
+    work.run("wavec++", "a.cpp")
+    assert "amdhip64" not in work.run("ldd", "a.out").stdout
+
+
+def test_wavecxx_compiles_hip_on_the_fast_path(work):
+    work.write("a.cpp", PROGRAM)
+    said = work.run("wavec++", "-v", "-O3", TARGET, "-x", "hip", "a.cpp").stderr
+    assert "wavec++: a.cpp, gfx90a: back end: done" in said
+    assert work.run("./a.out").stdout == "started\n"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-fgpu-rdc",
+        "-fsanitize=address",
+        "-fsanitize=undefined",
+        "--offload-new-driver",
+        "--offload-compress",
+        "-flto",
+        "-fopenmp -Wall -Wextra -Werror -fstack-protector-strong -march=x86-64-v2 -pipe",
+    ],
+)
+def test_programs_link_and_start_under(work, flags):
+    work.write("a.hip", PROGRAM)
+    work.run("wavecc", "--offload-arch=gfx90a:xnack+", *flags.split(), "a.hip")
+    assert work.run("./a.out", ASAN_OPTIONS="detect_leaks=0").stdout == "started\n"
+    assert b"amdgcn-amd-amdhsa--gfx90a:xnack+" in (work / "a.out").read_bytes() or (
+        flags == "--offload-compress" and b"CCOB" in (work / "a.out").read_bytes()
+    )
+
+
+def test_the_sanitizer_reaches_the_device(work):
+    work.write("a.hip", KERNEL)
+    work.run("wavecc", "--offload-arch=gfx90a:xnack+", "-fsanitize=address", "-c", "a.hip")
+    (code,) = work.code_objects("a.o").values()
+    assert any(symbol.name.startswith("__asan_report") for symbol in code.symbols)
+
+
+def test_relocatable_device_code_across_files(work):
+    work.write("f.hip", RUNTIME + "__device__ int f() { return 4; }\n")
+    work.write("main.hip", PROGRAM + "__device__ int f(); __global__ void k(int *x) { *x = f(); }")
+    work.run("wavecc", TARGET, "-fgpu-rdc", "-c", "f.hip", "main.hip")
+    work.run("wavecc", TARGET, "-fgpu-rdc", "f.o", "main.o")
+    assert "_Z1kPi" in work.code_objects("a.out")["gfx90a"].kernels
+
+
+def test_passthrough(work):
+    work.write("a.hip", PROGRAM)
+    said = work.run("wavecc", "-v", TARGET, "a.hip", WAVECC_PASSTHROUGH=1).stderr
+    assert "plain clang: WAVECC_PASSTHROUGH is set" in said
+    assert "back end" not in said
+    assert work.run("./a.out").stdout == "started\n"
+
+
+def test_assembly_and_preprocessing(work):
+    work.write("a.hip", KERNEL)
+    assert "s_endpgm" in work.run("wavecc", TARGET, "-S", "a.hip", "-o", "-").stdout
+    assert "void kernel(int *x)" in work.run("wavecc", TARGET, "-E", "a.hip").stdout
+
+
+def test_the_wave_size_that_old_headers_read(work):
+    checks = "#if __HIP_DEVICE_COMPILE__\nstatic_assert(warpSize == SIZE);\n#endif\n"
+    work.write("a.hip", KERNEL + checks)
+    sizes = ("-Xarch_gfx90a", "-DSIZE=64", "-Xarch_gfx1100", "-DSIZE=32")
+    work.run("wavecc", "--offload-arch=gfx90a,gfx1100", *sizes, "-c", "a.hip")
+    work.run("wavecc", "--offload-arch=gfx1100", "-mwavefrontsize64", "-DSIZE=64", "-c", "a.hip")
+    (kernel,) = work.code_objects("a.o")["gfx1100"].kernels.values()
+    assert kernel[".wavefront_size"] == 64
+
+
+def test_a_dry_run_prints_the_jobs_and_runs_none(cold):
+    cold.write("a.hip", KERNEL)
+    said = cold.run("wavecc", "-###", *TWO, "a.hip").stderr
+    for step in ("precompile", "front end", "back end in libLLVM", "link"):
+        assert f"# a.hip, gfx1100: {step}" in said
+    assert "# a.hip: bundle hipv4-amdgcn-amd-amdhsa--gfx1100 " in said
+    assert "# linker -> a.out" in said
+    assert cold.names() == ["a.hip"]
+    assert not (cold / "../cache").exists()
+
+
+def test_the_depfile_lists_what_any_pass_read(work):
+    work.write("a b.hip", KERNEL + '#ifdef __gfx90a__\n#include "only #1.h"\n#endif\n')
+    work.write("only #1.h", "")
+    work.write("Makefile", 'a.o:\n\t@echo "first: $<"\n-include a.d\n')
+    work.run("wavecc", TARGET, "-MD", "-MP", "-c", "a b.hip", "-o", "a.o")
+    assert "hip_runtime.h" in (work / "a.d").read_text()
+    assert "stub.hip" not in (work / "a.d").read_text()
+    work.run("make", "--question", "a.o")
+    (work / "only #1.h").unlink()
+    assert work.run("make", "a.o").stdout == "first: a b.hip\n"
+
+
+def test_outputs_that_are_no_plain_files(work):
+    work.write("a.hip", KERNEL)
+    work.run("wavecc", TARGET, "-c", "a.hip", "-o", "/dev/null")
+    argv = ["wavecc", TARGET, "-c", "a.hip", "-o", "-"]
+    assert subprocess.check_output(argv, cwd=work.folder, env=work.environ).startswith(b"\x7fELF")
+    assert work.names() == ["a.hip"]
+
+
+def test_versions_and_help(work):
+    said = work.run("wavecc", "--version").stdout
+    assert [line.split()[0] for line in said.splitlines()[:3]] == ["HIP", "wavecc", "clang"]
+    assert "--offload-arch=IDS" in work.run("wavec++", "--help", WAVECC_HOME="absent").stdout

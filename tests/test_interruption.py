@@ -1,0 +1,52 @@
+"""However a compile is ended, it leaves no output, no scratch file and no process."""
+
+import contextlib
+import signal
+from pathlib import Path
+
+import pytest
+from harness import finish, wait_until
+
+ENDLESS = """constexpr long spin(long n) { long sum = 0; while (n--) sum += n; return sum; }
+static_assert(spin(1L << 40));
+"""
+
+
+def processes_in(folder):
+    found = []
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (path / "cwd").readlink() == folder:
+                found.append((path / "cmdline").read_bytes())
+    return found
+
+
+def front_ends(work):
+    return sum(b"\0-cc1\0" in command for command in processes_in(work.folder))
+
+
+def start_endless(work, *flags, **variables):
+    work.write("a.hip", ENDLESS)
+    flags = ("-nogpuinc", "-fconstexpr-steps=2000000000", "--offload-arch=gfx90a,gfx1100", *flags)
+    return work.start("wavecc", *flags, "-c", "a.hip", "-o", "a.o", **variables)
+
+
+@pytest.mark.parametrize("passthrough", [0, 1])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_nothing_is_left(work, number, passthrough):
+    child = start_endless(work, WAVECC_PASSTHROUGH=passthrough)
+    wait_until(lambda: front_ends(work))
+    child.send_signal(number)
+    finish(child, -number)
+    wait_until(lambda: not processes_in(work.folder), seconds=20)
+    assert work.names() == ["a.hip"]
+    assert list(work.temporary.iterdir()) == []
+
+
+def test_the_targets_and_the_host_run_at_once(work):
+    child = start_endless(work, "--offload-jobs=3")
+    try:
+        assert wait_until(lambda: front_ends(work) == 3)
+    finally:
+        child.terminate()
+        finish(child, -signal.SIGTERM)

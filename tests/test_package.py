@@ -1,0 +1,69 @@
+"""The package as a whole: how it installs, and what it imports."""
+
+import ast
+import os
+import shutil
+import sys
+
+import pytest
+from harness import KERNEL, PROGRAM, ROOT
+
+# A package may import only those that stand after it.
+LAYERS = "tool driver report execute backend frontend toolchain llvm binary targets errors"
+HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
+
+
+def test_imports_point_one_way():
+    order = LAYERS.split()
+    for path in ROOT.glob("src/wavecc/*/**/*.py"):
+        layer = path.relative_to(ROOT / "src/wavecc").parts[0]
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.ImportFrom) and node.module.startswith("wavecc."):
+                assert node.module.split(".")[1] in order[order.index(layer) :], path
+
+
+def test_a_compile_imports_nothing_heavy(work):
+    work.write("a.hip", KERNEL)
+    argv = ("wavecc", "--offload-arch=gfx90a", "-c", "a.hip")
+    said = work.run(*argv, PYTHONPROFILEIMPORTTIME=1).stderr
+    imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in said.splitlines()}
+    assert "wavecc" in imported
+    assert not imported & HEAVY
+
+
+def test_only_workers_load_libllvm(work):
+    work.write("a.hip", KERNEL)
+    script = """import os, sys
+from wavecc.driver import faces, main
+assert main.main(faces.WAVECC, sys.argv[1:], os.environ) == 0
+print(open("/proc/self/maps").read())"""
+    maps = work.run(sys.executable, "-c", script, "--offload-arch=gfx90a", "-c", "a.hip").stdout
+    assert "libc.so" in maps
+    assert "libLLVM" not in maps
+
+
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_installed_outside_the_checkout(work, route):
+    shutil.copytree(ROOT / "src", work / "copy/src", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, work / "copy")
+    work.run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    pip = (sys.executable, "-m", "pip", "--disable-pip-version-check")
+    if route == "wheel":
+        work.run(*pip, "wheel", "--no-deps", "./copy", **os.environ)
+        (source,) = work.folder.glob("wavecc-*.whl")
+    else:
+        author = ("-c", "user.name=test", "-c", "user.email=test@example.invalid")
+        for command in (["init"], ["add", "."], [*author, "commit", "-m", "all"]):
+            work.run("git", "-C", "copy", *command)
+        source = f"git+{(work / 'copy').as_uri()}"
+    work.run(*pip, "--python", "venv/bin/python", "install", source, **os.environ)
+    shutil.rmtree(work / "copy")
+
+    work.write("a.hip", PROGRAM)
+    for compiler in ("wavecc", "wavec++"):
+        argv = (f"venv/bin/{compiler}", "-v", "-O3", "--offload-arch=gfx90a", "a.hip")
+        assert "back end: done" in work.run(*argv).stderr
+        assert work.run("./a.out").stdout == "started\n"
+    work.run("venv/bin/wavetool", "doctor")
+    work.run("venv/bin/wavetool", "compare", "--", "--offload-arch=gfx90a", "a.hip")

@@ -1,0 +1,131 @@
+"""Each way in which a precompiled header can change a program, and the cache's own mishaps."""
+
+import os
+import shutil
+
+import pytest
+from harness import HOME, KERNEL, RUNTIME, finish
+
+from wavecc.frontend import preamble
+
+TARGET = "--offload-arch=gfx90a"
+BASE, WRAPPER = "using hip/hip_runtime.h", "using clang's HIP wrapper"
+
+
+def test_files_share_one_header_for_each_target(cold):
+    cold.write("a.hip", "#include <vector>\n" + KERNEL)
+    cold.write("sub/b.hip", '// comment\n#include <stdio.h>\n#include "map"\n' + KERNEL)
+    cold.same_as_clang(TARGET, "a.hip")
+    second = cold.same_as_clang(TARGET, "-Isub", "sub/b.hip")
+    assert second.count(BASE) == 2
+    assert "precompile:" not in second
+    assert len(list((cold / "../cache/headers").iterdir())) == 2  # gfx90a and the host
+
+
+def test_a_define_ahead_of_the_runtime_has_its_effect(work):
+    copy = "void f(int *x) { (void)hipMemcpy(x, x, 4, hipMemcpyDefault); }\n"
+    work.write("a.hip", "#define HIP_API_PER_THREAD_DEFAULT_STREAM\n" + KERNEL + copy)
+    assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
+    assert b"hipMemcpy_spt" in (work / "out.o").read_bytes()
+    work.write("a.hip", KERNEL + copy)
+    assert BASE in work.same_as_clang(TARGET, "-DHIP_API_PER_THREAD_DEFAULT_STREAM", "a.hip")
+    assert b"hipMemcpy_spt" in (work / "out.o").read_bytes()
+
+
+def test_a_file_without_the_runtime_may_use_its_names(work):
+    work.write("a.hip", "struct float3 { char mine; };\nfloat3 value;\n")
+    assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
+
+
+def test_a_project_header_is_never_precompiled(work):
+    work.write(
+        "state.h",
+        RUNTIME
+        + """static __constant__ int scale;
+inline void set(int x) { (void)hipMemcpyToSymbol(HIP_SYMBOL(scale), &x, 4); }
+""",
+    )
+    body = "__global__ void kernel(int *x) { *x = scale; }\nvoid f() { set(2); }\n"
+    work.write("a.hip", '#include "state.h"\n' + body)
+    assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
+    assert any("scale" in each.name for each in work.code_objects("out.o")["gfx90a"].symbols)
+
+
+@pytest.mark.parametrize("flag", ["-I", "-isystem"])
+def test_a_project_file_that_shadows_a_precompiled_one(work, flag):
+    work.write("mine/limits.h", "#include_next <limits.h>\n#define MINE 1\n")
+    work.write("a.hip", KERNEL + "static_assert(MINE);\n")
+    assert "takes the place of" in work.same_as_clang(TARGET, flag, "mine", "a.hip")
+
+
+def test_a_standard_name_in_quotes_may_be_the_projects_own(work):
+    work.write("vector", "#define HIP_API_PER_THREAD_DEFAULT_STREAM\n")
+    work.write("a.hip", '#include "vector"\n' + KERNEL)
+    assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
+
+
+@pytest.mark.parametrize("flags", ["-g", "-O0"])
+def test_none_where_it_would_change_the_bytes(work, flags):
+    work.write("a.hip", KERNEL)
+    assert work.same_as_clang(TARGET, flags, "a.hip").count("precompiled header: not used") == 2
+
+
+def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
+    sdk = cold / "sdk"
+    shutil.copytree(f"{HOME.sdk}/include/hip", sdk / "include/hip")
+    header = sdk / "include/hip/hip_runtime.h"
+    original, date = header.read_text(), header.stat().st_mtime_ns
+    cold.write("a.hip", KERNEL + "__global__ void value(int *x) { *x = VALUE; }\n")
+    for value in (1, 2):
+        header.write_text(f"{original}\n#define VALUE {value}\n")
+        os.utime(header, ns=(date, date))
+        assert cold.same_as_clang(TARGET, "a.hip", ROCM_PATH=sdk).count(BASE) == 2
+
+
+@pytest.mark.parametrize("name", ["base.pch", "record.json", "stub.hip"])
+def test_a_damaged_cache_is_mended(cold, name):
+    cold.write("a.hip", KERNEL)
+    cold.run("wavecc", TARGET, "-c", "a.hip", "-o", "out.o")
+    expected = (cold / "out.o").read_bytes()
+    for path in cold.folder.parent.glob(f"cache/headers/*/{name}"):
+        path.write_bytes(b"damage")
+    said = cold.run("wavecc", "-v", TARGET, "-c", "a.hip", "-o", "out.o").stderr
+    assert said.count("precompile: done") == 2
+    assert (cold / "out.o").read_bytes() == expected
+
+
+def test_a_cache_that_cannot_be_written_fails_no_build(work):
+    work.write("a.hip", KERNEL)
+    said = work.same_as_clang(TARGET, "a.hip", WAVECC_CACHE_DIR="a.hip/cache")
+    assert "the cache cannot be written" in said
+
+
+def test_compilers_that_start_together_build_each_header_once(cold):
+    cold.write("a.hip", KERNEL)
+    children = [cold.start("wavecc", "-v", TARGET, "-c", "a.hip", f"-o{n}.o") for n in range(4)]
+    said = "".join(finish(child).stderr for child in children)
+    assert (said.count("precompile: done"), said.count(BASE)) == (2, 8)
+
+
+def test_the_cache_keeps_to_its_size(cold):
+    cold.write("a.hip", KERNEL)
+    cold.run("wavecc", "--offload-arch=gfx908,gfx90a", "-c", "a.hip", WAVECC_CACHE_SIZE="25M")
+    sizes = [path.stat().st_size for path in cold.folder.parent.glob("cache/headers/*/*")]
+    assert 0 < sum(sizes) <= 25 * 2**20
+
+
+@pytest.mark.parametrize(
+    ("text", "shares"),
+    [
+        ("\ufeff/* a */ #  include <cmath> // b\r\n#include<hip/hip_runtime.h>\r\n", True),
+        ("#include <mine.h>\n" + RUNTIME, False),
+        ("#if 0\n" + RUNTIME + "#endif\n", False),
+        ("/*\n" + RUNTIME + "*/\n", False),
+        ("// spliced \\\n" + RUNTIME, False),
+        ("int x;\n" + RUNTIME, False),
+        ("", False),
+    ],
+)
+def test_which_files_reach_the_runtime_first(tmp_path, text, shares):
+    (tmp_path / "a.hip").write_bytes(text.encode())
+    assert (preamble.quoted_names_before_runtime(str(tmp_path / "a.hip")) is not None) == shares

@@ -1,0 +1,77 @@
+"""The first promise: wavecc's objects are plain clang's."""
+
+import pytest
+from harness import CORPUS, KERNEL, ROOT
+
+BOTH_WAVE_SIZES = "--offload-arch=gfx90a,gfx1100"
+
+
+def assert_same(work, source, *flags):
+    (result,) = work.json("compare", "--", *flags, source)["files"]
+    assert result["plain_clang"] == {}, "our own back end must be what is compared"
+    assert result["kernels"]
+    assert [each for each in result["kernels"] + result["others"] if not each["same"]] == []
+    assert result["identical"]
+    return result["kernels"]
+
+
+@pytest.mark.parametrize("flags", ["-O0", "-O1", "-O2", "-O3", "-O3 -g", "-O0 -g", "-ffast-math"])
+@pytest.mark.parametrize("name", ["arithmetic", "calls", "waves"])
+def test_corpus(work, name, flags):
+    kernels = assert_same(work, CORPUS / f"{name}.hip", BOTH_WAVE_SIZES, *flags.split())
+    assert {each["target"] for each in kernels} == {"gfx90a", "gfx1100"}
+
+
+def test_rocprim(work):
+    kernels = assert_same(work, CORPUS / "primitives.hip", BOTH_WAVE_SIZES)
+    assert any("rocprim::" in each["name"] for each in kernels)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--offload-arch=gfx942:sramecc+:xnack- -Os -munsafe-fp-atomics",
+        "--offload-arch=gfx1030 -mwavefrontsize64 -mcumode -std=c++20",
+        "--offload-arch=gfx1201 -fgpu-flush-denormals-to-zero -ffp-contract=fast -fPIC",
+        "--offload-arch=gfx908 -fno-unroll-loops -fno-slp-vectorize -mcode-object-version=5",
+        "--offload-arch=gfx11-generic -mllvm -amdgpu-early-inline-all -gline-tables-only",
+    ],
+)
+def test_other_targets_and_flags(work, flags):
+    both = "".join(f'#include "{CORPUS}/{name}.hip"\n' for name in ("arithmetic", "waves"))
+    assert_same(work, work.write("both.hip", both), *flags.split())
+
+
+@pytest.mark.parametrize("source", sorted(ROOT.glob("bench/project/*.hip")), ids=lambda p: p.stem)
+def test_benchmark_project(work, source):
+    assert_same(work, source, "--offload-arch=gfx90a")
+
+
+@pytest.mark.parametrize(
+    ("flag", "reason"),
+    [
+        ("-ffunction-sections", "does not handle -ffunction-sections"),
+        ("-mllvm=-enable-misched=false", "does not handle -mllvm -enable-misched=false"),
+        ("-fno-jump-tables", "does not handle -fno-jump-tables"),
+    ],
+)
+def test_a_flag_that_our_back_end_cannot_honour_goes_to_clang(work, flag, reason):
+    work.write("a.hip", KERNEL)
+    said = work.same_as_clang("--offload-arch=gfx90a", flag, "a.hip")
+    assert f"gfx90a: plain clang: our back end {reason}" in said
+
+
+def test_device_constructors_go_to_clang(work):
+    work.write(
+        "a.hip",
+        KERNEL + "__device__ int v; __attribute__((constructor)) __device__ void f() { v = 1; }",
+    )
+    assert "device constructors" in work.same_as_clang("--offload-arch=gfx90a", "a.hip")
+
+
+def test_the_bytes_do_not_depend_on_the_cache_or_the_job_count(cold):
+    made = set()
+    for variables in ({}, {}, {"WAVECC_CACHE": "off"}, {"WAVECC_JOBS": 1}, {"WAVECC_JOBS": 9}):
+        cold.run("wavecc", BOTH_WAVE_SIZES, "-c", CORPUS / "calls.hip", **variables)
+        made.add((cold / "calls.o").read_bytes())
+    assert len(made) == 1

@@ -1,0 +1,99 @@
+"""`wavetool setup`. Most tests install tiny packages; the last one installs the real toolchain."""
+
+import os
+import signal
+from pathlib import Path
+
+import conda_channel
+import pytest
+from harness import HOME, PROGRAM, finish
+
+_VERSION = b"#define HIP_VERSION_MAJOR 6\n#define HIP_VERSION_MINOR 4\n"
+_LLVM = "clang-22 lld libllvm22 compiler-rt22 llvm-tools-22 llvm-openmp clang-tools llvm-tools"
+TINY = {
+    **{(name, "22.1.0"): {f"bin/{name}": b"program"} for name in _LLVM.split()},
+    ("rocm-device-libs", "6.4.3"): {"lib/amdgcn/bitcode/ocml.bc": b"bitcode"},
+    ("hip-runtime-amd", "6.4.3"): {"share/runtime": b"runtime"},
+    ("hip-devel", "6.4.3"): {"include/hip/hip_version.h": _VERSION},
+    **{(n, "6.4.3"): {f"include/{n}/a.hpp": b"text"} for n in ("rocprim", "hipcub", "rocthrust")},
+}
+
+
+@pytest.fixture
+def channel(tmp_path):
+    return conda_channel.make(tmp_path / "channel", TINY)
+
+
+def setup(work, channel, *flags):
+    """The tiny packages cannot compile, so the closing check is pointed at the real LLVM."""
+    argv = ("wavetool", "setup", "--channel", channel, *flags)
+    return work.start(*argv, WAVECC_HOME="my home", WAVECC_LLVM=HOME.packages)
+
+
+def test_repeating_adding_libraries_and_repairing(work, channel):
+    sdk, lld = work / "my home/toolchain/sdk", work / "my home/toolchain/packages/bin/lld"
+    assert "Downloading and verifying 10 packages" in finish(setup(work, channel)).stderr
+    assert not (sdk / "include/rocprim").exists()
+    assert "is complete" in finish(setup(work, "no-channel-is-needed")).stdout
+    assert "Downloading" not in finish(setup(work, channel, "--libraries")).stderr
+    assert (sdk / "include/rocprim/a.hpp").exists()
+    lld.unlink()
+    finish(setup(work, channel))
+    assert lld.exists()
+    assert (sdk / "include/rocprim/a.hpp").exists()
+
+
+@pytest.mark.parametrize("served", [False, True])
+@pytest.mark.parametrize("name", ["lld-22.1.0", "hip-devel-6.4.3"])
+def test_a_tampered_package_is_refused(work, channel, tmp_path, name, served):
+    other = {key: {path: data.upper() + b"\n" for path, data in TINY[key].items()} for key in TINY}
+    package = f"linux-64/{name}-0.tar.bz2"
+    (conda_channel.make(tmp_path / "other", other) / package).replace(channel / package)
+    with conda_channel.serving(channel) as server:
+        server.release.set()
+        said = finish(setup(work, server.url if served else channel), status=1).stderr
+    assert name in said
+    assert not (work / "my home/toolchain").exists()
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_an_interrupted_setup_installs_nothing_and_the_next_succeeds(work, channel, number):
+    with conda_channel.serving(channel) as server:
+        child = setup(work, server.url)
+        assert server.reached.wait(60)
+        child.send_signal(number)
+        finish(child, -number)
+        assert not (work / "my home/toolchain").exists()
+        server.release.set()
+        assert "Installed" in finish(setup(work, server.url)).stdout
+    assert sorted(os.listdir(work / "my home")) == [".lock", "toolchain"]
+
+
+def test_two_at_once(work, channel):
+    with conda_channel.serving(channel) as server:
+        first = setup(work, server.url)
+        assert server.reached.wait(60)
+        second = setup(work, server.url)
+        assert "Waiting for another" in second.stderr.readline()
+        server.release.set()
+        assert "Installed" in finish(first).stdout
+        assert "is complete" in finish(second).stdout
+
+
+def test_a_channel_without_the_compiler(work, tmp_path):
+    headers = {key: files for key, files in TINY.items() if key[0] == "hip-devel"}
+    said = finish(setup(work, conda_channel.make(tmp_path / "few", headers)), status=1).stderr
+    assert "cannot find a toolchain" in said
+
+
+def test_headers_from_a_conda_channel_make_a_working_toolchain(cold, tmp_path):
+    headers = (path for path in Path(HOME.sdk, "include/hip").rglob("*") if path.is_file())
+    files = {str(path.relative_to(HOME.sdk)): path.read_bytes() for path in headers}
+    local = conda_channel.make(tmp_path / "local", {("hip-devel", "6.4.3"): files})
+    cold.environ = os.environ | cold.environ  # the network may need the machine's settings
+    cold.environ |= {"WAVECC_HOME": "my home", "ROCM_PATH": "my home/toolchain/sdk"}
+    said = cold.run("wavetool", "setup", "--channel", local, "--channel", "conda-forge").stderr
+    assert "Debian" not in said
+    cold.write("a.hip", PROGRAM)
+    assert "back end: done" in cold.run("wavecc", "-v", "--offload-arch=gfx90a", "a.hip").stderr
+    assert cold.run("./a.out").stdout == "started\n"
