@@ -32,13 +32,15 @@ class Race(NamedTuple):
 
 
 def race(commands: Sequence[Command], targets: Sequence[str]) -> Race:
-    """From an empty cache. The compilers take turns, so a change of the machine's mood hits both."""
+    """From an empty cache. The compilers take turns, so any drift of the machine hits both."""
     total = Race()
     with tempfile.TemporaryDirectory() as scratch:
         environ = {**os.environ, "WAVECC_CACHE_DIR": f"{scratch}/cache"}
         made = Path(scratch, "output.o")
         for command in commands:
-            argv = ["-O3", f"--offload-arch={','.join(targets)}", *command, "-c", f"-o{made}"]
+            # A fixed unit ID lets the two objects be compared.
+            flags = ["-O3", f"--offload-arch={','.join(targets)}", "-cuid=bench", "-c", f"-o{made}"]
+            argv = [*flags, *command]
             asked = request.parse(faces.WAVECC, argv, environ)
             toolchain = discovery.discover({**environ, **asked.sdk_paths})
             ours = cost_of([str(Path(sys.executable).with_name("wavecc")), *argv], environ)

@@ -92,7 +92,7 @@ class Workspace:
 
     def same_as_clang(self, *argv, output="out.o", **variables):
         """Compile by both routes, and require the same bytes. Returns what -v said of ours."""
-        argv = ("wavecc", *argv, "-c", "-o", output)
+        argv = ("wavecc", *argv, "-cuid=test", "-c", "-o", output)
         self.run(*argv, WAVECC_PASSTHROUGH=1, **variables)
         expected = (self / output).read_bytes()
         (self / output).unlink()

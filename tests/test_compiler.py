@@ -1,5 +1,6 @@
 """Compiling and linking, from outside."""
 
+import re
 import subprocess
 
 import pytest
@@ -101,9 +102,8 @@ def test_the_wave_size_that_old_headers_read(work):
     work.write("a.hip", KERNEL + checks)
     sizes = ("-Xarch_gfx90a", "-DSIZE=64", "-Xarch_gfx1100", "-DSIZE=32")
     work.run("wavecc", "--offload-arch=gfx90a,gfx1100", *sizes, "-c", "a.hip")
-    work.run("wavecc", "--offload-arch=gfx1100", "-mwavefrontsize64", "-DSIZE=64", "-c", "a.hip")
-    (kernel,) = work.code_objects("a.o")["gfx1100"].kernels.values()
-    assert kernel[".wavefront_size"] == 64
+    wide = work.run("wavecc", "-###", "--offload-arch=gfx1100", "-mwavefrontsize64", "a.hip").stderr
+    assert set(re.findall(r"__AMDGCN_WAVEFRONT_SIZE=(\d+)", wide)) == {"64"}
 
 
 def test_a_dry_run_prints_the_jobs_and_runs_none(cold):

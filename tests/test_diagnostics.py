@@ -107,6 +107,12 @@ def test_a_crash_in_llvm_names_the_target_and_can_be_replayed(work, cause):
     assert "PLEASE submit a bug report" in replay.communicate()[1]
 
 
+def test_plain_clang_keeps_its_own_reproducer(work):
+    work.write("a.hip", "#pragma clang __debug crash\n")
+    said = work.run("wavec++", "-c", "-x", "c++", "a.hip", status=1).stderr
+    assert (work / re.search(r"note: diagnostic msg: (.*\.sh)", said)[1]).is_file()
+
+
 def test_clang_takes_over_when_only_our_back_end_crashes(work):
     work.write("a.hip", KERNEL)
     crashing = """import os, wavecc.llvm.target_machine as t, wavecc.driver.main as main

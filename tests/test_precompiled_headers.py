@@ -8,7 +8,8 @@ from harness import HOME, KERNEL, RUNTIME, finish
 
 from wavecc.frontend import preamble
 
-TARGET = "--offload-arch=gfx90a"
+TARGET = "--offload-arch=gfx90a,gfx1100"  # for one target alone, a first compile builds no header
+PASSES = 3
 BASE, WRAPPER = "using hip/hip_runtime.h", "using clang's HIP wrapper"
 
 
@@ -17,9 +18,16 @@ def test_files_share_one_header_for_each_target(cold):
     cold.write("sub/b.hip", '// comment\n#include <stdio.h>\n#include "map"\n' + KERNEL)
     cold.same_as_clang(TARGET, "a.hip")
     second = cold.same_as_clang(TARGET, "-Isub", "sub/b.hip")
-    assert second.count(BASE) == 2
+    assert second.count(BASE) == PASSES
     assert "precompile:" not in second
-    assert len(list((cold / "../cache/headers").iterdir())) == 2  # gfx90a and the host
+    assert len(list((cold / "../cache/headers").iterdir())) == PASSES
+
+
+def test_one_file_for_one_target_builds_none_until_it_comes_again(cold):
+    cold.write("a.hip", KERNEL)
+    runs = [cold.same_as_clang("--offload-arch=gfx90a", "a.hip") for _ in range(3)]
+    counts = [(said.count("precompile: done"), said.count(BASE)) for said in runs]
+    assert counts == [(0, 0), (2, 2), (0, 2)]
 
 
 def test_a_define_ahead_of_the_runtime_has_its_effect(work):
@@ -67,7 +75,9 @@ def test_a_standard_name_in_quotes_may_be_the_projects_own(work):
 @pytest.mark.parametrize("flags", ["-g", "-O0"])
 def test_none_where_it_would_change_the_bytes(work, flags):
     work.write("a.hip", KERNEL)
-    assert work.same_as_clang(TARGET, flags, "a.hip").count("precompiled header: not used") == 2
+    assert (
+        work.same_as_clang(TARGET, flags, "a.hip").count("precompiled header: not used") == PASSES
+    )
 
 
 def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
@@ -79,7 +89,7 @@ def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
     for value in (1, 2):
         header.write_text(f"{original}\n#define VALUE {value}\n")
         os.utime(header, ns=(date, date))
-        assert cold.same_as_clang(TARGET, "a.hip", ROCM_PATH=sdk).count(BASE) == 2
+        assert cold.same_as_clang(TARGET, "a.hip", ROCM_PATH=sdk).count(BASE) == PASSES
 
 
 @pytest.mark.parametrize("name", ["base.pch", "record.json", "stub.hip"])
@@ -90,7 +100,7 @@ def test_a_damaged_cache_is_mended(cold, name):
     for path in cold.folder.parent.glob(f"cache/headers/*/{name}"):
         path.write_bytes(b"damage")
     said = cold.run("wavecc", "-v", TARGET, "-c", "a.hip", "-o", "out.o").stderr
-    assert said.count("precompile: done") == 2
+    assert said.count("precompile: done") == PASSES
     assert (cold / "out.o").read_bytes() == expected
 
 
@@ -104,7 +114,7 @@ def test_compilers_that_start_together_build_each_header_once(cold):
     cold.write("a.hip", KERNEL)
     children = [cold.start("wavecc", "-v", TARGET, "-c", "a.hip", f"-o{n}.o") for n in range(4)]
     said = "".join(finish(child).stderr for child in children)
-    assert (said.count("precompile: done"), said.count(BASE)) == (2, 8)
+    assert (said.count("precompile: done"), said.count(BASE)) == (PASSES, 4 * PASSES)
 
 
 def test_the_cache_keeps_to_its_size(cold):

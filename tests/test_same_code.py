@@ -1,7 +1,7 @@
 """The first promise: wavecc's objects are plain clang's."""
 
 import pytest
-from harness import CORPUS, KERNEL, ROOT
+from harness import CORPUS, KERNEL, ROOT, RUNTIME
 
 BOTH_WAVE_SIZES = "--offload-arch=gfx90a,gfx1100"
 
@@ -31,7 +31,7 @@ def test_rocprim(work):
     "flags",
     [
         "--offload-arch=gfx942:sramecc+:xnack- -Os -munsafe-fp-atomics",
-        "--offload-arch=gfx1030 -mwavefrontsize64 -mcumode -std=c++20",
+        "--offload-arch=gfx1030 -mcumode -std=c++20",
         "--offload-arch=gfx1201 -fgpu-flush-denormals-to-zero -ffp-contract=fast -fPIC",
         "--offload-arch=gfx908 -fno-unroll-loops -fno-slp-vectorize -mcode-object-version=5",
         "--offload-arch=gfx11-generic -mllvm -amdgpu-early-inline-all -gline-tables-only",
@@ -62,11 +62,12 @@ def test_a_flag_that_our_back_end_cannot_honour_goes_to_clang(work, flag, reason
 
 
 def test_device_constructors_go_to_clang(work):
+    body = '__host__ __device__ S::S() { asm volatile(""); }'
     work.write(
-        "a.hip",
-        KERNEL + "__device__ int v; __attribute__((constructor)) __device__ void f() { v = 1; }",
+        "a.hip", RUNTIME + "struct S { int t; __host__ __device__ S(); } __device__ s;\n" + body
     )
-    assert "device constructors" in work.same_as_clang("--offload-arch=gfx90a", "a.hip")
+    argv = ("--offload-arch=gfx90a", "-fgpu-allow-device-init", "-w", "a.hip")
+    assert "does not handle device constructors" in work.same_as_clang(*argv)
 
 
 def test_the_bytes_do_not_depend_on_the_cache_or_the_job_count(cold):

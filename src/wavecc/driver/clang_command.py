@@ -19,7 +19,7 @@ _SYSTEM_LIBRARIES = ("/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu")
 
 
 def build(request: Request, toolchain: Toolchain) -> tuple[str, ...]:
-    """Without -v and -###, which would change the unit ID and so the output's bytes."""
+    """Without -v and -###: clang hashes its flags into the unit ID, and so into the output."""
     early = [*_sdk_flags(request, toolchain), *_target_flags(request, toolchain.sdk)]
     if request.face.default_optimisation and not request.has(Kind.OPTIMISATION):
         early.append(request.face.default_optimisation)

@@ -24,7 +24,9 @@ class Listing(NamedTuple):
 
 
 def ask(command: Argv, scratch: str) -> Listing:
-    done = process.run((command[0], "-###", *command[1:]), {"TMPDIR": scratch})
+    # If the second variable is set, clang puts all of its temporary files there.
+    places = {"TMPDIR": scratch, "CLANG_CRASH_DIAGNOSTICS_DIR": scratch}
+    done = process.run((command[0], "-###", *command[1:]), places)
     return parse(done.stderr, done.ok)
 
 

@@ -30,13 +30,12 @@ def plan(
 ) -> Plan | PlainClang:
     command = clang_command.build(request, toolchain)
     cache = header_cache.from_environment(environ)
-    crash_folder = _crash_folder(request, environ)
 
     def plain(why: Declined) -> PlainClang:
         shown = (each.words[0] for each in request.arguments if each.kind in _SHOWING)
         output = None if request.has(Kind.DRY_RUN) else request.output
         argv = (command[0], *shown, *command[1:])
-        return PlainClang(argv, why.reason, output, scratch, crash_folder)
+        return PlainClang(argv, why.reason, output, files.temporary_root(environ))
 
     if declined := _for_clang_alone(request):
         return plain(declined)
@@ -48,6 +47,11 @@ def plan(
     graph = job_graph.recognise(listing.jobs)
     if isinstance(graph, Declined):
         return plain(graph)
+    if not isinstance(cache, Declined):
+        # Building a header costs more than it saves, until a second compile uses it. One file for
+        # one target is often a build system's probe, and no second one comes.
+        passes = sum(len(jobs.devices) for jobs in graph.compiles)
+        cache = cache._replace(builds_at_once=passes > 1)
     maker = _Maker(toolchain, scratch, _colour_flags(request, environ), request.has(Kind.VERBOSE))
     return Plan(
         compiles=tuple(maker.compile(jobs, n) for n, jobs in enumerate(graph.compiles)),
@@ -55,7 +59,7 @@ def plan(
         scratch=scratch,
         cache=cache,
         slots=request.jobs,
-        crash_folder=crash_folder,
+        crash_folder=_crash_folder(request, environ),
         clang_banner=listing.banner,
         clang_diagnostics=listing.diagnostics,
     )

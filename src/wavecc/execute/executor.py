@@ -28,14 +28,17 @@ def execute(plan: Plan | PlainClang, say: Say, listener: Callable[[Event], None]
 
 
 def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
-    variables = {"TMPDIR": plan.scratch, "CLANG_CRASH_DIAGNOSTICS_DIR": plan.crash_folder}
+    folder = files.new_folder(plan.temporary_root, "wavecc-")
     try:
-        done = process.run(plan.argv, variables, shares_stderr=True)
+        done = process.run(plan.argv, {"TMPDIR": folder}, shares_stderr=True)
     except BaseException:
         supervisor.end_descendants()  # or they could write the output after we have removed it
         if plan.output:
             files.discard(plan.output)
+        files.remove_tree(folder)
         raise
+    if not any(name.endswith(".sh") for name in os.listdir(folder)):  # clang's crash reproducer
+        files.remove_tree(folder)
     if done.status < 0 and done.status != -signal.SIGPIPE:
         say(Notice("error", f"clang failed ({done.describe()})"))
     return done.ok

@@ -51,6 +51,7 @@ class Entry(NamedTuple):
 class HeaderCache(NamedTuple):
     root: str
     size_limit: int
+    builds_at_once: bool = True  # else a header is built when it is asked for a second time
 
     def entry(self, header: BaseHeader) -> Entry:
         return Entry(os.path.join(self.root, "headers", header.key))
@@ -81,7 +82,11 @@ class HeaderCache(NamedTuple):
     ) -> Record | Declined:
         entry = self.entry(header)
         os.makedirs(self.root, 0o700, exist_ok=True)
-        os.makedirs(entry.folder, exist_ok=True)
+        os.makedirs(os.path.dirname(entry.folder), exist_ok=True)
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(entry.folder)
+            if not self.builds_at_once:
+                return Declined("it is built when a second compile asks for it")
         with open(f"{entry.folder}/lock", "wb") as lock:
             for _ in range(int(_PATIENCE_SECONDS / _POLL_SECONDS)):
                 await pool.free_slot()  # take the lock only when we can make use of it
@@ -117,7 +122,7 @@ class HeaderCache(NamedTuple):
         usage = []
         for found in os.scandir(os.path.dirname(keep.folder)):
             with contextlib.suppress(OSError):  # another compiler may be pruning too
-                size = sum(file.stat().st_size for file in os.scandir(found))
+                size = sum(file.stat().st_size for file in (found, *os.scandir(found)))
                 usage.append((found.stat().st_mtime, size, found.path))
         total = 0
         for _, size, folder in sorted(usage, reverse=True):

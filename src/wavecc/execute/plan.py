@@ -73,5 +73,4 @@ class PlainClang(NamedTuple):
     argv: tuple[str, ...]
     reason: str
     output: str | None  # if it is known
-    scratch: str
-    crash_folder: str
+    temporary_root: str

@@ -68,8 +68,9 @@ def _compile_lines(plan: Plan, job: HipCompile) -> list[str]:
 
 def _front_end_lines(plan: Plan, label: str, header: BaseHeader | Declined, job: Cc1) -> list[str]:
     if isinstance(header, BaseHeader) and not isinstance(plan.cache, Declined):
+        unless = "cached" if plan.cache.builds_at_once else "cached or was never asked for before"
         return [
-            f"{label} precompile {header.description}, unless it is cached",
+            f"{label} precompile {header.description}, unless it is {unless}",
             quote(plan.cache.build_command(header)),
             f"{label} front end",
             quote(with_header(job, plan.cache.entry(header).header).argv),

@@ -69,7 +69,7 @@ _TABLE = {
         -fdenormal-fp-math=* -fdenormal-fp-math-f32=*
         -fcuda-is-device -fcuda-allow-variadic-functions -fhip-new-launch-api -fgpu-defer-diag
         -fgpu-approx-transcendentals -fgpu-default-stream=* --gpu-max-threads-per-block=*
-        -fno-hip-fp32-correctly-rounded-divide-sqrt -foffload-uniform-block
+        -fgpu-allow-device-init -fno-hip-fp32-correctly-rounded-divide-sqrt -foffload-uniform-block
         -fno-offload-uniform-block -mcode-object-version=* -mprintf-kind=* -mno-amdgpu-ieee
         -fatomic-ignore-denormal-mode -fatomic-remote-memory -fatomic-fine-grained-memory
     """,
