@@ -64,7 +64,7 @@ def test_a_flag_that_our_back_end_cannot_honour_goes_to_clang(work, flag, reason
 def test_device_constructors_go_to_clang(work):
     body = '__host__ __device__ S::S() { asm volatile(""); }'
     work.write(
-        "a.hip", RUNTIME + "struct S { int t; __host__ __device__ S(); } __device__ s;\n" + body
+        "a.hip", RUNTIME + "struct S { int t; __host__ __device__ S(); }; __device__ S s;\n" + body
     )
     argv = ("--offload-arch=gfx90a", "-fgpu-allow-device-init", "-w", "a.hip")
     assert "does not handle device constructors" in work.same_as_clang(*argv)
