@@ -137,6 +137,12 @@ def test_outputs_that_are_no_plain_files(work):
     assert work.names() == ["a.hip"]
 
 
+def test_closed_standard_streams(work):
+    work.write("a.hip", KERNEL + "#warning nobody reads this\n")
+    work.run("sh", "-c", f"wavecc {TARGET} -c a.hip <&- >&- 2>&-")
+    assert list(work.code_objects("a.o")) == ["gfx90a"]
+
+
 def test_versions_and_help(work):
     said = work.run("wavecc", "--version").stdout
     assert [line.split()[0] for line in said.splitlines()[:3]] == ["HIP", "wavecc", "clang"]

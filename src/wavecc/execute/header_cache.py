@@ -71,7 +71,7 @@ class HeaderCache(NamedTuple):
             return record
         if record.problem:
             return Declined(record.problem)
-        if shadow := find_shadow(header.project_folders, set(record.names)):
+        if shadow := find_shadow(header.project_folders, record.names):
             return Declined(f"{shadow} takes the place of a precompiled header")
         with contextlib.suppress(OSError):
             os.utime(entry.folder)  # the least recently used go first

@@ -117,10 +117,10 @@ class Pool:
             self._tasks.remove(task)
 
     def _wait_for_children(self) -> None:
-        by_pipe = {child.stderr: child for child in self._running}
+        by_pipe = {child.lifeline: child for child in self._running}
         poll = select.poll()
         for pipe in by_pipe:
             poll.register(pipe, select.POLLIN)
         for pipe, _ in poll.poll(_TICK_MILLISECONDS if self._sleepers else None):
-            if done := by_pipe[pipe].read():
-                self._running.pop(by_pipe[pipe]).append(done)
+            done = by_pipe[pipe].wait()
+            self._running.pop(by_pipe[pipe]).append(done)

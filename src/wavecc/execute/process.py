@@ -39,68 +39,53 @@ class Exit(NamedTuple):
 
 
 class Child:
-    """A fork that runs `body`. It is done when `stderr` reaches its end."""
+    """A fork that runs `body`. The pipe `lifeline` reaches its end when the child is done.
 
-    def __init__(self, body: Callable[[], object]) -> None:
-        self._result = os.memfd_create("result")
-        self._chunks: list[bytes] = []
-        self.stderr, writer = os.pipe()
+    Its stderr is a file in memory: clang writes a few bytes at a time, and a pipe would wake us
+    for each. With `shares_stderr` it is ours, so that the child can tell if that is a terminal.
+    """
+
+    def __init__(self, body: Callable[[], object], shares_stderr: bool = False) -> None:
+        self._result, self._stderr = os.memfd_create("result"), os.memfd_create("stderr")
+        self.lifeline, held = os.pipe()
+        os.set_inheritable(held, True)
         parent = os.getpid()
         # Until the child has dropped our handlers, a signal would make it run our clean-up.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
         try:
             self._pid = os.fork()
             if self._pid == 0:
-                _run_in_child(body, parent, writer, self._result)
+                _run_in_child(body, parent, 2 if shares_stderr else self._stderr, self._result)
         finally:
-            os.close(writer)
+            os.close(held)
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-
-    def read(self) -> Exit | None:
-        """Take what the child has written, and its exit if it is done."""
-        if chunk := os.read(self.stderr, 1 << 16):
-            self._chunks.append(chunk)
-            return None
-        return self._reap()
 
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError, ChildProcessError):
             os.kill(self._pid, signal.SIGKILL)
-            self._reap()
+            self.wait()
 
-    def _reap(self) -> Exit:
+    def wait(self) -> Exit:
         _, status, usage = os.wait4(self._pid, 0)
-        result = os.pread(self._result, os.fstat(self._result).st_size, 0)
-        os.close(self._result)
-        os.close(self.stderr)
-        stderr = os.fsdecode(b"".join(self._chunks))
+        os.close(self.lifeline)
+        stderr, result = os.fsdecode(_drain(self._stderr)), _drain(self._result)
         cpu = usage.ru_utime + usage.ru_stime
         return Exit(os.waitstatus_to_exitcode(status), stderr, cpu, result)
 
 
 def run(argv: Sequence[str], variables: Mapping[str, str], shares_stderr: bool = False) -> Exit:
-    """Run one program to its end, with `variables` added to its environment.
-
-    With `shares_stderr` it writes to ours, and so can tell whether that is a terminal.
-    """
-    ours = os.dup(2)
+    """Run one program to its end, with `variables` added to its environment."""
 
     def start() -> NoReturn:
         os.environ.update(variables)
-        if shares_stderr:
-            os.set_inheritable(os.dup(2), True)  # the end of the pipe tells us that it is done
-            os.dup2(ours, 2)
         become(argv)
 
-    child = Child(start)
-    os.close(ours)
+    child = Child(start, shares_stderr)
     try:
-        while (done := child.read()) is None:
-            pass
+        return child.wait()
     except BaseException:
         child.kill()
         raise
-    return done
 
 
 def become(argv: Sequence[str]) -> NoReturn:
@@ -136,6 +121,12 @@ def signal_when_parent_dies(number: int, parent: int) -> bool:
 def adopt_orphans() -> None:
     """Have the children of a child that dies become ours, so that we can end them too."""
     _prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+
+
+def _drain(descriptor: int) -> bytes:
+    with open(descriptor, "rb") as file:
+        file.seek(0)
+        return file.read()
 
 
 def _run_in_child(body: Callable[[], object], parent: int, stderr: int, result: int) -> NoReturn:

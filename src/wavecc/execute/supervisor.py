@@ -24,6 +24,7 @@ def supervise(body: Callable[[], int]) -> NoReturn:
 
     A SIGKILL of this process reaches the fork as a SIGTERM, so `finally` blocks run even then.
     """
+    _reopen_closed_streams()
     handled = [number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, nobody can wait for a child
     signal.pthread_sigmask(signal.SIG_BLOCK, handled)
@@ -52,6 +53,15 @@ def end_descendants() -> None:
                 for child in _children():
                     os.kill(child, signal.SIGTERM if patient else signal.SIGKILL)
                 time.sleep(_POLL_SECONDS)
+
+
+def _reopen_closed_streams() -> None:
+    """A daemon may start us with one closed, and the next file that we open would stand in."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)  # it gets the lowest free number
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode))
 
 
 def _work(body: Callable[[], int], parent: int, handled: list[signal.Signals]) -> int:

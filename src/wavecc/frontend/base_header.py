@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wavecc.errors import Declined
@@ -61,8 +61,10 @@ def choose(job: Cc1, hip_include: str | None) -> BaseHeader | Declined:
     return BaseHeader(text, shared._replace(flags=flags, output="", source=""), folders)
 
 
-def find_shadow(folders: Iterable[str], names: Set[str]) -> str | None:
+def find_shadow(folders: Sequence[str], names: Iterable[str]) -> str | None:
     """A file in one of `folders` that an include of one of `names` would find."""
+    if not folders:
+        return None
     by_first_part: dict[str, list[str]] = {}
     for name in names:
         by_first_part.setdefault(name.partition("/")[0].lower(), []).append(name)
@@ -83,14 +85,22 @@ def find_shadow(folders: Iterable[str], names: Set[str]) -> str | None:
 def _project_flags(search: list[Flag], hip_include: str) -> set[Flag]:
     """The user's search folders, except where they only name a system folder again."""
     internal = {flag for flag in search if flag.name.startswith("-internal-")}
-    system = {os.path.realpath(path) for path in (hip_include, *(f.value for f in internal))}
-    return {flag for flag in set(search) - internal if os.path.realpath(flag.value) not in system}
+    system = {_identity(path) for path in (hip_include, *(f.value for f in internal))}
+    return {flag for flag in set(search) - internal if _identity(flag.value) not in system}
+
+
+def _identity(folder: str) -> tuple[int, int] | str:
+    try:
+        found = os.stat(folder)
+    except OSError:
+        return folder
+    return found.st_dev, found.st_ino
 
 
 def _starts_with_runtime(source: str, project_folders: tuple[str, ...]) -> bool:
     quoted = preamble.quoted_names_before_runtime(source)
     return (
         quoted is not None
-        and not find_shadow([os.path.dirname(source) or "."], set(quoted))
+        and not find_shadow([os.path.dirname(source) or "."], quoted)
         and not find_shadow(project_folders, preamble.STANDARD_HEADERS)
     )
