@@ -45,7 +45,7 @@ def race(commands: Sequence[Command], targets: Sequence[str]) -> Race:
             toolchain = discovery.discover({**environ, **asked.sdk_paths})
             ours = cost_of([str(Path(sys.executable).with_name("wavecc")), *argv], environ)
             our_object = made.read_bytes()
-            theirs = cost_of(clang_command.build(asked, toolchain), environ)
+            theirs = cost_of(clang_command.build(asked, toolchain, scratch), environ)
             if any(each.differences for each in comparison.compare(our_object, made.read_bytes())):
                 raise SystemExit(f"error: the code differs from clang's for {shlex.join(command)}")
             total = total.then(Race(ours, theirs))

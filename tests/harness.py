@@ -7,7 +7,7 @@ import sys
 import time
 from pathlib import Path
 
-from wavecc.binary import bundle, code_object, fat_section
+from wavecc.binary import code_object, device_code, region
 from wavecc.toolchain import folders, llvm_install
 
 ROOT = Path(__file__).parent.parent
@@ -87,8 +87,8 @@ class Workspace:
         return sorted(path.name for path in self.folder.iterdir())
 
     def code_objects(self, name):
-        entries = bundle.read(fat_section.read((self / name).read_bytes()))
-        return {each.target: code_object.read(each.payload) for each in entries if each.target}
+        units = device_code.units(region.of_path(str(self / name)))
+        return {each.target: code_object.read(each.data) for unit in units for each in unit.images}
 
     def same_as_clang(self, *argv, output="out.o", **variables):
         """Compile by both routes, and require the same bytes. Returns what -v said of ours."""

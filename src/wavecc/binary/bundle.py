@@ -4,10 +4,11 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wavecc.errors import WaveccError
+from wavecc.binary.region import Pieces, Region
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 ALIGNMENT = 4096
+MAX_ENTRIES, MAX_ID_LENGTH = 4096, 1024
 
 _COUNT = struct.Struct("<Q")
 _ROW = struct.Struct("<QQQ")  # payload offset, payload size, length of the ID that follows
@@ -15,44 +16,52 @@ _ROW = struct.Struct("<QQQ")  # payload offset, payload size, length of the ID t
 
 class Entry(NamedTuple):
     id: str  # kind-arch-vendor-os-environment-targetID
-    payload: bytes
-
-    @property
-    def target(self) -> str:
-        """The target ID, which may hold dashes itself. It is empty for the host."""
-        return "".join(self.id.split("-", 5)[5:])
+    payload: Region
 
 
-def write(entries: Sequence[Entry]) -> bytes:
+def target_of(entry_id: str) -> str:
+    """The target ID, which may hold dashes itself. It is empty for the host."""
+    parts = entry_id.rstrip("\0").split("-", 4)
+    rest = "".join(parts[4:]) if parts[0] != "host" else ""
+    # Old producers wrote no environment.
+    return rest if rest.startswith(("gfx", "sm_")) else rest.partition("-")[2]
+
+
+def table_size(entry_ids: Sequence[str]) -> int:
+    return len(MAGIC) + _COUNT.size + sum(_ROW.size + len(each) for each in entry_ids)
+
+
+def write(entries: Sequence[Entry], alignment: int = ALIGNMENT) -> Pieces:
     table = bytearray(MAGIC + _COUNT.pack(len(entries)))
-    table_size = len(table) + sum(_ROW.size + len(entry.id) for entry in entries)
-    payloads = bytearray()
-    for entry in entries:
-        payloads += bytes(-(table_size + len(payloads)) % ALIGNMENT)
-        table += _ROW.pack(table_size + len(payloads), len(entry.payload), len(entry.id))
-        table += entry.id.encode()
-        payloads += entry.payload
-    return bytes(table + payloads)
+    position = table_size([entry.id for entry in entries])
+    payloads: Pieces = []
+    for entry_id, payload in entries:
+        padding = -position % alignment
+        table += _ROW.pack(position + padding, payload.size, len(entry_id))
+        table += entry_id.encode("latin-1")
+        payloads += [bytes(padding), payload]
+        position += padding + payload.size
+    return [bytes(table), *payloads]
 
 
-def read(data: bytes) -> list[Entry]:
-    if not data.startswith(MAGIC):
-        raise WaveccError("the device code is not a plain offload bundle")
-    (count,) = _COUNT.unpack(_slice(data, len(MAGIC), _COUNT.size, "the entry count"))
-    position = len(MAGIC) + _COUNT.size
+def read(data: Region) -> tuple[list[Entry], int]:
+    """The entries of the bundle that `data` starts with, and where it ends."""
+    if data.head(len(MAGIC)) != MAGIC:
+        raise data.error("it is not an offload bundle")
+    (count,) = data.unpack(_COUNT, len(MAGIC), "the entry count")
+    if count > MAX_ENTRIES:
+        raise data.error(f"it claims {count} entries, and the limit is {MAX_ENTRIES}")
+    position = end = len(MAGIC) + _COUNT.size
     entries = []
     for index in range(count):
-        what = f"entry {index}"
-        offset, size, id_length = _ROW.unpack(_slice(data, position, _ROW.size, what))
-        entry_id = _slice(data, position + _ROW.size, id_length, what).decode(errors="replace")
-        entries.append(Entry(entry_id, _slice(data, offset, size, what)))
-        position += _ROW.size + id_length
-    return entries
-
-
-def _slice(data: bytes, start: int, size: int, what: str) -> bytes:
-    if start + size > len(data):
-        raise WaveccError(
-            f"{what} ends at byte {start + size}, but the bundle has {len(data)} bytes"
-        )
-    return data[start : start + size]
+        offset, size, length = data.unpack(_ROW, position, f"the row of entry {index}")
+        if length > MAX_ID_LENGTH:
+            raise data.error(f"entry {index} has an ID of {length} bytes, over {MAX_ID_LENGTH}")
+        entry_id = data.read(position + _ROW.size, length, f"the ID of entry {index}")
+        name = f"entry {index} ({entry_id.decode('latin-1')})"
+        entries.append(Entry(entry_id.decode("latin-1"), data.part(offset, size, name)))
+        position += _ROW.size + length
+        end = max(end, position, offset + size)
+    if position + sum(entry.payload.size for entry in entries) > end:
+        raise data.error("its entries overlap")
+    return entries, end

@@ -1,22 +1,17 @@
-"""AMDGPU code objects: their sections, symbols and kernel metadata."""
+"""All that the loader takes from an AMDGPU code object."""
 
-import io
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import msgpack
-from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
-from elftools.elf.elffile import ELFFile
-from elftools.elf.relocation import RelocationSection
-from elftools.elf.sections import NoteSection, SymbolTableSection
 
-from wavecc.errors import WaveccError
+from wavecc.binary import elf, kernels
+from wavecc.binary.elf import Elf
+from wavecc.binary.kernels import KERNELS, Metadata
+from wavecc.binary.region import Region
 
-_NT_AMDGPU_METADATA = "32"  # pyelftools gives the name of a type, or else its number
-_KERNELS = "amdhsa.kernels"
-
-Metadata = dict[str, Any]
+_BINDINGS = {0: "local", 1: "global", 2: "weak"}
+_VISIBILITIES = ("default", "internal", "hidden", "protected")
 
 
 class Section(NamedTuple):
@@ -53,52 +48,41 @@ class CodeObject(NamedTuple):
     metadata: Metadata  # all that is not about one kernel
 
 
-def read(data: bytes) -> CodeObject:
-    try:
-        elf = ELFFile(io.BytesIO(data))
-        if elf["e_machine"] != "EM_AMDGPU" or elf["e_type"] != "ET_DYN":
-            raise ELFError("it is an ELF file of another kind")
-        notes = list(_metadata_notes(elf))  # an object linked from several has one for each
-        return CodeObject(
-            flags=elf["e_flags"],
-            abi_version=elf["e_ident"]["EI_ABIVERSION"],
-            sections=tuple(_sections(elf)),
-            symbols=tuple(_symbols(elf)),
-            relocations=tuple(_relocations(elf)),
-            kernels={each[".name"]: each for note in notes for each in note.get(_KERNELS, ())},
-            metadata={key: note[key] for note in notes for key in note if key != _KERNELS},
-        )
-    except (ELFError, ValueError, KeyError, TypeError) as error:
-        raise WaveccError(f"the device code is not an AMDGPU code object: {error}") from None
+def read(data: Region) -> CodeObject:
+    code = Elf(data)
+    if code.header.e_machine != "EM_AMDGPU" or not code.is_linked:
+        raise data.error("it is not a linked AMDGPU code object")
+    notes = list(kernels.notes(code))
+    return CodeObject(
+        flags=code.header.e_flags,
+        abi_version=code.header.e_ident.EI_ABIVERSION,
+        sections=tuple(_sections(code)),
+        symbols=tuple(_symbols(code)),
+        relocations=tuple(_relocations(code)),
+        kernels={each[".name"]: each for note in notes for each in note.get(KERNELS, ())},
+        metadata={key: note[key] for note in notes for key in note if key != KERNELS},
+    )
 
 
-def _metadata_notes(elf: ELFFile) -> Iterator[Metadata]:
-    for section in elf.iter_sections():
-        for note in section.iter_notes() if isinstance(section, NoteSection) else ():
-            if note["n_name"] == "AMDGPU" and str(note["n_type"]) == _NT_AMDGPU_METADATA:
-                yield dict(msgpack.unpackb(note["n_descdata"]))
+def _sections(code: Elf) -> Iterator[Section]:
+    for each in code.of_type("SHT_PROGBITS", "SHT_NOBITS", "SHT_INIT_ARRAY", "SHT_FINI_ARRAY"):
+        header = each.header
+        if header.sh_flags & SH_FLAGS.SHF_ALLOC:
+            data = code.contents(each).head(header.sh_size)
+            is_code = bool(header.sh_flags & SH_FLAGS.SHF_EXECINSTR)
+            yield Section(each.name, header.sh_addr, header.sh_size, data, is_code)
 
 
-def _sections(elf: ELFFile) -> Iterator[Section]:
-    kinds = ("SHT_PROGBITS", "SHT_NOBITS", "SHT_INIT_ARRAY", "SHT_FINI_ARRAY")
-    for each in elf.iter_sections():
-        if each["sh_flags"] & SH_FLAGS.SHF_ALLOC and each["sh_type"] in kinds:
-            data = b"" if each["sh_type"] == "SHT_NOBITS" else each.data()
-            is_code = bool(each["sh_flags"] & SH_FLAGS.SHF_EXECINSTR)
-            yield Section(each.name, each["sh_addr"], each["sh_size"], data, is_code)
+def _symbols(code: Elf) -> Iterator[Symbol]:
+    for name, each in code.named_symbols(kernels.symbol_table(code), elf.STT_FUNC, elf.STT_OBJECT):
+        if each.size:
+            linkage = f"{_BINDINGS.get(each.info >> 4)} {_VISIBILITIES[each.other & 3]}"
+            yield Symbol(name, each.value, each.size, linkage)
 
 
-def _symbols(elf: ELFFile) -> Iterator[Symbol]:
-    table = elf.get_section_by_name(".symtab") or elf.get_section_by_name(".dynsym")
-    for each in table.iter_symbols() if isinstance(table, SymbolTableSection) else ():
-        if each["st_info"]["type"] in ("STT_FUNC", "STT_OBJECT") and each["st_size"]:
-            linkage = f"{each['st_info']['bind']} {each['st_other']['visibility']}"
-            yield Symbol(each.name, each["st_value"], each["st_size"], linkage)
-
-
-def _relocations(elf: ELFFile) -> Iterator[Relocation]:
-    section, table = elf.get_section_by_name(".rela.dyn"), elf.get_section_by_name(".dynsym")
-    if isinstance(section, RelocationSection) and isinstance(table, SymbolTableSection):
-        for each in section.iter_relocations():
-            name = table.get_symbol(each["r_info_sym"]).name
-            yield Relocation(each["r_offset"], each["r_info_type"], name, each["r_addend"])
+def _relocations(code: Elf) -> Iterator[Relocation]:
+    for table in code.of_type("SHT_RELA"):
+        if table.header.sh_flags & SH_FLAGS.SHF_ALLOC:
+            names = dict(enumerate(name for name, _ in code.named_symbols(code.linked(table))))
+            for offset, kind, symbol, addend in code.relocations(table):
+                yield Relocation(offset, kind, names.get(symbol, ""), addend)

@@ -1,26 +1,37 @@
 """The plain clang command that does what a request asks. It defines what our output must be."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from wavecc.driver import own_warnings
-from wavecc.driver.options import Argument, Kind
+from wavecc.driver import options, own_warnings, wave_sizes
+from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
-from wavecc.targets.target_id import TargetId
 from wavecc.toolchain import discovery, sdk
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
 
 _WAVE_MACRO = "__AMDGCN_WAVEFRONT_SIZE"
-_WAVE_FLAGS = {"-mwavefrontsize64": 64, "-mno-wavefrontsize64": 32}
-_WAVE_FEATURES = {"+wavefrontsize64": 64, "+wavefrontsize32": 32}
+_COMPRESSION = "COMPRESSED_BUNDLE_FORMAT_VERSION"
 _SYSTEM_INCLUDES = ("/usr/local/include", "/usr/include")
 _SYSTEM_LIBRARIES = ("/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu")
 
 
-def build(request: Request, toolchain: Toolchain) -> tuple[str, ...]:
+def build(request: Request, toolchain: Toolchain, scratch: str) -> tuple[str, ...]:
     """Without -v and -###: clang hashes its flags into the unit ID, and so into the output."""
-    early = [*_sdk_flags(request, toolchain), *_target_flags(request, toolchain.sdk)]
+    command = _command(request, toolchain, {})
+    if not _needs_wave_macro(request, toolchain.sdk):
+        return command
+    return _command(request, toolchain, wave_sizes.of(request.targets, command, scratch))
+
+
+def variables(toolchain: Toolchain, environ: Mapping[str, str]) -> dict[str, str]:
+    """What clang and its bundler need in their environment."""
+    old_runtime = toolchain.sdk and not toolchain.sdk.reads_newest_compression
+    return {_COMPRESSION: "2"} if old_runtime and not environ.get(_COMPRESSION) else {}
+
+
+def _command(request: Request, toolchain: Toolchain, waves: Mapping[str, int]) -> tuple[str, ...]:
+    early = [*_sdk_flags(request, toolchain), *_target_flags(request, waves)]
     if request.face.default_optimisation and not request.has(Kind.OPTIMISATION):
         early.append(request.face.default_optimisation)
     if request.links and request.turns_on(Kind.HOST_LTO) and not toolchain.llvm.has_gold_plugin:
@@ -37,21 +48,6 @@ def build(request: Request, toolchain: Toolchain) -> tuple[str, ...]:
     )
 
 
-def wave_size(target: TargetId, arguments: tuple[Argument, ...]) -> int | None:
-    size = target.processor.wave_size
-    if size != 32:
-        return size  # only wave32 processors have a choice
-    for each in arguments:
-        if each.words[0] in ("-Xarch_device", f"-Xarch_{target}"):
-            size = _WAVE_FLAGS.get(each.value, size)
-        else:
-            size = _WAVE_FLAGS.get(each.words[0], size)
-    for each in arguments:
-        if each.words[0] == "-Xclang":
-            size = _WAVE_FEATURES.get(each.value, size)
-    return size
-
-
 def _unreported(flags: list[str]) -> list[str]:
     """clang must not tell the user that flags of ours went unused."""
     return ["--start-no-unused-arguments", *flags, "--end-no-unused-arguments"] if flags else []
@@ -60,7 +56,7 @@ def _unreported(flags: list[str]) -> list[str]:
 def _user_words(request: Request) -> Iterator[str]:
     dropped = {Kind.JOBS, Kind.SDK_PATH, Kind.VERBOSE, Kind.DRY_RUN, Kind.LANGUAGE}
     if request.targets or request.links_hip or request.face.always_links_hip:
-        dropped |= {Kind.TARGET, Kind.NO_TARGET}  # else they may be CUDA's or OpenMP's
+        dropped |= {*options.TARGET_KINDS}  # else they may be CUDA's or OpenMP's
     inputs = iter(request.inputs)
     language = "none"
     for each in request.arguments:
@@ -83,17 +79,16 @@ def _sdk_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
         yield f"--rocm-device-lib-path={toolchain.device_libs}"
 
 
-def _target_flags(request: Request, found: Sdk | None) -> Iterator[str]:
-    yield from (f"--offload-arch={target}" for target in request.targets)
-    if not (request.compiles_hip and found and found.needs_wave_size_macro):
-        return
+def _needs_wave_macro(request: Request, found: Sdk | None) -> bool:
     words = (word for each in request.arguments for word in each.words)
-    if any(word.removeprefix("-D").partition("=")[0] == _WAVE_MACRO for word in words):
-        return
-    yield from ("-Xarch_host", f"-D{_WAVE_MACRO}=64")
-    for target in request.targets:
-        if size := wave_size(target, request.arguments):
-            yield from (f"-Xarch_{target}", f"-D{_WAVE_MACRO}={size}")
+    given = any(word.removeprefix("-D").partition("=")[0] == _WAVE_MACRO for word in words)
+    return bool(request.compiles_hip and found and found.needs_wave_size_macro and not given)
+
+
+def _target_flags(request: Request, waves: Mapping[str, int]) -> Iterator[str]:
+    yield from (f"--offload-arch={target}" for target in request.targets)
+    for target, size in waves.items():
+        yield from (f"-Xarch_{target}", f"-D{_WAVE_MACRO}={size}")
 
 
 def _include_flags(request: Request, found: Sdk | None) -> Iterator[str]:

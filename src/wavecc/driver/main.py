@@ -1,12 +1,13 @@
 """The executables `wavecc` and `wavec++`."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from wavecc import __version__
-from wavecc.driver import faces, options, planner, request
+from wavecc.driver import faces, link_size, options, own_warnings, planner, request
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
@@ -14,7 +15,7 @@ from wavecc.errors import Notice, WaveccError, render
 from wavecc.execute import executor, files, process, steps, supervisor
 from wavecc.execute.journal import Event
 from wavecc.execute.plan import Plan
-from wavecc.toolchain import discovery, sdk
+from wavecc.toolchain import discovery, llvm_install, sdk
 from wavecc.toolchain.discovery import Toolchain
 
 
@@ -37,13 +38,16 @@ def main(face: Face, argv: Sequence[str], environ: Mapping[str, str]) -> int:
 
 
 def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
-    program = asked.face.program
-    if asked.has(Kind.HELP):
-        print(_help(asked.face))
+    if asked.has(Kind.HELP, Kind.HELP_HIDDEN):
+        _print_help(asked, environ)
         return True
     if asked.has(Kind.VERSION):
         _print_versions(asked, environ)
-    toolchain = _toolchain(asked, environ)
+    return _build(asked, discovery.discover({**environ, **asked.sdk_paths}), environ)
+
+
+def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> bool:
+    program = asked.face.program
 
     def say(message: str | Notice) -> None:
         process.show(render(program, message))
@@ -55,6 +59,11 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
         if asked.has(Kind.VERBOSE, Kind.DRY_RUN) and asked.inputs:
             process.show(event.render(program))
 
+    def before_link(argv: Sequence[str]) -> None:
+        if asked.links and not asked.has(Kind.DRY_RUN):
+            for warning in own_warnings.judge(link_size.warnings(argv), asked.flags):
+                say(Notice("warning", warning))
+
     with files.scratch_folder(environ) as scratch:
         plan = planner.plan(asked, toolchain, environ, scratch)
         if isinstance(plan, Plan):
@@ -63,11 +72,7 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
             if asked.has(Kind.DRY_RUN):
                 process.show(steps.listing(plan))
                 return True
-        return executor.execute(plan, say, listen)
-
-
-def _toolchain(asked: Request, environ: Mapping[str, str]) -> Toolchain:
-    return discovery.discover({**environ, **asked.sdk_paths})
+        return executor.execute(plan, say, listen, before_link)
 
 
 def _print_versions(asked: Request, environ: Mapping[str, str]) -> None:
@@ -78,14 +83,22 @@ def _print_versions(asked: Request, environ: Mapping[str, str]) -> None:
     print(f"wavecc version {__version__}", flush=True)
 
 
-def _help(face: Face) -> str:
+def _print_help(asked: Request, environ: Mapping[str, str]) -> None:
+    with_hidden = asked.has(Kind.HELP_HIDDEN)
+    print(_help(asked.face, with_hidden), flush=True)
+    with contextlib.suppress(WaveccError):  # with no toolchain, there is only ours
+        if with_hidden:
+            process.run((llvm_install.find(environ).clang, "--help-hidden"), {})
+
+
+def _help(face: Face, with_hidden: bool) -> str:
     return "\n".join(
         [
             f"usage: {face.program} [options] file...",
             "",
             f"Compiles and links HIP code with the conventions of {face.imitates}.",
             "",
-            *options.help_lines(),
+            *options.help_lines(with_hidden),
             "",
             "Every other option means what it means to clang.",
             "'wavetool setup' installs a toolchain, and 'wavetool doctor' checks it.",

@@ -12,7 +12,9 @@ class Kind(Enum):
     INPUT = auto()
     OTHER = auto()
     TARGET = auto()
+    PRODUCT = auto()
     NO_TARGET = auto()
+    CODE_OBJECT_VERSION = auto()
     JOBS = auto()
     SDK_PATH = auto()
     LANGUAGE = auto()
@@ -36,6 +38,7 @@ class Kind(Enum):
     DRY_RUN = auto()
     VERSION = auto()
     HELP = auto()
+    HELP_HIDDEN = auto()
 
 
 class Option(NamedTuple):
@@ -49,6 +52,7 @@ class Option(NamedTuple):
     spellings: str
     usage: str = ""
     help: str = ""
+    hidden: bool = False  # it is for experts, so only --help-hidden lists it
 
 
 OPTIONS = (
@@ -57,6 +61,19 @@ OPTIONS = (
         "--offload-arch= --cuda-gpu-arch= --amdgpu-target=",
         "--offload-arch=IDS",
         "Build for these targets, such as gfx90a:xnack+,gfx1100, or 'native'",
+    ),
+    Option(
+        Kind.PRODUCT,
+        "--gpu-arch=",
+        "--gpu-arch=PRODUCTS",
+        "Build for these GPUs, such as MI300X,rx7900xtx ('wavetool targets' lists them)",
+    ),
+    Option(
+        Kind.TARGET,
+        "--offload-id=",
+        "--offload-id=IDS",
+        "Build for exactly these target IDs, as --offload-arch does",
+        hidden=True,
     ),
     Option(
         Kind.NO_TARGET,
@@ -83,7 +100,9 @@ OPTIONS = (
     Option(Kind.DRY_RUN, "-###", "-###", "Print the jobs, and run none"),
     Option(Kind.VERBOSE, "-v --verbose", "-v", "Say what happened to each job"),
     Option(Kind.VERSION, "--version", "--version", "Print the versions of wavecc, HIP and clang"),
-    Option(Kind.HELP, "--help -help -h", "--help", "Print this; --help-hidden lists clang's flags"),
+    Option(Kind.HELP, "--help -help -h", "--help", "Print this"),
+    Option(Kind.HELP_HIDDEN, "--help-hidden", "--help-hidden", "Add experts' and clang's options"),
+    Option(Kind.CODE_OBJECT_VERSION, "-mcode-object-version=*"),
     Option(Kind.LANGUAGE, "-x+ --language="),
     Option(Kind.OPTIMISATION, "-O* --optimize --optimize=*"),
     Option(
@@ -96,7 +115,7 @@ OPTIONS = (
         """--offload-new-driver -save-temps* --save-temps* -MJ+ -MV -gen-cdb-fragment-path:
         -working-directory+ -serialize-diagnostics: --serialize-diagnostics: -gen-reproducer*
         -fproc-stat-report* -fdriver-only -time -ccc-print-* -print-* --print-* -dumpversion
-        -dumpmachine --help-hidden --""",
+        -dumpmachine --""",
     ),
     Option(Kind.HOST_ONLY, "--cuda-host-only --offload-host-only"),
     Option(Kind.RELOCATABLE, "-fgpu-rdc -fcuda-rdc -fno-gpu-rdc -fno-cuda-rdc"),
@@ -133,6 +152,7 @@ OPTIONS = (
         --system-header-prefix: --undefine-macro: -offload-* -object*""",
     ),
 )
+TARGET_KINDS = (Kind.TARGET, Kind.PRODUCT, Kind.NO_TARGET)
 _OTHER = Option(Kind.OTHER, "")
 _INPUT = Option(Kind.INPUT, "")
 
@@ -178,9 +198,10 @@ def scan(words: Sequence[Word]) -> Iterator[Argument]:
             raise WaveccError(f"argument to '{text}' is missing (expected 1 value)")
 
 
-def help_lines() -> list[str]:
+def help_lines(with_hidden: bool) -> list[str]:
     width = max(len(option.usage) for option in OPTIONS)
-    return [f"  {each.usage:{width}}  {each.help}" for each in OPTIONS if each.help]
+    shown = (each for each in OPTIONS if each.help and (with_hidden or not each.hidden))
+    return [f"  {each.usage:{width}}  {each.help}" for each in shown]
 
 
 def _match(text: str) -> tuple[Option, bool, str]:

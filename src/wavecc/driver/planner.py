@@ -14,7 +14,18 @@ from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.errors import Declined
 from wavecc.execute import files, header_cache
-from wavecc.execute.plan import Bundle, Command, Depfile, Device, HipCompile, Pass, PlainClang, Plan
+from wavecc.execute.plan import (
+    COMPILE,
+    LINKER,
+    Bundle,
+    Command,
+    Depfile,
+    Device,
+    HipCompile,
+    Pass,
+    PlainClang,
+    Plan,
+)
 from wavecc.frontend import base_header, depfile
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
@@ -28,14 +39,15 @@ _USUAL_BUNDLER_FLAGS = ("-type=o", f"-bundle-align={bundle.ALIGNMENT}")
 def plan(
     request: Request, toolchain: Toolchain, environ: Mapping[str, str], scratch: str
 ) -> Plan | PlainClang:
-    command = clang_command.build(request, toolchain)
+    command = clang_command.build(request, toolchain, scratch)
+    variables = clang_command.variables(toolchain, environ)
     cache = header_cache.from_environment(environ)
 
     def plain(why: Declined) -> PlainClang:
         shown = (each.words[0] for each in request.arguments if each.kind in _SHOWING)
         output = None if request.has(Kind.DRY_RUN) else request.output
         argv = (command[0], *shown, *command[1:])
-        return PlainClang(argv, why.reason, output, files.temporary_root(environ))
+        return PlainClang(argv, variables, why.reason, output, files.temporary_root(environ))
 
     if declined := _for_clang_alone(request):
         return plain(declined)
@@ -52,7 +64,9 @@ def plan(
         # one target is often a build system's probe, and no second one comes.
         passes = sum(len(jobs.devices) for jobs in graph.compiles)
         cache = cache._replace(builds_at_once=passes > 1)
-    maker = _Maker(toolchain, scratch, _colour_flags(request, environ), request.has(Kind.VERBOSE))
+    maker = _Maker(
+        toolchain, scratch, variables, _colour_flags(request, environ), request.has(Kind.VERBOSE)
+    )
     return Plan(
         compiles=tuple(maker.compile(jobs, n) for n, jobs in enumerate(graph.compiles)),
         commands=tuple(maker.command(argv, n) for n, argv in enumerate(graph.others)),
@@ -99,6 +113,7 @@ class _Maker(NamedTuple):
 
     toolchain: Toolchain
     scratch: str
+    variables: Mapping[str, str]
     colour: tuple[str, ...]
     verbose: bool
 
@@ -116,7 +131,7 @@ class _Maker(NamedTuple):
         return HipCompile(
             source=host.source,
             devices=tuple(self._device(each, lists) for each in jobs.devices),
-            bundle=_bundle(jobs),
+            bundle=_bundle(jobs, self.variables),
             host=self._pass("host", host.adding("-v") if self.verbose else host, lists),
             placeholder=placeholder,
             output=jobs.host.output,
@@ -126,19 +141,21 @@ class _Maker(NamedTuple):
     def command(self, argv: Argv, number: int) -> Command:
         position = argv.index("-o") + 1
         output = staged = argv[position]
+        if argv[1] not in ("-cc1", "-cc1as") and not os.path.basename(argv[0]).endswith("as"):
+            # A linker puts the output's path into maps and depfiles, so it must get the real one.
+            return Command(LINKER, argv, output, output)
         if not output.startswith(f"{self.scratch}/"):
-            # A linker can put the output's name into it, so only the folder may differ.
-            staged = f"{self.scratch}/output-{number}/{os.path.basename(output) or 'unnamed'}"
+            staged = f"{self.scratch}/output-{number}"
         argv = (*argv[:position], staged, *argv[position + 1 :])
         if argv[1] == "-cc1":
-            return Command("compile", (*argv, *self.colour), staged, output)
-        assembles = argv[1] == "-cc1as" or os.path.basename(argv[0]).endswith("as")
-        return Command("assembler" if assembles else "linker", argv, staged, output)
+            return Command(COMPILE, (*argv, *self.colour), staged, output)
+        return Command("assembler", argv, staged, output)
 
     def _device(self, jobs: DeviceJobs, lists: tuple[str, ...]) -> Device:
-        front_end = self._pass(bundle.Entry(jobs.entry_id, b"").target, jobs.compile, lists)
+        chosen = settings.from_cc1(jobs.compile)
+        target, shows_bitcode = bundle.target_of(jobs.entry_id), not isinstance(chosen, Declined)
+        front_end = self._pass(target, jobs.compile, lists, may_reorder=shows_bitcode)
         job = front_end.clang
-        chosen = settings.from_cc1(job)
         back_end = (
             chosen
             if isinstance(chosen, Declined)
@@ -146,18 +163,20 @@ class _Maker(NamedTuple):
         )
         return Device(front_end, back_end, jobs.link, jobs.code_object, jobs.entry_id)
 
-    def _pass(self, target: str, job: Cc1, lists: tuple[str, ...]) -> Pass:
+    def _pass(
+        self, target: str, job: Cc1, lists: tuple[str, ...], may_reorder: bool = True
+    ) -> Pass:
         job = job.adding(*self.colour)
         if lists:
             job = job.without(Role.DEPFILE).adding(*lists, "-dependency-file", f"{job.output}.d")
         sdk = self.toolchain.sdk
-        return Pass(target, job, base_header.choose(job, sdk.include if sdk else None))
+        return Pass(target, job, base_header.choose(job, sdk.include if sdk else None, may_reorder))
 
 
-def _bundle(jobs: HipJobs) -> Bundle:
+def _bundle(jobs: HipJobs, variables: Mapping[str, str]) -> Bundle:
     files_and_targets = ("-targets=", "-input=", "-output=")
     flags = tuple(word for word in jobs.bundler[1:] if not word.startswith(files_and_targets))
     ours = flags == _USUAL_BUNDLER_FLAGS and jobs.host_entry_id.count("-") == 4
     # The bundler stores the host's ID with a dash after it, for the empty target ID.
     path = jobs.host.last("-fcuda-include-gpubinary")
-    return Bundle(path, f"{jobs.host_entry_id}-", () if ours else jobs.bundler)
+    return Bundle(path, f"{jobs.host_entry_id}-", () if ours else jobs.bundler, variables)

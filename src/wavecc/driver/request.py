@@ -71,7 +71,7 @@ class Request(NamedTuple):
     @property
     def output(self) -> str | None:
         named = self.last(Kind.OUTPUT)
-        return named.value if named else "a.out" if self.links else None
+        return named.value if named and named.value else "a.out" if self.links else None
 
     @property
     def sdk_paths(self) -> dict[str, str]:
@@ -93,18 +93,21 @@ def parse(
     links_device_code = request.links_hip and request.is_relocatable
     if not request.compiles_hip and not links_device_code:
         return request
-    lists = [
-        target_choice.TargetList(each.value, each.origin, adds=each.kind is Kind.TARGET)
-        for each in arguments
-        if each.kind in (Kind.TARGET, Kind.NO_TARGET)
-    ]
-    if not request.has(Kind.TARGET):
+    lists = [_target_list(each) for each in arguments if each.kind in options.TARGET_KINDS]
+    if not request.has(Kind.TARGET, Kind.PRODUCT):
         lists[:0] = target_choice.from_variable(face.target_variable, environ)
-    targets, warnings = target_choice.choose(lists, gpus)
+    version = request.last(Kind.CODE_OBJECT_VERSION)
+    targets, warnings = target_choice.choose(lists, gpus, version.value if version else "")
     if request.has(Kind.HOST_ONLY):
         warnings = ()
     shown = tuple(own_warnings.judge(warnings, request.flags))
     return request._replace(targets=targets, warnings=shown)
+
+
+def _target_list(argument: Argument) -> target_choice.TargetList:
+    origin = f"{argument.words[0].partition('=')[0]} {argument.origin}"
+    adds, has_products = argument.kind is not Kind.NO_TARGET, argument.kind is Kind.PRODUCT
+    return target_choice.TargetList(argument.value, origin, adds, has_products)
 
 
 def _inputs(face: Face, arguments: Sequence[Argument]) -> Iterator[Input]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 
-COMMAND_LINE = "the command line"
+COMMAND_LINE = "on the command line"
 MAX_DEPTH = 64
 MAX_WORDS = 1_000_000  # files that each name the next twice would otherwise never end
 
@@ -48,7 +48,7 @@ def _expand(argv: Iterable[str], origin: str, parents: tuple[str, ...]) -> Itera
     for text in argv:
         path = text[1:]
         if "\0" in text:
-            raise WaveccError(f"{origin} holds a NUL byte, so it is not a list of arguments")
+            raise WaveccError(f"there is a NUL byte {origin}, so it is not a list of arguments")
         if not text.startswith("@") or not os.path.exists(path):
             yield Word(text, origin)  # clang reports a missing one as a missing input
             continue
@@ -59,4 +59,5 @@ def _expand(argv: Iterable[str], origin: str, parents: tuple[str, ...]) -> Itera
         with open(path, "rb") as file:
             words = split(file.read())
         yield Word(text, "")  # it counts towards the limit, and is then dropped
-        yield from _expand(words, f"the response file '{path}'", (*parents, os.path.realpath(path)))
+        within = (*parents, os.path.realpath(path))
+        yield from _expand(words, f"in the response file '{path}'", within)

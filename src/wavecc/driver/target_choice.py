@@ -6,13 +6,16 @@ from typing import NamedTuple
 from wavecc.driver.own_warnings import DEFAULT_TARGET, NO_NATIVE_GPU, OwnWarning
 from wavecc.errors import WaveccError
 from wavecc.targets import processors, target_id
-from wavecc.targets.target_id import TargetId
+from wavecc.targets.target_id import InvalidTarget, TargetId
+
+_LOCAL = "this machine's GPUs"
 
 
 class TargetList(NamedTuple):
     text: str
     origin: str
     adds: bool = True
+    has_products: bool = False
 
 
 class Choice(NamedTuple):
@@ -24,32 +27,58 @@ def from_variable(name: str | None, environ: Mapping[str, str]) -> list[TargetLi
     return [TargetList(environ[name], name)] if name and environ.get(name, "").strip() else []
 
 
-def choose(lists: Sequence[TargetList], local_gpus: Callable[[], list[str]]) -> Choice:
+def choose(
+    lists: Sequence[TargetList], local_gpus: Callable[[], list[str]], code_object_version: str
+) -> Choice:
     if not any(each.adds for each in lists):
-        found = local_gpus()
-        lists = [*(TargetList(name, "this machine's GPUs") for name in found), *lists]
+        lists = [*(TargetList(name, _LOCAL) for name in local_gpus()), *lists]
     chosen: dict[TargetId, str] = {}
+    faults: list[str] = []
     lacks_native = False
     for each in lists:
-        words = target_id.split_list(each.text)
+        words = (target_id.split_names if each.has_products else target_id.split_list)(each.text)
         if not words:
             raise WaveccError(f"the list of targets in {each.origin} is empty")
         for word in words:
             names = local_gpus() if word.lower() == "native" else [word]
             lacks_native |= each.adds and not names
-            _apply(chosen, names, each)
-    target_id.check_combination(chosen)
+            for name in names:
+                _apply(chosen, name, each if name == word else each._replace(origin=_LOCAL), faults)
+    if first := faults[0] if faults else target_id.conflict(chosen):
+        working = f"this list works: --offload-arch={target_id.working_list(chosen)}"
+        hint = working if chosen else "'wavetool targets' lists the processors"
+        raise WaveccError(first, *(f"also, {fault}" for fault in faults[1:]), hint)
+    _check_generic(chosen, code_object_version)
     return _complete(target_id.in_bundle_order(chosen), lacks_native, lists)
 
 
-def _apply(chosen: dict[TargetId, str], names: list[str], source: TargetList) -> None:
-    for name in names:
-        if source.adds:
-            chosen.setdefault(target_id.parse(name, source.origin), source.origin)
-        elif name.lower() == "all":
-            chosen.clear()
-        else:
-            chosen.pop(target_id.parse(name, source.origin), None)
+def _apply(chosen: dict[TargetId, str], name: str, source: TargetList, faults: list[str]) -> None:
+    """A faulty name stands for what was probably meant, so that the error can offer a list."""
+    if not source.adds and name.lower() == "all":
+        chosen.clear()
+        return
+    parse = target_id.parse_name if source.has_products else target_id.parse
+    try:
+        target: TargetId | None = parse(name, source.origin)
+    except InvalidTarget as error:
+        faults.append(error.message)
+        target = error.meant
+    if target and source.adds:
+        chosen.setdefault(target, source.origin)
+    elif target:
+        chosen.pop(target, None)
+
+
+def _check_generic(chosen: Mapping[TargetId, str], version: str) -> None:
+    needed = processors.GENERIC_CODE_OBJECT_VERSION
+    for target, origin in chosen.items():
+        if target.processor.is_generic and version in map(str, range(needed)):
+            members = ",".join(target.processor.members)
+            raise WaveccError(
+                f"the generic target '{target}' (from {origin}) needs code object version "
+                f"{needed}, and -mcode-object-version={version} was given",
+                f"drop that flag, or name the processors: --offload-arch={members}",
+            )
 
 
 def _complete(

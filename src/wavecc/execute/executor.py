@@ -2,26 +2,43 @@
 
 import os
 import signal
-import stat
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from wavecc.errors import Notice
 from wavecc.execute import files, process, supervisor
 from wavecc.execute.hip_file import HipFile, Say
 from wavecc.execute.journal import PLAIN_CLANG, Event, Journal
-from wavecc.execute.plan import Command, PlainClang, Plan
+from wavecc.execute.plan import COMPILE, LINKER, Command, PlainClang, Plan
 from wavecc.execute.pool import Pool
 
+BeforeLink = Callable[[Sequence[str]], None]
 
-def execute(plan: Plan | PlainClang, say: Say, listener: Callable[[Event], None]) -> bool:
+
+def execute(
+    plan: Plan | PlainClang,
+    say: Say,
+    listener: Callable[[Event], None],
+    before_link: BeforeLink = lambda _: None,
+) -> bool:
     """True if all jobs succeeded. An output that was not made anew does not exist afterwards."""
     if isinstance(plan, PlainClang):
         listener(Event("", "", PLAIN_CLANG, plan.reason, plan.argv))
+        before_link(plan.argv)
         return _run_plain_clang(plan, say)
     pending = {job.output for job in plan.compiles} | {job.output for job in plan.commands}
     try:
         with Pool(plan.slots) as pool:
-            return pool.complete(_run_jobs(plan, Journal(pool, listener, ""), say, pending))
+            journal = Journal(pool, listener, "")
+            failed = pool.complete(_run_compiles(plan, journal, say, pending))
+            for command in plan.commands:
+                has_inputs = failed.isdisjoint(command.argv)
+                if has_inputs and command.name == LINKER:
+                    before_link(command.argv)
+                if has_inputs and pool.complete(_run_command(command, journal, say)):
+                    pending.discard(command.output)
+                else:
+                    failed.add(command.output)
+            return not failed
     finally:
         for output in pending:
             files.discard(output)
@@ -30,7 +47,7 @@ def execute(plan: Plan | PlainClang, say: Say, listener: Callable[[Event], None]
 def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
     folder = files.new_folder(plan.temporary_root, "wavecc-")
     try:
-        done = process.run(plan.argv, {"TMPDIR": folder}, shares_stderr=True)
+        done = process.run(plan.argv, {**plan.variables, "TMPDIR": folder}, shares_stderr=True)
     except BaseException:
         supervisor.end_descendants()  # or they could write the output after we have removed it
         if plan.output:
@@ -44,8 +61,9 @@ def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
     return done.ok
 
 
-async def _run_jobs(plan: Plan, journal: Journal, say: Say, pending: set[str]) -> bool:
-    ok = True
+async def _run_compiles(plan: Plan, journal: Journal, say: Say, pending: set[str]) -> set[str]:
+    """Returns the outputs that could not be made."""
+    failed = set()
     held: list[list[str | Notice]] = [[] for _ in plan.compiles]  # shown in the order of the files
     tasks = [
         journal.pool.spawn(
@@ -57,23 +75,17 @@ async def _run_jobs(plan: Plan, journal: Journal, say: Say, pending: set[str]) -
         if await task.result():
             pending.discard(job.output)
         else:
-            ok = False
+            failed.add(job.output)
         for message in messages:
             say(message)
-    for command in plan.commands:
-        ok = ok and await _run_command(command, journal._replace(source=command.output), say)
-        if ok:
-            pending.discard(command.output)
-    return ok
+    return failed
 
 
 async def _run_command(command: Command, journal: Journal, say: Say) -> bool:
-    os.makedirs(os.path.dirname(command.staged), exist_ok=True)
-    done = await journal.run(command.name, command.argv)
+    done = await journal._replace(source=command.output).run(command.name, command.argv)
     say(done.stderr)
-    if done.crashed or (not done.ok and command.name != "compile"):  # cc1 speaks for itself
+    if done.crashed or (not done.ok and command.name != COMPILE):  # cc1 speaks for itself
         say(Notice("error", f"{command.name} command failed ({done.describe()})"))
     if done.ok and command.staged != command.output:
-        executable = bool(os.stat(command.staged).st_mode & stat.S_IXUSR)
-        files.publish(command.output, files.read(command.staged), executable)
+        files.publish(command.output, files.read(command.staged))
     return done.ok

@@ -7,14 +7,13 @@ from typing import NamedTuple
 from wavecc.backend import pipeline
 from wavecc.backend.job import BackEndJob, Warnings
 from wavecc.errors import Declined
-from wavecc.execute import steps
+from wavecc.execute import files, steps
 from wavecc.execute.header_cache import Entry, HeaderCache
-from wavecc.execute.journal import BACK_END, PLAIN_CLANG, Journal
+from wavecc.execute.journal import BACK_END, HEADER, PLAIN_CLANG, Journal
 from wavecc.execute.plan import Device, Pass
 from wavecc.execute.process import Exit
+from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
-
-_HEADER = "precompiled header"
 
 
 class Attempt(NamedTuple):
@@ -36,9 +35,15 @@ async def device_pass(device: Device, cache: HeaderCache | Declined, journal: Jo
     """From source to a linked code object."""
     if isinstance(device.back_end, Declined):
         journal.note(PLAIN_CLANG, device.back_end.reason)
-    attempt = await front_end(device.front_end, steps.device_job(device), cache, journal)
-    if attempt.ok and isinstance(device.back_end, BackEndJob):
-        attempt = await _back_end(device.back_end, attempt, journal)
+    each, job = device.front_end, steps.device_job(device)
+    attempt = await front_end(each, job, cache, journal)
+    if isinstance(device.back_end, BackEndJob):
+        used = each.header if attempt.ok and attempt.header else None
+        if isinstance(used, BaseHeader) and used.may_have_changed(files.read(job.output)):
+            reason = "the order of the includes matters to memcpy or memset in device code"
+            attempt = await front_end(each, job, Declined(reason), journal)
+        if attempt.ok:
+            attempt = await _back_end(device.back_end, attempt, journal)
     return await link(device, attempt, journal)
 
 
@@ -48,7 +53,7 @@ async def front_end(
     """Run `job`, a variation on the pass, with a precompiled header if there is one to be had."""
     header = await _header(each, cache, journal)
     if isinstance(header, Declined):
-        journal.note(_HEADER, f"not used: {header.reason}")
+        journal.note(HEADER, f"not used: {header.reason}")
         return Attempt(await journal.run("front end", job.argv), as_clang_would=job == each.clang)
     done = await journal.run("front end", steps.with_header(job, header.header).argv)
     if header.stub in done.stderr:
@@ -71,7 +76,7 @@ async def _header(each: Pass, cache: HeaderCache | Declined, journal: Journal) -
         return each.header
     entry = await cache.obtain(each.header, journal.pool, partial(journal.run, "precompile"))
     if isinstance(entry, Entry):
-        journal.note(_HEADER, f"using {each.header.description}")
+        journal.note(HEADER, f"using {each.header.description}")
     return entry
 
 

@@ -4,7 +4,7 @@ import contextlib
 import os
 import stat
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from wavecc.errors import WaveccError
 
@@ -57,16 +57,18 @@ def discard(path: str) -> None:
             os.unlink(path)
 
 
-def publish(path: str, data: bytes, executable: bool = False) -> None:
+def publish(path: str, data: bytes | Iterable[bytes], executable: bool = False) -> None:
+    chunks = [data] if isinstance(data, bytes) else data
     if path == "-":
-        sys.stdout.buffer.write(data)
+        sys.stdout.buffer.writelines(chunks)
         sys.stdout.buffer.flush()
         return
     try:
         if _is_replaceable(path):
-            _replace(path, data, 0o777 if executable else 0o666)
+            _replace(path, chunks, 0o777 if executable else 0o666)
         else:
-            write(path, data)
+            with open(path, "wb") as file:
+                file.writelines(chunks)
     except OSError as error:
         raise WaveccError(f"unable to open output file '{path}': '{error.strerror}'") from None
 
@@ -80,11 +82,11 @@ def _is_replaceable(path: str) -> bool:
         return True
 
 
-def _replace(path: str, data: bytes, mode: int) -> None:
+def _replace(path: str, chunks: Iterable[bytes], mode: int) -> None:
     aside = os.path.join(os.path.dirname(path), f".wavecc-{os.urandom(6).hex()}")
     try:
         with open(os.open(aside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-            file.write(data)
+            file.writelines(chunks)
         os.replace(aside, path)
     except BaseException:
         discard(aside)

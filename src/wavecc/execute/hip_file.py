@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 
 from wavecc.backend.job import BackEndJob, Warnings
-from wavecc.binary import bundle, host_object
+from wavecc.binary import bundle, host_object, region
 from wavecc.errors import Declined, Notice
 from wavecc.execute import crash, fast_path, files, steps
 from wavecc.execute.fast_path import Attempt
@@ -139,12 +139,12 @@ class HipFile:
     async def _write_bundle(self) -> bool:
         job = self._job
         if job.bundle.bundler:
-            done = await self._journal.run("bundle", job.bundle.bundler)
+            done = await self._journal.run("bundle", job.bundle.bundler, job.bundle.variables)
             self._say(done.stderr)
             return done.ok
-        entries = [bundle.Entry(job.bundle.host_entry_id, b"")]
-        entries += [bundle.Entry(d.entry_id, files.read(d.code_object)) for d in job.devices]
-        data = bundle.write(entries)
+        entries = [bundle.Entry(job.bundle.host_entry_id, region.of_bytes(b"", "the host"))]
+        entries += [bundle.Entry(d.entry_id, region.of_path(d.code_object)) for d in job.devices]
+        data = b"".join(region.chunks_of(bundle.write(entries)))
         files.write(job.bundle.path, data)
         self._journal.note("bundle", f"done, {len(data)} bytes")
         return True

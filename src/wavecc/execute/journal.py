@@ -1,6 +1,6 @@
 """What happened to each job. `-v` prints it, and `wavetool compare` reads it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.execute import steps
@@ -8,6 +8,7 @@ from wavecc.execute.pool import Pool
 from wavecc.execute.process import Exit
 
 BACK_END = "back end"
+HEADER = "precompiled header"
 PLAIN_CLANG = "plain clang"
 
 
@@ -44,7 +45,9 @@ class Journal(NamedTuple):
         outcome = f"{verdict}, {done.cpu_seconds:.2f} s CPU"
         self.listener(Event(self.source, self.target, step, outcome, tuple(argv)))
 
-    async def run(self, step: str, argv: Sequence[str]) -> Exit:
-        done = await self.pool.run(argv)
+    async def run(
+        self, step: str, argv: Sequence[str], variables: Mapping[str, str] | None = None
+    ) -> Exit:
+        done = await self.pool.run(argv, variables or {})
         self.finished(step, done, argv)
         return done

@@ -1,5 +1,6 @@
 """A plan: every job of one command, as plain data."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.backend.job import BackEndJob
@@ -7,6 +8,8 @@ from wavecc.errors import Declined
 from wavecc.execute.header_cache import HeaderCache
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
+
+COMPILE, LINKER = "compile", "linker"  # names of commands
 
 
 class Pass(NamedTuple):
@@ -29,6 +32,7 @@ class Bundle(NamedTuple):
     path: str
     host_entry_id: str
     bundler: tuple[str, ...]  # clang's own tool, if it is asked for something that we cannot do
+    variables: Mapping[str, str]  # for that tool
 
 
 class Depfile(NamedTuple):
@@ -71,6 +75,7 @@ class PlainClang(NamedTuple):
     """The whole command goes to clang's driver."""
 
     argv: tuple[str, ...]
+    variables: Mapping[str, str]
     reason: str
     output: str | None  # if it is known
     temporary_root: str

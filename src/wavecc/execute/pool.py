@@ -8,7 +8,7 @@ import pickle
 import select
 import time
 import types
-from collections.abc import Callable, Coroutine, Generator, Sequence
+from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
 from wavecc.execute.process import Child, Exit, become
@@ -88,8 +88,8 @@ class Pool:
         finally:
             self._sleepers -= 1
 
-    async def run(self, argv: Sequence[str]) -> Exit:
-        return await self._fork(lambda: become(argv))
+    async def run(self, argv: Sequence[str], variables: Mapping[str, str]) -> Exit:
+        return await self._fork(lambda: become(argv, variables))
 
     async def call(self, function: Callable[[], T]) -> tuple[Exit, T | None]:
         """Call a function in a fresh worker. Its result is None if the worker died."""

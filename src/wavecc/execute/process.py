@@ -75,12 +75,7 @@ class Child:
 
 def run(argv: Sequence[str], variables: Mapping[str, str], shares_stderr: bool = False) -> Exit:
     """Run one program to its end, with `variables` added to its environment."""
-
-    def start() -> NoReturn:
-        os.environ.update(variables)
-        become(argv)
-
-    child = Child(start, shares_stderr)
+    child = Child(lambda: become(argv, variables), shares_stderr)
     try:
         return child.wait()
     except BaseException:
@@ -88,8 +83,9 @@ def run(argv: Sequence[str], variables: Mapping[str, str], shares_stderr: bool =
         raise
 
 
-def become(argv: Sequence[str]) -> NoReturn:
+def become(argv: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
     """Replace this process with a program."""
+    os.environ.update(variables)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     try:

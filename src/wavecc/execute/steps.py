@@ -58,7 +58,9 @@ def _compile_lines(plan: Plan, job: HipCompile) -> list[str]:
         lines += [f"{label} link", quote(device.link)]
     entries = " ".join(device.entry_id for device in job.devices)
     lines.append(f"# {job.source}: bundle {entries}")
-    lines += [quote(job.bundle.bundler)] if job.bundle.bundler else []
+    if job.bundle.bundler:
+        settings = [f"{name}={value}" for name, value in job.bundle.variables.items()]
+        lines.append(quote((*(["env", *settings] if settings else []), *job.bundle.bundler)))
     host = job.host.clang
     if isinstance(job.placeholder, str):
         host = early_host_job(host, job.placeholder)

@@ -12,6 +12,10 @@ from wavecc.frontend.cc1_flags import Role
 
 WRAPPER = "__clang_hip_runtime_wrapper.h"  # clang includes it ahead of every HIP file
 
+# <cstring> puts into std the overloads that are declared so far. So if it is moved behind HIP's
+# headers, std::memcpy and std::memset gain these __device__ overloads.
+_ORDER_SENSITIVE = (b"_ZL6memcpy", b"_ZL6memset")
+
 
 class BaseHeader(NamedTuple):
     """A precompiled header that every job with the same flags can share."""
@@ -19,6 +23,10 @@ class BaseHeader(NamedTuple):
     text: str  # what is precompiled after clang's wrapper
     job: Cc1  # the user's job, less all that belongs to one file or one project
     project_folders: tuple[str, ...]  # the search path that `job` leaves out
+    reorders: bool  # it moves HIP's headers ahead of C++ headers that the file lists first
+
+    def may_have_changed(self, bitcode: bytes) -> bool:
+        return self.reorders and any(symbol in bitcode for symbol in _ORDER_SENSITIVE)
 
     @property
     def description(self) -> str:
@@ -38,7 +46,8 @@ class BaseHeader(NamedTuple):
         return job.adding("-fno-temp-file", *inputs)._replace(source=stub)
 
 
-def choose(job: Cc1, hip_include: str | None) -> BaseHeader | Declined:
+def choose(job: Cc1, hip_include: str | None, may_reorder: bool) -> BaseHeader | Declined:
+    """Pass `may_reorder` for a device job only if its bitcode will go to `may_have_changed`."""
     if flag := job.first_with(Role.UNKNOWN):
         return Declined(f"the effect of {flag.name} on one is not known")
     if job.first_with(Role.DEBUG_INFO):
@@ -56,9 +65,12 @@ def choose(job: Cc1, hip_include: str | None) -> BaseHeader | Declined:
     shared = job.without(Role.PER_FILE, Role.DEPFILE, "-include").adding("-include", WRAPPER)
     flags = tuple(flag for flag in shared.flags if flag not in project)
     folders = tuple(dict.fromkeys(flag.value for flag in project))
-    with_runtime = len(forced) == 1 and _starts_with_runtime(job.source, folders)
-    text = f"#include <{preamble.RUNTIME_HEADER}>\n" if with_runtime else ""
-    return BaseHeader(text, shared._replace(flags=flags, output="", source=""), folders)
+    bare = shared._replace(flags=flags, output="", source="")
+    earlier = _headers_before_runtime(job.source, folders) if len(forced) == 1 else None
+    reorders = any(not name.endswith(".h") for name in earlier or ())
+    if earlier is None or (reorders and not may_reorder):
+        return BaseHeader("", bare, folders, reorders=False)
+    return BaseHeader(f"#include <{preamble.RUNTIME_HEADER}>\n", bare, folders, reorders)
 
 
 def find_shadow(folders: Sequence[str], names: Iterable[str]) -> str | None:
@@ -97,10 +109,9 @@ def _identity(folder: str) -> tuple[int, int] | str:
     return found.st_dev, found.st_ino
 
 
-def _starts_with_runtime(source: str, project_folders: tuple[str, ...]) -> bool:
-    quoted = preamble.quoted_names_before_runtime(source)
-    return (
-        quoted is not None
-        and not find_shadow([os.path.dirname(source) or "."], quoted)
-        and not find_shadow(project_folders, preamble.STANDARD_HEADERS)
-    )
+def _headers_before_runtime(source: str, project_folders: tuple[str, ...]) -> list[str] | None:
+    """None unless the file reaches hip_runtime.h after the system's standard headers alone."""
+    found = preamble.read(source)
+    if found is None or find_shadow([os.path.dirname(source) or "."], found.quoted):
+        return None
+    return None if find_shadow(project_folders, preamble.STANDARD_HEADERS) else found.earlier

@@ -4,6 +4,7 @@ This is no preprocessor. It knows comments and plain `#include` lines, and stops
 """
 
 import re
+from typing import NamedTuple
 
 RUNTIME_HEADER = "hip/hip_runtime.h"
 
@@ -42,25 +43,27 @@ _INCLUDE = re.compile(
 _SPLICE = re.compile(r"(?:\\|\?\?/)[ \t\f\v]*\n")
 
 
-def quoted_names_before_runtime(path: str) -> list[str] | None:
-    """None if the answer is no.
+class Preamble(NamedTuple):
+    earlier: list[str]  # the standard headers ahead of hip_runtime.h
+    quoted: list[str]  # the answer holds only if the source's own folder has none of these
 
-    Otherwise the headers up to there that were named in quotes. The answer holds only if the
-    source's own folder has none of them.
-    """
+
+def read(path: str) -> Preamble | None:
+    """None if the answer is no."""
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             text = file.read(_SCAN_LIMIT)
     except OSError:
         return None
-    quoted = []
+    found = Preamble([], [])
     position = 0
     while include := _INCLUDE.match(text, position):
         name, position = include[1] or include[2], include.end()
         if include[2]:
-            quoted.append(name)
+            found.quoted.append(name)
         if name == RUNTIME_HEADER:
-            return None if _SPLICE.search(text, 0, position) else quoted
+            return None if _SPLICE.search(text, 0, position) else found
         if name not in STANDARD_HEADERS:
             return None
+        found.earlier.append(name)
     return None

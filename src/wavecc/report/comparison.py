@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.binary import bundle, code_object, fat_section
-from wavecc.binary.code_object import CodeObject, Metadata
+from wavecc.binary import code_object, device_code, region
+from wavecc.binary.code_object import CodeObject
+from wavecc.binary.device_code import Image
+from wavecc.binary.kernels import DESCRIPTOR_SUFFIX, Metadata
 from wavecc.report import contents
-from wavecc.report.contents import DESCRIPTOR_SUFFIX, Contents
+from wavecc.report.contents import Contents
 
 KERNEL, FUNCTION, VARIABLE, CODE_OBJECT = "kernel", "function", "variable", "code object"
 _ONLY_OURS, _ONLY_THEIRS = "only in wavecc's", "missing from wavecc's"
@@ -21,7 +23,7 @@ class Verdict(NamedTuple):
 
 def compare(ours: bytes, theirs: bytes) -> list[Verdict]:
     """A verdict on everything in the device code of two host objects."""
-    left, right = _device_code(ours), _device_code(theirs)
+    left, right = _images(ours, "wavecc's object"), _images(theirs, "the other object")
     verdicts: list[Verdict] = []
     for target in left | right:
         if target in left and target in right:
@@ -31,16 +33,17 @@ def compare(ours: bytes, theirs: bytes) -> list[Verdict]:
     return verdicts
 
 
-def _device_code(host_object: bytes) -> dict[str, bytes]:
-    data = fat_section.read(host_object)
-    return {each.target: each.payload for each in bundle.read(data) if each.target} if data else {}
+def _images(host_object: bytes, name: str) -> dict[str, Image]:
+    units = device_code.units(region.of_bytes(host_object, name))
+    return {image.target: image for unit in units for image in unit.images}
 
 
-def _compare_payloads(target: str, ours: bytes, theirs: bytes) -> Iterator[Verdict]:
-    if ours.startswith(b"\x7fELF") and theirs.startswith(b"\x7fELF"):
-        yield from _compare_code(target, code_object.read(ours), code_object.read(theirs))
+def _compare_payloads(target: str, ours: Image, theirs: Image) -> Iterator[Verdict]:
+    if ours.format == theirs.format == device_code.CODE_OBJECT:
+        yield from _compare_code(target, code_object.read(ours.data), code_object.read(theirs.data))
     else:  # SPIR-V
-        yield Verdict(target, CODE_OBJECT, "", () if ours == theirs else ("contents",))
+        same = list(ours.data.chunks()) == list(theirs.data.chunks())
+        yield Verdict(target, CODE_OBJECT, "", () if same else ("contents",))
 
 
 def _compare_code(target: str, ours: CodeObject, theirs: CodeObject) -> Iterator[Verdict]:

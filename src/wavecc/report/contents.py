@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecc.binary.code_object import CodeObject, Section, Symbol
+from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
 
-DESCRIPTOR_SUFFIX = ".kd"
 _ENTRY_OFFSET = 16  # in a kernel descriptor: the distance from it to the kernel's code
 
 # Code takes an address with s_getpc_b64, to which s_add_u32 and s_addc_u32 add a distance. A
@@ -40,6 +40,9 @@ def by_name(code: CodeObject) -> dict[str, Contents]:
         while name in found:  # local symbols of different units may share a name
             name += "'"
         found[name] = layout.contents(symbol)
+    for section in code.sections:
+        if not section.is_code and (rest := layout.unnamed(section)).data:
+            found[f"(unnamed, in {section.name})"] = rest
     return found
 
 
@@ -56,6 +59,20 @@ class _Layout:
         data, references = self._span(symbol.address, symbol.size, seen=())
         is_code = bool(section and section.is_code)
         return Contents(is_code, symbol.linkage, symbol.size, data, references)
+
+    def unnamed(self, section: Section) -> Contents:
+        """All that no symbol covers. Code may point into the middle of it, or beside it."""
+        end = section.address + section.size
+        covered = [(s.address, s.size) for s in self._symbols if section.address <= s.address < end]
+        position, data = section.address, b""
+        references: list[tuple[int, str]] = []
+        for start, size in (*covered, (end, 0)):
+            if start > position:
+                gap, named = self._span(position, start - position, seen=())
+                references += [(len(data) + offset, name) for offset, name in named]
+                data += gap if named or gap.strip(b"\0") else b""  # else it is padding
+            position = max(position, start + size)
+        return Contents(False, "local", len(data), data, tuple(references))
 
     def _span(
         self, start: int, size: int, seen: tuple[int, ...]

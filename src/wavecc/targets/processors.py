@@ -1,42 +1,128 @@
-"""The AMD processors of LLVM 22. A test compares this table with what clang reports."""
+"""The AMD processors of LLVM 22. Tests compare every column with what LLVM reports."""
 
 from typing import NamedTuple
+
+KIB = 1024
+
+
+class Hardware(NamedTuple):
+    """What waves compete for, in the default wave size and mode (LLVM's AMDGPUBaseInfo.cpp)."""
+
+    wave_size: int
+    max_waves: int  # for each SIMD
+    vgprs: int  # for each lane of a SIMD
+    vgpr_granule: int
+    lds_pool: int = 64 * KIB  # for the SIMDs that can share a block
+    lds_per_block: int = 64 * KIB
+    lds_granule: int = 512
+    barriers: int = 16
+    vgpr_code: int = 4  # the unit in which a kernel descriptor counts them
+    sgpr_steps: tuple[int, ...] = ()  # each step that a kernel exceeds costs it one wave
+    has_wgp: bool = False  # two compute units can share a block
+
+
+_GFX7 = Hardware(64, 10, 256, 4, sgpr_steps=(48, 56, 64, 72, 80))
+_GFX6 = _GFX7._replace(lds_pool=32 * KIB, lds_per_block=32 * KIB, lds_granule=256)
+_GFX8 = _GFX7._replace(sgpr_steps=(80, 88, 100))
+_CDNA2 = _GFX8._replace(max_waves=8, vgprs=512, vgpr_granule=8, vgpr_code=8, sgpr_steps=(100,))
+_CDNA4 = _CDNA2._replace(lds_pool=160 * KIB, lds_per_block=160 * KIB, lds_granule=2048)
+_RDNA1 = Hardware(32, 20, 1024, 8, lds_pool=128 * KIB, barriers=32, vgpr_code=8, has_wgp=True)
+_RDNA2 = _RDNA1._replace(max_waves=16, vgpr_granule=16)
+_RDNA3 = _RDNA2._replace(vgprs=1536, vgpr_granule=24)
+_GFX125 = Hardware(32, 16, 1024, 16, 320 * KIB, 320 * KIB, lds_granule=2048, vgpr_code=16)
 
 
 class Processor(NamedTuple):
     name: str
-    wave_size: int | None  # the default; None if it is chosen when the code is loaded
-    features: tuple[str, ...]  # those a target ID may name, in canonical order
     aliases: tuple[str, ...]
+    mach: int  # the low byte of a code object's ELF flags
+    features: tuple[str, ...]  # those a target ID may name, in canonical order
+    generic: str  # the generic target whose code it runs, if there is one
+    instruction_set: str  # named after its first processor
+    hardware: Hardware | None  # None if the code is compiled when it is loaded
+
+    @property
+    def wave_size(self) -> int | None:
+        return self.hardware.wave_size if self.hardware else None
+
+    @property
+    def is_generic(self) -> bool:
+        return self.name.endswith("-generic")
+
+    @property
+    def members(self) -> list[str]:
+        """Of a generic target."""
+        return sorted(each.name for each in PROCESSORS if each.generic == self.name)
+
+    @property
+    def is_real(self) -> bool:
+        return self.hardware is not None and not self.is_generic
 
 
 FEATURES = ("sramecc", "xnack")
 _XNACK = ("xnack",)
 
-# Each word is a processor, followed by its aliases after "=".
-_GROUPS: tuple[tuple[int | None, tuple[str, ...], str], ...] = (
-    (64, (), "gfx600=tahiti gfx601=pitcairn=verde gfx602=hainan=oland"),
-    (64, (), "gfx700=kaveri gfx701=hawaii gfx702 gfx703=kabini=mullins gfx704=bonaire gfx705"),
-    (64, (), "gfx802=iceland=tonga gfx803=fiji=polaris10=polaris11 gfx805=tongapro"),
-    (64, _XNACK, "gfx801=carrizo gfx810=stoney"),
-    (64, _XNACK, "gfx900 gfx902 gfx904 gfx909 gfx90c gfx9-generic"),
-    (64, FEATURES, "gfx906 gfx908 gfx90a gfx942 gfx950 gfx9-4-generic"),
-    (32, _XNACK, "gfx1010 gfx1011 gfx1012 gfx1013 gfx10-1-generic"),
-    (32, (), "gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 gfx10-3-generic"),
-    (32, (), "gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 gfx11-generic"),
-    (32, (), "gfx1200 gfx1201 gfx12-generic gfx1250 gfx1251"),
-    (None, (), "amdgcnspirv"),
+# Each word is name/mach, then any aliases after "=". A name in brackets is the processor whose
+# instruction set all in the row share.
+_ROWS: tuple[tuple[Hardware | None, tuple[str, ...], str, str], ...] = (
+    (_GFX6, (), "", "gfx600/20=tahiti gfx601/21=pitcairn=verde gfx602/3a=hainan=oland"),
+    (_GFX7, (), "", "gfx700/22=kaveri gfx701/23=hawaii gfx702/24 gfx703/25=kabini=mullins"),
+    (_GFX7, (), "", "gfx704/26=bonaire gfx705/3b"),
+    (_GFX8, (), "", "gfx802/29=iceland=tonga gfx803/2a=fiji=polaris10=polaris11"),
+    (_GFX8, (), "", "gfx805/3c=tongapro"),
+    (_GFX8, _XNACK, "", "gfx801/28=carrizo gfx810/2b=stoney gfx9-generic/51"),
+    (_GFX8, _XNACK, "gfx9-generic", "[gfx900] gfx900/2c gfx902/2d gfx909/31 gfx90c/32"),
+    (_GFX8, _XNACK, "gfx9-generic", "gfx904/2e"),
+    (_GFX8, FEATURES, "gfx9-generic", "gfx906/2f"),
+    (_GFX8, FEATURES, "", "gfx908/30"),
+    (_CDNA2, FEATURES, "", "gfx90a/3f gfx9-4-generic/5f"),
+    (_CDNA2, FEATURES, "gfx9-4-generic", "gfx942/4c"),
+    (_CDNA4, FEATURES, "gfx9-4-generic", "gfx950/4f"),
+    (_RDNA1, _XNACK, "gfx10-1-generic", "gfx1010/33 gfx1013/42"),
+    (_RDNA1, _XNACK, "gfx10-1-generic", "[gfx1011] gfx1011/34 gfx1012/35"),
+    (_RDNA1, _XNACK, "", "gfx10-1-generic/52"),
+    (_RDNA2, (), "gfx10-3-generic", "[gfx1030] gfx1030/36 gfx1031/37 gfx1032/38 gfx1033/39"),
+    (_RDNA2, (), "gfx10-3-generic", "[gfx1030] gfx1034/3e gfx1035/3d gfx1036/45"),
+    (_RDNA2, (), "", "gfx10-3-generic/53 gfx11-generic/54"),
+    (_RDNA3, (), "gfx11-generic", "[gfx1100] gfx1100/41 gfx1101/46"),
+    (_RDNA2, (), "gfx11-generic", "[gfx1100] gfx1102/47 gfx1103/44"),
+    (_RDNA2, (), "gfx11-generic", "[gfx1150] gfx1150/43 gfx1152/55 gfx1153/58"),
+    (_RDNA3, (), "gfx11-generic", "[gfx1150] gfx1151/4a"),
+    (_RDNA3, (), "gfx12-generic", "[gfx1200] gfx1200/48 gfx1201/4e"),
+    (_RDNA3, (), "", "gfx12-generic/59"),
+    (_GFX125, (), "", "gfx1250/49 gfx1251/5a"),
+    (None, (), "", "amdgcnspirv/0"),
 )
 
-PROCESSORS = tuple(
-    Processor(name, wave_size, features, tuple(aliases))
-    for wave_size, features, words in _GROUPS
-    for name, *aliases in (word.split("=") for word in words.split())
-)
+
+def _processors() -> list[Processor]:
+    found = []
+    for hardware, features, generic, words in _ROWS:
+        shared, _, words_of_row = words.removeprefix("[").rpartition("]")
+        for head, *aliases in (word.split("=") for word in words_of_row.split()):
+            name, mach = head.split("/")
+            facts = (int(mach, 16), features, generic, shared or name, hardware)
+            found.append(Processor(name, tuple(aliases), *facts))
+    return found
+
+
+PROCESSORS = tuple(_processors())
 BY_NAME = {name: each for each in PROCESSORS for name in (each.name, *each.aliases)}
 
-# Processors that older LLVMs knew, with what took their place.
-WITHDRAWN = {"gfx940": "gfx942", "gfx941": "gfx942"}
+# Processors that older LLVMs knew, with their mach and what took their place.
+WITHDRAWN = {"gfx940": (0x40, "gfx942"), "gfx941": (0x4B, "gfx942")}
+# Those that later LLVMs are known to have.
+TOO_NEW = ("gfx1170", "gfx12-5-generic")
 
-# What clang builds for when it is given no target.
-DEFAULT = BY_NAME["gfx906"]
+NAME_BY_MACH = {each.mach: each.name for each in PROCESSORS if each.mach}
+NAME_BY_MACH |= {mach: name for name, (mach, _) in WITHDRAWN.items()}
+
+SPIRV = BY_NAME["amdgcnspirv"]
+DEFAULT = BY_NAME["gfx906"]  # what clang builds for when it is given no target
+GENERIC_CODE_OBJECT_VERSION = 6  # the first that can name a generic target
+
+
+def hardware_of(name: str) -> Hardware | None:
+    """Also of the withdrawn processors, which old binaries still hold."""
+    processor = BY_NAME.get(WITHDRAWN[name][1] if name in WITHDRAWN else name)
+    return processor.hardware if processor else None

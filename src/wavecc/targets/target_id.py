@@ -5,7 +5,8 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.targets.processors import BY_NAME, FEATURES, WITHDRAWN, Processor
+from wavecc.targets import products
+from wavecc.targets.processors import BY_NAME, FEATURES, TOO_NEW, WITHDRAWN, Processor
 
 
 class TargetId(NamedTuple):
@@ -13,8 +14,17 @@ class TargetId(NamedTuple):
     features: tuple[tuple[str, bool], ...] = ()  # sorted; a feature left out means "any"
 
     def __str__(self) -> str:
-        signs = "".join(f":{name}{'+' if on else '-'}" for name, on in self.features)
-        return self.processor.name + signs
+        return self.processor.name + "".join(f":{sign(*each)}" for each in self.features)
+
+
+class InvalidTarget(WaveccError):
+    def __init__(self, message: str, meant: TargetId | None) -> None:
+        super().__init__(message)
+        self.meant = meant  # our best guess
+
+
+def sign(feature: str, on: bool) -> str:
+    return f"{feature}{'+' if on else '-'}"
 
 
 def split_list(text: str) -> list[str]:
@@ -22,17 +32,53 @@ def split_list(text: str) -> list[str]:
     return [word for word in re.split(r"[,;\s]+", text) if word]
 
 
+def split_names(text: str) -> list[str]:
+    """The items of a list that may hold products, whose names have spaces in them."""
+    names: list[str] = []
+    for item in re.split("[,;]", text):
+        words = item.split()
+        separate = all(_is_id(word) or word.lower() == "native" for word in words)
+        names += words if separate else [" ".join(words)]
+    return names
+
+
 def parse(text: str, origin: str) -> TargetId:
     """Parse one ID. `origin` says where the user wrote it, for errors."""
     name, *settings = text.lower().removesuffix(":").split(":")
-    try:
-        processor = _processor(name)
-        return TargetId(processor, _features(processor, settings))
-    except ValueError as cause:
-        raise WaveccError(f"invalid target ID '{text}' in {origin}: {cause}") from None
+    faults: list[str] = []
+    processor = _processor(name, faults)
+    target = processor and TargetId(processor, _features(processor, settings, faults))
+    if faults or not target:
+        raise InvalidTarget(f"invalid target ID '{text}' in {origin}: {faults[0]}", target)
+    return target
 
 
-def check_combination(origins: Mapping[TargetId, str]) -> None:
+def parse_name(text: str, origin: str) -> TargetId:
+    """Parse an ID or the name of a product, which means its bare processor."""
+    if product := products.find(text):
+        return TargetId(product.processor)
+    if _is_id(text):
+        return parse(text, origin)
+    close = _closest(products.key(text), products.by_key())
+    meant = products.by_key()[close] if close else None
+    hint = f"did you mean {meant.name}?" if meant else "'wavetool targets' lists them"
+    raise InvalidTarget(
+        f"unknown product '{text}' in {origin}; {hint}",
+        TargetId(meant.processor) if meant else None,
+    )
+
+
+def recognise(text: str) -> TargetId | None:
+    """The ID that a binary holds, or None if the runtime would not understand it either."""
+    name, *settings = text.split(":", len(FEATURES))
+    features = {each[:-1]: each[-1] == "+" for each in settings if each.endswith(("+", "-"))}
+    processor = BY_NAME.get(name)
+    if not processor or len(features) != len(settings) or features.keys() - processor.features:
+        return None
+    return TargetId(processor, tuple(sorted(features.items())))
+
+
+def conflict(origins: Mapping[TargetId, str]) -> str | None:
     """For one processor, a feature must be named in all of its IDs or in none.
 
     Otherwise two entries of a bundle fit the same device, and the runtime takes the first.
@@ -40,53 +86,86 @@ def check_combination(origins: Mapping[TargetId, str]) -> None:
     first_of: dict[Processor, TargetId] = {}
     for target in origins:
         first = first_of.setdefault(target.processor, target)
-        differing = sorted(dict(first.features).keys() ^ dict(target.features).keys())
-        if differing:
-            working = {
-                TargetId(each.processor) if each.processor == target.processor else each
-                for each in origins
-            }
-            raise WaveccError(
+        if differing := sorted(dict(first.features).keys() ^ dict(target.features).keys()):
+            return (
                 f"cannot combine '{first}' (from {origins[first]}) with '{target}' (from "
-                f"{origins[target]}): {differing[0]} is named in one ID and not in the other",
-                f"this list works: --offload-arch={','.join(map(str, in_bundle_order(working)))}",
+                f"{origins[target]}): {differing[0]} is named in one ID and not in the other"
             )
+    return None
+
+
+def working_list(targets: Iterable[TargetId]) -> str:
+    """A list for the same devices that has no conflict: it leaves the disputed features open."""
+    targets = list(targets)
+    agreed = {each.processor: set(FEATURES) for each in targets}
+    for each in targets:
+        agreed[each.processor] &= dict(each.features).keys()
+    kept = {
+        TargetId(processor, tuple(each for each in features if each[0] in agreed[processor]))
+        for processor, features in targets
+    }
+    return ",".join(map(str, in_bundle_order(kept)))
 
 
 def in_bundle_order(targets: Iterable[TargetId]) -> tuple[TargetId, ...]:
     return tuple(sorted(targets, key=str))
 
 
-def _processor(name: str) -> Processor:
+def _is_id(text: str) -> bool:
+    name = text.lower().partition(":")[0]
+    return name in BY_NAME or name.startswith(("gfx", "sm_", "compute_"))
+
+
+def _processor(name: str, faults: list[str]) -> Processor | None:
+    """The processor, or else a fault and the one that was probably meant."""
     if name in BY_NAME:
         return BY_NAME[name]
+    meant = None
     if name in WITHDRAWN:
-        raise ValueError(f"{name} was withdrawn from LLVM; use {WITHDRAWN[name]}")
-    if re.fullmatch(r"(sm|compute)_?\d+[a-z]?", name):
-        raise ValueError(f"{name} is an NVIDIA target, and this is a HIP compile")
-    if re.fullmatch(r"gfx\d{2,3}[0-9a-f]|gfx[\d-]+-generic", name):
-        raise ValueError(f"this LLVM does not know the processor {name}")
-    raise ValueError(f"unknown processor '{name}'{_suggestion(name, BY_NAME)}")
+        meant = WITHDRAWN[name][1]
+        faults.append(f"{name} was withdrawn from LLVM; use {meant}")
+    elif re.fullmatch(r"(sm|compute)_?\d+[a-z]?", name):
+        faults.append(f"{name} is an NVIDIA target, and HIP is compiled for AMD's GPUs")
+    elif name in TOO_NEW:
+        faults.append(f"this LLVM does not know the processor {name}: it needs a newer one")
+    elif re.fullmatch(r"gfx1[1-9](\d[0-9a-f]|(-\d)?-generic)", name):
+        # AMD still adds to these generations, so the name is not corrected.
+        faults.append(f"this LLVM does not know the processor {name}: it is too new, or a typo")
+    elif product := products.find(name):
+        meant = product.processor.name
+        faults.append(f"it is a product; use --gpu-arch={name}, or its processor {meant}")
+    else:
+        meant = _closest(name, BY_NAME)
+        faults.append(f"unknown processor '{name}'{_suggestion(meant)}")
+    return BY_NAME[meant] if meant else None
 
 
-def _features(processor: Processor, settings: list[str]) -> tuple[tuple[str, bool], ...]:
+def _features(
+    processor: Processor, settings: list[str], faults: list[str]
+) -> tuple[tuple[str, bool], ...]:
     features: dict[str, bool] = {}
     for setting in settings:
-        name = setting[:-1] if setting.endswith(("+", "-")) else setting
+        name = typed = setting[:-1] if setting.endswith(("+", "-")) else setting
         if name not in FEATURES:
-            raise ValueError(f"unknown feature '{name}'{_suggestion(name, FEATURES)}")
-        if name == setting:
-            raise ValueError(f"{name} lacks its + or -")
+            name = _closest(typed, FEATURES) or ""
+            faults.append(f"unknown feature '{typed}'{_suggestion(name)}")
         if name not in processor.features:
-            raise ValueError(f"{processor.name} has no {name}")
-        if name in features:
-            raise ValueError(f"{name} is given twice")
-        features[name] = setting.endswith("+")
+            faults.append(f"{processor.name} has no {name}")
+        elif typed == setting:
+            faults.append(f"{name} lacks its + or -")
+        elif name in features:
+            faults.append(f"{name} is given twice")
+            del features[name]
+        else:
+            features[name] = setting.endswith("+")
     return tuple(sorted(features.items()))
 
 
-def _suggestion(word: str, known: Iterable[str]) -> str:
+def _closest(word: str, known: Iterable[str]) -> str | None:
     import difflib  # too slow to import for every compile
 
-    close = difflib.get_close_matches(word, list(known), n=1)
-    return f"; did you mean {close[0]}?" if close else ""
+    return next(iter(difflib.get_close_matches(word[:100], list(known), n=1)), None)
+
+
+def _suggestion(word: str | None) -> str:
+    return f"; did you mean {word}?" if word else ""

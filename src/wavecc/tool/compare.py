@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         objects = pairing.build(source)
         results.append(_Result(source.path, objects, _verdicts(objects)))
     symbols = (each.symbol for result in results for each in result.verdicts)
-    readable = names.readable(symbols, pairing.toolchain.llvm.tool("llvm-cxxfilt"))
+    readable = names.readable(symbols, environ)
     same = not any(each.differences for result in results for each in result.verdicts)
     if arguments.json:
         files = [_as_json(result, readable) for result in results]
@@ -77,6 +77,7 @@ def _as_json(result: _Result, readable: Mapping[str, str]) -> dict[str, object]:
         "source": result.source,
         "identical": result.objects.ours == result.objects.theirs,
         "plain_clang": result.objects.by_plain_clang,
+        "precompiled_headers": result.objects.headers,
         "kernels": [row(each) for each in result.verdicts if each.kind == comparison.KERNEL],
         "others": [row(each) for each in result.verdicts if each.kind != comparison.KERNEL],
     }

@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Mapping, Sequence
@@ -16,6 +17,11 @@ from wavecc.tool.output import BAD_INPUT, PROGRAM
 COMMANDS = {
     "setup": "Install a toolchain into WAVECC_HOME",
     "doctor": "Show the toolchain in use, and the cure for what is wrong with it",
+    "targets": "List processors with their features, families and products",
+    "inspect": "List the targets in binaries, and say whether they load on a GPU",
+    "report": "List each kernel's registers, spills, LDS and occupancy",
+    "extract": "Write out the code objects in binaries",
+    "slim": "Copy a binary without the device code of other targets",
     "compare": "Compare wavecc's device code with plain clang's, kernel by kernel",
 }
 
@@ -25,6 +31,8 @@ def main() -> NoReturn:
 
 
 def run(argv: Sequence[str], environ: Mapping[str, str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names need not suit the locale
     try:
         arguments = _parser(argv).parse_args(argv or ["--help"])
         return int(arguments.run(arguments, environ))

@@ -1,37 +1,67 @@
 """How the commands answer: tables, JSON and exit codes."""
 
 import json
+import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
+
+from wavecc.binary.region import printable
 
 PROGRAM = "wavetool"
 YES, NO, BAD_INPUT = 0, 1, 2
 
-_UNLIMITED = 1_000_000
+_GAP = 2
+_MOST_WRAPPED = 1000  # rows; rich takes a millisecond or more for each
+_LEAST_WIDTH = 20  # for the column that wraps
 
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def print_table(headings: Sequence[str] | None, rows: Iterable[Sequence[str]]) -> None:
-    """Cells wrap on a terminal. In a pipe each row is one line, so that grep finds it."""
-    from rich.console import Console  # slow to import, and of no use to --json
+def size(count: int) -> str:
+    for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
+        if count >> shift:
+            return f"{count / (1 << shift):.1f} {unit}"
+    return f"{count} B"
+
+
+def print_table(
+    headings: Sequence[str] | None, rows: Iterable[Sequence[str]], numbers: Collection[str] = ()
+) -> None:
+    """In a pipe each row is one line, for grep. On a terminal the widest column wraps.
+
+    `numbers` names the columns to align on the right.
+    """
+    cells = [[printable(cell) for cell in row] for row in rows]
+    lines = [list(headings), *cells] if headings else cells
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    on_right = [name in numbers for name in headings or [""] * len(widths)]
+    fixed = sum(widths) - max(widths, default=0) + _GAP * len(widths)
+    has_room = fixed + _LEAST_WIDTH <= shutil.get_terminal_size().columns
+    if sys.stdout.isatty() and has_room and len(cells) <= _MOST_WRAPPED:
+        _print_wrapped(headings, cells, widths, on_right)
+        return
+    specs = [f"{{:{'>' if right else '<'}{n}}}" for n, right in zip(widths, on_right, strict=True)]
+    template = (" " * _GAP).join([*specs[:-1], specs[-1] if on_right[-1] else "{}"])
+    sys.stdout.writelines(template.format(*line).rstrip() + "\n" for line in lines)
+
+
+def _print_wrapped(
+    headings: Sequence[str] | None, cells: list[list[str]], widths: list[int], on_right: list[bool]
+) -> None:
+    from rich.console import Console  # slow to import, and of no use to a pipe
     from rich.table import Table
     from rich.text import Text
 
-    cells = [[Text(_printable(cell)) for cell in row] for row in rows]
     table = Table(box=None, pad_edge=False, show_header=headings is not None)
-    for heading in headings or [""] * max(map(len, cells), default=0):
-        table.add_column(heading, overflow="fold")
+    for heading, width, right in zip(headings or [""] * len(widths), widths, on_right, strict=True):
+        table.add_column(
+            heading,
+            justify="right" if right else "left",
+            overflow="fold",
+            no_wrap=width < max(widths),
+        )
     for row in cells:
-        table.add_row(*row)
-    console = Console(width=None if sys.stdout.isatty() else _UNLIMITED)
-    with console.capture() as captured:
-        console.print(table)
-    for line in captured.get().splitlines():
-        print(line.rstrip())
-
-
-def _printable(text: str) -> str:
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+        table.add_row(*map(Text, row))
+    Console().print(table)

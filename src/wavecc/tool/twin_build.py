@@ -1,5 +1,6 @@
 """Compiling one source twice, by wavecc and by another compiler, with the same flags."""
 
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -8,9 +9,10 @@ from wavecc.driver import clang_command, faces, options, planner, request
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Input, Request
 from wavecc.driver.response_files import COMMAND_LINE, Word
-from wavecc.errors import Notice, WaveccError, render
+from wavecc.errors import Declined, Notice, WaveccError, render
 from wavecc.execute import executor, files, process
-from wavecc.execute.journal import PLAIN_CLANG, Event
+from wavecc.execute.journal import HEADER, PLAIN_CLANG, Event
+from wavecc.execute.plan import Plan
 from wavecc.tool.output import PROGRAM
 from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
@@ -25,6 +27,7 @@ class Objects(NamedTuple):
     ours: bytes | None  # None if the compile failed
     theirs: bytes | None
     by_plain_clang: dict[str, str]  # by target: why wavecc's own back end did not do it
+    headers: dict[str, str]  # by pass: which precompiled header it used, or why none
 
 
 class Pairing(NamedTuple):
@@ -40,25 +43,33 @@ class Pairing(NamedTuple):
     def build(self, source: Input) -> Objects:
         """What the user's command would write is left alone."""
         by_plain_clang: dict[str, str] = {}
+        headers: dict[str, str] = {}
 
         def listen(event: Event) -> None:
             if event.step == PLAIN_CLANG:
                 by_plain_clang[event.target or "the whole file"] = event.outcome
+            elif event.step == HEADER:
+                headers[event.target] = event.outcome
 
         with files.scratch_folder(self.environ) as scratch:
             path = f"{scratch}/output.o"
             asked = self._request(source, path)
             plan = planner.plan(asked, self.toolchain, self.environ, scratch)
+            if isinstance(plan, Plan) and not isinstance(plan.cache, Declined):
+                plan = plan._replace(cache=plan.cache._replace(builds_at_once=True))
             ok = executor.execute(plan, _say, listen)
             ours = _take(path) if ok else None
-            argv = (*self.other, *clang_command.build(asked, self.toolchain)[1:])
+            # The other compiler's own flags come last, so that they win.
+            program = [*itertools.takewhile(lambda word: word[:1] != "-", self.other)]
+            common = clang_command.build(asked, self.toolchain, scratch)[1:]
+            argv = (*program, *common, *self.other[len(program) :])
             done = process.run(argv, {"TMPDIR": scratch})
             theirs = _take(path) if done.ok and os.path.isfile(path) else None
         if ours is None and theirs is None:
             raise WaveccError(f"neither compiler can compile {source.path}")
         if theirs is None:
             process.show(done.stderr)
-        return Objects(ours, theirs, by_plain_clang)
+        return Objects(ours, theirs, by_plain_clang, headers)
 
     def _request(self, source: Input, output: str) -> Request:
         words = (Word(text, COMMAND_LINE) for text in (*_COMMON, "-o", output, source.path))

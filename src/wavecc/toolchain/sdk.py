@@ -49,6 +49,11 @@ class Sdk(NamedTuple):
         """Headers before HIP 7 read a macro that clang no longer defines."""
         return self.version < (7,)
 
+    @property
+    def reads_newest_compression(self) -> bool:
+        """clang 22 writes compressed bundles of version 3, which the runtime of 6.3 rejects."""
+        return self.version >= (7,)
+
 
 class Look(NamedTuple):
     """One place where we looked."""

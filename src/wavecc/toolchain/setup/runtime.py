@@ -6,8 +6,8 @@ the like would take the place of the system's.
 
 import os
 
-from elftools.elf.dynamic import DynamicSection
-from elftools.elf.elffile import ELFFile
+from wavecc.binary import libraries, region
+from wavecc.binary.elf import Elf
 
 # A linker that sees the runtime must also see the newer libstdc++ that it was built against.
 _LINKED_BY_NAME = ("libamdhip64.so", "libhiprtc.so", "libstdc++.so", "libomp.so")
@@ -28,8 +28,5 @@ def link_into(root: str, packages: str) -> None:
 
 def _names_in(library: str) -> list[str]:
     """The library's own name for the loader, and those of the libraries that it needs."""
-    with open(library, "rb") as file:
-        dynamic = ELFFile(file).get_section_by_name(".dynamic")
-        tags = dynamic.iter_tags() if isinstance(dynamic, DynamicSection) else ()
-        names = (getattr(tag, "needed", None) or getattr(tag, "soname", None) for tag in tags)
-        return [name for name in names if name]
+    file = Elf(region.of_path(library))
+    return file.dynamic_names(libraries.DT_SONAME) + file.dynamic_names(libraries.DT_NEEDED)

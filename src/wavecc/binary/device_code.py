@@ -1,0 +1,182 @@
+"""The device code in one file, whichever way it is stored."""
+
+import struct
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wavecc.binary import bundle, compression, elf, offload_binary
+from wavecc.binary.bundle import Entry
+from wavecc.binary.elf import Elf, Section
+from wavecc.binary.region import Region
+from wavecc.targets import devices, processors, selection, target_id
+from wavecc.targets.target_id import TargetId
+
+CODE_OBJECT, BITCODE, SPIRV, OTHER = "code object", "bitcode", "SPIR-V", "other"
+BUNDLE, RELOCATABLE = "bundle", "relocatable"
+FAT_SECTION, RECORD_SECTION = ".hip_fatbin", ".llvm.offloading"
+ENTRY_SECTION = bundle.MAGIC.decode()  # followed by the entry's ID
+
+_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_SPIRV_MAGIC = b"\x03\x02\x23\x07"
+_MAGICS = (elf.MAGIC, bundle.MAGIC, compression.MAGIC, offload_binary.MAGIC, *_BITCODE_MAGIC)
+_HIP_KINDS = ("hip", "hipv4", "hcc")
+_IDENTITY = struct.Struct("<8xB9xH28xI12x")  # of an ELF header: ABI version, machine, flags
+_EM_AMDGPU = 224
+_FEATURE_SHIFTS = {"sramecc": 10, "xnack": 8}  # two bits each, of which 2 means off and 3 on
+_V3_FEATURE_BITS = {"sramecc": 0x200, "xnack": 0x100}  # on or off; there is no "any"
+
+
+class Image(NamedTuple):
+    """The code for one target."""
+
+    entry_id: str  # empty for a code object in no bundle
+    target: str
+    data: Region
+    format: str
+    version: int | None = None  # of a code object
+    built_for: str = ""  # the target in a code object's own header
+
+    @property
+    def is_hip(self) -> bool:
+        return not self.entry_id or self.entry_id.partition("-")[0] in _HIP_KINDS
+
+    @property
+    def offer(self) -> TargetId | None:
+        """Its target, unless the HIP runtime passes it over."""
+        return target_id.recognise(self.target) if self.is_hip and self.data.size else None
+
+
+class Unit(NamedTuple):
+    """Images of which the runtime takes one for a device."""
+
+    storage: str  # BUNDLE, RELOCATABLE or CODE_OBJECT
+    images: tuple[Image, ...]
+    stored: Region
+    entries: tuple[Entry, ...] = ()  # of a bundle, with the host's
+    compressed: compression.Format | None = None
+
+
+def serving(wanted: Sequence[TargetId], images: Sequence[Image]) -> list[Image]:
+    """Those of one unit that some device of the wanted targets would load."""
+    offers = [each.offer for each in images]
+    chosen = (selection.choose(mode, offers) for each in wanted for mode in devices.modes(each))
+    taken = {offers[index] for index in chosen if index is not None}
+    return [each for each, offer in zip(images, offers, strict=True) if offer in taken]
+
+
+def may_hold(start: bytes) -> bool:
+    return start.startswith(_MAGICS)
+
+
+def units(data: Region) -> Iterator[Unit]:
+    start = data.head(len(bundle.MAGIC))
+    if start.startswith((bundle.MAGIC, compression.MAGIC)):
+        yield from bundles(data)
+    elif start.startswith(offload_binary.MAGIC):
+        yield _records(data)
+    elif start.startswith(_BITCODE_MAGIC):
+        if data.holds(b"__hip_fatbin"):
+            raise data.error("it was built with -flto, so its device code shows only once linked")
+    elif start.startswith(elf.MAGIC):
+        yield from _elf_units(data)
+
+
+def bundles(data: Region) -> Iterator[Unit]:
+    """Bundles that stand one after another, with zeros between them, as a linker leaves them."""
+    position = _after_padding(data, 0)
+    while position < data.size:
+        rest = data.part(position, data.size - position, f"the bundle at byte {position}")
+        if rest.head(len(compression.MAGIC)) == compression.MAGIC:
+            how, plain, size = compression.inflate(rest)
+            entries, _ = bundle.read(plain)
+        else:
+            how, (entries, size) = None, bundle.read(rest)
+        images = tuple(image(*each) for each in entries if not each.id.startswith("host-"))
+        yield Unit(BUNDLE, images, rest.span(0, size), tuple(entries), how)
+        rest.span(0, size).release()
+        position = _after_padding(data, position + size)
+
+
+def sections(host: Elf) -> list[Section]:
+    """Those with device code."""
+
+    def has_code(name: str) -> bool:
+        is_entry = name.startswith(ENTRY_SECTION) and not name.startswith(f"{ENTRY_SECTION}host")
+        return is_entry or name in (FAT_SECTION, RECORD_SECTION)
+
+    return host.disjoint([each for each in host.sections if has_code(each.name)])
+
+
+def image(entry_id: str, data: Region) -> Image:
+    target, start = bundle.target_of(entry_id), data.head(len(elf.MAGIC))
+    if start == elf.MAGIC and (identity := _identity(data)):
+        version, built_for = identity
+        return Image(entry_id, target or built_for, data, CODE_OBJECT, version, built_for)
+    known = BITCODE if start in _BITCODE_MAGIC else SPIRV if start == _SPIRV_MAGIC else OTHER
+    return Image(entry_id, target or entry_id, data, known)
+
+
+def _elf_units(data: Region) -> Iterator[Unit]:
+    if data.head(len(elf.SUPPORTED)) != elf.SUPPORTED and data.size >= _IDENTITY.size:
+        return  # HIP has no such host
+    host = Elf(data)
+    if _identity(data):
+        yield Unit(CODE_OBJECT, (image("", data),), data)
+        return
+    if not host.sections and data.holds(b"__hipRegisterFatBinary"):
+        raise data.error("its table of sections was stripped, so its device code cannot be found")
+    relocatable = []
+    for section in sections(host):
+        contents = host.contents(section)
+        if section.header.sh_type == "SHT_NOBITS":
+            _refuse_unless_debug_file(host)
+        elif section.name == FAT_SECTION:
+            yield from bundles(contents)
+        elif section.name == RECORD_SECTION:
+            yield _records(contents)
+        else:
+            relocatable.append(image(section.name.removeprefix(ENTRY_SECTION), contents))
+    if relocatable:
+        yield Unit(RELOCATABLE, tuple(relocatable), data)
+
+
+def _refuse_unless_debug_file(host: Elf) -> None:
+    if host.of_type("SHT_DYNAMIC"):
+        raise host.data.error("its device code was moved out of it, as ROCm's kpack does")
+
+
+def _records(data: Region) -> Unit:
+    images = tuple(image(each.entry_id, each.image) for each in offload_binary.read(data))
+    return Unit(RELOCATABLE, images, data)
+
+
+def _identity(data: Region) -> tuple[int, str] | None:
+    """The version and target of a code object, or None for another ELF file."""
+    abi, machine, flags = data.unpack(_IDENTITY, 0, "the ELF header")
+    if machine != _EM_AMDGPU:
+        return None
+    version = abi + 2
+    name = processors.NAME_BY_MACH.get(flags & 0xFF)
+    if name is None:
+        return version, f"unknown-{flags & 0xFF:#x}"
+    for feature in processors.FEATURES:
+        state = flags >> _FEATURE_SHIFTS[feature] & 3
+        if version > 3 and state >= 2:
+            name += f":{target_id.sign(feature, state == 3)}"
+        elif version == 3 and _has(name, feature):
+            name += f":{target_id.sign(feature, bool(flags & _V3_FEATURE_BITS[feature]))}"
+    return version, name
+
+
+def _has(target: str, feature: str) -> bool:
+    processor = processors.BY_NAME.get(target.partition(":")[0])
+    return processor is not None and feature in processor.features
+
+
+def _after_padding(data: Region, position: int) -> int:
+    for chunk in data.span(position, data.size).chunks(2 * bundle.ALIGNMENT):
+        rest = chunk.lstrip(b"\0")
+        position += len(chunk) - len(rest)
+        if rest:
+            break
+    return position

@@ -1,0 +1,172 @@
+"""64-bit little-endian ELF files, over a region.
+
+The headers are pyelftools's. Its ELFFile trusts the counts and offsets in a file, and takes 50
+microseconds for each symbol, so the tables are walked here.
+"""
+
+import functools
+import struct
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from elftools.construct import ConstructError
+from elftools.elf.structs import ELFStructs
+
+from wavecc.binary.region import Region
+
+MAGIC = b"\x7fELF"
+SUPPORTED = MAGIC + b"\x02\x01"
+SYMBOL, RELOCATION = struct.Struct("<IBBHQQ"), struct.Struct("<QIIq")
+STT_OBJECT, STT_FUNC = 1, 2
+
+_DYNAMIC, _NOTE = struct.Struct("<qQ"), struct.Struct("<III")
+_MAX_NAME = 4096  # of a section or a library; symbols' names can be far longer
+_MAX_SECTIONS = 1 << 20
+_EXTENDED_INDEX = 0xFFFF
+
+Header = Any  # a pyelftools container, with the field names of the ELF specification
+
+
+class Section(NamedTuple):
+    number: int
+    name: str
+    header: Header
+
+
+class Symbol(NamedTuple):
+    name_offset: int
+    info: int
+    other: int
+    section: int
+    value: int
+    size: int
+
+
+class Relocation(NamedTuple):
+    offset: int
+    type: int
+    symbol: int
+    addend: int
+
+
+@functools.cache
+def layouts() -> Any:
+    structs = ELFStructs(little_endian=True, elfclass=64)
+    structs.create_basic_structs()
+    structs.create_advanced_structs()
+    return structs
+
+
+class Elf:
+    def __init__(self, data: Region) -> None:
+        if data.head(len(SUPPORTED)) != SUPPORTED:
+            raise data.error("it is not a 64-bit little-endian ELF file")
+        self.data = data
+        self.header = self._table(layouts().Elf_Ehdr, 0, 1, "the ELF header")[0]
+        self.sections = self._sections()
+
+    @property
+    def is_linked(self) -> bool:
+        return self.header.e_type in ("ET_EXEC", "ET_DYN")
+
+    def segments(self) -> list[Header]:
+        place, count = self.header.e_phoff, self.header.e_phnum
+        return self._table(layouts().Elf_Phdr, place, count, "the table of segments")
+
+    def of_type(self, *types: str) -> list[Section]:
+        return self.disjoint([each for each in self.sections if each.header.sh_type in types])
+
+    def disjoint(self, sections: list[Section]) -> list[Section]:
+        """Sections that share their bytes could make a small file cost any amount of work."""
+        if sum(self.contents(each).size for each in sections) > self.data.size:
+            raise self.data.error("its sections overlap")
+        return sections
+
+    def contents(self, section: Section) -> Region:
+        header = section.header
+        start, size = (
+            (0, 0) if header.sh_type == "SHT_NOBITS" else (header.sh_offset, header.sh_size)
+        )
+        return self.data.part(start, size, f"section {section.name or section.number}")
+
+    def linked(self, section: Section) -> Section:
+        if section.header.sh_link >= len(self.sections):
+            raise self.data.error(f"section {section.name} refers to one that does not exist")
+        return self.sections[int(section.header.sh_link)]
+
+    def symbols(self, table: Section) -> Iterator[Symbol]:
+        return map(Symbol._make, self._rows(SYMBOL, table))
+
+    def named_symbols(self, table: Section, *types: int) -> Iterator[tuple[str, Symbol]]:
+        """Those of the given types, or all."""
+        names = self.contents(self.linked(table))
+        allowance = 16 * names.size + _MAX_NAME  # names may share their tails, but not endlessly
+        for symbol in self.symbols(table):
+            if not types or symbol.info & 0xF in types:
+                name = names.text(symbol.name_offset, allowance + 1)
+                if (allowance := allowance - len(name)) < 0:
+                    raise names.error("its names overlap")
+                yield name.decode(errors="replace"), symbol
+
+    def relocations(self, table: Section) -> Iterator[Relocation]:
+        return map(Relocation._make, self._rows(RELOCATION, table))
+
+    def dynamic_names(self, tag: int) -> list[str]:
+        """The texts of the dynamic section's entries with this tag."""
+        return [
+            self.contents(self.linked(table)).text(value, _MAX_NAME).decode(errors="replace")
+            for table in self.of_type("SHT_DYNAMIC")
+            for found, value in self._rows(_DYNAMIC, table)
+            if found == tag
+        ]
+
+    def notes(self, owner: bytes, kind: int) -> Iterator[Region]:
+        for data in map(self.contents, self.of_type("SHT_NOTE")):
+            position = 0
+            while position < data.size:
+                name_size, size, found = data.unpack(_NOTE, position, "a note's header")
+                name = data.part(position + _NOTE.size, name_size, "a note's owner")
+                start = position + _NOTE.size + name_size + -name_size % 4
+                body = data.part(start, size, f"the note at byte {position}")
+                if found == kind and name.text(0, _MAX_NAME) == owner:
+                    yield body
+                position = start + size + -size % 4
+
+    def _rows(self, layout: struct.Struct, table: Section) -> Iterator[tuple[Any, ...]]:
+        data = self.contents(table)
+        if data.size % layout.size:
+            raise data.error("it ends in the middle of an entry")
+        for chunk in data.chunks(layout.size << 16):
+            yield from layout.iter_unpack(chunk)
+
+    def _sections(self) -> list[Section]:
+        place, layout, what = self.header.e_shoff, layouts().Elf_Shdr, "the table of sections"
+        if not place:
+            return []
+        (first,) = self._table(layout, place, 1, what)  # it holds what the file's header cannot
+        count = self.header.e_shnum or first.sh_size
+        if count > _MAX_SECTIONS:
+            raise self.data.error(f"it claims {count} sections, and the limit is {_MAX_SECTIONS}")
+        headers = self._table(layout, place, count, what)
+        index = self.header.e_shstrndx
+        index = first.sh_link if index == _EXTENDED_INDEX else index
+        if index >= count:
+            raise self.data.error(f"the names of its {count} sections are in section {index}")
+        names = self.contents(Section(index, "", headers[index]))
+        return [
+            Section(number, names.text(each.sh_name, _MAX_NAME).decode("latin-1"), each)
+            for number, each in enumerate(headers)
+        ]
+
+    def _table(self, layout: Any, offset: int, count: int, what: str) -> list[Header]:
+        size = _size_of(layout)
+        data = self.data.read(offset, count * size, what)
+        try:
+            return [layout.parse(data[at : at + size]) for at in range(0, len(data), size)]
+        except ConstructError:
+            raise self.data.error(f"{what} is damaged") from None
+
+
+@functools.cache
+def _size_of(layout: Any) -> int:
+    return int(layout.sizeof())

@@ -1,0 +1,57 @@
+"""The files under a path that can hold device code: in folders, wheels and archives."""
+
+import os
+from collections.abc import Iterator
+
+from wavecc.binary import archive, device_code, region, wheel
+from wavecc.binary.region import Region
+
+_ARCHIVES = (archive.MAGIC, archive.THIN_MAGIC)
+_SNIFFED = 64
+
+
+def files_under(folder: str) -> Iterator[str]:
+    """In the order of their names. Links are not followed, so each file comes once."""
+
+    def fail(error: OSError) -> None:
+        raise error
+
+    for parent, folders, names in os.walk(folder, onerror=fail):
+        folders.sort()
+        paths = (os.path.join(parent, name) for name in sorted(names))
+        yield from (path for path in paths if os.path.isfile(path) and not os.path.islink(path))
+
+
+def is_known(data: Region) -> bool:
+    start = data.head(_SNIFFED)
+    return start.startswith(wheel.MAGIC) or _is_binary(start)
+
+
+def within(data: Region, folder: str | None) -> Iterator[Region]:
+    """The file itself, or its members. `folder` is where it lies, if it is on disk."""
+    if data.head(len(wheel.MAGIC)) != wheel.MAGIC:
+        yield from _binaries(data, folder)
+        return
+    for member in wheel.members(data, _is_binary):
+        yield from _binaries(member, None)
+
+
+def _binaries(data: Region, folder: str | None) -> Iterator[Region]:
+    is_archive = data.head(len(archive.MAGIC)) in _ARCHIVES
+    for each in archive.members(data, folder) if is_archive else (data,):
+        if device_code.may_hold(each.head(_SNIFFED)):
+            yield each
+            each.release()
+
+
+def _is_binary(start: bytes) -> bool:
+    return start.startswith(_ARCHIVES) or device_code.may_hold(start)
+
+
+def open_named(path: str) -> Region:
+    """A file that the user named, which must be of a kind that we read."""
+    data = region.of_path(path)
+    if not is_known(data):
+        kinds = "an object, program, library, archive, wheel, bundle or code object"
+        raise data.error(f"it is not {kinds}" if data.size else "it is empty")
+    return data

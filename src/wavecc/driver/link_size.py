@@ -1,0 +1,60 @@
+"""Warning before device code makes a link fail.
+
+x86-64 code reaches its data through 32-bit distances, and the device code lies between the two.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+
+from wavecc.driver.own_warnings import LARGE_DEVICE_CODE, OwnWarning
+from wavecc.errors import WaveccError
+
+_GIB = 1 << 30
+THRESHOLD = 2 * _GIB * 9 // 10  # the host's own code and data need room too
+
+
+def warnings(argv: Sequence[str]) -> Iterator[OwnWarning]:
+    """For a command of clang's or of the linker's."""
+    inputs = list(dict.fromkeys(_inputs(argv)))
+    if sum(map(os.path.getsize, inputs)) < THRESHOLD:
+        return
+    if (size := sum(map(_device_bytes, inputs))) >= THRESHOLD:
+        yield OwnWarning(
+            LARGE_DEVICE_CODE,
+            f"the inputs hold {size / _GIB:.2f} GiB of device code, and a link fails near 2 GiB "
+            "with 'relocation out of range'; use --offload-compress, fewer or generic targets, "
+            "'wavetool slim', or several shared libraries",
+        )
+
+
+def _inputs(argv: Sequence[str]) -> Iterator[str]:
+    values: dict[str, list[str]] = {"-L": [], "-l": [], "-o": [], "": []}
+    words = (
+        part for word in argv[1:] for part in (word.split(",") if word[:4] == "-Wl," else [word])
+    )
+    for word in words:
+        if word[:2] in ("-L", "-l", "-o"):
+            values[word[:2]].append(word[2:] or next(words, ""))
+        elif not word.startswith("-"):
+            values[""].append(word)
+    yield from filter(os.path.isfile, values[""])
+    for name in values["-l"]:
+        names = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
+        paths = (os.path.join(folder, each) for folder in values["-L"] for each in names)
+        yield from [*filter(os.path.isfile, paths)][:1]
+
+
+def _device_bytes(path: str) -> int:
+    from wavecc.binary import device_code, elf, holders, region  # too slow for every link
+
+    size = 0
+    with contextlib.suppress(WaveccError, OSError):  # the linker will say what is wrong with it
+        for each in holders.within(region.of_path(path), os.path.dirname(path)):
+            if (
+                each.head(len(elf.SUPPORTED)) == elf.SUPPORTED
+                and not (file := elf.Elf(each)).is_linked
+            ):
+                sections = (s for s in file.sections if s.name == device_code.FAT_SECTION)
+                size += sum(section.header.sh_size for section in sections)
+    return size

@@ -1,0 +1,117 @@
+"""How many waves of a kernel fit on one SIMD, and what keeps out more."""
+
+from typing import NamedTuple
+
+from wavecc.targets.processors import Hardware
+
+NONE, VGPRS, SGPRS, LDS = "none", "vgprs", "sgprs", "lds"
+BLOCK_SIZE, WAVES_PER_EU, LAUNCH_BOUND = "block_size", "waves_per_eu", "launch_bound"
+
+
+class Demand(NamedTuple):
+    wave_size: int
+    cu_mode: bool
+    vgprs: int  # with the AGPRs
+    vgpr_blocks: int  # as the kernel descriptor has them: padded, if few waves are to fit
+    sgprs: int
+    lds: int
+    min_threads: int
+    max_threads: int
+
+
+class Occupancy(NamedTuple):
+    waves: int
+    limiter: str
+
+
+class _Unit(NamedTuple):
+    """The SIMDs that can share a block, in the kernel's wave size and mode."""
+
+    hardware: Hardware
+    simds: int
+
+    @property
+    def slots(self) -> int:
+        return self.hardware.max_waves * self.simds
+
+    def waves_in(self, threads: int) -> int:
+        return _divide_up(max(threads, 1), self.hardware.wave_size)
+
+    def blocks(self, threads: int, lds: int) -> int:
+        waves = self.waves_in(threads)
+        fitting = min(self.hardware.lds_pool // max(lds, 1), self.slots // waves)
+        return fitting if waves == 1 else min(fitting, self.hardware.barriers)
+
+
+def best_case(hardware: Hardware, demand: Demand) -> Occupancy:
+    """LLVM's figure: the best over all block sizes that the kernel allows."""
+    unit = _unit(hardware, demand)
+    limits = {
+        NONE: hardware.max_waves,
+        BLOCK_SIZE: _over_all_sizes(unit, demand._replace(lds=0)),
+        LDS: _over_all_sizes(unit, demand),
+        **_by_registers(unit.hardware, demand),
+    }
+    limiter = min(limits, key=limits.__getitem__)
+    return Occupancy(limits[limiter], limiter)
+
+
+def at_launch(hardware: Hardware, demand: Demand, threads: int) -> Occupancy:
+    """With whole blocks of this size, and LDS in whole granules. 0 if the launch would fail."""
+    if not demand.min_threads <= threads <= demand.max_threads:
+        return Occupancy(0, LAUNCH_BOUND)
+    if demand.lds > hardware.lds_per_block:
+        return Occupancy(0, LDS)
+    unit = _unit(hardware, demand)
+    lds = _divide_up(demand.lds, hardware.lds_granule) * hardware.lds_granule
+    waves = unit.waves_in(threads)
+    blocks = {BLOCK_SIZE: unit.blocks(threads, 0), LDS: unit.blocks(threads, lds)}
+    for name, limit in _by_registers(unit.hardware, demand).items():
+        blocks[name] = limit * unit.simds // waves
+    limiter = min(blocks, key=blocks.__getitem__)
+    found = _divide_up(blocks[limiter] * waves, unit.simds)
+    return Occupancy(found, NONE if found == hardware.max_waves else limiter)
+
+
+def _unit(hardware: Hardware, demand: Demand) -> _Unit:
+    if demand.wave_size > hardware.wave_size:
+        hardware = hardware._replace(
+            wave_size=demand.wave_size,
+            vgprs=hardware.vgprs // 2,
+            vgpr_granule=hardware.vgpr_granule // 2,
+            vgpr_code=hardware.vgpr_code // 2,
+        )
+    if hardware.has_wgp and demand.cu_mode:
+        half = hardware._replace(lds_pool=hardware.lds_pool // 2, barriers=hardware.barriers // 2)
+        return _Unit(half, 2)
+    return _Unit(hardware, 4)
+
+
+def _by_registers(hardware: Hardware, demand: Demand) -> dict[str, int]:
+    def by_vgprs(count: int) -> int:
+        granules = _divide_up(max(count, 1), hardware.vgpr_granule)
+        return _within(hardware.vgprs // (granules * hardware.vgpr_granule), hardware)
+
+    return {
+        VGPRS: by_vgprs(demand.vgprs),
+        SGPRS: hardware.max_waves - sum(demand.sgprs > step for step in hardware.sgpr_steps),
+        WAVES_PER_EU: by_vgprs(demand.vgpr_blocks * hardware.vgpr_code),
+    }
+
+
+def _over_all_sizes(unit: _Unit, demand: Demand) -> int:
+    small, large = unit.waves_in(demand.min_threads), unit.waves_in(demand.max_threads)
+    small_blocks = unit.blocks(demand.min_threads, demand.lds)
+    waves = large * unit.blocks(demand.max_threads, demand.lds)
+    if waves < small * small_blocks:  # many small blocks do better, each grown as far as it can
+        growth = min(unit.slots // small_blocks - small, large - small)
+        waves = small_blocks * (small + growth)
+    return _within(_divide_up(waves, unit.simds), unit.hardware)
+
+
+def _within(waves: int, hardware: Hardware) -> int:
+    return max(1, min(waves, hardware.max_waves))
+
+
+def _divide_up(number: int, divisor: int) -> int:
+    return -(-number // divisor)

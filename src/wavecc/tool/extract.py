@@ -1,0 +1,94 @@
+"""`wavetool extract`"""
+
+import argparse
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from wavecc.binary import device_code
+from wavecc.binary.device_code import Image
+from wavecc.binary.region import Region
+from wavecc.errors import WaveccError
+from wavecc.execute import files
+from wavecc.tool import inputs, output
+
+_SUFFIXES = {device_code.CODE_OBJECT: ".co", device_code.BITCODE: ".bc", device_code.SPIRV: ".spv"}
+_MAX_PART = 90  # of a name, so that the whole stays within a file system's limit
+
+
+class _Written(NamedTuple):
+    path: str
+    file: str
+    bundle: int
+    target: str
+    bytes: int
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    inputs.add_paths(parser)
+    inputs.add_target_filter(parser)
+    parser.add_argument(
+        "-o", "--output", default=".", metavar="DIR", help="where to write (default: here)"
+    )
+
+
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    is_new = not os.path.lexists(arguments.output)
+    if not is_new and not os.path.isdir(arguments.output):
+        raise WaveccError(f"{arguments.output} is not a folder")
+    paths = inputs.expand(arguments.paths)  # before the output can appear among them
+    os.makedirs(arguments.output, exist_ok=True)
+    staging = files.new_folder(arguments.output, ".wavecc-")
+    try:
+        written = _extract(paths, arguments, staging)
+    finally:
+        files.remove_tree(staging)
+        with contextlib.suppress(OSError):
+            if is_new:
+                os.rmdir(arguments.output)  # only if nothing was written
+    if written is None:
+        return output.BAD_INPUT
+    if arguments.json:
+        output.print_json({"files": [each._asdict() for each in written]})
+    elif written:
+        rows = [(each.path, each.target, output.size(each.bytes)) for each in written]
+        output.print_table(("Written", "Target", "Size"), rows, numbers=("Size",))
+    else:
+        print("There is no device code.")
+    return output.YES if written else output.NO
+
+
+def _extract(
+    paths: list[inputs.Path], arguments: argparse.Namespace, staging: str
+) -> list[_Written] | None:
+    """All files appear, or none."""
+    wanted = inputs.targets(arguments.target, "--target")
+    reader = inputs.Reader()
+    taken: dict[str, int] = {}
+
+    def stage(data: Region) -> Iterator[_Written]:
+        for number, image in reader.images(data, wanted):
+            name = _name(data.place, number, image, taken)
+            files.publish(f"{staging}/{name}", image.data.chunks())
+            path = os.path.normpath(os.path.join(arguments.output, name))
+            yield _Written(path, data.place, number, image.target, image.data.size)
+
+    written = list(reader.each(paths, stage))
+    if reader.failed:
+        return None
+    if wanted and reader.targets_seen and not written:
+        raise reader.nothing_for(wanted)
+    for each in written:
+        os.replace(f"{staging}/{os.path.basename(each.path)}", each.path)
+    return written
+
+
+def _name(place: str, number: int, image: Image, taken: dict[str, int]) -> str:
+    """Names come from the input, so only harmless characters are kept."""
+    parts = (place.rstrip(")").replace("(", "-").rpartition("/")[2], str(number), image.target)
+    stem = "-".join(re.sub(r"[^\w.+-]", "_", each, flags=re.ASCII)[-_MAX_PART:] for each in parts)
+    taken[stem] = taken.get(stem, 0) + 1
+    repeat = f"~{taken[stem]}" if taken[stem] > 1 else ""
+    return stem + repeat + _SUFFIXES.get(image.format, ".bin")

@@ -1,0 +1,96 @@
+"""The paths and targets that the commands on binaries take."""
+
+import argparse
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+from wavecc.binary import device_code, holders, region
+from wavecc.binary.device_code import Image
+from wavecc.binary.region import Region
+from wavecc.errors import Notice, WaveccError, render
+from wavecc.execute import process
+from wavecc.targets import target_id
+from wavecc.targets.target_id import TargetId
+from wavecc.tool.output import PROGRAM
+
+T = TypeVar("T")
+
+
+class Path(NamedTuple):
+    name: str
+    is_named: bool  # and not merely found in a folder, where any file may lie
+
+
+def add_paths(parser: argparse.ArgumentParser) -> None:
+    kinds = "objects, programs, libraries, archives, wheels, folders, bundles or code objects"
+    parser.add_argument("paths", nargs="+", metavar="PATH", help=kinds)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_target_filter(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--target",
+        action="append",
+        metavar="IDS",
+        help="only the code that these targets or products would load",
+    )
+
+
+def names(lists: Sequence[str] | None, flag: str) -> list[str]:
+    found = [name for text in lists or () for name in target_id.split_names(text)]
+    if lists and not found:
+        raise WaveccError(f"the list of targets in {flag} is empty")
+    return found
+
+
+def targets(lists: Sequence[str] | None, flag: str) -> list[TargetId]:
+    return list(dict.fromkeys(target_id.parse_name(name, flag) for name in names(lists, flag)))
+
+
+def warn(message: str) -> None:
+    process.show(render(PROGRAM, Notice("warning", region.printable(message))))
+
+
+class Reader:
+    """A file that cannot be read gets one line, and does not keep the others from being read."""
+
+    def __init__(self) -> None:
+        self.failed = False
+        self.files: list[str] = []  # those on disk that were read
+        self.targets_seen: set[str] = set()
+
+    def each(self, paths: Sequence[Path], work: Callable[[Region], Iterable[T]]) -> Iterator[T]:
+        for path, is_named in paths:
+            try:
+                data = holders.open_named(path) if is_named else region.of_path(path)
+                within = holders.within(data, os.path.dirname(path))
+                found = [result for each in within for result in work(each)]
+            except (WaveccError, OSError) as error:
+                self.fail(error)
+            else:
+                self.files.append(path)
+                yield from found
+
+    def images(self, data: Region, wanted: Sequence[TargetId]) -> Iterator[tuple[int, Image]]:
+        """With the number of its bundle. No wanted targets means all."""
+        for number, unit in enumerate(device_code.units(data)):
+            self.targets_seen.update(each.target for each in unit.images)
+            for image in device_code.serving(wanted, unit.images) if wanted else unit.images:
+                yield number, image
+
+    def nothing_for(self, wanted: Sequence[TargetId]) -> WaveccError:
+        seen = region.printable(", ".join(sorted(self.targets_seen)))
+        return WaveccError(f"there is no code for {', '.join(map(str, wanted))}, only for {seen}")
+
+    def fail(self, error: WaveccError | OSError) -> None:
+        self.failed = True
+        process.show(render(PROGRAM, error))
+
+
+def expand(paths: Iterable[str]) -> list[Path]:
+    found: list[Path] = []
+    for path in dict.fromkeys(paths):
+        inside = holders.files_under(path) if os.path.isdir(path) else None
+        found += [Path(each, False) for each in inside] if inside else [Path(path, True)]
+    return found

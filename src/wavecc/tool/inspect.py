@@ -1,0 +1,160 @@
+"""`wavetool inspect`"""
+
+import argparse
+import os
+from collections.abc import Iterator, Mapping, Sequence
+
+from wavecc.binary import elf, libraries, region
+from wavecc.binary.libraries import Need
+from wavecc.binary.region import printable
+from wavecc.errors import WaveccError
+from wavecc.report import inventory, loading
+from wavecc.report.inventory import Inventory
+from wavecc.report.loading import Verdict
+from wavecc.targets import devices, local_gpus
+from wavecc.targets.devices import Device
+from wavecc.tool import inputs, output
+
+Judged = list[tuple[Device, list[Verdict]]]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    inputs.add_paths(parser)
+    parser.add_argument(
+        "--device",
+        action="append",
+        metavar="ID|PRODUCT",
+        help="say if the files and their libraries load on it (default: the GPUs here)",
+    )
+
+
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    wanted = _devices(inputs.names(arguments.device, "--device"), environ)
+    reader = inputs.Reader()
+
+    def read(paths: Sequence[str]) -> list[Inventory]:
+        found = reader.each(inputs.expand(paths), lambda data: [inventory.take(data)])
+        return [each for each in found if each.storage]
+
+    files = read(arguments.paths)
+    needs = list(_needs(reader, environ)) if wanted else []
+    files += read([each.path for each in needs if each.path])
+    missing = [each for each in needs if not each.path]
+    for each in missing:
+        inputs.warn(f"{each.name}, which {each.needed_by} needs, was not found or checked")
+    judged = [(device, loading.judge(device.target, files)) for device in wanted]
+    if reader.failed:
+        judged = []  # a verdict on a part would be taken for one on the whole
+    if arguments.json and (files or not reader.failed):
+        output.print_json(_as_json(files, judged, missing))
+    elif files or not reader.failed:
+        _print_inventory(files)
+        _print_verdicts(judged)
+    if reader.failed:
+        return output.BAD_INPUT
+    return output.YES if all(_loads(verdicts) for _, verdicts in judged) else output.NO
+
+
+def _devices(names: list[str], environ: Mapping[str, str]) -> list[Device]:
+    if names:
+        return [devices.named(name, "--device", environ) for name in names]
+    found = []
+    for gpu in local_gpus.find():
+        try:
+            found.append(devices.present(gpu, environ))
+        except WaveccError as error:
+            inputs.warn(f"there is no verdict for {gpu.processor}: {error}")
+    return found
+
+
+def _needs(reader: inputs.Reader, environ: Mapping[str, str]) -> Iterator[Need]:
+    seen = set(map(os.path.realpath, reader.files))
+    for path in reader.files:
+        try:
+            is_elf = region.of_path(path).head(len(elf.SUPPORTED)) == elf.SUPPORTED
+            for need in libraries.needed(path, environ) if is_elf else ():
+                real = need.path and os.path.realpath(need.path)
+                if (real or need.name) not in seen:
+                    seen.add(real or need.name)
+                    yield need._replace(path=real)
+        except (WaveccError, OSError) as error:
+            reader.fail(error)
+
+
+def _loads(verdicts: list[Verdict]) -> bool:
+    return not any(each.failing for each in verdicts)
+
+
+def _as_json(files: list[Inventory], judged: Judged, missing: list[Need]) -> dict[str, object]:
+    def holdings(file: Inventory) -> Iterator[dict[str, object]]:
+        for each, size in file.sizes.items():
+            yield {**each._asdict(), "bytes": size, "count": file.counts[each]}
+
+    return {
+        "files": [
+            {
+                "file": each.name,
+                "bundles": each.storage.total(),
+                "storage": dict(each.storage),
+                "targets": list(holdings(each)),
+            }
+            for each in files
+        ],
+        "loads": all(_loads(verdicts) for _, verdicts in judged) if judged else None,
+        "devices": [
+            {
+                "device": str(device.target),
+                "loads": _loads(verdicts),
+                "notes": device.notes,
+                "files": [{**each._asdict(), "loads": not each.failing} for each in verdicts],
+            }
+            for device, verdicts in judged
+        ],
+        "missing_libraries": [{"name": e.name, "needed_by": e.needed_by} for e in missing],
+    }
+
+
+def _print_inventory(files: list[Inventory]) -> None:
+    rows = [
+        (
+            file.name,
+            each.target,
+            output.size(size),
+            each.format + (f" v{each.version}" if each.version else ""),
+            str(file.counts[each]),
+            ", ".join(file.storage),
+        )
+        for file in files
+        for each, size in file.sizes.items()
+    ]
+    if rows:
+        headings = ("File", "Target", "Size", "Format", "Count", "Stored as")
+        output.print_table(headings, rows, numbers=("Size", "Count"))
+    else:
+        print("There is no device code.")
+
+
+def _print_verdicts(judged: Judged) -> None:
+    for device, verdicts in judged:
+        print(f"\nOn {device.target}: {'it loads' if _loads(verdicts) else 'it will NOT load'}")
+        lines = [f"note: {note}" for note in device.notes]
+        for line in (*lines, *(line for each in verdicts for line in _verdict_lines(each))):
+            print(f"  {printable(line)}")
+
+
+def _verdict_lines(verdict: Verdict) -> Iterator[str]:
+    total = verdict.failing + verdict.chosen.total()
+
+    def share(count: int) -> str:
+        return f" in {count} of {total} bundles" if total > 1 else ""
+
+    for target, count in verdict.chosen.items():
+        yield f"{verdict.file}: the runtime takes {target}{share(count)}"
+    if verdict.failing:
+        yield f"{verdict.file}: nothing fits{share(verdict.failing)}"
+    by_reason: dict[str, list[str]] = {}
+    for target, reason in verdict.objections.items():
+        by_reason.setdefault(reason, []).append(target)
+    yield from (f"  {', '.join(targets)}: {reason}" for reason, targets in by_reason.items())
+    yield from (f"  cure: {cure}" for cure in verdict.cures)
+    yield from (f"  note: {note}" for note in verdict.notes)

@@ -1,0 +1,53 @@
+"""`wavetool slim`"""
+
+import argparse
+import os
+import stat
+from collections.abc import Mapping
+
+from wavecc.binary import holders, region, wheel
+from wavecc.binary.slimming import Slimmer
+from wavecc.errors import WaveccError
+from wavecc.execute import files
+from wavecc.tool import inputs, output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("path", metavar="FILE", help="an object, program, library or bundle")
+    parser.add_argument(
+        "--keep", action="append", required=True, metavar="IDS", help="targets or products"
+    )
+    parser.add_argument("-o", "--output", required=True, metavar="OUT", help="the file to write")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    wanted = inputs.targets(arguments.keep, "--keep")
+    path, destination = arguments.path, arguments.output
+    data = holders.open_named(path)
+    if destination == "-" or (os.path.exists(destination) and os.path.samefile(path, destination)):
+        raise WaveccError(f"the output must be a file other than the input, not '{destination}'")
+    if data.head(len(wheel.MAGIC)) == wheel.MAGIC:
+        raise data.error("a wheel must be unpacked first, and its libraries slimmed one by one")
+    slimmer = Slimmer(wanted)
+    pieces = slimmer.rewrite(data)
+    if not slimmer.units:
+        raise data.error("it has no HIP device code")
+    for target in wanted:
+        if not (served := slimmer.served[target]):
+            present = ", ".join(sorted(slimmer.kept | slimmer.dropped))
+            raise data.error(f"it has no code for {target}, only for {present}")
+        if served < slimmer.units:
+            inputs.warn(f"only {served} of the {slimmer.units} bundles have code for {target}")
+    executable = bool(os.stat(path).st_mode & stat.S_IXUSR)
+    files.publish(destination, region.chunks_of(pieces), executable)
+
+    sizes = {"bytes_before": data.size, "bytes_after": region.size_of(pieces)}
+    if arguments.json:
+        output.print_json({"kept": slimmer.kept, "dropped": slimmer.dropped, **sizes})
+        return output.YES
+    for title, targets in (("Kept", slimmer.kept), ("Dropped", slimmer.dropped)):
+        print(region.printable(f"{title}: {', '.join(targets) or 'nothing'}"))
+    before, after = map(output.size, sizes.values())
+    print(region.printable(f"{destination} has {after}, from {before}"))
+    return output.YES

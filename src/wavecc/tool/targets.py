@@ -1,0 +1,84 @@
+"""`wavetool targets`"""
+
+import argparse
+import fnmatch
+from collections.abc import Mapping
+
+from wavecc.errors import render
+from wavecc.execute import process
+from wavecc.targets import products, target_id
+from wavecc.targets.processors import PROCESSORS, Processor
+from wavecc.targets.target_id import InvalidTarget
+from wavecc.tool import output
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "query", nargs="*", metavar="QUERY", help="all or part of an ID, a product or a feature"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    try:
+        names = target_id.split_names(" ".join(arguments.query))
+        wanted = {each for name in names for each in _search(name)}
+    except InvalidTarget as error:
+        process.show(render(output.PROGRAM, error))
+        return output.NO
+    found = [each for each in PROCESSORS if each in wanted or not names]
+    found.sort(key=_age)
+    if arguments.json:
+        output.print_json({"targets": list(map(_as_json, found))})
+    else:
+        headings = ("Processor", "Wave", "Features", "Family", "Aliases", "Products or members")
+        output.print_table(headings, map(_cells, found))
+    return output.YES
+
+
+def _search(text: str) -> list[Processor]:
+    """What the text names exactly, or else all that it is a part of."""
+    try:
+        exact = target_id.parse_name(text, "the query").processor
+    except InvalidTarget:
+        if found := [each for each in PROCESSORS if _mentions(each, text.lower())]:
+            return found
+        raise
+    return [each for each in PROCESSORS if exact.name in (each.name, each.generic)]
+
+
+def _mentions(processor: Processor, text: str) -> bool:
+    sold_as = products.of(processor)
+    words = (processor.name, *processor.aliases, *processor.features, *map(str.lower, sold_as))
+    if any(fnmatch.fnmatchcase(word, f"*{text}*") for word in words):
+        return True
+    return bool(products.key(text)) and any(products.key(text) in products.key(n) for n in sold_as)
+
+
+def _age(processor: Processor) -> tuple[int, str]:
+    """A generic target follows its members."""
+    name = max(processor.members, default=processor.name)
+    return len(name), name + ("~" if processor.is_generic else "")
+
+
+def _as_json(processor: Processor) -> dict[str, object]:
+    return {
+        "name": processor.name,
+        "aliases": processor.aliases,
+        "features": processor.features,
+        "wave_size": processor.wave_size,
+        "family": processor.generic or None,
+        "members": processor.members,
+        "products": products.of(processor),
+    }
+
+
+def _cells(processor: Processor) -> tuple[str, ...]:
+    return (
+        processor.name,
+        str(processor.wave_size or ""),
+        " ".join(processor.features),
+        processor.generic,
+        " ".join(processor.aliases),
+        ", ".join(products.of(processor) or processor.members),
+    )
