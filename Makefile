@@ -4,7 +4,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test bench lint toolchain bytecode
+.PHONY: demo test bench bench-compiling bench-binaries fuzz lint toolchain bytecode
+.NOTPARALLEL:
 
 demo: toolchain
 	@$(BIN)/python examples/demo.py
@@ -13,8 +14,19 @@ test: .venv/dev-installed bytecode
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
 
-bench: toolchain
-	$(BIN)/python bench/run.py $(COMMANDS)
+bench: bench-compiling bench-binaries
+
+bench-compiling: toolchain
+	$(BIN)/python bench/compiling.py $(COMMANDS)
+
+bench-binaries: toolchain
+	$(BIN)/python bench/binaries.py $(LIBRARY)
+
+FUZZ_SECONDS ?= 300
+fuzz: toolchain
+	$(PIP) --editable '.[fuzz]'
+	$(BIN)/python tests/fuzz.py build/fuzz-corpus -artifact_prefix=build/ -timeout=10 \
+		-malloc_limit_mb=512 -max_total_time=$(FUZZ_SECONDS)
 
 lint: .venv/dev-installed
 	$(BIN)/ruff check

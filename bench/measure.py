@@ -23,7 +23,7 @@ class Cost(NamedTuple):
 
 def cost_of(argv: Sequence[str], environ: Mapping[str, str]) -> Cost:
     start, memory = time.perf_counter(), 0
-    child = subprocess.Popen(argv, env=environ)
+    child = subprocess.Popen(argv, env=environ, stdout=subprocess.DEVNULL)
     with open(os.pidfd_open(child.pid)) as ended:
         while not select.select([ended], [], [], _SAMPLE_SECONDS)[0]:
             memory = max(memory, sum(_resident_bytes(child.pid)))

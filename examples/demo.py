@@ -6,27 +6,26 @@ import sys
 import time
 from pathlib import Path
 
-from wavecc.binary import bundle, fat_section
-
 SOURCE = "examples/histogram.hip"
 PROGRAM = Path("build/histogram")
 TARGETS = "gfx90a:xnack+,gfx942,gfx1030,gfx1100"
 
 
+def run(*argv: str) -> int:
+    print(f"\n$ {shlex.join(argv)}", flush=True)
+    beside_python = Path(sys.executable).parent / argv[0]
+    return subprocess.call([beside_python if beside_python.exists() else argv[0], *argv[1:]])
+
+
 def main() -> int:
     PROGRAM.parent.mkdir(exist_ok=True)
     arguments = ["-O3", f"--offload-arch={TARGETS}", SOURCE, "-o", str(PROGRAM)]
-    print(f"$ wavecc {shlex.join(arguments)}", flush=True)
-    for cache in ("as the cache is", "again, with the headers precompiled"):
+    for remark in ("", ", now that HIP's headers are precompiled"):
         start = time.perf_counter()
-        if status := subprocess.call([Path(sys.executable).with_name("wavecc"), *arguments]):
+        if status := run("wavecc", *arguments):
             return status
-        print(f"Compiled and linked in {time.perf_counter() - start:.1f} s ({cache})", flush=True)
-    for entry in bundle.read(fat_section.read(PROGRAM.read_bytes())):
-        if entry.target:
-            print(f"  {entry.target:16}{len(entry.payload)} bytes of device code")
-    print(f"$ {PROGRAM}", flush=True)
-    return subprocess.call([PROGRAM])
+        print(f"Compiled and linked in {time.perf_counter() - start:.1f} s{remark}")
+    return run("wavetool", "report", str(PROGRAM)) or run(str(PROGRAM))
 
 
 if __name__ == "__main__":

@@ -49,9 +49,23 @@ def test_it_names_just_what_differs(work, flag, name, difference):
     work.write("a.hip", VARIABLE)
     report = work.json("compare", *against(flag), "--", TARGET, "a.hip", status=1)
     (result,) = report["files"]
-    (row,) = [each for each in result["kernels"] + result["others"] if not each["same"]]
+    rows = [each for each in result["kernels"] + result["others"] if not each["same"]]
+    (row,) = [each for each in rows if not each["name"].startswith("(unnamed")]
     assert (report["same"], row["name"], row["target"]) == (False, name, "gfx90a")
     assert difference in "; ".join(row["differences"])
+
+
+def test_data_ahead_of_the_address_that_the_code_takes(work):
+    table = "const int t[] = {FIRST, 9, 4, 7, 1, 8, 3}; *x = t[*x + 1]"
+    work.write("a.hip", KERNEL.replace("*x = 1", table))
+    argv = (*against("-UFIRST -DFIRST=5"), "--", TARGET, "-DFIRST=2", "a.hip")
+    said = work.run("wavetool", "compare", *argv, status=1).stdout
+    assert "DIFFERS  variable (unnamed, in .rodata)" in said
+
+
+def test_the_other_compilers_own_flags_win(work):
+    work.write("a.hip", KERNEL)
+    work.run("wavetool", "compare", *against("-O0"), "--", TARGET, "a.hip", status=1)
 
 
 def test_the_table_for_people(work):

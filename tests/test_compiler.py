@@ -102,8 +102,31 @@ def test_the_wave_size_that_old_headers_read(work):
     work.write("a.hip", KERNEL + checks)
     sizes = ("-Xarch_gfx90a", "-DSIZE=64", "-Xarch_gfx1100", "-DSIZE=32")
     work.run("wavecc", "--offload-arch=gfx90a,gfx1100", *sizes, "-c", "a.hip")
-    wide = work.run("wavecc", "-###", "--offload-arch=gfx1100", "-mwavefrontsize64", "a.hip").stderr
-    assert set(re.findall(r"__AMDGCN_WAVEFRONT_SIZE=(\d+)", wide)) == {"64"}
+
+
+@pytest.mark.parametrize(
+    ("flags", "sizes"),
+    [
+        ("-mwavefrontsize64", "64 64"),
+        ("-mwavefrontsize64 -mno-wavefrontsize64", "32 32"),
+        ("-Xarch_gfx1100 -mwavefrontsize64", "32 64"),
+        ("-Xarch_amdgcn -mwavefrontsize64", "64 64"),
+        ("-Xclang=-target-feature -Xclang=+wavefrontsize64", "64 64"),
+        ("--config=./wide.cfg", "64 64"),
+    ],
+)
+def test_every_way_to_ask_for_wave64_reaches_that_macro(work, flags, sizes):
+    work.write("a.hip", KERNEL)
+    work.write("wide.cfg", "-mwavefrontsize64\n")
+    argv = ("-###", "--offload-arch=gfx1030,gfx1100", *flags.split(), "-c", "a.hip")
+    said = work.run("wavecc", *argv, WAVECC_CACHE="off").stderr
+    assert re.findall(r"__AMDGCN_WAVEFRONT_SIZE=(\d+)", said) == [*sizes.split(), "64"]
+
+
+def test_the_linker_sees_the_real_output(work):
+    work.write("a.hip", PROGRAM)
+    work.run("wavecc", TARGET, "a.hip", "-o", "app", "-Wl,--dependency-file=link.d")
+    assert (work / "link.d").read_text().startswith("app:")
 
 
 def test_a_dry_run_prints_the_jobs_and_runs_none(cold):
@@ -146,4 +169,7 @@ def test_closed_standard_streams(work):
 def test_versions_and_help(work):
     said = work.run("wavecc", "--version").stdout
     assert [line.split()[0] for line in said.splitlines()[:3]] == ["HIP", "wavecc", "clang"]
-    assert "--offload-arch=IDS" in work.run("wavec++", "--help", WAVECC_HOME="absent").stdout
+    usual = work.run("wavec++", "--help", WAVECC_HOME="absent").stdout
+    assert ("--gpu-arch=PRODUCTS" in usual, "--offload-id" in usual) == (True, False)
+    hidden = work.run("wavec++", "--help-hidden").stdout
+    assert ("--offload-id=IDS" in hidden, "-ffast-math" in hidden) == (True, True)

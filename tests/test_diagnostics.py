@@ -59,8 +59,9 @@ def test_errors_after_the_front_end(work, body, message):
 def test_one_bad_file_does_not_lose_the_others(work):
     work.write("bad.hip", "#error\n")
     work.write("good.hip", KERNEL)
-    work.run("wavecc", TARGETS, "-c", "bad.hip", "good.hip", status=1)
-    assert work.names() == ["bad.hip", "good.hip", "good.o"]
+    work.write("plain.c", "int x;\n")
+    work.run("wavecc", TARGETS, "-c", "bad.hip", "good.hip", "plain.c", status=1)
+    assert work.names() == ["bad.hip", "good.hip", "good.o", "plain.c", "plain.o"]
 
 
 @pytest.mark.parametrize(

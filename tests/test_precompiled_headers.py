@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import Counter
 
 import pytest
 from harness import HOME, KERNEL, RUNTIME, finish
@@ -72,6 +73,34 @@ def test_a_standard_name_in_quotes_may_be_the_projects_own(work):
     assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
 
 
+@pytest.mark.parametrize("flags", [[], ["-ffunction-sections"]])
+def test_cstring_ahead_of_the_runtime_gains_no_device_overloads(work, flags):
+    choosy = """namespace mine {
+using std::memcpy;
+template <class... T> __device__ void memcpy(T... all) { printf("mine"); }
+__global__ void copy(int *x) { memcpy((void *)x, (const void *)(x + 1), size_t(4)); }
+}
+"""
+    work.write("a.hip", "#include <cstring>\n" + KERNEL + choosy)
+    work.same_as_clang(TARGET, *flags, "a.hip")
+    work.write("a.hip", "#include <cstring>\n" + KERNEL.replace("*x = 1", "std::memset(x, 0, 4)"))
+    said = work.run("wavecc", TARGET, *flags, "-c", "a.hip", status=1).stderr
+    assert "reference to __host__ function 'memset'" in said
+
+
+def test_the_order_of_the_headers_changes_no_other_name_or_macro(work):
+    standard = "".join(f"#include <{name}>\n" for name in sorted(preamble.STANDARD_HEADERS))
+    compile_ = "wavecc -std=c++20 --offload-arch=gfx90a --offload-device-only a.hip"
+    brought_in = "-fsyntax-only -Xclang -ast-dump | sed -n 's/.*UsingShadowDecl.* 0x[0-9a-f]* //p'"
+    seen = []
+    for text in (standard + RUNTIME, RUNTIME + standard):
+        work.write("a.hip", text)
+        listing = work.run("sh", "-c", f"{compile_} -E -dM; {compile_} {brought_in}").stdout
+        seen.append(Counter(listing.splitlines()))
+    assert not seen[0] - seen[1]
+    assert sorted(line.split()[0] for line in seen[1] - seen[0]) == ["'memcpy'", "'memset'"]
+
+
 @pytest.mark.parametrize("flags", ["-g", "-O0"])
 def test_none_where_it_would_change_the_bytes(work, flags):
     work.write("a.hip", KERNEL)
@@ -138,4 +167,4 @@ def test_the_cache_keeps_to_its_size(cold):
 )
 def test_which_files_reach_the_runtime_first(tmp_path, text, shares):
     (tmp_path / "a.hip").write_bytes(text.encode())
-    assert (preamble.quoted_names_before_runtime(str(tmp_path / "a.hip")) is not None) == shares
+    assert (preamble.read(str(tmp_path / "a.hip")) is not None) == shares

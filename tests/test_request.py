@@ -91,7 +91,7 @@ def test_nested_response_files(tmp_path, monkeypatch):
     (tmp_path / "inner").write_text("--offload-arch=gfx90a")
     assert targets("@outer") == ["gfx90a"]
     (tmp_path / "inner").write_text("--offload-arch=gfx90x")
-    with pytest.raises(WaveccError, match="in the response file 'inner'"):
+    with pytest.raises(WaveccError, match="--offload-arch in the response file 'inner'"):
         parse("@outer")
     (tmp_path / "inner").write_text("@outer")
     with pytest.raises(WaveccError, match="includes itself"):

@@ -9,6 +9,8 @@ BOTH_WAVE_SIZES = "--offload-arch=gfx90a,gfx1100"
 def assert_same(work, source, *flags):
     (result,) = work.json("compare", "--", *flags, source)["files"]
     assert result["plain_clang"] == {}, "our own back end must be what is compared"
+    wanted = not any(flag.startswith(("-g", "-O0")) for flag in flags)
+    assert {said.startswith("using") for said in result["precompiled_headers"].values()} == {wanted}
     assert result["kernels"]
     assert [each for each in result["kernels"] + result["others"] if not each["same"]] == []
     assert result["identical"]

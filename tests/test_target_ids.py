@@ -1,21 +1,25 @@
 """Target IDs, and the table of processors against LLVM's own."""
 
+import functools
 import re
 import subprocess
 
 import pytest
+import samples
 from harness import KERNEL, ROOT, llvm_tool
 
+from wavecc.binary import device_code, region
 from wavecc.driver import faces, request
 from wavecc.errors import WaveccError, render
-from wavecc.targets import local_gpus, processors
+from wavecc.targets import local_gpus, processors, products
 
 _LINES = (ROOT / "tests/data/target_spellings.tsv").read_text().splitlines()
 SPELLINGS = dict(line.split("\t") for line in _LINES if not line.startswith("#"))
 # The table describes each error. These are the words that we require for it.
 ERRORS = {
-    "gfx908,gfx908:xnack+": "'gfx908' .from the command line. with 'gfx908:xnack.' .from the "
-    "command line.*this list works: --offload-arch=gfx908\n",
+    "gfx908,gfx908:xnack+": "'gfx908' .from --offload-arch on the command line. with "
+    "'gfx908:xnack.' .from --offload-arch on the command line"
+    ".*this list works: --offload-arch=gfx908\n",
     "gfx908:sramecc+:xnack+,gfx908:xnack+": "sramecc is named in one ID and not in the other",
     "gfx1100:xnack-": "gfx1100 has no xnack",
     "gfx90a:xnack": r"lacks its \+ or -",
@@ -30,19 +34,85 @@ ERRORS = {
 }
 
 
-def targets(text):
-    asked = request.parse(faces.WAVECC, ["a.hip", f"--offload-arch={text}"], {}, list)
+def targets(text, flag="--offload-arch", *more):
+    asked = request.parse(faces.WAVECC, ["a.hip", f"{flag}={text}", *more], {}, list)
     return " ".join(map(str, asked.targets))
+
+
+def complaint(*arguments):
+    with pytest.raises(WaveccError) as raised:
+        targets(*arguments)
+    return render("wavecc", raised.value)
 
 
 @pytest.mark.parametrize(("typed", "result"), SPELLINGS.items(), ids=list(SPELLINGS))
 def test_spellings(typed, result):
-    if not result.startswith("error"):
-        assert targets(typed) == result
-        return
-    with pytest.raises(WaveccError) as raised:
-        targets(typed)
-    assert re.search(ERRORS[typed], render("wavecc", raised.value), re.DOTALL)
+    if result.startswith("error"):
+        assert re.search(ERRORS[typed], complaint(typed), re.DOTALL)
+    else:
+        assert targets(typed) == targets(typed, "--offload-id") == result
+
+
+@pytest.mark.parametrize(
+    ("typed", "result"),
+    [
+        ("MI300X", "gfx942"),
+        ("AMD Instinct(TM) MI250X; mi-100", "gfx908 gfx90a"),
+        ("Radeon RX 7800 XT,rx7900xtx", "gfx1100 gfx1101"),
+        ("AMD Radeon™ PRO W6800, 780m, strix_halo", "gfx1030 gfx1103 gfx1151"),
+        ("gfx90a:xnack+ gfx908, Radeon VII", "gfx906 gfx908 gfx90a:xnack+"),
+    ],
+)
+def test_products(typed, result):
+    assert targets(typed, "--gpu-arch") == result
+
+
+def test_every_product_is_found_under_its_own_name():
+    names = ", ".join(products._NAMES.values()).split(", ")
+    assert [products.find(name).name for name in names] == names
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause", "working"),
+    [
+        (["gxf90a,gfx1030"], "unknown processor 'gxf90a'; did you mean", "gfx1030,gfx90a"),
+        (["gfx941:xnack+"], "withdrawn", "gfx942:xnack+"),
+        (["gfx1170,gfx908"], "it needs a newer one", "gfx908"),
+        (["gfx1300,gfx908"], "too new", "gfx908"),
+        (["gfx1100:xnack-,gfx90a:sram-ecc+"], "also, invalid", "gfx1100,gfx90a:sramecc+"),
+        (["gfx908:xnack+:sramecc+,gfx908:xnack-"], "sramecc is", "gfx908:xnack+,gfx908:xnack-"),
+        (["gfx908:xnack+,gfx908:xnack-:sramecc+"], "sramecc is", "gfx908:xnack+,gfx908:xnack-"),
+        (["MI300X"], "it is a product; use --gpu-arch", "gfx942"),
+        (["MI300Y", "--gpu-arch"], "unknown product 'MI300Y' in --gpu-arch", "gfx942"),
+        (["MI250", "--gpu-arch", "--offload-id=gfx90a:xnack+"], "from --offload-id", "gfx90a"),
+    ],
+)
+def test_an_error_gives_a_list_that_works(arguments, cause, working):
+    said = complaint(*arguments)
+    assert cause in said
+    assert said.endswith(f"this list works: --offload-arch={working}\n")
+    assert targets(working) == working.replace(",", " ")
+
+
+def test_a_generic_target_needs_code_object_version_6():
+    version = "-mcode-object-version="
+    said = complaint("gfx12-generic", "--offload-arch", f"{version}5")
+    assert "needs code object version 6" in said
+    assert "--offload-arch=gfx1200,gfx1201" in said
+    assert targets("gfx12-generic", "--offload-arch", f"{version}5", f"{version}6")
+
+
+def test_wavetool_targets(work):
+    def found(*query):
+        return [each["name"] for each in work.json("targets", *query)["targets"]]
+
+    assert sorted(found()) == sorted(each.name for each in processors.PROCESSORS)
+    assert found("Radeon", "RX", "7800", "XT") == found("7700") == ["gfx1101"]
+    assert found("gfx9-4-generic") == ["gfx942", "gfx950", "gfx9-4-generic"]
+    assert found("fiji,MI21") == ["gfx803", "gfx90a"]
+    row = work.run("wavetool", "targets", "mi300x").stdout.splitlines()[1]
+    assert row.split()[:5] == ["gfx942", "64", "sramecc", "xnack", "gfx9-4-generic"]
+    assert "did you mean gfx1100" in work.run("wavetool", "targets", "gfx_1100", status=1).stderr
 
 
 def clang(*argv):
@@ -56,17 +126,31 @@ def test_the_table_has_every_name_that_clang_has():
     assert set(names) == processors.BY_NAME.keys() - {"amdgcnspirv"}
 
 
-def test_each_row_agrees_with_clang():
-    for name, row in processors.BY_NAME.items():
-        if row.wave_size is None:
-            continue
-        source = ("-x", "c", "-S", "-emit-llvm", "-o", "-", f"{ROOT}/tests/data/empty_function.c")
-        assert f'"target-cpu"="{row.name}"' in (ir := clang(f"-mcpu={name}", *source).stdout)
-        assert f"+wavefrontsize{row.wave_size}" in ir
-        if name == row.name:
-            features = processors.FEATURES
-            known = [f for f in features if not clang(f"-mcpu={name}:{f}+", "-E", "-").returncode]
-            assert tuple(known) == row.features, name
+@functools.cache
+def instructions(name):
+    """The real name of a processor, and the features that clang gives its functions."""
+    source = ("-S", "-emit-llvm", "-o", "-", f"{ROOT}/tests/data/empty_function.c")
+    ir = clang(f"-mcpu={name}", *source).stdout
+    found = re.search('"target-cpu"="(.*?)" "target-features"="(.*?)"', ir)
+    return found[1], set(found[2].split(","))
+
+
+@pytest.mark.parametrize(
+    "row", [e for e in processors.PROCESSORS if e.hardware], ids=lambda e: e.name
+)
+def test_each_row_agrees_with_llvm(row):
+    assert {instructions(name)[0] for name in (row.name, *row.aliases)} == {row.name}
+    own = instructions(row.name)[1]
+    assert f"+wavefrontsize{row.wave_size}" in own
+    assert own == instructions(row.instruction_set)[1]
+    assert own >= instructions(row.generic or row.name)[1]
+    known = [
+        f for f in processors.FEATURES if not clang(f"-mcpu={row.name}:{f}+", "-E", "-").returncode
+    ]
+    assert tuple(known) == row.features
+    settings = ",".join(f"+{name}" for name in known)
+    code = region.of_bytes(samples.code_object(row.name, f"-mattr={settings}"), row.name)
+    assert device_code.image("", code).target == row.name + "".join(f":{name}+" for name in known)
 
 
 def test_one_canonical_form_reaches_the_macro_the_metadata_and_the_bundle(work):
@@ -82,5 +166,7 @@ def test_one_canonical_form_reaches_the_macro_the_metadata_and_the_bundle(work):
 def test_the_gpus_of_a_machine(tmp_path):
     for node, version in enumerate((0, 90010, 110001, 90010)):
         (tmp_path / str(node)).mkdir()
-        (tmp_path / f"{node}/properties").write_text(f"x 1\ngfx_target_version {version}\n")
+        text = f"capability {(version == 90010) << 26 | 5}\ngfx_target_version {version}\n"
+        (tmp_path / f"{node}/properties").write_text(text)
+    assert local_gpus.find(str(tmp_path)) == [("gfx1101", False), ("gfx90a", True)]
     assert local_gpus.processor_names(str(tmp_path)) == ["gfx1101", "gfx90a"]

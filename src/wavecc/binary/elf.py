@@ -17,9 +17,10 @@ from wavecc.binary.region import Region
 MAGIC = b"\x7fELF"
 SUPPORTED = MAGIC + b"\x02\x01"
 SYMBOL, RELOCATION = struct.Struct("<IBBHQQ"), struct.Struct("<QIIq")
+DYNAMIC = struct.Struct("<qQ")
 STT_OBJECT, STT_FUNC = 1, 2
 
-_DYNAMIC, _NOTE = struct.Struct("<qQ"), struct.Struct("<III")
+_NOTE = struct.Struct("<III")
 _MAX_NAME = 4096  # of a section or a library; symbols' names can be far longer
 _MAX_SECTIONS = 1 << 20
 _EXTENDED_INDEX = 0xFFFF
@@ -111,12 +112,15 @@ class Elf:
     def relocations(self, table: Section) -> Iterator[Relocation]:
         return map(Relocation._make, self._rows(RELOCATION, table))
 
+    def dynamic_entries(self, table: Section) -> Iterator[tuple[int, int]]:
+        return self._rows(DYNAMIC, table)
+
     def dynamic_names(self, tag: int) -> list[str]:
         """The texts of the dynamic section's entries with this tag."""
         return [
             self.contents(self.linked(table)).text(value, _MAX_NAME).decode(errors="replace")
             for table in self.of_type("SHT_DYNAMIC")
-            for found, value in self._rows(_DYNAMIC, table)
+            for found, value in self.dynamic_entries(table)
             if found == tag
         ]
 

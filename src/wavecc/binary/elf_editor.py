@@ -1,14 +1,17 @@
 """Shrinking sections of an ELF file. In a linked file, nothing else changes its address."""
 
 import copy
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecc.binary import elf, region
 from wavecc.binary.elf import Elf, Header, Section
 from wavecc.binary.region import Pieces
 
-_PAGE = 4096
+_PAGE, _SEGMENT_ROW, _BLOCK_ALIGNMENT = 4096, 56, 64
+# What only the loader reads, and the segments and dynamic tags through which it finds that.
+_MOVABLE = ("SHT_NOTE", "SHT_HASH", "SHT_GNU_HASH", "SHT_DYNSYM", "SHT_STRTAB", "SHT_GNU_versym")
+_SMALL_SEGMENTS = ("PT_INTERP", "PT_NOTE", "PT_GNU_PROPERTY")
+_TABLE_TAGS = (4, 0x6FFFFEF5, 6, 5, 0x6FFFFFF0)  # HASH, GNU_HASH, SYMTAB, STRTAB, VERSYM
 
 
 class _Edit(NamedTuple):
@@ -84,46 +87,70 @@ class Editor:
         return offset - sum(size for start, size in self._cuts if offset >= start)
 
     def _cut_from_segment(self, head: Header, start: int, end: int) -> None:
-        """Split the segment around the free pages. That takes one more row in the table."""
-        spare = next(self._spare_segments(), None)
-        table = start + -start % 8
-        row_size = elf.layouts().Elf_Phdr.sizeof()
-        used = start if spare else table + (len(self._segments) + 1) * row_size
-        pages = (end - used) // _PAGE * _PAGE
-        if pages <= 0:
-            self._cut(start, end, end)
-            return
-        self._cut(used, end - pages, end)
-        if spare:
-            self._segments.remove(spare)
-        else:
-            self.patch(start, bytes(table - start))
-            self._move_segment_table(head, table, used - table)
+        """Split the segment around the free pages."""
         tail, skipped = copy.copy(head), end - head.p_offset
         for field in ("p_offset", "p_vaddr", "p_paddr"):
             tail[field] += skipped
         tail.p_filesz, tail.p_memsz = head.p_filesz - skipped, head.p_memsz - skipped
-        if tail.p_filesz < 0:
+        if min(tail.p_filesz, tail.p_memsz) < 0:
             raise self._file.data.error("a section ends past its segment")
+        block = self._in_the_way() if tail.p_memsz else range(0)
+        refuge = start + (block.start - start) % _BLOCK_ALIGNMENT
+        used = refuge + len(block) if block else start
+        pages = (end - used) // _PAGE * _PAGE
+        if pages <= 0:
+            self._cut(start, end, end)
+            return
+        if block:
+            self.patch(start, bytes(refuge - start))
+            self._move(block, refuge, head.p_vaddr + refuge - head.p_offset)
+        self._cut(used, end - pages, end)
         head.p_filesz = head.p_memsz = used - head.p_offset
-        empty = copy.copy(tail)
-        empty.p_type = "PT_NULL"
-        self._segments.insert(self._segments.index(head) + 1, tail if tail.p_memsz else empty)
-
-    def _spare_segments(self) -> Iterator[Header]:
-        """Rows that loading does not need, the least useful first. Notes stay as sections."""
-        properties = [each.p_offset for each in self._segments if each.p_type == "PT_GNU_PROPERTY"]
-        notes = [each for each in self._segments if each.p_type == "PT_NOTE"]
-        yield from (each for each in self._segments if each.p_type == "PT_NULL")
-        yield from (each for each in notes if each.p_offset in properties)
-        yield from reversed(notes)
-
-    def _move_segment_table(self, holder: Header, offset: int, size: int) -> None:
-        self._header.e_phoff = offset
+        if tail.p_memsz:
+            self._segments.insert(self._segments.index(head) + 1, tail)
         for segment in self._segments:
             if segment.p_type == "PT_PHDR":
-                segment.p_offset, segment.p_filesz, segment.p_memsz = offset, size, size
-                segment.p_vaddr = segment.p_paddr = holder.p_vaddr + offset - holder.p_offset
+                segment.p_filesz = segment.p_memsz = len(self._segments) * _SEGMENT_ROW
+
+    def _in_the_way(self) -> range:
+        """What must move for the table of segments to gain a row.
+
+        The table itself stays, as GNU strip silently ruins a file that has it elsewhere.
+        """
+        start = self._header.e_phoff + len(self._segments) * _SEGMENT_ROW
+        end = start + _SEGMENT_ROW
+        parts = [(each.sh_offset, each.sh_size) for each in self._sections]
+        parts += [(e.p_offset, e.p_filesz) for e in self._segments if e.p_type in _SMALL_SEGMENTS]
+        for offset, size in sorted(parts):
+            if start <= offset < end:
+                end = max(end, offset + size)
+        for section, row in zip(self._file.sections, self._sections, strict=True):
+            movable = row.sh_type in _MOVABLE or section.name == ".interp"
+            if start <= row.sh_offset < end and not movable:
+                raise self._file.data.error(f"{section.name} leaves no room for another segment")
+        return range(start, end)
+
+    def _move(self, block: range, offset: int, address: int) -> None:
+        data = bytearray(self._file.data.read(block.start, len(block), "the loader's tables"))
+        for start, end, pieces in (each for each in self._edits if each.start in block):
+            data[start - block.start : end - block.start] = b"".join(region.chunks_of(pieces))
+        self._edits = [each for each in self._edits if each.start not in block]
+        self.patch(offset, bytes(data))
+        addresses = {}
+        for row in (each for each in self._sections if each.sh_offset in block):
+            within = row.sh_offset - block.start
+            addresses[row.sh_addr] = address + within
+            row.sh_offset, row.sh_addr = offset + within, address + within
+        for segment in self._segments:
+            if segment.p_type in _SMALL_SEGMENTS and segment.p_offset in block:
+                within = segment.p_offset - block.start
+                segment.p_offset = offset + within
+                segment.p_vaddr = segment.p_paddr = address + within
+        for table in self._file.of_type("SHT_DYNAMIC"):
+            for number, (tag, value) in enumerate(self._file.dynamic_entries(table)):
+                if tag in _TABLE_TAGS and value in addresses:
+                    entry = elf.DYNAMIC.pack(tag, addresses[value])
+                    self.patch(table.header.sh_offset + number * len(entry), entry)
 
 
 def _loads(segment: Header, offset: int) -> bool:

@@ -164,7 +164,12 @@ def _features(
 def _closest(word: str, known: Iterable[str]) -> str | None:
     import difflib  # too slow to import for every compile
 
-    return next(iter(difflib.get_close_matches(word[:100], list(known), n=1)), None)
+    def likeness(other: str) -> tuple[float, int]:
+        ratio = difflib.SequenceMatcher(None, word[:100], other).ratio()
+        return ratio, sum(a == b for a, b in zip(word, other, strict=False))
+
+    best = max(known, key=likeness)
+    return best if likeness(best)[0] >= 0.6 else None
 
 
 def _suggestion(word: str | None) -> str:

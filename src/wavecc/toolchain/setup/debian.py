@@ -78,5 +78,5 @@ def _run(*argv: str, folder: str | None = None) -> str:
     )
     if done.returncode:
         causes = done.stderr.strip().splitlines()[-5:]
-        raise WaveccError(f"cannot fetch headers from Debian: {argv[0]} failed", *causes)
+        raise WaveccError(f"cannot fetch packages from Debian: {argv[0]} failed", *causes)
     return done.stdout

@@ -1,0 +1,101 @@
+"""`wavetool report`"""
+
+import re
+
+import pytest
+from harness import CORPUS, RUNTIME
+
+SOURCE = (
+    RUNTIME
+    + """
+namespace image {
+template <int N> __global__ void __launch_bounds__(256) tile(float *x) {
+  __shared__ float kept[N];
+  kept[threadIdx.x] = *x;
+  __syncthreads();
+  *x = kept[int(x[1])];
+}
+template __global__ void tile<8192>(float *);
+}
+extern "C" __global__ void spill(volatile float *x) {
+  float all[200];
+#pragma unroll
+  for (int i = 0; i < 200; ++i) all[i] = x[i * threadIdx.x];
+#pragma unroll
+  for (int i = 0; i < 200; ++i) x[i] = all[199 - i];
+}
+__global__ void small(int *x) { *x = 1; }
+"""
+)
+REMARKS = {
+    "TotalSGPRs": "sgprs",
+    "ScratchSize [bytes/lane]": "scratch",
+    "Occupancy [waves/SIMD]": "occupancy",
+    "SGPRs Spill": "sgpr_spills",
+    "VGPRs Spill": "vgpr_spills",
+    "LDS Size [bytes/block]": "lds",
+}
+
+
+@pytest.fixture
+def listed(work):
+    work.write("a.hip", SOURCE)
+    work.run("wavecc", "--offload-arch=gfx90a,gfx1100", "-c", "a.hip")
+    return lambda *flags: work.json("report", "a.o", *flags)["kernels"]
+
+
+@pytest.mark.parametrize("target", ["gfx906", "gfx1100"])
+def test_the_figures_are_those_of_llvms_remarks(work, target):
+    work.write("a.hip", SOURCE + f'#include "{CORPUS}/arithmetic.hip"\n')
+    argv = ("wavecc", f"--offload-arch={target}", "-Rpass-analysis=kernel-resource-usage", "-c")
+    parts = re.split(r"Function Name: (\w+)", work.run(*argv, "a.hip").stderr)
+    remarks = dict(zip(parts[1::2], parts[2::2], strict=True))
+    rows = work.json("report", "a.o")["kernels"]
+    assert len(rows) == 8
+    for row in rows:
+        for title, key in (REMARKS | {"VGPRs": "vgprs"}).items():
+            assert f" {title}: {row[key]} " in remarks[row["symbol"]], (row, title)
+
+
+def test_names_filters_and_order(work, listed):
+    (tile,) = listed("--target=MI210", "--kernel=tile")
+    assert tile["name"] == "void image::tile<8192>(float*)"
+    expected = {
+        "target": "gfx90a",
+        "lds": 32768,
+        "max_threads": 256,
+        "occupancy": 2,
+        "limiter": "lds",
+    }
+    assert tile.items() >= expected.items()
+    (code,) = [s for s in work.code_objects("a.o")["gfx90a"].symbols if s.name == tile["symbol"]]
+    assert tile["code_bytes"] == code.size
+    assert {row["name"] for row in listed("--spills")} == {"spill"}
+    assert len(listed("--kernel=image::*", "--kernel=_Z5small*")) == 4
+    by_occupancy = [row["symbol"][:5] for row in listed("--sort=occupancy", "--target=gfx90a")]
+    assert by_occupancy == ["_ZN5i", "spill", "_Z5sm"]
+    assert [row["name"] for row in listed("--sort=VGPR-spills", "--top=1")] == ["spill"]
+    table = work.run("wavetool", "report", "a.o", "--target=gfx90a", "--kernel=tile").stdout
+    assert re.search(r"gfx90a .* 32768 +256 +\d+ +2/8 +lds +void image::tile<8192>", table)
+
+
+def test_a_real_launch(listed):
+    rows = listed("--target=gfx90a", "--sort=name", "--block-size=32x16", "--dynamic-lds=24K")
+    found = [(row["occupancy"], row["limiter"]) for row in rows]
+    assert found == [(4, "lds"), (4, "lds"), (0, "launch_bound")]
+
+
+def test_relocatable_code_has_figures_only_once_linked(work):
+    work.write("a.hip", SOURCE)
+    argv = ("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", "-fPIC")
+    work.run(*argv, "-c", "a.hip")
+    assert "until it is linked" in work.run("wavetool", "report", "a.o", status=2).stderr
+    work.run(*argv, "-shared", "a.o")
+    # The link leaves one metadata note for each partition. No toolchain is needed to read them.
+    rows = work.json("report", "a.out", WAVECC_HOME="absent")["kernels"]
+    assert sorted(row["name"][:5] for row in rows) == ["small", "spill", "void "]
+
+
+@pytest.mark.parametrize("flag", ["--block-size=0", "--dynamic-lds=much", "--sort=colour"])
+def test_bad_usage(work, flag):
+    assert flag.split("=")[1] in work.run("wavetool", "report", ".", flag, status=2).stderr
