@@ -1,6 +1,6 @@
 """All that wavetool does with a binary, in one call, for tests and for the fuzzer."""
 
-from wavecc.binary import device_code, elf, holders, libraries, region, wheel
+from wavecc.binary import device_code, elf, holders, libraries, region
 from wavecc.binary.slimming import Slimmer
 from wavecc.errors import WaveccError
 from wavecc.report import inventory, loading, resources
@@ -41,6 +41,6 @@ def _report(data):
 
 
 def _slim(data):
-    if data.head(len(wheel.MAGIC)) != wheel.MAGIC:
+    if not holders.is_wheel(data):
         for _ in region.chunks_of(Slimmer([DEVICE]).rewrite(data)):
             pass

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+import samples
 from harness import CORPUS, RUNTIME
 
 SOURCE = (
@@ -99,3 +100,11 @@ def test_relocatable_code_has_figures_only_once_linked(work):
 @pytest.mark.parametrize("flag", ["--block-size=0", "--dynamic-lds=much", "--sort=colour"])
 def test_bad_usage(work, flag):
     assert flag.split("=")[1] in work.run("wavetool", "report", ".", flag, status=2).stderr
+
+
+def test_a_symbol_that_stands_for_an_endless_name_stays_mangled(work):
+    digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+    symbol = "_Z1f1AI1BS0_E" + "".join(f"S_IS{digit}_S{digit}_E" for digit in digits[1:])
+    ir = f"define internal amdgpu_kernel void @{symbol}() {{ ret void }}"
+    (work / "a.o").write_bytes(samples.llc(ir, "gfx90a")[0])
+    assert work.json("report", "a.o")["kernels"][0]["name"] == symbol

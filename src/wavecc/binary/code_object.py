@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from elftools.elf.constants import SH_FLAGS
 
-from wavecc.binary import elf, kernels
+from wavecc.binary import elf, metadata
 from wavecc.binary.elf import Elf
-from wavecc.binary.kernels import KERNELS, Metadata
+from wavecc.binary.metadata import KERNELS, Metadata
 from wavecc.binary.region import Region
 
 _BINDINGS = {0: "local", 1: "global", 2: "weak"}
@@ -52,7 +52,7 @@ def read(data: Region) -> CodeObject:
     code = Elf(data)
     if code.header.e_machine != "EM_AMDGPU" or not code.is_linked:
         raise data.error("it is not a linked AMDGPU code object")
-    notes = list(kernels.notes(code))
+    notes = list(metadata.notes(code, with_arguments=True))
     return CodeObject(
         flags=code.header.e_flags,
         abi_version=code.header.e_ident.EI_ABIVERSION,
@@ -74,10 +74,11 @@ def _sections(code: Elf) -> Iterator[Section]:
 
 
 def _symbols(code: Elf) -> Iterator[Symbol]:
-    for name, each in code.named_symbols(kernels.symbol_table(code), elf.STT_FUNC, elf.STT_OBJECT):
-        if each.size:
-            linkage = f"{_BINDINGS.get(each.info >> 4)} {_VISIBILITIES[each.other & 3]}"
-            yield Symbol(name, each.value, each.size, linkage)
+    for table in code.of_type("SHT_SYMTAB") or code.of_type("SHT_DYNSYM"):
+        for name, each in code.named_symbols(table, elf.STT_FUNC, elf.STT_OBJECT):
+            if each.size:
+                linkage = f"{_BINDINGS.get(each.info >> 4)} {_VISIBILITIES[each.other & 3]}"
+                yield Symbol(name, each.value, each.size, linkage)
 
 
 def _relocations(code: Elf) -> Iterator[Relocation]:

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from elftools.construct import ConstructError
+from elftools.elf.enums import ENUM_SH_TYPE_BASE
 from elftools.elf.structs import ELFStructs
 
 from wavecc.binary.region import Region
@@ -21,17 +22,25 @@ DYNAMIC = struct.Struct("<qQ")
 STT_OBJECT, STT_FUNC = 1, 2
 
 _NOTE = struct.Struct("<III")
-_MAX_NAME = 4096  # of a section or a library; symbols' names can be far longer
+_NAME_AND_TYPE, _SECTION_SIZE = struct.Struct("<II"), 64
+_MAX_SECTION_NAME, _MAX_NAME = 256, 4096  # longer ones are cut; those of symbols never are
 _MAX_SECTIONS = 1 << 20
 _EXTENDED_INDEX = 0xFFFF
 
 Header = Any  # a pyelftools container, with the field names of the ELF specification
 
 
-class Section(NamedTuple):
-    number: int
-    name: str
-    header: Header
+class Section:
+    def __init__(self, number: int, name: str, row: bytes) -> None:
+        self.number = number
+        self.name = name
+        self.type = _NAME_AND_TYPE.unpack_from(row)[1]
+        self._row = row
+
+    @functools.cached_property
+    def header(self) -> Header:
+        """Parsing it is slow, and an object can have thousands that we never look at."""
+        return layouts().Elf_Shdr.parse(self._row)
 
 
 class Symbol(NamedTuple):
@@ -75,7 +84,8 @@ class Elf:
         return self._table(layouts().Elf_Phdr, place, count, "the table of segments")
 
     def of_type(self, *types: str) -> list[Section]:
-        return self.disjoint([each for each in self.sections if each.header.sh_type in types])
+        numbers = [ENUM_SH_TYPE_BASE[name] for name in types]
+        return self.disjoint([each for each in self.sections if each.type in numbers])
 
     def disjoint(self, sections: list[Section]) -> list[Section]:
         """Sections that share their bytes could make a small file cost any amount of work."""
@@ -102,8 +112,9 @@ class Elf:
         """Those of the given types, or all."""
         names = self.contents(self.linked(table))
         allowance = 16 * names.size + _MAX_NAME  # names may share their tails, but not endlessly
-        for symbol in self.symbols(table):
-            if not types or symbol.info & 0xF in types:
+        for row in self._rows(SYMBOL, table):
+            if not types or row[1] & 0xF in types:
+                symbol = Symbol._make(row)
                 name = names.text(symbol.name_offset, allowance + 1)
                 if (allowance := allowance - len(name)) < 0:
                     raise names.error("its names overlap")
@@ -144,23 +155,24 @@ class Elf:
             yield from layout.iter_unpack(chunk)
 
     def _sections(self) -> list[Section]:
-        place, layout, what = self.header.e_shoff, layouts().Elf_Shdr, "the table of sections"
+        place, what = self.header.e_shoff, "the table of sections"
         if not place:
             return []
-        (first,) = self._table(layout, place, 1, what)  # it holds what the file's header cannot
-        count = self.header.e_shnum or first.sh_size
+        count, index = self.header.e_shnum, self.header.e_shstrndx
+        if not count or index == _EXTENDED_INDEX:  # the first row holds what the header cannot
+            first = Section(0, "", self.data.read(place, _SECTION_SIZE, what)).header
+            count = count or first.sh_size
+            index = first.sh_link if index == _EXTENDED_INDEX else index
         if count > _MAX_SECTIONS:
             raise self.data.error(f"it claims {count} sections, and the limit is {_MAX_SECTIONS}")
-        headers = self._table(layout, place, count, what)
-        index = self.header.e_shstrndx
-        index = first.sh_link if index == _EXTENDED_INDEX else index
+        table = self.data.read(place, count * _SECTION_SIZE, what)
+        rows = [table[at : at + _SECTION_SIZE] for at in range(0, len(table), _SECTION_SIZE)]
         if index >= count:
             raise self.data.error(f"the names of its {count} sections are in section {index}")
-        names = self.contents(Section(index, "", headers[index]))
-        return [
-            Section(number, names.text(each.sh_name, _MAX_NAME).decode("latin-1"), each)
-            for number, each in enumerate(headers)
-        ]
+        names = self.contents(Section(index, "", rows[index]))
+        starts = (_NAME_AND_TYPE.unpack_from(row)[0] for row in rows)
+        texts = (names.text(start, _MAX_SECTION_NAME).decode("latin-1") for start in starts)
+        return list(map(Section, range(count), texts, rows))
 
     def _table(self, layout: Any, offset: int, count: int, what: str) -> list[Header]:
         size = _size_of(layout)

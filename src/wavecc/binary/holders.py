@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from wavecc.binary import archive, device_code, region, wheel
+from wavecc.binary import archive, device_code, region
 from wavecc.binary.region import Region
 
 _ARCHIVES = (archive.MAGIC, archive.THIN_MAGIC)
@@ -23,15 +23,20 @@ def files_under(folder: str) -> Iterator[str]:
 
 
 def is_known(data: Region) -> bool:
-    start = data.head(_SNIFFED)
-    return start.startswith(wheel.MAGIC) or _is_binary(start)
+    return is_wheel(data) or _is_binary(data.head(_SNIFFED))
+
+
+def is_wheel(data: Region) -> bool:
+    return data.head(4) == b"PK\x03\x04"
 
 
 def within(data: Region, folder: str | None) -> Iterator[Region]:
     """The file itself, or its members. `folder` is where it lies, if it is on disk."""
-    if data.head(len(wheel.MAGIC)) != wheel.MAGIC:
+    if not is_wheel(data):
         yield from _binaries(data, folder)
         return
+    from wavecc.binary import wheel  # zipfile is slow to import
+
     for member in wheel.members(data, _is_binary):
         yield from _binaries(member, None)
 

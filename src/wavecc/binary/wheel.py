@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator
 from wavecc.binary import archive, spool
 from wavecc.binary.region import CHUNK, Region
 
-MAGIC = b"PK\x03\x04"
 MAX_MEMBER = 16 << 30
 
 _SNIFFED = 64

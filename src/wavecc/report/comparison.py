@@ -6,7 +6,8 @@ from typing import NamedTuple
 from wavecc.binary import code_object, device_code, region
 from wavecc.binary.code_object import CodeObject
 from wavecc.binary.device_code import Image
-from wavecc.binary.kernels import DESCRIPTOR_SUFFIX, Metadata
+from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
+from wavecc.binary.metadata import Metadata
 from wavecc.report import contents
 from wavecc.report.contents import Contents
 

@@ -1,5 +1,6 @@
 """How many waves of a kernel fit on one SIMD, and what keeps out more."""
 
+import functools
 from typing import NamedTuple
 
 from wavecc.targets.processors import Hardware
@@ -43,13 +44,15 @@ class _Unit(NamedTuple):
         return fitting if waves == 1 else min(fitting, self.hardware.barriers)
 
 
+@functools.lru_cache(maxsize=4096)
 def best_case(hardware: Hardware, demand: Demand) -> Occupancy:
     """LLVM's figure: the best over all block sizes that the kernel allows."""
     unit = _unit(hardware, demand)
+    sizes = (demand.min_threads, demand.max_threads)
     limits = {
         NONE: hardware.max_waves,
-        BLOCK_SIZE: _over_all_sizes(unit, demand._replace(lds=0)),
-        LDS: _over_all_sizes(unit, demand),
+        BLOCK_SIZE: _over_all_sizes(unit, *sizes, 0),
+        LDS: _over_all_sizes(unit, *sizes, demand.lds),
         **_by_registers(unit.hardware, demand),
     }
     limiter = min(limits, key=limits.__getitem__)
@@ -99,10 +102,11 @@ def _by_registers(hardware: Hardware, demand: Demand) -> dict[str, int]:
     }
 
 
-def _over_all_sizes(unit: _Unit, demand: Demand) -> int:
-    small, large = unit.waves_in(demand.min_threads), unit.waves_in(demand.max_threads)
-    small_blocks = unit.blocks(demand.min_threads, demand.lds)
-    waves = large * unit.blocks(demand.max_threads, demand.lds)
+@functools.lru_cache(maxsize=1024)
+def _over_all_sizes(unit: _Unit, fewest: int, most: int, lds: int) -> int:
+    small, large = unit.waves_in(fewest), unit.waves_in(most)
+    small_blocks = unit.blocks(fewest, lds)
+    waves = large * unit.blocks(most, lds)
     if waves < small * small_blocks:  # many small blocks do better, each grown as far as it can
         growth = min(unit.slots // small_blocks - small, large - small)
         waves = small_blocks * (small + growth)

@@ -64,13 +64,12 @@ class Reader:
         for path, is_named in paths:
             try:
                 data = holders.open_named(path) if is_named else region.of_path(path)
-                within = holders.within(data, os.path.dirname(path))
-                found = [result for each in within for result in work(each)]
+                for each in holders.within(data, os.path.dirname(path)):
+                    yield from work(each)
             except (WaveccError, OSError) as error:
                 self.fail(error)
             else:
                 self.files.append(path)
-                yield from found
 
     def images(self, data: Region, wanted: Sequence[TargetId]) -> Iterator[tuple[int, Image]]:
         """With the number of its bundle. No wanted targets means all."""

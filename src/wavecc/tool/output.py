@@ -19,6 +19,12 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
+def print_json_rows(key: str, rows: Iterable[object]) -> None:
+    """One row a line. For thousands, that is several times faster than indenting them."""
+    lines = ",".join(f"\n  {json.dumps(row)}" for row in rows)
+    print(f'{{"{key}": [{lines}\n]}}')
+
+
 def size(count: int) -> str:
     for unit, shift in (("GiB", 30), ("MiB", 20), ("KiB", 10)):
         if count >> shift:
@@ -33,8 +39,8 @@ def print_table(
 
     `numbers` names the columns to align on the right.
     """
-    cells = [[printable(cell) for cell in row] for row in rows]
-    lines = [list(headings), *cells] if headings else cells
+    cells = [row if "".join(row).isprintable() else [*map(printable, row)] for row in rows]
+    lines = [headings, *cells] if headings else cells
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     on_right = [name in numbers for name in headings or [""] * len(widths)]
     fixed = sum(widths) - max(widths, default=0) + _GAP * len(widths)
@@ -48,7 +54,10 @@ def print_table(
 
 
 def _print_wrapped(
-    headings: Sequence[str] | None, cells: list[list[str]], widths: list[int], on_right: list[bool]
+    headings: Sequence[str] | None,
+    cells: list[Sequence[str]],
+    widths: list[int],
+    on_right: list[bool],
 ) -> None:
     from rich.console import Console  # slow to import, and of no use to a pipe
     from rich.table import Table

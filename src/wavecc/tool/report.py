@@ -2,6 +2,7 @@
 
 import argparse
 import fnmatch
+import gc
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -39,11 +40,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    rows = _read(arguments)
-    if rows is None:
+    gc.disable()  # the metadata is millions of objects with no cycles, and it would scan them all
+    reader = inputs.Reader()
+    rows: list[Row] = []
+
+    def symbols() -> Iterator[list[str]]:
+        for batch in _read(reader, arguments):
+            rows.extend(batch)
+            yield [row.symbol for row in batch]
+
+    readable = names.readable(symbols(), environ)
+    if reader.failed:
         return output.BAD_INPUT
-    readable = names.readable((row.symbol for row in rows), environ)
-    rows = [row._replace(name=readable[row.symbol]) for row in rows]
+    rows = [Row._make((readable[row.symbol], *row[1:])) for row in rows]
     if arguments.kernel:
         rows = [row for row in rows if any(_matches(row, glob) for glob in arguments.kernel)]
     if arguments.spills:
@@ -52,7 +61,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         rows.sort(key=arguments.sort)
     rows = rows[: arguments.top]
     if arguments.json:
-        output.print_json({"kernels": [row._asdict() for row in rows]})
+        output.print_json_rows("kernels", (row._asdict() for row in rows))
     elif rows:
         _print(rows)
     else:
@@ -60,21 +69,21 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return output.YES
 
 
-def _read(arguments: argparse.Namespace) -> list[Row] | None:
+def _read(reader: inputs.Reader, arguments: argparse.Namespace) -> Iterator[list[Row]]:
+    """The rows of each code object."""
     wanted = inputs.targets(arguments.target, "--target")
     launch = Launch(arguments.block_size, arguments.dynamic_lds)
-    reader = inputs.Reader()
     formats: dict[str, str] = {}  # with the first file that has it
 
-    def rows_of(data: Region) -> Iterator[Row]:
+    def rows_of(data: Region) -> Iterator[list[Row]]:
         for _, image in reader.images(data, wanted):
             formats.setdefault(image.format, data.place)
             if image.format == device_code.CODE_OBJECT:
-                yield from resources.rows(data.place, image, launch)
+                yield list(resources.rows(data.place, image, launch))
 
-    rows = list(reader.each(inputs.expand(arguments.paths), rows_of))
+    yield from reader.each(inputs.expand(arguments.paths), rows_of)
     if reader.failed:
-        return None
+        return
     if wanted and reader.targets_seen and not formats:
         raise reader.nothing_for(wanted)
     for kind in (device_code.BITCODE, device_code.SPIRV):
@@ -83,7 +92,6 @@ def _read(arguments: argparse.Namespace) -> list[Row] | None:
             raise WaveccError(message)
         if kind in formats:
             inputs.warn(message)
-    return rows
 
 
 def _matches(row: Row, glob: str) -> bool:

@@ -5,7 +5,7 @@ import os
 import stat
 from collections.abc import Mapping
 
-from wavecc.binary import holders, region, wheel
+from wavecc.binary import holders, region
 from wavecc.binary.slimming import Slimmer
 from wavecc.errors import WaveccError
 from wavecc.execute import files
@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     data = holders.open_named(path)
     if destination == "-" or (os.path.exists(destination) and os.path.samefile(path, destination)):
         raise WaveccError(f"the output must be a file other than the input, not '{destination}'")
-    if data.head(len(wheel.MAGIC)) == wheel.MAGIC:
+    if holders.is_wheel(data):
         raise data.error("a wheel must be unpacked first, and its libraries slimmed one by one")
     slimmer = Slimmer(wanted)
     pieces = slimmer.rewrite(data)

@@ -1,0 +1,61 @@
+"""The MessagePack notes in which a code object describes its kernels."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import msgpack
+
+from wavecc.binary.elf import Elf
+from wavecc.binary.region import Region
+
+KERNELS = "amdhsa.kernels"
+
+_NT_AMDGPU_METADATA = 32
+_MAX_NOTE, _MAX_LIST = 256 << 20, 1 << 14
+
+Metadata = dict[str, Any]
+
+
+def notes(code: Elf, with_arguments: bool) -> Iterator[Metadata]:
+    """A code object that was linked from several parts has one for each."""
+    for note in code.notes(b"AMDGPU", _NT_AMDGPU_METADATA):
+        if note.size > _MAX_NOTE:
+            raise note.error(f"it has {note.size} bytes, and the limit is {_MAX_NOTE >> 20} MiB")
+        try:
+            found = _parse(note, with_arguments)
+        except (ValueError, TypeError, msgpack.OutOfData) as error:
+            raise note.error(
+                f"its metadata is damaged: {str(error) or type(error).__name__}"
+            ) from None
+        yield found
+
+
+def _parse(note: Region, with_arguments: bool) -> Metadata:
+    stream = msgpack.Unpacker(max_buffer_size=note.size + 1, max_array_len=_MAX_LIST)
+    stream.feed(note.head(note.size))
+    found = {}
+    for _ in range(stream.read_map_header()):
+        if (key := stream.unpack()) == KERNELS:
+            found[key] = [
+                _kernel(stream, with_arguments) for _ in range(stream.read_array_header())
+            ]
+        else:
+            found[key] = stream.unpack()
+    return found
+
+
+def _kernel(stream: msgpack.Unpacker, with_arguments: bool) -> Metadata:
+    """The arguments are most of the note, so skipping them makes reading three times faster."""
+    fields, remaining = {}, stream.read_map_header()
+    while remaining and not with_arguments:
+        remaining -= 1
+        if (key := stream.unpack()) == ".args":
+            stream.skip()
+            break
+        fields[key] = stream.unpack()
+    rest = list(itertools.islice(stream, 2 * remaining))
+    fields.update(zip(rest[::2], rest[1::2], strict=True))
+    if len(rest) < 2 * remaining or not isinstance(fields.get(".name"), str):
+        raise ValueError("a kernel is cut short or has no name")
+    return fields
