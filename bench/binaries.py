@@ -17,7 +17,7 @@ from wavecc.toolchain.setup import debian
 
 PACKAGE, DOWNLOADS = "libggml0-backend-hip", Path("build/ggml")
 TARGET = "gfx90a"
-RUNS = 5
+RUNS = 15
 MOST_SECONDS, MOST_BYTES = 2, 200 * 10**6
 
 

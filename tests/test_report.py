@@ -102,9 +102,23 @@ def test_bad_usage(work, flag):
     assert flag.split("=")[1] in work.run("wavetool", "report", ".", flag, status=2).stderr
 
 
+def test_many_code_objects_keep_their_order(work):
+    targets = ["gfx90a", "gfx1100", "gfx908"]
+    padded = {samples.entry_id(t): samples.code_object(t) + bytes(40_000) for t in targets}
+    (work / "b").write_bytes(samples.bundle(padded) * 100)
+    assert [row["target"] for row in work.json("report", "b")["kernels"]] == targets * 100
+
+
+def test_a_damaged_code_object_is_named(work):
+    code = samples.code_object("gfx90a").replace(b".vgpr_count", b".vgpr_c0unt")
+    (work / "b").write_bytes(samples.bundle({samples.entry_id("gfx90a"): code}))
+    (line,) = work.run("wavetool", "report", "b", status=2).stderr.splitlines()
+    assert "entry 1 (hipv4-amdgcn-amd-amdhsa--gfx90a): the metadata of the kernel" in line
+
+
 def test_a_symbol_that_stands_for_an_endless_name_stays_mangled(work):
     digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
     symbol = "_Z1f1AI1BS0_E" + "".join(f"S_IS{digit}_S{digit}_E" for digit in digits[1:])
-    ir = f"define internal amdgpu_kernel void @{symbol}() {{ ret void }}"
+    ir = f"define amdgpu_kernel void @{symbol}() {{ ret void }}"
     (work / "a.o").write_bytes(samples.llc(ir, "gfx90a")[0])
     assert work.json("report", "a.o")["kernels"][0]["name"] == symbol

@@ -1,6 +1,5 @@
 """Readable names for mangled symbols."""
 
-import contextlib
 import resource
 import shutil
 import subprocess
@@ -14,32 +13,14 @@ from wavecc.toolchain import llvm_install
 _MAX_GROWTH, _MAX_MEMORY, _MAX_CPU_SECONDS = 200, 1 << 28, 20
 
 
-def readable(batches: Iterable[Iterable[str]], environ: Mapping[str, str]) -> dict[str, str]:
-    """Each symbol's name. One batch is demangled while the caller makes the next.
-
-    If there is no program to demangle them, or it fails, they stand for themselves.
-    """
-    if not (program := _demangler(environ)):
-        return {symbol: symbol for batch in batches for symbol in batch}
-    names: dict[str, str] = {}
-    mangled: list[str] = []
-    allowance = 1 << 20
-    with tempfile.TemporaryFile() as output:
-        with subprocess.Popen(
-            [program], bufsize=0, stdin=subprocess.PIPE, stdout=output, stderr=subprocess.DEVNULL
-        ) as child:
-            for batch in batches:
-                new = {symbol: symbol for symbol in batch if symbol not in names}
-                names |= new
-                wanted = [each for each in new if each.startswith("_Z") and each.isprintable()]
-                mangled += wanted
-                lines = "\n".join([*wanted, ""]).encode()
-                allowance += _MAX_GROWTH * len(lines)
-                _feed(child, lines, allowance)
-        output.seek(0)
-        demangled = output.read().decode(errors="replace").splitlines()
-    if child.returncode == 0 and len(demangled) == len(mangled):
-        names.update(zip(mangled, demangled, strict=True))
+def readable(symbols: Iterable[str], environ: Mapping[str, str]) -> dict[str, str]:
+    """Each symbol's name. With no program to demangle them, they stand for themselves."""
+    names = {symbol: symbol for symbol in symbols}
+    mangled = [symbol for symbol in names if symbol.startswith("_Z") and symbol.isprintable()]
+    if mangled and (program := _demangler(environ)):
+        demangled = _run(program, "\n".join([*mangled, ""]).encode())
+        if len(demangled) == len(mangled):
+            names.update(zip(mangled, demangled, strict=True))
     return names
 
 
@@ -51,16 +32,20 @@ def _demangler(environ: Mapping[str, str]) -> str | None:
     return ours or shutil.which("llvm-cxxfilt") or shutil.which("c++filt")
 
 
-def _feed(child: "subprocess.Popen[bytes]", lines: bytes, allowance: int) -> None:
+def _run(program: str, lines: bytes) -> list[str]:
     limits = {
-        resource.RLIMIT_FSIZE: allowance,
+        resource.RLIMIT_FSIZE: _MAX_GROWTH * len(lines) + (1 << 20),
         resource.RLIMIT_DATA: _MAX_MEMORY,
         resource.RLIMIT_CPU: _MAX_CPU_SECONDS,
         resource.RLIMIT_CORE: 0,
     }
-    with contextlib.suppress(BrokenPipeError, ProcessLookupError):  # its status will tell
-        for kind, limit in limits.items():
-            hard = resource.getrlimit(kind)[1]
-            resource.prlimit(child.pid, kind, (limit if hard < 0 else min(limit, hard), hard))
-        if child.stdin:
-            child.stdin.write(lines)
+    with tempfile.TemporaryFile() as output:
+        with subprocess.Popen(
+            [program], stdin=subprocess.PIPE, stdout=output, stderr=subprocess.DEVNULL
+        ) as child:
+            for kind, limit in limits.items():  # it has read nothing yet
+                hard = resource.getrlimit(kind)[1]
+                resource.prlimit(child.pid, kind, (limit if hard < 0 else min(limit, hard), hard))
+            child.communicate(lines)
+        output.seek(0)
+        return [] if child.returncode else output.read().decode(errors="replace").splitlines()

@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         objects = pairing.build(source)
         results.append(_Result(source.path, objects, _verdicts(objects)))
     symbols = (each.symbol for result in results for each in result.verdicts)
-    readable = names.readable([symbols], environ)
+    readable = names.readable(symbols, environ)
     same = not any(each.differences for result in results for each in result.verdicts)
     if arguments.json:
         files = [_as_json(result, readable) for result in results]

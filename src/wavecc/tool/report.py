@@ -2,7 +2,6 @@
 
 import argparse
 import fnmatch
-import gc
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +10,7 @@ from typing import Any
 from wavecc.binary import device_code
 from wavecc.binary.region import Region
 from wavecc.errors import WaveccError
-from wavecc.report import names, resources
+from wavecc.report import survey
 from wavecc.report.resources import Launch, Row
 from wavecc.tool import inputs, output
 
@@ -40,19 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    gc.disable()  # the metadata is millions of objects with no cycles, and it would scan them all
     reader = inputs.Reader()
-    rows: list[Row] = []
-
-    def symbols() -> Iterator[list[str]]:
-        for batch in _read(reader, arguments):
-            rows.extend(batch)
-            yield [row.symbol for row in batch]
-
-    readable = names.readable(symbols(), environ)
+    launch = Launch(arguments.block_size, arguments.dynamic_lds)
+    rows = everything = list(survey.rows(_code_objects(reader, arguments), launch, environ))
     if reader.failed:
         return output.BAD_INPUT
-    rows = [Row._make((readable[row.symbol], *row[1:])) for row in rows]
     if arguments.kernel:
         rows = [row for row in rows if any(_matches(row, glob) for glob in arguments.kernel)]
     if arguments.spills:
@@ -65,23 +56,21 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     elif rows:
         _print(rows)
     else:
-        print("No kernel matches." if readable else "There are no kernels.")
+        print("No kernel matches." if everything else "There are no kernels.")
     return output.YES
 
 
-def _read(reader: inputs.Reader, arguments: argparse.Namespace) -> Iterator[list[Row]]:
-    """The rows of each code object."""
+def _code_objects(reader: inputs.Reader, arguments: argparse.Namespace) -> Iterator[survey.Found]:
     wanted = inputs.targets(arguments.target, "--target")
-    launch = Launch(arguments.block_size, arguments.dynamic_lds)
     formats: dict[str, str] = {}  # with the first file that has it
 
-    def rows_of(data: Region) -> Iterator[list[Row]]:
+    def within(data: Region) -> Iterator[survey.Found]:
         for _, image in reader.images(data, wanted):
             formats.setdefault(image.format, data.place)
             if image.format == device_code.CODE_OBJECT:
-                yield list(resources.rows(data.place, image, launch))
+                yield data.place, image
 
-    yield from reader.each(inputs.expand(arguments.paths), rows_of)
+    yield from reader.each(inputs.expand(arguments.paths), within)
     if reader.failed:
         return
     if wanted and reader.targets_seen and not formats:

@@ -1,0 +1,65 @@
+"""Reading the kernels of many code objects, on all cores."""
+
+import gc
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+
+from wavecc.binary.device_code import Image
+from wavecc.errors import WaveccError
+from wavecc.execute.pool import Pool
+from wavecc.report import names, resources
+from wavecc.report.resources import Launch, Row
+
+# A batch keeps its images' files open, or their inflated bundles in memory.
+_BATCH_IMAGES, _BATCH_MEMORY = 256, 64 << 20
+_BYTES_FOR_A_WORKER = 4 << 20  # less code than this is not worth a process
+
+Found = tuple[str, Image]  # with the name of its file
+
+
+def rows(images: Iterable[Found], launch: Launch, environ: Mapping[str, str]) -> Iterator[Row]:
+    for batch in _batches(images):
+        worth = sum(image.data.size for _, image in batch) // _BYTES_FOR_A_WORKER
+        count = max(min(worth, len(batch), len(os.sched_getaffinity(0))), 1)
+        with Pool(count) as pool:
+            shares = (batch[start::count] for start in range(count))
+            tasks = [pool.spawn(pool.call(partial(_read, s, launch, environ))) for s in shares]
+            results = []
+            for task in tasks:
+                done, result = pool.complete(task.result())
+                if not isinstance(result, list):
+                    raise result or WaveccError(f"reading {batch[0][0]} failed ({done.describe()})")
+                results.append(result)
+        for index in range(len(batch)):
+            yield from map(Row._make, results[index % count][index // count])
+
+
+def _batches(images: Iterable[Found]) -> Iterator[list[Found]]:
+    batch: list[Found] = []
+    held: dict[int, int] = {}
+    for each in images:
+        batch.append(each)
+        if isinstance(buffer := each[1].data.buffer, bytes):
+            held[id(buffer)] = len(buffer)
+        if len(batch) == _BATCH_IMAGES or sum(held.values()) > _BATCH_MEMORY:
+            yield batch
+            batch, held = [], {}
+    if batch:
+        yield batch
+
+
+def _read(
+    share: list[Found], launch: Launch, environ: Mapping[str, str]
+) -> list[list[tuple[object, ...]]] | WaveccError:
+    """Each image's rows, as plain tuples, which are far quicker to send back."""
+    gc.disable()  # it would scan the metadata again and again, and find no cycle
+    found = []
+    for file, image in share:
+        try:
+            found.append(list(resources.rows(file, image, launch)))
+        except WaveccError as error:
+            return error
+        image.data.release()
+    readable = names.readable((row.symbol for each in found for row in each), environ)
+    return [[(readable[row.symbol], *row[1:]) for row in each] for each in found]
