@@ -1,5 +1,6 @@
 """Fuzz the readers of binaries: `fuzz.py FOLDER [libFuzzer flags]`. `make fuzz` runs it."""
 
+import random
 import shutil
 import sys
 import tempfile
@@ -37,9 +38,26 @@ def write_seeds(corpus):
         shutil.copytree(work.folder, corpus, dirs_exist_ok=True)
 
 
+def mutate(data, max_size, seed):
+    """Half of the time, put an extreme number into a table. Blind changes seldom hit one."""
+    chance = random.Random(seed)
+    if len(data) < 64 or chance.random() < 0.5:
+        return atheris.Mutate(data, max_size)
+    changed = bytearray(data)
+    for _ in range(chance.randint(1, 3)):
+        width = chance.choice((2, 4, 8))
+        reach = chance.randrange(min(len(data) - 8, chance.choice((64, 1024, 3072, len(data)))))
+        place = chance.choice((reach, len(data) - 8 - reach)) // width * width
+        old = int.from_bytes(changed[place : place + width], "little")
+        near = old + chance.choice((-4096, -64, -1, 1, 64, 4096))
+        value = chance.choice((0, 1, -1, 1 << 8 * width - 1, len(data), near, near))
+        changed[place : place + width] = (value % (1 << 8 * width)).to_bytes(width, "little")
+    return bytes(changed)
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
     write_seeds(folder)
-    atheris.Setup(sys.argv, read_every_way)
+    atheris.Setup(sys.argv, read_every_way, custom_mutator=mutate)
     atheris.Fuzz()

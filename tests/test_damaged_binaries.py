@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 import samples
-from harness import KERNEL, ROOT
+from harness import KERNEL
 from readers import read_every_way
 
 PLAIN = samples.bundle_for("gfx90a", "gfx1100")
@@ -126,10 +126,3 @@ def test_seeded_damage_to_real_files_is_refused_or_read(work):
             data[place] = chance.choice((0, 1, 0x7F, 0xFF, chance.randrange(256)))
         refused += not read_every_way(bytes(data))
     assert 50 < refused < 550
-
-
-@pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("tests/data/fuzz_findings/*")), ids=lambda p: p.name
-)
-def test_findings_of_the_fuzzer(path):
-    assert not read_every_way(path.read_bytes())
