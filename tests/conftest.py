@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -8,6 +9,8 @@ from harness import HOME, Workspace  # noqa: E402
 
 
 def pytest_sessionstart():
+    # A shell starts background jobs with it ignored, and our programs would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     if not os.path.isdir(f"{HOME.sdk}/include/rocprim"):
         pytest.exit("the tests need the toolchain of 'wavetool setup --libraries'", returncode=1)
 

@@ -102,7 +102,10 @@ class Workspace:
 
 
 def finish(child, status=0):
-    stdout, stderr = child.communicate(timeout=600)
+    try:
+        stdout, stderr = child.communicate(timeout=180)
+    finally:
+        child.kill()
     assert "Traceback" not in stderr, stderr
     assert child.returncode == status, stderr[-4000:] + stdout[-4000:]
     return subprocess.CompletedProcess(child.args, status, stdout, stderr)

@@ -4,9 +4,9 @@ from wavecc.binary import device_code, elf, holders, libraries, region
 from wavecc.binary.slimming import Slimmer
 from wavecc.errors import WaveccError
 from wavecc.report import inventory, loading, resources
-from wavecc.targets import target_id
+from wavecc.targets import devices
 
-DEVICE = target_id.parse("gfx90a:sramecc+:xnack-", "")
+DEVICE = devices.named("gfx90a", "", {})
 
 
 def read_every_way(contents):
@@ -42,5 +42,5 @@ def _report(data):
 
 def _slim(data):
     if not holders.is_wheel(data):
-        for _ in region.chunks_of(Slimmer([DEVICE]).rewrite(data)):
+        for _ in region.chunks_of(Slimmer([DEVICE.target]).rewrite(data)):
             pass

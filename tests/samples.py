@@ -29,8 +29,13 @@ def bundle(payloads, alignment=8):
     return table + body
 
 
+def marked_code(target):
+    """It passes for bitcode, which has no header to contradict the entry's ID."""
+    return b"BC\xc0\xde" + target.encode()
+
+
 def bundle_for(*targets):
-    return bundle({entry_id(each): f"code for {each}".encode() for each in targets})
+    return bundle({entry_id(each): marked_code(each) for each in targets})
 
 
 def compressed(plain, version, size=None, stream=None, method=0):

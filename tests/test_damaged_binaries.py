@@ -62,6 +62,15 @@ CASES = {
         "not hold an offload bundle",
     ),
     "short": (samples.compressed(PLAIN, 3, size=1 << 30), f"inflates to {len(PLAIN)} bytes, not"),
+    "padding": (samples.compressed(PLAIN + bytes(1 << 20), 2), "but it goes on to"),
+    "same ID": (
+        samples.bundle_for("gfx90a", "gfx908").replace(b"gfx908", b"gfx90a"),
+        "the same ID",
+    ),
+    "cut code": (
+        samples.bundle({"hip-x": samples.code_object("gfx90a")[:200]}),
+        "table of sections",
+    ),
     "cut ELF": (elf_header()[:20], "the ELF header ends at byte 64"),
     "sections": (elf_header(shoff=64, shnum=60000), "the table of sections ends at byte"),
     "section count": (patched(elf_header(shoff=64), 96, "<Q", 1 << 60), f"{1 << 60} sections"),

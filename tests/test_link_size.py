@@ -36,9 +36,14 @@ def large(work):
     )
 
 
-@pytest.mark.parametrize("rest", ["two.o", "-L . -ltwo", "--offload-arch=gfx90a main.hip two.o"])
+@pytest.mark.parametrize(
+    "rest", ["two.o", "-L . -ltwo", "-Wl,@more", "--offload-arch=gfx90a main.hip two.o"]
+)
 def test_it_comes_before_the_link(work, large, rest):
     work.write("main.hip", PROGRAM)
+    work.write("more", "-L. -Bstatic -ltwo -Bdynamic")
+    if "more" in rest:
+        work.write("libtwo.so", "")
     said = large("one.o", *rest.split(), "-Werror")
     assert f"2.00 {WARNING}" in said
     assert said.endswith("[-Wlarge-device-code]\nlinked\n")

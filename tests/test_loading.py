@@ -39,7 +39,7 @@ def test_the_choice_is_comgrs():
         asked = [device, *(_as_family(device, each) for each in family)]
         theirs = next(filter(None, (comgr.look_up(data, str(each)) for each in asked)), None)
         index = selection.choose(device, list(offers))
-        assert theirs == (None if index is None else f"code for {list(offers)[index]}".encode())
+        assert theirs == (None if index is None else samples.marked_code(str(list(offers)[index])))
         found += theirs is not None
     assert 500 < found < 1400
 
@@ -53,6 +53,7 @@ def _as_family(device, family):
     [
         ("gfx90a:xnack+ gfx90a:xnack-", "MI250X", "gfx90a:xnack-"),
         ("gfx90a:xnack+ gfx90a:xnack-", "gfx90a:xnack+", "gfx90a:xnack+"),
+        ("gfx90a", "amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-", "gfx90a"),
         ("gfx90a gfx90a:xnack-", "gfx90a:xnack-", "gfx90a"),
         ("gfx906:sramecc+ gfx906:sramecc-", "Radeon VII", "gfx906:sramecc-"),
         ("amdgcnspirv gfx11-generic gfx1100", "rx7900xtx", "gfx1100"),
@@ -81,6 +82,7 @@ def test_each_variable_that_is_offered_as_a_cure_works(work):
         ("gfx1030", "gfx1100", "another processor", ["gfx1100 added", "gfx11-generic"]),
         ("gfx9-generic", "gfx908", "gfx908 is not in this family", ["gfx908 added"]),
         ("gfx908:sramecc-:xnack+", "MI100", "needs sramecc- and", ["gfx908:sramecc+:xnack- added"]),
+        ("gfx9-generic:xnack+", "gfx906", "needs xnack+", ["gfx906", "generic:xnack-", "XNACK=1"]),
         ("gfx940", "MI300A", "unknown", ["gfx942 added", "gfx9-4-generic"]),
     ],
 )
@@ -95,11 +97,44 @@ def test_entries_that_the_runtime_cannot_use(work):
     for payloads, objection in [
         ({samples.entry_id("gfx908", "openmp"): b"code", "hip-x": b"x"}, "it is not HIP code"),
         ({samples.entry_id("gfx908"): b""}, "it is empty"),
+        ({samples.entry_id("gfx908"): bytes(999)}, "it is not a code object"),
         ({samples.entry_id("gfx908"): samples.code_object("gfx906")}, "was built for gfx906"),
         (many | {samples.entry_id("gfx908"): b"code"}, "so many entries"),
     ]:
         found = verdict(work, samples.bundle(payloads), "gfx908", 1)
         assert objection in found["objections"]["gfx908"]
+
+
+def test_cures_start_from_the_real_processor(work):
+    cures = verdict(work, "gfx1030", "gfx1030", 1, HSA_OVERRIDE_GFX_VERSION="11.0.0")["cures"]
+    assert cures[-1] == "unset HSA_OVERRIDE_GFX_VERSION"
+    assert not any("gfx11" in cure for cure in cures)
+
+
+def test_relocatable_code_linked_for_a_target_that_it_lacks(work):
+    work.write("a.hip", KERNEL)
+    work.run("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", "-fPIC", "-c", "a.hip")
+    work.run("wavecc", "--offload-arch=gfx942", "-fgpu-rdc", "-shared", "a.o")
+    found = verdict(work, (work / "a.out").read_bytes(), "gfx942", 1)
+    assert "it is empty" in found["objections"]["gfx942"]
+    assert found["cures"][0] == "compile all of its sources with --offload-arch=gfx942"
+    assert not any("HSA_" in cure for cure in found["cures"])
+
+
+def test_a_link_to_a_library_finds_its_neighbours_and_not_the_originals(work):
+    work.write("real/a.c", "int a;\n")
+    work.write("a.hip", KERNEL)
+    work.run("gcc", "-shared", "real/a.c", "-o", "real/libk.so")
+    link = ("-Lreal", "-Wl,--no-as-needed,-rpath,$ORIGIN", "-lk")
+    work.run("gcc", "-shared", "real/a.c", *link, "-o", "real/libtop.so")
+    (work / "view").mkdir()
+    (work / "view/libtop.so").symlink_to("../real/libtop.so")
+    work.run("wavecc", "--offload-arch=gfx908", "-shared", "-fPIC", "a.hip", "-o", "view/libk.so")
+    work.run("wavetool", "inspect", "view/libtop.so", "--device=gfx90a", status=1)
+    said = work.run("wavetool", "inspect", "real", "--device=gfx90a").stdout
+    assert "there is no HIP code to load" in said
+    (work / "real/link.so").symlink_to("../view/libk.so")
+    work.run("wavetool", "inspect", "real", "--device=gfx90a", status=1)
 
 
 def test_one_bundle_without_the_target_fails_the_file(work):

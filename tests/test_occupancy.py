@@ -73,6 +73,7 @@ SMALL = Demand(64, True, vgprs=8, vgpr_blocks=1, sgprs=8, lds=0, min_threads=1, 
         ({"lds": 21845}, 256, (2, "lds")),  # three would fit, but for the granule of 512
         ({"vgprs": 96}, 256, (5, "vgprs")),
         ({"vgprs": 96}, 1024, (4, "vgprs")),  # the fifth wave is no whole block
+        ({"vgpr_blocks": 10, "max_threads": 768}, None, (6, "block_size")),
         ({}, 768, (6, "block_size")),
         ({"max_threads": 256}, 512, (0, "launch_bound")),
         ({"lds": 65537}, 64, (0, "lds")),

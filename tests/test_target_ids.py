@@ -57,6 +57,7 @@ def test_spellings(typed, result):
     ("typed", "result"),
     [
         ("MI300X", "gfx942"),
+        ("MI300X MI250 gfx1100, MI100:xnack+", "gfx1100 gfx908:xnack+ gfx90a gfx942"),
         ("AMD Instinct(TM) MI250X; mi-100", "gfx908 gfx90a"),
         ("Radeon RX 7800 XT,rx7900xtx", "gfx1100 gfx1101"),
         ("AMD Radeon™ PRO W6800, 780m, strix_halo", "gfx1030 gfx1103 gfx1151"),
@@ -83,7 +84,7 @@ def test_every_product_is_found_under_its_own_name():
         (["gfx908:xnack+:sramecc+,gfx908:xnack-"], "sramecc is", "gfx908:xnack+,gfx908:xnack-"),
         (["gfx908:xnack+,gfx908:xnack-:sramecc+"], "sramecc is", "gfx908:xnack+,gfx908:xnack-"),
         (["MI300X"], "it is a product; use --gpu-arch", "gfx942"),
-        (["MI300Y", "--gpu-arch"], "unknown product 'MI300Y' in --gpu-arch", "gfx942"),
+        (["RX 6800M,MI100", "--gpu-arch"], "unknown product 'RX 6800M' in --gpu-arch", "gfx908"),
         (["MI250", "--gpu-arch", "--offload-id=gfx90a:xnack+"], "from --offload-id", "gfx90a"),
     ],
 )

@@ -8,7 +8,7 @@ from wavecc.binary.region import Pieces, Region
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 ALIGNMENT = 4096
-MAX_ENTRIES, MAX_ID_LENGTH = 4096, 1024
+MAX_ENTRIES, MAX_ID_LENGTH = 512, 1024
 
 _COUNT = struct.Struct("<Q")
 _ROW = struct.Struct("<QQQ")  # payload offset, payload size, length of the ID that follows
@@ -64,4 +64,6 @@ def read(data: Region) -> tuple[list[Entry], int]:
         end = max(end, position, offset + size)
     if position + sum(entry.payload.size for entry in entries) > end:
         raise data.error("its entries overlap")
+    if len({entry.id for entry in entries}) < count:
+        raise data.error("two of its entries have the same ID")
     return entries, end

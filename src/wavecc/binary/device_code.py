@@ -11,7 +11,8 @@ from wavecc.binary.region import Region
 from wavecc.targets import devices, processors, selection, target_id
 from wavecc.targets.target_id import TargetId
 
-CODE_OBJECT, BITCODE, SPIRV, OTHER = "code object", "bitcode", "SPIR-V", "other"
+CODE_OBJECT, BITCODE, SPIRV = "code object", "bitcode", "SPIR-V"
+EMPTY, OTHER = "empty", "other"
 BUNDLE, RELOCATABLE = "bundle", "relocatable"
 FAT_SECTION, RECORD_SECTION = ".hip_fatbin", ".llvm.offloading"
 ENTRY_SECTION = bundle.MAGIC.decode()  # followed by the entry's ID
@@ -20,7 +21,7 @@ _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SPIRV_MAGIC = b"\x03\x02\x23\x07"
 _MAGICS = (elf.MAGIC, bundle.MAGIC, compression.MAGIC, offload_binary.MAGIC, *_BITCODE_MAGIC)
 _HIP_KINDS = ("hip", "hipv4", "hcc")
-_IDENTITY = struct.Struct("<8xB9xH28xI12x")  # of an ELF header: ABI version, machine, flags
+_IDENTITY = struct.Struct("<8xB9xH20xQI8xH2x")  # ABI version, machine, e_shoff, flags, e_shnum
 _EM_AMDGPU = 224
 _FEATURE_SHIFTS = {"sramecc": 10, "xnack": 8}  # two bits each, of which 2 means off and 3 on
 _V3_FEATURE_BITS = {"sramecc": 0x200, "xnack": 0x100}  # on or off; there is no "any"
@@ -88,7 +89,9 @@ def bundles(data: Region) -> Iterator[Unit]:
         rest = data.part(position, data.size - position, f"the bundle at byte {position}")
         if rest.head(len(compression.MAGIC)) == compression.MAGIC:
             how, plain, size = compression.inflate(rest)
-            entries, _ = bundle.read(plain)
+            entries, end = bundle.read(plain)
+            if plain.size - end >= bundle.ALIGNMENT:
+                raise plain.error(f"its entries end at byte {end}, but it goes on to {plain.size}")
         else:
             how, (entries, size) = None, bundle.read(rest)
         images = tuple(image(*each) for each in entries if not each.id.startswith("host-"))
@@ -111,9 +114,11 @@ def image(entry_id: str, data: Region) -> Image:
     target, start = bundle.target_of(entry_id), data.head(len(elf.MAGIC))
     if start == elf.MAGIC and (identity := _identity(data)):
         version, built_for = identity
+        if not built_for:  # what lld makes of no input, when no object has code for the target
+            return Image(entry_id, target or EMPTY, data, EMPTY)
         return Image(entry_id, target or built_for, data, CODE_OBJECT, version, built_for)
     known = BITCODE if start in _BITCODE_MAGIC else SPIRV if start == _SPIRV_MAGIC else OTHER
-    return Image(entry_id, target or entry_id, data, known)
+    return Image(entry_id, target or entry_id, data, known if data.size else EMPTY)
 
 
 def _elf_units(data: Region) -> Iterator[Unit]:
@@ -152,13 +157,14 @@ def _records(data: Region) -> Unit:
 
 def _identity(data: Region) -> tuple[int, str] | None:
     """The version and target of a code object, or None for another ELF file."""
-    abi, machine, flags = data.unpack(_IDENTITY, 0, "the ELF header")
+    abi, machine, table, flags, rows = data.unpack(_IDENTITY, 0, "the ELF header")
     if machine != _EM_AMDGPU:
         return None
+    data.part(table, rows * elf.SECTION_SIZE, "the table of sections")  # it comes last
     version = abi + 2
     name = processors.NAME_BY_MACH.get(flags & 0xFF)
     if name is None:
-        return version, f"unknown-{flags & 0xFF:#x}"
+        return version, f"unknown-{flags & 0xFF:#x}" if flags or abi else ""
     for feature in processors.FEATURES:
         state = flags >> _FEATURE_SHIFTS[feature] & 3
         if version > 3 and state >= 2:

@@ -19,10 +19,11 @@ MAGIC = b"\x7fELF"
 SUPPORTED = MAGIC + b"\x02\x01"
 SYMBOL, RELOCATION = struct.Struct("<IBBHQQ"), struct.Struct("<QIIq")
 DYNAMIC = struct.Struct("<qQ")
+SECTION_SIZE = 64
 STT_OBJECT, STT_FUNC = 1, 2
 
 _NOTE = struct.Struct("<III")
-_NAME_AND_TYPE, _SECTION_SIZE = struct.Struct("<II"), 64
+_NAME_AND_TYPE = struct.Struct("<II")
 _MAX_SECTION_NAME, _MAX_NAME = 256, 4096  # longer ones are cut; those of symbols never are
 _MAX_SECTIONS = 1 << 20
 _EXTENDED_INDEX = 0xFFFF
@@ -160,13 +161,13 @@ class Elf:
             return []
         count, index = self.header.e_shnum, self.header.e_shstrndx
         if not count or index == _EXTENDED_INDEX:  # the first row holds what the header cannot
-            first = Section(0, "", self.data.read(place, _SECTION_SIZE, what)).header
+            first = Section(0, "", self.data.read(place, SECTION_SIZE, what)).header
             count = count or first.sh_size
             index = first.sh_link if index == _EXTENDED_INDEX else index
         if count > _MAX_SECTIONS:
             raise self.data.error(f"it claims {count} sections, and the limit is {_MAX_SECTIONS}")
-        table = self.data.read(place, count * _SECTION_SIZE, what)
-        rows = [table[at : at + _SECTION_SIZE] for at in range(0, len(table), _SECTION_SIZE)]
+        table = self.data.read(place, count * SECTION_SIZE, what)
+        rows = [table[at : at + SECTION_SIZE] for at in range(0, len(table), SECTION_SIZE)]
         if index >= count:
             raise self.data.error(f"the names of its {count} sections are in section {index}")
         names = self.contents(Section(index, "", rows[index]))

@@ -11,15 +11,20 @@ _SNIFFED = 64
 
 
 def files_under(folder: str) -> Iterator[str]:
-    """In the order of their names. Links are not followed, so each file comes once."""
+    """Each once, in the order of their names. A link counts if it leads to a file elsewhere."""
+    root, outside = os.path.join(os.path.realpath(folder), ""), set()
 
     def fail(error: OSError) -> None:
         raise error
 
     for parent, folders, names in os.walk(folder, onerror=fail):
         folders.sort()
-        paths = (os.path.join(parent, name) for name in sorted(names))
-        yield from (path for path in paths if os.path.isfile(path) and not os.path.islink(path))
+        for path in filter(os.path.isfile, (os.path.join(parent, n) for n in sorted(names))):
+            if not os.path.islink(path):
+                yield path
+            elif not (real := os.path.realpath(path)).startswith(root) and real not in outside:
+                outside.add(real)
+                yield path
 
 
 def is_known(data: Region) -> bool:

@@ -34,7 +34,7 @@ def needed(path: str, environ: Mapping[str, str]) -> Iterator[Need]:
     from_variable = [each or "." for each in _split(environ.get("LD_LIBRARY_PATH", ""))]
     system = [*_configured(_LOADER_SETTINGS, set()), *_DEFAULT_FOLDERS]
     seen: set[str] = set()
-    waiting: deque[tuple[str, list[str]]] = deque([(os.path.realpath(path), [])])
+    waiting: deque[tuple[str, list[str]]] = deque([(_as_loaded(path), [])])
     while waiting:
         current, inherited = waiting.popleft()
         file = Elf(region.of_path(current))
@@ -48,6 +48,13 @@ def needed(path: str, environ: Mapping[str, str]) -> Iterator[Need]:
                 found = _search(_expand(name, current), search, file)
                 yield Need(name, current, found)
                 waiting += [(found, passed_on)] if found else []
+
+
+def _as_loaded(path: str) -> str:
+    """$ORIGIN follows the links to a program, but not those to a library."""
+    segments = Elf(region.of_path(path)).segments()
+    is_program = any(each.p_type == "PT_INTERP" for each in segments)
+    return os.path.realpath(path) if is_program else os.path.abspath(path)
 
 
 def _search(name: str, folders: list[str], user: Elf) -> str | None:

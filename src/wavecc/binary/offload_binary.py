@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.binary.bundle import MAX_ENTRIES, MAX_ID_LENGTH
+from wavecc.binary.bundle import MAX_ID_LENGTH
 from wavecc.binary.region import Region
 
 MAGIC = b"\x10\xff\x10\xad"
@@ -13,7 +13,7 @@ _HEADER = struct.Struct("<4sIQQQ")  # magic, version, size, the entry's offset a
 _ENTRY = struct.Struct("<HHIQQQQ")  # two kinds, flags, then offset and size of strings and image
 _PAIR = struct.Struct("<QQ")
 _KINDS = {1: "openmp", 2: "cuda", 3: "hip", 4: "hip", 8: "sycl"}  # older releases gave HIP 3
-_MAX_PAIRS = 64
+_MAX_PAIRS, _MAX_RECORDS = 64, 1 << 20
 
 
 class Record(NamedTuple):
@@ -24,7 +24,7 @@ class Record(NamedTuple):
 
 def read(data: Region) -> Iterator[Record]:
     position = 0
-    for index in range(MAX_ENTRIES * 256):
+    for index in range(_MAX_RECORDS):
         if position >= data.size:
             return
         name = f"record {index}"
@@ -33,7 +33,7 @@ def read(data: Region) -> Iterator[Record]:
             raise data.error(f"{name} at byte {position} is not an offload binary of version 1")
         yield _record(data.part(position, size, name), entry)
         position += size + -size % 8
-    raise data.error(f"it has more than {MAX_ENTRIES * 256} records")
+    raise data.error(f"it has more than {_MAX_RECORDS} records")
 
 
 def _record(whole: Region, entry: int) -> Record:

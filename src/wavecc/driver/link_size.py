@@ -7,6 +7,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 
+from wavecc.driver import response_files
 from wavecc.driver.own_warnings import LARGE_DEVICE_CODE, OwnWarning
 from wavecc.errors import WaveccError
 
@@ -29,19 +30,27 @@ def warnings(argv: Sequence[str]) -> Iterator[OwnWarning]:
 
 
 def _inputs(argv: Sequence[str]) -> Iterator[str]:
-    values: dict[str, list[str]] = {"-L": [], "-l": [], "-o": [], "": []}
-    words = (
+    folders: list[str] = []
+    libraries: list[list[str]] = []  # the file names that each may have
+    suffixes = [".so", ".a"]
+    parts = (
         part for word in argv[1:] for part in (word.split(",") if word[:4] == "-Wl," else [word])
     )
+    words = (word.text for word in response_files.expand(parts))
     for word in words:
-        if word[:2] in ("-L", "-l", "-o"):
-            values[word[:2]].append(word[2:] or next(words, ""))
-        elif not word.startswith("-"):
-            values[""].append(word)
-    yield from filter(os.path.isfile, values[""])
-    for name in values["-l"]:
-        names = [name[1:]] if name.startswith(":") else [f"lib{name}.so", f"lib{name}.a"]
-        paths = (os.path.join(folder, each) for folder in values["-L"] for each in names)
+        value = (word[2:] or next(words, "")) if word[:2] in ("-L", "-l", "-o") else word
+        if word in ("-Bstatic", "-static", "-Bdynamic"):
+            suffixes = [".so", ".a"] if word == "-Bdynamic" else [".a"]
+        elif word.startswith("-L"):
+            folders.append(value)
+        elif word.startswith("-l"):
+            libraries.append(
+                [value[1:]] if value[:1] == ":" else [f"lib{value}{s}" for s in suffixes]
+            )
+        elif not word.startswith("-") and os.path.isfile(word):
+            yield word
+    for names in libraries:
+        paths = (os.path.join(folder, name) for folder in folders for name in names)
         yield from [*filter(os.path.isfile, paths)][:1]
 
 

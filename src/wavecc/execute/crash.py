@@ -45,5 +45,5 @@ def _new_reproducer(parent: str, done: Exit) -> str:
 def _write_script(folder: str, argv: tuple[str, ...], run_in: str | None = None) -> str:
     place = shlex.quote(run_in) if run_in else '"$(dirname "$0")"'
     script = f"#!/bin/sh\ncd {place} && exec {shlex.join(argv)}\n"
-    files.publish(f"{folder}/replay.sh", os.fsencode(script), executable=True)
+    files.publish(f"{folder}/replay.sh", os.fsencode(script), mode=0o777)
     return f"{folder}/replay.sh"

@@ -57,7 +57,7 @@ def discard(path: str) -> None:
             os.unlink(path)
 
 
-def publish(path: str, data: bytes | Iterable[bytes], executable: bool = False) -> None:
+def publish(path: str, data: bytes | Iterable[bytes], mode: int = 0o666) -> None:
     chunks = [data] if isinstance(data, bytes) else data
     if path == "-":
         sys.stdout.buffer.writelines(chunks)
@@ -65,7 +65,7 @@ def publish(path: str, data: bytes | Iterable[bytes], executable: bool = False) 
         return
     try:
         if _is_replaceable(path):
-            _replace(path, chunks, 0o777 if executable else 0o666)
+            _replace(path, chunks, mode)
         else:
             with open(path, "wb") as file:
                 file.writelines(chunks)

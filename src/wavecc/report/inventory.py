@@ -16,6 +16,7 @@ class Offer(NamedTuple):
     fits: TargetId | None  # None if the runtime passes it over
     built_for: str
     is_hip: bool
+    format: str
 
 
 class Choice(NamedTuple):
@@ -48,7 +49,9 @@ def take(data: Region) -> Inventory:
             found.sizes[holding] += each.data.size
             found.counts[holding] += 1
         if any(each.is_hip for each in unit.images):
-            offers = (Offer(e.target, e.offer, e.built_for, e.is_hip) for e in unit.images)
+            offers = (
+                Offer(e.target, e.offer, e.built_for, e.is_hip, e.format) for e in unit.images
+            )
             found.choices[Choice(tuple(offers), _visible(unit))] += 1
     return found
 

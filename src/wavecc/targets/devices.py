@@ -16,6 +16,7 @@ OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 
 class Device(NamedTuple):
     target: TargetId
+    real: TargetId  # what it is without HSA_OVERRIDE_GFX_VERSION
     notes: tuple[str, ...]  # what was assumed, and what the environment changed
 
 
@@ -24,7 +25,7 @@ def named(text: str, origin: str, environ: Mapping[str, str]) -> Device:
     if not processor.is_real:
         example = next(iter(processor.members), "gfx90a")
         raise WaveccError(f"{processor.name} in {origin} is no GPU; name one, such as {example}")
-    product = products.find(text)
+    product = products.find(text.partition(":")[0])
     return _complete(processor, dict(features), not product or product.has_ecc, environ)
 
 
@@ -59,7 +60,8 @@ def _complete(
         if name not in given:
             why = f"HSA_XNACK={xnack}" if name == "xnack" and xnack in ("0", "1") else "as is usual"
             notes.append(f"{target_id.sign(name, on)} is assumed ({why})")
-    return Device(TargetId(processor, features), tuple(notes))
+    own = tuple((name, given.get(name, usual[name])) for name in real.features)
+    return Device(TargetId(processor, features), TargetId(real, own), tuple(notes))
 
 
 def _override(environ: Mapping[str, str]) -> Processor | None:

@@ -56,7 +56,13 @@ def best_case(hardware: Hardware, demand: Demand) -> Occupancy:
         **_by_registers(unit.hardware, demand),
     }
     limiter = min(limits, key=limits.__getitem__)
-    return Occupancy(limits[limiter], limiter)
+    waves = limits[limiter]
+    if limiter == WAVES_PER_EU:
+        # The metadata has no least block size, but LLVM pads the registers to suit a fixed one.
+        for name, lds in ((LDS, demand.lds), (BLOCK_SIZE, 0)):
+            if _over_all_sizes(unit, demand.max_threads, demand.max_threads, lds) == waves:
+                limiter = name
+    return Occupancy(waves, limiter)
 
 
 def at_launch(hardware: Hardware, demand: Demand, threads: int) -> Occupancy:

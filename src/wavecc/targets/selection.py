@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from wavecc.targets import devices, local_gpus, target_id
-from wavecc.targets.processors import PROCESSORS, SPIRV
+from wavecc.targets.devices import Device
+from wavecc.targets.processors import BY_NAME, PROCESSORS, SPIRV
 from wavecc.targets.target_id import TargetId, sign
 
 Offers = Sequence[TargetId | None]  # in the bundle's order; None for one that the runtime ignores
@@ -32,40 +33,50 @@ def objection(device: TargetId, offer: TargetId) -> str | None:
     return "; ".join(clashes) or None
 
 
-def rebuilds_that_help(device: TargetId, offered: Sequence[TargetId]) -> Iterator[str]:
-    yield _rebuild(device, [each for each in offered if each.processor == device.processor])
-    if generic := device.processor.generic:
-        yield f"rebuild it with --offload-arch={generic}, which serves the whole family"
+def rebuilds_that_help(device: Device, offered: Sequence[TargetId]) -> Iterator[str]:
+    real = device.real
+    unset = f", and unset {devices.OVERRIDE}" if real != device.target else ""
+    yield _rebuild(real, offered) + unset
+    if family := BY_NAME.get(real.processor.generic):
+        generic = _rebuild(real._replace(processor=family), offered)
+        yield f"{generic}, which serves the whole family{unset}"
 
 
-def settings_that_help(device: TargetId, bundles: Sequence[Offers]) -> Iterator[str]:
+def settings_that_help(device: Device, bundles: Sequence[Offers]) -> Iterator[str]:
     """Variables under which every one of the bundles would load."""
 
     def suits(other: TargetId) -> bool:
-        return other != device and all(choose(other, offers) is not None for offers in bundles)
+        return other != device.target and all(choose(other, each) is not None for each in bundles)
 
-    processor, features = device.processor, dict(device.features)
+    features = dict(device.target.features)
     if "xnack" in features:
         features["xnack"] = not features["xnack"]
-        if suits(TargetId(processor, tuple(features.items()))):
+        if suits(device.target._replace(features=tuple(features.items()))):
             yield f"run it with HSA_XNACK={int(features['xnack'])}"
-    alike = [each for each in PROCESSORS if each.instruction_set == processor.instruction_set]
-    for other in sorted(alike, key=lambda each: each.hardware != processor.hardware):
-        if suits(device._replace(processor=other)):
-            caution = "" if other.hardware == processor.hardware else ", but another register file"
+    if suits(device.real):
+        yield f"unset {devices.OVERRIDE}"
+        return
+    own = device.real.processor
+    alike = [each for each in PROCESSORS if each.instruction_set == own.instruction_set]
+    for other in sorted(alike, key=lambda each: each.hardware != own.hardware):
+        if suits(device.real._replace(processor=other)):
+            caution = "" if other.hardware == own.hardware else ", but another register file"
             yield (
                 f"run it with {devices.OVERRIDE}={local_gpus.version(other.name)}, which AMD does "
                 f"not support: {other.name} has the same instructions{caution}"
             )
-            break
+            return
 
 
-def _rebuild(device: TargetId, siblings: list[TargetId]) -> str:
+def _rebuild(wanted: TargetId, offered: Sequence[TargetId]) -> str:
     """The target to add must name the same features as those of its processor that are there."""
+    siblings = [each for each in offered if each.processor == wanted.processor]
     named = {name for each in siblings for name, _ in each.features}
-    added = device._replace(features=tuple(each for each in device.features if each[0] in named))
+    added = wanted._replace(features=tuple(each for each in wanted.features if each[0] in named))
+    if added in siblings:
+        return f"compile all of its sources with --offload-arch={added}"
     if target_id.conflict(dict.fromkeys([added, *siblings], "")):
-        return f"rebuild it with --offload-arch={device.processor.name} in place of its other IDs"
+        return f"rebuild it with --offload-arch={wanted.processor.name} in place of its other IDs"
     return f"rebuild it with --offload-arch={added} added"
 
 

@@ -8,6 +8,8 @@ from wavecc.errors import WaveccError
 from wavecc.targets import products
 from wavecc.targets.processors import BY_NAME, FEATURES, TOO_NEW, WITHDRAWN, Processor
 
+_TRIPLE = "amdgcn-amd-amdhsa--"  # rocminfo puts it ahead of an ID
+
 
 class TargetId(NamedTuple):
     processor: Processor
@@ -37,7 +39,9 @@ def split_names(text: str) -> list[str]:
     names: list[str] = []
     for item in re.split("[,;]", text):
         words = item.split()
-        separate = all(_is_id(word) or word.lower() == "native" for word in words)
+        separate = all(
+            _is_id(word) or word.lower() == "native" or products.find(word) for word in words
+        )
         names += words if separate else [" ".join(words)]
     return names
 
@@ -55,17 +59,17 @@ def parse(text: str, origin: str) -> TargetId:
 
 def parse_name(text: str, origin: str) -> TargetId:
     """Parse an ID or the name of a product, which means its bare processor."""
-    if product := products.find(text):
-        return TargetId(product.processor)
+    text = text.removeprefix(_TRIPLE)
+    name, colon, settings = text.partition(":")
+    if product := products.find(name):
+        return parse(product.processor.name + colon + settings, origin)
     if _is_id(text):
         return parse(text, origin)
-    close = _closest(products.key(text), products.by_key())
-    meant = products.by_key()[close] if close else None
-    hint = f"did you mean {meant.name}?" if meant else "'wavetool targets' lists them"
-    raise InvalidTarget(
-        f"unknown product '{text}' in {origin}; {hint}",
-        TargetId(meant.processor) if meant else None,
-    )
+    # Products with like names differ in their processor, so the guess is never acted on.
+    close = _closest(products.key(name), products.by_key())
+    guess = f"did you mean {products.by_key()[close].name}? If not, " if close else ""
+    hint = f"{guess}name its processor, which rocminfo shows"
+    raise InvalidTarget(f"unknown product '{text}' in {origin}; {hint}", None)
 
 
 def recognise(text: str) -> TargetId | None:
@@ -113,7 +117,7 @@ def in_bundle_order(targets: Iterable[TargetId]) -> tuple[TargetId, ...]:
 
 def _is_id(text: str) -> bool:
     name = text.lower().partition(":")[0]
-    return name in BY_NAME or name.startswith(("gfx", "sm_", "compute_"))
+    return name in BY_NAME or name.startswith(("gfx", "sm_", "compute_", _TRIPLE))
 
 
 def _processor(name: str, faults: list[str]) -> Processor | None:

@@ -78,8 +78,7 @@ def _extract(
     written = list(reader.each(paths, stage))
     if reader.failed:
         return None
-    if wanted and reader.targets_seen and not written:
-        raise reader.nothing_for(wanted)
+    reader.check_found(wanted)
     for each in written:
         os.replace(f"{staging}/{os.path.basename(each.path)}", each.path)
     return written

@@ -58,7 +58,8 @@ class Reader:
     def __init__(self) -> None:
         self.failed = False
         self.files: list[str] = []  # those on disk that were read
-        self.targets_seen: set[str] = set()
+        self._seen: set[str] = set()
+        self._served: set[TargetId] = set()
 
     def each(self, paths: Sequence[Path], work: Callable[[Region], Iterable[T]]) -> Iterator[T]:
         for path, is_named in paths:
@@ -74,13 +75,21 @@ class Reader:
     def images(self, data: Region, wanted: Sequence[TargetId]) -> Iterator[tuple[int, Image]]:
         """With the number of its bundle. No wanted targets means all."""
         for number, unit in enumerate(device_code.units(data)):
-            self.targets_seen.update(each.target for each in unit.images)
+            self._seen.update(each.target for each in unit.images)
+            self._served.update(
+                t for t in wanted if t in self._served or device_code.serving([t], unit.images)
+            )
             for image in device_code.serving(wanted, unit.images) if wanted else unit.images:
                 yield number, image
 
-    def nothing_for(self, wanted: Sequence[TargetId]) -> WaveccError:
-        seen = region.printable(", ".join(sorted(self.targets_seen)))
-        return WaveccError(f"there is no code for {', '.join(map(str, wanted))}, only for {seen}")
+    def check_found(self, wanted: Sequence[TargetId]) -> None:
+        absent = [str(each) for each in wanted if each not in self._served]
+        if absent and self._seen:
+            message = f"there is no code for {', '.join(absent)}, only for "
+            message += region.printable(", ".join(sorted(self._seen)))
+            if not self._served:
+                raise WaveccError(message)
+            warn(message)
 
     def fail(self, error: WaveccError | OSError) -> None:
         self.failed = True

@@ -42,24 +42,26 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     missing = [each for each in needs if not each.path]
     for each in missing:
         inputs.warn(f"{each.name}, which {each.needed_by} needs, was not found or checked")
-    judged = [(device, loading.judge(device.target, files)) for device in wanted]
+    judged = [(device, loading.judge(device, files)) for device in wanted]
     if reader.failed:
         judged = []  # a verdict on a part would be taken for one on the whole
     if arguments.json and (files or not reader.failed):
         output.print_json(_as_json(files, judged, missing))
     elif files or not reader.failed:
         _print_inventory(files)
-        _print_verdicts(judged)
+        _print_verdicts(judged, missing)
     if reader.failed:
         return output.BAD_INPUT
     return output.YES if all(_loads(verdicts) for _, verdicts in judged) else output.NO
 
 
 def _devices(names: list[str], environ: Mapping[str, str]) -> list[Device]:
-    if names:
-        return [devices.named(name, "--device", environ) for name in names]
-    found = []
-    for gpu in local_gpus.find():
+    explicit = [name for name in names if name.lower() != "native"]
+    found = [devices.named(name, "--device", environ) for name in explicit]
+    gpus = local_gpus.find() if not names or explicit != names else []
+    if names and not found and not gpus:
+        raise WaveccError("'native' names no device, as this machine has no AMD GPU")
+    for gpu in gpus:
         try:
             found.append(devices.present(gpu, environ))
         except WaveccError as error:
@@ -134,12 +136,19 @@ def _print_inventory(files: list[Inventory]) -> None:
         print("There is no device code.")
 
 
-def _print_verdicts(judged: Judged) -> None:
+def _print_verdicts(judged: Judged, missing: list[Need]) -> None:
     for device, verdicts in judged:
-        print(f"\nOn {device.target}: {'it loads' if _loads(verdicts) else 'it will NOT load'}")
+        print(f"\nOn {device.target}: {_headline(verdicts, missing)}")
         lines = [f"note: {note}" for note in device.notes]
         for line in (*lines, *(line for each in verdicts for line in _verdict_lines(each))):
             print(f"  {printable(line)}")
+
+
+def _headline(verdicts: list[Verdict], missing: list[Need]) -> str:
+    if not _loads(verdicts):
+        return "it will NOT load"
+    said = "it loads" if verdicts else "there is no HIP code to load"
+    return said + (", apart from the libraries that were not found" if missing else "")
 
 
 def _verdict_lines(verdict: Verdict) -> Iterator[str]:

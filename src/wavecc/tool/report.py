@@ -69,12 +69,13 @@ def _code_objects(reader: inputs.Reader, arguments: argparse.Namespace) -> Itera
             formats.setdefault(image.format, data.place)
             if image.format == device_code.CODE_OBJECT:
                 yield data.place, image
+            elif image.format == device_code.OTHER and image.is_hip:
+                raise image.data.error("it is not a code object")
 
     yield from reader.each(inputs.expand(arguments.paths), within)
     if reader.failed:
         return
-    if wanted and reader.targets_seen and not formats:
-        raise reader.nothing_for(wanted)
+    reader.check_found(wanted)
     for kind in (device_code.BITCODE, device_code.SPIRV):
         message = f"{formats.get(kind)} holds {kind}, which has no registers until it is linked"
         if kind in formats and device_code.CODE_OBJECT not in formats:

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import stat
 from collections.abc import Mapping
 
 from wavecc.binary import holders, region
@@ -39,8 +38,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
             raise data.error(f"it has no code for {target}, only for {present}")
         if served < slimmer.units:
             inputs.warn(f"only {served} of the {slimmer.units} bundles have code for {target}")
-    executable = bool(os.stat(path).st_mode & stat.S_IXUSR)
-    files.publish(destination, region.chunks_of(pieces), executable)
+    files.publish(destination, region.chunks_of(pieces), os.stat(path).st_mode & 0o777)
 
     sizes = {"bytes_before": data.size, "bytes_after": region.size_of(pieces)}
     if arguments.json:
