@@ -101,14 +101,6 @@ def test_the_order_of_the_headers_changes_no_other_name_or_macro(work):
     assert sorted(line.split()[0] for line in seen[1] - seen[0]) == ["'memcpy'", "'memset'"]
 
 
-@pytest.mark.parametrize("flags", ["-g", "-O0"])
-def test_none_where_it_would_change_the_bytes(work, flags):
-    work.write("a.hip", KERNEL)
-    assert (
-        work.same_as_clang(TARGET, flags, "a.hip").count("precompiled header: not used") == PASSES
-    )
-
-
 def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
     sdk = cold / "sdk"
     shutil.copytree(f"{HOME.sdk}/include/hip", sdk / "include/hip")

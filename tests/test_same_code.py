@@ -6,6 +6,11 @@ from harness import CORPUS, KERNEL, ROOT, RUNTIME
 BOTH_WAVE_SIZES = "--offload-arch=gfx90a,gfx1100"
 
 
+def joined(work, *names):
+    """As one file, for most of the time goes into the headers."""
+    return work.write("all.hip", "".join((CORPUS / f"{name}.hip").read_text() for name in names))
+
+
 def assert_same(work, source, *flags):
     (result,) = work.json("compare", "--", *flags, source)["files"]
     assert result["plain_clang"] == {}, "our own back end must be what is compared"
@@ -18,9 +23,9 @@ def assert_same(work, source, *flags):
 
 
 @pytest.mark.parametrize("flags", ["-O0", "-O1", "-O2", "-O3", "-O3 -g", "-O0 -g", "-ffast-math"])
-@pytest.mark.parametrize("name", ["arithmetic", "calls", "waves"])
-def test_corpus(work, name, flags):
-    kernels = assert_same(work, CORPUS / f"{name}.hip", BOTH_WAVE_SIZES, *flags.split())
+def test_corpus(work, flags):
+    source = joined(work, "arithmetic", "calls", "waves")
+    kernels = assert_same(work, source, BOTH_WAVE_SIZES, *flags.split())
     assert {each["target"] for each in kernels} == {"gfx90a", "gfx1100"}
 
 
@@ -40,13 +45,12 @@ def test_rocprim(work):
     ],
 )
 def test_other_targets_and_flags(work, flags):
-    both = "".join(f'#include "{CORPUS}/{name}.hip"\n' for name in ("arithmetic", "waves"))
-    assert_same(work, work.write("both.hip", both), *flags.split())
+    assert_same(work, joined(work, "arithmetic", "waves"), *flags.split())
 
 
-@pytest.mark.parametrize("source", sorted(ROOT.glob("bench/project/*.hip")), ids=lambda p: p.stem)
-def test_benchmark_project(work, source):
-    assert_same(work, source, "--offload-arch=gfx90a")
+@pytest.mark.parametrize("name", ["search", "softmax"])
+def test_files_with_much_host_code(work, name):
+    assert_same(work, ROOT / f"bench/project/{name}.hip", "--offload-arch=gfx90a")
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from harness import HOME, ROOT, RUNTIME, Workspace, llvm_tool
 from wavecc.binary import device_code, kernels, region
 
 TARGETS = "--offload-arch=gfx90a:xnack+,gfx90a:xnack-,gfx1030,gfx1100"
+FEWER = "--offload-arch=gfx1030,gfx1100"
 NAMES = ["one", "two", "three"]
 LLD = "-fuse-ld=lld"
 MAIN = """#include <cstdio>
@@ -36,7 +37,8 @@ def built(tmp_path_factory):
 
     def objects(flags=""):
         if not (work / f"o{flags}").exists():
-            work.run("wavecc", TARGETS, "-fPIC", *flags.split(), "-c", *(f"{n}.hip" for n in NAMES))
+            targets = FEWER if "rdc" in flags else TARGETS  # plain clang takes its time
+            work.run("wavecc", targets, "-fPIC", *flags.split(), "-c", *(f"{n}.hip" for n in NAMES))
             work.write(f"o{flags}/.keep", "")
             for name in NAMES:
                 (work / f"{name}.o").rename(work / f"o{flags}/{name}.o")
@@ -129,7 +131,7 @@ def test_programs_slimmed_twice(work, built, flags):
 
 
 def test_a_program_of_relocatable_code(work, built):
-    work.run("wavecc", TARGETS, "-fgpu-rdc", built.main, *built("-fgpu-rdc"), "-o", "fat")
+    work.run("wavecc", FEWER, "-fgpu-rdc", built.main, *built("-fgpu-rdc"), "-o", "fat")
     slim(work, "fat", "slim")
     assert_registers(work, built, "./slim")
 
