@@ -11,6 +11,7 @@ class Face(NamedTuple):
     default_optimisation: str | None
     always_links_hip: bool
     target_variable: str | None
+    unread_variables: tuple[str, ...] = ()  # they add flags to the compiler that we imitate
 
 
 _HIP_SUFFIXES = (".cpp", ".cxx", ".cc", ".cu", ".cuh", ".hip")
@@ -26,6 +27,7 @@ WAVECC = Face(
     default_optimisation="-O3",
     always_links_hip=True,
     target_variable="HCC_AMDGPU_TARGET",
+    unread_variables=("HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND"),
 )
 WAVECXX = Face(
     program="wavec++",

@@ -8,12 +8,13 @@ from wavecc.errors import WaveccError
 DEFAULT_TARGET = "default-offload-arch"
 NO_NATIVE_GPU = "no-native-gpu"
 LARGE_DEVICE_CODE = "large-device-code"
+UNREAD_VARIABLE = "unread-variable"
 
 _STATES = {"-W": "on", "-Wno-": "off", "-Werror=": "error", "-Wno-error=": "on"}
 # A flag: the warning that it names, and the state that it sets.
 FLAGS = {
     prefix + name: (name, state)
-    for name in (DEFAULT_TARGET, NO_NATIVE_GPU, LARGE_DEVICE_CODE)
+    for name in (DEFAULT_TARGET, NO_NATIVE_GPU, LARGE_DEVICE_CODE, UNREAD_VARIABLE)
     for prefix, state in _STATES.items()
 }
 

@@ -90,6 +90,7 @@ def parse(
     request = Request(face, arguments, tuple(_inputs(face, arguments)))
     _check_output(request)
     request = request._replace(jobs=_jobs(request, environ), passthrough=_passthrough(environ))
+    request = request._replace(warnings=_unread_variables(request, environ))
     links_device_code = request.links_hip and request.is_relocatable
     if not request.compiles_hip and not links_device_code:
         return request
@@ -101,7 +102,17 @@ def parse(
     if request.has(Kind.HOST_ONLY):
         warnings = ()
     shown = tuple(own_warnings.judge(warnings, request.flags))
-    return request._replace(targets=targets, warnings=shown)
+    return request._replace(targets=targets, warnings=request.warnings + shown)
+
+
+def _unread_variables(request: Request, environ: Mapping[str, str]) -> tuple[str, ...]:
+    advice = "is not read; put its flags on the command line"
+    found = (
+        own_warnings.OwnWarning(own_warnings.UNREAD_VARIABLE, f"{name} {advice}")
+        for name in request.face.unread_variables
+        if request.inputs and environ.get(name, "").strip()
+    )
+    return tuple(own_warnings.judge(found, request.flags))
 
 
 def _target_list(argument: Argument) -> target_choice.TargetList:
