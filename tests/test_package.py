@@ -9,7 +9,8 @@ import pytest
 from harness import KERNEL, PROGRAM, ROOT
 
 # A package may import only those that stand after it.
-LAYERS = "tool driver report execute backend frontend toolchain llvm binary targets errors"
+LAYERS = """tool driver report execute backend passes frontend toolchain llvm binary tuning targets
+own_warnings spelling errors"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
 
 

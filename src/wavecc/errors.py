@@ -8,6 +8,7 @@ class Notice(NamedTuple):
 
     severity: str
     message: str
+    place: str = ""  # in the user's source
 
 
 class WaveccError(Exception):
@@ -39,4 +40,4 @@ def render(program: str, what: str | Notice | WaveccError | OSError) -> str:
     else:
         cause = what.strerror or str(what)
         notices = [Notice("error", f"{what.filename}: {cause}" if what.filename else cause)]
-    return "".join(f"{program}: {severity}: {message}\n" for severity, message in notices)
+    return "".join(f"{place or program}: {level}: {text}\n" for level, text, place in notices)

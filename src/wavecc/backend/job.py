@@ -1,8 +1,21 @@
-"""The back end's unit of work, as plain data."""
+"""The back end's unit of work and its outcome, as plain data."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.backend.settings import Settings
+from wavecc.passes.decision import Decision
+from wavecc.tuning.knobs import UNTUNED, Setting, Tuning
+
+
+class Unit(NamedTuple):
+    """The kernels of a module that are compiled together, and how."""
+
+    tuning: Tuning = UNTUNED
+    bounds: Mapping[str, int | None] | None = None  # by kernel, unless the front end has set them
+    waves: Mapping[str, Setting] = UNTUNED
+    kernels: tuple[tuple[str, ...], ...] = ()  # of every unit, if the module is split
+    number: int = 0
 
 
 class BackEndJob(NamedTuple):
@@ -10,6 +23,7 @@ class BackEndJob(NamedTuple):
     settings: Settings
     bitcode: str
     output: str
+    unit: Unit = Unit()
 
 
 class Warnings(NamedTuple):
@@ -17,3 +31,17 @@ class Warnings(NamedTuple):
 
     optimiser: tuple[str, ...] = ()
     code_generator: tuple[str, ...] = ()
+
+
+class Outcome(NamedTuple):
+    warnings: Warnings = Warnings()
+    decisions: tuple[Decision, ...] = ()
+    remarks: tuple[str, ...] = ()  # LLVM's, if they were asked for
+    is_bitcode: bool = False  # the output is optimised, and clang must generate its code
+
+    def joined(self, other: "Outcome") -> "Outcome":
+        warnings = (
+            ours + theirs for ours, theirs in zip(self.warnings, other.warnings, strict=True)
+        )
+        decisions, remarks = self.decisions + other.decisions, self.remarks + other.remarks
+        return Outcome(Warnings(*warnings), decisions, remarks)

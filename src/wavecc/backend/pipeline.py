@@ -1,41 +1,93 @@
-"""Optimising a module and generating its code. This runs in a worker process."""
+"""Optimising a unit and generating its code. This runs in a worker process."""
 
-from wavecc.backend.job import BackEndJob, Warnings
-from wavecc.errors import Declined
-from wavecc.llvm.ir import Context
-from wavecc.llvm.library import Library, LlvmError
+from functools import partial
+
+from wavecc.backend import remarks, worker
+from wavecc.backend.job import BackEndJob, Outcome, Unit, Warnings
+from wavecc.backend.settings import Settings
+from wavecc.errors import Declined, WaveccError
+from wavecc.llvm.ir import Module
 from wavecc.llvm.target_machine import TargetMachine
+from wavecc.passes import function_hints, inline_growth, inlining, launch_bounds, splitting, waves
+from wavecc.passes.decision import Decision
+from wavecc.tuning import knobs, thresholds
+from wavecc.tuning.thresholds import Thresholds
 
 
-def run(job: BackEndJob) -> Warnings | Declined:
-    """Write the job's object. Errors are declined, so that clang can put them in its words."""
-    try:
-        return _compile(job)
-    except (LlvmError, OSError) as error:
-        return Declined(str(error))
-
-
-def _compile(job: BackEndJob) -> Warnings | Declined:
+def run(job: BackEndJob) -> Outcome | Declined | WaveccError:
+    """Write the job's output."""
     settings = job.settings
-    library = Library(job.libllvm)
-    # The bitcode is fresh from the same LLVM, so there is nothing to upgrade or to verify.
-    library.set_options(("-disable-auto-upgrade-debug-info", *settings.llvm_options))
-    target = (settings.triple, settings.cpu, settings.features, settings.level)
-    with (
-        TargetMachine(library, *target) as machine,
-        Context(library, settings.discard_value_names) as context,
-        open(job.bitcode, "rb") as bitcode,
-    ):
-        module = context.parse(bitcode.read())
-        if module.has_variable("llvm.global_ctors") or module.has_variable("llvm.global_dtors"):
-            # The C API would put them in .ctors, and the GPU runs only .init_array.
-            return Declined("our back end does not handle device constructors")
+    limits = thresholds_of(settings, job.unit)
+    options = (
+        "-preserve-bc-uselistorder",  # the code generator's choices depend on it
+        *settings.llvm_options,
+        *limits.options,
+        *remarks.options(settings.remarks, steers_inliner=limits.policy is not None),
+    )
+    work = partial(_compile, job, limits)
+    return worker.on_module(job.libllvm, job.bitcode, work, options, settings.discard_value_names)
+
+
+def thresholds_of(settings: Settings, unit: Unit) -> Thresholds:
+    tuning = unit.tuning if settings.level else {}  # -O0 neither inlines nor unrolls
+    return thresholds.translate(tuning, settings.level_name, settings.llvm_options)
+
+
+def _compile(job: BackEndJob, limits: Thresholds, module: Module) -> Outcome | Declined:
+    settings, context = job.settings, module.context
+    # The C API would put them in .ctors, and the GPU runs only .init_array.
+    has_constructors = any(map(module.variable, ("llvm.global_ctors", "llvm.global_dtors")))
+    if has_constructors and not settings.is_required:
+        return Declined("our back end does not handle device constructors")
+    by_clang = has_constructors or settings.clang_generates_code
+    with TargetMachine(settings.triple, settings.cpu, settings.features, settings.level) as machine:
         if settings.fuse_everywhere:
             machine.fuse_everywhere()
-        machine.run_passes(module, settings.pipeline, settings.unroll_loops)
+        decisions = _Optimiser(module, machine, settings, limits).run(job.unit)
         from_optimiser = context.check()
-        code = machine.emit_object(module)
-        warnings = Warnings(from_optimiser, context.check())
+        code = module.bitcode() if by_clang else machine.emit_object(module)
+    warnings = Warnings(from_optimiser, context.check())
     with open(job.output, "wb") as output:
         output.write(code)
-    return warnings
+    return Outcome(warnings, tuple(decisions), tuple(context.remarks), by_clang)
+
+
+class _Optimiser:
+    """LLVM's pipeline, with our passes before and around it."""
+
+    def __init__(
+        self, module: Module, machine: TargetMachine, settings: Settings, limits: Thresholds
+    ) -> None:
+        self._module = module
+        self._settings = settings
+        self._limits = limits
+        self._run_llvm = partial(machine.run_passes, module, unroll_loops=settings.unroll_loops)
+        self._decisions: list[Decision] = []
+
+    def run(self, unit: Unit) -> list[Decision]:
+        optimise = partial(self._optimise, unit)
+        if unit.kernels:
+            found = splitting.run(self._module, unit.kernels, unit.number, self._run_llvm, optimise)
+            self._decisions += found
+        else:
+            optimise()
+        return self._decisions
+
+    def _optimise(self, unit: Unit) -> None:
+        module, settings, limits = self._module, self._settings, self._limits
+        if unit.bounds is not None:  # first, as the least number of waves follows from the bound
+            self._decisions += launch_bounds.run(module, unit.bounds.get)
+        self._decisions += waves.run(module, settings.cpu, settings.features, unit.waves.get)
+        if limits.unroll is not None:
+            function_hints.run(module, function_hints.UNROLL, limits.unroll)
+        if scheduler := unit.tuning.get(knobs.SCHEDULER):
+            function_hints.run(module, function_hints.SCHEDULER, scheduler)
+
+        pipeline = partial(self._run_llvm, settings.pipeline)
+        if limits.policy:
+            show = remarks.of_inliner(settings.remarks, module.context.remarks.append)
+            self._decisions += inlining.run(module, limits.policy, pipeline, show)
+        elif limits.inlines_all:
+            self._decisions += inline_growth.run(module, pipeline)
+        else:
+            pipeline()

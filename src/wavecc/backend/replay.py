@@ -4,17 +4,18 @@ import json
 import sys
 
 from wavecc.backend import pipeline
-from wavecc.backend.job import BackEndJob
+from wavecc.backend.job import BackEndJob, Unit
 from wavecc.backend.settings import Settings
 
 
 def dump(job: BackEndJob) -> str:
-    return json.dumps({**job._asdict(), "settings": job.settings._asdict()}, indent=2) + "\n"
+    parts = {"settings": job.settings._asdict(), "unit": job.unit._asdict()}
+    return json.dumps({**job._asdict(), **parts}, indent=2) + "\n"
 
 
 def load(text: str) -> BackEndJob:
-    fields = json.loads(text)
-    return BackEndJob(**{**fields, "settings": Settings(**fields["settings"])})
+    job = BackEndJob(**(fields := json.loads(text)))
+    return job._replace(settings=Settings(**fields["settings"]), unit=Unit(**fields["unit"]))
 
 
 if __name__ == "__main__":

@@ -26,16 +26,31 @@ class Settings(NamedTuple):
     triple: str
     cpu: str
     features: str
-    pipeline: str
+    level_name: str
     level: int
     unroll_loops: bool
     fuse_everywhere: bool
     discard_value_names: bool
     llvm_options: tuple[str, ...]
+    is_required: bool  # plain clang cannot take our place
+    clang_generates_code: bool
+    remarks: tuple[str, ...]
+
+    @property
+    def pipeline(self) -> str:
+        # clang puts assignment tracking for debug information ahead of LLVM's pipeline.
+        return f"{'function(declare-to-assign),' * bool(self.level)}default<{self.level_name}>"
 
 
-def from_cc1(job: Cc1) -> Settings | Declined:
-    if flag := job.first_with(Role.UNKNOWN, Role.CODE_GENERATOR):
+def level_name(value: str) -> str:
+    """Of cc1's `-O`."""
+    return _LEVELS.get(value, _LEVELS["3"])[0]
+
+
+def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
+    """Unless we are required, the job is declined wherever plain clang does it better."""
+    roles = () if is_required else (Role.CODE_GENERATOR, Role.REMARKS)
+    if flag := job.first_with(Role.UNKNOWN, *roles):
         return Declined(f"our back end does not handle {flag.words[0]}")
     options = job.values("-mllvm")
     for option in options:
@@ -58,13 +73,15 @@ def from_cc1(job: Cc1) -> Settings | Declined:
         triple=job.last("-triple"),
         cpu=job.last("-target-cpu"),
         features=_features(job),
-        # clang puts assignment tracking for debug information ahead of LLVM's pipeline.
-        pipeline=f"function(declare-to-assign),default<{name}>" if level else f"default<{name}>",
+        level_name=name,
         level=level,
         unroll_loops=unroll[-1] == "-funroll-loops" if unroll else level > 1,
         fuse_everywhere=job.last("-ffp-contract=") == "fast",
         discard_value_names=job.has("-discard-value-names"),
         llvm_options=tuple(options),
+        is_required=is_required,
+        clang_generates_code=job.first_with(Role.CODE_GENERATOR) is not None,
+        remarks=tuple(flag.words[0] for flag in job.flags if flag.role is Role.REMARKS),
     )
 
 

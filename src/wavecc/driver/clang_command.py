@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator, Mapping
 
-from wavecc.driver import options, own_warnings, wave_sizes
+from wavecc import own_warnings
+from wavecc.driver import options, tuning_flags, wave_sizes
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.toolchain import discovery, sdk
@@ -22,6 +23,12 @@ def build(request: Request, toolchain: Toolchain, scratch: str) -> tuple[str, ..
     if not _needs_wave_macro(request, toolchain.sdk):
         return command
     return _command(request, toolchain, wave_sizes.of(request.targets, command, scratch))
+
+
+def tuned(command: tuple[str, ...], request: Request) -> tuple[str, ...]:
+    """Apart from `build`, so that tuning leaves the unit ID, and so the host's object, as it is."""
+    end = command.index("--") if "--" in command else len(command)
+    return (*command[:end], *_unreported([*tuning_flags.for_driver(request)]), *command[end:])
 
 
 def variables(toolchain: Toolchain, environ: Mapping[str, str]) -> dict[str, str]:
@@ -57,6 +64,8 @@ def _user_words(request: Request) -> Iterator[str]:
     dropped = {Kind.JOBS, Kind.SDK_PATH, Kind.VERBOSE, Kind.DRY_RUN, Kind.LANGUAGE}
     if request.targets or request.links_hip or request.face.always_links_hip:
         dropped |= {*options.TARGET_KINDS}  # else they may be CUDA's or OpenMP's
+    if not any(each.is_cuda for each in request.inputs):
+        dropped |= {*options.TUNING_KINDS}
     inputs = iter(request.inputs)
     language = "none"
     for each in request.arguments:

@@ -8,8 +8,8 @@ import os
 from collections.abc import Iterator, Sequence
 
 from wavecc.driver import response_files
-from wavecc.driver.own_warnings import LARGE_DEVICE_CODE, OwnWarning
 from wavecc.errors import WaveccError
+from wavecc.own_warnings import LARGE_DEVICE_CODE, OwnWarning
 
 _GIB = 1 << 30
 THRESHOLD = 2 * _GIB * 9 // 10  # the host's own code and data need room too

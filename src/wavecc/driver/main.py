@@ -3,11 +3,12 @@
 import contextlib
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
-from wavecc import __version__
-from wavecc.driver import faces, link_size, options, own_warnings, planner, request
+from wavecc import __version__, own_warnings
+from wavecc.backend import division
+from wavecc.driver import faces, link_size, options, planner, request
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
@@ -59,6 +60,8 @@ def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> 
         if asked.has(Kind.VERBOSE, Kind.DRY_RUN) and asked.inputs:
             process.show(event.render(program))
 
+    _note_idle_entries(asked, listen)
+
     def before_link(argv: Sequence[str]) -> None:
         if asked.links and not asked.has(Kind.DRY_RUN):
             for warning in own_warnings.judge(link_size.warnings(argv), asked.flags):
@@ -73,6 +76,12 @@ def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> 
                 process.show(steps.listing(plan))
                 return True
         return executor.execute(plan, say, listen, before_link)
+
+
+def _note_idle_entries(asked: Request, listen: Callable[[Event], None]) -> None:
+    for entry in asked.tuning.idle:
+        cause = f"'{entry.match}' matches no kernel, as no target matches '{entry.target}'"
+        listen(Event("", "", division.SETTINGS, f"{entry.place}: {cause}"))
 
 
 def _print_versions(asked: Request, environ: Mapping[str, str]) -> None:

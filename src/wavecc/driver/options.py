@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 from wavecc.driver.response_files import Word
 from wavecc.errors import WaveccError
+from wavecc.tuning import knobs
+from wavecc.tuning.knobs import Knob
+
+_USAGE_WIDTH = 34
 
 
 class Kind(Enum):
@@ -28,6 +32,8 @@ class Kind(Enum):
     HOST_LTO = auto()
     DEPFILE = auto()
     NARROWED = auto()
+    TUNING = auto()
+    SETTINGS_FILE = auto()
     HIP_LINK = auto()
     NO_RUNTIME = auto()
     NO_HIP_HEADERS = auto()
@@ -53,6 +59,15 @@ class Option(NamedTuple):
     usage: str = ""
     help: str = ""
     hidden: bool = False  # it is for experts, so only --help-hidden lists it
+    knob: str = ""  # the one that it sets
+
+
+def _of_knob(knob: Knob) -> Option:
+    spellings = [f"{flag}=" for flag in knob.flags.split()]
+    usage = ", ".join(each + knob.usage for each in spellings)
+    return Option(
+        Kind.TUNING, " ".join(spellings), usage, knob.help, knob.is_for_experts, knob.name
+    )
 
 
 OPTIONS = (
@@ -82,6 +97,20 @@ OPTIONS = (
         "Drop these of the targets named so far, or 'all'",
     ),
     Option(
+        Kind.SETTINGS_FILE,
+        "--gpu-settings=",
+        "--gpu-settings=FILE",
+        "Read settings for single kernels from this TOML file",
+    ),
+    *(_of_knob(knob) for knob in knobs.KNOBS if knob.flags),
+    Option(
+        Kind.TUNING,
+        "--gpu-threshold=",
+        "--gpu-threshold KIND=N, --gpu-threshold=KIND=N",
+        "Set a threshold for device code. The kinds follow, with LLVM's values",
+        hidden=True,
+    ),
+    Option(
         Kind.JOBS,
         "--offload-jobs= -parallel-jobs=",
         "--offload-jobs=N, -parallel-jobs=N",
@@ -95,6 +124,7 @@ OPTIONS = (
         "--rocm-device-lib-path=DIR",
         "Use the device libraries in DIR",
     ),
+    Option(Kind.NARROWED, "-Xarch_&", "-Xarch_TARGET OPTION", "Apply OPTION to one target alone"),
     Option(Kind.COMPILE_ONLY, "-c --compile", "-c", "Compile, and do not link"),
     Option(Kind.OUTPUT, "-o+ --output=", "-o FILE", "Write the output to FILE"),
     Option(Kind.DRY_RUN, "-###", "-###", "Print the jobs, and run none"),
@@ -125,7 +155,6 @@ OPTIONS = (
         """-MD -MMD -MP -MF+ -MQ+ -MT+ -Wp,-MD,* -Wp,-MMD,* --write-dependencies
         --write-user-dependencies""",
     ),
-    Option(Kind.NARROWED, "-Xarch_&"),
     Option(Kind.HIP_LINK, "--hip-link"),
     Option(Kind.NO_RUNTIME, "-no-hip-rt -nostdlib -r -static -static-pie --emit-static-lib"),
     Option(Kind.NO_HIP_HEADERS, "-nogpuinc -nocudainc --no-offload-inc"),
@@ -153,6 +182,7 @@ OPTIONS = (
     ),
 )
 TARGET_KINDS = (Kind.TARGET, Kind.PRODUCT, Kind.NO_TARGET)
+TUNING_KINDS = (Kind.TUNING, Kind.SETTINGS_FILE)
 _OTHER = Option(Kind.OTHER, "")
 _INPUT = Option(Kind.INPUT, "")
 
@@ -162,6 +192,11 @@ class Argument(NamedTuple):
     words: tuple[str, ...]  # as the user typed them
     value: str
     origin: str
+    scope: str = ""  # what follows -Xarch_, if that narrows an option of ours
+
+    @property
+    def spelling(self) -> str:
+        return self.words[bool(self.scope)].partition("=")[0]
 
     @property
     def kind(self) -> Kind:
@@ -188,20 +223,35 @@ _WHOLE, _PREFIXES = _index()
 
 def scan(words: Sequence[Word]) -> Iterator[Argument]:
     remaining = iter(words)
-    for text, origin in remaining:
-        option, takes_next, joined = _match(text)
-        if not takes_next:
-            yield Argument(option, (text,), joined, origin)
-        elif following := next(remaining, None):
-            yield Argument(option, (text, following.text), following.text, origin)
-        else:
-            raise WaveccError(f"argument to '{text}' is missing (expected 1 value)")
+    for word in remaining:
+        argument = _argument(word, remaining)
+        if argument.kind is Kind.NARROWED and _match(argument.value)[0].kind in TUNING_KINDS:
+            inner = _argument(Word(argument.value, word.origin), remaining)
+            argument = inner._replace(words=(word.text, *inner.words), scope=_match(word.text)[2])
+        yield argument
 
 
 def help_lines(with_hidden: bool) -> list[str]:
-    width = max(len(option.usage) for option in OPTIONS)
-    shown = (each for each in OPTIONS if each.help and (with_hidden or not each.hidden))
-    return [f"  {each.usage:{width}}  {each.help}" for each in shown]
+    rows = []
+    for each in OPTIONS:
+        if each.help and (with_hidden or not each.hidden):
+            rows.append((each.usage, each.help))
+            if each.kind is Kind.TUNING and not each.knob:
+                rows += [(f"  {name}", kind.help) for name, kind in knobs.THRESHOLDS.items()]
+    indent = "\n" + " " * (_USAGE_WIDTH + 2)
+    return [
+        f"  {usage:{_USAGE_WIDTH}}{indent * (len(usage) > _USAGE_WIDTH)}  {text}"
+        for usage, text in rows
+    ]
+
+
+def _argument(word: Word, remaining: Iterator[Word]) -> Argument:
+    option, takes_next, joined = _match(word.text)
+    if not takes_next:
+        return Argument(option, (word.text,), joined, word.origin)
+    if following := next(remaining, None):
+        return Argument(option, (word.text, following.text), following.text, word.origin)
+    raise WaveccError(f"argument to '{word.text}' is missing (expected 1 value)")
 
 
 def _match(text: str) -> tuple[Option, bool, str]:

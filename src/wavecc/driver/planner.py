@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.backend import settings
-from wavecc.backend.job import BackEndJob
+from wavecc.backend.job import BackEndJob, Unit
 from wavecc.binary import bundle
-from wavecc.driver import clang_command, clang_jobs, job_graph
+from wavecc.driver import clang_command, clang_jobs, job_graph, tuning_flags
 from wavecc.driver.clang_jobs import Argv
 from wavecc.driver.job_graph import DeviceJobs, HipJobs
 from wavecc.driver.options import Kind
@@ -31,6 +31,7 @@ from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.llvm_install import MAJOR
+from wavecc.tuning.entries import TargetTuning
 
 _SHOWING = (Kind.VERBOSE, Kind.DRY_RUN)
 _USUAL_BUNDLER_FLAGS = ("-type=o", f"-bundle-align={bundle.ALIGNMENT}")
@@ -43,17 +44,19 @@ def plan(
     variables = clang_command.variables(toolchain, environ)
     cache = header_cache.from_environment(environ)
 
-    def plain(why: Declined) -> PlainClang:
+    def plain(why: Declined, is_rejected: bool = False) -> PlainClang:
+        if not is_rejected:
+            tuning_flags.check(request, why)
         shown = (each.words[0] for each in request.arguments if each.kind in _SHOWING)
         output = None if request.has(Kind.DRY_RUN) else request.output
-        argv = (command[0], *shown, *command[1:])
+        argv = (command[0], *shown, *clang_command.tuned(command, request)[1:])
         return PlainClang(argv, variables, why.reason, output, files.temporary_root(environ))
 
     if declined := _for_clang_alone(request):
         return plain(declined)
     listing = clang_jobs.ask(command, scratch)
     if not listing.ok:
-        return plain(Declined("clang's driver rejects the command"))
+        return plain(Declined("clang's driver rejects the command"), is_rejected=True)
     if f"clang version {MAJOR}." not in listing.banner:
         return plain(Declined(f"{toolchain.llvm.clang} is not clang {MAJOR}, as libLLVM is"))
     graph = job_graph.recognise(listing.jobs)
@@ -64,13 +67,13 @@ def plan(
         # one target is often a build system's probe, and no second one comes.
         passes = sum(len(jobs.devices) for jobs in graph.compiles)
         cache = cache._replace(builds_at_once=passes > 1)
-    maker = _Maker(
-        toolchain, scratch, variables, _colour_flags(request, environ), request.has(Kind.VERBOSE)
-    )
+    maker = _Maker(request, toolchain, scratch, variables, _colour_flags(request, environ))
     return Plan(
         compiles=tuple(maker.compile(jobs, n) for n, jobs in enumerate(graph.compiles)),
         commands=tuple(maker.command(argv, n) for n, argv in enumerate(graph.others)),
         scratch=scratch,
+        libllvm=toolchain.llvm.libllvm,
+        flags=tuple(request.flags),
         cache=cache,
         slots=request.jobs,
         crash_folder=_crash_folder(request, environ),
@@ -85,9 +88,9 @@ def _for_clang_alone(request: Request) -> Declined | None:
     if not request.compiles_hip:
         return Declined("there is no HIP source to compile")
     if request.is_relocatable:
-        return Declined("wavecc leaves -fgpu-rdc to it")
+        return Declined("wavecc leaves -fgpu-rdc to plain clang")
     if flag := request.last(Kind.OTHER_PRODUCT, Kind.CLANG_ONLY, Kind.HOST_ONLY):
-        return Declined(f"wavecc leaves {flag.words[0]} to it")
+        return Declined(f"wavecc leaves {flag.words[0]} to plain clang")
     for path, _ in request.inputs:
         if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
             return Declined(f"'{path}' is not a regular file")
@@ -111,11 +114,11 @@ def _colour_flags(request: Request, environ: Mapping[str, str]) -> tuple[str, ..
 class _Maker(NamedTuple):
     """Turns clang's jobs into ours. All that they write goes to the scratch folder first."""
 
+    request: Request
     toolchain: Toolchain
     scratch: str
     variables: Mapping[str, str]
     colour: tuple[str, ...]
-    verbose: bool
 
     def compile(self, jobs: HipJobs, number: int) -> HipCompile:
         stem = f"{self.scratch}/{number}"
@@ -128,11 +131,15 @@ class _Maker(NamedTuple):
             wanted = Depfile(host.last("-dependency-file"), (*host.values("-MT"),), host.has("-MP"))
         listed = ("-sys-header-deps",) if host.has("-sys-header-deps") else ()
         lists = (*listed, "-MT", depfile.JOB_TARGET) if wanted else ()
+        for path in self.request.tuning.files if wanted else ():
+            lists += (f"-fdepfile-entry={path}",)
+        if self.request.has(Kind.VERBOSE):
+            host = host.adding("-v")
         return HipCompile(
             source=host.source,
             devices=tuple(self._device(each, lists) for each in jobs.devices),
             bundle=_bundle(jobs, self.variables),
-            host=self._pass("host", host.adding("-v") if self.verbose else host, lists),
+            host=self._pass("host", host, lists),
             placeholder=placeholder,
             output=jobs.host.output,
             depfile=wanted,
@@ -152,16 +159,20 @@ class _Maker(NamedTuple):
         return Command("assembler", argv, staged, output)
 
     def _device(self, jobs: DeviceJobs, lists: tuple[str, ...]) -> Device:
-        chosen = settings.from_cc1(jobs.compile)
-        target, shows_bitcode = bundle.target_of(jobs.entry_id), not isinstance(chosen, Declined)
-        front_end = self._pass(target, jobs.compile, lists, may_reorder=shows_bitcode)
-        job = front_end.clang
-        back_end = (
-            chosen
-            if isinstance(chosen, Declined)
-            else BackEndJob(self.toolchain.llvm.libllvm, chosen, f"{job.output}.bc", job.output)
-        )
-        return Device(front_end, back_end, jobs.link, jobs.code_object, jobs.entry_id)
+        target, output = bundle.target_of(jobs.entry_id), jobs.compile.output
+        tuning = self.request.tuning.by_target.get(target, TargetTuning())
+        chosen = settings.from_cc1(jobs.compile, is_required=bool(tuning.beyond_clang))
+        back_end: BackEndJob | Declined
+        if not isinstance(chosen, Declined):
+            libllvm = self.toolchain.llvm.libllvm
+            back_end = BackEndJob(libllvm, chosen, f"{output}.bc", output, Unit(tuning.flags))
+        elif option := tuning.beyond_clang:
+            raise tuning_flags.refusal(f"{option} for {target}", chosen)
+        else:
+            back_end = chosen
+        job = tuning_flags.for_job(jobs.compile, tuning)
+        front_end = self._pass(target, job, lists, may_reorder=isinstance(back_end, BackEndJob))
+        return Device(front_end, back_end, tuning, jobs.link, jobs.code_object, jobs.entry_id)
 
     def _pass(
         self, target: str, job: Cc1, lists: tuple[str, ...], may_reorder: bool = True

@@ -4,7 +4,8 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.driver import options, own_warnings, response_files, target_choice
+from wavecc import own_warnings
+from wavecc.driver import options, response_files, target_choice, tuning_choice
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Argument, Kind
 from wavecc.errors import WaveccError
@@ -12,6 +13,7 @@ from wavecc.targets import local_gpus
 from wavecc.targets.target_id import TargetId
 
 _CLANG_HIP_SUFFIXES = (".hip", ".hipi")
+_NO_CODE = "-E --preprocess -M --dependencies -MM --user-dependencies -fsyntax-only --analyze"
 _SWITCH = {"": False, "0": False, "off": False, "no": False, "false": False}
 _SWITCH |= dict.fromkeys(("1", "on", "yes", "true"), True)
 
@@ -26,6 +28,10 @@ class Input(NamedTuple):
             return self.path.endswith(_CLANG_HIP_SUFFIXES)
         return self.language in ("hip", "hip-cpp-output")
 
+    @property
+    def is_cuda(self) -> bool:
+        return self.language == "cuda" or (self.language == "none" and self.path.endswith(".cu"))
+
 
 class Request(NamedTuple):
     face: Face
@@ -35,6 +41,7 @@ class Request(NamedTuple):
     warnings: tuple[str, ...] = ()
     jobs: int = 1
     passthrough: bool = False
+    tuning: tuning_choice.Choice = tuning_choice.Choice()
 
     def has(self, *kinds: Kind) -> bool:
         return self.last(*kinds) is not None
@@ -54,6 +61,11 @@ class Request(NamedTuple):
     @property
     def compiles_hip(self) -> bool:
         return any(each.is_hip for each in self.inputs)
+
+    @property
+    def generates_device_code(self) -> bool:
+        stops_early = not set(_NO_CODE.split()).isdisjoint(self.flags)
+        return bool(self.targets) and not stops_early and not self.has(Kind.HOST_ONLY)
 
     @property
     def links(self) -> bool:
@@ -91,12 +103,28 @@ def parse(
     _check_output(request)
     request = request._replace(jobs=_jobs(request, environ), passthrough=_passthrough(environ))
     request = request._replace(warnings=_unread_variables(request, environ))
-    links_device_code = request.links_hip and request.is_relocatable
-    if not request.compiles_hip and not links_device_code:
-        return request
-    lists = [_target_list(each) for each in arguments if each.kind in options.TARGET_KINDS]
+    if request.compiles_hip or (request.links_hip and request.is_relocatable):
+        request = _with_targets(request, environ, gpus)
+    return _with_tuning(request)
+
+
+def _with_tuning(request: Request) -> Request:
+    arguments = [each for each in request.arguments if each.kind in options.TUNING_KINDS]
+    tuning, warnings = tuning_choice.choose(arguments, request.targets)
+    if any(each.is_cuda for each in request.inputs):
+        for each in arguments:
+            if not tuning_choice.is_clangs_own(each):
+                raise WaveccError(f"'{' '.join(each.words)}' works for HIP, and not for CUDA")
+    shown = tuple(own_warnings.judge(warnings, request.flags))
+    return request._replace(tuning=tuning, warnings=request.warnings + shown)
+
+
+def _with_targets(
+    request: Request, environ: Mapping[str, str], gpus: Callable[[], list[str]]
+) -> Request:
+    lists = [_target_list(each) for each in request.arguments if each.kind in options.TARGET_KINDS]
     if not request.has(Kind.TARGET, Kind.PRODUCT):
-        lists[:0] = target_choice.from_variable(face.target_variable, environ)
+        lists[:0] = target_choice.from_variable(request.face.target_variable, environ)
     version = request.last(Kind.CODE_OBJECT_VERSION)
     targets, warnings = target_choice.choose(lists, gpus, version.value if version else "")
     if request.has(Kind.HOST_ONLY):

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.driver.own_warnings import DEFAULT_TARGET, NO_NATIVE_GPU, OwnWarning
 from wavecc.errors import WaveccError
+from wavecc.own_warnings import DEFAULT_TARGET, NO_NATIVE_GPU, OwnWarning
 from wavecc.targets import processors, target_id
 from wavecc.targets.target_id import InvalidTarget, TargetId
 

@@ -1,19 +1,22 @@
-"""One pass of a HIP file, done our way. A failure here is never final: plain clang is next."""
+"""One pass of a HIP file, done our way. After a failure, plain clang is usually next."""
 
-import os
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import pipeline
-from wavecc.backend.job import BackEndJob, Warnings
+from wavecc.backend.job import BackEndJob, Outcome
 from wavecc.errors import Declined
-from wavecc.execute import files, steps
+from wavecc.execute import back_end, files, steps
+from wavecc.execute.back_end import Failure, Objects
 from wavecc.execute.header_cache import Entry, HeaderCache
-from wavecc.execute.journal import BACK_END, HEADER, PLAIN_CLANG, Journal
+from wavecc.execute.journal import HEADER, PLAIN_CLANG, Journal
 from wavecc.execute.plan import Device, Pass
+from wavecc.execute.pool import Task
 from wavecc.execute.process import Exit
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
+from wavecc.passes.launches import Survey
+
+Surveying = Task[Survey | None] | None
 
 
 class Attempt(NamedTuple):
@@ -23,15 +26,18 @@ class Attempt(NamedTuple):
     header: Entry | None = None  # the precompiled header that it used
     as_clang_would: bool = False  # so another try would end the same way
     retry: str = ""  # why plain clang must do it, although no step failed
-    warnings: Warnings = Warnings()
-    back_end_crash: Exit | None = None
+    failure: Failure | None = None  # of our back end
+    outcome: Outcome = Outcome()
+    objects: tuple[str, ...] = ()  # one for each unit
 
     @property
     def ok(self) -> bool:
         return self.done.ok and not self.retry
 
 
-async def device_pass(device: Device, cache: HeaderCache | Declined, journal: Journal) -> Attempt:
+async def device_pass(
+    device: Device, cache: HeaderCache | Declined, survey: Surveying, journal: Journal
+) -> Attempt:
     """From source to a linked code object."""
     if isinstance(device.back_end, Declined):
         journal.note(PLAIN_CLANG, device.back_end.reason)
@@ -43,7 +49,7 @@ async def device_pass(device: Device, cache: HeaderCache | Declined, journal: Jo
             reason = "the order of the includes matters to memcpy or memset in device code"
             attempt = await front_end(each, job, Declined(reason), journal)
         if attempt.ok:
-            attempt = await _back_end(device.back_end, attempt, journal)
+            attempt = await _back_end(device, device.back_end, survey, attempt, journal)
     return await link(device, attempt, journal)
 
 
@@ -64,7 +70,7 @@ async def front_end(
 async def link(device: Device, attempt: Attempt, journal: Journal) -> Attempt:
     if not attempt.ok:
         return attempt
-    linked = await journal.run("link", device.link)
+    linked = await journal.run("link", (*device.link, *attempt.objects[1:]))
     stderr = attempt.done.stderr + linked.stderr
     return attempt._replace(done=linked._replace(stderr=stderr))
 
@@ -80,13 +86,13 @@ async def _header(each: Pass, cache: HeaderCache | Declined, journal: Journal) -
     return entry
 
 
-async def _back_end(job: BackEndJob, attempt: Attempt, journal: Journal) -> Attempt:
-    done, result = await journal.pool.call(partial(pipeline.run, job))
-    if isinstance(result, Declined):
-        return attempt._replace(retry=result.reason)
-    journal.finished(BACK_END, done)
-    if result is None:
-        return attempt._replace(retry="our back end crashed", back_end_crash=done)
-    os.unlink(job.bitcode)  # it can be large, and the scratch folder is often in memory
-    stderr = attempt.done.stderr + done.stderr
-    return attempt._replace(done=attempt.done._replace(stderr=stderr), warnings=result)
+async def _back_end(
+    device: Device, job: BackEndJob, survey: Surveying, attempt: Attempt, journal: Journal
+) -> Attempt:
+    found = await survey.result() if survey and device.tuning.infers_bounds else None
+    made = await back_end.run(device, job, found.inferences if found else {}, journal)
+    if isinstance(made, Objects):
+        done = attempt.done._replace(stderr=attempt.done.stderr + made.stderr)
+        return attempt._replace(done=done, objects=made.paths, outcome=made.outcome)
+    reason = made.reason if isinstance(made, Declined) else "our back end crashed"
+    return attempt._replace(retry=reason, failure=made)

@@ -3,17 +3,24 @@
 import os
 from collections.abc import Callable
 
+from wavecc import own_warnings
+from wavecc.backend import remarks
 from wavecc.backend.job import BackEndJob, Warnings
 from wavecc.binary import bundle, host_object, region
-from wavecc.errors import Declined, Notice
-from wavecc.execute import crash, fast_path, files, steps
-from wavecc.execute.fast_path import Attempt
+from wavecc.errors import Declined, Notice, WaveccError
+from wavecc.execute import crash, fast_path, files, findings, launch_check, steps
+from wavecc.execute.back_end import Crash
+from wavecc.execute.fast_path import Attempt, Surveying
+from wavecc.execute.header_cache import HeaderCache
 from wavecc.execute.journal import PLAIN_CLANG, Journal
+from wavecc.execute.launch_check import LaunchCheck
 from wavecc.execute.plan import Device, HipCompile, Pass, Plan
 from wavecc.execute.pool import Task
 from wavecc.frontend import depfile
+from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1_flags import Role
 from wavecc.frontend.diagnostics import Deduplicator
+from wavecc.passes.decision import Decision
 
 Say = Callable[[str | Notice], None]
 
@@ -29,13 +36,15 @@ class HipFile:
         self._diagnostics = Deduplicator()
         self._worded: set[Warnings] = {Warnings()}
         self._stubs: set[str] = set()
+        self._launches = LaunchCheck(job, plan.libllvm, plan.cache, self._about(job.host))
+        self._survey: Surveying = None
+        self._decisions: dict[str, tuple[Decision, ...]] = {}
 
     async def compile(self) -> bool:
         job, pool = self._job, self._journal.pool
-        devices = [
-            pool.spawn(fast_path.device_pass(each, self._plan.cache, self._about(each.front_end)))
-            for each in job.devices
-        ]
+        if job.infers_bounds:
+            self._survey = pool.spawn(self._launches.survey())
+        devices = [pool.spawn(self._device_pass(each, self._plan.cache)) for each in job.devices]
         host = self._start_host_early()
         try:
             for device, task in zip(job.devices, devices, strict=True):
@@ -43,11 +52,28 @@ class HipFile:
                     return False
             result = await self._finish_host(host) if await self._write_bundle() else None
         finally:
-            pool.cancel([*devices, *([host] if host else [])])
-        if result is not None:
-            self._write_depfile()
-            files.publish(job.output, result)
-        return result is not None
+            pool.cancel([*devices, *(each for each in (host, self._survey) if each)])
+        if result is None or not await self._warn():
+            return False
+        self._write_depfile()
+        files.publish(job.output, result)
+        return True
+
+    async def _device_pass(self, device: Device, cache: HeaderCache | Declined) -> Attempt:
+        journal = self._about(device.front_end)
+        return await fast_path.device_pass(device, cache, self._survey, journal)
+
+    async def _warn(self) -> bool:
+        """False if one of our warnings is an error."""
+        found = list(findings.own_warnings(self._job.source, self._decisions))
+        if steps.checks_launches(self._plan):
+            survey = await self._survey.result() if self._survey else None
+            found += await self._launches.warnings(survey)
+        notices = list(filter(None, (own_warnings.notice(w, self._plan.flags) for w in found)))
+        for notice in notices:
+            self._say(notice)
+            self._say(launch_check.excerpt(notice.place))
+        return all(notice.severity != "error" for notice in notices)
 
     def _about(self, each: Pass) -> Journal:
         return self._journal.about(each.target)
@@ -58,35 +84,69 @@ class HipFile:
             self._about(host).note("waits for the bundle", placeholder.reason)
             return None
         files.write(placeholder, host_object.PLACEHOLDER)
-        early = steps.early_host_job(host.clang, placeholder)
-        return self._journal.pool.spawn(
-            fast_path.front_end(host, early, self._plan.cache, self._about(host))
-        )
+        return self._journal.pool.spawn(self._host_pass())
+
+    async def _host_pass(self) -> Attempt:
+        host, job = self._job.host, steps.host_job(self._plan, self._job)
+        return await fast_path.front_end(host, job, self._plan.cache, self._about(host))
 
     async def _finish_device(self, device: Device, first: Attempt) -> bool:
         each = device.front_end
+        if device.tuning.beyond_clang:
+            return await self._finish_alone(device, first)
+        if isinstance(first.failure, WaveccError):
+            return self._refuse(each, first.failure)
+        self._record(device, first)
         attempt = await self._word_warnings(each, first) if first.ok else first
         if not attempt.ok and not attempt.as_clang_would:
             attempt = await self._plain_clang(each, attempt)
             attempt = await fast_path.link(device, attempt, self._about(each))
         ok = await self._report(each, attempt)
-        if ok and first.back_end_crash and isinstance(device.back_end, BackEndJob):
-            script = crash.save_back_end(
-                self._plan.crash_folder, device.back_end, first.back_end_crash
-            )
-            what = f"{self._crashed(each, first.back_end_crash.describe())}; plain clang took over"
-            self._say(Notice("warning", what))
-            self._say(Notice("note", f"reproducer: {script}"))
+        if ok and isinstance(first.failure, Crash):
+            self._save_crash(each, first.failure, "warning", "; plain clang took over")
         return ok
+
+    async def _finish_alone(self, device: Device, attempt: Attempt) -> bool:
+        """Plain clang would not honour the tuning, so it cannot take over."""
+        each = device.front_end
+        if not attempt.ok and not attempt.failure and isinstance(each.header, BaseHeader):
+            attempt = await self._device_pass(device, Declined("it may be what failed"))
+        if not await self._report(each, attempt):
+            return False
+        if isinstance(failure := attempt.failure, Crash):
+            self._save_crash(each, failure, "error", "")
+        elif isinstance(failure, Declined):
+            self._refuse(each, WaveccError(failure.reason))
+        elif failure:
+            self._refuse(each, failure)
+        else:
+            self._record(device, attempt)
+            for notice in findings.llvm_warnings(attempt.outcome.warnings, each.clang, each.target):
+                self._say(notice)
+        return attempt.ok
+
+    def _record(self, device: Device, attempt: Attempt) -> None:
+        decisions = self._decisions[device.front_end.target] = attempt.outcome.decisions
+        for decision in decisions:
+            self._about(device.front_end).note(decision.step, str(decision))
+        if isinstance(device.back_end, BackEndJob):
+            flags = device.back_end.settings.remarks
+            self._say("".join(remarks.render(each, flags) for each in attempt.outcome.remarks))
+
+    def _refuse(self, each: Pass, error: WaveccError) -> bool:
+        self._say(Notice("error", f"{self._job.source}, {each.target}: {error.message}"))
+        for note in error.notes:
+            self._say(Notice("note", note))
+        return False
+
+    def _save_crash(self, each: Pass, failure: Crash, severity: str, sequel: str) -> None:
+        script = crash.save_back_end(self._plan.crash_folder, failure.job, failure.done)
+        self._say(Notice(severity, self._crashed(each, failure.done.describe()) + sequel))
+        self._say(Notice("note", f"reproducer: {script}"))
 
     async def _finish_host(self, early: Task[Attempt] | None) -> bytes | None:
         host = self._job.host
-        if early:
-            attempt = await early.result()
-        else:
-            attempt = await fast_path.front_end(
-                host, host.clang, self._plan.cache, self._about(host)
-            )
+        attempt = await (early.result() if early else self._host_pass())
         if early and attempt.ok:
             compiled = files.read(host.clang.output)
             result = host_object.embed_bundle(compiled, files.read(self._job.bundle.path))
@@ -106,7 +166,7 @@ class HipFile:
 
     async def _word_warnings(self, each: Pass, attempt: Attempt) -> Attempt:
         """Have clang repeat LLVM's warnings. Only it knows their place, pragmas and -Werror."""
-        warnings = attempt.warnings
+        warnings = attempt.outcome.warnings
         if warnings in self._worded or each.clang.has("-w"):
             return attempt
         self._worded.add(warnings)

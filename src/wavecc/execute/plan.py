@@ -8,6 +8,7 @@ from wavecc.errors import Declined
 from wavecc.execute.header_cache import HeaderCache
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
+from wavecc.tuning.entries import TargetTuning
 
 COMPILE, LINKER = "compile", "linker"  # names of commands
 
@@ -23,6 +24,7 @@ class Pass(NamedTuple):
 class Device(NamedTuple):
     front_end: Pass
     back_end: BackEndJob | Declined
+    tuning: TargetTuning
     link: tuple[str, ...]
     code_object: str
     entry_id: str
@@ -50,6 +52,10 @@ class HipCompile(NamedTuple):
     output: str
     depfile: Depfile | None
 
+    @property
+    def infers_bounds(self) -> bool:
+        return any(device.tuning.infers_bounds for device in self.devices)
+
 
 class Command(NamedTuple):
     """A job of clang's that we run unchanged, such as a C compile or the link."""
@@ -64,6 +70,8 @@ class Plan(NamedTuple):
     compiles: tuple[HipCompile, ...]
     commands: tuple[Command, ...]  # they run in order, after the compiles
     scratch: str
+    libllvm: str
+    flags: tuple[str, ...]  # the command's, which say what becomes of our own warnings
     cache: HeaderCache | Declined
     slots: int
     crash_folder: str

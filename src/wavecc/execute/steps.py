@@ -1,10 +1,15 @@
 """The commands of a plan's steps. Printing a plan and running it both get them from here."""
 
+from wavecc import own_warnings
 from wavecc.backend.job import BackEndJob
 from wavecc.errors import Declined
 from wavecc.execute.plan import Device, HipCompile, Plan
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend.cc1_flags import Role
+from wavecc.tuning import knobs
+
+_BUNDLE = "-fcuda-include-gpubinary"
 
 
 def device_job(device: Device) -> Cc1:
@@ -14,8 +19,46 @@ def device_job(device: Device) -> Cc1:
     return device.front_end.clang.emitting_raw_bitcode(device.back_end.bitcode)
 
 
-def early_host_job(host: Cc1, placeholder: str) -> Cc1:
-    return host.without("-fcuda-include-gpubinary").adding("-fcuda-include-gpubinary", placeholder)
+def code_generator_job(device: Device, job: BackEndJob, optimised: str) -> Cc1:
+    """clang turns a unit that we have optimised into an object."""
+    clang = device.front_end.clang.without(Role.DEPFILE, "-mlink-builtin-bitcode")
+    clang = clang.doing("-emit-obj", "-disable-llvm-passes", output=job.output)
+    return clang._replace(language="ir", source=optimised)
+
+
+def survey_job(host: Cc1) -> Cc1:
+    """The host's IR as it is written, with the line of each launch."""
+    dropped = (Role.DEPFILE, Role.DEBUG_INFO, "-fdebug-prefix-map=", "-fdebug-compilation-dir=")
+    job = host.without(*dropped, _BUNDLE)
+    action = ("-emit-llvm-bc", "-disable-llvm-passes", "-debug-info-kind=line-tables-only")
+    return job.doing(*action, output=f"{host.output}.survey.bc")
+
+
+def optimises(job: Cc1) -> bool:
+    return job.last("-O", "0") != "0"
+
+
+def ir_copy_folder(host: Cc1) -> str:
+    return f"{host.output}.ir"
+
+
+def keeping_ir(host: Cc1) -> Cc1:
+    """It also leaves its IR as text, from where it is smallest. The object stays the same."""
+    if any("print-" in option or "dump" in option for option in host.values("-mllvm")):
+        return host
+    after = f"-print-after={'deadargelim' if optimises(host) else 'always-inline'}"
+    return host.adding("-mllvm", after, "-mllvm", f"-ir-dump-directory={ir_copy_folder(host)}")
+
+
+def host_job(plan: Plan, job: HipCompile) -> Cc1:
+    host = job.host.clang
+    if isinstance(job.placeholder, str):
+        host = host.without(_BUNDLE).adding(_BUNDLE, job.placeholder)
+    return keeping_ir(host) if checks_launches(plan) else host
+
+
+def checks_launches(plan: Plan) -> bool:
+    return own_warnings.severity(own_warnings.LAUNCH_BOUNDS, plan.flags) is not None
 
 
 def with_header(job: Cc1, header: str) -> Cc1:
@@ -33,9 +76,10 @@ def one_line(text: str) -> str:
     return " ".join(text.splitlines())
 
 
-def describe(job: BackEndJob) -> str:
-    settings = job.settings
-    return " ".join((settings.pipeline, *settings.llvm_options))
+def describe(device: Device, job: BackEndJob) -> str:
+    entries = [f"[{each.match}: {knobs.describe(each.tuning)}]" for each in device.tuning.entries]
+    words = (job.settings.pipeline, *job.settings.llvm_options, knobs.describe(job.unit.tuning))
+    return " ".join(filter(None, (*words, *entries)))
 
 
 def listing(plan: Plan) -> str:
@@ -48,23 +92,23 @@ def listing(plan: Plan) -> str:
 
 def _compile_lines(plan: Plan, job: HipCompile) -> list[str]:
     lines = []
+    if job.infers_bounds:
+        label = f"# {job.source}, the host's launches:"
+        lines += _front_end_lines(plan, label, job.host.header, survey_job(job.host.clang))
     for device in job.devices:
         label = f"# {job.source}, {device.front_end.target}:"
         lines += _front_end_lines(plan, label, device.front_end.header, device_job(device))
         if isinstance(device.back_end, Declined):
             lines.append(f"{label} back end by plain clang: {device.back_end.reason}")
         else:
-            lines.append(f"{label} back end in libLLVM: {describe(device.back_end)}")
+            lines.append(f"{label} back end in libLLVM: {describe(device, device.back_end)}")
         lines += [f"{label} link", quote(device.link)]
     entries = " ".join(device.entry_id for device in job.devices)
     lines.append(f"# {job.source}: bundle {entries}")
     if job.bundle.bundler:
         settings = [f"{name}={value}" for name, value in job.bundle.variables.items()]
         lines.append(quote((*(["env", *settings] if settings else []), *job.bundle.bundler)))
-    host = job.host.clang
-    if isinstance(job.placeholder, str):
-        host = early_host_job(host, job.placeholder)
-    lines += _front_end_lines(plan, f"# {job.source}, host:", job.host.header, host)
+    lines += _front_end_lines(plan, f"# {job.source}, host:", job.host.header, host_job(plan, job))
     return [*lines, f"# {job.source}: host object with the bundle -> {job.output}"]
 
 

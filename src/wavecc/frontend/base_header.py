@@ -62,7 +62,8 @@ def choose(job: Cc1, hip_include: str | None, may_reorder: bool) -> BaseHeader |
     project = _project_flags(search, hip_include)
     if not all(os.path.isabs(flag.value) for flag in search if flag not in project):
         return Declined("a system include folder has a relative path")
-    shared = job.without(Role.PER_FILE, Role.DEPFILE, "-include").adding("-include", WRAPPER)
+    shared = job.without(Role.PER_FILE, Role.DEPFILE, Role.REMARKS, "-mllvm", "-include")
+    shared = shared.adding("-include", WRAPPER)
     flags = tuple(flag for flag in shared.flags if flag not in project)
     folders = tuple(dict.fromkeys(flag.value for flag in project))
     bare = shared._replace(flags=flags, output="", source="")

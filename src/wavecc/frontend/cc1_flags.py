@@ -11,6 +11,7 @@ class Role(Enum):
     FRONT_END = auto()  # its whole effect is in the IR or the diagnostics
     BACK_END = auto()  # backend/settings.py reads it
     CODE_GENERATOR = auto()  # it sets something that LLVM's C API cannot
+    REMARKS = auto()
     DEBUG_INFO = auto()
     SEARCH_PATH = auto()
     PER_FILE = auto()  # it differs between files and changes nothing in a precompiled header
@@ -29,18 +30,20 @@ _TABLE = {
     Role.CODE_GENERATOR: """
         -ffunction-sections -fdata-sections -fno-unique-section-names -mnoexecstack
         -fno-zero-initialized-in-bss --compress-debug-sections=* -ggnu-pubnames -gstrict-dwarf
-        -debugger-tuning=lldb -Rpass*
+        -debugger-tuning=lldb
     """,
+    Role.REMARKS: "-Rpass*",
     Role.DEBUG_INFO: "-debug-info-kind=* -dwarf-version=* -dwarf-debug-flags: -gkey-instructions",
     Role.SEARCH_PATH: """
         -I: -iquote: -isystem: -idirafter: -cxx-isystem: -c-isystem:
         -internal-isystem: -internal-externc-isystem:
     """,
-    Role.DEPFILE: "-dependency-file: -MT: -MP -sys-header-deps",
+    Role.DEPFILE: "-dependency-file: -MT: -MP -sys-header-deps -fdepfile-entry=*",
     Role.PER_FILE: """
         -main-file-name: -dumpdir: -cuid=* -fcuda-include-gpubinary: -fdebug-compilation-dir=*
         -fcoverage-compilation-dir=* -fdebug-prefix-map=* -fcoverage-prefix-map=*
         -fcolor-diagnostics -fmessage-length=* -mlink-builtin-bitcode: -v
+        -default-function-attr:
     """,
     Role.FRONT_END: """
         -D: -D* -U: -U* -include: -isysroot: -resource-dir: -nostdsysteminc -nostdinc++

@@ -1,58 +1,156 @@
 """Contexts and the modules that they own."""
 
-from ctypes import c_void_p
+import os
+from collections.abc import Callable, Iterable, Iterator
+from ctypes import c_size_t, c_void_p
 from typing import NamedTuple, Self
 
-from wavecc.llvm.library import DiagnosticHandler, Library, LlvmError
+from wavecc.llvm import values
+from wavecc.llvm.library import DiagnosticHandler, LlvmError, api
+from wavecc.llvm.values import Alias, Function, Global, Linkage, Type, Value, Variable
 
-_ERROR, _WARNING = 0, 1  # LLVMDiagnosticSeverity
+_ERROR, _WARNING, _REMARK = 0, 1, 2  # LLVMDiagnosticSeverity
+_RETURN_STATUS = 2  # LLVMVerifierFailureAction
+
+# They list the symbols that must stay although nothing uses them.
+USED_LISTS = ("llvm.used", "llvm.compiler.used")
 
 
 class Module(NamedTuple):
-    library: Library
+    context: "Context"
     handle: c_void_p
 
-    def has_variable(self, name: str) -> bool:
-        return bool(self.library.GetNamedGlobal(self.handle, name.encode()))
+    @property
+    def triple(self) -> str:
+        return os.fsdecode(api.GetTarget(self.handle))
+
+    @property
+    def has_assembly(self) -> bool:
+        size = c_size_t()
+        api.GetModuleInlineAsm(self.handle, size)
+        return size.value > 0
+
+    def set_triple(self, triple: str) -> None:
+        api.SetTarget(self.handle, triple.encode())
+
+    def has_metadata(self, name: str) -> bool:
+        return bool(api.GetNamedMetadata(self.handle, name.encode(), len(name)))
+
+    def functions(self) -> Iterator[Function]:
+        return values.chain(api.GetFirstFunction(self.handle), api.GetNextFunction, Function)
+
+    def definitions(self) -> list[Function]:
+        return [each for each in self.functions() if each.is_defined]
+
+    def kernels(self) -> list[Function]:
+        return [each for each in self.functions() if each.is_kernel and each.is_defined]
+
+    def variables(self) -> Iterator[Variable]:
+        return values.chain(api.GetFirstGlobal(self.handle), api.GetNextGlobal, Variable)
+
+    def aliases(self) -> Iterator[Alias]:
+        return values.chain(api.GetFirstGlobalAlias(self.handle), api.GetNextGlobalAlias, Alias)
+
+    def function(self, name: str) -> Function | None:
+        found = api.GetNamedFunction(self.handle, os.fsencode(name))
+        return Function(found) if found else None
+
+    def variable(self, name: str) -> Variable | None:
+        found = api.GetNamedGlobal(self.handle, os.fsencode(name))
+        return Variable(found) if found else None
+
+    def size_of(self, kind: Type) -> int:
+        return int(api.ABISizeOfType(api.GetModuleDataLayout(self.handle), kind))
+
+    def used(self, list_name: str) -> list[Global]:
+        listing = self.variable(list_name)
+        entries = listing.initialiser if listing else None
+        return [_under_casts(each) for each in entries.operands()] if entries else []
+
+    def set_used(self, list_name: str, symbols: Iterable[Global]) -> None:
+        earlier, pointer = self.used(list_name), api.PointerTypeInContext(self.context.handle, 0)
+        entries = values.array(api.ConstPointerCast(each, pointer) for each in symbols)
+        if listing := self.variable(list_name):
+            api.DeleteGlobal(listing)
+        if entries:
+            contents = api.ConstArray2(pointer, entries, len(entries))
+            listing = Variable(api.AddGlobal(self.handle, api.TypeOf(contents), list_name.encode()))
+            api.SetInitializer(listing, contents)
+            api.SetLinkage(listing, Linkage.APPENDING)
+            api.SetSection(listing, b"llvm.metadata")
+        for each in earlier:
+            api.removeDeadConstantUsers(each)
+
+    def verify(self) -> None:
+        message = c_void_p()
+        broken = api.VerifyModule(self.handle, _RETURN_STATUS, message)
+        text = api.take_message(message)
+        if broken:
+            raise LlvmError(f"the IR is not valid: {text.strip()}")
+
+    def text(self) -> str:
+        return api.take_message(api.PrintModuleToString(self.handle))
+
+    def bitcode(self) -> bytes:
+        return api.take_buffer(api.WriteBitcodeToMemoryBuffer(self.handle))
 
 
 class Context:
     """Owns its modules, and collects what LLVM has to say about them."""
 
-    def __init__(self, library: Library, discard_value_names: bool) -> None:
-        self._library = library
-        self._errors: list[str] = []
+    def __init__(self, discard_value_names: bool = False) -> None:
+        self.remarks: list[str] = []
+        # It is called in the midst of the pass that speaks.
+        self.on_remark: Callable[[str], None] = self.remarks.append
+        self._errors: list[Exception] = []
         self._warnings: list[str] = []
         self._handler = DiagnosticHandler(self._record)  # LLVM keeps only its address
-        self._handle = library.ContextCreate()
-        library.ContextSetDiscardValueNames(self._handle, discard_value_names)
-        library.ContextSetDiagnosticHandler(self._handle, self._handler, None)
+        self.handle = api.ContextCreate()
+        api.ContextSetDiscardValueNames(self.handle, discard_value_names)
+        api.setDiagnosticHandler(self.handle, self._handler, None, True)  # only remarks asked for
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._library.ContextDispose(self._handle)
+        api.ContextDispose(self.handle)
 
-    def parse(self, bitcode: bytes) -> Module:
-        library = self._library
-        buffer = library.CreateMemoryBufferWithMemoryRange(bitcode, len(bitcode), b"", False)
-        handle = c_void_p()
-        failed = library.ParseBitcodeInContext2(self._handle, buffer, handle)
-        library.DisposeMemoryBuffer(buffer)
+    def parse(self, data: bytes, name: str = "") -> Module:
+        """Bitcode or text."""
+        buffer = api.CreateMemoryBufferWithMemoryRange(data, len(data), os.fsencode(name), False)
+        handle, message = c_void_p(), c_void_p()
+        failed = api.ParseIRInContext2(self.handle, buffer, handle, message)
+        api.DisposeMemoryBuffer(buffer)
         if failed:
-            raise LlvmError(f"cannot read the bitcode: {'; '.join(self._errors)}")
-        return Module(library, handle)
+            raise LlvmError(f"cannot read the IR: {api.take_message(message).strip()}")
+        return Module(self, handle)
+
+    def read(self, path: str) -> Module:
+        with open(path, "rb") as file:
+            return self.parse(file.read())
 
     def check(self) -> tuple[str, ...]:
         """Raise the first error so far, or return the warnings since the last check."""
         if self._errors:
-            raise LlvmError(self._errors[0])
+            raise self._errors[0]
         warnings, self._warnings = tuple(self._warnings), []
         return warnings
 
     def _record(self, diagnostic: int, _: int) -> None:
-        severity = self._library.GetDiagInfoSeverity(diagnostic)
-        if severity in (_ERROR, _WARNING):
-            text = self._library.take_message(self._library.GetDiagInfoDescription(diagnostic))
-            (self._errors if severity == _ERROR else self._warnings).append(text.strip())
+        severity = api.GetDiagInfoSeverity(diagnostic)
+        text = api.take_message(api.GetDiagInfoDescription(diagnostic)).rstrip()
+        if severity == _ERROR:
+            self._errors.append(LlvmError(text))
+        elif severity == _WARNING:
+            self._warnings.append(text)
+        elif severity == _REMARK:
+            try:
+                self.on_remark(text)
+            except Exception as error:  # it cannot pass through LLVM's frames
+                self._errors.append(error)
+
+
+def _under_casts(value: Value) -> Global:
+    while not isinstance(value, Global):
+        value = value.operand(0)
+    return value

@@ -1,47 +1,105 @@
 """libLLVM's C API: the functions that we call, and nothing more."""
 
 import ctypes
-from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
+from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
 SUPPORTED_MAJOR = 22
 
 DiagnosticHandler = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
-_OUT = POINTER(c_void_p)
 
-# name: (result, *arguments)
-_SIGNATURES: dict[str, tuple[Any, ...]] = {
-    "GetVersion": (None, POINTER(c_uint), POINTER(c_uint), POINTER(c_uint)),
-    "ParseCommandLineOptions": (None, c_int, POINTER(c_char_p), c_char_p),
-    "DisposeMessage": (None, c_void_p),
-    "InitializeAMDGPUTargetInfo": (None,),
-    "InitializeAMDGPUTarget": (None,),
-    "InitializeAMDGPUTargetMC": (None,),
-    "InitializeAMDGPUAsmPrinter": (None,),
-    "InitializeAMDGPUAsmParser": (None,),
-    "ContextCreate": (c_void_p,),
-    "ContextDispose": (None, c_void_p),
-    "ContextSetDiscardValueNames": (None, c_void_p, c_int),
-    "ContextSetDiagnosticHandler": (None, c_void_p, DiagnosticHandler, c_void_p),
-    "GetDiagInfoSeverity": (c_int, c_void_p),
-    "GetDiagInfoDescription": (c_void_p, c_void_p),
-    "CreateMemoryBufferWithMemoryRange": (c_void_p, c_char_p, c_size_t, c_char_p, c_int),
-    "GetBufferStart": (c_void_p, c_void_p),
-    "GetBufferSize": (c_size_t, c_void_p),
-    "DisposeMemoryBuffer": (None, c_void_p),
-    "ParseBitcodeInContext2": (c_int, c_void_p, c_void_p, _OUT),
-    "GetNamedGlobal": (c_void_p, c_void_p, c_char_p),
-    "GetTargetFromTriple": (c_int, c_char_p, _OUT, _OUT),
-    "CreateTargetMachine": (c_void_p, c_void_p, c_char_p, c_char_p, c_char_p, c_int, c_int, c_int),
-    "DisposeTargetMachine": (None, c_void_p),
-    "TargetMachineEmitToMemoryBuffer": (c_int, c_void_p, c_void_p, c_int, _OUT, _OUT),
-    "CreatePassBuilderOptions": (c_void_p,),
-    "DisposePassBuilderOptions": (None, c_void_p),
-    "PassBuilderOptionsSetLoopUnrolling": (None, c_void_p, c_int),
-    "PassBuilderOptionsSetLoopInterleaving": (None, c_void_p, c_int),
-    "RunPasses": (c_void_p, c_void_p, c_char_p, c_void_p, c_void_p),
-    "GetErrorMessage": (c_void_p, c_void_p),
-    "DisposeErrorMessage": (None, c_void_p),
+_TYPES: dict[str, Any] = {
+    "-": None,
+    "p": c_void_p,
+    "P": POINTER(c_void_p),
+    "s": c_char_p,
+    "S": POINTER(c_char_p),
+    "b": c_bool,
+    "i": c_int,
+    "u": c_uint,
+    "U": POINTER(c_uint),
+    "q": c_uint64,
+    "z": c_size_t,
+    "Z": POINTER(c_size_t),
+    "h": DiagnosticHandler,
+}
+# By the types of the result and the arguments.
+_DECLARATIONS = {
+    "-": """InitializeAMDGPUTargetInfo InitializeAMDGPUTarget InitializeAMDGPUTargetMC
+        InitializeAMDGPUAsmPrinter InitializeAMDGPUAsmParser""",
+    "-UUU": "GetVersion",
+    "-iSs": "ParseCommandLineOptions",
+    "-p": """ContextDispose DeleteFunction DeleteGlobal DisposeBuilder DisposeErrorMessage
+        DisposeMemoryBuffer DisposeMessage DisposePassBuilderOptions DisposeTargetMachine
+        DisposeTargetData InstructionEraseFromParent removeDeadConstantUsers""",
+    "-pb": "deleteBody",
+    "-phpb": "setDiagnosticHandler",
+    "-pi": """ContextSetDiscardValueNames PassBuilderOptionsSetLoopInterleaving SetLinkage
+        PassBuilderOptionsSetLoopUnrolling SetInstructionCallConv SetVisibility SetVolatile""",
+    "-pp": """PositionBuilderAtEnd PositionBuilderBefore ReplaceAllUsesWith SetComdat
+        SetCurrentDebugLocation2 SetInitializer SetModuleDataLayout""",
+    "-ps": "SetSection SetTarget",
+    "-psz": "SetValueName2",
+    "-pup": "AddAttributeAtIndex AddCallSiteAttribute",
+    "-puP": "GetAttributesAtIndex",
+    "-pusu": "RemoveCallSiteStringAttribute",
+    "-puu": "RemoveCallSiteEnumAttribute RemoveEnumAttributeAtIndex",
+    "ip": """GetDiagInfoSeverity GetInstructionOpcode GetConstOpcode GetLinkage GetTypeKind
+        GetUnnamedAddress GetValueKind GetVisibility GetNumOperands IsDeclaration
+        IsExternallyInitialized IsGlobalConstant IsStringAttribute""",
+    "ipiP": "VerifyModule",
+    "ippPP": "ParseIRInContext2",
+    "ippiPP": "TargetMachineEmitToMemoryBuffer",
+    "isPP": "GetTargetFromTriple",
+    "p": "ContextCreate CreatePassBuilderOptions",
+    "pp": """AliasGetAliasee BuildRetVoid CreateBuilderInContext GetAllocatedType
+        GetBasicBlockTerminator GetBufferStart GetCalledValue GetDiagInfoDescription
+        GetErrorMessage GetFirstBasicBlock GetFirstFunction GetFirstGlobal GetFirstGlobalAlias
+        GetFirstInstruction GetFirstUse GetGlobalParent GetInstructionParent GetLastInstruction
+        GetBasicBlockParent GetModuleContext GetModuleDataLayout GetNextBasicBlock GetNextFunction
+        GetNextGlobal GetNextGlobalAlias GetNextInstruction GetNextUse GetPreviousInstruction
+        GetTypeContext GetUser GetInitializer GlobalGetValueType PrintModuleToString TypeOf
+        CreateTargetDataLayout VoidTypeInContext WriteBitcodeToMemoryBuffer""",
+    "ppU": "GetDebugLocDirectory GetDebugLocFilename GetStringAttributeValue",
+    "ppZ": "GetAsString GetModuleInlineAsm GetValueName2",
+    "ppp": "ConstPointerCast",
+    "ppPq": "ConstArray2",
+    "ppPui": "FunctionType",
+    "ppppPus": "BuildCall2",
+    "pppps": "BuildLoad2",
+    "ppps": "AddGlobal AppendBasicBlockInContext",
+    "pppsu": "AddGlobalInAddressSpace",
+    "pps": "GetNamedFunction GetNamedGlobal",
+    "ppsp": "AddFunction",
+    "ppspp": "RunPasses",
+    "ppsssiii": "CreateTargetMachine",
+    "ppsusu": "CreateStringAttribute",
+    "ppsz": "GetNamedMetadata",
+    "ppu": "GetOperand GetParam GetSuccessor PointerTypeInContext",
+    "ppuq": "CreateEnumAttribute",
+    "ppusu": "GetCallSiteStringAttribute GetStringAttributeAtIndex",
+    "ppuu": "GetEnumAttributeAtIndex",
+    "pzsb": "itaniumDemangle",
+    "pszsi": "CreateMemoryBufferWithMemoryRange",
+    "qp": "ConstIntGetZExtValue",
+    "qpp": "ABISizeOfType",
+    "sp": "GetTarget",
+    "up": """CountBasicBlocks CountParams GetDebugLocColumn GetDebugLocLine GetFunctionCallConv
+        GetNumArgOperands GetNumSuccessors GetPointerAddressSpace""",
+    "upu": "GetAttributeCountAtIndex",
+    "usz": "GetEnumAttributeKindForName",
+    "zp": "GetBufferSize",
+}
+_SIGNATURES = {name: codes for codes, names in _DECLARATIONS.items() for name in names.split()}
+
+# The C API has nothing for these. They take only pointers and scalars, so C can call them.
+_CXX_SYMBOLS = {
+    "deleteBody": "_ZN4llvm8Function14deleteBodyImplEb",
+    "itaniumDemangle": "_ZN4llvm15itaniumDemangleESt17basic_string_viewIcSt11char_traitsIcEEb",
+    "removeDeadConstantUsers": "_ZNK4llvm8Constant23removeDeadConstantUsersEv",
+    "setDiagnosticHandler": (
+        "_ZN4llvm11LLVMContext28setDiagnosticHandlerCallBackEPFvPKNS_14DiagnosticInfoEPvES4_b"
+    ),
 }
 
 
@@ -50,25 +108,29 @@ class LlvmError(Exception):
 
 
 class Library:
-    """A loaded libLLVM. `library.ContextCreate()` calls `LLVMContextCreate`."""
+    """The process's one libLLVM. `api.ContextCreate()` calls `LLVMContextCreate`."""
 
-    def __init__(self, path: str) -> None:
+    def load(self, path: str) -> tuple[int, int, int]:
+        """Returns its version."""
         try:
             self._library = ctypes.CDLL(path)
         except OSError as error:
             raise LlvmError(f"cannot load libLLVM: {error}") from None
         major, minor, patch = c_uint(), c_uint(), c_uint()
         self.GetVersion(major, minor, patch)
-        self.version = (major.value, minor.value, patch.value)
         if major.value != SUPPORTED_MAJOR:
             raise LlvmError(f"{path} is LLVM {major.value}, not {SUPPORTED_MAJOR}")
+        return major.value, minor.value, patch.value
 
     def __getattr__(self, name: str) -> Any:
+        if name not in _SIGNATURES:
+            raise AttributeError(name)
+        symbol = _CXX_SYMBOLS.get(name, f"LLVM{name}")
         try:
-            function = self._library[f"LLVM{name}"]
+            function = self._library[symbol]
         except AttributeError:
-            raise LlvmError(f"this libLLVM has no LLVM{name}") from None
-        function.restype, *function.argtypes = _SIGNATURES[name]
+            raise LlvmError(f"this libLLVM has no {symbol}") from None
+        function.restype, *function.argtypes = (_TYPES[code] for code in _SIGNATURES[name])
         setattr(self, name, function)
         return function
 
@@ -82,3 +144,11 @@ class Library:
         text = ctypes.string_at(message).decode(errors="replace")
         self.DisposeMessage(message)
         return text
+
+    def take_buffer(self, buffer: c_void_p | int) -> bytes:
+        data = ctypes.string_at(self.GetBufferStart(buffer), self.GetBufferSize(buffer))
+        self.DisposeMemoryBuffer(buffer)
+        return data
+
+
+api = Library()

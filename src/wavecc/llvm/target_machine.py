@@ -6,7 +6,7 @@ from ctypes import c_void_p
 from typing import Self
 
 from wavecc.llvm.ir import Module
-from wavecc.llvm.library import Library, LlvmError
+from wavecc.llvm.library import LlvmError, api
 
 _RELOC_PIC = 2
 _CODE_MODEL_DEFAULT = 0
@@ -21,15 +21,14 @@ _FUSION_FAST, _FUSION_STANDARD = 0, 1
 
 
 class TargetMachine:
-    def __init__(self, library: Library, triple: str, cpu: str, features: str, level: int) -> None:
-        self._library = library
+    def __init__(self, triple: str, cpu: str, features: str, level: int) -> None:
         for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
-            getattr(library, f"InitializeAMDGPU{part}")()
+            getattr(api, f"InitializeAMDGPU{part}")()
         target, message = c_void_p(), c_void_p()
-        if library.GetTargetFromTriple(triple.encode(), target, message):
-            raise LlvmError(library.take_message(message))
+        if api.GetTargetFromTriple(triple.encode(), target, message):
+            raise LlvmError(api.take_message(message))
         names = (triple.encode(), cpu.encode(), features.encode())
-        self._handle: int = library.CreateTargetMachine(
+        self._handle: int = api.CreateTargetMachine(
             target, *names, level, _RELOC_PIC, _CODE_MODEL_DEFAULT
         )
 
@@ -37,7 +36,7 @@ class TargetMachine:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._library.DisposeTargetMachine(self._handle)
+        api.DisposeTargetMachine(self._handle)
 
     def fuse_everywhere(self) -> None:
         """Do what `-ffp-contract=fast` does: allow fused multiply-add whatever the IR says.
@@ -52,26 +51,35 @@ class TargetMachine:
             raise LlvmError("this build of libLLVM lays out its target options in an unknown way")
         ctypes.c_int.from_address(self._handle + _FUSION).value = _FUSION_FAST
 
-    def run_passes(self, module: Module, pipeline: str, unroll_loops: bool) -> None:
-        library = self._library
-        options = library.CreatePassBuilderOptions()
-        library.PassBuilderOptionsSetLoopUnrolling(options, unroll_loops)
-        library.PassBuilderOptionsSetLoopInterleaving(options, unroll_loops)  # as clang ties them
-        error = library.RunPasses(module.handle, pipeline.encode(), self._handle, options)
-        library.DisposePassBuilderOptions(options)
-        if error:
-            message = library.GetErrorMessage(error)
-            text = ctypes.string_at(message).decode(errors="replace")
-            library.DisposeErrorMessage(message)
-            raise LlvmError(text)
+    def lay_out(self, module: Module) -> None:
+        """Give the module this machine's data layout, which IR written by hand often lacks."""
+        layout = api.CreateTargetDataLayout(self._handle)
+        api.SetModuleDataLayout(module.handle, layout)
+        api.DisposeTargetData(layout)
+
+    def run_passes(self, module: Module, pipeline: str, unroll_loops: bool = True) -> None:
+        run_passes(module, pipeline, self._handle, unroll_loops)
 
     def emit_object(self, module: Module) -> bytes:
-        library = self._library
         message, buffer = c_void_p(), c_void_p()
-        if library.TargetMachineEmitToMemoryBuffer(
+        if api.TargetMachineEmitToMemoryBuffer(
             self._handle, module.handle, _OBJECT_FILE, message, buffer
         ):
-            raise LlvmError(library.take_message(message))
-        data = ctypes.string_at(library.GetBufferStart(buffer), library.GetBufferSize(buffer))
-        library.DisposeMemoryBuffer(buffer)
-        return data
+            raise LlvmError(api.take_message(message))
+        return api.take_buffer(buffer)
+
+
+def run_passes(
+    module: Module, pipeline: str, machine: int | None = None, unroll_loops: bool = True
+) -> None:
+    """Run LLVM's own passes. With no machine, they use a generic cost model."""
+    options = api.CreatePassBuilderOptions()
+    api.PassBuilderOptionsSetLoopUnrolling(options, unroll_loops)
+    api.PassBuilderOptionsSetLoopInterleaving(options, unroll_loops)  # as clang ties them
+    error = api.RunPasses(module.handle, pipeline.encode(), machine, options)
+    api.DisposePassBuilderOptions(options)
+    if error:
+        message = api.GetErrorMessage(error)
+        text = ctypes.string_at(message).decode(errors="replace")
+        api.DisposeErrorMessage(message)
+        raise LlvmError(text)

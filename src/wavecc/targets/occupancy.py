@@ -82,6 +82,12 @@ def at_launch(hardware: Hardware, demand: Demand, threads: int) -> Occupancy:
     return Occupancy(found, NONE if found == hardware.max_waves else limiter)
 
 
+def least_waves(hardware: Hardware, wave_size: int, cu_mode: bool, threads: int) -> int:
+    """What one block of this size puts on each SIMD."""
+    unit = _unit(hardware, Demand(wave_size, cu_mode, 0, 0, 0, 0, threads, threads))
+    return _divide_up(unit.waves_in(threads), unit.simds)
+
+
 def _unit(hardware: Hardware, demand: Demand) -> _Unit:
     if demand.wave_size > hardware.wave_size:
         hardware = hardware._replace(

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 KIB = 1024
+MAX_THREADS = 1024  # in a block, on every processor; also the bound of a kernel that states none
 
 
 class Hardware(NamedTuple):

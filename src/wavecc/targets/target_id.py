@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
+from wavecc.spelling import closest
 from wavecc.targets import products
 from wavecc.targets.processors import BY_NAME, FEATURES, TOO_NEW, WITHDRAWN, Processor
 
@@ -17,6 +18,10 @@ class TargetId(NamedTuple):
 
     def __str__(self) -> str:
         return self.processor.name + "".join(f":{sign(*each)}" for each in self.features)
+
+    def covers(self, other: "TargetId") -> bool:
+        """`gfx90a` covers `gfx90a:xnack+`, but not the other way round."""
+        return self.processor == other.processor and set(self.features) <= set(other.features)
 
 
 class InvalidTarget(WaveccError):
@@ -66,7 +71,7 @@ def parse_name(text: str, origin: str) -> TargetId:
     if _is_id(text):
         return parse(text, origin)
     # Products with like names differ in their processor, so the guess is never acted on.
-    close = _closest(products.key(name), products.by_key())
+    close = closest(products.key(name), products.by_key())
     guess = f"did you mean {products.by_key()[close].name}? If not, " if close else ""
     hint = f"{guess}name its processor, which rocminfo shows"
     raise InvalidTarget(f"unknown product '{text}' in {origin}; {hint}", None)
@@ -139,7 +144,7 @@ def _processor(name: str, faults: list[str]) -> Processor | None:
         meant = product.processor.name
         faults.append(f"it is a product; use --gpu-arch={name}, or its processor {meant}")
     else:
-        meant = _closest(name, BY_NAME)
+        meant = closest(name, BY_NAME)
         faults.append(f"unknown processor '{name}'{_suggestion(meant)}")
     return BY_NAME[meant] if meant else None
 
@@ -151,7 +156,7 @@ def _features(
     for setting in settings:
         name = typed = setting[:-1] if setting.endswith(("+", "-")) else setting
         if name not in FEATURES:
-            name = _closest(typed, FEATURES) or ""
+            name = closest(typed, FEATURES) or ""
             faults.append(f"unknown feature '{typed}'{_suggestion(name)}")
         if name not in processor.features:
             faults.append(f"{processor.name} has no {name}")
@@ -163,17 +168,6 @@ def _features(
         else:
             features[name] = setting.endswith("+")
     return tuple(sorted(features.items()))
-
-
-def _closest(word: str, known: Iterable[str]) -> str | None:
-    import difflib  # too slow to import for every compile
-
-    def likeness(other: str) -> tuple[float, int]:
-        ratio = difflib.SequenceMatcher(None, word[:100], other).ratio()
-        return ratio, sum(a == b for a, b in zip(word, other, strict=False))
-
-    best = max(known, key=likeness)
-    return best if likeness(best)[0] >= 0.6 else None
 
 
 def _suggestion(word: str | None) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.execute.pool import Pool
-from wavecc.llvm.library import Library, LlvmError
+from wavecc.llvm.library import LlvmError, api
 from wavecc.targets import local_gpus
 from wavecc.tool import probe
 from wavecc.toolchain import discovery, folders, llvm_install, manifest, sdk
@@ -112,7 +112,7 @@ def _llvm_versions(llvm: Llvm | None) -> dict[str, str | None]:
 
 def _library_version(path: str) -> str | None:
     try:
-        return sdk.dotted(Library(path).version)
+        return sdk.dotted(api.load(path))
     except LlvmError:
         return None
 

@@ -61,7 +61,8 @@ class Pairing(NamedTuple):
             ours = _take(path) if ok else None
             # The other compiler's own flags come last, so that they win.
             program = [*itertools.takewhile(lambda word: word[:1] != "-", self.other)]
-            common = clang_command.build(asked, self.toolchain, scratch)[1:]
+            command = clang_command.build(asked, self.toolchain, scratch)
+            common = clang_command.tuned(command, asked)[1:]
             argv = (*program, *common, *self.other[len(program) :])
             done = process.run(argv, {"TMPDIR": scratch})
             theirs = _take(path) if done.ok and os.path.isfile(path) else None

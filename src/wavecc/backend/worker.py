@@ -1,0 +1,30 @@
+"""What every worker that uses libLLVM does first and last."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from wavecc.errors import Declined, WaveccError
+from wavecc.llvm.ir import Context, Module
+from wavecc.llvm.library import LlvmError, api
+
+T = TypeVar("T")
+
+
+def on_module(
+    libllvm: str,
+    path: str,
+    work: Callable[[Module], T],
+    options: tuple[str, ...] = (),
+    discard_value_names: bool = False,
+) -> T | Declined | WaveccError:
+    """LLVM's errors are declined, so that clang can put them in its words. Ours are final."""
+    try:
+        api.load(libllvm)
+        # The IR is fresh from the same LLVM, so there is nothing to upgrade or to verify.
+        api.set_options(("-disable-auto-upgrade-debug-info", *options))
+        with Context(discard_value_names) as context:
+            return work(context.read(path))
+    except (LlvmError, OSError) as error:
+        return Declined(str(error))
+    except WaveccError as error:
+        return error

@@ -1,0 +1,106 @@
+"""Each target's tuning, from the options that apply to it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from wavecc.driver.options import Argument, Kind
+from wavecc.errors import WaveccError
+from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
+from wavecc.spelling import suggestion
+from wavecc.targets import target_id
+from wavecc.targets.target_id import TargetId
+from wavecc.tuning import knobs
+from wavecc.tuning.entries import Entry, TargetTuning
+from wavecc.tuning.knobs import Setting
+
+CLANGS_THRESHOLD = "-fgpu-inline-threshold"
+
+_EVERY_TARGET = ("", "device", "amdgcn")  # what can follow -Xarch_
+_NO_TARGET = re.compile(r"host|x86_64|aarch64|nvptx.*|sm_.*|spirv.*")
+
+
+class Choice(NamedTuple):
+    by_target: Mapping[str, TargetTuning] = {}  # of the targets that have any
+    files: tuple[str, ...] = ()
+    idle: tuple[Entry, ...] = ()  # entries for none of the targets
+
+
+def choose(
+    arguments: Sequence[Argument], targets: Sequence[TargetId]
+) -> tuple[Choice, list[OwnWarning]]:
+    flags: dict[TargetId, dict[str, Setting]] = {each: {} for each in targets}
+    files: dict[TargetId, str] = {}
+    warnings = []
+    for argument in arguments:
+        values = dict(_values(argument))
+        chosen = _narrowed(argument, targets)
+        for target in chosen:
+            flags[target] |= values
+        if argument.kind is Kind.SETTINGS_FILE:
+            files |= dict.fromkeys(chosen, argument.value)
+        if targets and not chosen:
+            message = f"'{' '.join(argument.words)}' applies to none of the GPU targets"
+            warnings.append(OwnWarning(UNUSED_OPTION, message))
+    read = {path: _read(path) for path in dict.fromkeys(files.values())}
+    by_target = {}
+    for target in targets:
+        entries = read[files[target]] if target in files else ()
+        tuning = TargetTuning(flags[target], tuple(each for each in entries if each.is_for(target)))
+        if tuning.flags or tuning.entries:
+            by_target[str(target)] = tuning
+    in_use = {entry.place for each in by_target.values() for entry in each.entries}
+    idle = (entry for entries in read.values() for entry in entries if entry.place not in in_use)
+    return Choice(by_target, tuple(read), tuple(idle)), warnings
+
+
+def is_clangs_own(argument: Argument) -> bool:
+    name = argument.spelling
+    is_bound = argument.option.knob == knobs.BOUND and argument.value.isdigit()
+    return name == CLANGS_THRESHOLD or is_bound
+
+
+def _read(path: str) -> tuple[Entry, ...]:
+    from wavecc.tuning import settings_file  # few compiles need a TOML parser
+
+    return settings_file.read(path)
+
+
+def _narrowed(argument: Argument, targets: Sequence[TargetId]) -> Sequence[TargetId]:
+    scope = argument.scope.lower()
+    if scope in _EVERY_TARGET:
+        return targets
+    if _NO_TARGET.fullmatch(scope):
+        return ()
+    named = target_id.parse_name(argument.scope, f"-Xarch_ {argument.origin}")
+    return [each for each in targets if named.covers(each)]
+
+
+def _values(argument: Argument) -> Iterator[tuple[str, Setting]]:
+    try:
+        if argument.kind is Kind.SETTINGS_FILE:
+            if not argument.value:
+                raise WaveccError("no file is named")
+        elif argument.spelling == CLANGS_THRESHOLD and _is_below_zero(argument.value):
+            yield knobs.INLINE, int(argument.value)  # clang takes it, so we must
+        elif name := argument.option.knob:
+            yield name, knobs.BY_NAME[name].parse(argument.value)
+        else:
+            yield from map(_threshold, argument.value.split(","))
+    except WaveccError as error:
+        raise WaveccError(f"{argument.spelling} {argument.origin}: {error.message}") from None
+
+
+def _is_below_zero(text: str) -> bool:
+    return re.fullmatch(r"-[0-9]{1,8}", text) is not None
+
+
+def _threshold(text: str) -> tuple[str, Setting]:
+    kind, equals, value = text.partition("=")
+    if not equals:
+        raise WaveccError(f"'{text}' is not of the form KIND=N, such as inline=100")
+    knob = knobs.THRESHOLDS.get(knobs.key(kind))
+    if knob is None:
+        hint = suggestion(knobs.key(kind), knobs.THRESHOLDS)
+        raise WaveccError(f"unknown kind '{kind}'; {hint}")
+    return knob.name, knob.parse(value)

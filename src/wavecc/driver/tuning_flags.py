@@ -1,0 +1,65 @@
+"""Tuning as flags of clang's, for the jobs and the commands that it runs alone."""
+
+from collections.abc import Iterator
+
+from wavecc.backend import settings
+from wavecc.driver.options import Kind
+from wavecc.driver.request import Request
+from wavecc.driver.tuning_choice import CLANGS_THRESHOLD
+from wavecc.errors import Declined, WaveccError
+from wavecc.frontend.cc1 import Cc1
+from wavecc.passes import launch_bounds
+from wavecc.tuning import knobs, thresholds
+from wavecc.tuning.entries import TargetTuning
+
+_BASE = "-inline-threshold="
+
+
+def for_job(job: Cc1, tuning: TargetTuning) -> Cc1:
+    level = settings.level_name(job.last("-O", "0"))
+    flags = dict(tuning.flags)
+    if tuning.varies_bounds:
+        flags[knobs.BOUND] = launch_bounds.UNSTATED
+    found = thresholds.clang_flags(flags, level, job.values("-mllvm"))
+    return job.adding(*(word for flag in found for word in flag))
+
+
+def for_driver(request: Request) -> Iterator[str]:
+    """As much as clang can honour. `check` says whether that is all."""
+    optimisation = request.last(Kind.OPTIMISATION)
+    flag = optimisation.words[0] if optimisation else request.face.default_optimisation or "-O0"
+    level = settings.level_name(flag.removeprefix("-O") or "1")
+    given = [each.value for each in request.arguments if each.words[0] == "-mllvm"]
+    attributes = {}
+    for target, tuning in request.tuning.by_target.items():
+        for name, *value in thresholds.clang_flags(tuning.flags, level, given):
+            if name == "-mllvm" and value[0].startswith(_BASE):
+                yield from (f"-Xarch_{target}", f"{CLANGS_THRESHOLD}={value[0][len(_BASE) :]}")
+            elif name == "-mllvm" or not value:
+                yield from (f"-Xarch_{target}", "=".join((name, *value)))
+            else:
+                attributes[name] = value[0]
+    for name, value_of_all in attributes.items():
+        yield from ("-Xclang", name, "-Xclang", value_of_all)  # it means nothing to the host
+    for path in request.tuning.files:
+        yield from ("-Xclang", f"-fdepfile-entry={path}")
+
+
+def check(request: Request, why: Declined) -> None:
+    """Refuse a command that plain clang must run, unless it can honour all of the tuning."""
+    if not request.generates_device_code:
+        return
+    by_target = request.tuning.by_target
+    for tuning in by_target.values():
+        if option := tuning.beyond_clang:
+            raise refusal(option, why)
+    tunings = (by_target.get(str(each), TargetTuning()) for each in request.targets)
+    if len({each.flags.get(knobs.UNROLL) for each in tunings}) > 1:
+        raise refusal("an unroll threshold that differs between targets", why)
+
+
+def refusal(option: str, why: Declined) -> WaveccError:
+    return WaveccError(
+        f"cannot honour {option}: it needs wavecc's own back end, but {why.reason}",
+        "drop one of the two; -Xarch_<target> narrows an option to one target",
+    )

@@ -1,0 +1,44 @@
+"""Putting into words what our back end found in one file, over all of its targets."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from wavecc.backend.job import Warnings
+from wavecc.errors import Notice
+from wavecc.frontend.cc1 import Cc1
+from wavecc.own_warnings import OwnWarning
+from wavecc.passes.decision import Decision
+
+_NAMED = 3  # kernels in one warning; a template can have hundreds that are alike
+
+
+def own_warnings(source: str, by_target: Mapping[str, Sequence[Decision]]) -> Iterator[OwnWarning]:
+    """One for each cause, however many kernels and targets it holds for."""
+    subjects: dict[tuple[str, str], dict[str, list[str]]] = {}
+    for target, decisions in by_target.items():
+        for each in decisions:
+            if each.warning:
+                by = subjects.setdefault((each.warning, each.reason), {})
+                by.setdefault(target, []).append(each.subject)
+    for (name, reason), by in subjects.items():
+        targets: dict[tuple[str, ...], list[str]] = {}
+        for target, names in by.items():
+            targets.setdefault(tuple(sorted(set(names))), []).append(target)
+        for kernels, alike in targets.items():
+            yield OwnWarning(name, f"in {_listed(kernels)} on {', '.join(alike)}, {reason}", source)
+
+
+def llvm_warnings(warnings: Warnings, job: Cc1, target: str) -> Iterator[Notice]:
+    """In LLVM's own words, as clang would word those of other code."""
+    if job.has("-w"):
+        return
+    groups = [each for each in job.values("-W") if each.endswith("pass-failed")]
+    is_muted = groups[-1:] == ["no-pass-failed"]
+    for text in dict.fromkeys((*warnings.optimiser, *warnings.code_generator)):
+        if not (is_muted and ("loop not " in text or "occupancy target" in text)):
+            message = text.removeprefix("<unknown>:0:0: ")
+            yield Notice("warning", f"{message} ({target})", job.source)
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+    return ", ".join(f"'{name}'" for name in names[:_NAMED]) + more

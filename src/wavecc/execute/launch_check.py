@@ -1,0 +1,143 @@
+"""What a file's host code launches: for inferring bounds, and for warning of launches over them.
+
+Few files launch a kernel over its bound, so the check goes in steps, each dearer and rarer than
+the last. The host's own compile leaves a copy of its IR. A glance at that shows whether any
+constant block size is above the least bound. If so a worker pairs sizes with kernels, and only if
+one is over does the front end run again, for the line.
+"""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from functools import partial
+from typing import NamedTuple
+
+from wavecc import own_warnings
+from wavecc.backend import worker
+from wavecc.errors import Declined, WaveccError
+from wavecc.execute import fast_path, files, steps
+from wavecc.execute.header_cache import HeaderCache
+from wavecc.execute.journal import Journal
+from wavecc.execute.plan import HipCompile
+from wavecc.frontend.cc1_flags import Role
+from wavecc.own_warnings import OwnWarning
+from wavecc.passes import launches
+from wavecc.passes.launches import Launch, Survey
+from wavecc.targets.processors import MAX_THREADS
+
+_SIZES = rb"i64 (?:\w+ )*(-?\d+), i32 (?:\w+ )*(\d+)"
+_PUSH = re.compile(rb"@%s\((?:[^,]*, ){2}%s" % (launches.PUSH.encode(), _SIZES))
+_LAUNCH = re.compile(rb"@%s\w*\((?:[^,]*, ){3}%s" % (launches.LAUNCH.encode(), _SIZES))
+# The key in a code object's metadata, then MessagePack's three forms of a small number.
+_BOUND = re.compile(rb"\.max_flat_workgroup_size(?:\xcd(..)|\xcc?(.))", re.DOTALL)
+
+Bounds = Mapping[str, Mapping[str, int]]  # by target, then by kernel
+
+
+class LaunchCheck(NamedTuple):
+    job: HipCompile
+    libllvm: str
+    cache: HeaderCache | Declined
+    journal: Journal
+
+    async def survey(self) -> Survey | None:
+        """None if the host's code does not compile, which its own pass will say."""
+        host = self.job.host
+        job = steps.survey_job(host.clang)
+        attempt = await fast_path.front_end(host, job, self.cache, self.journal)
+        if not attempt.ok:
+            no_header = Declined("it may be what failed")
+            attempt = await fast_path.front_end(host, job, no_header, self.journal)
+        if not attempt.ok:
+            return None
+        work = partial(worker.on_module, self.libllvm, job.output, launches.run)
+        done, found = await self.journal.pool.call(work)
+        self.journal.finished(launches.NAME, done)
+        return found if isinstance(found, Survey) else None
+
+    async def warnings(self, survey: Survey | None) -> list[OwnWarning]:
+        """Call it when the host and the devices are done. `survey` saves work, if there is one."""
+        least = self._least_bound()
+        found = survey.launches if survey else await self._from_copy(least)
+        if all((each.threads or 0) <= least for each in found):
+            return []
+        _, bounds = await self.journal.pool.call(self._bounds)
+        suspects = [each for each in found if _is_over(each, bounds or {}, least)]
+        # A flag that we do not know may write a file, which a second run would spoil.
+        may_rerun = not survey and not self.job.host.clang.first_with(Role.UNKNOWN)
+        if may_rerun and not all(each.place and each.kernel for each in suspects):
+            found = survey.launches if (survey := await self.survey()) else found
+        in_order = sorted(found, key=lambda each: each.place or ())
+        return list(dict.fromkeys(_overruns(in_order, bounds or {}, self.job.source)))
+
+    def _least_bound(self) -> int:
+        codes = (files.read(device.code_object) for device in self.job.devices)
+        numbers = (b"".join(each) for code in codes for each in _BOUND.findall(code))
+        return min(map(int.from_bytes, numbers), default=MAX_THREADS)
+
+    async def _from_copy(self, least: int) -> tuple[Launch, ...]:
+        host = self.job.host.clang
+        folder = steps.ir_copy_folder(host)
+        copies = [each.path for each in os.scandir(folder)] if os.path.isdir(folder) else []
+        if len(copies) != 1:
+            return ()
+        text, is_optimised = files.read(copies[0]), steps.optimises(host)
+        sizes = _PUSH.findall(text) + _LAUNCH.findall(text)
+        if is_optimised and all(launches.threads_of(int(xy), int(z)) <= least for xy, z in sizes):
+            return ()
+        if launches.LAUNCH.encode() not in text:
+            return ()
+        find = launches.in_optimised if is_optimised else lambda ir: launches.run(ir).launches
+        done, found = await self.journal.pool.call(
+            partial(worker.on_module, self.libllvm, copies[0], find)
+        )
+        self.journal.finished(launches.NAME, done)
+        return () if isinstance(found, Declined | WaveccError | None) else found
+
+    def _bounds(self) -> Bounds:
+        from wavecc.binary import kernels, region  # heavy, so a worker does this
+
+        codes = {each.front_end.target: each.code_object for each in self.job.devices}
+        return {
+            target: {each.symbol: each.max_threads for each in kernels.read(region.of_path(path))}
+            for target, path in codes.items()
+            if region.of_path(path).head(4) == b"\x7fELF"
+        }
+
+
+def excerpt(place: str) -> str:
+    """The line at `file:line:column` with a caret, as clang shows it."""
+    found = re.fullmatch(r"(.*):(\d+):(\d+)", place, re.DOTALL)
+    with contextlib.suppress(OSError, IndexError):
+        if found and os.path.isfile(found[1]):
+            line = files.read(found[1]).splitlines()[int(found[2]) - 1]
+            text, before = (_shown(each) for each in (line, line[: max(int(found[3]) - 1, 0)]))
+            return f"{found[2]:>5} | {text}\n{'':>5} | {' ' * len(before)}^\n"
+    return ""
+
+
+def _shown(line: bytes) -> str:
+    text = line.decode("utf-8-sig", "replace").expandtabs()
+    return "".join(each if each.isprintable() else "?" for each in text)
+
+
+def _is_over(launch: Launch, bounds: Bounds, least: int) -> bool:
+    known = [each[launch.kernel] for each in bounds.values() if launch.kernel in each]
+    return (launch.threads or 0) > min(known, default=least)
+
+
+def _overruns(found: Iterable[Launch], bounds: Bounds, source: str) -> Iterator[OwnWarning]:
+    for kernel, name, threads, at in found:
+        targets: dict[int, list[str]] = {}
+        for target, of_kernels in bounds.items():
+            if threads and of_kernels.get(kernel, threads) < threads:
+                targets.setdefault(of_kernels[kernel], []).append(target)
+        for bound, names in targets.items():
+            where = f" on {', '.join(names)}" if len(names) < len(bounds) else ""
+            message = (
+                f"kernel '{name}' is launched with {threads} threads per block, but its bound"
+                f"{where} is {bound}, so the launch will fail"
+            )
+            place = f"{at.file}:{at.line}:{at.column}" if at else source
+            yield OwnWarning(own_warnings.LAUNCH_BOUNDS, message, place)

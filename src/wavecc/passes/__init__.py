@@ -1,0 +1,1 @@
+"""Our own passes on LLVM IR. Each returns what it decided, and why."""

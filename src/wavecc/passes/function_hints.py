@@ -1,0 +1,17 @@
+"""Settings that LLVM reads from each function rather than from an option."""
+
+from wavecc.llvm.ir import Module
+from wavecc.passes.decision import Decision
+from wavecc.tuning.knobs import Setting
+from wavecc.tuning.thresholds import UNROLL_ATTRIBUTE
+
+UNROLL, SCHEDULER = "unroll", "scheduler"
+_ATTRIBUTES = {UNROLL: UNROLL_ATTRIBUTE, SCHEDULER: "amdgpu-sched-strategy"}
+
+
+def run(module: Module, name: str, value: Setting) -> list[Decision]:
+    """Callees get it too, as their loops are unrolled before they are inlined."""
+    functions = module.definitions()
+    for function in functions:
+        function.set_attribute(_ATTRIBUTES[name], value)
+    return [Decision(name, "", bool(functions), f"{value}, on {len(functions)} functions")]

@@ -1,0 +1,39 @@
+"""Bounding the block size of kernels that state no bound."""
+
+from collections.abc import Callable
+
+from wavecc.llvm.ir import Module
+from wavecc.llvm.values import Function
+from wavecc.passes.decision import Decision, readable
+from wavecc.targets.processors import MAX_THREADS
+
+NAME = "launch-bounds"
+ATTRIBUTE = "amdgpu-flat-work-group-size"
+# In clang's IR the default looks like a stated 1024. So the front end is given this impossible
+# default instead, and this pass takes it out again.
+UNSTATED = 1000003
+
+
+def is_stated(kernel: Function) -> bool:
+    return kernel.attribute(ATTRIBUTE) not in (None, f"1,{UNSTATED}")
+
+
+def bound_of(kernel: Function) -> int:
+    """As the code generator takes it."""
+    most = (kernel.attribute(ATTRIBUTE) or "").rpartition(",")[2].strip()
+    return int(most) if most.isdecimal() and 0 < int(most) <= MAX_THREADS else MAX_THREADS
+
+
+def run(module: Module, wanted: Callable[[str], int | None]) -> list[Decision]:
+    """`wanted` gives the bound for a kernel's symbol, or None for the target's default."""
+    decisions = []
+    for kernel in module.kernels():
+        bound = wanted(kernel.name)
+        if is_stated(kernel):
+            reason = f"left alone, as it states a bound of {bound_of(kernel)}"
+            decisions += [Decision(NAME, readable(kernel), False, reason)] if bound else []
+        else:
+            kernel.set_attribute(ATTRIBUTE, f"1,{bound or MAX_THREADS}")
+            reason = f"bounded to {bound} threads"
+            decisions += [Decision(NAME, readable(kernel), True, reason)] if bound else []
+    return decisions

@@ -1,0 +1,199 @@
+"""Finding, in the host's IR, each launch of a kernel and its block size.
+
+`kernel<<<grid, block>>>(...)` pushes the sizes, and calls a stub that pops them and hands them to
+the runtime with the kernel's handle. The handle is what the host sees as the kernel's address.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from wavecc.llvm.ir import Module
+from wavecc.llvm.target_machine import run_passes
+from wavecc.llvm.values import Block, Function, Instruction, Integer, Place, Text, Value, Variable
+from wavecc.passes.decision import readable
+
+NAME = "launches"
+PUSH, LAUNCH = "__hipPushCallConfiguration", "hipLaunchKernel"
+_LAUNCHES = (LAUNCH, f"{LAUNCH}_spt")
+_REGISTER = "__hipRegisterFunction"
+_CALLER_LEVELS, _CALLEE_LEVELS = 4, 2  # how far from a launch a constant is looked for
+_FOLD = """always-inline,cgscc(inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,
+simplifycfg)),globaldce""".replace("\n", "")
+
+
+class Launch(NamedTuple):
+    kernel: str  # its symbol on the device; empty if it cannot be told
+    name: str
+    threads: int | None  # None unless they are constant
+    place: Place | None
+
+
+class Inference(NamedTuple):
+    threads: int | None  # the most that it is launched with, if that is certain
+    obstacle: str = ""
+
+
+class Survey(NamedTuple):
+    launches: tuple[Launch, ...]
+    inferences: Mapping[str, Inference]  # by the kernel's symbol
+
+
+class _Kernel(NamedTuple):
+    symbol: str
+    handle: Variable
+    stub: Function
+
+
+def run(module: Module) -> Survey:
+    """Of IR that has not been optimised. The module is of no further use afterwards."""
+    _fold_constants(module)
+    kernels = list(_kernels(module))
+    finder = _Finder(module, kernels, stubs_are_inlined=False)
+    found = {each: list(dict.fromkeys(finder.launches(each))) for each in kernels}
+    inferences = {each.symbol: _infer(each, launches) for each, launches in found.items()}
+    return Survey(tuple(itertools.chain(*found.values())), inferences)
+
+
+def in_optimised(module: Module) -> tuple[Launch, ...]:
+    """The optimiser may have merged launches, so this is no proof that there are no others."""
+    kernels = list(_kernels(module))
+    finder = _Finder(module, kernels, stubs_are_inlined=True)
+    found = [launch for kernel in kernels for launch in finder.launches(kernel)]
+    return (*dict.fromkeys(found), *finder.unpaired())
+
+
+def threads_of(x_and_y: int, z: int) -> int:
+    """Of a `dim3`, as x86-64 passes it."""
+    return (x_and_y & 0xFFFFFFFF) * (x_and_y >> 32 & 0xFFFFFFFF) * z
+
+
+def _calls_of(module: Module, *names: str) -> list[Instruction]:
+    return [call for each in map(module.function, names) if each for call in each.call_sites()]
+
+
+def _kernels(module: Module) -> Iterator[_Kernel]:
+    for call in reversed(_calls_of(module, _REGISTER)):
+        handle, name = call.operand(1), call.operand(2)
+        if isinstance(handle, Variable) and isinstance(name, Variable):
+            stub, text = handle.initialiser, name.initialiser
+            if isinstance(stub, Function) and isinstance(text, Text):
+                yield _Kernel(text.value, handle, stub)
+
+
+def _fold_constants(module: Module) -> None:
+    """Inline and simplify around the launches alone. The rest may be a large program."""
+    stubs = {kernel.stub for kernel in _kernels(module)}
+    near = {call.function for call in _calls_of(module, PUSH, *_LAUNCHES)} - stubs
+    for _ in range(_CALLER_LEVELS):
+        near |= {call.function for each in near for call in each.call_sites()}
+    edge = set(near)
+    for _ in range(_CALLEE_LEVELS):
+        callees = (call.callee for each in edge for call in each.calls())
+        edge = {each for each in callees if isinstance(each, Function)} - near - stubs
+        near |= edge
+    for function in module.definitions():
+        if function not in near:
+            function.remove_flag("alwaysinline")
+        for flag in ("noinline", "optnone"):
+            (function.remove_flag if function in near else function.add_flag)(flag)
+    run_passes(module, _FOLD)
+
+
+class _Finder:
+    def __init__(self, module: Module, kernels: list[_Kernel], stubs_are_inlined: bool) -> None:
+        self._stubs_are_inlined = stubs_are_inlined
+        self._pushes = _calls_of(module, PUSH)
+        self._is_push = set(self._pushes).__contains__
+        self._direct = set(_calls_of(module, *_LAUNCHES))
+        self._pops = self._direct | {call for each in kernels for call in each.stub.call_sites()}
+        self._paired: set[Instruction] = set()
+
+    def launches(self, kernel: _Kernel) -> Iterator[Launch]:
+        name = readable(kernel.symbol)
+        pushed = list(kernel.stub.call_sites())
+        for call in kernel.handle.users():
+            if not isinstance(call, Instruction) or call not in self._direct:
+                continue
+            if call.function != kernel.stub and call.operand(0) == kernel.handle:
+                threads = _threads(call.operand(3), call.operand(4))
+                if threads is None and self._stubs_are_inlined:
+                    pushed.append(call)
+                else:
+                    yield Launch(kernel.symbol, name, threads, call.place)
+        for call in reversed(pushed):
+            pushes = self._pushes_before(call)
+            self._paired.update(pushes)
+            for push in pushes:
+                yield Launch(kernel.symbol, name, _pushed_threads(push), call.place)
+            if not pushes:
+                yield Launch(kernel.symbol, name, None, call.place)
+
+    def unpaired(self) -> Iterator[Launch]:
+        for push in self._pushes:
+            if push not in self._paired:
+                yield Launch("", "", _pushed_threads(push), push.place)
+
+    def _pushes_before(self, call: Instruction) -> list[Instruction]:
+        """The last push on each path to it. There are none if any path leaves a doubt."""
+        pushes = []
+        seen: set[Block] = set()
+        paths: list[tuple[Block, Iterable[Instruction]]] = [(call.block, call.earlier())]
+        while paths:
+            block, earlier = paths.pop()
+            last = next((each for each in earlier if self._is_push(each) or each in self._pops), 0)
+            if last and self._is_push(last):
+                pushes.append(Instruction(last))
+                continue
+            sources = block.predecessors()
+            if last or not sources:
+                return []
+            for each in sources:
+                if each not in seen:
+                    seen.add(each)
+                    end = each.terminator
+                    paths.append((each, itertools.chain([end], end.earlier())))
+        return pushes
+
+
+def _pushed_threads(push: Instruction) -> int | None:
+    return _threads(push.operand(2), push.operand(3))
+
+
+def _threads(x_and_y: Value, z: Value) -> int | None:
+    if isinstance(x_and_y, Integer) and isinstance(z, Integer):
+        return threads_of(x_and_y.value, z.value)
+    return None
+
+
+def _infer(kernel: _Kernel, launches: list[Launch]) -> Inference:
+    if not kernel.handle.is_local or not kernel.stub.is_local:
+        return Inference(None, "it is visible outside this file")
+    for user in kernel.handle.users():
+        if not _is_harmless(user, kernel):
+            return Inference(None, f"its address escapes{_at(_place(user))}")
+    for user in set(kernel.stub.users()) - set(kernel.stub.call_sites()) - {kernel.handle}:
+        return Inference(None, f"its address escapes{_at(_place(user))}")
+    for launch in launches:
+        if not launch.threads:
+            return Inference(None, f"a launch's block size is not constant{_at(launch.place)}")
+    if not launches:
+        return Inference(None, "this file never launches it")
+    return Inference(max(launch.threads or 0 for launch in launches))
+
+
+def _is_harmless(user: Value, kernel: _Kernel) -> bool:
+    if not isinstance(user, Instruction):
+        return False
+    if user.function == kernel.stub:
+        return True
+    name = user.callee.name if user.is_call else ""
+    return name == _REGISTER or (name in _LAUNCHES and kernel.handle not in user.arguments()[1:])
+
+
+def _place(user: Value) -> Place | None:
+    return user.place if isinstance(user, Instruction) else None
+
+
+def _at(place: Place | None) -> str:
+    return f" at {place.file}:{place.line}" if place else ""

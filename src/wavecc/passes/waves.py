@@ -1,0 +1,52 @@
+"""Requests for waves per SIMD: making them, and finding those that LLVM drops without a word."""
+
+import re
+from collections.abc import Callable
+
+from wavecc import own_warnings
+from wavecc.llvm.ir import Module
+from wavecc.llvm.values import Function
+from wavecc.passes import launch_bounds
+from wavecc.passes.decision import Decision, readable
+from wavecc.targets import occupancy, processors
+from wavecc.tuning.knobs import Setting
+
+NAME = "waves"
+ATTRIBUTE = "amdgpu-waves-per-eu"
+
+
+def run(
+    module: Module, cpu: str, features: str, wanted: Callable[[str], Setting | None]
+) -> list[Decision]:
+    """`wanted` gives the request for a kernel's symbol, or None to keep the source's."""
+    decisions = []
+    for kernel in module.kernels():
+        if request := wanted(kernel.name):
+            kernel.set_attribute(ATTRIBUTE, request)
+            decisions.append(Decision(NAME, readable(kernel), True, f"asks for {request}"))
+        if cause := _why_dropped(kernel, cpu, features):
+            warning = own_warnings.DROPPED_WAVES
+            decisions.append(Decision(NAME, readable(kernel), False, cause, warning))
+    return decisions
+
+
+def _why_dropped(kernel: Function, cpu: str, features: str) -> str | None:
+    """A minimum that is too high is dropped as well, but LLVM says so itself."""
+    request = re.fullmatch(r"(\d+)(?:,(\d+))?", kernel.attribute(ATTRIBUTE) or "")
+    hardware = processors.hardware_of(kernel.attribute("target-cpu") or cpu)
+    if not request or not hardware or request[0] == "1":  # that asks for nothing
+        return None
+    least, most = int(request[1]), int(request[2] or 0)
+    asked = f"{least} to {most}" if most else f"at least {least}"
+    dropped = f"the request for {asked} waves per SIMD is dropped, as"
+    if most and least > most:
+        return f"{dropped} its minimum is above its maximum"
+    if most > hardware.max_waves:
+        return f"{dropped} a SIMD holds at most {hardware.max_waves}"
+    enabled = f"{features},{kernel.attribute('target-features')}".split(",")
+    wave_size = 64 if "+wavefrontsize64" in enabled else hardware.wave_size
+    threads = launch_bounds.bound_of(kernel)
+    needed = occupancy.least_waves(hardware, wave_size, "+cumode" in enabled, threads)
+    if least < needed:
+        return f"{dropped} one block of {threads} threads takes {needed}"
+    return None

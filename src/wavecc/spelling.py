@@ -1,0 +1,20 @@
+"""Guessing what a misspelt word stands for."""
+
+from collections.abc import Iterable
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    import difflib  # too slow to import for every compile
+
+    def likeness(other: str) -> tuple[float, int]:
+        ratio = difflib.SequenceMatcher(None, word[:100], other).ratio()
+        return ratio, sum(a == b for a, b in zip(word, other, strict=False))
+
+    best = max(known, key=likeness)
+    return best if likeness(best)[0] >= 0.6 else None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    names = list(known)
+    close = closest(word, names)
+    return f"did you mean '{close}'?" if close else f"choose from {', '.join(names)}"

@@ -1,0 +1,71 @@
+"""What a target is tuned by, and which of that applies to a kernel."""
+
+import fnmatch
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from wavecc.targets import target_id
+from wavecc.targets.target_id import TargetId
+from wavecc.tuning import knobs, thresholds
+from wavecc.tuning.knobs import Setting, Tuning
+
+_WILDCARDS = frozenset("*?[")
+
+
+class Entry(NamedTuple):
+    """One `[[kernel]]` of a settings file."""
+
+    place: str  # its file and line
+    match: str
+    target: str
+    tuning: Tuning
+
+    def is_for(self, target: TargetId) -> bool:
+        if is_glob(self.target):
+            names = (str(target), target.processor.name)
+            return any(fnmatch.fnmatchcase(name, self.target) for name in names)
+        return target_id.parse(self.target, self.place).covers(target)
+
+    def matches(self, names: Iterable[str]) -> bool:
+        """A name that was copied from a report may hold brackets, which are then no wildcards."""
+        return any(name == self.match or fnmatch.fnmatchcase(name, self.match) for name in names)
+
+
+class TargetTuning(NamedTuple):
+    flags: Tuning = knobs.UNTUNED
+    entries: tuple[Entry, ...] = ()
+
+    def of_kernel(self, matching: Iterable[Entry]) -> dict[str, Setting]:
+        from_file = {name: value for entry in matching for name, value in entry.tuning.items()}
+        return knobs.outranked(self.flags, from_file)
+
+    def bounds(self) -> list[Setting]:
+        layers = (self.flags, *(entry.tuning for entry in self.entries))
+        return [each[knobs.BOUND] for each in layers if knobs.BOUND in each]
+
+    @property
+    def infers_bounds(self) -> bool:
+        return knobs.AUTO in self.bounds()
+
+    @property
+    def varies_bounds(self) -> bool:
+        """Kernels that state none may get different ones."""
+        return self.infers_bounds or any(knobs.BOUND in each.tuning for each in self.entries)
+
+    @property
+    def beyond_clang(self) -> str | None:
+        """The option that only our own passes can honour, if there is one."""
+        if self.entries:
+            return "--gpu-settings"
+        if self.infers_bounds:
+            return f"--gpu-{knobs.BOUND}={knobs.AUTO}"
+        if not thresholds.needs_policy(self.flags):
+            return None
+        for name in (knobs.ALLOCA_CUTOFF, knobs.VECTOR_BONUS):
+            if name in self.flags and thresholds.needs_policy({name: self.flags[name]}):
+                return f"--gpu-threshold={name}={self.flags[name]}"
+        return f"--gpu-{knobs.PROFILE}={self.flags[knobs.PROFILE]}"
+
+
+def is_glob(text: str) -> bool:
+    return not _WILDCARDS.isdisjoint(text)
