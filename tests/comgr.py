@@ -53,6 +53,14 @@ def look_up(plain_bundle, device):
     return plain_bundle[query.offset : query.offset + query.size] or None
 
 
+def kernel_count(code):
+    """In the metadata, which it merges from all of a code object's notes."""
+    metadata = _new("get_data_metadata", _data(_EXECUTABLE, code))
+    return _new(
+        "get_metadata_list_size", _new("metadata_lookup", metadata, b"amdhsa.kernels")
+    ).value
+
+
 def unbundled_size(compressed_bundle, device):
     inputs, outputs = _new("create_data_set"), _new("create_data_set")
     _call("data_set_add", inputs, _data(_OBJECT_BUNDLE, compressed_bundle))

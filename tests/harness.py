@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ from wavecc.toolchain import folders, llvm_install
 
 ROOT = Path(__file__).parent.parent
 CORPUS = ROOT / "tests/corpus"
+CASES = ROOT / "tests/cases"
 BIN = Path(sys.executable).parent
 HOME = folders.home(os.environ)  # filled by `wavetool setup --libraries`
 
@@ -89,6 +91,41 @@ class Workspace:
     def code_objects(self, name):
         units = device_code.units(region.of_path(str(self / name)))
         return {each.target: code_object.read(each.data) for unit in units for each in unit.images}
+
+    def compile(self, *argv, targets="gfx90a", status=0, **variables):
+        """To out.o. Returns the diagnostics, and under -v our own lines."""
+        argv = ("wavecc", f"--offload-arch={targets}", "-c", "-o", "out.o", *argv)
+        return self.run(*argv, status=status, **variables).stderr
+
+    def payloads(self, name="out.o"):
+        units = device_code.units(region.of_path(str(self / name)))
+        return {each.target: each.data.head(each.data.size) for u in units for each in u.images}
+
+    def instructions(self, target="gfx90a", name="out.o"):
+        """Of each function, by its plain name. Copies of one function are joined."""
+        (self / "code.hsaco").write_bytes(self.payloads(name)[target])
+        listing = self.run(llvm_tool("llvm-objdump"), "-dC", "code.hsaco").stdout
+        found = {}
+        for function, body in re.findall(r"(?m)^\w+ <([^(\n]*).*>:\n((?:\t.*\n)*)", listing):
+            lines = (line.partition("//")[0].strip() for line in body.splitlines())
+            padding = ("s_nop", "s_code_end", "...")
+            found.setdefault(function, []).extend(x for x in lines if not x.startswith(padding))
+        return found
+
+    def count(self, mnemonic, target="gfx90a"):
+        """In each function of out.o."""
+        functions = self.instructions(target).items()
+        return {name: sum(x.startswith(mnemonic) for x in code) for name, code in functions}
+
+    def callers(self, target="gfx90a"):
+        return {name for name, calls in self.count("s_swappc", target).items() if calls}
+
+    def kernels(self, field, target="gfx90a"):
+        """A column of `wavetool report` for out.o, by each kernel's plain name."""
+        rows = [
+            each for each in self.json("report", "out.o")["kernels"] if each["target"] == target
+        ]
+        return {each["name"].partition("(")[0]: each[field] for each in rows}
 
     def same_as_clang(self, *argv, output="out.o", **variables):
         """Compile by both routes, and require the same bytes. Returns what -v said of ours."""

@@ -11,7 +11,7 @@ from wavecc.passes.decision import Decision, readable
 
 NAME = "inline"
 MOST_INSTRUCTIONS = 5_000_000  # foreseen for one function; LLVM would take hours over more
-_FACTOR, _LARGE = 10, 5_000  # it has blown up if it grew by the one and has the other left
+_FACTOR, _LARGE = 8, 2_000  # it has blown up if it grew by the one and has the other left
 
 
 def run(module: Module, optimise: Callable[[], None]) -> list[Decision]:
