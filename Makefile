@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test bench bench-compiling bench-binaries fuzz lint toolchain bytecode
+.PHONY: demo test bench bench-compiling bench-profiles bench-binaries fuzz lint toolchain bytecode
 .NOTPARALLEL:
 
 demo: toolchain
@@ -14,10 +14,14 @@ test: .venv/dev-installed bytecode
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
 
-bench: bench-compiling bench-binaries
+bench: bench-compiling bench-profiles bench-binaries
 
 bench-compiling: toolchain
 	$(BIN)/python bench/compiling.py $(COMMANDS)
+
+bench-profiles: toolchain
+	$(BIN)/wavetool setup --libraries
+	$(BIN)/python bench/profiles.py
 
 bench-binaries: toolchain
 	$(BIN)/python bench/binaries.py $(LIBRARY)

@@ -119,6 +119,13 @@ def test_auto_never_guesses_and_says_why(work):
         assert f"launch-bounds: {reason}\n" in said
 
 
+@pytest.mark.parametrize("flag", ["--cuda-device-only", "-fprofile-generate"])
+def test_where_auto_cannot_see_it_says_so_and_leaves_the_default(work, flag):
+    said = work.compile(CASES / "bounds_spill.hip", AUTO, flag, "-###")
+    assert "auto leaves every kernel alone, as " in said
+    assert "max-threads-per-block=1" not in said
+
+
 def test_a_dropped_request_for_waves_draws_a_warning(work):
     bounds = {"dropped": "1024, 2", "kept": "256, 2", "on_rdna": "512, 2", "none": "1024, 1"}
     lines = (

@@ -154,7 +154,7 @@ def test_plain_clang_gets_what_can_be_translated(work):
     ("flags", "cause"),
     [
         ("--gpu-inline-profile=legacy -fgpu-rdc", "wavecc leaves -fgpu-rdc to plain clang"),
-        ("--gpu-max-threads-per-block=auto -fprofile-generate", "does not handle -fprofile"),
+        ("--gpu-threshold=inline-alloca-cutoff=8 -fprofile-generate", "does not handle -fprofile"),
         ("-Xarch_gfx90a --gpu-unroll-threshold=1 -save-temps", "differs between targets"),
     ],
 )

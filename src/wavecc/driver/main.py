@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NoReturn
 
 from wavecc import __version__, own_warnings
@@ -53,8 +53,10 @@ def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> 
     def say(message: str | Notice) -> None:
         process.show(render(program, message))
 
-    for warning in asked.warnings:
-        say(Notice("warning", warning))
+    def warn(messages: Iterable[str]) -> None:
+        process.show("".join(render(program, Notice("warning", each)) for each in messages))
+
+    warn(asked.warnings)
 
     def listen(event: Event) -> None:
         if asked.has(Kind.VERBOSE, Kind.DRY_RUN) and asked.inputs:
@@ -64,11 +66,11 @@ def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> 
 
     def before_link(argv: Sequence[str]) -> None:
         if asked.links and not asked.has(Kind.DRY_RUN):
-            for warning in own_warnings.judge(link_size.warnings(argv), asked.flags):
-                say(Notice("warning", warning))
+            warn(own_warnings.judge(link_size.warnings(argv), asked.flags))
 
     with files.scratch_folder(environ) as scratch:
         plan = planner.plan(asked, toolchain, environ, scratch)
+        warn(own_warnings.judge(plan.warnings, asked.flags))
         if isinstance(plan, Plan):
             banner = plan.clang_banner if asked.has(Kind.VERBOSE, Kind.DRY_RUN) else ""
             process.show(banner + plan.clang_diagnostics)

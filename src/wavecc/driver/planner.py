@@ -1,7 +1,7 @@
 """From a request to a plan."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.backend import settings
@@ -29,6 +29,7 @@ from wavecc.execute.plan import (
 from wavecc.frontend import base_header, depfile
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
+from wavecc.own_warnings import OwnWarning
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.llvm_install import MAJOR
 from wavecc.tuning.entries import TargetTuning
@@ -45,12 +46,12 @@ def plan(
     cache = header_cache.from_environment(environ)
 
     def plain(why: Declined, is_rejected: bool = False) -> PlainClang:
-        if not is_rejected:
-            tuning_flags.check(request, why)
+        warnings = () if is_rejected else tuning_flags.check(request, why)
         shown = (each.words[0] for each in request.arguments if each.kind in _SHOWING)
         output = None if request.has(Kind.DRY_RUN) else request.output
         argv = (command[0], *shown, *clang_command.tuned(command, request)[1:])
-        return PlainClang(argv, variables, why.reason, output, files.temporary_root(environ))
+        root = files.temporary_root(environ)
+        return PlainClang(argv, variables, why.reason, output, root, warnings)
 
     if declined := _for_clang_alone(request):
         return plain(declined)
@@ -68,8 +69,9 @@ def plan(
         passes = sum(len(jobs.devices) for jobs in graph.compiles)
         cache = cache._replace(builds_at_once=passes > 1)
     maker = _Maker(request, toolchain, scratch, variables, _colour_flags(request, environ))
+    compiles = tuple(maker.compile(jobs, n) for n, jobs in enumerate(graph.compiles))
     return Plan(
-        compiles=tuple(maker.compile(jobs, n) for n, jobs in enumerate(graph.compiles)),
+        compiles=compiles,
         commands=tuple(maker.command(argv, n) for n, argv in enumerate(graph.others)),
         scratch=scratch,
         libllvm=toolchain.llvm.libllvm,
@@ -79,7 +81,15 @@ def plan(
         crash_folder=_crash_folder(request, environ),
         clang_banner=listing.banner,
         clang_diagnostics=listing.diagnostics,
+        warnings=tuple(dict.fromkeys(_lost_inferences(request, compiles))),
     )
+
+
+def _lost_inferences(request: Request, compiles: Sequence[HipCompile]) -> Iterator[OwnWarning]:
+    for device in (device for each in compiles for device in each.devices):
+        asked = request.tuning.by_target.get(device.front_end.target)
+        if asked and asked.infers_bounds and isinstance(device.back_end, Declined):
+            yield tuning_flags.no_inference(device.back_end)
 
 
 def _for_clang_alone(request: Request) -> Declined | None:
@@ -161,7 +171,7 @@ class _Maker(NamedTuple):
     def _device(self, jobs: DeviceJobs, lists: tuple[str, ...]) -> Device:
         target, output = bundle.target_of(jobs.entry_id), jobs.compile.output
         tuning = self.request.tuning.by_target.get(target, TargetTuning())
-        chosen = settings.from_cc1(jobs.compile, is_required=bool(tuning.beyond_clang))
+        chosen = settings.from_cc1(jobs.compile, is_required=tuning.needs_our_passes)
         back_end: BackEndJob | Declined
         if not isinstance(chosen, Declined):
             libllvm = self.toolchain.llvm.libllvm
@@ -169,7 +179,7 @@ class _Maker(NamedTuple):
         elif option := tuning.beyond_clang:
             raise tuning_flags.refusal(f"{option} for {target}", chosen)
         else:
-            back_end = chosen
+            back_end, tuning = chosen, tuning.without_inference()
         job = tuning_flags.for_job(jobs.compile, tuning)
         front_end = self._pass(target, job, lists, may_reorder=isinstance(back_end, BackEndJob))
         return Device(front_end, back_end, tuning, jobs.link, jobs.code_object, jobs.entry_id)

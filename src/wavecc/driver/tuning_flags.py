@@ -8,6 +8,7 @@ from wavecc.driver.request import Request
 from wavecc.driver.tuning_choice import CLANGS_THRESHOLD
 from wavecc.errors import Declined, WaveccError
 from wavecc.frontend.cc1 import Cc1
+from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
 from wavecc.passes import launch_bounds
 from wavecc.tuning import knobs, thresholds
 from wavecc.tuning.entries import TargetTuning
@@ -45,10 +46,10 @@ def for_driver(request: Request) -> Iterator[str]:
         yield from ("-Xclang", f"-fdepfile-entry={path}")
 
 
-def check(request: Request, why: Declined) -> None:
+def check(request: Request, why: Declined) -> tuple[OwnWarning, ...]:
     """Refuse a command that plain clang must run, unless it can honour all of the tuning."""
     if not request.generates_device_code:
-        return
+        return ()
     by_target = request.tuning.by_target
     for tuning in by_target.values():
         if option := tuning.beyond_clang:
@@ -56,6 +57,12 @@ def check(request: Request, why: Declined) -> None:
     tunings = (by_target.get(str(each), TargetTuning()) for each in request.targets)
     if len({each.flags.get(knobs.UNROLL) for each in tunings}) > 1:
         raise refusal("an unroll threshold that differs between targets", why)
+    return (no_inference(why),) if any(each.infers_bounds for each in by_target.values()) else ()
+
+
+def no_inference(why: Declined) -> OwnWarning:
+    message = f"--gpu-{knobs.BOUND}={knobs.AUTO} leaves every kernel alone, as {why.reason}"
+    return OwnWarning(UNUSED_OPTION, message)
 
 
 def refusal(option: str, why: Declined) -> WaveccError:

@@ -92,7 +92,7 @@ class HipFile:
 
     async def _finish_device(self, device: Device, first: Attempt) -> bool:
         each = device.front_end
-        if device.tuning.beyond_clang:
+        if device.tuning.needs_our_passes:
             return await self._finish_alone(device, first)
         if isinstance(first.failure, WaveccError):
             return self._refuse(each, first.failure)

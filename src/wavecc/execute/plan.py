@@ -8,6 +8,7 @@ from wavecc.errors import Declined
 from wavecc.execute.header_cache import HeaderCache
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
+from wavecc.own_warnings import OwnWarning
 from wavecc.tuning.entries import TargetTuning
 
 COMPILE, LINKER = "compile", "linker"  # names of commands
@@ -77,6 +78,7 @@ class Plan(NamedTuple):
     crash_folder: str
     clang_banner: str  # what clang's driver says of itself under -v
     clang_diagnostics: str  # and of the command
+    warnings: tuple[OwnWarning, ...]
 
 
 class PlainClang(NamedTuple):
@@ -87,3 +89,4 @@ class PlainClang(NamedTuple):
     reason: str
     output: str | None  # if it is known
     temporary_root: str
+    warnings: tuple[OwnWarning, ...]

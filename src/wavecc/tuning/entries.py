@@ -53,12 +53,17 @@ class TargetTuning(NamedTuple):
         return self.infers_bounds or any(knobs.BOUND in each.tuning for each in self.entries)
 
     @property
+    def needs_our_passes(self) -> bool:
+        return self.infers_bounds or self.beyond_clang is not None
+
+    def without_inference(self) -> "TargetTuning":
+        return self._replace(flags={k: v for k, v in self.flags.items() if v != knobs.AUTO})
+
+    @property
     def beyond_clang(self) -> str | None:
-        """The option that only our own passes can honour, if there is one."""
+        """An option that plain clang would break. It may leave `auto` with nothing to go on."""
         if self.entries:
             return "--gpu-settings"
-        if self.infers_bounds:
-            return f"--gpu-{knobs.BOUND}={knobs.AUTO}"
         if not thresholds.needs_policy(self.flags):
             return None
         for name in (knobs.ALLOCA_CUTOFF, knobs.VECTOR_BONUS):

@@ -70,10 +70,11 @@ def _parse(path: str, text: str) -> dict[str, object]:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         at = _SYNTAX_PLACE.search(str(error))
-        line = at[1] if at and at[1] else text.rstrip().count("\n") + 1
+        line = int(at[1]) if at and at[1] else text.rstrip().count("\n") + 1
+        shown = ascii(text.split("\n")[line - 1][:100])  # so that a curly quote can be seen
         cause = _SYNTAX_PLACE.sub("", str(error)) if at else "A value is too large"
         hint = "write key = value, each key once in an entry, with text in straight double quotes"
-        message = f"{path}:{line}: invalid TOML: {cause[0].lower()}{cause[1:]}"
+        message = f"{path}:{line}: invalid TOML: {cause[0].lower()}{cause[1:]} in {shown}"
         raise WaveccError(message, hint) from None
 
 
