@@ -54,8 +54,10 @@ __device__ int for_host = 5;
 __constant__ int set_by_host = 6;
 __managed__ int managed;
 inline __device__ int &count() { static int calls; return calls; }
+struct Note { __device__ Note(int); };
+__device__ Note::Note(int x) { mailbox = x; }  // its other symbol is an alias
 
-extern "C" __global__ void writer(int x, const int **p) { mailbox = x, count() = x, *p = table; }
+extern "C" __global__ void writer(int x, const int **p) { Note{x}, count() = x, *p = table; }
 extern "C" __global__ void reader(int *x, const int **p) {
   x[0] = mailbox, x[1] = count(), x[2] = *p == table, x[3] = for_host + set_by_host + managed;
 }

@@ -124,7 +124,8 @@ class Global(Value):
     def relink(self, linkage: Linkage) -> None:
         """A local symbol that becomes external is hidden: only the code object's parts see it."""
         was_local = self.is_local
-        api.SetComdat(self, None)
+        if isinstance(self, Function | Variable):  # the C API does not check
+            api.SetComdat(self, None)
         api.SetLinkage(self, linkage)
         if was_local and not self.is_local:
             api.SetVisibility(self, _HIDDEN)

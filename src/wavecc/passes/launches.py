@@ -17,6 +17,7 @@ NAME = "launches"
 PUSH, LAUNCH = "__hipPushCallConfiguration", "hipLaunchKernel"
 _LAUNCHES = (LAUNCH, f"{LAUNCH}_spt")
 _REGISTER = "__hipRegisterFunction"
+_ARGUMENTS_READ = {_REGISTER: 3, PUSH: 4, **dict.fromkeys(_LAUNCHES, 5)}
 _CALLER_LEVELS, _CALLEE_LEVELS = 4, 2  # how far from a launch a constant is looked for
 _FOLD = """always-inline,cgscc(inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,
 simplifycfg)),globaldce""".replace("\n", "")
@@ -69,7 +70,10 @@ def threads_of(x_and_y: int, z: int) -> int:
 
 
 def _calls_of(module: Module, *names: str) -> list[Instruction]:
-    return [call for each in map(module.function, names) if each for call in each.call_sites()]
+    """Less any that lack the arguments which we read."""
+    found = ((name, module.function(name)) for name in names)
+    calls = ((name, call) for name, each in found if each for call in each.call_sites())
+    return [call for name, call in calls if len(call.arguments()) >= _ARGUMENTS_READ[name]]
 
 
 def _kernels(module: Module) -> Iterator[_Kernel]:

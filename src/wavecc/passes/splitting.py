@@ -85,6 +85,7 @@ def run(
         _import(module, shared)
     keepers = _add_callers(module, called_elsewhere)
     run_llvm("globaldce")
+    module.verify()
     optimise()
     if keepers:
         module.set_used(
