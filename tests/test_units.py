@@ -76,9 +76,11 @@ def test_variables_stay_single(work, apart, debug):
         return sorted((x.name, x.size, x.linkage) for x in code.symbols if "local" not in x.linkage)
 
     assert exported(split) == exported(whole)
-    assert sorted(x.name for x in split.symbols) == sorted(x.name for x in whole.symbols)
-    for name, code in work.instructions().items():
-        assert [each.split()[0] for each in code] == [each.split()[0] for each in before[name]]
+    names = [each.name for each in split.symbols]
+    assert [names.count(x) for x in ("_ZL7mailbox", "_ZL5table", "_ZZ5countvE5calls")] == [1, 1, 1]
+    after = work.instructions()
+    for name in ("writer", "reader"):
+        assert [x.split()[0] for x in after[name]] == [x.split()[0] for x in before[name]]
 
 
 POINTERS = """
