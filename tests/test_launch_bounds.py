@@ -21,10 +21,10 @@ def test_the_default_yields_to_a_stated_bound_and_overruns_draw_a_warning(work):
     assert "   11 |   fill<<<1, block>>>(out);" in said
 
 
-@pytest.mark.parametrize("flags", ["-O3", "-O0", "-O2 -g"])
+@pytest.mark.parametrize("flags", ["-O3", "-O0", "-O2 -g", "-fno-inline -ftime-trace"])
 def test_overruns_are_found_with_no_option(work, flags):
     more = """
-template <class T> __global__ void __launch_bounds__(64) typed(T *) {}
+template <class T> __global__ void __launch_bounds__(64) typed(T *) {} __global__ void elsewhere();
 static void helper(int threads) { typed<int><<<1, threads>>>(nullptr); }
 void others(int *out, int unknown, void **arguments) {
   helper(65);
@@ -32,6 +32,8 @@ void others(int *out, int unknown, void **arguments) {
   (void)hipLaunchKernel((const void *)clear, 1, 129, arguments, 0, 0);
   clear<<<1, unknown>>>(out);
   clear<<<4096, 128>>>(out);
+  (void)hipLaunchCooperativeKernel((const void *)clear, 1, 130, arguments, 0, 0);
+  clear<<<1, 64>>>((elsewhere<<<1, 1024>>>(), out));
   constexpr int few = 32;
   if (few > 128) clear<<<1, 999>>>(out);
 }"""
@@ -41,6 +43,7 @@ void others(int *out, int unknown, void **arguments) {
         "16 typed<int> 65 64",
         "19 fill 2048 1024",
         "20 clear 129 128",
+        "23 clear 130 128",
     ]
 
 
@@ -78,8 +81,8 @@ template <int N> __global__ void templated(int *x) { *x = N; }
 __global__ void visible(int *x) { *x = 1; }
 static __global__ void __launch_bounds__(1024) stated(int *x) { *x = 1; }
 static __global__ __attribute__((amdgpu_flat_work_group_size(1, 512))) void ranged(int *x) {}
-
-auto kept = stored;
+KERNEL(outer) KERNEL(shared) __global__ void elsewhere(int *);
+auto kept = stored; inline void in_header(int *x, int n) { shared<<<1, n>>>(x); }
 __device__ void *address = (void *)on_device;
 void *give() { return (void *)returned; }
 static void help(int *x, int threads) { helped<<<1, threads>>>(x); }
@@ -96,6 +99,8 @@ void run(int *x, int n, void **arguments) {
   (void)hipOccupancyMaxActiveBlocksPerMultiprocessor(x, queried, 64, 0);
   nested<<<1, 512>>>((twice<<<1, 32>>>(x), x));
   chosen<<<1, 64>>>(x), (n ? chosen : full)<<<1, 512>>>(x);
+  outer<<<1, 512>>>((elsewhere<<<1, 64>>>(x), x));
+  in_header(x, 64);
   templated<1><<<1, 64>>>(x), visible<<<1, 64>>>(x), stated<<<1, 64>>>(x), ranged<<<1, 64>>>(x);
 }
 """

@@ -145,8 +145,13 @@ def launched(name, linkage):
 define {linkage} void @{name}.stub() {{ call void @hipLaunchKernel(ptr @{name})\n ret void }}
 define void @use.{name}() {{
   call void @__hipRegisterFunction(ptr null, ptr @{name}, ptr @{name}.name)
-  call void @__hipPushCallConfiguration(i64 0, i32 0, i64 {8 << 32 | 16}, i32 2)
+  %status = call i32 @__hipPushCallConfiguration(i64 0, i32 0, i64 {8 << 32 | 16}, i32 2)
+  %failed = icmp ne i32 %status, 0
+  br i1 %failed, label %end, label %launch
+launch:
   call void @{name}.stub()
+  br label %end
+end:
   ret void
 }}"""
 
@@ -154,7 +159,7 @@ define void @use.{name}() {{
 def test_launches(work):
     ir = """target triple = "x86_64-unknown-linux-gnu"
 declare void @__hipRegisterFunction(ptr, ptr, ptr)
-declare void @__hipPushCallConfiguration(i64, i32, i64, i32)
+declare i32 @__hipPushCallConfiguration(i64, i32, i64, i32)
 declare void @hipLaunchKernel(ptr)"""
     _, _, decisions = opt(
         work, "launches", ir + launched("inner", "internal") + launched("outer", "")

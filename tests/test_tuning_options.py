@@ -25,6 +25,7 @@ def tuning(line, target="gfx1100"):
     [
         "-fgpu-inline-threshold=7",
         "--gpu-inline-threshold=7",
+        "-fgpu-inline-threshold=0x7",
         "--gpu-inline-threshold 7",
         "--gpu-threshold inline=7",
         "--gpu-threshold=Inline=7",
@@ -63,6 +64,13 @@ def test_a_processor_covers_its_ids_but_an_id_only_itself():
 def test_an_option_for_no_target_is_not_dropped_in_silence(scope):
     (warning,) = parse(f"a.hip -Xarch_{scope} --gpu-unroll-threshold=1").warnings
     assert "applies to none of the GPU targets [-Wunused-gpu-option]" in warning
+
+
+def test_nor_is_an_adjustment_to_no_threshold():
+    (warning,) = parse(
+        "a.hip --gpu-inline-profile=all --gpu-threshold=inline-multiplier=2"
+    ).warnings
+    assert "inline-multiplier has no effect" in warning
 
 
 def test_a_threshold_outranks_a_profile_in_any_order():

@@ -47,6 +47,26 @@ def test_a_callee_that_stays_keeps_its_kernels_bound(work):
     assert work.kernels("scratch") == whole
 
 
+@pytest.mark.parametrize("attribute", ["__noinline__", ""])
+def test_constants_still_reach_a_shared_callee(work, attribute):
+    work.write(
+        "a.hip",
+        RUNTIME
+        + f"""
+static __device__ {attribute} void step(float *p, int m) {{
+  *p = m ? sinf(*p) : *p * p[1] * p[2] * p[3] * p[4] * p[5] * p[6];
+}}
+__global__ void one(float *p) {{ step(p, 0); }}
+__global__ void two(float *p) {{ step(p + 1, 0); }}""",
+    )
+    flag = "--gpu-threshold=inline=0"
+    work.compile("a.hip", flag)
+    whole = work.kernels("vgprs")
+    work.compile("a.hip", flag, settings(work, two="unroll = 301"))
+    assert work.kernels("vgprs") == whole
+    assert work.callers() == {"one", "two"}
+
+
 VARIABLES = """
 static __device__ int mailbox;
 static __device__ const int table[4] = {3, 1, 4, 1};

@@ -15,7 +15,7 @@ from wavecc.passes.launches import Inference
 from wavecc.passes.references import References
 from wavecc.targets.processors import MAX_THREADS
 from wavecc.tuning import knobs
-from wavecc.tuning.entries import TargetTuning
+from wavecc.tuning.entries import Matcher, TargetTuning
 from wavecc.tuning.knobs import Setting, Tuning
 
 SETTINGS = "settings"
@@ -81,17 +81,16 @@ class _Divider:
     def _match(self) -> dict[Function, Tuning]:
         entries = self._tuning.entries
         chosen: dict[Function, Tuning] = {}
-        matched = set()
+        matcher, matched = Matcher(entries), set()
         for kernel in self._module.kernels():
-            names = _names(kernel.name) if entries else ()
-            matching = [entry for entry in entries if entry.matches(names)]
-            matched |= {id(entry) for entry in matching}
-            chosen[kernel] = self._tuning.of_kernel(matching)
+            matching = matcher.matching(_names(kernel.name)) if entries else []
+            matched.update(matching)
+            chosen[kernel] = self._tuning.of_kernel(entries[number] for number in matching)
             if matching:
                 reason = knobs.describe(chosen[kernel]) or "nothing is set"
                 self._decisions.append(Decision(SETTINGS, readable(kernel), True, reason))
-        for entry in entries:
-            if id(entry) not in matched:
+        for number, entry in enumerate(entries):
+            if number not in matched:
                 reason = f"'{entry.match}' matches no kernel"
                 self._decisions.append(Decision(SETTINGS, entry.place, False, reason))
         return chosen

@@ -57,7 +57,7 @@ def _step(text: str) -> Step:
     if not name:
         raise WaveccError("the pipeline has an empty step")
     if name not in PASSES:
-        if brace:
+        if brace or f"{name}s" in PASSES:
             raise WaveccError(f"unknown pass '{name}'; {suggestion(name, PASSES)}")
         return Step(text, {})
     pairs = filter(None, map(str.strip, re.split(r";|,(?=\s*[a-z])", rest.removesuffix("}"))))

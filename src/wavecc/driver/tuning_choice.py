@@ -17,6 +17,7 @@ from wavecc.tuning.knobs import Setting
 CLANGS_THRESHOLD = "-fgpu-inline-threshold"
 
 _EVERY_TARGET = ("", "device", "amdgcn")  # what can follow -Xarch_
+_ONLY_CLANGS = re.compile(r"-[1-9][0-9]{0,7}|0[xX][0-9a-fA-F]{1,7}")  # it takes these, so we must
 _NO_TARGET = re.compile(r"host|x86_64|aarch64|nvptx.*|sm_.*|spirv.*")
 
 
@@ -49,6 +50,7 @@ def choose(
         tuning = TargetTuning(flags[target], tuple(each for each in entries if each.is_for(target)))
         if tuning.flags or tuning.entries:
             by_target[str(target)] = tuning
+    warnings += dict.fromkeys(each for flag in flags.values() for each in _moot(flag))
     in_use = {entry.place for each in by_target.values() for entry in each.entries}
     idle = (entry for entries in read.values() for entry in entries if entry.place not in in_use)
     return Choice(by_target, tuple(read), tuple(idle)), warnings
@@ -58,6 +60,13 @@ def is_clangs_own(argument: Argument) -> bool:
     name = argument.spelling
     is_bound = argument.option.knob == knobs.BOUND and argument.value.isdigit()
     return name == CLANGS_THRESHOLD or is_bound
+
+
+def _moot(flags: Mapping[str, Setting]) -> Iterator[OwnWarning]:
+    if knobs.effective(flags).get(knobs.INLINE) == knobs.UNLIMITED:
+        for name in filter(flags.__contains__, knobs.POLICY):
+            message = f"{name} has no effect, as the profile 'all' has no threshold to adjust"
+            yield OwnWarning(UNUSED_OPTION, message)
 
 
 def _read(path: str) -> tuple[Entry, ...]:
@@ -81,18 +90,14 @@ def _values(argument: Argument) -> Iterator[tuple[str, Setting]]:
         if argument.kind is Kind.SETTINGS_FILE:
             if not argument.value:
                 raise WaveccError("no file is named")
-        elif argument.spelling == CLANGS_THRESHOLD and _is_below_zero(argument.value):
-            yield knobs.INLINE, int(argument.value)  # clang takes it, so we must
+        elif argument.spelling == CLANGS_THRESHOLD and _ONLY_CLANGS.fullmatch(argument.value):
+            yield knobs.INLINE, int(argument.value, 0)
         elif name := argument.option.knob:
             yield name, knobs.BY_NAME[name].parse(argument.value)
         else:
             yield from map(_threshold, argument.value.split(","))
     except WaveccError as error:
         raise WaveccError(f"{argument.spelling} {argument.origin}: {error.message}") from None
-
-
-def _is_below_zero(text: str) -> bool:
-    return re.fullmatch(r"-[0-9]{1,8}", text) is not None
 
 
 def _threshold(text: str) -> tuple[str, Setting]:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from wavecc.backend import settings
-from wavecc.driver.options import Kind
+from wavecc.driver import tuning_choice
+from wavecc.driver.options import TUNING_KINDS, Argument, Kind
 from wavecc.driver.request import Request
 from wavecc.driver.tuning_choice import CLANGS_THRESHOLD
 from wavecc.errors import Declined, WaveccError
@@ -31,10 +32,12 @@ def for_driver(request: Request) -> Iterator[str]:
     flag = optimisation.words[0] if optimisation else request.face.default_optimisation or "-O0"
     level = settings.level_name(flag.removeprefix("-O") or "1")
     given = [each.value for each in request.arguments if each.words[0] == "-mllvm"]
+    # Only -mllvm reaches the device link. clang's own spelling must do what it does in clang.
+    is_clangs = not _only_ours(request)
     attributes = {}
     for target, tuning in request.tuning.by_target.items():
         for name, *value in thresholds.clang_flags(tuning.flags, level, given):
-            if name == "-mllvm" and value[0].startswith(_BASE):
+            if is_clangs and name == "-mllvm" and value[0].startswith(_BASE):
                 yield from (f"-Xarch_{target}", f"{CLANGS_THRESHOLD}={value[0][len(_BASE) :]}")
             elif name == "-mllvm" or not value:
                 yield from (f"-Xarch_{target}", "=".join((name, *value)))
@@ -54,10 +57,19 @@ def check(request: Request, why: Declined) -> tuple[OwnWarning, ...]:
     for tuning in by_target.values():
         if option := tuning.beyond_clang:
             raise refusal(option, why)
+    if "--offload-new-driver" in request.flags:  # its link optimises again, with the defaults
+        for each in _only_ours(request):
+            if each.kind is Kind.TUNING and each.option.knob != knobs.BOUND:
+                raise refusal(each.spelling, why)
     tunings = (by_target.get(str(each), TargetTuning()) for each in request.targets)
     if len({each.flags.get(knobs.UNROLL) for each in tunings}) > 1:
         raise refusal("an unroll threshold that differs between targets", why)
     return (no_inference(why),) if any(each.infers_bounds for each in by_target.values()) else ()
+
+
+def _only_ours(request: Request) -> list[Argument]:
+    options = (each for each in request.arguments if each.kind in TUNING_KINDS)
+    return [each for each in options if not tuning_choice.is_clangs_own(each)]
 
 
 def no_inference(why: Declined) -> OwnWarning:

@@ -8,6 +8,11 @@ from wavecc.frontend.cc1 import Cc1
 from wavecc.own_warnings import OwnWarning
 from wavecc.passes.decision import Decision
 
+_GROUPS = (
+    ("frame-larger-than", "stack frame size"),
+    ("pass-failed", "loop not "),
+    ("pass-failed", "occupancy target"),
+)
 _NAMED = 3  # kernels in one warning; a template can have hundreds that are alike
 
 
@@ -29,14 +34,25 @@ def own_warnings(source: str, by_target: Mapping[str, Sequence[Decision]]) -> It
 
 def llvm_warnings(warnings: Warnings, job: Cc1, target: str) -> Iterator[Notice]:
     """In LLVM's own words, as clang would word those of other code."""
-    if job.has("-w"):
-        return
-    groups = [each for each in job.values("-W") if each.endswith("pass-failed")]
-    is_muted = groups[-1:] == ["no-pass-failed"]
     for text in dict.fromkeys((*warnings.optimiser, *warnings.code_generator)):
-        if not (is_muted and ("loop not " in text or "occupancy target" in text)):
-            message = text.removeprefix("<unknown>:0:0: ")
-            yield Notice("warning", f"{message} ({target})", job.source)
+        group = next((name for name, sign in _GROUPS if sign in text), "backend-plugin")
+        if level := _severity(group, job):
+            option = f"-Werror,-W{group}" if level == "error" else f"-W{group}"
+            yield Notice(level, f"{without_place(text)} on {target} [{option}]", job.source)
+
+
+def without_place(text: str) -> str:
+    return text.removeprefix("<unknown>:0:0: ")
+
+
+def _severity(group: str, job: Cc1) -> str | None:
+    def last(*names: str) -> str | None:
+        return next((each for each in reversed(job.values("-W")) if each in names), None)
+
+    if job.has("-w") or last(group, f"no-{group}", f"error={group}") == f"no-{group}":
+        return None
+    choice = last(f"error={group}", f"no-error={group}") or last("error", "no-error")
+    return "error" if choice and choice.startswith("error") else "warning"
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -1,7 +1,7 @@
 """Compiling one HIP file: all passes at once, then the bundle and the host object."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from wavecc import own_warnings
 from wavecc.backend import remarks
@@ -69,11 +69,8 @@ class HipFile:
         if steps.checks_launches(self._plan):
             survey = await self._survey.result() if self._survey else None
             found += await self._launches.warnings(survey)
-        notices = list(filter(None, (own_warnings.notice(w, self._plan.flags) for w in found)))
-        for notice in notices:
-            self._say(notice)
-            self._say(launch_check.excerpt(notice.place))
-        return all(notice.severity != "error" for notice in notices)
+        notices = (own_warnings.notice(each, self._plan.flags) for each in found)
+        return self._say_all(filter(None, notices))
 
     def _about(self, each: Pass) -> Journal:
         return self._journal.about(each.target)
@@ -116,14 +113,23 @@ class HipFile:
         if isinstance(failure := attempt.failure, Crash):
             self._save_crash(each, failure, "error", "")
         elif isinstance(failure, Declined):
-            self._refuse(each, WaveccError(failure.reason))
+            self._refuse(each, WaveccError(findings.without_place(failure.reason)))
         elif failure:
             self._refuse(each, failure)
         else:
             self._record(device, attempt)
-            for notice in findings.llvm_warnings(attempt.outcome.warnings, each.clang, each.target):
-                self._say(notice)
-        return attempt.ok
+            found = findings.llvm_warnings(attempt.outcome.warnings, each.clang, each.target)
+            return self._say_all(found)
+        return False
+
+    def _say_all(self, notices: Iterable[Notice]) -> bool:
+        """False if one is an error."""
+        severities = set()
+        for notice in notices:
+            self._say(notice)
+            self._say(launch_check.excerpt(notice.place))
+            severities.add(notice.severity)
+        return "error" not in severities
 
     def _record(self, device: Device, attempt: Attempt) -> None:
         decisions = self._decisions[device.front_end.target] = attempt.outcome.decisions

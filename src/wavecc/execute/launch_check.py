@@ -27,8 +27,10 @@ from wavecc.passes.launches import Launch, Survey
 from wavecc.targets.processors import MAX_THREADS
 
 _SIZES = rb"i64 (?:\w+ )*(-?\d+), i32 (?:\w+ )*(\d+)"
-_PUSH = re.compile(rb"@%s\((?:[^,]*, ){2}%s" % (launches.PUSH.encode(), _SIZES))
-_LAUNCH = re.compile(rb"@%s\w*\((?:[^,]*, ){3}%s" % (launches.LAUNCH.encode(), _SIZES))
+_PUSH, _LAUNCH = (
+    re.compile(rb"@(?:%s)\((?:[^,]*, ){%d}%s" % ("|".join(names).encode(), skipped, _SIZES))
+    for names, skipped in ((launches.PUSHES, 2), (launches.LAUNCHES, 3))
+)
 # The key in a code object's metadata, then MessagePack's three forms of a small number.
 _BOUND = re.compile(rb"\.max_flat_workgroup_size(?:\xcd(..)|\xcc?(.))", re.DOTALL)
 
@@ -41,10 +43,10 @@ class LaunchCheck(NamedTuple):
     cache: HeaderCache | Declined
     journal: Journal
 
-    async def survey(self) -> Survey | None:
+    async def survey(self, *dropped: Role) -> Survey | None:
         """None if the host's code does not compile, which its own pass will say."""
         host = self.job.host
-        job = steps.survey_job(host.clang)
+        job = steps.survey_job(host.clang.without(*dropped))
         attempt = await fast_path.front_end(host, job, self.cache, self.journal)
         if not attempt.ok:
             no_header = Declined("it may be what failed")
@@ -64,10 +66,9 @@ class LaunchCheck(NamedTuple):
             return []
         _, bounds = await self.journal.pool.call(self._bounds)
         suspects = [each for each in found if _is_over(each, bounds or {}, least)]
-        # A flag that we do not know may write a file, which a second run would spoil.
-        may_rerun = not survey and not self.job.host.clang.first_with(Role.UNKNOWN)
-        if may_rerun and not all(each.place and each.kernel for each in suspects):
-            found = survey.launches if (survey := await self.survey()) else found
+        if not survey and not all(each.place and each.kernel for each in suspects):
+            # A flag that we do not know may write a file, which a second run would spoil.
+            found = survey.launches if (survey := await self.survey(Role.UNKNOWN)) else found
         in_order = sorted(found, key=lambda each: each.place or ())
         return list(dict.fromkeys(_overruns(in_order, bounds or {}, self.job.source)))
 
@@ -82,11 +83,11 @@ class LaunchCheck(NamedTuple):
         copies = [each.path for each in os.scandir(folder)] if os.path.isdir(folder) else []
         if len(copies) != 1:
             return ()
-        text, is_optimised = files.read(copies[0]), steps.optimises(host)
+        text, is_optimised = files.read(copies[0]), steps.inlines(host)
         sizes = _PUSH.findall(text) + _LAUNCH.findall(text)
         if is_optimised and all(launches.threads_of(int(xy), int(z)) <= least for xy, z in sizes):
             return ()
-        if launches.LAUNCH.encode() not in text:
+        if launches.REGISTER.encode() not in text:
             return ()
         find = launches.in_optimised if is_optimised else lambda ir: launches.run(ir).launches
         done, found = await self.journal.pool.call(

@@ -9,6 +9,7 @@ from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.tuning import knobs
 
+_NO_INLINING = ("-fno-inline", "-fno-inline-functions")
 _BUNDLE = "-fcuda-include-gpubinary"
 
 
@@ -21,7 +22,8 @@ def device_job(device: Device) -> Cc1:
 
 def code_generator_job(device: Device, job: BackEndJob, optimised: str) -> Cc1:
     """clang turns a unit that we have optimised into an object."""
-    clang = device.front_end.clang.without(Role.DEPFILE, "-mlink-builtin-bitcode")
+    for_source = (Role.DEPFILE, "-mlink-builtin-bitcode", "-fgpu-allow-device-init")
+    clang = device.front_end.clang.without(*for_source)
     clang = clang.doing("-emit-obj", "-disable-llvm-passes", output=job.output)
     return clang._replace(language="ir", source=optimised)
 
@@ -34,8 +36,8 @@ def survey_job(host: Cc1) -> Cc1:
     return job.doing(*action, output=f"{host.output}.survey.bc")
 
 
-def optimises(job: Cc1) -> bool:
-    return job.last("-O", "0") != "0"
+def inlines(job: Cc1) -> bool:
+    return job.last("-O", "0") != "0" and not any(map(job.has, _NO_INLINING))
 
 
 def ir_copy_folder(host: Cc1) -> str:
@@ -46,7 +48,7 @@ def keeping_ir(host: Cc1) -> Cc1:
     """It also leaves its IR as text, from where it is smallest. The object stays the same."""
     if any("print-" in option or "dump" in option for option in host.values("-mllvm")):
         return host
-    after = f"-print-after={'deadargelim' if optimises(host) else 'always-inline'}"
+    after = f"-print-after={'deadargelim' if inlines(host) else 'always-inline'}"
     return host.adding("-mllvm", after, "-mllvm", f"-ir-dump-directory={ir_copy_folder(host)}")
 
 

@@ -59,7 +59,7 @@ _DECLARATIONS = {
         GetBasicBlockParent GetModuleContext GetModuleDataLayout GetNextBasicBlock GetNextFunction
         GetNextGlobal GetNextGlobalAlias GetNextInstruction GetNextUse GetPreviousInstruction
         GetTypeContext GetUser GetInitializer GlobalGetValueType PrintModuleToString TypeOf
-        CreateTargetDataLayout VoidTypeInContext WriteBitcodeToMemoryBuffer""",
+        CreateTargetDataLayout GetPoison VoidTypeInContext WriteBitcodeToMemoryBuffer""",
     "ppU": "GetDebugLocDirectory GetDebugLocFilename GetStringAttributeValue",
     "ppZ": "GetAsString GetModuleInlineAsm GetValueName2",
     "ppp": "ConstPointerCast",

@@ -22,7 +22,9 @@ class Linkage(IntEnum):
     EXTERNAL = 0
     AVAILABLE_EXTERNALLY = 1
     LINK_ONCE = 2
+    LINK_ONCE_ODR = 3
     WEAK = 5
+    WEAK_ODR = 6
     APPENDING = 7
     INTERNAL = 8
     PRIVATE = 9
@@ -48,6 +50,9 @@ class Type(int):
     @property
     def is_vector(self) -> bool:
         return bool(api.GetTypeKind(self) == 13)
+
+    def poison(self) -> "Value":
+        return Value(api.GetPoison(self))
 
     @property
     def address_space(self) -> int:
@@ -229,6 +234,10 @@ class Block(Value):
     @property
     def branches(self) -> bool:
         return bool(api.GetNumSuccessors(self.terminator) > 1)
+
+    def successors(self) -> list["Block"]:
+        end = self.terminator
+        return [Block(api.GetSuccessor(end, index)) for index in range(api.GetNumSuccessors(end))]
 
     def predecessors(self) -> list["Block"]:
         return [user.block for user in self.users() if isinstance(user, Instruction)]

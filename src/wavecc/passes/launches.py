@@ -10,14 +10,32 @@ from typing import NamedTuple
 
 from wavecc.llvm.ir import Module
 from wavecc.llvm.target_machine import run_passes
-from wavecc.llvm.values import Block, Function, Instruction, Integer, Place, Text, Value, Variable
+from wavecc.llvm.values import (
+    Block,
+    Function,
+    Instruction,
+    Integer,
+    Linkage,
+    Place,
+    Text,
+    Value,
+    Variable,
+)
 from wavecc.passes.decision import readable
 
 NAME = "launches"
-PUSH, LAUNCH = "__hipPushCallConfiguration", "hipLaunchKernel"
-_LAUNCHES = (LAUNCH, f"{LAUNCH}_spt")
-_REGISTER = "__hipRegisterFunction"
-_ARGUMENTS_READ = {_REGISTER: 3, PUSH: 4, **dict.fromkeys(_LAUNCHES, 5)}
+REGISTER = "__hipRegisterFunction"
+PUSHES = ("__hipPushCallConfiguration", "hipConfigureCall")  # they take the grid, then the block
+LAUNCHES = (  # these take the handle first
+    "hipLaunchKernel",
+    "hipLaunchKernel_spt",
+    "hipExtLaunchKernel",
+    "hipLaunchCooperativeKernel",
+    "hipLaunchCooperativeKernel_spt",
+)
+
+_ARGUMENTS_READ = {REGISTER: 3, **dict.fromkeys(PUSHES, 4), **dict.fromkeys(LAUNCHES, 5)}
+_KEPT = {Linkage.LINK_ONCE: Linkage.WEAK, Linkage.LINK_ONCE_ODR: Linkage.WEAK_ODR}
 _CALLER_LEVELS, _CALLEE_LEVELS = 4, 2  # how far from a launch a constant is looked for
 _FOLD = """always-inline,cgscc(inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,
 simplifycfg)),globaldce""".replace("\n", "")
@@ -77,7 +95,7 @@ def _calls_of(module: Module, *names: str) -> list[Instruction]:
 
 
 def _kernels(module: Module) -> Iterator[_Kernel]:
-    for call in reversed(_calls_of(module, _REGISTER)):
+    for call in reversed(_calls_of(module, REGISTER)):
         handle, name = call.operand(1), call.operand(2)
         if isinstance(handle, Variable) and isinstance(name, Variable):
             stub, text = handle.initialiser, name.initialiser
@@ -88,7 +106,7 @@ def _kernels(module: Module) -> Iterator[_Kernel]:
 def _fold_constants(module: Module) -> None:
     """Inline and simplify around the launches alone. The rest may be a large program."""
     stubs = {kernel.stub for kernel in _kernels(module)}
-    near = {call.function for call in _calls_of(module, PUSH, *_LAUNCHES)} - stubs
+    near = {call.function for call in _calls_of(module, *PUSHES, *LAUNCHES)} - stubs
     for _ in range(_CALLER_LEVELS):
         near |= {call.function for each in near for call in each.call_sites()}
     edge = set(near)
@@ -97,6 +115,8 @@ def _fold_constants(module: Module) -> None:
         edge = {each for each in callees if isinstance(each, Function)} - near - stubs
         near |= edge
     for function in module.definitions():
+        if function.linkage in _KEPT:  # the linker may give our copy to another file's callers
+            function.relink(_KEPT[Linkage(function.linkage)])
         if function not in near:
             function.remove_flag("alwaysinline")
         for flag in ("noinline", "optnone"):
@@ -107,9 +127,9 @@ def _fold_constants(module: Module) -> None:
 class _Finder:
     def __init__(self, module: Module, kernels: list[_Kernel], stubs_are_inlined: bool) -> None:
         self._stubs_are_inlined = stubs_are_inlined
-        self._pushes = _calls_of(module, PUSH)
+        self._pushes = _calls_of(module, *PUSHES)
         self._is_push = set(self._pushes).__contains__
-        self._direct = set(_calls_of(module, *_LAUNCHES))
+        self._direct = set(_calls_of(module, *LAUNCHES))
         self._pops = self._direct | {call for each in kernels for call in each.stub.call_sites()}
         self._paired: set[Instruction] = set()
 
@@ -157,7 +177,16 @@ class _Finder:
                     seen.add(each)
                     end = each.terminator
                     paths.append((each, itertools.chain([end], end.earlier())))
-        return pushes
+        return pushes if all(_guards(each, seen | {call.block}) for each in pushes) else []
+
+
+def _guards(push: Instruction, on_the_way: set[Block]) -> bool:
+    """A launch's own push decides whether it happens. One among its arguments does not."""
+    tests = (user for each in push.users() for user in each.users())
+    branches = [each for each in tests if isinstance(each, Instruction)]
+    if len(branches) != 1 or branches[0] != branches[0].block.terminator:
+        return False
+    return not on_the_way.issuperset(branches[0].block.successors())
 
 
 def _pushed_threads(push: Instruction) -> int | None:
@@ -192,7 +221,7 @@ def _is_harmless(user: Value, kernel: _Kernel) -> bool:
     if user.function == kernel.stub:
         return True
     name = user.callee.name if user.is_call else ""
-    return name == _REGISTER or (name in _LAUNCHES and kernel.handle not in user.arguments()[1:])
+    return name == REGISTER or (name in LAUNCHES and kernel.handle not in user.arguments()[1:])
 
 
 def _place(user: Value) -> Place | None:

@@ -69,7 +69,8 @@ def run(
     called_elsewhere = [
         each
         for each in module.definitions()
-        if each in reached[index] and (references.users[each] & live) - reached[index]
+        if each in reached[index] and not each.has_flag("noinline")
+        if (references.users[each] & live) - reached[index]
     ]
     notes = [f"{each.name} is defined in the first unit alone" for each in shared]
     decisions = [Decision(NAME, "", True, note) for note in notes if index == 0]
@@ -148,10 +149,11 @@ def _add_callers(module: Module, functions: list[Function]) -> set[str]:
     keepers = []
     with builder.Builder(module) as build:
         for function in functions:
-            keeper = build.begin_procedure(_KEEPER, (each.type for each in function.parameters()))
+            keeper = build.begin_procedure(_KEEPER)
             keeper.add_flag("noinline")
             keeper.add_flag("optnone")
-            build.call(function, keeper.parameters())
+            # Poison, so that the constants which the real callers pass still reach the callee.
+            build.call(function, (each.type.poison() for each in function.parameters()))
             build.finish_procedure()
             keepers.append(keeper)
     module.set_used(_PINNED, [*module.used(_PINNED), *keepers])

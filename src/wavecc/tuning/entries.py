@@ -1,7 +1,8 @@
 """What a target is tuned by, and which of that applies to a kernel."""
 
 import fnmatch
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wavecc.targets import target_id
@@ -26,9 +27,30 @@ class Entry(NamedTuple):
             return any(fnmatch.fnmatchcase(name, self.target) for name in names)
         return target_id.parse(self.target, self.place).covers(target)
 
-    def matches(self, names: Iterable[str]) -> bool:
-        """A name that was copied from a report may hold brackets, which are then no wildcards."""
-        return any(name == self.match or fnmatch.fnmatchcase(name, self.match) for name in names)
+
+class Matcher:
+    """A file may have an entry for each of thousands of kernels, so names are looked up."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._exact: dict[str, list[int]] = {}
+        self._by_start: dict[str, list[int]] = {}  # what comes before the first wildcard
+        for number, entry in enumerate(entries):
+            # A name that was copied from a report may hold * and [], which are then no wildcards.
+            self._exact.setdefault(entry.match, []).append(number)
+            if is_glob(entry.match):
+                self._by_start.setdefault(re.split(r"[*?[]", entry.match)[0], []).append(number)
+        self._lengths = set(map(len, self._by_start))
+        self._patterns = [entry.match for entry in entries]
+
+    def matching(self, names: Iterable[str]) -> list[int]:
+        """The numbers of the entries that match any of a kernel's names, in order."""
+        found: set[int] = set()
+        for name in set(names):
+            found.update(self._exact.get(name, ()))
+            starts = {name[:length] for length in self._lengths}
+            likely = (number for start in starts for number in self._by_start.get(start, ()))
+            found.update(n for n in likely if fnmatch.fnmatchcase(name, self._patterns[n]))
+        return sorted(found)
 
 
 class TargetTuning(NamedTuple):

@@ -28,11 +28,11 @@ AUTO = "auto"
 UNLIMITED = "unlimited"  # an inline threshold that only a profile can set
 LARGEST = 2**31 - 1
 
-_POLICY = (MULTIPLIER, ALLOCA_BONUS, ALLOCA_CUTOFF, VECTOR_BONUS)
+POLICY = (MULTIPLIER, ALLOCA_BONUS, ALLOCA_CUTOFF, VECTOR_BONUS)
 PROFILES: Mapping[str, Tuning] = {
     "llvm": {},
-    "tuned-2019": dict(zip(_POLICY, (7, 1500, 256, 0), strict=True)),
-    "legacy": dict(zip(_POLICY, (9, 2200, 256, 150), strict=True)),
+    "tuned-2019": dict(zip(POLICY, (7, 1500, 256, 0), strict=True)),
+    "legacy": dict(zip(POLICY, (9, 2200, 256, 150), strict=True)),
     "all": {INLINE: UNLIMITED, MAX_BLOCKS: 0},
 }
 _SWITCH = {"false": 0, "off": 0, "no": 0, "true": 1, "on": 1, "yes": 1}
@@ -176,7 +176,7 @@ def effective(tuning: Tuning) -> dict[str, Setting]:
 
 def outranked(lower: Tuning, higher: Tuning) -> dict[str, Setting]:
     """A higher profile also takes the place of the lower thresholds that it speaks of."""
-    replaced = {*_POLICY, *PROFILES[str(higher[PROFILE])]} if PROFILE in higher else ()
+    replaced = {*POLICY, *PROFILES[str(higher[PROFILE])]} if PROFILE in higher else ()
     return {**{name: value for name, value in lower.items() if name not in replaced}, **higher}
 
 

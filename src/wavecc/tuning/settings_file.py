@@ -16,7 +16,7 @@ from wavecc.tuning.knobs import Knob, Setting
 FORMAT = 1
 MAX_BYTES = 1 << 20
 
-_HEADER = re.compile(r"""\s*\[\[?\s*["']?([\w-]+)""")
+_HEADER = re.compile(r"""\s*\[\[?\s*["']?([\w-]+)["']?(?:\.([\w-]+))?""")
 _KEY = re.compile(r"""(?:^|[{,])\s*(?:"([^"]*)"|'([^']*)'|([\w-]+))\s*[=.]""")
 _SYNTAX_PLACE = re.compile(r" \(at (?:line (\d+), column \d+|end of document)\)$")
 _EXAMPLE = 'an entry is a line [[kernel]], then match = "name*", then settings such as inline = 100'
@@ -84,7 +84,9 @@ def _locate(path: str, text: str) -> list[_Lines]:
     for number, line in enumerate(text.split("\n"), 1):
         if header := _HEADER.match(line):
             tables[0].keys.setdefault(header[1], number)
-            if header[1] == "kernel" and "[[" in line:
+            if header[2]:
+                tables[-1].keys.setdefault(header[2], number)
+            elif header[1] == "kernel" and "[[" in line:
                 tables.append(_Lines(path, number, {}))
         elif not line.lstrip().startswith("#"):
             for key in _KEY.findall(line):
