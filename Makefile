@@ -2,9 +2,11 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+CLANG_FORMAT := .venv/clang-format/bin/clang-format
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test bench bench-compiling bench-profiles bench-binaries fuzz lint toolchain bytecode
+.PHONY: demo test bench bench-compiling bench-profiles bench-binaries bench-simulating
+.PHONY: fuzz lint toolchain bytecode
 .NOTPARALLEL:
 
 demo: toolchain
@@ -14,7 +16,7 @@ test: .venv/dev-installed bytecode
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
 
-bench: bench-compiling bench-profiles bench-binaries
+bench: bench-compiling bench-profiles bench-binaries bench-simulating
 
 bench-compiling: toolchain
 	$(BIN)/python bench/compiling.py $(COMMANDS)
@@ -26,16 +28,23 @@ bench-profiles: toolchain
 bench-binaries: toolchain
 	$(BIN)/python bench/binaries.py $(LIBRARY)
 
+bench-simulating: toolchain
+	$(BIN)/python bench/simulating.py
+
 FUZZ_SECONDS ?= 300
 fuzz: toolchain
 	$(PIP) --editable '.[fuzz]'
 	$(BIN)/python tests/fuzz.py build/fuzz-corpus -artifact_prefix=build/ -timeout=10 \
 		-malloc_limit_mb=512 -max_total_time=$(FUZZ_SECONDS)
 
-lint: .venv/dev-installed
+lint: .venv/dev-installed $(CLANG_FORMAT)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* tests/programs/*
+
+$(CLANG_FORMAT): | .venv/dev-installed
+	$(BIN)/python .ci/install_clang_format.py .venv/clang-format
 
 toolchain: bytecode
 	@$(BIN)/wavetool doctor >/dev/null || $(BIN)/wavetool setup

@@ -1,4 +1,4 @@
-"""Build histogram.hip for several GPUs, list what the program holds, and start it."""
+"""Build histogram.hip for several GPUs, list what the program holds, and run it on the CPU."""
 
 import shlex
 import subprocess
@@ -25,7 +25,13 @@ def main() -> int:
         if status := run("wavecc", *arguments):
             return status
         print(f"Compiled and linked in {time.perf_counter() - start:.1f} s{remark}")
-    return run("wavetool", "report", str(PROGRAM)) or run(str(PROGRAM))
+    simulated = f"{PROGRAM}-simulated"
+    return (
+        run("wavetool", "report", str(PROGRAM))
+        or run(str(PROGRAM))
+        or run("wavecc", "--gpu-simulate", *arguments[:-1], simulated)
+        or run(simulated)
+    )
 
 
 if __name__ == "__main__":

@@ -50,6 +50,8 @@ int main() {
   check(hipFree(deviceData));
   check(hipFree(deviceCounts));
 
-  std::puts(counts == expected ? "The GPU's histogram is right." : "The GPU's histogram is WRONG.");
+  hipDeviceProp_t device;
+  check(hipGetDeviceProperties(&device, 0));
+  std::printf("The histogram from %s is %s.\n", device.name, counts == expected ? "right" : "WRONG");
   return counts != expected;
 }

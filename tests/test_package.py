@@ -9,8 +9,8 @@ import pytest
 from harness import KERNEL, PROGRAM, ROOT
 
 # A package may import only those that stand after it.
-LAYERS = """tool driver report execute backend passes frontend toolchain llvm binary tuning targets
-own_warnings spelling errors"""
+LAYERS = """tool driver report execute simulate backend passes frontend toolchain llvm binary
+tuning targets own_warnings spelling errors"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
 
 
@@ -66,5 +66,8 @@ def test_installed_outside_the_checkout(work, route):
         argv = (f"venv/bin/{compiler}", "-v", "-O3", "--offload-arch=gfx90a", "a.hip")
         assert "back end: done" in work.run(*argv).stderr
         assert work.run("./a.out").stdout == "started\n"
+    package = next(work.folder.glob("venv/lib/*/site-packages/wavecc"))
+    for path in ROOT.glob("src/wavecc/simulate/**/*.*"):
+        assert path.suffix == ".pyc" or (package / path.relative_to(ROOT / "src/wavecc")).exists()
     work.run("venv/bin/wavetool", "doctor")
     work.run("venv/bin/wavetool", "compare", "--", "--offload-arch=gfx90a", "a.hip")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wavecc.backend import worker
 from wavecc.backend.job import BackEndJob, Unit
 from wavecc.errors import Declined, WaveccError
-from wavecc.llvm import values
+from wavecc.llvm import demangling
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
 from wavecc.passes import launch_bounds, splitting
@@ -139,7 +139,7 @@ def _unit_key(tuning: Tuning) -> _Key:
 
 def _names(symbol: str) -> list[str]:
     """The symbol, its whole name, and that name less its result, parameters and arguments."""
-    whole, short = values.demangle(symbol), readable(symbol)
+    whole, short = demangling.demangle(symbol), readable(symbol)
     names = [symbol, whole, whole.removeprefix("void "), short, _without_arguments(short)]
     return [*names, *(name.replace("(anonymous namespace)::", "") for name in names)]
 

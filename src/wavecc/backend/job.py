@@ -24,6 +24,12 @@ class BackEndJob(NamedTuple):
     bitcode: str
     output: str
     unit: Unit = Unit()
+    keeps_bitcode: bool = False
+
+    @property
+    def optimised(self) -> str:
+        """Where the unit's bitcode goes, if the simulator or clang is to have it."""
+        return f"{self.output}.optimised.bc"
 
 
 class Warnings(NamedTuple):
@@ -37,7 +43,7 @@ class Outcome(NamedTuple):
     warnings: Warnings = Warnings()
     decisions: tuple[Decision, ...] = ()
     remarks: tuple[str, ...] = ()  # LLVM's, if they were asked for
-    is_bitcode: bool = False  # the output is optimised, and clang must generate its code
+    is_bitcode: bool = False  # there is no object yet; clang must generate it
 
     def joined(self, other: "Outcome") -> "Outcome":
         warnings = (

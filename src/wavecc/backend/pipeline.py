@@ -45,10 +45,11 @@ def _compile(job: BackEndJob, limits: Thresholds, module: Module) -> Outcome | D
             machine.fuse_everywhere()
         decisions = _Optimiser(module, machine, settings, limits).run(job.unit)
         from_optimiser = context.check()
-        code = module.bitcode() if by_clang else machine.emit_object(module)
+        if by_clang or job.keeps_bitcode:
+            worker.write(job.optimised, module.bitcode())
+        if not by_clang:
+            worker.write(job.output, machine.emit_object(module))
     warnings = Warnings(from_optimiser, context.check())
-    with open(job.output, "wb") as output:
-        output.write(code)
     return Outcome(warnings, tuple(decisions), tuple(context.remarks), by_clang)
 
 

@@ -28,3 +28,8 @@ def on_module(
         return Declined(str(error))
     except WaveccError as error:
         return error
+
+
+def write(path: str, data: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(data)

@@ -1,6 +1,7 @@
 """The plain clang command that does what a request asks. It defines what our output must be."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 
 from wavecc import own_warnings
@@ -13,6 +14,7 @@ from wavecc.toolchain.sdk import Sdk
 
 _WAVE_MACRO = "__AMDGCN_WAVEFRONT_SIZE"
 _COMPRESSION = "COMPRESSED_BUNDLE_FORMAT_VERSION"
+_REAL_RUNTIME = re.compile(r"-lamdhip64|(?:-l:|.*/)?libamdhip64\.so[.\d]*")
 _SYSTEM_INCLUDES = ("/usr/local/include", "/usr/include")
 _SYSTEM_LIBRARIES = ("/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu")
 
@@ -45,6 +47,7 @@ def _command(request: Request, toolchain: Toolchain, waves: Mapping[str, int]) -
         early.append("-fuse-ld=lld")
     # These come last, so that the user's own folders are searched first.
     late = [*_include_flags(request, toolchain.sdk), *_link_flags(request, toolchain.sdk)]
+    late += _openmp_flags(request, toolchain)
     return (
         toolchain.llvm.clang,
         "--driver-mode=g++",
@@ -62,6 +65,7 @@ def _unreported(flags: list[str]) -> list[str]:
 
 def _user_words(request: Request) -> Iterator[str]:
     dropped = {Kind.JOBS, Kind.SDK_PATH, Kind.VERBOSE, Kind.DRY_RUN, Kind.LANGUAGE}
+    dropped.add(Kind.SIMULATE)
     if request.targets or request.links_hip or request.face.always_links_hip:
         dropped |= {*options.TARGET_KINDS}  # else they may be CUDA's or OpenMP's
     if not any(each.is_cuda for each in request.inputs):
@@ -69,7 +73,10 @@ def _user_words(request: Request) -> Iterator[str]:
     inputs = iter(request.inputs)
     language = "none"
     for each in request.arguments:
-        if each.kind is Kind.INPUT and (wanted := next(inputs).language) != language:
+        wanted = next(inputs).language if each.kind is Kind.INPUT else language
+        if request.simulates and _REAL_RUNTIME.fullmatch("".join(each.words)):
+            continue  # it would take the calls that the simulator must refuse
+        if wanted != language:
             language = wanted
             yield from ("-x", language)
         if each.kind not in dropped and each.words[0] not in own_warnings.FLAGS:
@@ -112,10 +119,22 @@ def _link_flags(request: Request, found: Sdk | None) -> Iterator[str]:
     if not request.links_hip:
         return
     yield "--hip-link"
-    if request.has(Kind.NO_RUNTIME):
+    if request.has(Kind.NO_RUNTIME) or request.simulates:
         return
     folder, name = os.path.split(discovery.require_runtime(found))
     # clang's own flags for the runtime know only one layout of an SDK, and set no run path.
     yield from ("-no-hip-rt", f"-L{folder}", f"-l:{name}")
+    yield from _run_path(folder)
+
+
+def _openmp_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
+    """clang links its own OpenMP library, and leaves the program unable to find it."""
+    folder = os.path.dirname(toolchain.llvm.libllvm)
+    is_wanted = request.links and not {"-fopenmp", "-fopenmp=libomp"}.isdisjoint(request.flags)
+    if is_wanted and os.path.exists(f"{folder}/libomp.so"):
+        yield from _run_path(folder)
+
+
+def _run_path(folder: str) -> Iterator[str]:
     if os.path.realpath(folder) not in _SYSTEM_LIBRARIES:
         yield from ("-Xlinker", "-rpath", "-Xlinker", folder)

@@ -32,6 +32,7 @@ class Kind(Enum):
     HOST_LTO = auto()
     DEPFILE = auto()
     NARROWED = auto()
+    SIMULATE = auto()
     TUNING = auto()
     SETTINGS_FILE = auto()
     HIP_LINK = auto()
@@ -95,6 +96,12 @@ OPTIONS = (
         "--no-offload-arch= --no-cuda-gpu-arch=",
         "--no-offload-arch=IDS",
         "Drop these of the targets named so far, or 'all'",
+    ),
+    Option(
+        Kind.SIMULATE,
+        "--gpu-simulate",
+        "--gpu-simulate",
+        "Build a program whose kernels run on the CPU; give it when linking too",
     ),
     Option(
         Kind.SETTINGS_FILE,

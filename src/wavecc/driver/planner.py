@@ -12,7 +12,7 @@ from wavecc.driver.clang_jobs import Argv
 from wavecc.driver.job_graph import DeviceJobs, HipJobs
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
-from wavecc.errors import Declined
+from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files, header_cache
 from wavecc.execute.plan import (
     COMPILE,
@@ -30,6 +30,9 @@ from wavecc.frontend import base_header, depfile
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.own_warnings import OwnWarning
+from wavecc.simulate import library as simulator
+from wavecc.simulate.library import Library
+from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.llvm_install import MAJOR
 from wavecc.tuning.entries import TargetTuning
@@ -42,6 +45,9 @@ def plan(
     request: Request, toolchain: Toolchain, environ: Mapping[str, str], scratch: str
 ) -> Plan | PlainClang:
     command = clang_command.build(request, toolchain, scratch)
+    library = _simulator_library(request, toolchain, scratch)
+    if library:
+        command += ("-no-hip-rt", "-Xlinker", library.output, *simulator.LIBRARIES)
     variables = clang_command.variables(toolchain, environ)
     cache = header_cache.from_environment(environ)
 
@@ -51,7 +57,7 @@ def plan(
         output = None if request.has(Kind.DRY_RUN) else request.output
         argv = (command[0], *shown, *clang_command.tuned(command, request)[1:])
         root = files.temporary_root(environ)
-        return PlainClang(argv, variables, why.reason, output, root, warnings)
+        return PlainClang(argv, variables, why.reason, output, root, warnings, library, cache)
 
     if declined := _for_clang_alone(request):
         return plain(declined)
@@ -75,6 +81,7 @@ def plan(
         commands=tuple(maker.command(argv, n) for n, argv in enumerate(graph.others)),
         scratch=scratch,
         libllvm=toolchain.llvm.libllvm,
+        lld=toolchain.llvm.lld,
         flags=tuple(request.flags),
         cache=cache,
         slots=request.jobs,
@@ -82,7 +89,20 @@ def plan(
         clang_banner=listing.banner,
         clang_diagnostics=listing.diagnostics,
         warnings=tuple(dict.fromkeys(_lost_inferences(request, compiles))),
+        library=library,
     )
+
+
+def _simulator_library(request: Request, toolchain: Toolchain, scratch: str) -> Library | None:
+    if not request.simulates:
+        return None
+    version = request.last(Kind.CODE_OBJECT_VERSION)
+    if version and version.value not in ("5", "6"):
+        raise WaveccError(f"the simulator cannot run {version.words[0]}; use 5 or 6")
+    if not request.links or "-r" in request.flags or "--emit-static-lib" in request.flags:
+        return None
+    discovery.require_headers(sdk := toolchain.sdk)
+    return sdk and simulator.of(toolchain.llvm.clang, sdk, f"{scratch}/simulator.o")
 
 
 def _lost_inferences(request: Request, compiles: Sequence[HipCompile]) -> Iterator[OwnWarning]:
@@ -175,7 +195,10 @@ class _Maker(NamedTuple):
         back_end: BackEndJob | Declined
         if not isinstance(chosen, Declined):
             libllvm = self.toolchain.llvm.libllvm
-            back_end = BackEndJob(libllvm, chosen, f"{output}.bc", output, Unit(tuning.flags))
+            unit = Unit(tuning.flags)
+            back_end = BackEndJob(
+                libllvm, chosen, f"{output}.bc", output, unit, tuning.is_simulated
+            )
         elif option := tuning.beyond_clang:
             raise tuning_flags.refusal(f"{option} for {target}", chosen)
         else:

@@ -68,12 +68,17 @@ class Request(NamedTuple):
         return bool(self.targets) and not stops_early and not self.has(Kind.HOST_ONLY)
 
     @property
+    def simulates(self) -> bool:
+        return self.has(Kind.SIMULATE)
+
+    @property
     def links(self) -> bool:
         return bool(self.inputs) and not self.has(Kind.COMPILE_ONLY, Kind.OTHER_PRODUCT)
 
     @property
     def links_hip(self) -> bool:
-        wanted = self.face.always_links_hip or self.compiles_hip or self.has(Kind.HIP_LINK)
+        asked = self.has(Kind.HIP_LINK, Kind.SIMULATE)
+        wanted = self.face.always_links_hip or self.compiles_hip or asked
         return self.links and wanted
 
     @property
@@ -110,9 +115,9 @@ def parse(
 
 def _with_tuning(request: Request) -> Request:
     arguments = [each for each in request.arguments if each.kind in options.TUNING_KINDS]
-    tuning, warnings = tuning_choice.choose(arguments, request.targets)
+    tuning, warnings = tuning_choice.choose(arguments, request.targets, request.simulates)
     if any(each.is_cuda for each in request.inputs):
-        for each in arguments:
+        for each in (*arguments, *filter(None, [request.last(Kind.SIMULATE)])):
             if not tuning_choice.is_clangs_own(each):
                 raise WaveccError(f"'{' '.join(each.words)}' works for HIP, and not for CUDA")
     shown = tuple(own_warnings.judge(warnings, request.flags))
@@ -127,7 +132,7 @@ def _with_targets(
         lists[:0] = target_choice.from_variable(request.face.target_variable, environ)
     version = request.last(Kind.CODE_OBJECT_VERSION)
     targets, warnings = target_choice.choose(lists, gpus, version.value if version else "")
-    if request.has(Kind.HOST_ONLY):
+    if request.has(Kind.HOST_ONLY) or (request.simulates and not lists):
         warnings = ()
     shown = tuple(own_warnings.judge(warnings, request.flags))
     return request._replace(targets=targets, warnings=request.warnings + shown)

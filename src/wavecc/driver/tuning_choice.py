@@ -28,7 +28,7 @@ class Choice(NamedTuple):
 
 
 def choose(
-    arguments: Sequence[Argument], targets: Sequence[TargetId]
+    arguments: Sequence[Argument], targets: Sequence[TargetId], simulates: bool
 ) -> tuple[Choice, list[OwnWarning]]:
     flags: dict[TargetId, dict[str, Setting]] = {each: {} for each in targets}
     files: dict[TargetId, str] = {}
@@ -47,8 +47,9 @@ def choose(
     by_target = {}
     for target in targets:
         entries = read[files[target]] if target in files else ()
-        tuning = TargetTuning(flags[target], tuple(each for each in entries if each.is_for(target)))
-        if tuning.flags or tuning.entries:
+        entries = tuple(each for each in entries if each.is_for(target))
+        tuning = TargetTuning(flags[target], entries, simulates)
+        if any(tuning):
             by_target[str(target)] = tuning
     warnings += dict.fromkeys(each for flag in flags.values() for each in _moot(flag))
     in_use = {entry.place for each in by_target.values() for entry in each.entries}

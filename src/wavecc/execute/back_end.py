@@ -1,7 +1,7 @@
 """One target's bitcode through our back end: the units, each in a worker of its own."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
@@ -14,6 +14,7 @@ from wavecc.execute.journal import BACK_END, Journal
 from wavecc.execute.plan import Device
 from wavecc.execute.process import Exit
 from wavecc.passes.launches import Inference
+from wavecc.simulate.job import SimulationJob
 from wavecc.tuning import knobs
 
 T = TypeVar("T")
@@ -60,6 +61,24 @@ async def run(
     return Objects(tuple(each.output for each in jobs), outcome, "".join(p.stderr for p in parts))
 
 
+async def simulate(
+    device: Device, job: BackEndJob, objects: Sequence[str], journal: Journal
+) -> WaveccError | None:
+    """Make the object with which the CPU runs the units that gave these objects."""
+    from wavecc.simulate import translation  # off the path of other compiles
+
+    units = tuple(job._replace(output=each).optimised for each in objects)
+    target = device.front_end.target
+    work = SimulationJob(job.libllvm, job.settings, target, units, device.simulated)
+    done, made = await _call("simulation", job, partial(translation.run, work), journal)
+    if isinstance(made, Crash):
+        cause = done.stderr.strip().rpartition("\n")[2]
+        return WaveccError(f"rewriting for the simulator failed ({done.describe()}): {cause}")
+    if isinstance(made, Declined):
+        return WaveccError(f"rewriting for the simulator failed: {made.reason}")
+    return made if isinstance(made, WaveccError) else None
+
+
 async def _unit(device: Device, job: BackEndJob, journal: Journal) -> Objects | Failure:
     unit = job.unit
     if unit.kernels:
@@ -70,9 +89,7 @@ async def _unit(device: Device, job: BackEndJob, journal: Journal) -> Objects | 
     if not isinstance(outcome, Outcome):
         return outcome
     if outcome.is_bitcode:
-        optimised = f"{job.output}.optimised.bc"
-        os.rename(job.output, optimised)
-        generator = steps.code_generator_job(device, job, optimised)
+        generator = steps.code_generator_job(device, job)
         done = await journal.run("code generation by clang", generator.argv)
         if not done.ok:
             return Declined(done.stderr.strip() or done.describe())

@@ -5,7 +5,7 @@ import signal
 from collections.abc import Callable, Sequence
 
 from wavecc.errors import Notice
-from wavecc.execute import files, process, supervisor
+from wavecc.execute import files, process, simulator_library, supervisor
 from wavecc.execute.hip_file import HipFile, Say
 from wavecc.execute.journal import PLAIN_CLANG, Event, Journal
 from wavecc.execute.plan import COMPILE, LINKER, Command, PlainClang, Plan
@@ -21,10 +21,27 @@ def execute(
     before_link: BeforeLink = lambda _: None,
 ) -> bool:
     """True if all jobs succeeded. An output that was not made anew does not exist afterwards."""
+
+    def prepare_link(argv: Sequence[str]) -> None:
+        before_link(argv)
+        if plan.library and "-###" not in argv:
+            outcome = simulator_library.provide(plan.library, plan.cache)
+            listener(Event("", "", "the simulator's library", outcome))
+
     if isinstance(plan, PlainClang):
         listener(Event("", "", PLAIN_CLANG, plan.reason, plan.argv))
-        before_link(plan.argv)
-        return _run_plain_clang(plan, say)
+        prepare_link(plan.argv)
+        ok = _run_plain_clang(plan, say)
+    else:
+        ok = _run_plan(plan, say, listener, prepare_link)
+    if not ok and plan.library and os.path.exists(plan.library.output):
+        say(Notice("note", "the simulator cannot run a hip* function that is undefined here"))
+    return ok
+
+
+def _run_plan(
+    plan: Plan, say: Say, listener: Callable[[Event], None], before_link: BeforeLink
+) -> bool:
     pending = {job.output for job in plan.compiles} | {job.output for job in plan.commands}
     try:
         with Pool(plan.slots) as pool:

@@ -50,7 +50,11 @@ async def device_pass(
             attempt = await front_end(each, job, Declined(reason), journal)
         if attempt.ok:
             attempt = await _back_end(device, device.back_end, survey, attempt, journal)
-    return await link(device, attempt, journal)
+    attempt = await link(device, attempt, journal)
+    if attempt.ok and device.tuning.is_simulated and isinstance(device.back_end, BackEndJob):
+        error = await back_end.simulate(device, device.back_end, attempt.objects, journal)
+        return attempt._replace(retry=error.message, failure=error) if error else attempt
+    return attempt
 
 
 async def front_end(

@@ -55,9 +55,22 @@ class HipFile:
             pool.cancel([*devices, *(each for each in (host, self._survey) if each)])
         if result is None or not await self._warn():
             return False
-        self._write_depfile()
-        files.publish(job.output, result)
-        return True
+        if any(each.tuning.is_simulated for each in job.devices):
+            result = await self._with_simulated_code(result)
+        if result is not None:
+            self._write_depfile()
+            files.publish(job.output, result)
+        return result is not None
+
+    async def _with_simulated_code(self, host_code: bytes) -> bytes | None:
+        """The host comes last, so that each target announces itself before the host registers."""
+        host = self._job.host.clang.output
+        files.write(host, host_code)
+        parts = (*(each.simulated for each in self._job.devices), host)
+        argv = (self._plan.lld, "-flavor", "gnu", "-r", *parts, "-o", f"{host}.whole.o")
+        done = await self._journal.run("join", argv)
+        self._say(done.stderr)
+        return files.read(argv[-1]) if done.ok else None
 
     async def _device_pass(self, device: Device, cache: HeaderCache | Declined) -> Attempt:
         journal = self._about(device.front_end)

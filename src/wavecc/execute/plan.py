@@ -9,6 +9,7 @@ from wavecc.execute.header_cache import HeaderCache
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
 from wavecc.own_warnings import OwnWarning
+from wavecc.simulate.library import Library
 from wavecc.tuning.entries import TargetTuning
 
 COMPILE, LINKER = "compile", "linker"  # names of commands
@@ -29,6 +30,11 @@ class Device(NamedTuple):
     link: tuple[str, ...]
     code_object: str
     entry_id: str
+
+    @property
+    def simulated(self) -> str:
+        """Its code as an object for the CPU."""
+        return f"{self.code_object}.cpu.o"
 
 
 class Bundle(NamedTuple):
@@ -72,6 +78,7 @@ class Plan(NamedTuple):
     commands: tuple[Command, ...]  # they run in order, after the compiles
     scratch: str
     libllvm: str
+    lld: str
     flags: tuple[str, ...]  # the command's, which say what becomes of our own warnings
     cache: HeaderCache | Declined
     slots: int
@@ -79,6 +86,7 @@ class Plan(NamedTuple):
     clang_banner: str  # what clang's driver says of itself under -v
     clang_diagnostics: str  # and of the command
     warnings: tuple[OwnWarning, ...]
+    library: Library | None  # the simulator's, if the link needs it
 
 
 class PlainClang(NamedTuple):
@@ -90,3 +98,5 @@ class PlainClang(NamedTuple):
     output: str | None  # if it is known
     temporary_root: str
     warnings: tuple[OwnWarning, ...]
+    library: Library | None
+    cache: HeaderCache | Declined

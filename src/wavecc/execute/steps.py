@@ -20,12 +20,12 @@ def device_job(device: Device) -> Cc1:
     return device.front_end.clang.emitting_raw_bitcode(device.back_end.bitcode)
 
 
-def code_generator_job(device: Device, job: BackEndJob, optimised: str) -> Cc1:
+def code_generator_job(device: Device, job: BackEndJob) -> Cc1:
     """clang turns a unit that we have optimised into an object."""
     for_source = (Role.DEPFILE, "-mlink-builtin-bitcode", "-fgpu-allow-device-init")
     clang = device.front_end.clang.without(*for_source)
     clang = clang.doing("-emit-obj", "-disable-llvm-passes", output=job.output)
-    return clang._replace(language="ir", source=optimised)
+    return clang._replace(language="ir", source=job.optimised)
 
 
 def survey_job(host: Cc1) -> Cc1:
@@ -87,6 +87,8 @@ def describe(device: Device, job: BackEndJob) -> str:
 def listing(plan: Plan) -> str:
     """What `-###` prints. Steps that are no program of their own appear as comments."""
     lines = [line for each in plan.compiles for line in _compile_lines(plan, each)]
+    if plan.library:
+        lines += ["# the simulator's library, unless it is cached", quote(plan.library.argv)]
     for command in plan.commands:
         lines += [f"# {command.name} -> {command.output}", quote(command.argv)]
     return "".join(f"{one_line(line) if line[0] == '#' else line}\n" for line in lines)
@@ -105,6 +107,7 @@ def _compile_lines(plan: Plan, job: HipCompile) -> list[str]:
         else:
             lines.append(f"{label} back end in libLLVM: {describe(device, device.back_end)}")
         lines += [f"{label} link", quote(device.link)]
+        lines += [f"{label} rewrite for the simulator"] * device.tuning.is_simulated
     entries = " ".join(device.entry_id for device in job.devices)
     lines.append(f"# {job.source}: bundle {entries}")
     if job.bundle.bundler:

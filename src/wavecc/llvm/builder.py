@@ -1,19 +1,28 @@
 """Writing new functions and instructions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Self
 
 from wavecc.llvm import values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api
-from wavecc.llvm.values import Function, Instruction, Linkage, Type, Value
+from wavecc.llvm.marshalling import array, sized
+from wavecc.llvm.types import Type
+from wavecc.llvm.values import Block, Function, Instruction, Linkage, Opcode, Value
+
+EQUAL = 32  # LLVMIntPredicate; those below it compare floats
 
 
 class Builder:
     def __init__(self, module: Module) -> None:
-        self._module = module
-        self._context = module.context.handle
-        self._handle = api.CreateBuilderInContext(self._context)
+        self.module = module
+        self._context = context = module.context.handle
+        self._handle = api.CreateBuilderInContext(context)
+        self.void, self.float = (
+            Type(each(context)) for each in (api.VoidTypeInContext, api.FloatTypeInContext)
+        )
+        self.i1, self.i32, self.i64 = map(self.void.integer, (1, 32, 64))
+        self.pointer = self.pointer_into(0)
 
     def __enter__(self) -> Self:
         return self
@@ -21,28 +30,106 @@ class Builder:
     def __exit__(self, *_: object) -> None:
         api.DisposeBuilder(self._handle)
 
-    def begin_procedure(self, name: str, parameters: Iterable[Type] = ()) -> Function:
-        """An internal function with no result. What is built next goes into it."""
-        types = values.array(parameters)
-        signature = api.FunctionType(api.VoidTypeInContext(self._context), types, len(types), False)
-        function = Function(api.AddFunction(self._module.handle, name.encode(), signature))
+    def pointer_into(self, space: int) -> Type:
+        return Type(api.PointerTypeInContext(self._context, space))
+
+    def word(self, number: int) -> Value:
+        return values.constant(self.i32, number)
+
+    def long(self, number: int) -> Value:
+        return values.constant(self.i64, number)
+
+    def declare(self, name: str, result: Type, parameters: Iterable[Type]) -> Function:
+        """A name that is taken gets a suffix."""
+        types = array(parameters)
+        signature = api.FunctionType(result, types, len(types), False)
+        return Function(api.AddFunction(self.module.handle, name.encode(), signature))
+
+    def intrinsic(self, name: str, *overloads: Type) -> Function:
+        number, types = api.LookupIntrinsicID(*sized(name)), array(overloads)
+        return Function(api.GetIntrinsicDeclaration(self.module.handle, number, types, len(types)))
+
+    def begin_procedure(self, name: str) -> Function:
+        """An internal function with no parameters or result. What is built next goes into it."""
+        function = self.declare(name, self.void, ())
         function.relink(Linkage.INTERNAL)
         block = api.AppendBasicBlockInContext(self._context, function, b"")
         api.PositionBuilderAtEnd(self._handle, block)
         api.SetCurrentDebugLocation2(self._handle, None)
         return function
 
+    def finish_procedure(self) -> None:
+        api.BuildRetVoid(self._handle)
+
     def move_before(self, instruction: Instruction) -> None:
         api.PositionBuilderBefore(self._handle, instruction)
 
     def call(self, callee: Function, arguments: Iterable[Value] = ()) -> Instruction:
-        given, signature = values.array(arguments), api.GlobalGetValueType(callee)
+        given, signature = array(arguments), callee.value_type
         call = Instruction(api.BuildCall2(self._handle, signature, callee, given, len(given), b""))
         api.SetInstructionCallConv(call, api.GetFunctionCallConv(callee))
         return call
 
-    def finish_procedure(self) -> None:
-        api.BuildRetVoid(self._handle)
+    def call_named(self, name: str, result: Type, *arguments: Value) -> Instruction:
+        """It is declared by its first call."""
+        types = (each.type for each in arguments)
+        return self.call(self.module.function(name) or self.declare(name, result, types), arguments)
+
+    def cast(self, opcode: Opcode, value: Value, kind: Type) -> Value:
+        """It does nothing to a value that has the type already."""
+        return values.wrap(api.BuildCast(self._handle, opcode, value, kind, b""))
+
+    def combine(self, opcode: Opcode, left: Value, right: Value) -> Value:
+        return values.wrap(api.BuildBinOp(self._handle, opcode, left, right, b""))
+
+    def compare(self, predicate: int, left: Value, right: Value) -> Value:
+        build = api.BuildICmp if predicate >= EQUAL else api.BuildFCmp
+        return values.wrap(build(self._handle, predicate, left, right, b""))
+
+    def select(self, condition: Value, if_true: Value, if_false: Value) -> Value:
+        return values.wrap(api.BuildSelect(self._handle, condition, if_true, if_false, b""))
+
+    def freeze(self, value: Value) -> Instruction:
+        return Instruction(api.BuildFreeze(self._handle, value, b""))
+
+    def extract(self, aggregate: Value, index: int) -> Value:
+        return values.wrap(api.BuildExtractValue(self._handle, aggregate, index, b""))
+
+    def phi(self, incoming: Sequence[tuple[Value, Block]]) -> Instruction:
+        phi = Instruction(api.BuildPhi(self._handle, incoming[0][0].type, b""))
+        given, blocks = map(array, zip(*incoming, strict=True))
+        api.AddIncoming(phi, given, blocks, len(incoming))
+        return phi
+
+    def allocate(self, kind: Type, count: Value) -> Instruction:
+        return Instruction(api.BuildArrayAlloca(self._handle, kind, count, b""))
+
+    def load(self, kind: Type, pointer: Value) -> Instruction:
+        return Instruction(api.BuildLoad2(self._handle, kind, pointer, b""))
+
+    def store(self, value: Value, pointer: Value) -> Instruction:
+        return Instruction(api.BuildStore(self._handle, value, pointer))
+
+    def move_bytes(self, destination: Value, source: Value, size: Value) -> None:
+        api.BuildMemMove(self._handle, destination, 1, source, 1, size)
+
+    def set_bytes(self, destination: Value, byte: Value, size: Value) -> None:
+        api.BuildMemSet(self._handle, destination, byte, size, 1)
+
+    def as_integer(self, value: Value, kind: Type) -> Value:
+        """The bits of a scalar or a vector, cut or filled with zeros to fit."""
+        if value.type.is_pointer:
+            return self.cast(Opcode.POINTER_TO_INTEGER, value, kind)
+        bits = self.module.bits_of(value.type)
+        value = self.cast(Opcode.BIT_CAST, value, kind.integer(bits))
+        is_wider = bits > self.module.bits_of(kind)
+        return self.cast(Opcode.TRUNCATE if is_wider else Opcode.ZERO_EXTEND, value, kind)
+
+    def from_integer(self, value: Value, kind: Type) -> Value:
+        if kind.is_pointer:
+            return self.cast(Opcode.INTEGER_TO_POINTER, value, kind)
+        fitted = self.as_integer(value, kind.integer(self.module.bits_of(kind)))
+        return self.cast(Opcode.BIT_CAST, fitted, kind)
 
 
 def erase_function(function: Function) -> None:
@@ -50,3 +137,9 @@ def erase_function(function: Function) -> None:
     for call in list(function.call_sites()):
         call.erase()
     api.DeleteFunction(function)
+
+
+def expand_constant_users(constants: Iterable[Value]) -> None:
+    """In functions, turn the constants that are made from these into instructions."""
+    given = array(constants)
+    api.expandConstantUsers(given, len(given), None, True, False)

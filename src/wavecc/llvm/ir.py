@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 from ctypes import c_size_t, c_void_p
 from typing import NamedTuple, Self
 
-from wavecc.llvm import values
 from wavecc.llvm.library import DiagnosticHandler, LlvmError, api
-from wavecc.llvm.values import Alias, Function, Global, Linkage, Type, Value, Variable
+from wavecc.llvm.marshalling import array, chain
+from wavecc.llvm.types import Type
+from wavecc.llvm.values import Alias, Function, Global, Linkage, Value, Variable
 
 _ERROR, _WARNING, _REMARK = 0, 1, 2  # LLVMDiagnosticSeverity
 _RETURN_STATUS = 2  # LLVMVerifierFailureAction
@@ -37,7 +38,7 @@ class Module(NamedTuple):
         return bool(api.GetNamedMetadata(self.handle, name.encode(), len(name)))
 
     def functions(self) -> Iterator[Function]:
-        return values.chain(api.GetFirstFunction(self.handle), api.GetNextFunction, Function)
+        return chain(api.GetFirstFunction(self.handle), api.GetNextFunction, Function)
 
     def definitions(self) -> list[Function]:
         return [each for each in self.functions() if each.is_defined]
@@ -46,10 +47,10 @@ class Module(NamedTuple):
         return [each for each in self.functions() if each.is_kernel and each.is_defined]
 
     def variables(self) -> Iterator[Variable]:
-        return values.chain(api.GetFirstGlobal(self.handle), api.GetNextGlobal, Variable)
+        return chain(api.GetFirstGlobal(self.handle), api.GetNextGlobal, Variable)
 
     def aliases(self) -> Iterator[Alias]:
-        return values.chain(api.GetFirstGlobalAlias(self.handle), api.GetNextGlobalAlias, Alias)
+        return chain(api.GetFirstGlobalAlias(self.handle), api.GetNextGlobalAlias, Alias)
 
     def function(self, name: str) -> Function | None:
         found = api.GetNamedFunction(self.handle, os.fsencode(name))
@@ -62,6 +63,19 @@ class Module(NamedTuple):
     def size_of(self, kind: Type) -> int:
         return int(api.ABISizeOfType(api.GetModuleDataLayout(self.handle), kind))
 
+    def stored_size_of(self, kind: Type) -> int:
+        """Without the padding that would follow it in an array."""
+        return int(api.StoreSizeOfType(api.GetModuleDataLayout(self.handle), kind))
+
+    def bits_of(self, kind: Type) -> int:
+        return int(api.SizeOfTypeInBits(api.GetModuleDataLayout(self.handle), kind))
+
+    def absorb(self, other: "Module") -> None:
+        """Link in a module, which is used up."""
+        if api.LinkModules2(self.handle, other.handle):
+            self.context.check()
+            raise LlvmError("the modules cannot be linked")
+
     def used(self, list_name: str) -> list[Global]:
         listing = self.variable(list_name)
         entries = listing.initialiser if listing else None
@@ -69,7 +83,7 @@ class Module(NamedTuple):
 
     def set_used(self, list_name: str, symbols: Iterable[Global]) -> None:
         earlier, pointer = self.used(list_name), api.PointerTypeInContext(self.context.handle, 0)
-        entries = values.array(api.ConstPointerCast(each, pointer) for each in symbols)
+        entries = array(api.ConstPointerCast(each, pointer) for each in symbols)
         if listing := self.variable(list_name):
             api.DeleteGlobal(listing)
         if entries:

@@ -25,69 +25,96 @@ _TYPES: dict[str, Any] = {
 }
 # By the types of the result and the arguments.
 _DECLARATIONS = {
-    "-": """InitializeAMDGPUTargetInfo InitializeAMDGPUTarget InitializeAMDGPUTargetMC
-        InitializeAMDGPUAsmPrinter InitializeAMDGPUAsmParser""",
+    "-": """InitializeAMDGPUAsmParser InitializeAMDGPUAsmPrinter InitializeAMDGPUTarget
+        InitializeAMDGPUTargetInfo InitializeAMDGPUTargetMC InitializeX86AsmParser
+        InitializeX86AsmPrinter InitializeX86Target InitializeX86TargetInfo
+        InitializeX86TargetMC""",
     "-UUU": "GetVersion",
     "-iSs": "ParseCommandLineOptions",
     "-p": """ContextDispose DeleteFunction DeleteGlobal DisposeBuilder DisposeErrorMessage
-        DisposeMemoryBuffer DisposeMessage DisposePassBuilderOptions DisposeTargetMachine
-        DisposeTargetData InstructionEraseFromParent removeDeadConstantUsers""",
+        DisposeMemoryBuffer DisposeMessage DisposePassBuilderOptions DisposeTargetData
+        DisposeTargetMachine DisposeValueMetadataEntries InstructionEraseFromParent
+        removeDeadConstantUsers""",
+    "-pPPu": "AddIncoming",
     "-pb": "deleteBody",
     "-phpb": "setDiagnosticHandler",
-    "-pi": """ContextSetDiscardValueNames PassBuilderOptionsSetLoopInterleaving SetLinkage
-        PassBuilderOptionsSetLoopUnrolling SetInstructionCallConv SetVisibility SetVolatile""",
+    "-pi": """ContextSetDiscardValueNames PassBuilderOptionsSetLoopInterleaving
+        PassBuilderOptionsSetLoopUnrolling SetGlobalConstant SetInstructionCallConv SetLinkage
+        SetOrdering SetVisibility SetVolatile""",
     "-pp": """PositionBuilderAtEnd PositionBuilderBefore ReplaceAllUsesWith SetComdat
         SetCurrentDebugLocation2 SetInitializer SetModuleDataLayout""",
-    "-ps": "SetSection SetTarget",
+    "-ps": "SetDataLayout SetSection SetTarget",
     "-psz": "SetValueName2",
-    "-pup": "AddAttributeAtIndex AddCallSiteAttribute",
+    "-pu": "SetAlignment SetFunctionCallConv",
     "-puP": "GetAttributesAtIndex",
+    "-pup": "AddAttributeAtIndex AddCallSiteAttribute SetMetadata SetOperand",
     "-pusu": "RemoveCallSiteStringAttribute",
     "-puu": "RemoveCallSiteEnumAttribute RemoveEnumAttributeAtIndex",
-    "ip": """GetDiagInfoSeverity GetInstructionOpcode GetConstOpcode GetLinkage GetTypeKind
-        GetUnnamedAddress GetValueKind GetVisibility GetNumOperands IsDeclaration
-        IsExternallyInitialized IsGlobalConstant IsStringAttribute""",
+    "bPzpbb": "expandConstantUsers",
+    "ip": """GetConstOpcode GetDiagInfoSeverity GetInstructionOpcode GetLinkage GetNumOperands
+        GetOrdering GetTypeKind GetUnnamedAddress GetValueKind GetVisibility GetVolatile
+        IsDeclaration IsExternallyInitialized IsGlobalConstant IsStringAttribute
+        StripModuleDebugInfo""",
     "ipiP": "VerifyModule",
+    "ipp": "LinkModules2",
     "ippPP": "ParseIRInContext2",
     "ippiPP": "TargetMachineEmitToMemoryBuffer",
     "isPP": "GetTargetFromTriple",
     "p": "ContextCreate CreatePassBuilderOptions",
-    "pp": """AliasGetAliasee BuildRetVoid CreateBuilderInContext GetAllocatedType
-        GetBasicBlockTerminator GetBufferStart GetCalledValue GetDiagInfoDescription
-        GetErrorMessage GetFirstBasicBlock GetFirstFunction GetFirstGlobal GetFirstGlobalAlias
-        GetFirstInstruction GetFirstUse GetGlobalParent GetInstructionParent GetLastInstruction
-        GetBasicBlockParent GetModuleContext GetModuleDataLayout GetNextBasicBlock GetNextFunction
-        GetNextGlobal GetNextGlobalAlias GetNextInstruction GetNextUse GetPreviousInstruction
-        GetTypeContext GetUser GetInitializer GlobalGetValueType PrintModuleToString TypeOf
-        CreateTargetDataLayout GetPoison VoidTypeInContext WriteBitcodeToMemoryBuffer""",
-    "ppU": "GetDebugLocDirectory GetDebugLocFilename GetStringAttributeValue",
-    "ppZ": "GetAsString GetModuleInlineAsm GetValueName2",
-    "ppp": "ConstPointerCast",
+    "pp": """AliasGetAliasee BuildRetVoid ConstAllOnes ConstNull CreateBuilderInContext
+        CreateTargetDataLayout DILocationGetInlinedAt DILocationGetScope DIScopeGetFile
+        FloatTypeInContext GetAllocatedType GetBasicBlockParent GetBasicBlockTerminator
+        GetBufferStart GetCalledFunctionType GetCalledValue GetDiagInfoDescription GetErrorMessage
+        GetFirstBasicBlock GetFirstFunction GetFirstGlobal GetFirstGlobalAlias GetFirstInstruction
+        GetFirstUse GetGEPSourceElementType GetGlobalParent GetInitializer GetInstructionParent
+        GetLastInstruction GetModuleContext GetModuleDataLayout GetNextBasicBlock GetNextFunction
+        GetNextGlobal GetNextGlobalAlias GetNextInstruction GetNextUse GetPoison
+        GetPreviousInstruction GetTypeAttributeValue GetTypeContext GetUser GlobalGetValueType
+        InstructionGetDebugLoc PrintModuleToString PrintTypeToString TypeOf ValueAsMetadata
+        VoidTypeInContext WriteBitcodeToMemoryBuffer""",
     "ppPq": "ConstArray2",
     "ppPui": "FunctionType",
+    "ppPz": "MDNodeInContext2",
+    "ppU": "DIFileGetDirectory DIFileGetFilename GetStringAttributeValue",
+    "ppZ": """GetAsString GetInlineAsmAsmString GetModuleInlineAsm GetValueName2
+        GlobalCopyAllMetadata""",
+    "ppipps": "BuildBinOp BuildCast BuildFCmp BuildICmp",
+    "ppp": "ConstAddrSpaceCast ConstIntToPtr ConstPointerCast MetadataAsValue",
+    "pppp": "BuildStore",
     "ppppPus": "BuildCall2",
-    "pppps": "BuildLoad2",
-    "ppps": "AddGlobal AppendBasicBlockInContext",
+    "ppppps": "BuildSelect",
+    "pppppu": "BuildMemSet",
+    "pppps": "BuildArrayAlloca BuildLoad2",
+    "ppps": "AddGlobal AppendBasicBlockInContext BuildFreeze BuildNeg BuildPhi",
     "pppsu": "AddGlobalInAddressSpace",
+    "pppupup": "BuildMemCpy BuildMemMove",
+    "pppus": "BuildExtractValue",
+    "ppqi": "ConstInt",
     "pps": "GetNamedFunction GetNamedGlobal",
     "ppsp": "AddFunction",
     "ppspp": "RunPasses",
     "ppsssiii": "CreateTargetMachine",
     "ppsusu": "CreateStringAttribute",
     "ppsz": "GetNamedMetadata",
-    "ppu": "GetOperand GetParam GetSuccessor PointerTypeInContext",
+    "ppu": """GetMetadata GetOperand GetParam GetSuccessor IntTypeInContext PointerTypeInContext
+        ValueMetadataEntriesGetMetadata VectorType""",
+    "ppuPz": "GetIntrinsicDeclaration",
     "ppuq": "CreateEnumAttribute",
     "ppusu": "GetCallSiteStringAttribute GetStringAttributeAtIndex",
     "ppuu": "GetEnumAttributeAtIndex",
-    "pzsb": "itaniumDemangle",
+    "ps": "CreateTargetData",
     "pszsi": "CreateMemoryBufferWithMemoryRange",
-    "qp": "ConstIntGetZExtValue",
-    "qpp": "ABISizeOfType",
+    "puZ": "IntrinsicGetName",
+    "pzsb": "itaniumDemangle",
+    "qp": "ConstIntGetZExtValue GetEnumAttributeValue",
+    "qpp": "ABISizeOfType SizeOfTypeInBits StoreSizeOfType",
     "sp": "GetTarget",
-    "up": """CountBasicBlocks CountParams GetDebugLocColumn GetDebugLocLine GetFunctionCallConv
-        GetNumArgOperands GetNumSuccessors GetPointerAddressSpace""",
-    "upu": "GetAttributeCountAtIndex",
-    "usz": "GetEnumAttributeKindForName",
+    "up": """CountBasicBlocks CountParams DILocationGetColumn DILocationGetLine GetAlignment
+        GetFunctionCallConv GetIntrinsicID GetNumArgOperands GetNumSuccessors GetPointerAddressSpace
+        GetVectorSize""",
+    "upsu": "GetMDKindIDInContext",
+    "upu": "GetAttributeCountAtIndex ValueMetadataEntriesGetKind",
+    "usz": "GetEnumAttributeKindForName LookupIntrinsicID",
     "zp": "GetBufferSize",
 }
 _SIGNATURES = {name: codes for codes, names in _DECLARATIONS.items() for name in names.split()}
@@ -95,6 +122,10 @@ _SIGNATURES = {name: codes for codes, names in _DECLARATIONS.items() for name in
 # The C API has nothing for these. They take only pointers and scalars, so C can call them.
 _CXX_SYMBOLS = {
     "deleteBody": "_ZN4llvm8Function14deleteBodyImplEb",
+    "expandConstantUsers": (
+        "_ZN4llvm37convertUsersOfConstantsToInstructions"
+        "ENS_8ArrayRefIPNS_8ConstantEEEPNS_8FunctionEbb"
+    ),
     "itaniumDemangle": "_ZN4llvm15itaniumDemangleESt17basic_string_viewIcSt11char_traitsIcEEb",
     "removeDeadConstantUsers": "_ZNK4llvm8Constant23removeDeadConstantUsersEv",
     "setDiagnosticHandler": (

@@ -1,4 +1,4 @@
-"""An AMDGPU target machine: the optimiser's cost model and the code generator."""
+"""A target machine: the optimiser's cost model and the code generator."""
 
 import ctypes
 import struct
@@ -22,8 +22,9 @@ _FUSION_FAST, _FUSION_STANDARD = 0, 1
 
 class TargetMachine:
     def __init__(self, triple: str, cpu: str, features: str, level: int) -> None:
+        family = "X86" if triple.startswith("x86") else "AMDGPU"
         for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
-            getattr(api, f"InitializeAMDGPU{part}")()
+            getattr(api, f"Initialize{family}{part}")()
         target, message = c_void_p(), c_void_p()
         if api.GetTargetFromTriple(triple.encode(), target, message):
             raise LlvmError(api.take_message(message))

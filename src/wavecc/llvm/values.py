@@ -1,21 +1,19 @@
 """LLVM's values as Python objects. Each is its own address, and lives as long as its module."""
 
-import ctypes
 import functools
-import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from ctypes import c_size_t, c_uint, c_void_p
 from enum import IntEnum
-from typing import NamedTuple, TypeVar
 
+from wavecc.llvm import places
 from wavecc.llvm.library import api
-
-T = TypeVar("T", bound=int)
+from wavecc.llvm.marshalling import array, chain, sized, text_at
+from wavecc.llvm.places import Place
+from wavecc.llvm.types import Type
 
 _OF_FUNCTION = 0xFFFFFFFF  # LLVMAttributeFunctionIndex
 _AMDGPU_KERNEL = 91  # a calling convention
 _HIDDEN = 1
-_free = ctypes.CDLL(None).free
 
 
 class Linkage(IntEnum):
@@ -34,42 +32,43 @@ class Opcode(IntEnum):
     RETURN = 1
     INVOKE = 5
     UNREACHABLE = 7
+    SUBTRACT = 10
+    UNSIGNED_DIVIDE = 14
+    SIGNED_DIVIDE = 15
+    UNSIGNED_REMAINDER = 17
+    SIGNED_REMAINDER = 18
+    AND = 23
+    OR = 24
     ALLOCA = 26
+    LOAD = 27
+    STORE = 28
     ELEMENT_POINTER = 29
+    TRUNCATE = 30
+    ZERO_EXTEND = 31
+    SIGN_EXTEND = 32
+    FLOAT_TO_UNSIGNED = 33
+    FLOAT_TO_SIGNED = 34
+    FLOAT_TRUNCATE = 37
+    FLOAT_EXTEND = 38
+    POINTER_TO_INTEGER = 39
+    INTEGER_TO_POINTER = 40
     BIT_CAST = 41
+    PHI = 44
     CALL = 45
+    VARIABLE_ARGUMENT = 49
     EXTRACT_ELEMENT = 50
+    FENCE = 55
+    COMPARE_EXCHANGE = 56
+    ATOMIC_UPDATE = 57
     ADDRESS_SPACE_CAST = 60
-
-
-class Type(int):
-    @property
-    def is_pointer(self) -> bool:
-        return bool(api.GetTypeKind(self) == 12)
-
-    @property
-    def is_vector(self) -> bool:
-        return bool(api.GetTypeKind(self) == 13)
-
-    def poison(self) -> "Value":
-        return Value(api.GetPoison(self))
-
-    @property
-    def address_space(self) -> int:
-        return int(api.GetPointerAddressSpace(self))
-
-
-class Place(NamedTuple):
-    file: str
-    line: int
-    column: int
+    FREEZE = 68
 
 
 class Value(int):
     @property
     def name(self) -> str:
         size = c_size_t()
-        return _text(api.GetValueName2(self, size), size)
+        return text_at(api.GetValueName2(self, size), size)
 
     @property
     def type(self) -> Type:
@@ -95,7 +94,18 @@ class Argument(Value):
 
 
 class InlineAssembly(Value):
-    pass
+    @property
+    def text(self) -> str:
+        size = c_size_t()
+        return text_at(api.GetInlineAsmAsmString(self, size), size)
+
+
+class Expression(Value):
+    """A constant that is computed from others."""
+
+    @property
+    def opcode(self) -> int:
+        return int(api.GetConstOpcode(self))
 
 
 class Integer(Value):
@@ -110,7 +120,7 @@ class Text(Value):
     @property
     def value(self) -> str:
         size = c_size_t()
-        return _text(api.GetAsString(self, size), size).removesuffix("\0")
+        return text_at(api.GetAsString(self, size), size).removesuffix("\0")
 
 
 class Global(Value):
@@ -135,8 +145,23 @@ class Global(Value):
         if was_local and not self.is_local:
             api.SetVisibility(self, _HIDDEN)
 
+    @property
+    def value_type(self) -> Type:
+        return Type(api.GlobalGetValueType(self))
+
+    def tag(self, kind: str) -> int | None:
+        """The first number in its metadata of this kind."""
+        count, wanted, found = c_size_t(), _kind_of_metadata(self, kind), None
+        entries = api.GlobalCopyAllMetadata(self, count)
+        for index in range(count.value):
+            if api.ValueMetadataEntriesGetKind(entries, index) == wanted:
+                node = api.ValueMetadataEntriesGetMetadata(entries, index)
+                found = _number_in(api.MetadataAsValue(self.type.context, node))
+        api.DisposeValueMetadataEntries(entries)
+        return found
+
     def rename(self, name: str) -> None:
-        api.SetValueName2(self, *_sized(name))
+        api.SetValueName2(self, *sized(name))
 
 
 class Alias(Global):
@@ -156,6 +181,10 @@ class Variable(Global):
         return bool(api.IsGlobalConstant(self)) and not api.IsExternallyInitialized(self)
 
     @property
+    def alignment(self) -> int:
+        return int(api.GetAlignment(self)) or 1
+
+    @property
     def address_matters(self) -> bool:
         return not api.GetUnnamedAddress(self)
 
@@ -168,6 +197,17 @@ class Function(Global):
     @property
     def is_kernel(self) -> bool:
         return bool(api.GetFunctionCallConv(self) == _AMDGPU_KERNEL)
+
+    @property
+    def intrinsic(self) -> str:
+        """Its name as one of LLVM's intrinsics, without the types. Empty if it is none."""
+        number, size = api.GetIntrinsicID(self), c_size_t()
+        return text_at(api.IntrinsicGetName(number, size), size) if number else ""
+
+    def parameter_type(self, index: int, flag: str) -> Type | None:
+        """The type in an attribute such as `byref`."""
+        found = api.GetEnumAttributeAtIndex(self, index + 1, _flag(flag))
+        return Type(api.GetTypeAttributeValue(found)) if found else None
 
     def parameters(self) -> list[Argument]:
         return [Argument(api.GetParam(self, index)) for index in range(api.CountParams(self))]
@@ -190,8 +230,8 @@ class Function(Global):
                 yield user
 
     def attribute(self, key: str) -> str | None:
-        found, size = api.GetStringAttributeAtIndex(self, _OF_FUNCTION, *_sized(key)), c_uint()
-        return _text(api.GetStringAttributeValue(found, size), size) if found else None
+        found, size = api.GetStringAttributeAtIndex(self, _OF_FUNCTION, *sized(key)), c_uint()
+        return text_at(api.GetStringAttributeValue(found, size), size) if found else None
 
     def set_attribute(self, key: str, value: object) -> None:
         api.AddAttributeAtIndex(self, _OF_FUNCTION, _attribute(self, key, value))
@@ -211,7 +251,7 @@ class Function(Global):
         return bool(api.GetEnumAttributeAtIndex(self, _OF_FUNCTION, _flag(name)))
 
     def add_flag(self, name: str) -> None:
-        flag = api.CreateEnumAttribute(api.GetTypeContext(self.type), _flag(name), 0)
+        flag = api.CreateEnumAttribute(self.type.context, _flag(name), 0)
         api.AddAttributeAtIndex(self, _OF_FUNCTION, flag)
 
     def remove_flag(self, name: str) -> None:
@@ -265,12 +305,33 @@ class Instruction(Value):
 
     @property
     def place(self) -> Place | None:
-        size = c_uint()
-        file = _text(api.GetDebugLocFilename(self, size), size)
-        folder = _text(api.GetDebugLocDirectory(self, size), size)
-        path = file if folder in ("", ".", os.getcwd()) else os.path.join(folder, file)
-        line = api.GetDebugLocLine(self)
-        return Place(path, line, api.GetDebugLocColumn(self)) if line else None
+        return next(places.of_location(api.InstructionGetDebugLoc(self)), None)
+
+    @property
+    def following(self) -> "Instruction":
+        return Instruction(api.GetNextInstruction(self))
+
+    @property
+    def is_volatile(self) -> bool:
+        return bool(api.GetVolatile(self))
+
+    def set_operand(self, index: int, value: Value) -> None:
+        api.SetOperand(self, index, value)
+
+    def replace(self, result: Value | None) -> None:
+        if result:
+            self.replace_uses(result)
+        self.erase()
+
+    def tag(self, kind: str) -> int | None:
+        """The number in its metadata of this kind."""
+        return _number_in(api.GetMetadata(self, _kind_of_metadata(self, kind)))
+
+    def set_tag(self, kind: str, number: int) -> None:
+        context = self.type.context
+        parts = array([api.ValueAsMetadata(constant(self.type.integer(32), number))])
+        node = api.MetadataAsValue(context, api.MDNodeInContext2(context, parts, 1))
+        api.SetMetadata(self, _kind_of_metadata(self, kind), node)
 
     def earlier(self) -> Iterator["Instruction"]:
         """Those before it in its block, the nearest first."""
@@ -294,9 +355,10 @@ class Instruction(Value):
         api.AddCallSiteAttribute(self, _OF_FUNCTION, _attribute(self, key, value))
 
     def remove_attribute(self, key: str) -> None:
-        api.RemoveCallSiteStringAttribute(self, _OF_FUNCTION, *_sized(key))
+        api.RemoveCallSiteStringAttribute(self, _OF_FUNCTION, *sized(key))
 
 
+_SEE_THROUGH = (Opcode.ELEMENT_POINTER, Opcode.BIT_CAST, Opcode.ADDRESS_SPACE_CAST)
 _CALLS = (int(Opcode.CALL), int(Opcode.INVOKE))
 # By LLVMValueKind.
 _CLASSES: dict[int, type[Value]] = {
@@ -305,6 +367,7 @@ _CLASSES: dict[int, type[Value]] = {
     5: Function,
     6: Alias,
     8: Variable,
+    10: Expression,
     16: Text,
     18: Integer,
     23: InlineAssembly,
@@ -312,48 +375,41 @@ _CLASSES: dict[int, type[Value]] = {
 }
 
 
+def constant(kind: Type, number: int) -> Integer:
+    return Integer(api.ConstInt(kind, number % 2**64, number < 0))
+
+
+def poison(kind: Type) -> Value:
+    return Value(api.GetPoison(kind))
+
+
+def origin(pointer: Value) -> Value:
+    """What a pointer is made from by offsets and casts."""
+    seen = set()  # in unreachable code a value may be made from itself
+    while isinstance(pointer, Instruction | Expression) and pointer not in seen:
+        if pointer.opcode not in _SEE_THROUGH:
+            break
+        seen.add(pointer)
+        pointer = pointer.operand(0)
+    return pointer
+
+
 def wrap(address: int) -> Value:
     return _CLASSES.get(api.GetValueKind(address), Value)(address)
 
 
-def chain(
-    first: int | None, following: Callable[[int], int | None], kind: Callable[[int], T]
-) -> Iterator[T]:
-    while first:
-        yield kind(first)
-        first = following(first)
+def _kind_of_metadata(owner: Value, name: str) -> int:
+    return int(api.GetMDKindIDInContext(owner.type.context, *sized(name)))
 
 
-def array(values: Iterable[int]) -> "ctypes.Array[c_void_p]":
-    items = list(values)
-    return (c_void_p * len(items))(*items)
-
-
-def demangle(symbol: str, with_signature: bool = True) -> str:
-    """With no signature, a function loses its result and parameters, but not its `<arguments>`."""
-    text, size = _sized(symbol)
-    found = api.itaniumDemangle(size, text, with_signature) if symbol.startswith("_Z") else None
-    if not found:
-        return symbol
-    name = os.fsdecode(ctypes.string_at(found))
-    _free(c_void_p(found))
-    return name
-
-
-def _text(address: int | None, size: c_size_t | c_uint) -> str:
-    return os.fsdecode(ctypes.string_at(address, size.value)) if address else ""
-
-
-def _sized(text: str) -> tuple[bytes, int]:
-    encoded = os.fsencode(text)
-    return encoded, len(encoded)
+def _number_in(node: int | None) -> int | None:
+    return Integer(api.GetOperand(node, 0)).value if node else None
 
 
 @functools.cache
 def _flag(name: str) -> int:
-    return int(api.GetEnumAttributeKindForName(*_sized(name)))
+    return int(api.GetEnumAttributeKindForName(*sized(name)))
 
 
 def _attribute(owner: Value, key: str, value: object) -> int:
-    context = api.GetTypeContext(owner.type)
-    return int(api.CreateStringAttribute(context, *_sized(key), *_sized(str(value))))
+    return int(api.CreateStringAttribute(owner.type.context, *sized(key), *sized(str(value))))

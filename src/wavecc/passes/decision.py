@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wavecc.llvm import values
+from wavecc.llvm import demangling
 from wavecc.llvm.values import Function
 
 
@@ -19,4 +19,4 @@ class Decision(NamedTuple):
 
 def readable(function: Function | str) -> str:
     symbol = function if isinstance(function, str) else function.name
-    return values.demangle(symbol, with_signature=False)
+    return demangling.demangle(symbol, with_signature=False)

@@ -11,7 +11,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from wavecc.llvm import builder
+from wavecc.llvm import builder, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Argument, Function, Instruction, Integer, Opcode, Value
 from wavecc.passes.decision import Decision, readable
@@ -24,7 +24,6 @@ _MARKER = "wavecc.turn"
 _THRESHOLD, _COST_FACTOR = "function-inline-threshold", "function-inline-cost-multiplier"
 _VERDICT = re.compile(r"'([^']+)' (not |is not )?inlined into '([^']+)'")
 _FIGURE = re.compile(r"\b(cost|threshold)=(-?\d+)")
-_SEE_THROUGH = (Opcode.ELEMENT_POINTER, Opcode.BIT_CAST, Opcode.ADDRESS_SPACE_CAST)
 _SINGLE_BLOCK_PERCENT = 50  # LLVM's bonus for a callee that never branches
 
 
@@ -148,15 +147,12 @@ class _Steering:
         return total
 
     def _root(self, pointer: Value) -> Value:
-        seen = set()  # in unreachable code a value may be made from itself
-        while isinstance(pointer, Instruction) and pointer not in seen:
+        seen = set()
+        while isinstance(pointer := values.origin(pointer), Instruction) and pointer not in seen:
             seen.add(pointer)
-            if pointer.opcode in _SEE_THROUGH:
-                pointer = pointer.operand(0)
-            elif pointer.is_call and (index := self._returned_parameter(pointer)) is not None:
-                pointer = pointer.operand(index)
-            else:
+            if not pointer.is_call or (index := self._returned_parameter(pointer)) is None:
                 break
+            pointer = pointer.operand(index)
         return pointer
 
     def _returned_parameter(self, call: Instruction) -> int | None:

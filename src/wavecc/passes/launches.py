@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.llvm.ir import Module
+from wavecc.llvm.places import Place
 from wavecc.llvm.target_machine import run_passes
 from wavecc.llvm.values import (
     Block,
@@ -16,7 +17,6 @@ from wavecc.llvm.values import (
     Instruction,
     Integer,
     Linkage,
-    Place,
     Text,
     Value,
     Variable,

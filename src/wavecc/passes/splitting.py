@@ -9,15 +9,15 @@ from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 
 from wavecc.errors import WaveccError
-from wavecc.llvm import builder
+from wavecc.llvm import builder, values
 from wavecc.llvm.ir import USED_LISTS, Module
+from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Global, Linkage, Variable
 from wavecc.passes.decision import Decision, readable
 from wavecc.passes.references import References, closure
 
 NAME = "split"
 
-_LDS = 3  # an address space; each kernel has its own copy of what is in it
 _PINNED = USED_LISTS[1]
 _KEEPER = "wavecc.other.caller"
 
@@ -121,7 +121,7 @@ def _shared_variables(
 
 def _must_be_single(variable: Variable) -> bool:
     has_identity = variable.address_matters or not variable.is_constant
-    return variable.is_defined and variable.type.address_space != _LDS and has_identity
+    return variable.is_defined and variable.type.address_space != Space.LDS and has_identity
 
 
 def _export(shared: list[Variable]) -> None:
@@ -153,7 +153,7 @@ def _add_callers(module: Module, functions: list[Function]) -> set[str]:
             keeper.add_flag("noinline")
             keeper.add_flag("optnone")
             # Poison, so that the constants which the real callers pass still reach the callee.
-            build.call(function, (each.type.poison() for each in function.parameters()))
+            build.call(function, (values.poison(each.type) for each in function.parameters()))
             build.finish_procedure()
             keepers.append(keeper)
     module.set_used(_PINNED, [*module.used(_PINNED), *keepers])

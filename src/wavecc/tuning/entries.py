@@ -56,6 +56,7 @@ class Matcher:
 class TargetTuning(NamedTuple):
     flags: Tuning = knobs.UNTUNED
     entries: tuple[Entry, ...] = ()
+    is_simulated: bool = False
 
     def of_kernel(self, matching: Iterable[Entry]) -> dict[str, Setting]:
         from_file = {name: value for entry in matching for name, value in entry.tuning.items()}
@@ -84,6 +85,8 @@ class TargetTuning(NamedTuple):
     @property
     def beyond_clang(self) -> str | None:
         """An option that plain clang would break. It may leave `auto` with nothing to go on."""
+        if self.is_simulated:
+            return "--gpu-simulate"
         if self.entries:
             return "--gpu-settings"
         if not thresholds.needs_policy(self.flags):

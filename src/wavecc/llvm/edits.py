@@ -1,0 +1,89 @@
+"""Changes and questions that only moving a module to another processor calls for."""
+
+from collections.abc import Iterator
+
+from wavecc.llvm import places, values
+from wavecc.llvm.ir import Module
+from wavecc.llvm.library import api
+from wavecc.llvm.marshalling import sized
+from wavecc.llvm.places import Place
+from wavecc.llvm.types import Type
+from wavecc.llvm.values import Function, Instruction, Value, Variable
+
+_RELAXED = 2  # LLVMAtomicOrdering
+
+
+class Layout:
+    def __init__(self, text: str) -> None:
+        self._handle = api.CreateTargetData(text.encode())
+
+    def size_of(self, kind: Type) -> int:
+        return int(api.ABISizeOfType(self._handle, kind))
+
+
+def set_layout(module: Module, text: str) -> None:
+    api.SetDataLayout(module.handle, text.encode())
+
+
+def strip_debug_information(module: Module) -> None:
+    api.StripModuleDebugInfo(module.handle)
+
+
+def location_of(instruction: Instruction) -> int | None:
+    return api.InstructionGetDebugLoc(instruction) or None
+
+
+def places_of(instruction: Instruction) -> Iterator[Place]:
+    return places.of_location(location_of(instruction))
+
+
+def indexed_type(element_pointer: Instruction) -> Type:
+    return Type(api.GetGEPSourceElementType(element_pointer))
+
+
+def signature_of(call: Instruction) -> Type:
+    return Type(api.GetCalledFunctionType(call))
+
+
+def is_atomic(load_or_store: Instruction) -> bool:
+    return bool(api.GetOrdering(load_or_store))
+
+
+def make_atomic(load_or_store: Instruction, alignment: int) -> None:
+    api.SetOrdering(load_or_store, _RELAXED)
+    set_alignment(load_or_store, alignment)
+
+
+def alignment_of(instruction: Instruction) -> int:
+    return int(api.GetAlignment(instruction))
+
+
+def set_alignment(instruction: Instruction, alignment: int) -> None:
+    api.SetAlignment(instruction, alignment)
+
+
+def make_writable(variable: Variable) -> None:
+    api.SetGlobalConstant(variable, False)
+    api.SetSection(variable, b"")
+
+
+def make_ordinary(kernel: Function) -> None:
+    api.SetFunctionCallConv(kernel, 0)
+
+
+def remove_parameter_flag(owner: Function | Instruction, index: int, flag: str) -> None:
+    is_call = isinstance(owner, Instruction)
+    remove = api.RemoveCallSiteEnumAttribute if is_call else api.RemoveEnumAttributeAtIndex
+    remove(owner, index + 1, api.GetEnumAttributeKindForName(*sized(flag)))
+
+
+def zero(kind: Type) -> Value:
+    return values.wrap(api.ConstNull(kind))
+
+
+def all_ones(kind: Type) -> Value:
+    return values.wrap(api.ConstAllOnes(kind))
+
+
+def delete_variable(variable: Variable) -> None:
+    api.DeleteGlobal(variable)

@@ -1,0 +1,70 @@
+"""LLVM's types. Each is its own address, so equal types are equal numbers."""
+
+from enum import IntEnum
+
+from wavecc.llvm.library import api
+
+_VOID, _HALF, _FLOAT, _DOUBLE, _INTEGER, _STRUCT, _ARRAY, _POINTER, _VECTOR = (
+    *range(4),
+    *(8, 10, 11, 12, 13),
+)  # LLVMTypeKind
+
+
+class Space(IntEnum):
+    """AMDGPU's address spaces."""
+
+    GENERIC = 0
+    GLOBAL = 1
+    LDS = 3
+    CONSTANT = 4
+    PRIVATE = 5
+
+
+class Type(int):
+    @property
+    def context(self) -> int:
+        return int(api.GetTypeContext(self))
+
+    @property
+    def text(self) -> str:
+        return api.take_message(api.PrintTypeToString(self)).partition(" = type ")[0]
+
+    @property
+    def is_void(self) -> bool:
+        return bool(api.GetTypeKind(self) == _VOID)
+
+    @property
+    def is_integer(self) -> bool:
+        return bool(api.GetTypeKind(self) == _INTEGER)
+
+    @property
+    def is_float(self) -> bool:
+        return api.GetTypeKind(self) in (_HALF, _FLOAT, _DOUBLE)
+
+    @property
+    def is_aggregate(self) -> bool:
+        return api.GetTypeKind(self) in (_STRUCT, _ARRAY)
+
+    @property
+    def is_pointer(self) -> bool:
+        return bool(api.GetTypeKind(self) == _POINTER)
+
+    @property
+    def is_vector(self) -> bool:
+        return bool(api.GetTypeKind(self) == _VECTOR)
+
+    @property
+    def length(self) -> int:
+        """Of a vector; anything else has 1."""
+        return int(api.GetVectorSize(self)) if self.is_vector else 1
+
+    @property
+    def address_space(self) -> int:
+        return int(api.GetPointerAddressSpace(self))
+
+    def integer(self, bits: int) -> "Type":
+        """Of the same context."""
+        return Type(api.IntTypeInContext(self.context, bits))
+
+    def shaped_like(self, other: "Type") -> "Type":
+        return Type(api.VectorType(self, other.length)) if other.is_vector else self

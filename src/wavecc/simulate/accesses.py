@@ -1,0 +1,176 @@
+"""Checking each access to memory, and sending it to where the CPU keeps that memory."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from wavecc.llvm import edits
+from wavecc.llvm.builder import Builder
+from wavecc.llvm.types import Space
+from wavecc.llvm.values import Function, Instruction, Integer, Opcode, Value, Variable
+from wavecc.simulate import intrinsics, lds, operations
+from wavecc.simulate.lds import Declared
+from wavecc.simulate.operations import Access, Operation
+
+_WRITES, _MEETS_IF_LDS = 1, 2  # the bits of `how` in runtime/checks.cpp
+_BASE_FIELDS: Mapping[int, int] = {Space.LDS: 0, Space.PRIVATE: 1}  # as prelude.ll takes them
+_SPACES = frozenset(Space)
+
+Site = Callable[[], Value]
+
+
+class Accesses:
+    def __init__(
+        self, build: Builder, declared: Sequence[Declared], numbers: Mapping[Variable, int]
+    ) -> None:
+        """The numbers of the variables in memory follow those of the ones `declared` in LDS."""
+        self._build = build
+        self._declared = declared
+        self._numbers = numbers
+        self._lds_starts: dict[int, Value] = {}  # of the function at hand
+
+    def claim(self, mark: Instruction, number: int, site: Site) -> None:
+        build = self._build
+        self._lds_starts[number] = start = mark.operand(0)
+        alignment = build.word(self._declared[number].alignment)
+        arguments = (build.word(number), build.as_integer(start, build.i32), alignment, site())
+        build.call_named("wavesim_claim", build.void, *arguments)
+
+    def redirect(
+        self, operation: Operation, meets_if_lds: bool, may_wait: bool, site: Site
+    ) -> bool:
+        """False for an address space that only the GPU has."""
+        build, instruction = self._build, operation.instruction
+        if any(each.space not in _SPACES for each in operation.accesses):
+            return False
+        size = operation.accesses[0].size
+        length = build.long(size) if size is not None else instruction.operand(2)
+        length = build.as_integer(length, build.i64)
+        pointers = [
+            self._checked(instruction, each, length, meets_if_lds, site)
+            for each in operation.accesses
+        ]
+        if operation.intrinsic in operations.COPIES:
+            build.move_bytes(pointers[0], pointers[1], length)
+            instruction.erase()
+        elif operation.intrinsic:
+            build.set_bytes(pointers[0], instruction.operand(1), length)
+            instruction.erase()
+        else:
+            instruction.set_operand(operation.accesses[0].operand, pointers[0])
+            if operation.opcode in (Opcode.LOAD, Opcode.STORE) and not edits.is_atomic(instruction):
+                edits.set_alignment(instruction, 1)  # the GPU forgives what the CPU would not
+            if may_wait:
+                self._poll(operation, pointers[0], site())
+        return True
+
+    def cast(self, cast: Instruction) -> bool:
+        build, source = self._build, cast.operand(0)
+        before, after = source.type.address_space, cast.type.address_space
+        if before not in _BASE_FIELDS and after not in _BASE_FIELDS:
+            return {before, after} <= _SPACES
+        if cast.type.is_vector or (before in _BASE_FIELDS) == (after in _BASE_FIELDS):
+            return False
+        if before in _BASE_FIELDS:
+            offset, field = build.as_integer(source, build.i32), build.word(_BASE_FIELDS[before])
+            result = build.call_named("sim.to_generic", build.i64, offset, field)
+        else:
+            result = self._offset_of(source, after)
+        cast.replace(build.from_integer(result, cast.type))
+        return True
+
+    def move_to_stack(self, alloca: Instruction) -> None:
+        build = self._build
+        on_stack = build.allocate(alloca.allocated_type, alloca.operand(0))
+        edits.set_alignment(on_stack, edits.alignment_of(alloca))
+        for user in set(alloca.users()):
+            is_cast = isinstance(user, Instruction) and user.opcode == Opcode.ADDRESS_SPACE_CAST
+            if is_cast and user.type == on_stack.type:
+                user.replace_uses(on_stack)
+        alloca.replace(build.from_integer(self._offset_of(on_stack, Space.PRIVATE), alloca.type))
+
+    def _offset_of(self, pointer: Value, space: int) -> Instruction:
+        build = self._build
+        address, field = build.as_integer(pointer, build.i64), build.word(_BASE_FIELDS[space])
+        return build.call_named("sim.from_generic", build.i32, address, field)
+
+    def _checked(
+        self, instruction: Instruction, access: Access, size: Value, meets_if_lds: bool, site: Site
+    ) -> Value:
+        build, pointer = self._build, instruction.operand(access.operand)
+        space, origin = pointer.type.address_space, access.origin
+        writes = access.effect != operations.READS
+        how = build.word(_WRITES * writes | _MEETS_IF_LDS * meets_if_lds)
+        if access.space == Space.PRIVATE and writes:
+            self._within_array(pointer, origin, size, site)
+        if space == Space.PRIVATE:
+            return build.call_named(
+                "sim.private", build.pointer, build.as_integer(pointer, build.i32)
+            )
+        if space == Space.LDS:
+            offset = build.as_integer(pointer, build.i32)
+            found = build.call_named("sim.lds", build.pointer, offset, size, how, site())
+            if (number := instruction.tag(lds.TAG)) is not None:
+                start, limit = self._lds_starts[number], self._declared[number].size
+                self._within_variable(pointer, start, size, limit, how, number, site)
+            return found
+        if isinstance(origin, Variable):
+            limit = build.module.size_of(origin.value_type)
+            self._within_variable(pointer, origin, size, limit, how, self._numbers[origin], site)
+        elif access.space != Space.PRIVATE and not _is_hidden_argument(origin):
+            address = build.as_integer(pointer, build.i64)
+            return build.call_named("sim.global", build.pointer, address, size, how, site())
+        return pointer
+
+    def _within_variable(
+        self,
+        pointer: Value,
+        start: Value,
+        size: Value,
+        limit: int,
+        how: Value,
+        number: int,
+        site: Site,
+    ) -> None:
+        build = self._build
+        if offset := self._offset_unless_safe(pointer, start, size, limit):
+            arguments = (offset, size, build.long(limit), how, build.word(number), site())
+            build.call_named("sim.within_variable", build.void, *arguments)
+
+    def _within_array(self, pointer: Value, origin: Value, size: Value, site: Site) -> None:
+        """A stray write would hit the simulator's own stack."""
+        build = self._build
+        if not isinstance(origin, Instruction) or origin.opcode != Opcode.ALLOCA:
+            return
+        start = pointer
+        while isinstance(start, Instruction) and start.opcode == Opcode.ELEMENT_POINTER:
+            start = start.operand(0)
+        is_whole = start == origin or (start.operands() == [origin])  # it, or a cast of it
+        if is_whole and isinstance(count := origin.operand(0), Integer):
+            limit = build.module.size_of(origin.allocated_type) * count.value
+            if offset := self._offset_unless_safe(pointer, start, size, limit):
+                arguments = (offset, size, build.long(limit), site())
+                build.call_named("sim.within_array", build.void, *arguments)
+
+    def _offset_unless_safe(
+        self, pointer: Value, start: Value, size: Value, limit: int
+    ) -> Value | None:
+        if pointer == start and isinstance(size, Integer) and size.value <= limit:
+            return None
+        build = self._build
+        kind = build.i32 if pointer.type.address_space in _BASE_FIELDS else build.i64
+        addresses = (build.as_integer(each, kind) for each in (pointer, start))
+        return build.cast(Opcode.SIGN_EXTEND, build.combine(Opcode.SUBTRACT, *addresses), build.i64)
+
+    def _poll(self, operation: Operation, pointer: Value, site: Value) -> None:
+        build, read = self._build, Value(operation.instruction)
+        build.move_before(operation.instruction.following)
+        if operation.opcode == Opcode.COMPARE_EXCHANGE:
+            read = build.extract(read, 0)
+        size = 0 if read.type.is_aggregate else min(operation.accesses[0].size or 0, 8)
+        word = build.as_integer(read, build.i64) if size else build.long(0)
+        address = build.as_integer(pointer, build.i64)
+        build.call_named("wavesim_poll", build.void, address, word, build.word(size), site)
+
+
+def _is_hidden_argument(origin: Value) -> bool:
+    callee = origin.callee if isinstance(origin, Instruction) and origin.is_call else None
+    return isinstance(callee, Function) and callee.intrinsic in intrinsics.POINTER_FIELDS

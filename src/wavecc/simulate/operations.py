@@ -1,0 +1,109 @@
+"""What each instruction means to the simulator: the memory it touches, and who it waits for."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from wavecc.llvm import edits, values
+from wavecc.llvm.ir import Module
+from wavecc.llvm.types import Space
+from wavecc.llvm.values import Function, InlineAssembly, Instruction, Opcode, Value
+from wavecc.simulate import intrinsics
+
+COPIES = ("llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove")
+FILLS = ("llvm.memset", "llvm.memset.inline")
+READS, WRITES, UPDATES = 1, 2, 4  # an atomic update is neither of the others
+
+_ADJUSTED = (
+    *(Opcode.ALLOCA, Opcode.ADDRESS_SPACE_CAST, Opcode.ELEMENT_POINTER, Opcode.FREEZE),
+    *(Opcode.UNSIGNED_DIVIDE, Opcode.UNSIGNED_REMAINDER, Opcode.SIGNED_DIVIDE),
+    *(Opcode.SIGNED_REMAINDER, Opcode.FLOAT_TO_SIGNED, Opcode.FLOAT_TO_UNSIGNED),
+    *(Opcode.UNREACHABLE, Opcode.VARIABLE_ARGUMENT),
+)
+_ACCESSING = (Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC_UPDATE, Opcode.COMPARE_EXCHANGE)
+_OF_INTEREST = frozenset(map(int, (*_ADJUSTED, *_ACCESSING, Opcode.CALL, Opcode.FENCE)))
+
+
+class Role(Enum):
+    NONE = auto()
+    MEETS = auto()  # it waits for its wave by itself
+    ORDERS = auto()  # a fence or a volatile access, before which the wave must meet
+    BARRIER = auto()
+    CALLS = auto()
+
+
+class Access(NamedTuple):
+    operand: int
+    size: int | None  # None if the third operand holds it
+    effect: int
+    origin: Value
+    space: int  # of the origin; GENERIC if it is not known
+
+
+class Operation(NamedTuple):
+    instruction: Instruction
+    opcode: int
+    role: Role = Role.NONE
+    accesses: tuple[Access, ...] = ()
+    intrinsic: str = ""
+    callee: Value | None = None
+
+
+def of_block(module: Module, block: values.Block) -> list[Operation]:
+    found = []
+    for instruction in block.instructions():
+        opcode = instruction.opcode
+        if opcode not in _OF_INTEREST:
+            continue
+        if opcode == Opcode.CALL:
+            found.append(_call(instruction))
+        elif opcode in _ACCESSING:
+            found.append(_load_or_store(module, instruction, opcode))
+        else:
+            role = Role.ORDERS if opcode == Opcode.FENCE else Role.NONE
+            found.append(Operation(instruction, opcode, role))
+    return found
+
+
+def polls(operation: Operation) -> bool:
+    """Whether a loop could wait for another thread by it."""
+    instruction, opcode = operation.instruction, operation.opcode
+    if opcode not in _ACCESSING or operation.accesses[0].space == Space.PRIVATE:
+        return False
+    if opcode == Opcode.LOAD:
+        return instruction.is_volatile or edits.is_atomic(instruction)
+    return any(True for _ in instruction.users())
+
+
+def _call(call: Instruction) -> Operation:
+    callee = call.callee
+    name = callee.intrinsic if isinstance(callee, Function) else ""
+    accesses = [_access(call, 0, None, WRITES)] if name in (*COPIES, *FILLS) else []
+    accesses += [_access(call, 1, None, READS)] if name in COPIES else []
+    if name == intrinsics.BARRIER:
+        role = Role.BARRIER
+    elif name in intrinsics.ORDERING:
+        role = Role.ORDERS
+    elif name in intrinsics.ACROSS_LANES:
+        role = Role.MEETS
+    else:
+        role = Role.NONE if name or isinstance(callee, InlineAssembly) else Role.CALLS
+    return Operation(call, Opcode.CALL, role, tuple(accesses), name, callee)
+
+
+def _load_or_store(module: Module, instruction: Instruction, opcode: int) -> Operation:
+    if opcode == Opcode.LOAD:
+        operand, kind, effect = 0, instruction.type, READS
+    elif opcode == Opcode.STORE:
+        operand, kind, effect = 1, instruction.operand(0).type, WRITES
+    else:
+        operand, kind, effect = 0, instruction.operand(1).type, UPDATES
+    access = _access(instruction, operand, module.stored_size_of(kind), effect)
+    orders = instruction.is_volatile and access.space != Space.PRIVATE
+    return Operation(instruction, opcode, Role.ORDERS if orders else Role.NONE, (access,))
+
+
+def _access(instruction: Instruction, operand: int, size: int | None, effect: int) -> Access:
+    pointer = instruction.operand(operand)
+    origin = values.origin(pointer)
+    space = pointer.type.address_space or origin.type.address_space
+    return Access(operand, size, effect, origin, space)

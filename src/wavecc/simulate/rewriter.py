@@ -1,0 +1,218 @@
+"""Rewriting the functions of a lowered module, so that they run as work-items on the CPU."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from wavecc.errors import WaveccError
+from wavecc.llvm import edits, values
+from wavecc.llvm.builder import Builder
+from wavecc.llvm.types import Space, Type
+from wavecc.llvm.values import (
+    Alias,
+    Block,
+    Function,
+    InlineAssembly,
+    Instruction,
+    Integer,
+    Opcode,
+    Value,
+    Variable,
+)
+from wavecc.simulate import arithmetic, assembly, intrinsics, lds, operations, retargeting
+from wavecc.simulate.accesses import Accesses, Site
+from wavecc.simulate.flow import Loop
+from wavecc.simulate.lockstep import Body, Planner, Schedule
+from wavecc.simulate.operations import Operation, Role
+from wavecc.simulate.sites import Sites
+
+# At -O0 these keep their code for other processors, which never runs.
+_DEVICE_LIBRARIES = ("__ockl_", "__ocml_")
+_FAMILIES = {
+    "textures": (".image.", ".buffer.load.format", ".buffer.store.format", ".cube"),
+    "matrix instructions": (".mfma.", ".smfmac.", ".wmma.", ".swmmac."),
+}
+_MOST_REFUSALS = 5
+_SPILL_BYTES = 16  # that one instruction may add to its function's frame
+
+
+class Rewritten(NamedTuple):
+    places: list[str]  # by site
+    frames: dict[Function, int]  # the most bytes of stack that each takes
+    signatures: dict[Type, int]
+    polls: bool
+
+
+def rewrite(
+    build: Builder,
+    declared: Sequence[lds.Declared],
+    numbers: Mapping[Variable, int],
+    wave_size: int,
+) -> Rewritten:
+    module = build.module
+    functions = module.definitions()
+    for function in functions:
+        for call in list(function.calls()):
+            if isinstance(callee := call.callee, InlineAssembly):
+                assembly.translate(build, call, callee)
+    bodies = {
+        function: {block: operations.of_block(module, block) for block in function.blocks()}
+        for function in functions
+    }
+    planner = Planner(bodies, generic_may_be_lds=_makes_lds_generic(bodies))
+    schedules = {function: planner.plan(function) for function in functions}
+    frames = {function: _frame_bytes(build, function, bodies[function]) for function in functions}
+    rewriter = _Rewriter(build, Accesses(build, declared, numbers), wave_size)
+    for function in functions:
+        rewriter.function(function, bodies[function], schedules[function])
+    if refusals := list(rewriter.refusals)[:_MOST_REFUSALS]:
+        raise WaveccError(refusals[0], *(f"also, {each}" for each in refusals[1:]))
+    return Rewritten(rewriter.sites.places, frames, rewriter.signatures, rewriter.polls)
+
+
+def _makes_lds_generic(bodies: Mapping[Function, Body]) -> bool:
+    every = (each for body in bodies.values() for block in body.values() for each in block)
+    casts = (each.instruction for each in every if each.opcode == Opcode.ADDRESS_SPACE_CAST)
+    return any(each.operand(0).type.address_space == Space.LDS for each in casts)
+
+
+def _frame_bytes(build: Builder, function: Function, body: Body) -> int:
+    total = _SPILL_BYTES * sum(1 for _ in function.instructions())
+    for each in (operation for block in body.values() for operation in block):
+        if each.opcode == Opcode.ALLOCA and isinstance(n := each.instruction.operand(0), Integer):
+            size = build.module.size_of(each.instruction.allocated_type) * n.value
+            total += size + edits.alignment_of(each.instruction)
+    return total
+
+
+class _Rewriter:
+    def __init__(self, build: Builder, accesses: Accesses, wave_size: int) -> None:
+        self.sites = Sites()
+        self.refusals: dict[str, None] = {}
+        self.signatures: dict[Type, int] = {}
+        self.polls = False
+        self._build = build
+        self._accesses = accesses
+        self._wave_size = wave_size
+        self._has_same_size = functools.cache(
+            functools.partial(retargeting.keeps_size, build.module)
+        )
+
+    def function(self, function: Function, body: Body, schedule: Schedule) -> None:
+        for index in range(len(function.parameters())):
+            edits.remove_parameter_flag(function, index, "sret")
+            if function.parameter_type(index, "byval"):
+                self._refuse(next(function.instructions()), "a byval parameter")
+        for item in schedule.order:
+            if not isinstance(item, Loop):
+                may_wait = item in schedule.in_loops or not function.is_kernel
+                for operation in body[item]:
+                    self._touch(operation, schedule, may_wait)
+            elif item in schedule.waiting_loops:
+                self._end_iteration(item)
+        # Accesses were judged by what their pointers are made from, so that changes last.
+        every = [operation for block in body.values() for operation in block]
+        for operation in sorted(every, key=lambda each: each.opcode != Opcode.ALLOCA):
+            if not operation.accesses and not _is_call_at_site(operation):
+                self._adjust(operation)
+
+    def _site_of(self, instruction: Instruction) -> Site:
+        return functools.cache(lambda: self._build.word(self.sites.add(instruction)))
+
+    def _touch(self, operation: Operation, schedule: Schedule, may_wait: bool) -> None:
+        """All that may wait. It gets its sites in the schedule's order."""
+        build, instruction = self._build, operation.instruction
+        site = self._site_of(instruction)
+        build.move_before(instruction)
+        if instruction in schedule.meets:
+            build.call_named("wavesim_meet", build.void, site())
+        if operation.accesses:
+            polls = may_wait and operations.polls(operation)
+            self.polls |= polls
+            if not self._accesses.redirect(
+                operation, instruction in schedule.meets_if_lds, polls, site
+            ):
+                self._refuse(instruction, "an access through a buffer resource or to GDS")
+        elif operation.role is Role.CALLS:
+            self._call(operation, site)
+        elif _is_call_at_site(operation):
+            self._intrinsic(operation, site)
+        elif operation.opcode == Opcode.FREEZE and (number := instruction.tag(lds.TAG)) is not None:
+            self._accesses.claim(instruction, number, site)
+
+    def _adjust(self, operation: Operation) -> None:
+        build, instruction, opcode = self._build, operation.instruction, operation.opcode
+        build.move_before(instruction)
+        if opcode == Opcode.CALL:
+            self._intrinsic(operation, self._site_of(instruction))
+        elif opcode == Opcode.ALLOCA and isinstance(instruction.operand(0), Integer):
+            self._accesses.move_to_stack(instruction)
+        elif opcode in (Opcode.ALLOCA, Opcode.VARIABLE_ARGUMENT):
+            self._refuse(instruction, "an array or an argument list of variable length")
+        elif opcode == Opcode.ADDRESS_SPACE_CAST and not self._accesses.cast(instruction):
+            self._refuse(instruction, f"a cast to {instruction.type.text}")
+        elif opcode in arithmetic.DIVISIONS:
+            arithmetic.guard_division(build, instruction)
+        elif opcode in arithmetic.CONVERSIONS:
+            arithmetic.saturate(build, instruction)
+        elif opcode == Opcode.UNREACHABLE:
+            build.call_named("wavesim_unreachable", build.void, self._site_of(instruction)())
+        elif opcode == Opcode.ELEMENT_POINTER:
+            self._check_layout(instruction)
+
+    def _check_layout(self, element_pointer: Instruction) -> None:
+        if not self._has_same_size(kind := edits.indexed_type(element_pointer)):
+            self._refuse(element_pointer, f"the type {kind.text}, which the CPU lays out otherwise")
+
+    def _intrinsic(self, operation: Operation, site: Site) -> None:
+        call, name = operation.instruction, operation.intrinsic
+        if isinstance(operation.callee, InlineAssembly):
+            self._refuse(call, f"the inline assembly {' '.join(operation.callee.text.split())!r}")
+        elif not intrinsics.replace(self._build, call, name, self._wave_size, site):
+            kinds = (kind for kind, signs in _FAMILIES.items() if any(s in name for s in signs))
+            family = next(kinds, None)
+            self._refuse(call, f"{family} ({name})" if family else f"the intrinsic {name}")
+
+    def _call(self, operation: Operation, site: Site) -> None:
+        build, call, callee = self._build, operation.instruction, operation.callee
+        if isinstance(callee, Function) and not callee.is_defined:
+            self._refuse(call, f"a call of {callee.name}, which this file does not define")
+            return
+        if not isinstance(callee, Function | Alias):
+            number = self.signatures.setdefault(edits.signature_of(call), len(self.signatures))
+            address = build.as_integer(call.callee, build.i64)
+            build.call_named(
+                "wavesim_check_callee", build.void, address, build.long(number), site()
+            )
+        for index in range(len(call.arguments())):
+            edits.remove_parameter_flag(call, index, "sret")
+        build.call_named("wavesim_enter", build.void, site())
+        build.move_before(call.following)
+        build.call_named("wavesim_leave", build.void)
+
+    def _end_iteration(self, loop: Loop[Block]) -> None:
+        build, head = self._build, loop.head
+        site = self._site_of(head.terminator)()
+        build.move_before(next(head.instructions()))
+        sources = head.predecessors()
+        chosen = build.phi([(site if x in loop.members else build.word(0), x) for x in sources])
+        build.move_before(next(each for each in head.instructions() if each.opcode != Opcode.PHI))
+        build.call_named("sim.end_iteration", build.void, chosen)
+
+    def _refuse(self, instruction: Instruction, what: str) -> None:
+        build = self._build
+        if not instruction.function.name.startswith(_DEVICE_LIBRARIES):
+            place = self.sites.place_of(instruction)
+            self.refusals[f"the simulator cannot run {what}, at {place}"] = None
+            return
+        build.move_before(instruction)
+        site: Value = build.word(self.sites.add(instruction, f": {what}"))
+        build.call_named("wavesim_refuse", build.void, site)
+        instruction.replace(None if instruction.type.is_void else values.poison(instruction.type))
+
+
+def _is_call_at_site(operation: Operation) -> bool:
+    """A call whose site has a part in the order of waiting."""
+    return operation.opcode == Opcode.CALL and (
+        operation.role is not Role.NONE or operation.intrinsic == intrinsics.SLEEP
+    )

@@ -1,0 +1,104 @@
+"""From optimised GPU IR to an x86-64 object. This runs in a worker process."""
+
+import os
+from functools import partial
+
+from wavecc.backend import worker
+from wavecc.errors import Declined, WaveccError
+from wavecc.llvm import edits
+from wavecc.llvm.builder import Builder
+from wavecc.llvm.ir import USED_LISTS, Module
+from wavecc.llvm.target_machine import TargetMachine, run_passes
+from wavecc.llvm.values import Function, Linkage
+from wavecc.passes.references import References
+from wavecc.simulate import lds, retargeting, rewriter, tables
+from wavecc.simulate.job import SimulationJob
+from wavecc.targets import processors
+
+LDS_LOWERING = "amdgpu-lower-module-lds"
+
+_PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.ll")
+_TIDY = "always-inline,globaldce,function(early-cse)"  # nothing that would judge what may alias
+
+
+def run(job: SimulationJob) -> bool | Declined | WaveccError:
+    work = partial(_translate, job)
+    return worker.on_module(job.libllvm, job.units[0], work, job.settings.llvm_options)
+
+
+def _translate(job: SimulationJob, module: Module) -> bool:
+    context, settings = module.context, job.settings
+    declared: list[lds.Declared] = []
+    with TargetMachine(settings.triple, settings.cpu, settings.features, settings.level) as gpu:
+        for unit in (module, *map(context.read, job.units[1:])):
+            _check(unit)
+            lds.mark(unit, declared)
+            lower_lds(unit, gpu)
+            if unit is not module:
+                module.absorb(unit)
+    text = retargeting.for_cpu(_rewritten(module, _target(job), declared))
+    result = context.parse(os.fsencode(text))
+    with open(_PRELUDE) as prelude:
+        result.absorb(context.parse((retargeting.HEADER + prelude.read()).encode()))
+    result.verify()
+    level = min(settings.level, 1)
+    with TargetMachine(retargeting.TRIPLE, retargeting.processor(), "", level) as cpu:
+        cpu.run_passes(result, _TIDY)
+        code = cpu.emit_object(result)
+    context.check()
+    worker.write(job.output, code)
+    return True
+
+
+def lower_lds(unit: Module, gpu: TargetMachine) -> None:
+    gpu.run_passes(unit, LDS_LOWERING)
+
+
+def _check(unit: Module) -> None:
+    obstacles = {
+        "assembly at file scope": unit.has_assembly,
+        "-mprintf-kind=buffered": unit.has_metadata("llvm.printf.fmts"),
+        "device constructors": any(map(unit.variable, ("llvm.global_ctors", "llvm.global_dtors"))),
+    }
+    for name, is_present in obstacles.items():
+        if is_present:
+            raise WaveccError(f"the simulator cannot run {name}")
+
+
+def _target(job: SimulationJob) -> tables.Target:
+    hardware = processors.hardware_of(job.settings.cpu)
+    if hardware is None:
+        raise WaveccError(f"the simulator does not know {job.settings.cpu}")
+    is_wide = "+wavefrontsize64" in job.settings.features.split(",")
+    return tables.Target(job.target, 64 if is_wide else hardware.wave_size, hardware.lds_per_block)
+
+
+def _rewritten(module: Module, target: tables.Target, declared: list[lds.Declared]) -> str:
+    _drop_unused(module)
+    edits.set_layout(module, retargeting.GPU_LAYOUT)
+    callees = list(References(module).address_takers)
+    in_lds = lds.variables_of(module)
+    variables = [each for each in module.variables() if each.is_defined and each not in in_lds]
+    numbers = {each: number for number, each in enumerate(variables, len(declared))}
+    with Builder(module) as build:
+        static_lds = lds.place(build)
+        rewritten = rewriter.rewrite(build, declared, numbers, target.wave_size)
+    contents = tables.Contents(static_lds, declared, variables, callees)
+    description = tables.describe(module, target, contents, rewritten)
+    for each in in_lds:
+        edits.delete_variable(each)
+    edits.strip_debug_information(module)
+    run_passes(module, "strip-dead-prototypes")
+    return module.text() + description
+
+
+def _drop_unused(module: Module) -> None:
+    """All functions that no kernel reaches, and the blocks that nothing does."""
+    for each in (*module.definitions(), *module.aliases()):
+        if not (isinstance(each, Function) and each.is_kernel):
+            each.relink(Linkage.INTERNAL)
+    for name in USED_LISTS:
+        module.set_used(name, [x for x in module.used(name) if not isinstance(x, Function)])
+    run_passes(module, "globaldce,function(unreachableblockelim)")
+    for name in USED_LISTS:
+        module.set_used(name, ())

@@ -1,0 +1,105 @@
+"""Programs that check themselves, with their kernels run on the CPU."""
+
+import pytest
+from harness import KERNEL, ROOT, RUNTIME
+
+from wavecc.tuning.knobs import PROFILES
+
+PROGRAMS = ROOT / "tests/programs"
+SOURCES = [PROGRAMS / f"{name}.hip" for name in ("main", "waves", "memory", "maths")]
+WAVE_SIZES = {"gfx90a": 64, "gfx1100": 32}
+SIMULATE = ("wavecc", "--gpu-simulate", "--offload-arch=gfx90a")
+ON_BOTH = (*SIMULATE, "--offload-arch=gfx1100")
+PRINTED = "thread 0  1.50 x 10000000000%\nok\n"
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        *([f"--gpu-inline-profile={each}"] for each in PROFILES),
+        ["-O0"],
+        ["-O1"],
+        ["-O2", "--gpu-inline-threshold=0"],
+    ],
+    ids=" ".join,
+)
+def test_waves_memory_and_maths(work, flags):
+    work.run(*ON_BOTH, *flags, *SOURCES)
+    for target, size in WAVE_SIZES.items():
+        assert work.run("./a.out", size, WAVECC_SIMULATE_TARGET=target).stdout == PRINTED
+
+
+@pytest.mark.parametrize("profile", PROFILES)
+def test_rocprim(work, profile):
+    work.run(*ON_BOTH, f"--gpu-inline-profile={profile}", PROGRAMS / "primitives.hip")
+    for target in WAVE_SIZES:
+        assert work.run("./a.out", WAVECC_SIMULATE_TARGET=target).stdout == "ok\n"
+
+
+def test_files_compiled_apart_and_split_into_units(work):
+    entries = (
+        f'[[kernel]]\nmatch = "{name}"\ninline = {n}\n'
+        for n, name in enumerate(("spaces", "calls", "variables", "diverge"))
+    )
+    work.write("settings.toml", "format = 1\n" + "".join(entries))
+    flags = ("--gpu-simulate", "--offload-arch=gfx942")
+    work.run("wavecc", *flags, "--gpu-settings=settings.toml", "-c", *SOURCES)
+    objects = [each.with_suffix(".o").name for each in SOURCES]
+    work.run("wavecc", "--gpu-simulate", *objects, "-lamdhip64")
+    for threads in (1, 5):
+        assert work.run("./a.out", 64, WAVECC_SIMULATE_THREADS=threads).stdout == PRINTED
+    assert "wavecc_link_this_with_gpu_simulate" in work.run("wavecc", *objects, status=1).stderr
+
+
+def test_the_runtimes_calls(work):
+    work.run(*ON_BOTH, "-w", PROGRAMS / "runtime.hip")
+    assert work.run("./a.out", WAVECC_SIMULATE_TARGET="GFX1100").stdout == "gfx1100 32 32\nok\n"
+    said = work.run("./a.out", WAVECC_SIMULATE_TARGET="gfx942", status=1).stderr
+    assert "'gfx942', but the program was built for" in said
+    said = work.run("./a.out", WAVECC_SIMULATE_THREADS="many", status=1).stderr
+    assert "WAVECC_SIMULATE_THREADS must be a number above 0, not 'many'" in said
+
+
+def test_the_default_bound_is_honoured(work):
+    launch = "kernel<<<1, 64 + count>>>(nullptr); puts(hipGetErrorName(hipGetLastError()));"
+    work.write("a.hip", KERNEL + f"int main(int count, char **) {{ {launch} }}")
+    work.run(*SIMULATE, "--gpu-max-threads-per-block=64", "a.hip")
+    assert work.run("./a.out").stdout == "hipErrorLaunchFailure\n"
+
+
+def test_a_program_with_openmp_starts(work):
+    work.write("a.hip", "#include <omp.h>\nint main() { return omp_get_max_threads() - 3; }")
+    work.run(*SIMULATE, "-fopenmp", "a.hip")
+    work.run("./a.out", OMP_NUM_THREADS=3)
+
+
+def test_what_it_cannot_run_is_refused_by_name(work):
+    work.write(
+        "a.hip",
+        RUNTIME
+        + """using Four = float __attribute__((vector_size(16)));
+__global__ void assembly(int *x) { asm("v_mov_b32 %0, 7" : "=v"(*x)); }
+__global__ void matrix(Four *x) { *x = __builtin_amdgcn_mfma_f32_4x4x1f32(1, 2, *x, 0, 0, 0); }
+__global__ void sample(float *x, hipTextureObject_t image) { *x = tex2D<float>(image, 1, 2); }
+__global__ void counter(long *x) { *x = __builtin_amdgcn_s_getpc(); }""",
+    )
+    said = work.run(*SIMULATE, "-c", "a.hip", status=1).stderr
+    assert "cannot run the inline assembly 'v_mov_b32 $0, 7', at assembly" in said
+    assert "matrix instructions (llvm.amdgcn.mfma.f32.4x4x1f32)" in said
+    assert "textures (llvm.amdgcn.image.sample" in said
+    assert "the intrinsic llvm.amdgcn.s.getpc" in said
+    assert work.names() == ["a.hip"]
+
+
+def test_an_unknown_runtime_call_is_refused_by_name(work):
+    work.write("a.hip", RUNTIME + "int main() { hipGraph_t it; return hipGraphCreate(&it, 0); }")
+    said = work.run(*SIMULATE, "a.hip", "-lamdhip64", status=1).stderr
+    assert "hipGraphCreate" in said
+    assert "the simulator cannot run a hip* function that is undefined here" in said
+
+
+@pytest.mark.parametrize("flag", ["-fgpu-rdc", "-mcode-object-version=4", "--cuda-device-only"])
+def test_flags_that_it_cannot_honour(work, flag):
+    work.write("a.hip", KERNEL)
+    assert "simulat" in work.run(*SIMULATE, flag, "-c", "a.hip", status=1).stderr
+    assert work.names() == ["a.hip"]

@@ -1,0 +1,37 @@
+"""The order in which lanes meet, and the library that the rewritten code calls."""
+
+import os
+import random
+
+from harness import llvm_tool
+
+from wavecc.simulate import flow, intrinsics, library
+from wavecc.toolchain import discovery
+
+
+def test_blocks_follow_those_that_lead_to_them_and_loops_stand_together():
+    rng = random.Random(5)
+    for _ in range(300):
+        size = rng.randrange(1, 12)
+        successors = {x: rng.sample(range(size), min(size, rng.randrange(3))) for x in range(size)}
+        order = flow.order(0, successors)
+        loops = [each for each in order if isinstance(each, flow.Loop)]
+        blocks = [each for each in order if not isinstance(each, flow.Loop)]
+        assert len(set(blocks)) == len(blocks)
+        for loop in loops:
+            assert {*order[order.index(loop.head) : order.index(loop)]} - {*loops} == loop.members
+        for block in blocks:
+            for after in successors[block]:
+                is_way_back = any(x.head == after and block in x.members for x in loops)
+                assert order.index(block) < order.index(after) or is_way_back
+
+
+def test_the_library_is_free_of_warnings_and_defines_each_intrinsic(work):
+    toolchain = discovery.discover(work.environ)
+    argv = library.of(toolchain.llvm.clang, toolchain.sdk, "library.o").argv
+    argv = ["-isystem" if each == "-I" else each for each in argv if each != "-w"]
+    work.run(*argv, "-O0", "-Wall", "-Wextra", "-Werror", **os.environ)
+    defined = work.run(llvm_tool("llvm-nm"), "-jU", "library.o").stdout.split()
+    across = {x.removeprefix("llvm.amdgcn.").replace(".", "_") for x in intrinsics.ACROSS_LANES}
+    wanted = (across - {"icmp", "fcmp"}) | intrinsics.ARITHMETIC
+    assert {f"wavesim_{each}" for each in wanted} <= {*defined}
