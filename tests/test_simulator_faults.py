@@ -41,11 +41,11 @@ def test_each_fault_is_reported_with_its_place(work):
     ("sabotage", "report"),
     [
         (
-            "named('second').replace_uses(named('first')); lower(unit, gpu)",
+            "named('second').replace_uses(named('first')); lower(unit, *how)",
             r"variables '\S+ int\)::\w+' \(at offset 0\) and '.*' \(at offset 0\) overlap",
         ),
         (
-            "lower(unit, gpu); named('intoNeighbour').set_attribute('amdgpu-lds-size', '60')",
+            "lower(unit, *how); named('intoNeighbour').set_attribute('amdgpu-lds-size', '60')",
             r"lies at bytes 32 to 63, outside the kernel's LDS allocation of 60 static bytes",
         ),
     ],
@@ -56,7 +56,7 @@ def test_wrong_lowering_is_caught_although_the_result_is_right(work, sabotage, r
 from wavecc.driver import faces, main
 from wavecc.simulate import translation
 
-def wrongly(unit, gpu, lower=translation.lower_lds):
+def wrongly(unit, *how, lower=translation.lower_lds):
     def named(part):
         return next(x for x in (*unit.kernels(), *unit.variables()) if part in x.name)
     {sabotage}

@@ -58,13 +58,15 @@ class _Divider:
 
     def divide(self, optimises: bool) -> Division:
         chosen = self._match()
+        if not optimises:  # nothing else makes a difference then
+            chosen = {kernel: _only_at_any_level(each) for kernel, each in chosen.items()}
         common = Unit(
             bounds=self._bounds(chosen) if self._tuning.varies_bounds else None,
             waves={k.name: each[knobs.WAVES] for k, each in chosen.items() if knobs.WAVES in each},
         )
         groups: dict[_Key, list[Function]] = {}
         for kernel, each in chosen.items():
-            groups.setdefault(_unit_key(each) if optimises else (), []).append(kernel)
+            groups.setdefault(_unit_key(each), []).append(kernel)
         if len(groups) < 2:
             whole = common._replace(tuning=dict(next(iter(groups), ())))
             return Division((whole,), tuple(self._decisions))
@@ -127,7 +129,7 @@ class _Divider:
             raise WaveccError(
                 f"the settings of {one} and {other} cannot both be honoured: kernels that use "
                 "function pointers or virtual functions must be compiled together",
-                f"give the same thresholds, profile and scheduler to {_some(bound)}",
+                f"give the same thresholds, profile, scheduler and lds to {_some(bound)}",
             )
         return next(iter(by_key), _unit_key(self._tuning.flags))
 
@@ -135,6 +137,10 @@ class _Divider:
 def _unit_key(tuning: Tuning) -> _Key:
     found = knobs.effective(tuning).items()
     return tuple(sorted(each for each in found if not knobs.BY_NAME[each[0]].is_attribute))
+
+
+def _only_at_any_level(tuning: Tuning) -> Tuning:
+    return {k: v for k, v in tuning.items() if k == knobs.LDS or knobs.BY_NAME[k].is_attribute}
 
 
 def _names(symbol: str) -> list[str]:

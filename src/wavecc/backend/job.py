@@ -28,8 +28,13 @@ class BackEndJob(NamedTuple):
 
     @property
     def optimised(self) -> str:
-        """Where the unit's bitcode goes, if the simulator or clang is to have it."""
+        """Where the unit's bitcode goes for the simulator, which lowers its LDS itself."""
         return f"{self.output}.optimised.bc"
+
+    @property
+    def lowered(self) -> str:
+        """Where it goes if clang is to generate its code."""
+        return f"{self.output}.lowered.bc"
 
 
 class Warnings(NamedTuple):
@@ -44,10 +49,12 @@ class Outcome(NamedTuple):
     decisions: tuple[Decision, ...] = ()
     remarks: tuple[str, ...] = ()  # LLVM's, if they were asked for
     is_bitcode: bool = False  # there is no object yet; clang must generate it
+    lds_strategies: tuple[str, ...] = ()  # what each unit came to use
 
     def joined(self, other: "Outcome") -> "Outcome":
         warnings = (
             ours + theirs for ours, theirs in zip(self.warnings, other.warnings, strict=True)
         )
         decisions, remarks = self.decisions + other.decisions, self.remarks + other.remarks
-        return Outcome(Warnings(*warnings), decisions, remarks)
+        strategies = self.lds_strategies + other.lds_strategies
+        return Outcome(Warnings(*warnings), decisions, remarks, lds_strategies=strategies)

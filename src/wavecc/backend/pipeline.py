@@ -4,6 +4,7 @@ from functools import partial
 
 from wavecc.backend import remarks, worker
 from wavecc.backend.job import BackEndJob, Outcome, Unit, Warnings
+from wavecc.backend.lds_lowering import LdsLowering
 from wavecc.backend.settings import Settings
 from wavecc.errors import Declined, WaveccError
 from wavecc.llvm.ir import Module
@@ -45,12 +46,17 @@ def _compile(job: BackEndJob, limits: Thresholds, module: Module) -> Outcome | D
             machine.fuse_everywhere()
         decisions = _Optimiser(module, machine, settings, limits).run(job.unit)
         from_optimiser = context.check()
-        if by_clang or job.keeps_bitcode:
+        if job.keeps_bitcode:
             worker.write(job.optimised, module.bitcode())
-        if not by_clang:
+        lds = LdsLowering(module, machine, settings.cpu)
+        decisions += lds.run(str(job.unit.tuning.get(knobs.LDS, knobs.LLVM)))
+        if by_clang:
+            worker.write(job.lowered, module.bitcode())
+        else:
             worker.write(job.output, machine.emit_object(module))
-    warnings = Warnings(from_optimiser, context.check())
-    return Outcome(warnings, tuple(decisions), tuple(context.remarks), by_clang)
+        with lds.explaining_overflow():
+            warnings = Warnings(from_optimiser, context.check())
+    return Outcome(warnings, tuple(decisions), tuple(context.remarks), by_clang, (lds.strategy,))
 
 
 class _Optimiser:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.passes import function_hints, inlining, launch_bounds, launches, splitting, waves
+from wavecc.passes.lds import strategies
 from wavecc.spelling import suggestion
 from wavecc.tuning import knobs
 from wavecc.tuning.knobs import Tuning
@@ -22,6 +23,7 @@ PASSES: Mapping[str, Mapping[str, str]] = {
     function_hints.SCHEDULER: {"strategy": knobs.SCHEDULER},
     splitting.NAME: {MATCH: MATCH, KEEP: KEEP},
     launches.NAME: {},
+    **{name: {} for name in (*strategies.PASSES, strategies.AUTO)},
 }
 _REQUIRED = {
     function_hints.UNROLL: "threshold",
@@ -57,7 +59,7 @@ def _step(text: str) -> Step:
     if not name:
         raise WaveccError("the pipeline has an empty step")
     if name not in PASSES:
-        if brace or f"{name}s" in PASSES:
+        if brace or f"{name}s" in PASSES or name.startswith("lds"):
             raise WaveccError(f"unknown pass '{name}'; {suggestion(name, PASSES)}")
         return Step(text, {})
     pairs = filter(None, map(str.strip, re.split(r";|,(?=\s*[a-z])", rest.removesuffix("}"))))

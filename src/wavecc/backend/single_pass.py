@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from wavecc.backend import division, pipeline_text, remarks
+from wavecc.backend.lds_lowering import LdsLowering
 from wavecc.backend.pipeline_text import Step
 from wavecc.errors import WaveccError
 from wavecc.llvm.ir import Context, Module
@@ -19,6 +20,7 @@ from wavecc.passes import (
     waves,
 )
 from wavecc.passes.decision import Decision, readable
+from wavecc.passes.lds import strategies
 from wavecc.targets import processors
 from wavecc.tuning import knobs, thresholds
 from wavecc.tuning.entries import Entry, TargetTuning
@@ -69,9 +71,15 @@ def _with_machine(module: Module, step: Step, limits: Thresholds, cpu: str) -> l
     if not module.triple:
         module.set_triple(_TRIPLE)
     if not module.triple.startswith("amdgcn"):
+        if step.name in (*strategies.PASSES, strategies.AUTO):
+            raise WaveccError(f"the pass {step.name} is for AMDGPU code, not {module.triple}")
         return _apply(module, step, limits, cpu, lambda text: run_passes(module, text))
     with TargetMachine(module.triple, cpu, "", level=2) as machine:
         machine.lay_out(module)
+        if step.name == strategies.AUTO:
+            return LdsLowering(module, machine, cpu).run(knobs.AUTO)
+        if step.name in strategies.PASSES:
+            return strategies.run_pass(module, step.name, cpu)
         return _apply(module, step, limits, cpu, lambda text: machine.run_passes(module, text))
 
 

@@ -9,6 +9,7 @@ from wavecc.binary import elf, metadata
 from wavecc.binary.elf import Elf, Symbol
 from wavecc.binary.metadata import Metadata
 from wavecc.binary.region import Region
+from wavecc.targets.occupancy import Demand
 
 DESCRIPTOR_SUFFIX = ".kd"
 
@@ -32,6 +33,18 @@ class Kernel(NamedTuple):
     code_bytes: int
     vgpr_blocks: int
     wgp_mode: bool
+
+    def demand(self, dynamic_lds: int = 0) -> Demand:
+        return Demand(
+            wave_size=self.wave_size,
+            cu_mode=not self.wgp_mode,
+            vgprs=self.vgprs,
+            vgpr_blocks=self.vgpr_blocks,
+            sgprs=self.sgprs,
+            lds=self.lds + dynamic_lds,
+            min_threads=self.min_threads,
+            max_threads=self.max_threads,
+        )
 
 
 # In the order of the fields above. Those with no default must be there.

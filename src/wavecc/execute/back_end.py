@@ -62,14 +62,15 @@ async def run(
 
 
 async def simulate(
-    device: Device, job: BackEndJob, objects: Sequence[str], journal: Journal
+    device: Device, job: BackEndJob, objects: Sequence[str], outcome: Outcome, journal: Journal
 ) -> WaveccError | None:
     """Make the object with which the CPU runs the units that gave these objects."""
     from wavecc.simulate import translation  # off the path of other compiles
 
     units = tuple(job._replace(output=each).optimised for each in objects)
     target = device.front_end.target
-    work = SimulationJob(job.libllvm, job.settings, target, units, device.simulated)
+    strategies = outcome.lds_strategies
+    work = SimulationJob(job.libllvm, job.settings, target, units, strategies, device.simulated)
     done, made = await _call("simulation", job, partial(translation.run, work), journal)
     if isinstance(made, Crash):
         cause = done.stderr.strip().rpartition("\n")[2]

@@ -52,7 +52,9 @@ async def device_pass(
             attempt = await _back_end(device, device.back_end, survey, attempt, journal)
     attempt = await link(device, attempt, journal)
     if attempt.ok and device.tuning.is_simulated and isinstance(device.back_end, BackEndJob):
-        error = await back_end.simulate(device, device.back_end, attempt.objects, journal)
+        error = await back_end.simulate(
+            device, device.back_end, attempt.objects, attempt.outcome, journal
+        )
         return attempt._replace(retry=error.message, failure=error) if error else attempt
     return attempt
 

@@ -105,6 +105,7 @@ class HipFile:
         if device.tuning.needs_our_passes:
             return await self._finish_alone(device, first)
         if isinstance(first.failure, WaveccError):
+            await self._report(each, first)
             return self._refuse(each, first.failure)
         self._record(device, first)
         attempt = await self._word_warnings(each, first) if first.ok else first

@@ -25,7 +25,7 @@ def code_generator_job(device: Device, job: BackEndJob) -> Cc1:
     for_source = (Role.DEPFILE, "-mlink-builtin-bitcode", "-fgpu-allow-device-init")
     clang = device.front_end.clang.without(*for_source)
     clang = clang.doing("-emit-obj", "-disable-llvm-passes", output=job.output)
-    return clang._replace(language="ir", source=job.optimised)
+    return clang._replace(language="ir", source=job.lowered)
 
 
 def survey_job(host: Cc1) -> Cc1:

@@ -1,5 +1,6 @@
 """Writing new functions and instructions."""
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Self
 
@@ -8,7 +9,7 @@ from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api
 from wavecc.llvm.marshalling import array, sized
 from wavecc.llvm.types import Type
-from wavecc.llvm.values import Block, Function, Instruction, Linkage, Opcode, Value
+from wavecc.llvm.values import Block, Function, Instruction, Linkage, Opcode, Value, Variable
 
 EQUAL = 32  # LLVMIntPredicate; those below it compare floats
 
@@ -45,6 +46,24 @@ class Builder:
         signature = api.FunctionType(result, types, len(types), False)
         return Function(api.AddFunction(self.module.handle, name.encode(), signature))
 
+    def variable(
+        self, name: str, kind: Type, space: int, alignment: int, contents: Value | None
+    ) -> Variable:
+        """Internal, or without contents only declared. A name that is taken gets a suffix."""
+        made = api.AddGlobalInAddressSpace(self.module.handle, kind, os.fsencode(name), space)
+        api.SetAlignment(made, alignment)
+        if contents:
+            api.SetInitializer(made, contents)
+            api.SetLinkage(made, Linkage.INTERNAL)
+        return Variable(made)
+
+    def table(self, name: str, words: Iterable[Value], space: int) -> Variable:
+        entries = array(words)
+        contents = Value(api.ConstArray2(self.i32, entries, len(entries)))
+        made = self.variable(name, contents.type, space, 4, contents)
+        api.SetGlobalConstant(made, True)
+        return made
+
     def intrinsic(self, name: str, *overloads: Type) -> Function:
         number, types = api.LookupIntrinsicID(*sized(name)), array(overloads)
         return Function(api.GetIntrinsicDeclaration(self.module.handle, number, types, len(types)))
@@ -64,6 +83,10 @@ class Builder:
     def move_before(self, instruction: Instruction) -> None:
         api.PositionBuilderBefore(self._handle, instruction)
 
+    def move_to_entry(self, function: Function) -> None:
+        """Ahead of all but its first allocas."""
+        self.move_before(next(x for x in function.instructions() if x.opcode != Opcode.ALLOCA))
+
     def call(self, callee: Function, arguments: Iterable[Value] = ()) -> Instruction:
         given, signature = array(arguments), callee.value_type
         call = Instruction(api.BuildCall2(self._handle, signature, callee, given, len(given), b""))
@@ -74,6 +97,18 @@ class Builder:
         """It is declared by its first call."""
         types = (each.type for each in arguments)
         return self.call(self.module.function(name) or self.declare(name, result, types), arguments)
+
+    def mention(self, tag: str, value: Value) -> None:
+        """A use that does nothing."""
+        bundle = api.CreateOperandBundle(*sized(tag), array([value]), 1)
+        callee = self.intrinsic("llvm.donothing")
+        api.BuildCallWithOperandBundles(
+            self._handle, callee.value_type, callee, None, 0, array([bundle]), 1, b""
+        )
+        api.DisposeOperandBundle(bundle)
+
+    def element(self, kind: Type, start: Value, index: Value) -> Value:
+        return values.wrap(api.BuildInBoundsGEP2(self._handle, kind, start, array([index]), 1, b""))
 
     def cast(self, opcode: Opcode, value: Value, kind: Type) -> Value:
         """It does nothing to a value that has the type already."""

@@ -1,5 +1,6 @@
-"""Changes and questions that only moving a module to another processor calls for."""
+"""Changes and questions that only lowering a module, or moving it to the CPU, calls for."""
 
+import ctypes
 from collections.abc import Iterator
 
 from wavecc.llvm import places, values
@@ -8,9 +9,13 @@ from wavecc.llvm.library import api
 from wavecc.llvm.marshalling import sized
 from wavecc.llvm.places import Place
 from wavecc.llvm.types import Type
-from wavecc.llvm.values import Function, Instruction, Value, Variable
+from wavecc.llvm.values import Function, Instruction, Linkage, Value, Variable
 
-_RELAXED = 2  # LLVMAtomicOrdering
+UNORDERED, RELAXED = 1, 2  # LLVMAtomicOrdering
+
+_VALUE_MAP_BYTES = 256  # it has 64
+_calloc = ctypes.CDLL(None).calloc
+_calloc.restype, _calloc.argtypes = ctypes.c_void_p, (ctypes.c_size_t, ctypes.c_size_t)
 
 
 class Layout:
@@ -41,16 +46,12 @@ def indexed_type(element_pointer: Instruction) -> Type:
     return Type(api.GetGEPSourceElementType(element_pointer))
 
 
-def signature_of(call: Instruction) -> Type:
-    return Type(api.GetCalledFunctionType(call))
-
-
 def is_atomic(load_or_store: Instruction) -> bool:
     return bool(api.GetOrdering(load_or_store))
 
 
-def make_atomic(load_or_store: Instruction, alignment: int) -> None:
-    api.SetOrdering(load_or_store, _RELAXED)
+def make_atomic(load_or_store: Instruction, alignment: int, ordering: int = RELAXED) -> None:
+    api.SetOrdering(load_or_store, ordering)
     set_alignment(load_or_store, alignment)
 
 
@@ -86,4 +87,14 @@ def all_ones(kind: Type) -> Value:
 
 
 def delete_variable(variable: Variable) -> None:
+    """Only constants that nothing uses may still be made from it."""
+    api.removeDeadConstantUsers(variable)
     api.DeleteGlobal(variable)
+
+
+def clone(function: Function) -> Function:
+    """The copy still refers to the original wherever that refers to itself."""
+    # All zeros is an empty ValueMap. It is never freed, as the values in it point back at it.
+    copy = Function(api.cloneFunction(function, _calloc(1, _VALUE_MAP_BYTES), None))
+    copy.relink(Linkage.INTERNAL)
+    return copy

@@ -32,9 +32,9 @@ _DECLARATIONS = {
     "-UUU": "GetVersion",
     "-iSs": "ParseCommandLineOptions",
     "-p": """ContextDispose DeleteFunction DeleteGlobal DisposeBuilder DisposeErrorMessage
-        DisposeMemoryBuffer DisposeMessage DisposePassBuilderOptions DisposeTargetData
-        DisposeTargetMachine DisposeValueMetadataEntries InstructionEraseFromParent
-        removeDeadConstantUsers""",
+        DisposeMemoryBuffer DisposeMessage DisposeOperandBundle DisposePassBuilderOptions
+        DisposeTargetData DisposeTargetMachine DisposeValueMetadataEntries
+        InstructionEraseFromParent removeDeadConstantUsers""",
     "-pPPu": "AddIncoming",
     "-pb": "deleteBody",
     "-phpb": "setDiagnosticHandler",
@@ -47,13 +47,13 @@ _DECLARATIONS = {
     "-psz": "SetValueName2",
     "-pu": "SetAlignment SetFunctionCallConv",
     "-puP": "GetAttributesAtIndex",
-    "-pup": "AddAttributeAtIndex AddCallSiteAttribute SetMetadata SetOperand",
-    "-pusu": "RemoveCallSiteStringAttribute",
+    "-pup": "AddAttributeAtIndex AddCallSiteAttribute GlobalSetMetadata SetMetadata SetOperand",
+    "-pusu": "RemoveCallSiteStringAttribute RemoveStringAttributeAtIndex",
     "-puu": "RemoveCallSiteEnumAttribute RemoveEnumAttributeAtIndex",
     "bPzpbb": "expandConstantUsers",
     "ip": """GetConstOpcode GetDiagInfoSeverity GetInstructionOpcode GetLinkage GetNumOperands
         GetOrdering GetTypeKind GetUnnamedAddress GetValueKind GetVisibility GetVolatile
-        IsDeclaration IsExternallyInitialized IsGlobalConstant IsStringAttribute
+        IsDeclaration IsExternallyInitialized IsGlobalConstant IsStringAttribute IsUndef
         StripModuleDebugInfo""",
     "ipiP": "VerifyModule",
     "ipp": "LinkModules2",
@@ -80,8 +80,9 @@ _DECLARATIONS = {
         GlobalCopyAllMetadata""",
     "ppipps": "BuildBinOp BuildCast BuildFCmp BuildICmp",
     "ppp": "ConstAddrSpaceCast ConstIntToPtr ConstPointerCast MetadataAsValue",
-    "pppp": "BuildStore",
-    "ppppPus": "BuildCall2",
+    "pppp": "BuildStore cloneFunction",
+    "ppppPuPus": "BuildCallWithOperandBundles",
+    "ppppPus": "BuildCall2 BuildInBoundsGEP2",
     "ppppps": "BuildSelect",
     "pppppu": "BuildMemSet",
     "pppps": "BuildArrayAlloca BuildLoad2",
@@ -89,6 +90,7 @@ _DECLARATIONS = {
     "pppsu": "AddGlobalInAddressSpace",
     "pppupup": "BuildMemCpy BuildMemMove",
     "pppus": "BuildExtractValue",
+    "ppq": "ArrayType2",
     "ppqi": "ConstInt",
     "pps": "GetNamedFunction GetNamedGlobal",
     "ppsp": "AddFunction",
@@ -103,6 +105,7 @@ _DECLARATIONS = {
     "ppusu": "GetCallSiteStringAttribute GetStringAttributeAtIndex",
     "ppuu": "GetEnumAttributeAtIndex",
     "ps": "CreateTargetData",
+    "pszPu": "CreateOperandBundle",
     "pszsi": "CreateMemoryBufferWithMemoryRange",
     "puZ": "IntrinsicGetName",
     "pzsb": "itaniumDemangle",
@@ -112,6 +115,7 @@ _DECLARATIONS = {
     "up": """CountBasicBlocks CountParams DILocationGetColumn DILocationGetLine GetAlignment
         GetFunctionCallConv GetIntrinsicID GetNumArgOperands GetNumSuccessors GetPointerAddressSpace
         GetVectorSize""",
+    "upp": "ABIAlignmentOfType",
     "upsu": "GetMDKindIDInContext",
     "upu": "GetAttributeCountAtIndex ValueMetadataEntriesGetKind",
     "usz": "GetEnumAttributeKindForName LookupIntrinsicID",
@@ -121,6 +125,10 @@ _SIGNATURES = {name: codes for codes, names in _DECLARATIONS.items() for name in
 
 # The C API has nothing for these. They take only pointers and scalars, so C can call them.
 _CXX_SYMBOLS = {
+    "cloneFunction": (
+        "_ZN4llvm13CloneFunctionEPNS_8FunctionERNS_8ValueMapIPKNS_5ValueENS_14WeakTrackingVHENS_"
+        "14ValueMapConfigIS5_NS_3sys10SmartMutexILb0EEEEEEEPNS_14ClonedCodeInfoE"
+    ),
     "deleteBody": "_ZN4llvm8Function14deleteBodyImplEb",
     "expandConstantUsers": (
         "_ZN4llvm37convertUsersOfConstantsToInstructions"

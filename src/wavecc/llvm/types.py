@@ -66,5 +66,8 @@ class Type(int):
         """Of the same context."""
         return Type(api.IntTypeInContext(self.context, bits))
 
+    def array(self, length: int) -> "Type":
+        return Type(api.ArrayType2(self, length))
+
     def shaped_like(self, other: "Type") -> "Type":
         return Type(api.VectorType(self, other.length)) if other.is_vector else self

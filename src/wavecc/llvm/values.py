@@ -32,6 +32,7 @@ class Opcode(IntEnum):
     RETURN = 1
     INVOKE = 5
     UNREACHABLE = 7
+    ADD = 8
     SUBTRACT = 10
     UNSIGNED_DIVIDE = 14
     SIGNED_DIVIDE = 15
@@ -84,6 +85,10 @@ class Value(int):
         """One for each use, the newest first."""
         for use in chain(api.GetFirstUse(self), api.GetNextUse, int):
             yield wrap(api.GetUser(use))
+
+    @property
+    def is_undefined(self) -> bool:
+        return bool(api.IsUndef(self))
 
     def replace_uses(self, other: "Value") -> None:
         api.ReplaceAllUsesWith(self, other)
@@ -160,6 +165,9 @@ class Global(Value):
         api.DisposeValueMetadataEntries(entries)
         return found
 
+    def set_tag(self, kind: str, *numbers: int) -> None:
+        api.GlobalSetMetadata(self, _kind_of_metadata(self, kind), _node_of(self, numbers))
+
     def rename(self, name: str) -> None:
         api.SetValueName2(self, *sized(name))
 
@@ -182,7 +190,8 @@ class Variable(Global):
 
     @property
     def alignment(self) -> int:
-        return int(api.GetAlignment(self)) or 1
+        layout = api.GetModuleDataLayout(api.GetGlobalParent(self))
+        return int(api.GetAlignment(self) or api.ABIAlignmentOfType(layout, self.value_type))
 
     @property
     def address_matters(self) -> bool:
@@ -235,6 +244,9 @@ class Function(Global):
 
     def set_attribute(self, key: str, value: object) -> None:
         api.AddAttributeAtIndex(self, _OF_FUNCTION, _attribute(self, key, value))
+
+    def remove_attribute(self, key: str) -> None:
+        api.RemoveStringAttributeAtIndex(self, _OF_FUNCTION, *sized(key))
 
     def attributes(self, with_flags: Iterable[str]) -> tuple[int, ...]:
         """Those that have a key and a value. Equal ones have the same address."""
@@ -328,9 +340,7 @@ class Instruction(Value):
         return _number_in(api.GetMetadata(self, _kind_of_metadata(self, kind)))
 
     def set_tag(self, kind: str, number: int) -> None:
-        context = self.type.context
-        parts = array([api.ValueAsMetadata(constant(self.type.integer(32), number))])
-        node = api.MetadataAsValue(context, api.MDNodeInContext2(context, parts, 1))
+        node = api.MetadataAsValue(self.type.context, _node_of(self, [number]))
         api.SetMetadata(self, _kind_of_metadata(self, kind), node)
 
     def earlier(self) -> Iterator["Instruction"]:
@@ -348,6 +358,13 @@ class Instruction(Value):
     def callee(self) -> Value:
         return wrap(api.GetCalledValue(self))
 
+    @property
+    def signature(self) -> Type:
+        return Type(api.GetCalledFunctionType(self))
+
+    def set_callee(self, callee: Function) -> None:
+        self.set_operand(api.GetNumOperands(self) - 1, callee)
+
     def arguments(self) -> list[Value]:
         return [self.operand(index) for index in range(api.GetNumArgOperands(self))]
 
@@ -356,6 +373,9 @@ class Instruction(Value):
 
     def remove_attribute(self, key: str) -> None:
         api.RemoveCallSiteStringAttribute(self, _OF_FUNCTION, *sized(key))
+
+    def remove_flag(self, name: str) -> None:
+        api.RemoveCallSiteEnumAttribute(self, _OF_FUNCTION, _flag(name))
 
 
 _SEE_THROUGH = (Opcode.ELEMENT_POINTER, Opcode.BIT_CAST, Opcode.ADDRESS_SPACE_CAST)
@@ -400,6 +420,11 @@ def wrap(address: int) -> Value:
 
 def _kind_of_metadata(owner: Value, name: str) -> int:
     return int(api.GetMDKindIDInContext(owner.type.context, *sized(name)))
+
+
+def _node_of(owner: Value, numbers: Iterable[int]) -> int:
+    parts = array(api.ValueAsMetadata(constant(owner.type.integer(32), n)) for n in numbers)
+    return int(api.MDNodeInContext2(owner.type.context, parts, len(parts)))
 
 
 def _number_in(node: int | None) -> int | None:

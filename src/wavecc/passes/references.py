@@ -1,7 +1,7 @@
 """Which of a module's functions and variables refer to which."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.values import (
@@ -14,7 +14,23 @@ from wavecc.llvm.values import (
     Variable,
 )
 
-Edges = Mapping[Global, set[Global]]
+
+class Holders:
+    """The functions and variables in which a use lies, through any constants between."""
+
+    def __init__(self, module: Module) -> None:
+        # A place in these lists is no use.
+        self._known: dict[Value, set[Global]] = {
+            each: set() for each in map(module.variable, USED_LISTS) if each
+        }
+
+    def of(self, user: Value) -> set[Global]:
+        if isinstance(user, Instruction):
+            return {user.function}
+        if user not in self._known:  # many may share a constant
+            above = (each for up in user.users() for each in self.of(up))
+            self._known[user] = {user} if isinstance(user, Global) else set(above)
+        return self._known[user]
 
 
 class References:
@@ -24,11 +40,10 @@ class References:
         # Each function whose address is taken, with those that take it.
         self.address_takers: defaultdict[Global, set[Global]] = defaultdict(set)
         self._module = module
-        self._holders: dict[Value, set[Global]] = {}
-        lists = set(map(module.variable, USED_LISTS))
+        holders_of = Holders(module).of
         for symbol in (*module.definitions(), *module.aliases(), *module.variables()):
             for user in symbol.users():
-                holders = self._holders_of(user) - lists
+                holders = holders_of(user)
                 self.users[symbol] |= holders
                 if holders and not isinstance(symbol, Variable) and not _only_calls(user, symbol):
                     self.address_takers[symbol] |= holders
@@ -40,25 +55,6 @@ class References:
             callees = (call.callee for call in function.calls())
             if not all(isinstance(each, Function | Alias | InlineAssembly) for each in callees):
                 yield function
-
-    def _holders_of(self, user: Value) -> set[Global]:
-        if isinstance(user, Instruction):
-            return {user.function}
-        if isinstance(user, Global):
-            return {user}
-        if user not in self._holders:  # a constant, which many may share
-            self._holders[user] = {each for up in user.users() for each in self._holders_of(up)}
-        return self._holders[user]
-
-
-def closure(roots: Iterable[Global], edges: Edges) -> set[Global]:
-    found = set(roots)
-    unvisited = list(found)
-    while unvisited:
-        new = edges.get(unvisited.pop(), set()) - found
-        found |= new
-        unvisited += new
-    return found
 
 
 def _only_calls(user: Value, function: Global) -> bool:

@@ -14,7 +14,8 @@ from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Global, Linkage, Variable
 from wavecc.passes.decision import Decision, readable
-from wavecc.passes.references import References, closure
+from wavecc.passes.graphs import closure
+from wavecc.passes.references import References
 
 NAME = "split"
 
@@ -36,7 +37,7 @@ def check_divisible(module: Module) -> None:
     if obstacle:
         raise WaveccError(
             f"this file's kernels cannot be compiled apart, as {obstacle}",
-            "give them all the same thresholds, profile and scheduler",
+            "give them all the same thresholds, profile, scheduler and lds",
         )
 
 

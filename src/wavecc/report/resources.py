@@ -7,7 +7,7 @@ from wavecc.binary import kernels
 from wavecc.binary.device_code import Image
 from wavecc.binary.kernels import Kernel
 from wavecc.targets import occupancy, processors
-from wavecc.targets.occupancy import Demand, Occupancy
+from wavecc.targets.occupancy import Occupancy
 
 
 class Launch(NamedTuple):
@@ -66,16 +66,7 @@ def rows(file: str, image: Image, launch: Launch) -> Iterator[Row]:
 
 
 def _occupancy(hardware: processors.Hardware, kernel: Kernel, launch: Launch) -> Occupancy:
-    demand = Demand(
-        wave_size=kernel.wave_size,
-        cu_mode=not kernel.wgp_mode,
-        vgprs=kernel.vgprs,
-        vgpr_blocks=kernel.vgpr_blocks,
-        sgprs=kernel.sgprs,
-        lds=kernel.lds + launch.dynamic_lds,
-        min_threads=kernel.min_threads,
-        max_threads=kernel.max_threads,
-    )
+    demand = kernel.demand(launch.dynamic_lds)
     if launch.block_size:
         return occupancy.at_launch(hardware, demand, launch.block_size)
     if launch.dynamic_lds and demand.lds > hardware.lds_per_block:

@@ -4,10 +4,10 @@ Every block comes after those that lead to it, except along a loop's way back, a
 blocks stand together. Loops with several entries are ordered as well as they can be.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Generic
 
-Node = TypeVar("Node", bound=Hashable)
+from wavecc.passes.graphs import Node, components
 
 
 class Loop(Generic[Node]):
@@ -21,7 +21,7 @@ class Loop(Generic[Node]):
 def order(entry: Node, successors: Mapping[Node, Sequence[Node]]) -> list[Node | Loop[Node]]:
     """Only what `entry` reaches."""
     found: list[Node | Loop[Node]] = []
-    pending: list[list[Node] | Loop[Node]] = [*_components([entry], {*successors}, successors)]
+    pending: list[list[Node] | Loop[Node]] = [*components([entry], {*successors}, successors)]
     while pending:
         item = pending.pop()
         if isinstance(item, Loop):
@@ -31,34 +31,5 @@ def order(entry: Node, successors: Mapping[Node, Sequence[Node]]) -> list[Node |
         found.append(head)
         if len(item) > 1 or head in successors[head]:
             pending.append(Loop(head, members))
-            pending += _components(successors[head], members - {head}, successors)
+            pending += components(successors[head], members - {head}, successors)
     return found
-
-
-def _components(
-    starts: Sequence[Node], inside: set[Node], successors: Mapping[Node, Sequence[Node]]
-) -> Iterator[list[Node]]:
-    """Tarjan's strongly connected components, the last first. Each begins with its entry."""
-    position: dict[Node, int] = {}  # on the stack
-    lowest: dict[Node, int] = {}
-    stack: list[Node] = []
-    # The last successor is visited first, so that a branch's first comes first in the order.
-    path: list[tuple[Node | None, Iterator[Node]]] = [(None, reversed(starts))]
-    while path:
-        node, remaining = path[-1]
-        new = next((each for each in remaining if each in inside and each not in lowest), None)
-        if new is not None:
-            position[new] = lowest[new] = len(stack)
-            stack.append(new)
-            path.append((new, reversed(successors[new])))
-            continue
-        path.pop()
-        if node is not None:
-            open_ones = (lowest[each] for each in successors[node] if each in position)
-            lowest[node] = min(lowest[node], *open_ones, position[node])
-            if lowest[node] == position[node]:
-                component = stack[position[node] :]
-                del stack[position[node] :]
-                for each in component:
-                    del position[each]
-                yield component

@@ -10,4 +10,5 @@ class SimulationJob(NamedTuple):
     settings: Settings
     target: str
     units: tuple[str, ...]  # their bitcode
+    lds_strategies: tuple[str, ...]
     output: str

@@ -12,6 +12,8 @@ from wavecc.llvm.builder import Builder
 from wavecc.llvm.ir import Module
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Instruction, Opcode, Value, Variable
+from wavecc.passes.lds.placing import ADDRESS, static_size
+from wavecc.passes.lds.reach import variables_of
 from wavecc.passes.references import References
 
 TAG = "wavecc.lds"  # on that instruction, and on the stores into the variable
@@ -23,10 +25,6 @@ class Declared(NamedTuple):
     symbol: str
     size: int  # 0 if it is dynamic
     alignment: int
-
-
-def variables_of(module: Module) -> list[Variable]:
-    return [each for each in module.variables() if each.type.address_space == Space.LDS]
 
 
 def mark(module: Module, declared: list[Declared]) -> None:
@@ -63,9 +61,9 @@ def place(build: Builder) -> dict[Function, int]:
     module = build.module
     variables = variables_of(module)
     builder.expand_constant_users(variables)
-    sizes = {each: _static_size(each) for each in module.kernels()}
+    sizes = {each: static_size(each) for each in module.kernels()}
     # A kernel's own uses of dynamic LDS are left to the code generator.
-    dynamic = [each for each in variables if each.tag("absolute_symbol") is None]
+    dynamic = [each for each in variables if each.tag(ADDRESS) is None]
     uses = [(each, user) for each in dynamic for user in set(each.users())]
     in_code = [(each, user) for each, user in uses if isinstance(user, Instruction)]
     for variable, user in in_code:
@@ -78,14 +76,10 @@ def place(build: Builder) -> dict[Function, int]:
             if operand == variable:
                 user.set_operand(index, start)
     for variable in variables:
-        fixed = variable.tag("absolute_symbol")
+        fixed = variable.tag(ADDRESS)
         variable.replace_uses(_address(build, _UNPLACED if fixed is None else fixed))
     _lower_null(build)
     return sizes
-
-
-def _static_size(kernel: Function) -> int:
-    return int((kernel.attribute("amdgpu-lds-size") or "0").partition(",")[0])
 
 
 def _address(build: Builder, offset: int, space: int = Space.LDS) -> Value:

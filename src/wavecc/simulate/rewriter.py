@@ -179,7 +179,7 @@ class _Rewriter:
             self._refuse(call, f"a call of {callee.name}, which this file does not define")
             return
         if not isinstance(callee, Function | Alias):
-            number = self.signatures.setdefault(edits.signature_of(call), len(self.signatures))
+            number = self.signatures.setdefault(call.signature, len(self.signatures))
             address = build.as_integer(call.callee, build.i64)
             build.call_named(
                 "wavesim_check_callee", build.void, address, build.long(number), site()

@@ -10,12 +10,11 @@ from wavecc.llvm.builder import Builder
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.target_machine import TargetMachine, run_passes
 from wavecc.llvm.values import Function, Linkage
+from wavecc.passes.lds import reach, strategies
 from wavecc.passes.references import References
 from wavecc.simulate import lds, retargeting, rewriter, tables
 from wavecc.simulate.job import SimulationJob
 from wavecc.targets import processors
-
-LDS_LOWERING = "amdgpu-lower-module-lds"
 
 _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.ll")
 _TIDY = "always-inline,globaldce,function(early-cse)"  # nothing that would judge what may alias
@@ -30,10 +29,11 @@ def _translate(job: SimulationJob, module: Module) -> bool:
     context, settings = module.context, job.settings
     declared: list[lds.Declared] = []
     with TargetMachine(settings.triple, settings.cpu, settings.features, settings.level) as gpu:
-        for unit in (module, *map(context.read, job.units[1:])):
+        units = (module, *map(context.read, job.units[1:]))
+        for unit, strategy in zip(units, job.lds_strategies, strict=True):
             _check(unit)
             lds.mark(unit, declared)
-            lower_lds(unit, gpu)
+            lower_lds(unit, strategy, gpu, settings.cpu)
             if unit is not module:
                 module.absorb(unit)
     text = retargeting.for_cpu(_rewritten(module, _target(job), declared))
@@ -50,8 +50,10 @@ def _translate(job: SimulationJob, module: Module) -> bool:
     return True
 
 
-def lower_lds(unit: Module, gpu: TargetMachine) -> None:
-    gpu.run_passes(unit, LDS_LOWERING)
+def lower_lds(unit: Module, strategy: str, gpu: TargetMachine, cpu: str) -> None:
+    """As for the GPU, LLVM's pass has the last word."""
+    strategies.run(unit, strategy, cpu)
+    gpu.run_passes(unit, strategies.LLVMS_PASS)
 
 
 def _check(unit: Module) -> None:
@@ -77,7 +79,7 @@ def _rewritten(module: Module, target: tables.Target, declared: list[lds.Declare
     _drop_unused(module)
     edits.set_layout(module, retargeting.GPU_LAYOUT)
     callees = list(References(module).address_takers)
-    in_lds = lds.variables_of(module)
+    in_lds = dict.fromkeys(reach.variables_of(module))
     variables = [each for each in module.variables() if each.is_defined and each not in in_lds]
     numbers = {each: number for number, each in enumerate(variables, len(declared))}
     with Builder(module) as build:

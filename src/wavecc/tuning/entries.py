@@ -80,7 +80,8 @@ class TargetTuning(NamedTuple):
         return self.infers_bounds or self.beyond_clang is not None
 
     def without_inference(self) -> "TargetTuning":
-        return self._replace(flags={k: v for k, v in self.flags.items() if v != knobs.AUTO})
+        kept = {k: v for k, v in self.flags.items() if (k, v) != (knobs.BOUND, knobs.AUTO)}
+        return self._replace(flags=kept)
 
     @property
     def beyond_clang(self) -> str | None:
@@ -89,6 +90,8 @@ class TargetTuning(NamedTuple):
             return "--gpu-simulate"
         if self.entries:
             return "--gpu-settings"
+        if strategy := knobs.effective(self.flags).get(knobs.LDS):
+            return f"--gpu-{knobs.LDS}={strategy}"
         if not thresholds.needs_policy(self.flags):
             return None
         for name in (knobs.ALLOCA_CUTOFF, knobs.VECTOR_BONUS):

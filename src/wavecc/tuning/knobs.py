@@ -23,14 +23,16 @@ PROFILE = "inline-profile"
 BOUND = "max-threads-per-block"
 WAVES = "waves-per-eu"
 SCHEDULER = "scheduler"
+LDS = "lds"
 
-AUTO = "auto"
+AUTO, LLVM = "auto", "llvm"
+MODULE, POINTER, TABLE, CLONE = "module", "pointer", "table", "clone"
 UNLIMITED = "unlimited"  # an inline threshold that only a profile can set
 LARGEST = 2**31 - 1
 
 POLICY = (MULTIPLIER, ALLOCA_BONUS, ALLOCA_CUTOFF, VECTOR_BONUS)
 PROFILES: Mapping[str, Tuning] = {
-    "llvm": {},
+    LLVM: {},
     "tuned-2019": dict(zip(POLICY, (7, 1500, 256, 0), strict=True)),
     "legacy": dict(zip(POLICY, (9, 2200, 256, 150), strict=True)),
     "all": {INLINE: UNLIMITED, MAX_BLOCKS: 0},
@@ -51,7 +53,7 @@ class Knob(NamedTuple):
 
     @property
     def is_for_experts(self) -> bool:
-        return not self.is_attribute
+        return not self.is_attribute and self.name != LDS
 
     @property
     def is_switch(self) -> bool:
@@ -146,6 +148,14 @@ KNOBS = (
         is_attribute=True,
     ),
     Knob(
+        LDS,
+        f"How device functions reach their __shared__ variables (default: {LLVM})",
+        flags="--gpu-lds",
+        numbers=range(0),
+        words=(LLVM, AUTO, MODULE, POINTER, TABLE, CLONE),
+        is_threshold=False,
+    ),
+    Knob(
         WAVES,
         "The least waves for each SIMD, and optionally the most",
         numbers=range(1, 65),
@@ -169,9 +179,9 @@ def key(text: str) -> str:
 
 
 def effective(tuning: Tuning) -> dict[str, Setting]:
-    """With the profile's defaults in the profile's place."""
-    explicit = {name: value for name, value in tuning.items() if name != PROFILE}
-    return {**PROFILES[str(tuning.get(PROFILE, "llvm"))], **explicit}
+    """With the profile's defaults in the profile's place, and without what asks for nothing."""
+    explicit = {name: value for name, value in tuning.items() if name != PROFILE and value != LLVM}
+    return {**PROFILES[str(tuning.get(PROFILE, LLVM))], **explicit}
 
 
 def outranked(lower: Tuning, higher: Tuning) -> dict[str, Setting]:

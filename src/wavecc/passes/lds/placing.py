@@ -1,0 +1,86 @@
+"""Saying in IR that a variable lies at an address, and how much LDS a kernel has.
+
+A variable becomes one global for each address that it has, and not a field of one struct. LLVM then
+knows that they do not alias without a list of all the others on each access.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from wavecc.llvm import values
+from wavecc.llvm.builder import Builder
+from wavecc.llvm.types import Space, Type
+from wavecc.llvm.values import Function, Instruction, Value, Variable
+from wavecc.passes.lds import packing
+from wavecc.passes.lds.frames import Frame
+from wavecc.passes.lds.reach import Uses
+
+ADDRESS = "absolute_symbol"
+
+_SIZE = "amdgpu-lds-size"
+_USE = "ExplicitUse"
+
+
+def static_size(kernel: Function) -> int:
+    """After any lowering."""
+    return int((kernel.attribute(_SIZE) or "0").partition(",")[0])
+
+
+def users_by_function(variable: Variable) -> Iterator[tuple[Function, list[Instruction]]]:
+    found: dict[Function, list[Instruction]] = {}
+    for user in dict.fromkeys(variable.users()):
+        if isinstance(user, Instruction):
+            found.setdefault(user.function, []).append(user)
+    return iter(found.items())
+
+
+def substitute(users: Iterable[Instruction], old: Value, new: Value) -> None:
+    for user in users:
+        for index, operand in enumerate(user.operands()):
+            if operand == old:
+                user.set_operand(index, new)
+
+
+class Placer:
+    def __init__(self, build: Builder, uses: Uses) -> None:
+        self._build = build
+        self._uses = uses
+        self._placed: dict[tuple[Variable, int], Variable] = {}
+        self._reserves: dict[int, Variable] = {}
+
+    def pointer(self, variable: Variable, address: int) -> Value:
+        build, (size, alignment) = self._build, self._uses.shape[variable]
+        if not size:  # outside a kernel, LLVM would take any dynamic variable to lie at 0
+            return build.from_integer(build.word(address), variable.type)
+        if (variable, address) not in self._placed:
+            name = f"{variable.name}.at.{address}"
+            alignment = max(alignment, packing.free_alignment(address))
+            self._placed[variable, address] = self._at(
+                name, variable.value_type, address, alignment
+            )
+        return self._placed[variable, address]
+
+    def word(self, variable: Variable, address: int) -> Value:
+        """Made from the placed variable if there is one, so that its address is seen to escape."""
+        build, placed = self._build, self._placed.get((variable, address))
+        return build.as_integer(placed, build.i32) if placed else build.word(address)
+
+    def allot(self, kernel: Function, frame: Frame) -> None:
+        """LLVM may move private arrays into LDS, and counts only what the kernel itself names."""
+        build, byte = self._build, self._build.i32.integer(8)
+        build.move_to_entry(kernel)
+        if rest := frame.size - sum(self._uses.shape[each].size for each in frame.own):
+            if rest not in self._reserves:
+                self._reserves[rest] = self._at("wavecc.lds.reserve", byte.array(rest), 0, 1)
+            build.mention(_USE, self._reserves[rest])
+        if frame.dynamic_alignment:
+            name = f"llvm.amdgcn.{kernel.name}.dynlds"  # the code generator looks for this
+            start = build.variable(name, byte.array(0), Space.LDS, frame.dynamic_alignment, None)
+            start.set_tag(ADDRESS, frame.size, frame.size + 1)
+            build.mention(_USE, start)
+        if frame.size:
+            kernel.set_attribute(_SIZE, frame.size)
+
+    def _at(self, name: str, kind: Type, address: int, alignment: int) -> Variable:
+        placed = self._build.variable(name, kind, Space.LDS, alignment, values.poison(kind))
+        placed.set_tag(ADDRESS, address, address + 1)
+        return placed

@@ -1,0 +1,130 @@
+"""Which kernel reaches which LDS variable. A set of variables is a number, with a bit for each."""
+
+import functools
+import operator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from wavecc.llvm import values
+from wavecc.llvm.ir import Module
+from wavecc.llvm.types import Space
+from wavecc.llvm.values import Alias, Function, Global, InlineAssembly, Instruction, Value, Variable
+from wavecc.passes import graphs
+from wavecc.passes.lds.packing import Shape
+from wavecc.passes.references import Holders, References
+
+# In the call graph, a function, a signature for the calls through pointers of that type, or this.
+Node = int
+ANY_POINTER: Node = 0
+
+
+def variables_of(module: Module) -> list[Variable]:
+    return [each for each in module.variables() if each.type.address_space == Space.LDS]
+
+
+def union(sets: Iterable[int]) -> int:
+    return functools.reduce(operator.or_, sets, 0)
+
+
+class Uses:
+    """What each function names itself. This alone is quick to find."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.variables: list[Variable] = []  # those that are used
+        self.bit: dict[Variable, int] = {}
+        self.shape: dict[Variable, Shape] = {}
+        self.direct: defaultdict[Node, int] = defaultdict(int)
+        self.in_functions = self.in_initialisers = self.dynamic = 0
+        holders_of = Holders(module).of
+        for variable in variables_of(module):
+            if holders := {each for user in variable.users() for each in holders_of(user)}:
+                self._add(variable, holders)
+
+    def members(self, variables: int) -> Iterator[Variable]:
+        while variables:
+            lowest = variables & -variables
+            yield self.variables[lowest.bit_length() - 1]
+            variables ^= lowest
+
+    def _add(self, variable: Variable, holders: set[Global]) -> None:
+        bit = self.bit[variable] = 1 << len(self.variables)
+        self.variables.append(variable)
+        self.shape[variable] = Shape(self.module.size_of(variable.value_type), variable.alignment)
+        self.dynamic |= 0 if self.shape[variable].size else bit
+        for holder in holders:
+            self.direct[holder] |= bit
+            if not isinstance(holder, Function):
+                self.in_initialisers |= bit
+            elif not holder.is_kernel:
+                self.in_functions |= bit
+
+
+class Reach(Uses):
+    def __init__(self, module: Module, heeds_types: bool = True) -> None:
+        """LLVM does not heed the type of a call through a pointer."""
+        super().__init__(module)
+        self.kernels = module.kernels()
+        self.callees: defaultdict[Node, list[Node]] = defaultdict(list)
+        self.calls: defaultdict[Node, list[tuple[Instruction, Node]]] = defaultdict(list)
+        self.total: defaultdict[Node, int] = defaultdict(int)  # of all that a kernel reaches
+        if self.in_functions:
+            self._link_pointers(heeds_types)
+            self._link_calls()
+        for cycle in graphs.components(self.kernels, _Everything(), self.callees):
+            found = union(self.direct[each] | self.through_calls(each) for each in cycle)
+            self.total.update(dict.fromkeys(cycle, found))
+        self.live = set(graphs.closure(self.kernels, self.callees))
+
+    def through_calls(self, caller: Node) -> int:
+        return union(self.total[each] for each in self.callees[caller])
+
+    def callers_of(self, functions: Iterable[Node]) -> list[Function]:
+        """With themselves, and at any distance."""
+        callers = defaultdict(list)
+        for caller, callees in self.callees.items():
+            for each in callees:
+                callers[each].append(caller)
+        found = graphs.closure(functions, callers)
+        return [each for each in self.module.definitions() if each in found]
+
+    def _link_pointers(self, heeds_types: bool) -> None:
+        references = References(self.module)
+        for function in sorted(map(_function_of, references.address_takers), key=_name_of):
+            if function and not function.is_kernel:
+                self.callees[ANY_POINTER].append(function)
+                self.callees[function.value_type].append(function)
+        for caller in self.module.definitions() if self.callees else ():
+            for call in caller.calls():
+                if not _function_of(call.callee) and not isinstance(call.callee, InlineAssembly):
+                    self._link(call, call.signature if heeds_types else ANY_POINTER)
+
+    def _link_calls(self) -> None:
+        for symbol in (*self.module.functions(), *self.module.aliases()):
+            function = _function_of(symbol)
+            if function is None or function.intrinsic:
+                continue
+            if not function.is_defined:
+                self.callees[function].append(ANY_POINTER)
+            for user in dict.fromkeys(symbol.users()):
+                if isinstance(user, Instruction) and user.is_call and user.callee == symbol:
+                    self._link(user, function)
+
+    def _link(self, call: Instruction, callee: Node) -> None:
+        self.calls[call.function].append((call, callee))
+        self.callees[call.function].append(callee)
+
+
+class _Everything:
+    def __contains__(self, _: object) -> bool:
+        return True
+
+
+def _function_of(symbol: Value) -> Function | None:
+    while isinstance(symbol, Alias):
+        symbol = values.origin(symbol.target)
+    return symbol if isinstance(symbol, Function) else None
+
+
+def _name_of(function: Function | None) -> str:
+    return function.name if function else ""
