@@ -1,7 +1,9 @@
 """Programs that check themselves, with their kernels run on the CPU."""
 
+import re
+
 import pytest
-from harness import KERNEL, ROOT, RUNTIME
+from harness import KERNEL, ROOT, RUNTIME, llvm_tool
 
 from wavecc.tuning.knobs import PROFILES
 
@@ -67,10 +69,37 @@ def test_the_default_bound_is_honoured(work):
     assert work.run("./a.out").stdout == "hipErrorLaunchFailure\n"
 
 
-def test_a_program_with_openmp_starts(work):
-    work.write("a.hip", "#include <omp.h>\nint main() { return omp_get_max_threads() - 3; }")
-    work.run(*SIMULATE, "-fopenmp", "a.hip")
-    work.run("./a.out", OMP_NUM_THREADS=3)
+def test_linked_by_lld_with_an_archive_openmp_and_a_plugin(work):
+    work.write("plugin.hip", KERNEL + 'extern "C" void set(int *x) { kernel<<<1, 1>>>(x); }')
+    work.run(*SIMULATE, "-fPIC", "-shared", "plugin.hip", "-o", "plugin.so")
+    work.write("plain.cpp", "int hundred() { return 100; }")
+    work.run("g++", "-c", "plain.cpp")
+    work.run("ar", "rc", "plain.a", "plain.o")
+    work.write(
+        "a.hip",
+        RUNTIME
+        + """#include <dlfcn.h>
+#include <omp.h>
+int hundred();
+__global__ void add(int *x, int n) { *x += n; }
+int main() {
+  int *x;
+  (void)hipMallocManaged(&x, sizeof *x);
+  ((void (*)(int *))dlsym(dlopen("./plugin.so", RTLD_NOW), "set"))(x);
+  add<<<1, 1>>>(x, hundred() + omp_get_max_threads());
+  return *x;
+}""",
+    )
+    work.run(*SIMULATE, "-fopenmp", "-fuse-ld=lld", "a.hip", "plain.a")
+    work.run("./a.out", OMP_NUM_THREADS=20, status=121)
+
+
+def test_a_fence_for_the_whole_gpu_is_one_for_the_cpu(work):
+    work.write(
+        "a.hip", RUNTIME + "__global__ void k(int *x) { *x = 1; __threadfence(); x[1] = 2; }"
+    )
+    work.run(*SIMULATE, "-c", "a.hip")
+    assert re.search("mfence|lock", work.run(llvm_tool("llvm-objdump"), "-d", "a.o").stdout)
 
 
 def test_what_it_cannot_run_is_refused_by_name(work):
@@ -95,7 +124,7 @@ def test_an_unknown_runtime_call_is_refused_by_name(work):
     work.write("a.hip", RUNTIME + "int main() { hipGraph_t it; return hipGraphCreate(&it, 0); }")
     said = work.run(*SIMULATE, "a.hip", "-lamdhip64", status=1).stderr
     assert "hipGraphCreate" in said
-    assert "the simulator cannot run a hip* function that is undefined here" in said
+    assert "if a hip* function is undefined here, the simulator cannot run it" in said
 
 
 @pytest.mark.parametrize("flag", ["-fgpu-rdc", "-mcode-object-version=4", "--cuda-device-only"])

@@ -16,7 +16,10 @@ REPORTS = {
     "pastVariable": "offset 32 of 'table', which has 32 bytes",
     "pastDynamicLds": "outside the kernel's LDS allocation of 16 bytes (0 static, 16 dynamic)",
     "pastLds": "a read of 4 bytes at LDS offset 80 is outside",
-    "intoNeighbour": "overlap the LDS of another variable",
+    "intoNeighbour": "which has 32 bytes, makes it overlap other LDS",
+    "atomicIntoNeighbour": "makes it overlap other LDS",
+    "pastSymbol": "it covers bytes 32 to 35 of an allocation of 32",
+    "lockInOneWave": "deadlock",
     "pastArray": "outside a private array of 200 bytes",
     "neverSet": "deadlock",
     "asserts": "assertion `!STRAY' failed",
@@ -27,7 +30,7 @@ REPORTS = {
 
 def test_each_fault_is_reported_with_its_place(work):
     work.run("wavecc", "-g", *FLAGS)
-    assert work.run("./a.out", "none").stdout == "ok\n"
+    assert work.run("./a.out", "none", WAVECC_SIMULATE_PATIENCE=0.05).stdout == "ok\n"
     lines = FAULTY.read_text().splitlines()
     for kernel, report in REPORTS.items():
         said = work.run("./a.out", kernel, WAVECC_SIMULATE_PATIENCE=0.05, status=1).stderr

@@ -9,7 +9,7 @@
 #define KERNEL(name) __global__ void name(int *cells, int wrong = 1)
 #define STRAY (wrong * (threadIdx.x == 5 && blockIdx.x == 1))
 
-__device__ int table[8];
+__device__ int table[8], nextTable[8];
 
 __device__ __noinline__ int read(const int *cell) { return *cell; }
 __device__ __noinline__ int descend(volatile int *depth) {
@@ -40,6 +40,31 @@ KERNEL(intoNeighbour) {
   __syncthreads();
   cells[0] = first[cells[1]] + second[cells[1]];
 }
+KERNEL(atomicIntoNeighbour) {
+  __shared__ int left[8], right[8];
+  left[threadIdx.x] = right[threadIdx.x] = 0;
+  atomicAdd(&left[threadIdx.x + 3 * STRAY], 1), atomicAdd(&right[threadIdx.x + 3 * STRAY], 1);
+  cells[0] = left[cells[1]] + right[cells[1]];
+}
+KERNEL(pastSymbol) { (*reinterpret_cast<int **>(cells + 6))[7 + STRAY] = 0; }
+KERNEL(lockInOneWave) {
+  __shared__ int lock;
+  lock = 0;
+  if (wrong && blockIdx.x == 1 && threadIdx.x / 2 == 2) {
+    while (atomicCAS(&lock, 0, STRAY + 1))
+      ;
+    ++cells[0];
+    atomicExch(&lock, 0);
+  }
+}
+KERNEL(longButFinite) {
+  int sum = 0;
+  for (int round = 0; round < 200000; ++round)
+    sum += *static_cast<volatile int *>(cells + 1);
+  for (const long start = wall_clock64(); wall_clock64() - start < 10000000;)
+    __builtin_amdgcn_s_sleep(1);
+  cells[0] = sum;
+}
 KERNEL(pastArray) {
   int own[50] = {};
   own[49 + STRAY] = 1;
@@ -62,9 +87,11 @@ int main(int, char **arguments) {
   CHECK(hipFree(gone) == hipSuccess);
   reinterpret_cast<int **>(cells)[1] = gone;
   reinterpret_cast<int **>(cells)[2] = &onHost;
+  CHECK(hipGetSymbolAddress(reinterpret_cast<void **>(cells + 6), table) == hipSuccess);
 #define RUN(name)                                                                                  \
   if (!std::strcmp(arguments[1], #name) || !std::strcmp(arguments[1], "none"))                     \
   name<<<3, 8, 16>>>(cells, std::strcmp(arguments[1], "none") != 0), cells[1] = 0
+  RUN(pastSymbol);
   RUN(pastTheEnd);
   RUN(beforeTheStart);
   RUN(freed);
@@ -73,6 +100,9 @@ int main(int, char **arguments) {
   RUN(pastDynamicLds);
   RUN(pastLds);
   RUN(intoNeighbour);
+  RUN(atomicIntoNeighbour);
+  RUN(lockInOneWave);
+  RUN(longButFinite);
   RUN(pastArray);
   RUN(neverSet);
   RUN(asserts);

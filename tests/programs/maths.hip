@@ -3,6 +3,8 @@
 
 #include <hip/hip_fp16.h>
 
+#include <cfenv>
+
 #include "check.h"
 
 constexpr int kFunctions = 9;
@@ -45,7 +47,19 @@ __global__ void corners(int *out, float huge, int zero) {
   out[7] = 100 * __expf(zero + 1) + __mul24(zero - 3, 1000);
 }
 
+__global__ void divide(float *x) { x[0] /= x[1]; }
+
+static void checkThatTheHostsRoundingStaysOut() {
+  float *x = shared<float>(2);
+  x[0] = 1, x[1] = 3;
+  std::fesetround(FE_DOWNWARD);
+  divide<<<1, 1>>>(x);
+  CHECK(std::fegetround() == FE_DOWNWARD && __builtin_bit_cast(int, x[0]) == 0x3EAAAAAB);
+  std::fesetround(FE_TONEAREST);
+}
+
 void checkMaths() {
+  checkThatTheHostsRoundingStaysOut();
   checkFunctions<float>(1e-6);
   checkFunctions<double>(1e-14);
   int *out = shared<int>(8);

@@ -65,6 +65,34 @@ template <class Cell> __global__ void reduce(int *sums) {
     sums[blockIdx.x] = view[t];
 }
 
+struct Triple {
+  int parts[3];
+};
+
+// All lanes of a wave read before any writes, and do one atomic before any does the next.
+__global__ void inStep(int *out, int part) {
+  __shared__ Triple triples[33];
+  __shared__ int count;
+  const int t = threadIdx.x;
+  triples[t] = {{t, t, t}};
+  count = 0;
+  __syncthreads();
+  triples[t + 1] = triples[t];
+  atomicAdd(&count, 1);
+  out[t] = 100 * atomicMax(&count, 0);
+  __syncthreads();
+  out[t] += triples[t + 1].parts[part];
+}
+
+// The first wave waits for the last, by plain loads and a fence.
+__global__ void handOver(int *flag) {
+  if (threadIdx.x == 64)
+    flag[0] = 1;
+  while (!flag[0])
+    __threadfence_block();
+  flag[1] = 7;
+}
+
 // Each block waits for the one after it, so all must be in flight together.
 __global__ void chain(volatile int *links) {
   if (threadIdx.x == 0) {
@@ -126,6 +154,12 @@ void checkWaves(int size) {
     for (int block = 0; block < 9; ++block)
       CHECK(sums[block] == 255 * 128 + 256 * block);
   }
+
+  int *out = shared<int>(32), *flag = shared<int>(2);
+  inStep<<<1, 32>>>(out, 1);
+  handOver<<<1, 65>>>(flag);
+  finish();
+  CHECK(out[0] == 3200 && out[30] == 3230 && flag[1] == 7);
 
   int *links = shared<int>(41);
   chain<<<40, 96>>>(links);

@@ -14,6 +14,7 @@ _UNKNOWN_SHAPE = Declined("clang's jobs are not the usual ones of a HIP compile"
 class DeviceJobs(NamedTuple):
     entry_id: str
     compile: Cc1
+    unbundlers: tuple[Argv, ...]
     link: Argv
     code_object: str
 
@@ -57,14 +58,17 @@ def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> HipJobs | None:
         return None
     entry_ids = ",".join(_values(bundler, "-targets=")).split(",")
     inputs = _values(bundler, "-input=")
-    if len(entry_ids) != len(inputs) or len(earlier) < 2 * (len(inputs) - 1):
+    if len(entry_ids) != len(inputs):
         return None
     devices = []
     for entry_id, code_object in reversed(list(zip(entry_ids, inputs, strict=True))[1:]):
-        link, compile_job = earlier.pop(), cc1.parse(earlier.pop())
+        link, unbundlers = earlier.pop() if earlier else (), list[Argv]()
+        while earlier and "-unbundle" in earlier[-1] and "-type=a" in earlier[-1]:
+            unbundlers.insert(0, earlier.pop())
+        compile_job = cc1.parse(earlier.pop()) if earlier else None
         if not compile_job or compile_job.output not in link or output_of(link) != code_object:
             return None
-        devices.append(DeviceJobs(entry_id, compile_job, link, code_object))
+        devices.append(DeviceJobs(entry_id, compile_job, tuple(unbundlers), link, code_object))
     return HipJobs(tuple(reversed(devices)), bundler, entry_ids[0], host)
 
 

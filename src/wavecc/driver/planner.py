@@ -47,7 +47,7 @@ def plan(
     command = clang_command.build(request, toolchain, scratch)
     library = _simulator_library(request, toolchain, scratch)
     if library:
-        command += ("-no-hip-rt", "-Xlinker", library.output, *simulator.LIBRARIES)
+        command += ("-no-hip-rt", "-Xlinker", library.output, *simulator.LINK_FLAGS)
     variables = clang_command.variables(toolchain, environ)
     cache = header_cache.from_environment(environ)
 
@@ -205,7 +205,8 @@ class _Maker(NamedTuple):
             back_end, tuning = chosen, tuning.without_inference()
         job = tuning_flags.for_job(jobs.compile, tuning)
         front_end = self._pass(target, job, lists, may_reorder=isinstance(back_end, BackEndJob))
-        return Device(front_end, back_end, tuning, jobs.link, jobs.code_object, jobs.entry_id)
+        linking = (jobs.unbundlers, jobs.link, jobs.code_object, jobs.entry_id)
+        return Device(front_end, back_end, tuning, *linking)
 
     def _pass(
         self, target: str, job: Cc1, lists: tuple[str, ...], may_reorder: bool = True

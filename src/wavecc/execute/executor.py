@@ -35,7 +35,7 @@ def execute(
     else:
         ok = _run_plan(plan, say, listener, prepare_link)
     if not ok and plan.library and os.path.exists(plan.library.output):
-        say(Notice("note", "the simulator cannot run a hip* function that is undefined here"))
+        say(Notice("note", "if a hip* function is undefined here, the simulator cannot run it"))
     return ok
 
 

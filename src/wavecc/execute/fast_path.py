@@ -76,9 +76,13 @@ async def front_end(
 async def link(device: Device, attempt: Attempt, journal: Journal) -> Attempt:
     if not attempt.ok:
         return attempt
-    linked = await journal.run("link", (*device.link, *attempt.objects[1:]))
-    stderr = attempt.done.stderr + linked.stderr
-    return attempt._replace(done=linked._replace(stderr=stderr))
+    jobs = [("unbundle", each) for each in device.unbundlers]
+    for step, argv in (*jobs, ("link", (*device.link, *attempt.objects[1:]))):
+        done = await journal.run(step, argv)
+        attempt = attempt._replace(done=done._replace(stderr=attempt.done.stderr + done.stderr))
+        if not done.ok:
+            break
+    return attempt
 
 
 async def _header(each: Pass, cache: HeaderCache | Declined, journal: Journal) -> Entry | Declined:

@@ -27,6 +27,7 @@ class Device(NamedTuple):
     front_end: Pass
     back_end: BackEndJob | Declined
     tuning: TargetTuning
+    unbundlers: tuple[tuple[str, ...], ...]  # they take device code out of the archives to link
     link: tuple[str, ...]
     code_object: str
     entry_id: str

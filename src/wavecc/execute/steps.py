@@ -106,7 +106,7 @@ def _compile_lines(plan: Plan, job: HipCompile) -> list[str]:
             lines.append(f"{label} back end by plain clang: {device.back_end.reason}")
         else:
             lines.append(f"{label} back end in libLLVM: {describe(device, device.back_end)}")
-        lines += [f"{label} link", quote(device.link)]
+        lines += [f"{label} link", *map(quote, device.unbundlers), quote(device.link)]
         lines += [f"{label} rewrite for the simulator"] * device.tuning.is_simulated
     entries = " ".join(device.entry_id for device in job.devices)
     lines.append(f"# {job.source}: bundle {entries}")

@@ -13,6 +13,7 @@ from wavecc.llvm.values import Function, Instruction, Linkage, Value, Variable
 
 UNORDERED, RELAXED = 1, 2  # LLVMAtomicOrdering
 
+_SUMS = (1, 2)  # LLVMAtomicRMWBinOp
 _VALUE_MAP_BYTES = 256  # it has 64
 _calloc = ctypes.CDLL(None).calloc
 _calloc.restype, _calloc.argtypes = ctypes.c_void_p, (ctypes.c_size_t, ctypes.c_size_t)
@@ -50,6 +51,10 @@ def is_atomic(load_or_store: Instruction) -> bool:
     return bool(api.GetOrdering(load_or_store))
 
 
+def adds_integers(atomic_update: Instruction) -> bool:
+    return api.GetAtomicRMWBinOp(atomic_update) in _SUMS
+
+
 def make_atomic(load_or_store: Instruction, alignment: int, ordering: int = RELAXED) -> None:
     api.SetOrdering(load_or_store, ordering)
     set_alignment(load_or_store, alignment)
@@ -63,9 +68,13 @@ def set_alignment(instruction: Instruction, alignment: int) -> None:
     api.SetAlignment(instruction, alignment)
 
 
-def make_writable(variable: Variable) -> None:
+def make_writable(variable: Variable, section: str) -> None:
     api.SetGlobalConstant(variable, False)
-    api.SetSection(variable, b"")
+    api.SetSection(variable, section.encode())
+
+
+def is_zero(constant: Value) -> bool:
+    return bool(api.IsNull(constant)) or constant.is_undefined
 
 
 def make_ordinary(kernel: Function) -> None:

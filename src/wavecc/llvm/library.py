@@ -51,10 +51,10 @@ _DECLARATIONS = {
     "-pusu": "RemoveCallSiteStringAttribute RemoveStringAttributeAtIndex",
     "-puu": "RemoveCallSiteEnumAttribute RemoveEnumAttributeAtIndex",
     "bPzpbb": "expandConstantUsers",
-    "ip": """GetConstOpcode GetDiagInfoSeverity GetInstructionOpcode GetLinkage GetNumOperands
-        GetOrdering GetTypeKind GetUnnamedAddress GetValueKind GetVisibility GetVolatile
-        IsDeclaration IsExternallyInitialized IsGlobalConstant IsStringAttribute IsUndef
-        StripModuleDebugInfo""",
+    "ip": """GetAtomicRMWBinOp GetConstOpcode GetDiagInfoSeverity GetInstructionOpcode GetLinkage
+        GetNumOperands GetOrdering GetTypeKind GetUnnamedAddress GetValueKind GetVisibility
+        GetVolatile IsDeclaration IsExternallyInitialized IsGlobalConstant IsNull IsStringAttribute
+        IsUndef StripModuleDebugInfo""",
     "ipiP": "VerifyModule",
     "ipp": "LinkModules2",
     "ippPP": "ParseIRInContext2",

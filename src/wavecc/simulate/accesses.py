@@ -105,14 +105,16 @@ class Accesses:
             return build.call_named(
                 "sim.private", build.pointer, build.as_integer(pointer, build.i32)
             )
+        if writes and (number := instruction.tag(lds.TAG)) is not None:
+            start, limit = self._lds_starts[number], self._declared[number].size
+            local = pointer
+            if space != Space.LDS:
+                local = build.from_integer(self._offset_of(pointer, Space.LDS), start.type)
+            self._within_variable(local, start, size, limit, how, number, site)
         if space == Space.LDS:
             offset = build.as_integer(pointer, build.i32)
-            found = build.call_named("sim.lds", build.pointer, offset, size, how, site())
-            if (number := instruction.tag(lds.TAG)) is not None:
-                start, limit = self._lds_starts[number], self._declared[number].size
-                self._within_variable(pointer, start, size, limit, how, number, site)
-            return found
-        if isinstance(origin, Variable):
+            return build.call_named("sim.lds", build.pointer, offset, size, how, site())
+        if isinstance(origin, Variable) and origin in self._numbers:
             limit = build.module.size_of(origin.value_type)
             self._within_variable(pointer, origin, size, limit, how, self._numbers[origin], site)
         elif access.space != Space.PRIVATE and not _is_hidden_argument(origin):

@@ -15,9 +15,11 @@ from wavecc.llvm.values import Function, Instruction, Opcode, Value, Variable
 from wavecc.passes.lds.placing import ADDRESS, static_size
 from wavecc.passes.lds.reach import variables_of
 from wavecc.passes.references import References
+from wavecc.simulate import operations
 
 TAG = "wavecc.lds"  # on that instruction, and on the stores into the variable
 
+_DERIVING = (Opcode.ELEMENT_POINTER, Opcode.ADDRESS_SPACE_CAST)
 _UNPLACED = 1 << 30  # beyond any allocation, so an access is reported
 
 
@@ -50,10 +52,10 @@ def _stores_into(variable: Variable) -> Iterable[Instruction]:
         for user in set(pointer.users()):
             if not isinstance(user, Instruction | values.Expression):
                 continue
-            if user.opcode == Opcode.ELEMENT_POINTER and user.type.is_pointer:
+            if user.opcode in _DERIVING and user.type.is_pointer:
                 pointers.append(user)
-            elif user.opcode == Opcode.STORE and user.operand(1) == pointer:
-                yield Instruction(user)
+            elif isinstance(user, Instruction) and operations.destination_of(user) == pointer:
+                yield user
 
 
 def place(build: Builder) -> dict[Function, int]:

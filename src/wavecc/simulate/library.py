@@ -8,7 +8,9 @@ from wavecc.toolchain.sdk import Sdk
 
 FOLDER = os.path.join(os.path.dirname(__file__), "runtime")
 FLAGS = ("-std=c++17", "-O2", "-fPIC", "-fno-exceptions", "-D__HIP_PLATFORM_AMD__")
-LIBRARIES = ("-pthread", "-lm")
+# A library that is loaded later must use the program's runtime, and not its own copy.
+_EXPORTED = ("hip*", "__hip*", "wavesim_*", "wavecc_link_*")
+LINK_FLAGS = ("-pthread", "-lm", *(f"-Wl,--export-dynamic-symbol={each}" for each in _EXPORTED))
 
 
 class Library(NamedTuple):

@@ -2,15 +2,16 @@
 
 On a GPU they move in step, so one lane sees what another wrote to LDS an instruction earlier.
 Here each runs ahead alone. So a wave meets before each LDS access that conflicts with one since
-the last barrier, and at the end of each iteration of a loop in which it meets.
+the last barrier, at the end of each iteration of a loop in which it meets, and after a loop that
+may wait for another thread.
 """
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.llvm.types import Space
-from wavecc.llvm.values import Block, Function, Instruction, Value
-from wavecc.simulate import flow
+from wavecc.llvm.values import Block, Function, Instruction, Opcode, Value
+from wavecc.simulate import flow, polling
 from wavecc.simulate.flow import Loop
 from wavecc.simulate.operations import READS, UPDATES, WRITES, Operation, Role
 
@@ -25,7 +26,8 @@ class Schedule(NamedTuple):
     meets: set[Instruction]  # the wave meets before these
     meets_if_lds: set[Instruction]  # and before these if their pointer turns out to be into LDS
     waiting_loops: set[Loop[Block]]
-    in_loops: set[Block]
+    polls: set[Instruction]
+    exits: set[Block]  # of loops that may wait; the wave meets at their start
 
 
 class Planner:
@@ -39,9 +41,9 @@ class Planner:
         successors = {block: block.successors() for block in body}
         order = flow.order(next(iter(body)), successors)
         loops = [each for each in order if isinstance(each, Loop)]
-        in_loops = set().union(*(each.members for each in loops))
-        schedule = Schedule(order, set(), set(), set(), in_loops)
-        meeting, ends_met = set(), set()
+        polls, exits = self._waiting(function, loops, successors)
+        schedule = Schedule(order, set(), set(), set(), polls, exits)
+        meeting, ends_met = set(exits), set()
         for block, pending in self._pending_at_entry(function, successors).items():
             certain = self._plan_block(body[block], pending, schedule)
             meeting |= {block} if certain else set()
@@ -54,6 +56,27 @@ class Planner:
                 schedule.waiting_loops.add(loop)
         return schedule
 
+    def _waiting(
+        self,
+        function: Function,
+        loops: Sequence[Loop[Block]],
+        successors: Mapping[Block, Sequence[Block]],
+    ) -> tuple[set[Instruction], set[Block]]:
+        body = self._bodies[function]
+        calling = {x for x in body if any(map(self._is_loud_call, body[x]))}
+        ordering = calling | {x for x, each in body.items() if _has_own_fence(each)}
+        fenced = set().union(*(each.members for each in loops if each.members & ordering))
+        in_loops = set().union(*(each.members for each in loops))
+        polls = polling.polls(body, in_loops if function.is_kernel else body, fenced)
+        waiting = calling | {each.block for each in polls}
+        left = (each.members for each in loops if each.members & waiting)
+        return polls, {
+            x for each in left for block in each for x in successors[block] if x not in each
+        }
+
+    def _is_loud_call(self, operation: Operation) -> bool:
+        return operation.role is Role.CALLS and self._may_meet(operation.callee)
+
     def _may_meet(self, callee: Value | None) -> bool:
         return callee not in self._quiet
 
@@ -61,14 +84,14 @@ class Planner:
         return sum({each.effect for each in operation.accesses if each.space in self._spaces})
 
     def _quiet_functions(self) -> set[Value]:
-        """Those that never meet and never touch LDS, nor call one that does."""
+        """Those that never meet, poll or touch LDS, nor call one that does."""
         callers: dict[Value | None, list[Function]] = {}
         loud: list[Value | None] = []
         for function, body in self._bodies.items():
             for each in (operation for block in body.values() for operation in block):
                 if each.role is Role.CALLS and each.callee in self._bodies:
                     callers.setdefault(each.callee, []).append(function)
-                elif each.role is not Role.NONE or self._effects(each):
+                elif each.role is not Role.NONE or self._effects(each) or polling.sees_others(each):
                     loud.append(function)
         quiet: set[Value] = set(self._bodies)
         while loud:
@@ -101,7 +124,7 @@ class Planner:
         for each in operations:
             if each.role is Role.BARRIER:
                 kept = added = 0
-            elif each.role is Role.CALLS and self._may_meet(each.callee):
+            elif self._is_loud_call(each):
                 added = _ALL
             added |= self._effects(each)
         return lambda pending: pending & kept | added
@@ -124,11 +147,16 @@ class Planner:
             elif conflicts:
                 schedule.meets_if_lds.add(each.instruction)
                 certain.append(False)
-            elif each.role is Role.CALLS and self._may_meet(each.callee):
+            elif self._is_loud_call(each):
                 certain.append(False)
                 pending = _ALL
             pending |= effects
         return certain
+
+
+def _has_own_fence(operations: Sequence[Operation]) -> bool:
+    fences = (index for index, each in enumerate(operations) if each.opcode == Opcode.FENCE)
+    return not all(_is_at_barrier(operations, index) for index in fences)
 
 
 def _is_at_barrier(operations: Sequence[Operation], index: int) -> bool:

@@ -11,7 +11,7 @@ from wavecc.simulate import intrinsics
 
 COPIES = ("llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove")
 FILLS = ("llvm.memset", "llvm.memset.inline")
-READS, WRITES, UPDATES = 1, 2, 4  # an atomic update is neither of the others
+READS, WRITES, UPDATES = 1, 2, 4  # updates give the same result in any order
 
 _ADJUSTED = (
     *(Opcode.ALLOCA, Opcode.ADDRESS_SPACE_CAST, Opcode.ELEMENT_POINTER, Opcode.FREEZE),
@@ -64,14 +64,14 @@ def of_block(module: Module, block: values.Block) -> list[Operation]:
     return found
 
 
-def polls(operation: Operation) -> bool:
-    """Whether a loop could wait for another thread by it."""
-    instruction, opcode = operation.instruction, operation.opcode
-    if opcode not in _ACCESSING or operation.accesses[0].space == Space.PRIVATE:
-        return False
-    if opcode == Opcode.LOAD:
-        return instruction.is_volatile or edits.is_atomic(instruction)
-    return any(True for _ in instruction.users())
+def destination_of(instruction: Instruction) -> Value | None:
+    """The pointer through which it writes."""
+    if instruction.is_call:
+        callee = instruction.callee
+        writes = isinstance(callee, Function) and callee.intrinsic in (*COPIES, *FILLS)
+    else:
+        writes = instruction.opcode in _ACCESSING and instruction.opcode != Opcode.LOAD
+    return instruction.operand(int(instruction.opcode == Opcode.STORE)) if writes else None
 
 
 def _call(call: Instruction) -> Operation:
@@ -96,7 +96,9 @@ def _load_or_store(module: Module, instruction: Instruction, opcode: int) -> Ope
     elif opcode == Opcode.STORE:
         operand, kind, effect = 1, instruction.operand(0).type, WRITES
     else:
-        operand, kind, effect = 0, instruction.operand(1).type, UPDATES
+        operand, kind = 0, instruction.operand(1).type
+        is_sum = opcode == Opcode.ATOMIC_UPDATE and edits.adds_integers(instruction)
+        effect = UPDATES if is_sum and not any(True for _ in instruction.users()) else WRITES
     access = _access(instruction, operand, module.stored_size_of(kind), effect)
     orders = instruction.is_volatile and access.space != Space.PRIVATE
     return Operation(instruction, opcode, Role.ORDERS if orders else Role.NONE, (access,))

@@ -19,9 +19,11 @@ GPU_LAYOUT = (
 
 # x86-64 has two address spaces with pointers of 32 bits.
 _SPACES = {"addrspace(3)": "addrspace(271)", "addrspace(5)": "addrspace(270)"}
-# Strings match first, so that nothing inside one is touched.
+# Strings match first, so that nothing inside one is touched. x86-64 would take the scope of the
+# whole GPU to be that of one thread, and leave its fences out.
 _CHANGED = re.compile(
     r'"[^"]*"|addrspace\([35]\)|(?<= )(?:fast|nnan|ninf|nsz|arcp|contract|afn|reassoc) '
+    r'|syncscope\("(?:agent|agent-one-as|one-as)"\) '
 )
 _ATTRIBUTES = re.compile(r"^(attributes #\d+ = ).*", re.MULTILINE)
 _HEADER = re.compile(r"^target (?:triple|datalayout) = .*", re.MULTILINE)

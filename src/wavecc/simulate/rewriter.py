@@ -105,9 +105,10 @@ class _Rewriter:
                 self._refuse(next(function.instructions()), "a byval parameter")
         for item in schedule.order:
             if not isinstance(item, Loop):
-                may_wait = item in schedule.in_loops or not function.is_kernel
+                if item in schedule.exits:
+                    self._meet_at_start(item)
                 for operation in body[item]:
-                    self._touch(operation, schedule, may_wait)
+                    self._touch(operation, schedule)
             elif item in schedule.waiting_loops:
                 self._end_iteration(item)
         # Accesses were judged by what their pointers are made from, so that changes last.
@@ -119,7 +120,7 @@ class _Rewriter:
     def _site_of(self, instruction: Instruction) -> Site:
         return functools.cache(lambda: self._build.word(self.sites.add(instruction)))
 
-    def _touch(self, operation: Operation, schedule: Schedule, may_wait: bool) -> None:
+    def _touch(self, operation: Operation, schedule: Schedule) -> None:
         """All that may wait. It gets its sites in the schedule's order."""
         build, instruction = self._build, operation.instruction
         site = self._site_of(instruction)
@@ -127,7 +128,7 @@ class _Rewriter:
         if instruction in schedule.meets:
             build.call_named("wavesim_meet", build.void, site())
         if operation.accesses:
-            polls = may_wait and operations.polls(operation)
+            polls = instruction in schedule.polls
             self.polls |= polls
             if not self._accesses.redirect(
                 operation, instruction in schedule.meets_if_lds, polls, site
@@ -190,13 +191,18 @@ class _Rewriter:
         build.move_before(call.following)
         build.call_named("wavesim_leave", build.void)
 
+    def _meet_at_start(self, block: Block) -> None:
+        build, first = self._build, _after_phis(block)
+        build.move_before(first)
+        build.call_named("wavesim_meet", build.void, self._site_of(first)())
+
     def _end_iteration(self, loop: Loop[Block]) -> None:
         build, head = self._build, loop.head
         site = self._site_of(head.terminator)()
         build.move_before(next(head.instructions()))
         sources = head.predecessors()
         chosen = build.phi([(site if x in loop.members else build.word(0), x) for x in sources])
-        build.move_before(next(each for each in head.instructions() if each.opcode != Opcode.PHI))
+        build.move_before(_after_phis(head))
         build.call_named("sim.end_iteration", build.void, chosen)
 
     def _refuse(self, instruction: Instruction, what: str) -> None:
@@ -209,6 +215,10 @@ class _Rewriter:
         site: Value = build.word(self.sites.add(instruction, f": {what}"))
         build.call_named("wavesim_refuse", build.void, site)
         instruction.replace(None if instruction.type.is_void else values.poison(instruction.type))
+
+
+def _after_phis(block: Block) -> Instruction:
+    return next(each for each in block.instructions() if each.opcode != Opcode.PHI)
 
 
 def _is_call_at_site(operation: Operation) -> bool:

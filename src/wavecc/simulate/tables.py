@@ -18,6 +18,7 @@ from wavecc.simulate.rewriter import Rewritten
 _VERSION = 1
 _ANNOUNCE = "wavecc_link_this_with_gpu_simulate"
 _ARGUMENT_ALIGNMENT = 64
+_GAP = 256
 _LIBRARY_STACK, _RECURSION_STACK, _MOST_CALL_STACK = 64 << 10, 128 << 10, 2 << 20
 _NO_ROW = 1 << 24  # beyond any table, so reading it is reported
 
@@ -43,7 +44,7 @@ def describe(module: Module, target: Target, contents: Contents, rewritten: Rewr
     for each in contents.variables:
         name, size = each.name, module.size_of(each.value_type)
         variables.append(table.variable(name, table.address(each), size))
-        edits.make_writable(each)
+        table.isolate(each)
     callees = [
         [f"i64 {table.address(each)}", f"i64 {rewritten.signatures.get(each.value_type, -1)}"]
         for each in contents.callees
@@ -72,6 +73,7 @@ class _Table:
         self._module = module
         self._lines: list[str] = []
         self._names: dict[Global, str] = {}
+        self._kept: list[str] = []
 
     def adopt(self, symbol: Global) -> str:
         if symbol not in self._names:
@@ -80,6 +82,17 @@ class _Table:
             symbol.rename(name)
             self._names[symbol] = f"@{name}"
         return self._names[symbol]
+
+    def isolate(self, variable: Variable) -> None:
+        """With a gap after it, so that an access past its end lands in no other."""
+        is_zero = edits.is_zero(variable.initialiser or variable)
+        section = f"{'.bss' if is_zero else '.data'}.gpu.{len(self._kept)}"
+        edits.make_writable(variable, section)
+        self._keep(f'[{_GAP} x i8] zeroinitializer, section "{section}"')
+
+    def _keep(self, value: str) -> None:
+        self._kept.append(f"@kept.{len(self._kept)}")
+        self._lines.append(f"{self._kept[-1]} = private global {value}")
 
     def address(self, symbol: Global) -> str:
         return f"ptrtoint ({symbol.type.text} {self.adopt(symbol)} to i64)"
@@ -149,14 +162,16 @@ class _Table:
 
     def finish(self, fields: Sequence[str]) -> str:
         module = self.constant(f"{_struct_type(fields)} {{ {', '.join(fields)} }}")
-        entry = "{ i32, ptr, ptr } { i32 65535, ptr @gpu.announce, ptr null }"
+        # llvm.global_ctors would go to .ctors, which only GNU ld runs in order with the host's.
+        self._keep('ptr @gpu.announce, section ".init_array", align 8')
+        kept = f"[{len(self._kept)} x ptr] [{', '.join(f'ptr {each}' for each in self._kept)}]"
         return "\n".join(
             [
                 *self._lines,
                 f"declare void @{_ANNOUNCE}(ptr)",
                 f"define internal void @gpu.announce() {{ call void @{_ANNOUNCE}({module})",
                 "ret void }",
-                f"@llvm.global_ctors = appending global [1 x {{ i32, ptr, ptr }}] [{entry}]\n",
+                f'@llvm.compiler.used = appending global {kept}, section "llvm.metadata"\n',
             ]
         )
 

@@ -12,7 +12,7 @@ from wavecc.llvm.target_machine import TargetMachine, run_passes
 from wavecc.llvm.values import Function, Linkage
 from wavecc.passes.lds import reach, strategies
 from wavecc.passes.references import References
-from wavecc.simulate import lds, retargeting, rewriter, tables
+from wavecc.simulate import copies, lds, retargeting, rewriter, tables
 from wavecc.simulate.job import SimulationJob
 from wavecc.targets import processors
 
@@ -32,6 +32,8 @@ def _translate(job: SimulationJob, module: Module) -> bool:
         units = (module, *map(context.read, job.units[1:]))
         for unit, strategy in zip(units, job.lds_strategies, strict=True):
             _check(unit)
+            if reach.variables_of(unit):
+                copies.stage(unit)
             lds.mark(unit, declared)
             lower_lds(unit, strategy, gpu, settings.cpu)
             if unit is not module:

@@ -40,8 +40,13 @@ hipDeviceProp_t properties() {
   all.maxThreadsPerBlock = kMaxThreads;
   for (int axis = 0; axis < 3; ++axis) {
     all.maxThreadsDim[axis] = kMaxThreads;
-    all.maxGridSize[axis] = axis ? 65536 : INT_MAX;
+    all.maxGridSize[axis] = INT_MAX;
   }
+  hipDeviceArch_t &arch = all.arch;
+  arch.hasGlobalInt32Atomics = arch.hasGlobalInt64Atomics = arch.hasGlobalFloatAtomicExch = 1;
+  arch.hasSharedInt32Atomics = arch.hasSharedInt64Atomics = arch.hasSharedFloatAtomicExch = 1;
+  arch.hasFloatAtomicAdd = arch.hasDoubles = arch.hasThreadFenceSystem = arch.has3dGrid = 1;
+  arch.hasWarpVote = arch.hasWarpBallot = arch.hasWarpShuffle = 1;
   all.regsPerBlock = all.regsPerMultiprocessor = 65536;
   all.clockRate = all.clockInstructionRate = all.memoryClockRate = kClockKilohertz;
   all.memoryBusWidth = 64;

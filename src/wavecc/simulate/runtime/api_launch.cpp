@@ -23,7 +23,7 @@ hipError_t checkLaunch(const Function &function, Size grid, Size block, size_t d
   const u32 sizes[] = {block.x, block.y, block.z}, counts[] = {grid.x, grid.y, grid.z};
   for (int axis = 0; axis < 3; ++axis) {
     const u64 threads = u64(sizes[axis]) * counts[axis];
-    if (!threads || threads > UINT32_MAX || sizes[axis] > kMaxThreads)
+    if (!threads || threads > UINT32_MAX || counts[axis] > INT32_MAX || sizes[axis] > kMaxThreads)
       return hipErrorInvalidConfiguration;
   }
   if (block.count() > kMaxThreads)

@@ -57,8 +57,8 @@ void wavesim_check(const char *address, u64 size, u32 how, u32 site) {
 
 [[noreturn]] void wavesim_outside_variable(i64 offset, u64 size, u32 how, u32 number, u32 site) {
   const Variable &variable = variableOf(number);
-  const char *sequel = variable.address ? "is outside any device allocation"
-                                        : "makes it overlap the LDS of another variable";
+  const char *sequel =
+      variable.address ? "is outside any device allocation" : "makes it overlap other LDS";
   fault(site,
         "a %s of %" PRIu64 " bytes at offset %" PRId64 " of '%s', which has %" PRIu64 " bytes, %s",
         verb(how), size, offset, variable.name, variable.size, sequel);

@@ -15,6 +15,8 @@ public:
   // Takes what a loop read from an address. False if it read the same there last time.
   bool isNews(const void *address, u64 value);
   void noteProgress();
+  // A loop that reads the clock may end by itself.
+  void postpone() { seenProgress_ = stuckAt_ = 0; }
 
   // Call it when every wave in flight has had its turn. Counts such rounds since any progress.
   u64 endRound();

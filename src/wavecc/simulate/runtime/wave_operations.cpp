@@ -86,6 +86,7 @@ void wavesim_sleep(u32 site) {
 
 // At the 100 MHz of a GPU's constant clock.
 u64 wavesim_clock() {
+  worker().noteClockRead();
   return std::chrono::steady_clock::now().time_since_epoch() / std::chrono::nanoseconds(10);
 }
 
@@ -99,8 +100,12 @@ u64 wavesim_readfirstlane(u32 site, u64 value) {
   return all.values[firstLane(all.active)];
 }
 
+// The GPU would read the register of a lane that took another way.
 u64 wavesim_readlane(u32 site, u64 value, u64 lane) {
-  return valueOr(worker().exchange(site, value), lane % waveSize(), 0);
+  const Exchange &all = worker().exchange(site, value);
+  if (worker().liveLanes() & ~all.active & bit(lane % waveSize()))
+    fault(site, "the simulator cannot run readlane of an inactive lane");
+  return valueOr(all, lane % waveSize(), 0);
 }
 
 u64 wavesim_writelane(u32, u64 value, u64 lane, u64 old) {

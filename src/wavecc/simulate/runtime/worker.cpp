@@ -16,6 +16,7 @@ constexpr u32 kIdlePollsPerTurn = 8, kBusyPollsPerTurn = 4096;
 constexpr u64 kRoundsBeforeMoreBlocks = 4;
 constexpr size_t kCacheLine = 64, kColours = 61; // so that the stacks' tops share no cache set
 constexpr int kUnwrittenLds = 0xCD;
+constexpr unsigned kDefaultFloatMode = 0x1F80;
 
 } // namespace
 
@@ -46,7 +47,11 @@ void Worker::run(Launch &launch) {
   if (startBlock()) {
     enterBlock(0);
     chooseLane();
+    // The host may trap, round otherwise or flush denormals, as a link with -ffast-math makes it.
+    const unsigned hostsMode = __builtin_ia32_stmxcsr();
+    __builtin_ia32_ldmxcsr(kDefaultFloatMode);
     enterLane(&caller_);
+    __builtin_ia32_ldmxcsr(hostsMode);
   }
 }
 

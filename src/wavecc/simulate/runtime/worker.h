@@ -39,6 +39,8 @@ public:
   std::vector<u32> &calls() { return fiber_->calls; }
   std::vector<Claim> &claims() { return claims_; }
   std::optional<Region> &lastRegion() { return lastRegion_; }
+  Mask liveLanes() const { return wave_->live; }
+  void noteClockRead() { watchdog_.postpone(); }
   u64 stuckAt() const { return watchdog_.stuckAt(); }
 
 private:

@@ -1,0 +1,62 @@
+"""The accesses by which a loop may wait for another thread. Others get their turn at these."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from wavecc.llvm import edits, values
+from wavecc.llvm.types import Space
+from wavecc.llvm.values import Block, Function, Instruction, Opcode, Value
+from wavecc.simulate.operations import Operation
+
+_READING = (Opcode.LOAD, Opcode.ATOMIC_UPDATE, Opcode.COMPARE_EXCHANGE)
+
+
+def sees_others(operation: Operation) -> bool:
+    """An atomic or volatile read whose result is used."""
+    instruction = operation.instruction
+    if not _reads_shared_memory(operation):
+        return False
+    if operation.opcode == Opcode.LOAD:
+        return instruction.is_volatile or edits.is_atomic(instruction)
+    return any(True for _ in instruction.users())
+
+
+def polls(
+    body: Mapping[Block, Sequence[Operation]], repeated: Collection[Block], fenced: set[Block]
+) -> set[Instruction]:
+    """In a loop with a fence, even a plain load is done anew each time."""
+    candidates = {
+        each.instruction
+        for block in repeated
+        for each in body[block]
+        if sees_others(each) or (block in fenced and _reads_shared_memory(each))
+    }
+    return candidates and candidates & _deciding(repeated)
+
+
+def _reads_shared_memory(operation: Operation) -> bool:
+    return operation.opcode in _READING and operation.accesses[0].space != Space.PRIVATE
+
+
+def _deciding(blocks: Collection[Block]) -> set[Instruction]:
+    """Those whose results may decide whether a loop goes on."""
+    pending = [each for block in blocks for each in _leaving(block)]
+    found: set[Instruction] = set()
+    while pending:
+        if isinstance(value := pending.pop(), Instruction) and value not in found:
+            found.add(value)
+            pending += value.operands()
+    return found
+
+
+def _leaving(block: Block) -> Iterator[Value]:
+    """The values that it branches on, or hands on to where we do not follow them."""
+    yield from block.terminator.operands()
+    for each in block.instructions():
+        if each.is_call and not (isinstance(each.callee, Function) and each.callee.intrinsic):
+            yield from each.arguments()
+        elif each.opcode == Opcode.STORE and not _is_global(each.operand(1)):
+            yield each.operand(0)
+
+
+def _is_global(pointer: Value) -> bool:
+    return Space.GLOBAL in (pointer.type.address_space, values.origin(pointer).type.address_space)
