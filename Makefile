@@ -5,8 +5,8 @@ BIN := .venv/bin
 CLANG_FORMAT := .venv/clang-format/bin/clang-format
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test bench bench-compiling bench-profiles bench-binaries bench-simulating
-.PHONY: fuzz lint toolchain bytecode
+.PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
+.PHONY: test-lds fuzz lint toolchain bytecode
 .NOTPARALLEL:
 
 demo: toolchain
@@ -16,7 +16,11 @@ test: .venv/dev-installed bytecode
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
 
-bench: bench-compiling bench-profiles bench-binaries bench-simulating
+PROGRAMS ?= 1000
+test-lds: toolchain
+	$(BIN)/python tests/lds_trial.py $(PROGRAMS)
+
+bench: bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
 
 bench-compiling: toolchain
 	$(BIN)/python bench/compiling.py $(COMMANDS)
@@ -24,6 +28,9 @@ bench-compiling: toolchain
 bench-profiles: toolchain
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/profiles.py
+
+bench-lds: toolchain
+	$(BIN)/python bench/lds.py
 
 bench-binaries: toolchain
 	$(BIN)/python bench/binaries.py $(LIBRARY)

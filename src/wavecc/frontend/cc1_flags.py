@@ -75,6 +75,7 @@ _TABLE = {
         -fgpu-allow-device-init -fno-hip-fp32-correctly-rounded-divide-sqrt -foffload-uniform-block
         -fno-offload-uniform-block -mcode-object-version=* -mprintf-kind=* -mno-amdgpu-ieee
         -fatomic-ignore-denormal-mode -fatomic-remote-memory -fatomic-fine-grained-memory
+        --no-offloadlib
     """,
 }
 
