@@ -9,8 +9,8 @@ import pytest
 from harness import KERNEL, PROGRAM, ROOT
 
 # A package may import only those that stand after it.
-LAYERS = """tool driver report execute simulate backend passes frontend toolchain llvm binary
-tuning targets own_warnings spelling errors"""
+LAYERS = """tool driver report execute cache simulate backend passes frontend toolchain llvm
+binary tuning targets own_warnings spelling errors"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
 
 

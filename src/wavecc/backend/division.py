@@ -1,18 +1,22 @@
 """Working out each kernel's settings, and from them a module's units. This runs in a worker."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.backend import worker
-from wavecc.backend.job import BackEndJob, Unit
-from wavecc.errors import Declined, WaveccError
+from wavecc.backend import batching
+from wavecc.backend.job import Unit
+from wavecc.backend.settings import Settings
+from wavecc.errors import WaveccError
 from wavecc.llvm import demangling
 from wavecc.llvm.ir import Module
+from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function
 from wavecc.passes import launch_bounds, splitting
 from wavecc.passes.decision import Decision, readable
 from wavecc.passes.launches import Inference
 from wavecc.passes.references import References
+from wavecc.passes.splitting import Cut
 from wavecc.targets.processors import MAX_THREADS
 from wavecc.tuning import knobs
 from wavecc.tuning.entries import Matcher, TargetTuning
@@ -26,25 +30,27 @@ _Key = tuple[tuple[str, Setting], ...]
 
 class Division(NamedTuple):
     units: tuple[Unit, ...]
-    decisions: tuple[Decision, ...] = ()
+    decisions: tuple[Decision, ...]
+    listing: Listing | None  # None if only the whole bitcode says what the code will be
+    roots: tuple[str, ...] = ()  # of a module that stays whole
 
+    def key_of(self, unit: Unit) -> str | None:
+        """Of its IR. It stays the same while the unit's code does."""
+        roots = unit.cut.roots if unit.cut else self.roots
+        return self.listing.key(roots) if self.listing else None
 
-def divide(
-    job: BackEndJob, tuning: TargetTuning, inferences: Mapping[str, Inference]
-) -> Division | Declined | WaveccError:
-    def work(module: Module) -> Division:
-        return of_module(module, tuning, inferences, optimises=job.settings.level > 0)
-
-    return worker.on_module(job.libllvm, job.bitcode, work)
+    def text_of(self, cut: Cut) -> bytes:
+        return self.listing.extract(cut.roots) if self.listing else b""
 
 
 def of_module(
     module: Module,
     tuning: TargetTuning,
     inferences: Mapping[str, Inference],
-    optimises: bool = True,
+    settings: Settings | None = None,
 ) -> Division:
-    return _Divider(module, tuning, inferences).divide(optimises)
+    """With no settings, it is split only where the tuning demands it. A split changes it."""
+    return _Divider(module, tuning, inferences).divide(settings)
 
 
 class _Divider:
@@ -56,29 +62,68 @@ class _Divider:
         self._inferences = inferences
         self._decisions: list[Decision] = []
 
-    def divide(self, optimises: bool) -> Division:
-        chosen = self._match()
-        if not optimises:  # nothing else makes a difference then
+    @functools.cached_property
+    def _references(self) -> References:
+        return References(self._module)
+
+    @functools.cached_property
+    def _home_kernels(self) -> list[Function]:
+        return splitting.home_kernels(self._module, self._references)
+
+    def divide(self, settings: Settings | None) -> Division:
+        module, chosen = self._module, self._match()
+        if settings and not settings.level:  # nothing else makes a difference then
             chosen = {kernel: _only_at_any_level(each) for kernel, each in chosen.items()}
-        common = Unit(
-            bounds=self._bounds(chosen) if self._tuning.varies_bounds else None,
-            waves={k.name: each[knobs.WAVES] for k, each in chosen.items() if knobs.WAVES in each},
-        )
+        bounds = self._bounds(chosen) if self._tuning.varies_bounds else None
+
+        def unit(key: _Key, kernels: Sequence[Function], cut: Cut | None) -> Unit:
+            names = {each.name: each for each in sorted(kernels, key=lambda each: each.name)}
+            own = None if bounds is None else {each: bounds[each] for each in names}
+            asking = (name for name, each in names.items() if knobs.WAVES in chosen[each])
+            return Unit(dict(key), own, {x: chosen[names[x]][knobs.WAVES] for x in asking}, cut)
+
+        # Unoptimised code shows the order of the functions, and debug information every edit.
+        is_keyed = settings and settings.level and not settings.has_debug_information
+        listing = Listing(module) if is_keyed else None
+        batches = self._batches(self._groups(chosen), listing)
+        if len(batches) < 2:
+            whole = unit(batches[0][0] if batches else (), list(chosen), None)
+            return Division((whole,), tuple(self._decisions), listing, _roots(module))
+        before = [each.linkage for each in module.variables()]
+        cuts = splitting.prepare(module, self._references, [kernels for _, kernels in batches])
+        if listing is None or before != [each.linkage for each in module.variables()]:
+            listing = Listing(module)
+        units = (unit(*batch, cut) for batch, cut in zip(batches, cuts, strict=True))
+        return Division(tuple(units), tuple(self._decisions), listing)
+
+    def _groups(self, chosen: Mapping[Function, Tuning]) -> dict[_Key, list[Function]]:
+        """The kernels that have the same settings, the home's first."""
         groups: dict[_Key, list[Function]] = {}
         for kernel, each in chosen.items():
             groups.setdefault(_unit_key(each), []).append(kernel)
         if len(groups) < 2:
-            whole = common._replace(tuning=dict(next(iter(groups), ())))
-            return Division((whole,), tuple(self._decisions))
-        splitting.check_divisible(self._module)
+            return groups
+        if obstacle := splitting.obstacle(self._module):
+            raise WaveccError(
+                f"this file's kernels cannot be compiled apart, as {obstacle}",
+                "give them all the same thresholds, profile, scheduler and lds",
+            )
         home = self._home(chosen)
-        order = sorted(groups, key=lambda key: key != home)
-        kernels = tuple(tuple(each.name for each in groups[key]) for key in order)
-        units = (
-            common._replace(tuning=dict(key), kernels=kernels, number=number)
-            for number, key in enumerate(order)
-        )
-        return Division(tuple(units), tuple(self._decisions))
+        return dict(sorted(groups.items(), key=lambda each: (each[0] != home, repr(each[0]))))
+
+    def _batches(
+        self, groups: Mapping[_Key, list[Function]], listing: Listing | None
+    ) -> list[tuple[_Key, list[Function]]]:
+        module = self._module
+        is_large = listing and listing.lines >= batching.LEAST_TO_SPLIT
+        if not listing or not is_large or module.has_constructors or splitting.obstacle(module):
+            return list(groups.items())
+        batcher = batching.Batcher(self._references, listing.lines_of, self._home_kernels)
+        found = [
+            (key, each) for key, kernels in groups.items() for each in batcher.batches(kernels)
+        ]
+        home = set(self._home_kernels)
+        return sorted(found, key=lambda each: home.isdisjoint(each[1]))
 
     def _match(self) -> dict[Function, Tuning]:
         entries = self._tuning.entries
@@ -119,7 +164,7 @@ class _Divider:
 
     def _home(self, chosen: Mapping[Function, Tuning]) -> _Key:
         """The settings of the unit that keeps all that must stay single."""
-        bound = splitting.home_kernels(self._module, References(self._module))
+        bound = self._home_kernels
         by_key = {_unit_key(chosen[kernel]): kernel for kernel in reversed(bound)}
         if len(by_key) > 1:
             one, other, *_ = (
@@ -132,6 +177,13 @@ class _Divider:
                 f"give the same thresholds, profile, scheduler and lds to {_some(bound)}",
             )
         return next(iter(by_key), _unit_key(self._tuning.flags))
+
+
+def _roots(module: Module) -> tuple[str, ...]:
+    """All that can reach the object by itself, in the order that it will have there."""
+    variables = (each for each in module.variables() if each.is_defined and not each.is_local)
+    kept = (each for each in module.definitions() if splitting.outlives_its_callers(each))
+    return tuple(each.name for each in (*module.kernels(), *variables, *module.aliases(), *kept))
 
 
 def _unit_key(tuning: Tuning) -> _Key:

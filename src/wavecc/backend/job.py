@@ -1,10 +1,11 @@
 """The back end's unit of work and its outcome, as plain data."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wavecc.backend.settings import Settings
 from wavecc.passes.decision import Decision
+from wavecc.passes.splitting import Cut
 from wavecc.tuning.knobs import UNTUNED, Setting, Tuning
 
 
@@ -14,8 +15,7 @@ class Unit(NamedTuple):
     tuning: Tuning = UNTUNED
     bounds: Mapping[str, int | None] | None = None  # by kernel, unless the front end has set them
     waves: Mapping[str, Setting] = UNTUNED
-    kernels: tuple[tuple[str, ...], ...] = ()  # of every unit, if the module is split
-    number: int = 0
+    cut: Cut | None = None  # if the module is split
 
 
 class BackEndJob(NamedTuple):
@@ -50,6 +50,17 @@ class Outcome(NamedTuple):
     remarks: tuple[str, ...] = ()  # LLVM's, if they were asked for
     is_bitcode: bool = False  # there is no object yet; clang must generate it
     lds_strategies: tuple[str, ...] = ()  # what each unit came to use
+
+    @staticmethod
+    def from_json(fields: list[Any]) -> "Outcome":
+        warnings, decisions, remarks, is_bitcode, strategies = fields
+        return Outcome(
+            Warnings(*map(tuple, warnings)),
+            tuple(map(Decision._make, decisions)),
+            tuple(remarks),
+            is_bitcode,
+            tuple(strategies),
+        )
 
     def joined(self, other: "Outcome") -> "Outcome":
         warnings = (

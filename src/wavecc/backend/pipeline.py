@@ -1,5 +1,6 @@
 """Optimising a unit and generating its code. This runs in a worker process."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from wavecc.backend import remarks, worker
@@ -15,18 +16,26 @@ from wavecc.tuning import knobs, thresholds
 from wavecc.tuning.thresholds import Thresholds
 
 
-def run(job: BackEndJob) -> Outcome | Declined | WaveccError:
-    """Write the job's output."""
-    settings = job.settings
-    limits = thresholds_of(settings, job.unit)
-    options = (
+def run_all(jobs: Sequence[BackEndJob]) -> list[Outcome] | Declined | WaveccError:
+    """Write their outputs. They must have the same options."""
+    outcomes = []
+    for job in jobs:
+        work, discards = partial(compile_module, job), job.settings.discard_value_names
+        outcome = worker.on_module(job.libllvm, job.bitcode, work, options(job), discards)
+        if not isinstance(outcome, Outcome):
+            return outcome
+        outcomes.append(outcome)
+    return outcomes
+
+
+def options(job: BackEndJob) -> tuple[str, ...]:
+    settings, limits = job.settings, thresholds_of(job.settings, job.unit)
+    return (
         "-preserve-bc-uselistorder",  # the code generator's choices depend on it
         *settings.llvm_options,
         *limits.options,
         *remarks.options(settings.remarks, steers_inliner=limits.policy is not None),
     )
-    work = partial(_compile, job, limits)
-    return worker.on_module(job.libllvm, job.bitcode, work, options, settings.discard_value_names)
 
 
 def thresholds_of(settings: Settings, unit: Unit) -> Thresholds:
@@ -34,10 +43,12 @@ def thresholds_of(settings: Settings, unit: Unit) -> Thresholds:
     return thresholds.translate(tuning, settings.level_name, settings.llvm_options)
 
 
-def _compile(job: BackEndJob, limits: Thresholds, module: Module) -> Outcome | Declined:
+def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
+    """The job's options must be set."""
     settings, context = job.settings, module.context
+    limits = thresholds_of(settings, job.unit)
     # The C API would put them in .ctors, and the GPU runs only .init_array.
-    has_constructors = any(map(module.variable, ("llvm.global_ctors", "llvm.global_dtors")))
+    has_constructors = module.has_constructors
     if has_constructors and not settings.is_required:
         return Declined("our back end does not handle device constructors")
     by_clang = has_constructors or settings.clang_generates_code
@@ -73,9 +84,8 @@ class _Optimiser:
 
     def run(self, unit: Unit) -> list[Decision]:
         optimise = partial(self._optimise, unit)
-        if unit.kernels:
-            found = splitting.run(self._module, unit.kernels, unit.number, self._run_llvm, optimise)
-            self._decisions += found
+        if unit.cut:
+            splitting.run(self._module, unit.cut, self._run_llvm, optimise)
         else:
             optimise()
         return self._decisions

@@ -6,6 +6,7 @@ import sys
 from wavecc.backend import pipeline
 from wavecc.backend.job import BackEndJob, Unit
 from wavecc.backend.settings import Settings
+from wavecc.passes.splitting import Cut
 
 
 def dump(job: BackEndJob) -> str:
@@ -15,9 +16,11 @@ def dump(job: BackEndJob) -> str:
 
 def load(text: str) -> BackEndJob:
     job = BackEndJob(**(fields := json.loads(text)))
-    return job._replace(settings=Settings(**fields["settings"]), unit=Unit(**fields["unit"]))
+    unit = Unit(**fields["unit"])
+    unit = unit._replace(cut=unit.cut and Cut(*unit.cut))
+    return job._replace(settings=Settings(**fields["settings"]), unit=unit)
 
 
 if __name__ == "__main__":
     with open(sys.argv[1]) as file:
-        print(pipeline.run(load(file.read())))
+        print(pipeline.run_all([load(file.read())]))

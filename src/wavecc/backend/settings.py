@@ -35,6 +35,7 @@ class Settings(NamedTuple):
     is_required: bool  # plain clang cannot take our place
     clang_generates_code: bool
     remarks: tuple[str, ...]
+    has_debug_information: bool
 
     @property
     def pipeline(self) -> str:
@@ -47,6 +48,10 @@ def level_name(value: str) -> str:
     return _LEVELS.get(value, _LEVELS["3"])[0]
 
 
+def is_known_option(option: str) -> bool:
+    return option.lstrip("-").startswith(_LLVM_OPTION_FAMILIES)
+
+
 def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
     """Unless we are required, the job is declined wherever plain clang does it better."""
     roles = () if is_required else (Role.CODE_GENERATOR, Role.REMARKS)
@@ -54,7 +59,7 @@ def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
         return Declined(f"our back end does not handle {flag.words[0]}")
     options = job.values("-mllvm")
     for option in options:
-        if not option.lstrip("-").startswith(_LLVM_OPTION_FAMILIES):
+        if not is_known_option(option):
             return Declined(f"our back end does not handle -mllvm {option}")
     if job.last("-O", "0") not in _LEVELS:
         return Declined(f"our back end does not handle -O{job.last('-O')}")
@@ -82,6 +87,7 @@ def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
         is_required=is_required,
         clang_generates_code=job.first_with(Role.CODE_GENERATOR) is not None,
         remarks=tuple(flag.words[0] for flag in job.flags if flag.role is Role.REMARKS),
+        has_debug_information=job.has("-debug-info-kind="),
     )
 
 

@@ -111,7 +111,12 @@ def _split(module: Module, step: Step, run_llvm: Callable[[str], None]) -> list[
         return [Decision(splitting.NAME, "", False, "left whole, as all kernels or none match")]
     keeps_rest = step.tuning.get(pipeline_text.KEEP) == "rest"
     unit = next(each for each in units if bool(each.tuning) != keeps_rest)
-    return splitting.run(module, unit.kernels, unit.number, run_llvm, lambda: None)
+    if unit.cut:
+        splitting.run(module, unit.cut, run_llvm, lambda: None)
+    homed = dict.fromkeys(x for each in units if each.cut for x in each.cut.imported or ())
+    return [
+        Decision(splitting.NAME, "", True, f"{x} is defined in the first unit alone") for x in homed
+    ]
 
 
 def _launches(host: Module) -> list[Decision]:

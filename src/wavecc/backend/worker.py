@@ -17,11 +17,15 @@ def on_module(
     options: tuple[str, ...] = (),
     discard_value_names: bool = False,
 ) -> T | Declined | WaveccError:
-    """LLVM's errors are declined, so that clang can put them in its words. Ours are final."""
+    """LLVM's errors are declined, so that clang can put them in its words. Ours are final.
+
+    A worker keeps the options of its first module.
+    """
     try:
-        api.load(libllvm)
-        # The IR is fresh from the same LLVM, so there is nothing to upgrade or to verify.
-        api.set_options(("-disable-auto-upgrade-debug-info", *options))
+        if not api.is_loaded:
+            api.load(libllvm)
+            # The IR is fresh from the same LLVM, so there is nothing to upgrade or to verify.
+            api.set_options(("-disable-auto-upgrade-debug-info", *options))
         with Context(discard_value_names) as context:
             return work(context.read(path))
     except (LlvmError, OSError) as error:

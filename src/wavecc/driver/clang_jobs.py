@@ -24,10 +24,14 @@ class Listing(NamedTuple):
 
 
 def ask(command: Argv, scratch: str) -> Listing:
+    return parse(*answer(command, scratch))
+
+
+def answer(command: Argv, scratch: str) -> tuple[str, bool]:
     # If the second variable is set, clang puts all of its temporary files there.
     places = {"TMPDIR": scratch, "CLANG_CRASH_DIAGNOSTICS_DIR": scratch}
     done = process.run((command[0], "-###", *command[1:]), places)
-    return parse(done.stderr, done.ok)
+    return done.stderr, done.ok
 
 
 def parse(text: str, ok: bool) -> Listing:

@@ -7,13 +7,16 @@ from typing import NamedTuple
 from wavecc.backend import settings
 from wavecc.backend.job import BackEndJob, Unit
 from wavecc.binary import bundle
-from wavecc.driver import clang_command, clang_jobs, job_graph, tuning_flags
+from wavecc.cache import identity, store
+from wavecc.cache.manifest import Inspector
+from wavecc.driver import clang_command, clang_jobs, job_graph, known_jobs, tuning_flags
 from wavecc.driver.clang_jobs import Argv
 from wavecc.driver.job_graph import DeviceJobs, HipJobs
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.errors import Declined, WaveccError
-from wavecc.execute import files, header_cache
+from wavecc.execute import files, slots, steps
+from wavecc.execute.header_cache import HeaderCache
 from wavecc.execute.plan import (
     COMPILE,
     LINKER,
@@ -26,7 +29,8 @@ from wavecc.execute.plan import (
     PlainClang,
     Plan,
 )
-from wavecc.frontend import base_header, depfile
+from wavecc.execute.slots import Parallelism
+from wavecc.frontend import base_header
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.own_warnings import OwnWarning
@@ -49,7 +53,7 @@ def plan(
     if library:
         command += ("-no-hip-rt", "-Xlinker", library.output, *simulator.LINK_FLAGS)
     variables = clang_command.variables(toolchain, environ)
-    cache = header_cache.from_environment(environ)
+    cache = _cache(toolchain, environ)
 
     def plain(why: Declined, is_rejected: bool = False) -> PlainClang:
         warnings = () if is_rejected else tuning_flags.check(request, why)
@@ -61,7 +65,11 @@ def plan(
 
     if declined := _for_clang_alone(request):
         return plain(declined)
-    listing = clang_jobs.ask(command, scratch)
+    if isinstance(cache, Declined) or request.links:  # a link depends on the libraries there are
+        listing = clang_jobs.ask(command, scratch)
+    else:
+        inputs = [each.path for each in request.inputs]
+        listing = known_jobs.ask(command, inputs, scratch, environ, cache.store)
     if not listing.ok:
         return plain(Declined("clang's driver rejects the command"), is_rejected=True)
     if f"clang version {MAJOR}." not in listing.banner:
@@ -84,13 +92,23 @@ def plan(
         lld=toolchain.llvm.lld,
         flags=tuple(request.flags),
         cache=cache,
-        slots=request.jobs,
+        parallelism=Parallelism(
+            request.jobs or len(os.sched_getaffinity(0)),
+            slots.jobserver_of(environ),
+            shares_cpus=request.jobs is None,
+        ),
+        is_verbose=request.has(Kind.VERBOSE),
         crash_folder=_crash_folder(request, environ),
         clang_banner=listing.banner,
         clang_diagnostics=listing.diagnostics,
         warnings=tuple(dict.fromkeys(_lost_inferences(request, compiles))),
         library=library,
     )
+
+
+def _cache(toolchain: Toolchain, environ: Mapping[str, str]) -> HeaderCache | Declined:
+    found = store.from_environment(environ, identity.of(toolchain.llvm))
+    return found if isinstance(found, Declined) else HeaderCache(found, Inspector(found.opened))
 
 
 def _simulator_library(request: Request, toolchain: Toolchain, scratch: str) -> Library | None:
@@ -157,23 +175,40 @@ class _Maker(NamedTuple):
         if flag := host.first_with(Role.UNKNOWN):
             placeholder = Declined(f"the effect of {flag.name} on the object is not known")
         wanted = None
-        if host.has("-dependency-file"):
-            wanted = Depfile(host.last("-dependency-file"), (*host.values("-MT"),), host.has("-MP"))
-        listed = ("-sys-header-deps",) if host.has("-sys-header-deps") else ()
-        lists = (*listed, "-MT", depfile.JOB_TARGET) if wanted else ()
-        for path in self.request.tuning.files if wanted else ():
-            lists += (f"-fdepfile-entry={path}",)
-        if self.request.has(Kind.VERBOSE):
-            host = host.adding("-v")
+        if path := host.last("-dependency-file"):
+            lists = (host.has("-MP"), host.has("-sys-header-deps"), self.request.tuning.files)
+            wanted = Depfile(path, (*host.values("-MT"),), *lists)
+        unit_id = self._unit_id(jobs.host, is_unique=isinstance(placeholder, Declined))
+        devices = tuple(self._device(each, unit_id) for each in jobs.devices)
+        # With -v always, a result from the cache can show the search path too.
+        host_pass = self._pass("host", host.without("-v").adding("-v"), unit_id)
+        vouching = devices[0].front_end.library_headers if host_pass.library_headers else ()
         return HipCompile(
             source=host.source,
-            devices=tuple(self._device(each, lists) for each in jobs.devices),
+            devices=devices,
             bundle=_bundle(jobs, self.variables),
-            host=self._pass("host", host, lists),
+            host=host_pass._replace(
+                library_headers=vouching and vouching + host_pass.library_headers
+            ),
             placeholder=placeholder,
             output=jobs.host.output,
             depfile=wanted,
+            weakens_unit_id=bool(unit_id) and isinstance(placeholder, str),
         )
+
+    def _unit_id(self, host: Cc1, is_unique: bool) -> str:
+        """clang's changes with any flag or target, and all code with it. Empty to keep clang's."""
+        if any(each.startswith(("-cuid=", "-fuse-cuid=")) for each in self.request.flags):
+            return ""
+        parts = [host.source]
+        if is_unique:  # as its symbol cannot be made weak
+            parts += [
+                os.getcwd(),
+                self.request.output or "",
+                *host.values("-D"),
+                *host.values("-U"),
+            ]
+        return store.digest_of(repr(parts).encode())[:16]
 
     def command(self, argv: Argv, number: int) -> Command:
         position = argv.index("-o") + 1
@@ -188,7 +223,7 @@ class _Maker(NamedTuple):
             return Command(COMPILE, (*argv, *self.colour), staged, output)
         return Command("assembler", argv, staged, output)
 
-    def _device(self, jobs: DeviceJobs, lists: tuple[str, ...]) -> Device:
+    def _device(self, jobs: DeviceJobs, unit_id: str) -> Device:
         target, output = bundle.target_of(jobs.entry_id), jobs.compile.output
         tuning = self.request.tuning.by_target.get(target, TargetTuning())
         chosen = settings.from_cc1(jobs.compile, is_required=tuning.needs_our_passes)
@@ -204,18 +239,19 @@ class _Maker(NamedTuple):
         else:
             back_end, tuning = chosen, tuning.without_inference()
         job = tuning_flags.for_job(jobs.compile, tuning)
-        front_end = self._pass(target, job, lists, may_reorder=isinstance(back_end, BackEndJob))
+        front_end = self._pass(target, job, unit_id, may_reorder=isinstance(back_end, BackEndJob))
         linking = (jobs.unbundlers, jobs.link, jobs.code_object, jobs.entry_id)
         return Device(front_end, back_end, tuning, *linking)
 
-    def _pass(
-        self, target: str, job: Cc1, lists: tuple[str, ...], may_reorder: bool = True
-    ) -> Pass:
-        job = job.adding(*self.colour)
-        if lists:
-            job = job.without(Role.DEPFILE).adding(*lists, "-dependency-file", f"{job.output}.d")
+    def _pass(self, target: str, job: Cc1, unit_id: str, may_reorder: bool = True) -> Pass:
+        job = steps.listing_inputs(job.adding(*self.colour))
+        if unit_id:
+            job = job.without("-cuid=").adding(f"-cuid={unit_id}")
         sdk = self.toolchain.sdk
-        return Pass(target, job, base_header.choose(job, sdk.include if sdk else None, may_reorder))
+        found = base_header.choose(job, sdk.include if sdk else None, may_reorder)
+        if isinstance(found, Declined):
+            return Pass(target, job, found)
+        return Pass(target, job, found.base, (found.library,) if found.library else ())
 
 
 def _bundle(jobs: HipJobs, variables: Mapping[str, str]) -> Bundle:

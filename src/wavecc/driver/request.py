@@ -39,7 +39,7 @@ class Request(NamedTuple):
     inputs: tuple[Input, ...]  # one for each argument of the kind INPUT
     targets: tuple[TargetId, ...] = ()  # none unless HIP code is compiled or linked
     warnings: tuple[str, ...] = ()
-    jobs: int = 1
+    jobs: int | None = None  # unless that is left to us
     passthrough: bool = False
     tuning: tuning_choice.Choice = tuning_choice.Choice()
 
@@ -173,13 +173,11 @@ def _check_output(request: Request) -> None:
             raise WaveccError(f"the input file '{path}' is also the output file")
 
 
-def _jobs(request: Request, environ: Mapping[str, str]) -> int:
+def _jobs(request: Request, environ: Mapping[str, str]) -> int | None:
     flag = request.last(Kind.JOBS)
     text = (flag.value if flag else environ.get("WAVECC_JOBS", "")).strip()
-    if not flag and not text:
-        return len(os.sched_getaffinity(0))
-    if text == "jobserver":
-        return 1  # the one slot that make lends to every command
+    if (not flag and not text) or text.lower() == "jobserver":
+        return None
     if not (text.isascii() and text.isdigit() and 0 < len(text.lstrip("0")) < 10):
         where = flag.words[0].partition("=")[0] if flag else "WAVECC_JOBS"
         raise WaveccError(f"{where} must be a number of jobs, 1 or more, not '{text}'")

@@ -1,27 +1,37 @@
-"""One target's bitcode through our back end: the units, each in a worker of its own."""
+"""One target's bitcode through our back end: the units, spread over the workers."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
-from wavecc.backend import division, pipeline
-from wavecc.backend.division import Division
+from wavecc.backend import pipeline
 from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.cache.store import Store
 from wavecc.errors import Declined, WaveccError
-from wavecc.execute import steps
+from wavecc.execute import files, memory, steps, unit_jobs
 from wavecc.execute.journal import BACK_END, Journal
 from wavecc.execute.plan import Device
+from wavecc.execute.pool import Pool
 from wavecc.execute.process import Exit
+from wavecc.execute.unit_jobs import Part, Parts
 from wavecc.passes.launches import Inference
 from wavecc.simulate.job import SimulationJob
 from wavecc.tuning import knobs
 
 T = TypeVar("T")
 
+_SHARES_PER_SLOT = 3  # a worker takes as long to start as a small unit takes to compile
+
 
 class Objects(NamedTuple):
     paths: tuple[str, ...]
+    outcome: Outcome
+    stderr: str
+    reused: int
+
+
+class Made(NamedTuple):
     outcome: Outcome
     stderr: str
 
@@ -35,30 +45,37 @@ Failure = Declined | WaveccError | Crash
 
 
 async def run(
-    device: Device, job: BackEndJob, inferences: Mapping[str, Inference], journal: Journal
+    device: Device,
+    job: BackEndJob,
+    inferences: Mapping[str, Inference],
+    store: Store | None,
+    journal: Journal,
 ) -> Objects | Failure:
-    found: Division | Failure = Division((job.unit,))
-    if device.tuning.entries or device.tuning.infers_bounds:
-        divide = partial(division.divide, job, device.tuning, inferences)
-        _, found = await _call("units", job, divide, journal)
-    if not isinstance(found, Division):
+    divide = partial(unit_jobs.divide, job, device.tuning, inferences, store)
+    done, found = await _call(job, divide, journal)
+    if not isinstance(found, Parts):
         return found
-    jobs = [
-        job._replace(unit=unit, output=f"{job.output}.{n}.o" if n else job.output)
-        for n, unit in enumerate(found.units)
-    ]
-    tasks = [journal.pool.spawn(_unit(device, each, journal)) for each in jobs]
-    parts = [Objects((), Outcome(decisions=found.decisions), "")]
+    parts = found.units
+    is_done = len(parts) == 1 and parts[0].outcome and not parts[0].was_cached
+    journal.finished(BACK_END if is_done else "units", done)
+    _note_units(parts, journal)
+    made = {each.job.output: Made(each.outcome, "") for each in parts if each.outcome}
+    shares = [[*parts]] if is_done else _shares([x for x in parts if not x.outcome], journal.pool)
+    tasks = [journal.pool.spawn(_share(device, each, store, journal)) for each in shares]
     try:
         for task in tasks:
-            if not isinstance(part := await task.result(), Objects):
-                return part
-            parts.append(part)
+            if not isinstance(share := await task.result(), dict):
+                return share
+            made |= share
     finally:
         journal.pool.cancel(tasks)
-    os.unlink(job.bitcode)  # it can be large, and the scratch folder is often in memory
-    outcome = reduce(Outcome.joined, (each.outcome for each in parts))
-    return Objects(tuple(each.output for each in jobs), outcome, "".join(p.stderr for p in parts))
+    files.discard(job.bitcode)  # it can be large, and the scratch folder is often in memory
+    paths = tuple(each.job.output for each in parts)
+    outcomes = (Outcome(decisions=found.decisions), *(made[each].outcome for each in paths))
+    stderr = done.stderr + "".join(made[each].stderr for each in paths)
+    return Objects(
+        paths, reduce(Outcome.joined, outcomes), stderr, sum(x.was_cached for x in parts)
+    )
 
 
 async def simulate(
@@ -71,8 +88,9 @@ async def simulate(
     target = device.front_end.target
     strategies = outcome.lds_strategies
     work = SimulationJob(job.libllvm, job.settings, target, units, strategies, device.simulated)
-    done, made = await _call("simulation", job, partial(translation.run, work), journal)
-    if isinstance(made, Crash):
+    done, made = await journal.pool.call(partial(translation.run, work))
+    journal.finished("simulation", done)
+    if made is None:
         cause = done.stderr.strip().rpartition("\n")[2]
         return WaveccError(f"rewriting for the simulator failed ({done.describe()}): {cause}")
     if isinstance(made, Declined):
@@ -80,27 +98,66 @@ async def simulate(
     return made if isinstance(made, WaveccError) else None
 
 
-async def _unit(device: Device, job: BackEndJob, journal: Journal) -> Objects | Failure:
-    unit = job.unit
-    if unit.kernels:
-        count, tuning = len(unit.kernels[unit.number]), knobs.describe(unit.tuning) or "defaults"
-        step = f"unit {unit.number + 1} of {len(unit.kernels)}"
-        journal.note(step, f"{count} kernel{'s' * (count != 1)}, with {tuning}")
-    done, outcome = await _call(BACK_END, job, partial(pipeline.run, job), journal)
-    if not isinstance(outcome, Outcome):
-        return outcome
-    if outcome.is_bitcode:
-        generator = steps.code_generator_job(device, job)
-        done = await journal.run("code generation by clang", generator.argv)
-        if not done.ok:
-            return Declined(done.stderr.strip() or done.describe())
-    return Objects((job.output,), outcome, done.stderr)
+def _note_units(parts: Sequence[Part], journal: Journal) -> None:
+    for number, part in enumerate(parts, 1):
+        if cut := part.job.unit.cut:
+            count, tuning = len(cut.kernels), knobs.describe(part.job.unit.tuning) or "defaults"
+            text = f"{count} kernel{'s' * (count != 1)}, with {tuning}"
+            journal.note(f"unit {number} of {len(parts)}", text + ", cached" * part.was_cached)
+
+
+def _shares(parts: Sequence[Part], pool: Pool) -> list[list[Part]]:
+    """What each worker does, the largest units first. One worker has one set of options."""
+    sizes = {each.job.output: os.path.getsize(each.job.bitcode) for each in parts}
+    enough = sum(sizes.values()) / (_SHARES_PER_SLOT * pool.slots)
+    shares: list[list[Part]] = []
+    open_shares: dict[tuple[str, ...], tuple[list[Part], int]] = {}
+    for part in sorted(parts, key=lambda each: -sizes[each.job.output]):
+        options = pipeline.options(part.job)
+        share, size = open_shares.pop(options, ([], 0))
+        shares += [] if share else [share]
+        share.append(part)
+        if (size := size + sizes[part.job.output]) < enough:
+            open_shares[options] = (share, size)
+    return shares
+
+
+async def _share(
+    device: Device, parts: Sequence[Part], store: Store | None, journal: Journal
+) -> dict[str, Made] | Failure:
+    """By each unit's object."""
+    stderr, outcomes = "", [each.outcome for each in parts if each.outcome]
+    if not outcomes:
+        jobs = [each.job for each in parts]
+        done, found = await _call(jobs[0], partial(pipeline.run_all, jobs), journal)
+        if isinstance(found, Crash):
+            return found._replace(job=next((x for x in jobs if not _has_output(x)), jobs[-1]))
+        if not isinstance(found, list):
+            return found
+        journal.finished(BACK_END, done)
+        stderr, outcomes = done.stderr, found
+    made = {}
+    for part, outcome in zip(parts, outcomes, strict=True):
+        if outcome.is_bitcode:
+            generator = steps.code_generator_job(device, part.job)
+            done = await journal.run("code generation by clang", generator.argv)
+            if not done.ok:
+                return Declined(done.stderr.strip() or done.describe())
+            stderr += done.stderr
+        elif store and not stderr:
+            unit_jobs.keep(part, outcome, store)
+        made[part.job.output] = Made(outcome, "")
+    return made | {parts[0].job.output: Made(outcomes[0], stderr)}
+
+
+def _has_output(job: BackEndJob) -> bool:
+    return os.path.exists(job.output) or os.path.exists(job.lowered)
 
 
 async def _call(
-    step: str, job: BackEndJob, work: Callable[[], T | Declined | WaveccError], journal: Journal
+    job: BackEndJob, work: Callable[[], T | Declined | WaveccError], journal: Journal
 ) -> tuple[Exit, T | Failure]:
-    done, result = await journal.pool.call(work)
-    if not isinstance(result, Declined | WaveccError):
-        journal.finished(step, done)
+    done, result = await journal.pool.call(work, memory.for_back_end(job.bitcode))
+    if result is None:
+        journal.finished(BACK_END, done)
     return done, Crash(job, done) if result is None else result

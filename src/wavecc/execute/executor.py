@@ -4,8 +4,9 @@ import os
 import signal
 from collections.abc import Callable, Sequence
 
-from wavecc.errors import Notice
-from wavecc.execute import files, process, simulator_library, supervisor
+from wavecc.cache import ledger
+from wavecc.errors import Declined, Notice
+from wavecc.execute import files, process, simulator_library, slots, supervisor
 from wavecc.execute.hip_file import HipFile, Say
 from wavecc.execute.journal import PLAIN_CLANG, Event, Journal
 from wavecc.execute.plan import COMPILE, LINKER, Command, PlainClang, Plan
@@ -28,12 +29,16 @@ def execute(
             outcome = simulator_library.provide(plan.library, plan.cache)
             listener(Event("", "", "the simulator's library", outcome))
 
-    if isinstance(plan, PlainClang):
-        listener(Event("", "", PLAIN_CLANG, plan.reason, plan.argv))
-        prepare_link(plan.argv)
-        ok = _run_plain_clang(plan, say)
-    else:
-        ok = _run_plan(plan, say, listener, prepare_link)
+    try:
+        if isinstance(plan, PlainClang):
+            listener(Event("", "", PLAIN_CLANG, plan.reason, plan.argv))
+            prepare_link(plan.argv)
+            ok = _run_plain_clang(plan, say)
+        else:
+            ok = _run_plan(plan, say, listener, prepare_link)
+    finally:
+        if not isinstance(plan.cache, Declined):
+            ledger.settle(plan.cache.store)
     if not ok and plan.library and os.path.exists(plan.library.output):
         say(Notice("note", "if a hip* function is undefined here, the simulator cannot run it"))
     return ok
@@ -44,7 +49,7 @@ def _run_plan(
 ) -> bool:
     pending = {job.output for job in plan.compiles} | {job.output for job in plan.commands}
     try:
-        with Pool(plan.slots) as pool:
+        with slots.lender(plan.parallelism) as lender, Pool(plan.parallelism.most, lender) as pool:
             journal = Journal(pool, listener, "")
             failed = pool.complete(_run_compiles(plan, journal, say, pending))
             for command in plan.commands:

@@ -1,6 +1,6 @@
 """One pass of a HIP file, done our way. After a failure, plain clang is usually next."""
 
-from functools import partial
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.backend.job import BackEndJob, Outcome
@@ -10,20 +10,22 @@ from wavecc.execute.back_end import Failure, Objects
 from wavecc.execute.header_cache import Entry, HeaderCache
 from wavecc.execute.journal import HEADER, PLAIN_CLANG, Journal
 from wavecc.execute.plan import Device, Pass
-from wavecc.execute.pool import Task
 from wavecc.execute.process import Exit
+from wavecc.execute.recording import Recorder
+from wavecc.frontend import depfile
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
-from wavecc.passes.launches import Survey
+from wavecc.passes.launches import Inference
 
-Surveying = Task[Survey | None] | None
+_SUSPECT = Declined("it may be what failed")
 
 
 class Attempt(NamedTuple):
     """How a pass went."""
 
     done: Exit  # the step that failed, or else the front end
-    header: Entry | None = None  # the precompiled header that it used
+    inputs: tuple[str, ...] = ()  # the files that it read
+    header: BaseHeader | None = None  # the precompiled header that it used
     as_clang_would: bool = False  # so another try would end the same way
     retry: str = ""  # why plain clang must do it, although no step failed
     failure: Failure | None = None  # of our back end
@@ -36,41 +38,41 @@ class Attempt(NamedTuple):
 
 
 async def device_pass(
-    device: Device, cache: HeaderCache | Declined, survey: Surveying, journal: Journal
+    device: Device, inferences: Mapping[str, Inference], recorder: Recorder, journal: Journal
 ) -> Attempt:
     """From source to a linked code object."""
     if isinstance(device.back_end, Declined):
         journal.note(PLAIN_CLANG, device.back_end.reason)
-    each, job = device.front_end, steps.device_job(device)
-    attempt = await front_end(each, job, cache, journal)
-    if isinstance(device.back_end, BackEndJob):
-        used = each.header if attempt.ok and attempt.header else None
-        if isinstance(used, BaseHeader) and used.may_have_changed(files.read(job.output)):
-            reason = "the order of the includes matters to memcpy or memset in device code"
-            attempt = await front_end(each, job, Declined(reason), journal)
-        if attempt.ok:
-            attempt = await _back_end(device, device.back_end, survey, attempt, journal)
-    attempt = await link(device, attempt, journal)
-    if attempt.ok and device.tuning.is_simulated and isinstance(device.back_end, BackEndJob):
-        error = await back_end.simulate(
-            device, device.back_end, attempt.objects, attempt.outcome, journal
-        )
-        return attempt._replace(retry=error.message, failure=error) if error else attempt
+    attempt = await front_end(device.front_end, steps.device_job(device), recorder, journal)
+    job, used = device.back_end, attempt.header
+    if isinstance(job, BackEndJob) and used and used.may_have_changed(files.read(job.bitcode)):
+        reason = "the order of the includes matters to memcpy or memset in device code"
+        attempt = await _without_header(steps.device_job(device), Declined(reason), journal)
+    attempt = await _after_front_end(device, attempt, inferences, recorder, journal)
+    if not attempt.ok and attempt.header:  # it can hide an error in the source
+        attempt = await _without_header(steps.device_job(device), _SUSPECT, journal)
+        attempt = await _after_front_end(device, attempt, inferences, recorder, journal)
     return attempt
 
 
-async def front_end(
-    each: Pass, job: Cc1, cache: HeaderCache | Declined, journal: Journal
-) -> Attempt:
+async def front_end(each: Pass, job: Cc1, recorder: Recorder, journal: Journal) -> Attempt:
     """Run `job`, a variation on the pass, with a precompiled header if there is one to be had."""
-    header = await _header(each, cache, journal)
-    if isinstance(header, Declined):
-        journal.note(HEADER, f"not used: {header.reason}")
-        return Attempt(await journal.run("front end", job.argv), as_clang_would=job == each.clang)
-    done = await journal.run("front end", steps.with_header(job, header.header).argv)
-    if header.stub in done.stderr:
-        return Attempt(done, retry="a diagnostic points into the precompiled header")
-    return Attempt(done, header)
+    found = await _header(each, recorder, journal)
+    if isinstance(found, Declined):
+        return await _without_header(job, found, journal)
+    header, entry = found
+    done = await journal.run("front end", steps.with_header(job, entry.header).argv)
+    if done.ok and entry.stub not in done.stderr:
+        inputs = (path for path in depfile.of_job(job) if not path.startswith(entry.folder))
+        return Attempt(done, tuple(inputs), header)
+    # It can cause errors, and clang would name it among the includes.
+    why = Declined("a diagnostic points into it") if done.ok else _SUSPECT
+    return await _without_header(job, why, journal)
+
+
+async def plain_clang(job: Cc1, step: str, journal: Journal) -> Attempt:
+    done = await journal.run(step, job.argv)
+    return Attempt(done, depfile.of_job(job) if done.ok else (), as_clang_would=True)
 
 
 async def link(device: Device, attempt: Attempt, journal: Journal) -> Attempt:
@@ -85,24 +87,72 @@ async def link(device: Device, attempt: Attempt, journal: Journal) -> Attempt:
     return attempt
 
 
-async def _header(each: Pass, cache: HeaderCache | Declined, journal: Journal) -> Entry | Declined:
+async def _without_header(job: Cc1, why: Declined, journal: Journal) -> Attempt:
+    journal.note(HEADER, f"not used: {why.reason}")
+    return await plain_clang(job, "front end", journal)
+
+
+async def _header(
+    each: Pass, recorder: Recorder, journal: Journal
+) -> tuple[BaseHeader, Entry] | Declined:
+    cache = recorder.cache
     if isinstance(cache, Declined):
         return cache
     if isinstance(each.header, Declined):
         return each.header
-    entry = await cache.obtain(each.header, journal.pool, partial(journal.run, "precompile"))
-    if isinstance(entry, Entry):
-        journal.note(HEADER, f"using {each.header.description}")
-    return entry
+    header, entry = each.header, None
+    if each.library_headers:
+        header = each.library_headers[-1]
+        entry = await _library_header(each, cache, recorder.is_edited, journal)
+    if entry is None:
+        header = each.header
+        if isinstance(found := await cache.obtain(header, journal.pool, journal.run), Declined):
+            return found
+        entry = found
+    journal.note(HEADER, f"using {header.description}")
+    return header, entry
 
 
-async def _back_end(
-    device: Device, job: BackEndJob, survey: Surveying, attempt: Attempt, journal: Journal
+async def _library_header(
+    each: Pass, cache: HeaderCache, may_build: bool, journal: Journal
+) -> Entry | None:
+    entry: Entry | Declined | None = None
+    for header in each.library_headers:
+        entry = await cache.obtain(header, journal.pool, journal.run, may_build)
+        if isinstance(entry, Declined):
+            journal.note(HEADER, f"none of {header.description}: {entry.reason}")
+            return None
+    return entry if isinstance(entry, Entry) else None
+
+
+async def _after_front_end(
+    device: Device,
+    attempt: Attempt,
+    inferences: Mapping[str, Inference],
+    recorder: Recorder,
+    journal: Journal,
 ) -> Attempt:
-    found = await survey.result() if survey and device.tuning.infers_bounds else None
-    made = await back_end.run(device, job, found.inferences if found else {}, journal)
-    if isinstance(made, Objects):
-        done = attempt.done._replace(stderr=attempt.done.stderr + made.stderr)
-        return attempt._replace(done=done, objects=made.paths, outcome=made.outcome)
-    reason = made.reason if isinstance(made, Declined) else "our back end crashed"
-    return attempt._replace(retry=reason, failure=made)
+    job = device.back_end
+    if isinstance(job, Declined) or not attempt.ok:
+        return await link(device, attempt, journal)
+    cache = recorder.for_units(device.front_end.clang, attempt.inputs)
+    made = await back_end.run(device, job, inferences, cache.store if cache else None, journal)
+    attempt = attempt._replace(as_clang_would=False)
+    if not isinstance(made, Objects):
+        reason = made.reason if isinstance(made, Declined) else "our back end crashed"
+        # Only a failure that is final needs another try without the header.
+        header = attempt.header if device.tuning.needs_our_passes else None
+        is_doubtful = isinstance(made, Declined)
+        return attempt._replace(retry=reason, failure=made, header=header if is_doubtful else None)
+    if cache:
+        count = len(made.paths)
+        cache.store.counts.update({"units hit": made.reused, "units missed": count - made.reused})
+        recorder.note(journal, journal.target, f"{made.reused} of {count} units reused")
+    done = attempt.done._replace(stderr=attempt.done.stderr + made.stderr)
+    attempt = attempt._replace(done=done, objects=made.paths, outcome=made.outcome)
+    attempt = await link(device, attempt, journal)
+    if attempt.ok and device.tuning.is_simulated:
+        error = await back_end.simulate(device, job, attempt.objects, attempt.outcome, journal)
+        if error:
+            return attempt._replace(retry=error.message, failure=error, header=None)
+    return attempt

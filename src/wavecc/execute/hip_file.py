@@ -7,20 +7,22 @@ from wavecc import own_warnings
 from wavecc.backend import remarks
 from wavecc.backend.job import BackEndJob, Warnings
 from wavecc.binary import bundle, host_object, region
+from wavecc.cache.store import OTHERS, Entry, digest_of
 from wavecc.errors import Declined, Notice, WaveccError
-from wavecc.execute import crash, fast_path, files, findings, launch_check, steps
+from wavecc.execute import cached_passes, crash, fast_path, files, findings, launch_check, steps
 from wavecc.execute.back_end import Crash
-from wavecc.execute.fast_path import Attempt, Surveying
-from wavecc.execute.header_cache import HeaderCache
+from wavecc.execute.fast_path import Attempt
 from wavecc.execute.journal import PLAIN_CLANG, Journal
 from wavecc.execute.launch_check import LaunchCheck
 from wavecc.execute.plan import Device, HipCompile, Pass, Plan
 from wavecc.execute.pool import Task
-from wavecc.frontend import depfile
-from wavecc.frontend.base_header import BaseHeader
-from wavecc.frontend.cc1_flags import Role
+from wavecc.execute.recording import Recorder
+from wavecc.frontend import depfile, diagnostics
 from wavecc.frontend.diagnostics import Deduplicator
 from wavecc.passes.decision import Decision
+from wavecc.passes.launches import Survey
+
+_COMPRESSION = "COMPRESSED_BUNDLE_FORMAT_VERSION"
 
 Say = Callable[[str | Notice], None]
 
@@ -35,17 +37,24 @@ class HipFile:
         self._say = say
         self._diagnostics = Deduplicator()
         self._worded: set[Warnings] = {Warnings()}
-        self._stubs: set[str] = set()
-        self._launches = LaunchCheck(job, plan.libllvm, plan.cache, self._about(job.host))
-        self._survey: Surveying = None
+        self._inputs: dict[str, list[str]] = {}  # by pass, for the depfile
+        self._recorder = Recorder(plan.cache, job.source)
+        self._launches = LaunchCheck(job, plan.libllvm, self._recorder, self._about(job.host))
+        self._survey: Task[Survey | None] | None = None
         self._decisions: dict[str, tuple[Decision, ...]] = {}
 
     async def compile(self) -> bool:
+        try:
+            return await self._compile()
+        finally:
+            self._recorder.finish()
+
+    async def _compile(self) -> bool:
         job, pool = self._job, self._journal.pool
         if job.infers_bounds:
             self._survey = pool.spawn(self._launches.survey())
-        devices = [pool.spawn(self._device_pass(each, self._plan.cache)) for each in job.devices]
-        host = self._start_host_early()
+        host = self._start_host_early()  # first, as it cannot be spread over the cores at the end
+        devices = [pool.spawn(self._device_pass(each)) for each in job.devices]
         try:
             for device, task in zip(job.devices, devices, strict=True):
                 if not await self._finish_device(device, await task.result()):
@@ -55,6 +64,8 @@ class HipFile:
             pool.cancel([*devices, *(each for each in (host, self._survey) if each)])
         if result is None or not await self._warn():
             return False
+        if job.weakens_unit_id:
+            result = host_object.weaken_unit_id(result)
         if any(each.tuning.is_simulated for each in job.devices):
             result = await self._with_simulated_code(result)
         if result is not None:
@@ -72,9 +83,12 @@ class HipFile:
         self._say(done.stderr)
         return files.read(argv[-1]) if done.ok else None
 
-    async def _device_pass(self, device: Device, cache: HeaderCache | Declined) -> Attempt:
-        journal = self._about(device.front_end)
-        return await fast_path.device_pass(device, cache, self._survey, journal)
+    async def _device_pass(self, device: Device) -> Attempt:
+        found = (
+            await self._survey.result() if self._survey and device.tuning.infers_bounds else None
+        )
+        inferences, journal = found.inferences if found else {}, self._about(device.front_end)
+        return await cached_passes.device(device, inferences, self._recorder, journal)
 
     async def _warn(self) -> bool:
         """False if one of our warnings is an error."""
@@ -98,7 +112,8 @@ class HipFile:
 
     async def _host_pass(self) -> Attempt:
         host, job = self._job.host, steps.host_job(self._plan, self._job)
-        return await fast_path.front_end(host, job, self._plan.cache, self._about(host))
+        unless = "it holds the bundle" if isinstance(self._job.placeholder, Declined) else ""
+        return await cached_passes.host(host, job, unless, self._recorder, self._about(host))
 
     async def _finish_device(self, device: Device, first: Attempt) -> bool:
         each = device.front_end
@@ -109,7 +124,7 @@ class HipFile:
             return self._refuse(each, first.failure)
         self._record(device, first)
         attempt = await self._word_warnings(each, first) if first.ok else first
-        if not attempt.ok and not attempt.as_clang_would:
+        if _needs_plain_clang(attempt):
             attempt = await self._plain_clang(each, attempt)
             attempt = await fast_path.link(device, attempt, self._about(each))
         ok = await self._report(each, attempt)
@@ -120,8 +135,6 @@ class HipFile:
     async def _finish_alone(self, device: Device, attempt: Attempt) -> bool:
         """Plain clang would not honour the tuning, so it cannot take over."""
         each = device.front_end
-        if not attempt.ok and not attempt.failure and isinstance(each.header, BaseHeader):
-            attempt = await self._device_pass(device, Declined("it may be what failed"))
         if not await self._report(each, attempt):
             return False
         if isinstance(failure := attempt.failure, Crash):
@@ -174,15 +187,14 @@ class HipFile:
                 await self._report(host, attempt)
                 return result
             attempt = attempt._replace(retry=result.reason)
-        if not attempt.ok and not attempt.as_clang_would:
+        if _needs_plain_clang(attempt):
             attempt = await self._plain_clang(host, attempt)
         return files.read(host.clang.output) if await self._report(host, attempt) else None
 
     async def _plain_clang(self, each: Pass, failed: Attempt) -> Attempt:
-        """A precompiled header can hide errors or cause them, so clang has the last word."""
         journal = self._about(each)
         journal.note(PLAIN_CLANG, failed.retry or "the fast path failed")
-        return Attempt(await journal.run("compile", each.clang.argv), as_clang_would=True)
+        return await cached_passes.plain_clang(each, self._recorder, journal)
 
     async def _word_warnings(self, each: Pass, attempt: Attempt) -> Attempt:
         """Have clang repeat LLVM's warnings. Only it knows their place, pragmas and -Werror."""
@@ -191,16 +203,19 @@ class HipFile:
             return attempt
         self._worded.add(warnings)
         action = "-emit-obj" if warnings.code_generator else "-emit-llvm-bc"
-        job = each.clang.without(Role.DEPFILE).doing(action, output=os.devnull)
-        if attempt.header:
-            job = steps.with_header(job, attempt.header.header)
-        done = await self._about(each).run("word LLVM's warnings", job.argv)
-        return attempt._replace(done=done)
+        job = each.clang.doing(action, output=f"{each.clang.output}.worded")
+        step = "wording LLVM's warnings"
+        worded = await cached_passes.variation(each, job, step, self._recorder, self._about(each))
+        return attempt._replace(done=worded.done, as_clang_would=True)
 
     async def _report(self, each: Pass, attempt: Attempt) -> bool:
-        done = attempt.done
-        if attempt.header:
-            self._stubs.add(attempt.header.stub)
+        done, wanted = attempt.done, self._job.depfile
+        if wanted and not wanted.lists_system_headers:
+            self._inputs[each.target] = depfile.without_system_headers(each.clang, attempt.inputs)
+        else:
+            self._inputs[each.target] = list(attempt.inputs)
+        if each.clang.has("-v") and not self._plan.is_verbose:
+            done = done._replace(stderr=diagnostics.without_search_path(done.stderr))
         if not done.crashed:
             self._say(self._diagnostics.novel(done.stderr))
             return done.ok
@@ -219,9 +234,7 @@ class HipFile:
     async def _write_bundle(self) -> bool:
         job = self._job
         if job.bundle.bundler:
-            done = await self._journal.run("bundle", job.bundle.bundler, job.bundle.variables)
-            self._say(done.stderr)
-            return done.ok
+            return await self._run_bundler()
         entries = [bundle.Entry(job.bundle.host_entry_id, region.of_bytes(b"", "the host"))]
         entries += [bundle.Entry(d.entry_id, region.of_path(d.code_object)) for d in job.devices]
         data = b"".join(region.chunks_of(bundle.write(entries)))
@@ -229,14 +242,33 @@ class HipFile:
         self._journal.note("bundle", f"done, {len(data)} bytes")
         return True
 
+    async def _run_bundler(self) -> bool:
+        """Compressing takes long enough to be worth caching."""
+        wanted, store = self._job.bundle, self._recorder.store
+        flags = [each for each in wanted.bundler if not each.startswith(("-input=", "-output="))]
+        codes = [digest_of(files.read(each.code_object)) for each in self._job.devices]
+        key = (
+            store.key(flags, wanted.variables, os.environ.get(_COMPRESSION), codes) if store else ""
+        )
+        if store and (found := store.get(OTHERS, key)):
+            files.write(wanted.path, found.blobs[0])
+            return True
+        done = await self._journal.run("bundle", wanted.bundler, wanted.variables)
+        self._say(done.stderr)
+        if store and done.ok and not done.stderr:
+            store.put(OTHERS, key, Entry(None, [files.read(wanted.path)]))
+        return done.ok
+
     def _write_depfile(self) -> None:
         """The union over all passes. clang lists only what the host pass read."""
-        job = self._job
-        if job.depfile is None:
-            return
-        passes = [job.host, *(device.front_end for device in job.devices)]
-        lists = [os.fsdecode(files.read(each.clang.last("-dependency-file"))) for each in passes]
-        words = [word for text in lists for word in depfile.prerequisites(text)]
-        words = [word for word in words if depfile.unescape(word) not in self._stubs]
-        text = depfile.render(job.depfile.targets, job.source, words, job.depfile.phony)
-        files.publish(job.depfile.path, os.fsencode(text))
+        if wanted := self._job.depfile:
+            lists = (self._inputs["host"], *self._inputs.values(), wanted.others)
+            paths = (path for each in lists for path in each)
+            text = depfile.render(wanted.targets, self._job.source, paths, wanted.phony)
+            files.publish(wanted.path, os.fsencode(text))
+
+
+def _needs_plain_clang(attempt: Attempt) -> bool:
+    """A front end that crashed may have done so only because of how we ran it."""
+    is_final = attempt.as_clang_would and not attempt.retry and not attempt.done.crashed
+    return not attempt.ok and not is_final

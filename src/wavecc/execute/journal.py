@@ -8,6 +8,7 @@ from wavecc.execute.pool import Pool
 from wavecc.execute.process import Exit
 
 BACK_END = "back end"
+CACHE = "cache"
 HEADER = "precompiled header"
 PLAIN_CLANG = "plain clang"
 

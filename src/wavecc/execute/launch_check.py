@@ -9,21 +9,24 @@ one is over does the front end run again, for the line.
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wavecc import own_warnings
 from wavecc.backend import worker
+from wavecc.cache.store import OTHERS, Entry, digest_of
 from wavecc.errors import Declined, WaveccError
-from wavecc.execute import fast_path, files, steps
-from wavecc.execute.header_cache import HeaderCache
+from wavecc.execute import cached_passes, files, steps
 from wavecc.execute.journal import Journal
 from wavecc.execute.plan import HipCompile
+from wavecc.execute.recording import Recorder
 from wavecc.frontend.cc1_flags import Role
+from wavecc.llvm.ir import Module
+from wavecc.llvm.places import Place
 from wavecc.own_warnings import OwnWarning
 from wavecc.passes import launches
-from wavecc.passes.launches import Launch, Survey
+from wavecc.passes.launches import Inference, Launch, Survey
 from wavecc.targets.processors import MAX_THREADS
 
 _SIZES = rb"i64 (?:\w+ )*(-?\d+), i32 (?:\w+ )*(\d+)"
@@ -40,23 +43,20 @@ Bounds = Mapping[str, Mapping[str, int]]  # by target, then by kernel
 class LaunchCheck(NamedTuple):
     job: HipCompile
     libllvm: str
-    cache: HeaderCache | Declined
+    recorder: Recorder
     journal: Journal
 
     async def survey(self, *dropped: Role) -> Survey | None:
         """None if the host's code does not compile, which its own pass will say."""
         host = self.job.host
         job = steps.survey_job(host.clang.without(*dropped))
-        attempt = await fast_path.front_end(host, job, self.cache, self.journal)
-        if not attempt.ok:
-            no_header = Declined("it may be what failed")
-            attempt = await fast_path.front_end(host, job, no_header, self.journal)
-        if not attempt.ok:
-            return None
-        work = partial(worker.on_module, self.libllvm, job.output, launches.run)
-        done, found = await self.journal.pool.call(work)
-        self.journal.finished(launches.NAME, done)
-        return found if isinstance(found, Survey) else None
+        attempt = await cached_passes.variation(
+            host, job, launches.NAME, self.recorder, self.journal
+        )
+        found = await self._in_worker(job.output, launches.run) if attempt.ok else None
+        return found and Survey(
+            tuple(map(_launch, found[0])), {name: Inference(*x) for name, x in found[1].items()}
+        )
 
     async def warnings(self, survey: Survey | None) -> list[OwnWarning]:
         """Call it when the host and the devices are done. `survey` saves work, if there is one."""
@@ -64,7 +64,9 @@ class LaunchCheck(NamedTuple):
         found = survey.launches if survey else await self._from_copy(least)
         if all((each.threads or 0) <= least for each in found):
             return []
-        _, bounds = await self.journal.pool.call(self._bounds)
+        codes = [each.code_object for each in self.job.devices]
+        targets = [each.front_end.target for each in self.job.devices]
+        bounds = await self._remembered(codes, f"bounds on {targets}", self._bounds)
         suspects = [each for each in found if _is_over(each, bounds or {}, least)]
         if not survey and not all(each.place and each.kernel for each in suspects):
             # A flag that we do not know may write a file, which a second run would spoil.
@@ -79,22 +81,34 @@ class LaunchCheck(NamedTuple):
 
     async def _from_copy(self, least: int) -> tuple[Launch, ...]:
         host = self.job.host.clang
-        folder = steps.ir_copy_folder(host)
-        copies = [each.path for each in os.scandir(folder)] if os.path.isdir(folder) else []
-        if len(copies) != 1:
-            return ()
-        text, is_optimised = files.read(copies[0]), steps.inlines(host)
+        path = steps.ir_copy(host)
+        text, is_optimised = files.read(path), steps.inlines(host)
         sizes = _PUSH.findall(text) + _LAUNCH.findall(text)
         if is_optimised and all(launches.threads_of(int(xy), int(z)) <= least for xy, z in sizes):
             return ()
         if launches.REGISTER.encode() not in text:
             return ()
-        find = launches.in_optimised if is_optimised else lambda ir: launches.run(ir).launches
-        done, found = await self.journal.pool.call(
-            partial(worker.on_module, self.libllvm, copies[0], find)
-        )
+        if is_optimised:
+            return tuple(map(_launch, await self._in_worker(path, launches.in_optimised) or ()))
+        return tuple(map(_launch, (await self._in_worker(path, launches.run) or [()])[0]))
+
+    async def _in_worker(self, path: str, find: Callable[[Module], object]) -> Any:
+        work = partial(worker.on_module, self.libllvm, path, find)
+        return await self._remembered([path], f"{find.__name__} in {os.getcwd()}", work)
+
+    async def _remembered(self, paths: Sequence[str], name: str, work: Callable[[], object]) -> Any:
+        """What a worker finds in these files, as it or JSON gives it. None if it fails."""
+        store = self.recorder.store
+        key = store.key(name, [digest_of(files.read(each)) for each in paths]) if store else ""
+        if store and (entry := store.get(OTHERS, key)):
+            return entry.fields
+        done, found = await self.journal.pool.call(work)
         self.journal.finished(launches.NAME, done)
-        return () if isinstance(found, Declined | WaveccError | None) else found
+        if isinstance(found, Declined | WaveccError | None):
+            return None
+        if store:
+            store.put(OTHERS, key, Entry(found))
+        return found
 
     def _bounds(self) -> Bounds:
         from wavecc.binary import kernels, region  # heavy, so a worker does this
@@ -105,6 +119,11 @@ class LaunchCheck(NamedTuple):
             for target, path in codes.items()
             if region.of_path(path).head(4) == b"\x7fELF"
         }
+
+
+def _launch(fields: Sequence[Any]) -> Launch:
+    kernel, name, threads, place = fields
+    return Launch(kernel, name, threads, place and Place(*place))
 
 
 def excerpt(place: str) -> str:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from wavecc.backend.job import BackEndJob
 from wavecc.errors import Declined
 from wavecc.execute.header_cache import HeaderCache
+from wavecc.execute.slots import Parallelism
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
 from wavecc.own_warnings import OwnWarning
@@ -21,6 +22,8 @@ class Pass(NamedTuple):
     target: str  # a target ID, or "host"
     clang: Cc1  # the whole job as plain clang runs it; we fall back to this
     header: BaseHeader | Declined
+    # For a file that is being edited. The last is its own; any other must prove safe first.
+    library_headers: tuple[BaseHeader, ...] = ()
 
 
 class Device(NamedTuple):
@@ -49,6 +52,8 @@ class Depfile(NamedTuple):
     path: str
     targets: tuple[str, ...]
     phony: bool
+    lists_system_headers: bool
+    others: tuple[str, ...]  # files that wavecc reads itself
 
 
 class HipCompile(NamedTuple):
@@ -59,6 +64,7 @@ class HipCompile(NamedTuple):
     placeholder: str | Declined  # stands in for the bundle, so that the host need not wait
     output: str
     depfile: Depfile | None
+    weakens_unit_id: bool  # other objects of this source have the same one
 
     @property
     def infers_bounds(self) -> bool:
@@ -82,7 +88,8 @@ class Plan(NamedTuple):
     lld: str
     flags: tuple[str, ...]  # the command's, which say what becomes of our own warnings
     cache: HeaderCache | Declined
-    slots: int
+    parallelism: Parallelism
+    is_verbose: bool
     crash_folder: str
     clang_banner: str  # what clang's driver says of itself under -v
     clang_diagnostics: str  # and of the command

@@ -6,12 +6,15 @@ Threads would rule out forking workers.
 
 import pickle
 import select
+import sys
 import time
 import types
 from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
 from typing import Any, Generic, Self, TypeVar
 
+from wavecc.execute import memory
 from wavecc.execute.process import Child, Exit, become
+from wavecc.execute.slots import Lender
 
 T = TypeVar("T")
 
@@ -37,8 +40,12 @@ class Task(Generic[T]):
 
 
 class Pool:
-    def __init__(self, slots: int) -> None:
-        self._slots = slots
+    def __init__(self, slots: int, lender: Lender | None = None) -> None:
+        self.slots = slots
+        self._lender = lender
+        self._needs: dict[Child, int] = {}  # the memory that each may come to take
+        self._room: int | None = None  # for one more, as last worked out
+        self._is_held_back = False
         self._tasks: list[Task[Any]] = []
         self._running: dict[Child, list[Exit]] = {}
         self._current_rank: tuple[int, ...] = ()
@@ -55,6 +62,7 @@ class Pool:
         """Run a coroutine, and those that it spawns, until it returns."""
         main = self.spawn(coroutine)
         while not main.outcome:
+            self._room, self._is_held_back = None, False
             ready = [task for task in self._tasks if task.can_resume()]
             if ready:
                 self._resume(min(ready, key=lambda task: task.rank))
@@ -76,9 +84,9 @@ class Pool:
                 self._tasks.remove(task)
                 task.coroutine.close()
 
-    async def free_slot(self) -> None:
+    async def free_slot(self, need: int = memory.USUAL_JOB) -> None:
         """Wait until a process may start. The slot stays free until this task next waits."""
-        await _until(lambda: len(self._running) < self._slots)
+        await _until(lambda: self._may_start(need))
 
     async def sleep(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -89,21 +97,42 @@ class Pool:
             self._sleepers -= 1
 
     async def run(self, argv: Sequence[str], variables: Mapping[str, str]) -> Exit:
-        return await self._fork(lambda: become(argv, variables))
+        return await self._fork(lambda: become(argv, variables), memory.USUAL_JOB)
 
-    async def call(self, function: Callable[[], T]) -> tuple[Exit, T | None]:
+    async def call(
+        self, function: Callable[[], T], need: int = memory.USUAL_JOB
+    ) -> tuple[Exit, T | None]:
         """Call a function in a fresh worker. Its result is None if the worker died."""
-        done = await self._fork(function)
+        done = await self._fork(function, need)
         return done, pickle.loads(done.result) if done.ok else None
 
-    async def _fork(self, body: Callable[[], object]) -> Exit:
-        if len(self._running) >= self._slots:
-            await self.free_slot()
+    def _may_start(self, need: int) -> bool:
+        """One job always may, or nothing would get done."""
+        if len(self._running) >= self.slots:
+            return False
+        if self._room is None:
+            is_granted = not self._lender or self._lender.grant(len(self._running) + 1)
+            self._room = self._free_memory() if is_granted and self._running else 0
+        may_start = not self._running or need <= self._room
+        self._is_held_back |= not may_start
+        return may_start
+
+    def _free_memory(self) -> int:
+        if (available := memory.available()) is None:
+            return sys.maxsize
+        growth = (self._needs[each] - memory.resident(each.pid) for each in self._running)
+        return available - sum(max(each, 0) for each in growth)
+
+    async def _fork(self, body: Callable[[], object], need: int) -> Exit:
+        if not self._may_start(need):
+            await self.free_slot(need)
         child = Child(body)
         done = self._running[child] = []
+        self._needs[child], self._room = need, None
         try:
             await _until(lambda: bool(done))
         finally:
+            del self._needs[child]
             if self._running.pop(child, None) is not None:
                 child.kill()
         return done[0]
@@ -118,9 +147,13 @@ class Pool:
 
     def _wait_for_children(self) -> None:
         by_pipe = {child.lifeline: child for child in self._running}
+        if self._lender:
+            self._lender.keep(len(self._running))
         poll = select.poll()
         for pipe in by_pipe:
             poll.register(pipe, select.POLLIN)
-        for pipe, _ in poll.poll(_TICK_MILLISECONDS if self._sleepers else None):
+        for pipe, _ in poll.poll(
+            _TICK_MILLISECONDS if self._sleepers or self._is_held_back else None
+        ):
             done = by_pipe[pipe].wait()
             self._running.pop(by_pipe[pipe]).append(done)

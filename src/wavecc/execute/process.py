@@ -53,8 +53,8 @@ class Child:
         # Until the child has dropped our handlers, a signal would make it run our clean-up.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
         try:
-            self._pid = os.fork()
-            if self._pid == 0:
+            self.pid = os.fork()
+            if self.pid == 0:
                 _run_in_child(body, parent, 2 if shares_stderr else self._stderr, self._result)
         finally:
             os.close(held)
@@ -62,11 +62,11 @@ class Child:
 
     def kill(self) -> None:
         with contextlib.suppress(ProcessLookupError, ChildProcessError):
-            os.kill(self._pid, signal.SIGKILL)
+            os.kill(self.pid, signal.SIGKILL)
             self.wait()
 
     def wait(self) -> Exit:
-        _, status, usage = os.wait4(self._pid, 0)
+        _, status, usage = os.wait4(self.pid, 0)
         os.close(self.lifeline)
         stderr, result = os.fsdecode(_drain(self._stderr)), _drain(self._result)
         cpu = usage.ru_utime + usage.ru_stime

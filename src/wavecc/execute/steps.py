@@ -4,6 +4,7 @@ from wavecc import own_warnings
 from wavecc.backend.job import BackEndJob
 from wavecc.errors import Declined
 from wavecc.execute.plan import Device, HipCompile, Plan
+from wavecc.frontend import depfile
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
@@ -42,6 +43,16 @@ def inlines(job: Cc1) -> bool:
 
 def ir_copy_folder(host: Cc1) -> str:
     return f"{host.output}.ir"
+
+
+def ir_copy(host: Cc1) -> str:
+    """Empty if none was made."""
+    return f"{host.output}.ll"
+
+
+def listing_inputs(job: Cc1) -> Cc1:
+    flags = ("-sys-header-deps", "-MT", depfile.JOB_TARGET, "-dependency-file", f"{job.output}.d")
+    return job.without(Role.DEPFILE).adding(*flags)
 
 
 def keeping_ir(host: Cc1) -> Cc1:

@@ -1,14 +1,16 @@
 """Which precompiled header a cc1 job may use. docs/precompiled-headers.md gives the rules."""
 
-import hashlib
+import itertools
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from wavecc.errors import Declined
-from wavecc.frontend import preamble
+from wavecc.frontend import lookups, preamble
 from wavecc.frontend.cc1 import Cc1, Flag
 from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.lookups import find_shadow
+from wavecc.frontend.preamble import Include
 
 WRAPPER = "__clang_hip_runtime_wrapper.h"  # clang includes it ahead of every HIP file
 
@@ -24,29 +26,46 @@ class BaseHeader(NamedTuple):
     job: Cc1  # the user's job, less all that belongs to one file or one project
     project_folders: tuple[str, ...]  # the search path that `job` leaves out
     reorders: bool  # it moves HIP's headers ahead of C++ headers that the file lists first
+    libraries: tuple[str, ...] = ()  # what it includes beyond the standard headers, if any library
+    is_stopgap: bool = False  # for a file that gets a header of its libraries once it is edited
 
     def may_have_changed(self, bitcode: bytes) -> bool:
         return self.reorders and any(symbol in bitcode for symbol in _ORDER_SENSITIVE)
 
     @property
     def description(self) -> str:
+        if self.libraries:
+            return ", ".join(each for each in self.libraries if each.startswith(preamble.LIBRARIES))
         return preamble.RUNTIME_HEADER if self.text else "clang's HIP wrapper"
 
     @property
-    def system_folders(self) -> list[str]:
-        return list(dict.fromkeys(f.value for f in self.job.flags if f.role is Role.SEARCH_PATH))
+    def included(self) -> list[str]:
+        return sorted(lookups.of(self.text.encode()).names)
 
     @property
-    def key(self) -> str:
-        return hashlib.sha256(repr((self.text, self.job.argv)).encode()).hexdigest()[:32]
+    def key(self) -> tuple[object, ...]:
+        folders = (flag.value for flag in self.job.flags if flag.role is Role.SEARCH_PATH)
+        return self.text, self.job.argv, "" if all(map(os.path.isabs, folders)) else os.getcwd()
 
     def build_job(self, stub: str, output: str, depfile: str) -> Cc1:
-        job = self.job.doing("-emit-pch", "-fpch-instantiate-templates", output=output)
+        # A library's templates may use overloads that the file declares later.
+        early = () if self.libraries else ("-fpch-instantiate-templates",)
+        job = self.job.doing("-emit-pch", "-fno-pch-timestamp", *early, output=output)
         inputs = ("-dependency-file", depfile, "-MT", "header", "-sys-header-deps")
         return job.adding("-fno-temp-file", *inputs)._replace(source=stub)
 
+    def probe_job(self, stub: str, output: str) -> Cc1:
+        """The IR of the headers alone."""
+        job = self.job.doing("-emit-llvm", "-disable-llvm-passes", "-fno-temp-file", output=output)
+        return job._replace(source=stub)
 
-def choose(job: Cc1, hip_include: str | None, may_reorder: bool) -> BaseHeader | Declined:
+
+class Headers(NamedTuple):
+    base: BaseHeader
+    library: BaseHeader | None
+
+
+def choose(job: Cc1, hip_include: str | None, may_reorder: bool) -> Headers | Declined:
     """Pass `may_reorder` for a device job only if its bitcode will go to `may_have_changed`."""
     if flag := job.first_with(Role.UNKNOWN):
         return Declined(f"the effect of {flag.name} on one is not known")
@@ -67,32 +86,26 @@ def choose(job: Cc1, hip_include: str | None, may_reorder: bool) -> BaseHeader |
     flags = tuple(flag for flag in shared.flags if flag not in project)
     folders = tuple(dict.fromkeys(flag.value for flag in project))
     bare = shared._replace(flags=flags, output="", source="")
-    earlier = _headers_before_runtime(job.source, folders) if len(forced) == 1 else None
-    reorders = any(not name.endswith(".h") for name in earlier or ())
-    if earlier is None or (reorders and not may_reorder):
-        return BaseHeader("", bare, folders, reorders=False)
-    return BaseHeader(f"#include <{preamble.RUNTIME_HEADER}>\n", bare, folders, reorders)
+    includes = _leading_includes(job.source, folders) if len(forced) == 1 else []
+    library = _of_libraries(shared._replace(output="", source=""), includes)
+    names = [each.name for each in includes]
+    earlier = list(itertools.takewhile(preamble.STANDARD_HEADERS.__contains__, names))
+    reorders = any(not name.endswith(".h") for name in earlier)
+    # The libraries' device code calls memcpy, so the front end would have to run again.
+    is_unfit = reorders and (library or not may_reorder)
+    if names[len(earlier) :][:1] != [preamble.RUNTIME_HEADER] or is_unfit:
+        return Headers(BaseHeader("", bare, folders, False, is_stopgap=bool(library)), library)
+    text = f"#include <{preamble.RUNTIME_HEADER}>\n"
+    return Headers(BaseHeader(text, bare, folders, reorders, is_stopgap=bool(library)), library)
 
 
-def find_shadow(folders: Sequence[str], names: Iterable[str]) -> str | None:
-    """A file in one of `folders` that an include of one of `names` would find."""
-    if not folders:
+def _of_libraries(job: Cc1, includes: Sequence[Include]) -> BaseHeader | None:
+    """All includes up to the last of a library, in order and on the file's own search path."""
+    ends = [n for n, each in enumerate(includes, 1) if each.name.startswith(preamble.LIBRARIES)]
+    if not ends:
         return None
-    by_first_part: dict[str, list[str]] = {}
-    for name in names:
-        by_first_part.setdefault(name.partition("/")[0].lower(), []).append(name)
-    for folder in folders:
-        try:
-            present = by_first_part.keys() & map(str.lower, os.listdir(folder))
-        except (FileNotFoundError, NotADirectoryError):
-            continue
-        except OSError:
-            present = set(by_first_part)  # a folder may be searchable but not listable
-        for part in sorted(present):
-            for name in by_first_part[part]:
-                if os.path.isfile(path := os.path.join(folder, name)):
-                    return path
-    return None
+    names = (x.name for x in includes[: ends[-1]] if x.name not in preamble.STANDARD_HEADERS)
+    return BaseHeader("".join(map(str, includes[: ends[-1]])), job, (), False, tuple(names))
 
 
 def _project_flags(search: list[Flag], hip_include: str) -> set[Flag]:
@@ -110,9 +123,12 @@ def _identity(folder: str) -> tuple[int, int] | str:
     return found.st_dev, found.st_ino
 
 
-def _headers_before_runtime(source: str, project_folders: tuple[str, ...]) -> list[str] | None:
-    """None unless the file reaches hip_runtime.h after the system's standard headers alone."""
+def _leading_includes(source: str, project_folders: tuple[str, ...]) -> list[Include]:
+    """As far as they are sure to be none of the project's own."""
+    beside = [os.path.dirname(source) or "."]
     found = preamble.read(source)
-    if found is None or find_shadow([os.path.dirname(source) or "."], found.quoted):
-        return None
-    return None if find_shadow(project_folders, preamble.STANDARD_HEADERS) else found.earlier
+    if found and find_shadow(project_folders, preamble.STANDARD_HEADERS):
+        return []
+    return [
+        *itertools.takewhile(lambda x: not x.is_quoted or not find_shadow(beside, [x.name]), found)
+    ]

@@ -4,24 +4,45 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
+from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend.cc1_flags import Role
+
 # The target under which each job writes its own list. The user's targets come in at the merge.
 JOB_TARGET = "job"
 
+_OWN_FOLDERS = ("-I", "-iquote")
 _WORD = re.compile(r"(?:\\[^\n]|[^ \n\\])+")
 
 
-def prerequisites(text: str) -> list[str]:
-    """The files of a job's list, still escaped for make."""
-    return _WORD.findall(text.partition(":")[2])
+def read(path: str) -> tuple[str, ...]:
+    """The files in a job's list."""
+    with open(path, "rb") as file:
+        words = _WORD.findall(os.fsdecode(file.read()).partition(":")[2])
+    return tuple(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words)
 
 
-def unescape(word: str) -> str:
-    return re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")
+def of_job(job: Cc1) -> tuple[str, ...]:
+    return read(job.last("-dependency-file"))
+
+
+def without_system_headers(job: Cc1, files: Iterable[str]) -> list[str]:
+    """By the folder that each was found in, as for -MMD."""
+    search = [flag for flag in job.flags if flag.role is Role.SEARCH_PATH]
+    is_system = {f"{os.path.dirname(job.source)}/": False} if os.path.dirname(job.source) else {}
+    for flag in sorted(search, key=lambda each: each.name not in _OWN_FOLDERS):
+        is_system[flag.value.removeprefix("./").rstrip("/") + "/"] = flag.name not in _OWN_FOLDERS
+    folders = sorted(is_system, key=len, reverse=True)
+    return [
+        path
+        for path in files
+        if not next((is_system[each] for each in folders if path.startswith(each)), False)
+    ]
 
 
 def render(targets: Sequence[str], source: str, files: Iterable[str], phony: bool) -> str:
     """One rule for `files`; `phony` is -MP. The source comes first, as make's `$<` expects."""
     source = os.path.normpath(source)
-    unique = sorted(dict.fromkeys(files), key=lambda f: os.path.normpath(unescape(f)) != source)
-    rule = f"{' '.join(targets)}: " + " \\\n  ".join(unique) + "\n"
-    return rule + "".join(f"{file}:\n" for file in unique[1:] if phony)
+    unique = sorted(dict.fromkeys(files), key=lambda each: os.path.normpath(each) != source)
+    words = [re.sub(r"([ #])", r"\\\1", each).replace("$", "$$") for each in unique]
+    rule = f"{' '.join(targets)}: " + " \\\n  ".join(words) + "\n"
+    return rule + "".join(f"{word}:\n" for word in words[1:] if phony)

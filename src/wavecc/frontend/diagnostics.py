@@ -6,7 +6,17 @@ from collections.abc import Iterator
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _INCLUDE_STACK = re.compile(r"In (file included from|module) ")
 _HEADLINE = re.compile(r"(?! *\d* \| )(?:.*?: )??(fatal error|error|warning|remark|note): ")
+_VERBOSE = re.compile(
+    r"^(?:clang -cc1 version |ignoring (?:nonexistent|duplicate) directory |  as it is a non-system"
+    r'|#include "..." search starts here:(?s:.*?)^End of search list).*\n',
+    re.MULTILINE,
+)
 _TOTAL = re.compile(r"\d+ (warning|error)s? .*generated.*\.$")
+
+
+def without_search_path(output: str) -> str:
+    """As cc1 would have said it without -v."""
+    return _VERBOSE.sub("", output)
 
 
 class Deduplicator:

@@ -1,4 +1,4 @@
-"""Does a source file reach hip_runtime.h after nothing but standard headers?
+"""The headers of the system, of HIP and of its libraries with which a source file starts.
 
 This is no preprocessor. It knows comments and plain `#include` lines, and stops at all else.
 """
@@ -7,6 +7,7 @@ import re
 from typing import NamedTuple
 
 RUNTIME_HEADER = "hip/hip_runtime.h"
+LIBRARIES = ("rocprim/", "hipcub/", "thrust/")
 
 _C = """
     assert ctype errno fenv float inttypes limits locale math setjmp signal stdarg stdbool stddef
@@ -43,27 +44,26 @@ _INCLUDE = re.compile(
 _SPLICE = re.compile(r"(?:\\|\?\?/)[ \t\f\v]*\n")
 
 
-class Preamble(NamedTuple):
-    earlier: list[str]  # the standard headers ahead of hip_runtime.h
-    quoted: list[str]  # the answer holds only if the source's own folder has none of these
+class Include(NamedTuple):
+    name: str
+    is_quoted: bool  # so it is what it seems only if the source's own folder has no such file
+
+    def __str__(self) -> str:
+        return f'#include "{self.name}"\n' if self.is_quoted else f"#include <{self.name}>\n"
 
 
-def read(path: str) -> Preamble | None:
-    """None if the answer is no."""
+def read(path: str) -> list[Include]:
     try:
         with open(path, encoding="utf-8-sig", errors="replace") as file:
             text = file.read(_SCAN_LIMIT)
     except OSError:
-        return None
-    found = Preamble([], [])
-    position = 0
+        return []
+    found, position = [], 0
     while include := _INCLUDE.match(text, position):
-        name, position = include[1] or include[2], include.end()
-        if include[2]:
-            found.quoted.append(name)
-        if name == RUNTIME_HEADER:
-            return None if _SPLICE.search(text, 0, position) else found
-        if name not in STANDARD_HEADERS:
-            return None
-        found.earlier.append(name)
-    return None
+        name = include[1] or include[2]
+        is_known = name in STANDARD_HEADERS or name.startswith(("hip/", *LIBRARIES))
+        if not is_known or ".." in name or _SPLICE.search(text, position, include.end()):
+            break
+        found.append(Include(name, bool(include[2])))
+        position = include.end()
+    return found

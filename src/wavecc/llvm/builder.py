@@ -68,9 +68,9 @@ class Builder:
         number, types = api.LookupIntrinsicID(*sized(name)), array(overloads)
         return Function(api.GetIntrinsicDeclaration(self.module.handle, number, types, len(types)))
 
-    def begin_procedure(self, name: str) -> Function:
-        """An internal function with no parameters or result. What is built next goes into it."""
-        function = self.declare(name, self.void, ())
+    def begin_procedure(self, name: str, parameters: Iterable[Type]) -> Function:
+        """An internal function with no result. What is built next goes into it."""
+        function = self.declare(name, self.void, parameters)
         function.relink(Linkage.INTERNAL)
         block = api.AppendBasicBlockInContext(self._context, function, b"")
         api.PositionBuilderAtEnd(self._handle, block)

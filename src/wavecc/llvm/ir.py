@@ -31,6 +31,10 @@ class Module(NamedTuple):
         api.GetModuleInlineAsm(self.handle, size)
         return size.value > 0
 
+    @property
+    def has_constructors(self) -> bool:
+        return any(map(self.variable, ("llvm.global_ctors", "llvm.global_dtors")))
+
     def set_triple(self, triple: str) -> None:
         api.SetTarget(self.handle, triple.encode())
 
@@ -105,6 +109,14 @@ class Module(NamedTuple):
     def text(self) -> str:
         return api.take_message(api.PrintModuleToString(self.handle))
 
+    def printed(self) -> bytes:
+        return api.take_bytes(api.PrintModuleToString(self.handle))
+
+    def let_linker_merge(self, variable: Variable) -> None:
+        """So that several objects may each have it, or drop it."""
+        variable.relink(Linkage.LINK_ONCE_ODR)
+        api.SetComdat(variable, api.GetOrInsertComdat(self.handle, os.fsencode(variable.name)))
+
     def bitcode(self) -> bytes:
         return api.take_buffer(api.WriteBitcodeToMemoryBuffer(self.handle))
 
@@ -119,8 +131,8 @@ class Context:
         self._errors: list[Exception] = []
         self._warnings: list[str] = []
         self._handler = DiagnosticHandler(self._record)  # LLVM keeps only its address
+        self._discards_names = discard_value_names
         self.handle = api.ContextCreate()
-        api.ContextSetDiscardValueNames(self.handle, discard_value_names)
         api.setDiagnosticHandler(self.handle, self._handler, None, True)  # only remarks asked for
 
     def __enter__(self) -> Self:
@@ -133,7 +145,9 @@ class Context:
         """Bitcode or text."""
         buffer = api.CreateMemoryBufferWithMemoryRange(data, len(data), os.fsencode(name), False)
         handle, message = c_void_p(), c_void_p()
+        api.ContextSetDiscardValueNames(self.handle, False)  # or text is refused
         failed = api.ParseIRInContext2(self.handle, buffer, handle, message)
+        api.ContextSetDiscardValueNames(self.handle, self._discards_names)
         api.DisposeMemoryBuffer(buffer)
         if failed:
             raise LlvmError(f"cannot read the IR: {api.take_message(message).strip()}")

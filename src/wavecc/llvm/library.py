@@ -35,6 +35,7 @@ _DECLARATIONS = {
         DisposeMemoryBuffer DisposeMessage DisposeOperandBundle DisposePassBuilderOptions
         DisposeTargetData DisposeTargetMachine DisposeValueMetadataEntries
         InstructionEraseFromParent removeDeadConstantUsers""",
+    "-pP": "GetSubtypes",
     "-pPPu": "AddIncoming",
     "-pb": "deleteBody",
     "-phpb": "setDiagnosticHandler",
@@ -44,7 +45,7 @@ _DECLARATIONS = {
     "-pp": """PositionBuilderAtEnd PositionBuilderBefore ReplaceAllUsesWith SetComdat
         SetCurrentDebugLocation2 SetInitializer SetModuleDataLayout""",
     "-ps": "SetDataLayout SetSection SetTarget",
-    "-psz": "SetValueName2",
+    "-psz": "SetValueName2 setStructName",
     "-pu": "SetAlignment SetFunctionCallConv",
     "-puP": "GetAttributesAtIndex",
     "-pup": "AddAttributeAtIndex AddCallSiteAttribute GlobalSetMetadata SetMetadata SetOperand",
@@ -54,7 +55,7 @@ _DECLARATIONS = {
     "ip": """GetAtomicRMWBinOp GetConstOpcode GetDiagInfoSeverity GetInstructionOpcode GetLinkage
         GetNumOperands GetOrdering GetTypeKind GetUnnamedAddress GetValueKind GetVisibility
         GetVolatile IsDeclaration IsExternallyInitialized IsGlobalConstant IsNull IsStringAttribute
-        IsUndef StripModuleDebugInfo""",
+        IsLiteralStruct IsUndef StripModuleDebugInfo""",
     "ipiP": "VerifyModule",
     "ipp": "LinkModules2",
     "ippPP": "ParseIRInContext2",
@@ -92,7 +93,7 @@ _DECLARATIONS = {
     "pppus": "BuildExtractValue",
     "ppq": "ArrayType2",
     "ppqi": "ConstInt",
-    "pps": "GetNamedFunction GetNamedGlobal",
+    "pps": "GetNamedFunction GetNamedGlobal GetOrInsertComdat",
     "ppsp": "AddFunction",
     "ppspp": "RunPasses",
     "ppsssiii": "CreateTargetMachine",
@@ -111,10 +112,10 @@ _DECLARATIONS = {
     "pzsb": "itaniumDemangle",
     "qp": "ConstIntGetZExtValue GetEnumAttributeValue",
     "qpp": "ABISizeOfType SizeOfTypeInBits StoreSizeOfType",
-    "sp": "GetTarget",
+    "sp": "GetStructName GetTarget",
     "up": """CountBasicBlocks CountParams DILocationGetColumn DILocationGetLine GetAlignment
         GetFunctionCallConv GetIntrinsicID GetNumArgOperands GetNumSuccessors GetPointerAddressSpace
-        GetVectorSize""",
+        GetNumContainedTypes GetVectorSize""",
     "upp": "ABIAlignmentOfType",
     "upsu": "GetMDKindIDInContext",
     "upu": "GetAttributeCountAtIndex ValueMetadataEntriesGetKind",
@@ -136,6 +137,7 @@ _CXX_SYMBOLS = {
     ),
     "itaniumDemangle": "_ZN4llvm15itaniumDemangleESt17basic_string_viewIcSt11char_traitsIcEEb",
     "removeDeadConstantUsers": "_ZNK4llvm8Constant23removeDeadConstantUsersEv",
+    "setStructName": "_ZN4llvm10StructType7setNameENS_9StringRefE",
     "setDiagnosticHandler": (
         "_ZN4llvm11LLVMContext28setDiagnosticHandlerCallBackEPFvPKNS_14DiagnosticInfoEPvES4_b"
     ),
@@ -149,6 +151,8 @@ class LlvmError(Exception):
 class Library:
     """The process's one libLLVM. `api.ContextCreate()` calls `LLVMContextCreate`."""
 
+    is_loaded = False
+
     def load(self, path: str) -> tuple[int, int, int]:
         """Returns its version."""
         try:
@@ -159,6 +163,7 @@ class Library:
         self.GetVersion(major, minor, patch)
         if major.value != SUPPORTED_MAJOR:
             raise LlvmError(f"{path} is LLVM {major.value}, not {SUPPORTED_MAJOR}")
+        self.is_loaded = True
         return major.value, minor.value, patch.value
 
     def __getattr__(self, name: str) -> Any:
@@ -180,9 +185,12 @@ class Library:
 
     def take_message(self, message: c_void_p | int) -> str:
         """The text of a message that LLVM allocated, which is then freed."""
-        text = ctypes.string_at(message).decode(errors="replace")
+        return self.take_bytes(message).decode(errors="replace")
+
+    def take_bytes(self, message: c_void_p | int) -> bytes:
+        data = ctypes.string_at(message)
         self.DisposeMessage(message)
-        return text
+        return data
 
     def take_buffer(self, buffer: c_void_p | int) -> bytes:
         data = ctypes.string_at(self.GetBufferStart(buffer), self.GetBufferSize(buffer))

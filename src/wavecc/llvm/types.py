@@ -1,5 +1,6 @@
 """LLVM's types. Each is its own address, so equal types are equal numbers."""
 
+from ctypes import c_void_p
 from enum import IntEnum
 
 from wavecc.llvm.library import api
@@ -61,6 +62,17 @@ class Type(int):
     @property
     def address_space(self) -> int:
         return int(api.GetPointerAddressSpace(self))
+
+    @property
+    def is_unnamed_struct(self) -> bool:
+        """One that is its own type, and not just its fields."""
+        is_struct = api.GetTypeKind(self) == _STRUCT
+        return is_struct and not api.IsLiteralStruct(self) and not api.GetStructName(self)
+
+    def parts(self) -> list["Type"]:
+        found = (c_void_p * api.GetNumContainedTypes(self))()
+        api.GetSubtypes(self, found)
+        return list(map(Type, set(found)))
 
     def integer(self, bits: int) -> "Type":
         """Of the same context."""

@@ -74,7 +74,7 @@ def _add_markers(module: Module) -> list[str]:
                 continue
             attributes = function.attributes(with_flags=("mustprogress",))
             if attributes not in markers:
-                markers[attributes] = build.begin_procedure(_MARKER)
+                markers[attributes] = build.begin_procedure(_MARKER, ())
                 markers[attributes].add_attributes(attributes)
                 build.finish_procedure()
             build.move_before(next(function.instructions()))

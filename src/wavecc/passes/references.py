@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from wavecc.llvm import values
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.values import (
     Alias,
@@ -10,6 +11,7 @@ from wavecc.llvm.values import (
     Global,
     InlineAssembly,
     Instruction,
+    Opcode,
     Value,
     Variable,
 )
@@ -45,7 +47,7 @@ class References:
             for user in symbol.users():
                 holders = holders_of(user)
                 self.users[symbol] |= holders
-                if holders and not isinstance(symbol, Variable) and not _only_calls(user, symbol):
+                if holders and not isinstance(symbol, Variable) and _takes_address(user, symbol):
                     self.address_takers[symbol] |= holders
             for holder in self.users[symbol]:
                 self.uses[holder].add(symbol)
@@ -57,7 +59,26 @@ class References:
                 yield function
 
 
-def _only_calls(user: Value, function: Global) -> bool:
-    if isinstance(user, Instruction) and user.is_call:
-        return user.callee == function and function not in user.arguments()
-    return isinstance(user, Alias)  # whose own users tell
+def _takes_address(user: Value, function: Global) -> bool:
+    if not isinstance(user, Instruction):
+        return not isinstance(user, Alias)  # whose own users tell
+    if user.is_call:
+        return user.callee != function or function in user.arguments()
+    return user.opcode != Opcode.STORE or not _is_never_read(user.operand(1))
+
+
+def _is_never_read(pointer: Value) -> bool:
+    """As a constexpr pointer to a function is, before it has been optimised away."""
+    local = values.origin(pointer)
+    if not isinstance(local, Instruction) or local.opcode != Opcode.ALLOCA:
+        return False
+    aliases = [local]
+    for alias in aliases:
+        for user in map(Instruction, alias.users()):
+            callee = user.callee if user.is_call else None
+            is_marker = isinstance(callee, Function) and "lifetime" in callee.intrinsic
+            if user.opcode == Opcode.ADDRESS_SPACE_CAST:
+                aliases.append(user)
+            elif not is_marker and (user.opcode != Opcode.STORE or user.operand(0) == alias):
+                return False
+    return True

@@ -5,15 +5,16 @@ unit, the home: the variables that the host or several units reach, and every fu
 address is taken, with the kernels that can call it.
 """
 
+import functools
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
-from wavecc.errors import WaveccError
 from wavecc.llvm import builder, values
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.types import Space
-from wavecc.llvm.values import Function, Global, Linkage, Variable
-from wavecc.passes.decision import Decision, readable
+from wavecc.llvm.values import Argument, Function, Global, Instruction, Linkage, Variable
+from wavecc.passes.decision import readable
 from wavecc.passes.graphs import closure
 from wavecc.passes.references import References
 
@@ -25,20 +26,29 @@ _KEEPER = "wavecc.other.caller"
 RunLlvm = Callable[[str], None]
 
 
-def check_divisible(module: Module) -> None:
-    obstacle = None
+class Cut(NamedTuple):
+    """One unit of a module, by symbols."""
+
+    kernels: tuple[str, ...]
+    variables: tuple[str, ...]  # and all else that only the home has
+    used: tuple[tuple[str, ...], ...]  # its part of each of the lists
+    imported: tuple[str, ...] | None  # from the home; None for the home itself
+    called_elsewhere: Mapping[str, tuple[int, ...]]  # with the arguments on which all calls agree
+
+    @property
+    def roots(self) -> tuple[str, ...]:
+        return (*self.kernels, *self.variables, *self.used[-1])
+
+
+def obstacle(module: Module) -> str | None:
     if module.has_assembly:
-        obstacle = "it has assembly at file scope"
-    elif module.has_metadata("llvm.printf.fmts"):
-        obstacle = "-mprintf-kind=buffered needs a single table of formats"
+        return "it has assembly at file scope"
+    if module.has_metadata("llvm.printf.fmts"):
+        return "-mprintf-kind=buffered needs a single table of formats"
     for alias in module.aliases():
         if not isinstance(target := alias.target, Function) or target.is_kernel:
-            obstacle = f"{readable(alias.name)} is an alias of a kernel or a variable"
-    if obstacle:
-        raise WaveccError(
-            f"this file's kernels cannot be compiled apart, as {obstacle}",
-            "give them all the same thresholds, profile, scheduler and lds",
-        )
+            return f"{readable(alias.name)} is an alias of a kernel or a variable"
+    return None
 
 
 def home_kernels(module: Module, references: References) -> list[Function]:
@@ -51,41 +61,51 @@ def home_kernels(module: Module, references: References) -> list[Function]:
     return [kernel for kernel in module.kernels() if kernel in bound]
 
 
-def run(
-    module: Module,
-    units: Sequence[Collection[str]],
-    index: int,
-    run_llvm: RunLlvm,
-    optimise: Callable[[], None],
-) -> list[Decision]:
-    """Leave only the unit `index`, optimised. `units` holds the symbols of each one's kernels."""
-    references = References(module)
-    by_name = {kernel.name: kernel for kernel in module.kernels()}
-    roots: list[list[Global]] = [[by_name[name] for name in unit] for unit in units]
-    foreign = set(by_name.values()).difference(roots[index])
-    roots[0] += _belongs_home(module, set(by_name.values()))
+def prepare(
+    module: Module, references: References, units: Sequence[Sequence[Function]]
+) -> list[Cut]:
+    """Give what the units share a linkage that lets them, and say what each is to keep."""
+    kernels = set(module.kernels())
+    lists = [module.used(name) for name in USED_LISTS]
+    roots: list[list[Global]] = [list(each) for each in units]
+    roots[0] += [each for listed in lists for each in listed if each not in kernels]
+    roots[0] += [each for each in module.variables() if _is_strong(each)]
     reached = [closure(each, references.uses) for each in roots]
-    shared = _shared_variables(module, reached, references)
+    shared = _share_variables(module, reached, references)
     live = set().union(*reached)
-    called_elsewhere = [
-        each
-        for each in module.definitions()
-        if each in reached[index] and not each.has_flag("noinline")
-        if (references.users[each] & live) - reached[index]
-    ]
-    notes = [f"{each.name} is defined in the first unit alone" for each in shared]
-    decisions = [Decision(NAME, "", True, note) for note in notes if index == 0]
+    agreed = functools.cache(_agreed_arguments)
+    cuts = []
+    for index, (own, within) in enumerate(zip(map(set, roots), reached, strict=True)):
+        used = [_names(own.intersection(listed)) for listed in lists]
+        used[-1] += _names(shared) if index == 0 else ()
+        called_elsewhere = {
+            each.name: agreed(each)
+            for each in within
+            if isinstance(each, Function) and not each.is_kernel
+            if any(x in live and x not in within for x in references.users[each])
+        }
+        cuts.append(
+            Cut(
+                kernels=_names(units[index]),
+                variables=_names(own - kernels) if index == 0 else (),
+                used=tuple(used),
+                imported=_names(within & shared) if index else None,
+                called_elsewhere=dict(sorted(called_elsewhere.items())),
+            )
+        )
+    return cuts
 
-    for name in USED_LISTS:
-        kept = [each for each in module.used(name) if each in roots[index]]
-        module.set_used(name, kept + shared if index == 0 and name == _PINNED else kept)
-    for kernel in foreign:
+
+def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None]) -> None:
+    """Leave only one unit, optimised. The module is prepared, and may lack the others' parts."""
+    symbols = {x.name: x for x in (*module.functions(), *module.aliases(), *module.variables())}
+    for name, kept in zip(USED_LISTS, cut.used, strict=True):
+        module.set_used(name, map(symbols.__getitem__, kept))
+    for kernel in set(module.kernels()).difference(map(module.function, cut.kernels)):
         kernel.drop_definition()
-    if index == 0:
-        _export(shared)
-    else:
-        _import(module, shared)
-    keepers = _add_callers(module, called_elsewhere)
+    if cut.imported is not None:
+        _import(module, set(cut.imported))
+    keepers = _add_callers(module, cut.called_elsewhere)
     run_llvm("globaldce")
     module.verify()
     optimise()
@@ -97,64 +117,87 @@ def run(
         run_llvm("globaldce")
         if any(not each.is_kernel for each in module.definitions()):
             run_llvm("amdgpu-attributor")
-    return decisions
 
 
-def _belongs_home(module: Module, kernels: set[Function]) -> list[Global]:
-    pinned = [each for name in USED_LISTS for each in module.used(name) if each not in kernels]
-    return pinned + [each for each in module.variables() if not each.is_local]
+def outlives_its_callers(function: Function) -> bool:
+    """It may, if LLVM does not make it internal, as it does not the sanitizers' functions."""
+    return not function.is_local and function.linkage != Linkage.LINK_ONCE_ODR
 
 
-def _shared_variables(
+def must_be_single(variable: Variable) -> bool:
+    has_identity = variable.address_matters or not variable.is_constant
+    is_memory = variable.is_defined and variable.type.address_space != Space.LDS
+    return is_memory and has_identity and (variable.is_local or _is_strong(variable))
+
+
+def _is_strong(variable: Variable) -> bool:
+    """It stays although nothing uses it. The linker merges the copies of one that may go."""
+    may_go = variable.is_local or variable.linkage in (Linkage.LINK_ONCE, Linkage.LINK_ONCE_ODR)
+    return variable.is_defined and not may_go and variable.name not in USED_LISTS
+
+
+def _names(symbols: Iterable[Global]) -> tuple[str, ...]:
+    return tuple(sorted(each.name for each in symbols))
+
+
+def _share_variables(
     module: Module, reached: list[set[Global]], references: References
-) -> list[Variable]:
-    """Also extends what the home reaches by what their initialisers need."""
-    single = [each for each in module.variables() if _must_be_single(each)]
+) -> set[Global]:
+    """Returns those that the home defines for the others, and extends its reach by them."""
+    single = [each for each in module.variables() if must_be_single(each)]
     counts = Counter(each for unit in reached for each in unit)
-    reached[0] |= closure((each for each in single if counts[each] > 1), references.uses)
-    elsewhere = set().union(*reached[1:])
-    shared = [each for each in single if each in reached[0] and each in elsewhere]
+    is_homed = {each: not (each.is_local and each.is_constant) for each in single}
+    homed = (each for each in single if counts[each] > 1 and is_homed[each])
+    more = closure(homed, references.uses) - reached[0]
+    reached[0] |= more
+    counts.update(more)
+    shared = [each for each in single if counts[each] > 1]
     for number, each in enumerate(shared):
         if not each.name:
             each.rename(f"wavecc.shared.{number}")
-    return shared
+        if not is_homed[each]:
+            module.let_linker_merge(each)
+        elif each.is_local:
+            each.relink(Linkage.EXTERNAL)
+    return {each for each in shared if is_homed[each]}
 
 
-def _must_be_single(variable: Variable) -> bool:
-    has_identity = variable.address_matters or not variable.is_constant
-    return variable.is_defined and variable.type.address_space != Space.LDS and has_identity
-
-
-def _export(shared: list[Variable]) -> None:
-    for variable in shared:
-        if variable.is_local:
-            variable.relink(Linkage.EXTERNAL)
-
-
-def _import(module: Module, shared: list[Variable]) -> None:
+def _import(module: Module, imported: set[str]) -> None:
     for each in (*module.definitions(), *module.aliases()):
         if not (isinstance(each, Function) and each.is_kernel):
             each.relink(Linkage.INTERNAL)
-    imported = set(shared)
     for variable in module.variables():
-        if variable in imported and variable.is_constant:
+        if variable.name in imported and variable.is_constant:
             variable.relink(Linkage.AVAILABLE_EXTERNALLY)  # so that reads of it still fold
-        elif variable in imported or variable.linkage == Linkage.APPENDING:
+        elif variable.name in imported or _is_strong(variable):
             variable.drop_definition()
-        elif variable.is_defined and not variable.is_local:
-            variable.relink(Linkage.INTERNAL)
 
 
-def _add_callers(module: Module, functions: list[Function]) -> set[str]:
+def _agreed_arguments(function: Function) -> tuple[int, ...]:
+    """The positions at which every call passes the same constant."""
+    calls = function.call_sites()
+    first = next(calls, None)
+    agreed = dict(enumerate(first.arguments() if first else ()))
+    agreed = {at: x for at, x in agreed.items() if not isinstance(x, Instruction | Argument)}
+    while agreed and (call := next(calls, None)):
+        agreed = {at: x for at, x in agreed.items() if call.arguments()[at : at + 1] == [x]}
+    return tuple(agreed)
+
+
+def _add_callers(module: Module, called: Mapping[str, Sequence[int]]) -> set[str]:
     """Stand-ins for the callers in other units. The only call of a function is always inlined."""
     keepers = []
     with builder.Builder(module) as build:
-        for function in functions:
-            keeper = build.begin_procedure(_KEEPER)
+        for name, agreed in called.items():
+            function = module.function(name)
+            if function is None:
+                continue
+            keeper = build.begin_procedure(_KEEPER, (x.type for x in function.parameters()))
             keeper.add_flag("noinline")
             keeper.add_flag("optnone")
-            # Poison, so that the constants which the real callers pass still reach the callee.
-            build.call(function, (values.poison(each.type) for each in function.parameters()))
+            # Poison lets a constant through to the callee, and an unknown value keeps it out.
+            given = enumerate(keeper.parameters())
+            build.call(function, (values.poison(x.type) if at in agreed else x for at, x in given))
             build.finish_procedure()
             keepers.append(keeper)
     module.set_used(_PINNED, [*module.used(_PINNED), *keepers])

@@ -41,13 +41,6 @@ def keeps_size(module: Module, kind: Type) -> bool:
     return module.size_of(kind) == _cpu_layout().size_of(kind)
 
 
-def processor() -> str:
-    """It has instructions for half and for fused multiply-add, which are otherwise calls."""
-    with open("/proc/cpuinfo") as file:
-        flags = next((line.split() for line in file if line.startswith("flags")), [])
-    return "x86-64-v3" if {"avx2", "bmi2", "f16c", "fma", "movbe"} <= {*flags} else "x86-64-v2"
-
-
 def _changed(found: re.Match[str]) -> str:
     return found[0] if found[0][0] == '"' else _SPACES.get(found[0], "")
 

@@ -13,7 +13,7 @@ from wavecc.llvm.values import Function, Linkage
 from wavecc.passes.lds import reach, strategies
 from wavecc.passes.references import References
 from wavecc.simulate import copies, lds, retargeting, rewriter, tables
-from wavecc.simulate.job import SimulationJob
+from wavecc.simulate.job import SimulationJob, processor
 from wavecc.targets import processors
 
 _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.ll")
@@ -44,7 +44,7 @@ def _translate(job: SimulationJob, module: Module) -> bool:
         result.absorb(context.parse((retargeting.HEADER + prelude.read()).encode()))
     result.verify()
     level = min(settings.level, 1)
-    with TargetMachine(retargeting.TRIPLE, retargeting.processor(), "", level) as cpu:
+    with TargetMachine(retargeting.TRIPLE, processor(), "", level) as cpu:
         cpu.run_passes(result, _TIDY)
         code = cpu.emit_object(result)
     context.check()
@@ -62,7 +62,7 @@ def _check(unit: Module) -> None:
     obstacles = {
         "assembly at file scope": unit.has_assembly,
         "-mprintf-kind=buffered": unit.has_metadata("llvm.printf.fmts"),
-        "device constructors": any(map(unit.variable, ("llvm.global_ctors", "llvm.global_dtors"))),
+        "device constructors": unit.has_constructors,
     }
     for name, is_present in obstacles.items():
         if is_present:

@@ -23,6 +23,7 @@ COMMANDS = {
     "extract": "Write out the code objects in binaries",
     "slim": "Copy a binary without the device code of other targets",
     "compare": "Compare wavecc's device code with plain clang's, kernel by kernel",
+    "cache": "Show, prune or clear the cache, and say why a compile missed it",
     "opt": "Run wavecc's passes, or LLVM's, on a file of IR",
 }
 

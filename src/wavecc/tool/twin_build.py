@@ -56,7 +56,9 @@ class Pairing(NamedTuple):
             asked = self._request(source, path)
             plan = planner.plan(asked, self.toolchain, self.environ, scratch)
             if isinstance(plan, Plan) and not isinstance(plan.cache, Declined):
-                plan = plan._replace(cache=plan.cache._replace(builds_at_once=True))
+                plan = plan._replace(
+                    cache=plan.cache._replace(builds_at_once=True, keeps_results=False)
+                )
             ok = executor.execute(plan, _say, listen)
             ours = _take(path) if ok else None
             # The other compiler's own flags come last, so that they win.

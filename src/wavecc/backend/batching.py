@@ -1,0 +1,108 @@
+"""Which kernels of a large module are compiled together, so that an edit costs little.
+
+Kernels are halved by the bits of their names' hashes until each part is light. So a kernel's
+batch does not depend on its place in the file, and an edit moves no border but those of its own.
+"""
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+
+from wavecc.llvm.values import Function, Global, Variable
+from wavecc.passes import graphs, splitting
+from wavecc.passes.references import References
+
+# Weights are lines of unoptimised IR. A thousand take about 0.13 s.
+LEAST_TO_SPLIT = 6_000
+_LIGHT_KERNEL, _BATCH_OF_LIGHT, _BATCH_OF_HEAVY = 1_000, 4_000, 8_000
+# With all that it calls inlined. A lighter function that stays a call is copied into each unit.
+_HEAVY_CALLEE, _HEAVY_IF_INLINABLE = 1_500, 6_000
+# Most kernels that name these lose the call to the optimiser.
+_LIBRARIES = ("__assert", "__ockl_", "__ocml")
+
+Cluster = list[Function]
+
+
+class Batcher:
+    def __init__(
+        self, references: References, lines_of: Callable[[str], int], home: Collection[Function]
+    ) -> None:
+        """The kernels of `home` must stay together."""
+        self._references = references
+        self._lines_of = functools.cache(
+            lambda each: lines_of(each.name) if isinstance(each, Function) else 0
+        )
+        self._home = home
+
+    def batches(self, kernels: Sequence[Function]) -> list[Cluster]:
+        if self._weight(kernels) < LEAST_TO_SPLIT:
+            return [list(kernels)]
+        light: dict[int, Cluster] = {}
+        heavy: dict[int, Cluster] = {}
+        for cluster in self._clusters(kernels):
+            side = light if self._weight(cluster) < _LIGHT_KERNEL else heavy
+            side[min(map(_hash, cluster))] = cluster
+        return [
+            *self._halve(light, sorted(light), _BATCH_OF_LIGHT),
+            *self._halve(heavy, sorted(heavy), _BATCH_OF_HEAVY),
+        ]
+
+    def _weight(self, roots: Collection[Global]) -> int:
+        return sum(map(self._lines_of, graphs.closure(roots, self._references.uses)))
+
+    def _halve(
+        self, clusters: Mapping[int, Cluster], hashes: list[int], most: int, bit: int = 1 << 127
+    ) -> Iterator[Cluster]:
+        kernels = [kernel for each in hashes for kernel in clusters[each]]
+        if len(hashes) > 1 and self._weight(kernels) > most:
+            for side in (0, bit):
+                half = [each for each in hashes if each & bit == side]
+                yield from self._halve(clusters, half, most, bit >> 1)
+        elif kernels:
+            yield kernels
+
+    def _clusters(self, kernels: Sequence[Function]) -> Iterator[Cluster]:
+        """Kernels whose code would change or be copied at great cost, if they were parted."""
+        uses, users = self._references.uses, self._references.users
+        reached = graphs.closure(kernels, uses)
+        inlined = self._inlined_weights(kernels, reached)
+        bound = graphs.closure((x for x in reached if _binds(x, inlined[x])), users) & reached
+        home = [each for each in self._home if each in reached]
+        neighbours = {each: [*(uses[each] | users[each]) & bound] for each in bound}
+        for each in (*kernels, *home):
+            neighbours.setdefault(each, [])
+        for each in home[1:]:
+            neighbours[each].append(home[0])
+            neighbours[home[0]].append(each)
+        wanted: set[Global] = set(kernels)
+        for cluster in graphs.components(kernels, neighbours, neighbours):
+            yield [Function(each) for each in cluster if each in wanted]
+
+    def _inlined_weights(
+        self, kernels: Sequence[Function], reached: set[Global]
+    ) -> dict[Global, int]:
+        weights = dict.fromkeys(reached, 0)
+        callees = {each: [*self._references.uses[each]] for each in reached}
+        for cycle in graphs.components(kernels, reached, callees):
+            weight = sum(weights[each] + self._lines_of(each) for each in cycle)
+            for each in cycle:
+                weights[each] = weight
+            for function in (each for each in cycle if isinstance(each, Function)):
+                callers = (call.function for call in function.call_sites())
+                for caller in (each for each in callers if each in reached and each not in cycle):
+                    weights[caller] += 0 if function.has_flag("noinline") else weight
+        return weights
+
+
+def _binds(symbol: Global, inlined_weight: int) -> bool:
+    if isinstance(symbol, Variable):  # the optimiser must see all that read and write it
+        return symbol.is_local and not symbol.is_constant and splitting.must_be_single(symbol)
+    if not isinstance(symbol, Function) or symbol.is_kernel or symbol.has_flag("alwaysinline"):
+        return False
+    most = _HEAVY_CALLEE if symbol.has_flag("noinline") else _HEAVY_IF_INLINABLE
+    return inlined_weight > most and not symbol.name.startswith(_LIBRARIES)
+
+
+def _hash(kernel: Function) -> int:
+    return int.from_bytes(hashlib.sha256(os.fsencode(kernel.name)).digest()[:16])

@@ -1,0 +1,1 @@
+"""What earlier compiles made, by content. No state that it can get into fails a build."""

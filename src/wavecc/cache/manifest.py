@@ -1,0 +1,124 @@
+"""All that a run of clang read or looked for, so that we can tell when its result is stale."""
+
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wavecc.cache.store import digest_of
+from wavecc.errors import Declined
+from wavecc.frontend import lookups
+from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.lookups import Lookups
+
+_TICK, _COARSE_TICK = 20_000_000, 2_000_000_000  # by which a file's times can lag, in nanoseconds
+
+
+class Manifest(NamedTuple):
+    digests: dict[str, str]  # by path
+    folders: list[str]  # any name may have been looked for in any of these
+    names: list[str]
+    places: list[str]  # where else a file would have been found
+    others: list[str]  # the files that are in those places, but were not read
+
+
+class Inspector:
+    """It looks at each file once, so it serves one command."""
+
+    def __init__(self, since: int) -> None:
+        self._since = since
+        self.digest = functools.cache(_digest)
+        self._lookups = functools.cache(_lookups)
+        self._listing = functools.cache(lookups.listing_of)
+        self._is_file = functools.cache(os.path.isfile)
+
+    def change(self, manifest: Manifest) -> str | None:
+        """The first thing that is no longer as it was."""
+        for path, digest in manifest.digests.items():
+            if self.digest(path) != digest:
+                return f"{path} {'changed' if self.digest(path) else 'is gone'}"
+        others = self._others(manifest)
+        for path in sorted(others.symmetric_difference(manifest.others)):
+            return f"{path} {'is new' if path in others else 'is gone'}"
+        return None
+
+    def unknowns(self, job: Cc1, inputs: Sequence[str]) -> Iterator[tuple[str, str]]:
+        """Each file on which no manifest can vouch for a result, with the reason."""
+        macros = os.fsencode("\n".join(f"#define {each}" for each in job.values("-D")))
+        texts = [("a -D flag", lookups.of(macros)), *((x, self._lookups(x)) for x in inputs)]
+        is_fixed = job.has("-source-date-epoch")
+        for path, found in texts:
+            yield from ((path, x) for x in found.unknowns if x != lookups.CLOCK or not is_fixed)
+
+    def describe(
+        self, job: Cc1, inputs: Sequence[str], forced: Sequence[str] = ()
+    ) -> Manifest | Declined:
+        """Call it when the job has ended. `inputs` are the files that its depfile lists, and
+        `forced` any names that are included from outside those.
+        """
+        for path, reason in self.unknowns(job, inputs):
+            return Declined(f"{path} {reason}")
+        manifest = self._of(job, inputs, [*forced, *job.values("-include")])
+        manifest = manifest._replace(others=sorted(self._others(manifest)))
+        for path in (*manifest.digests, *manifest.others):
+            if manifest.digests.get(path) == "" or _has_changed(path, self._since):
+                return Declined(f"{path} changed during the compile")
+        return manifest
+
+    def _of(self, job: Cc1, inputs: Sequence[str], forced: list[str]) -> Manifest:
+        search = [flag.value for flag in job.flags if flag.role is Role.SEARCH_PATH]
+        found = {path: self._lookups(path) for path in inputs}
+        computing = [os.path.dirname(path) or "." for path in inputs if found[path].has_computed]
+        names = set(forced).union(*(each.names for each in found.values()))
+        for prefix in map(_as_clang_lists_it, search) if computing else ():
+            names.update(path[len(prefix) :] for path in inputs if path.startswith(prefix))
+        places = {
+            os.path.join(os.path.dirname(x), name) for x in inputs for name in found[x].quoted
+        }
+        places.update(forced, filter(os.path.isabs, names))
+        read = (*inputs, *job.values("-mlink-builtin-bitcode"))
+        return Manifest(
+            digests={path: self.digest(path) for path in read},
+            folders=list(dict.fromkeys((*search, *computing))),
+            names=sorted(each for each in names if not os.path.isabs(each)),
+            places=sorted(places.difference(inputs)),
+            others=[],
+        )
+
+    def _others(self, manifest: Manifest) -> set[str]:
+        likely = set(lookups.likely_paths(manifest.folders, manifest.names, self._listing))
+        return set(filter(self._is_file, likely.union(manifest.places) - manifest.digests.keys()))
+
+
+def _as_clang_lists_it(folder: str) -> str:
+    prefix = f"{folder.rstrip('/')}/"
+    while prefix.startswith("./"):
+        prefix = prefix[2:].lstrip("/")
+    return prefix
+
+
+def _read(path: str) -> bytes | None:
+    try:
+        if os.path.isfile(path):  # a pipe would make us wait
+            with open(path, "rb", buffering=0) as file:
+                return file.read()
+    except OSError:
+        pass
+    return None
+
+
+def _digest(path: str) -> str:
+    return "" if (data := _read(path)) is None else digest_of(data)
+
+
+def _lookups(path: str) -> Lookups:
+    return lookups.of(_read(path) or b"")
+
+
+def _has_changed(path: str, since: int) -> bool:
+    try:
+        changed = max(os.stat(path).st_ctime_ns, os.lstat(path).st_ctime_ns)
+    except OSError:
+        return True
+    return changed > since - (_TICK if changed % 10**9 else _COARSE_TICK)

@@ -1,0 +1,86 @@
+"""Each pass over a file, unless the cache has its result."""
+
+import os
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from functools import partial
+
+from wavecc.backend.job import Outcome
+from wavecc.cache.store import Entry
+from wavecc.execute import fast_path, files, steps
+from wavecc.execute.fast_path import Attempt
+from wavecc.execute.journal import Journal
+from wavecc.execute.plan import Device, Pass
+from wavecc.execute.process import Exit
+from wavecc.execute.recording import Recall, Recorder
+from wavecc.frontend.cc1 import Cc1
+from wavecc.passes.launches import Inference
+from wavecc.simulate import job as simulation
+
+_LINK_WORDS = ("gnu", "elf64_amdgpu")
+_NAMING_FILES = ("-l", "-L", "-T", "--script", "--version-script", "--library", "-Map", "--Map")
+
+
+async def device(
+    each: Device, inferences: Mapping[str, Inference], recorder: Recorder, journal: Journal
+) -> Attempt:
+    own = (each.code_object, each.front_end.clang.output)
+    link = [word for word in each.link[1:] if word not in (*own, *_LINK_WORDS)]
+    paths = (word for word in link if word[:1] != "-" or word.startswith(_NAMING_FILES))
+    unless = next((f"its link takes {os.path.basename(word)}" for word in paths), "")
+    also = {
+        "tuning": [repr(each.tuning)],
+        "device link": link,
+        "host's launches": [repr(inferences)],
+    }
+    outputs = [each.code_object]
+    if each.tuning.is_simulated:
+        also["CPU"] = [simulation.processor()]
+        outputs.append(each.simulated)
+    recall = recorder.recall(journal, each.front_end.clang, also, unless=unless)
+    run = partial(fast_path.device_pass, each, inferences, recorder, journal)
+    return await _unless_recalled(recall, outputs, run)
+
+
+async def host(each: Pass, job: Cc1, unless: str, recorder: Recorder, journal: Journal) -> Attempt:
+    """It may also leave a copy of its IR."""
+
+    async def run() -> Attempt:
+        attempt = await fast_path.front_end(each, job, recorder, journal)
+        folder = steps.ir_copy_folder(job)
+        copies = [file.path for file in os.scandir(folder)] if os.path.isdir(folder) else []
+        files.write(steps.ir_copy(job), files.read(copies[0]) if len(copies) == 1 else b"")
+        return attempt
+
+    also = {"launch check": [str(job.values("-mllvm") != each.clang.values("-mllvm"))]}
+    recall = recorder.recall(journal, each.clang, also, unless=unless)
+    return await _unless_recalled(recall, [job.output, steps.ir_copy(job)], run)
+
+
+async def variation(
+    each: Pass, job: Cc1, step: str, recorder: Recorder, journal: Journal
+) -> Attempt:
+    """Another run of a pass's front end."""
+    job = steps.listing_inputs(job)
+    run = partial(fast_path.front_end, each, job, recorder, journal)
+    return await _unless_recalled(recorder.recall(journal, job, {}, step), [job.output], run)
+
+
+async def plain_clang(each: Pass, recorder: Recorder, journal: Journal) -> Attempt:
+    recall = recorder.recall(journal, each.clang, {}, "by plain clang")
+    run = partial(fast_path.plain_clang, each.clang, "compile", journal)
+    return await _unless_recalled(recall, [each.clang.output], run)
+
+
+async def _unless_recalled(
+    recall: Recall, outputs: Sequence[str], run: Callable[[], Awaitable[Attempt]]
+) -> Attempt:
+    if found := recall.found:
+        for path, data in zip(outputs, found.blobs, strict=True):
+            files.write(path, data)
+        stderr, inputs, outcome = found.fields
+        return Attempt(Exit(0, stderr, 0, b""), tuple(inputs), outcome=Outcome.from_json(outcome))
+    attempt = await run()
+    if attempt.ok and recall.results:
+        fields = (attempt.done.stderr, attempt.inputs, attempt.outcome)
+        recall.keep(attempt.inputs, Entry(fields, [*map(files.read, outputs)]))
+    return attempt

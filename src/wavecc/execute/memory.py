@@ -1,0 +1,59 @@
+"""How much memory a job may need, and how much there is."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator
+
+from wavecc.execute import files
+
+MIB = 1 << 20
+USUAL_JOB = 400 * MIB  # a front end with rocPRIM
+
+_PER_BYTE_OF_BITCODE, _PER_BYTE_OF_TEXT, _LLVM = 120, 30, 150 * MIB
+_GROUPS = "/sys/fs/cgroup"
+# By version of control groups: their folder, the limit, the use, and what of that can be freed.
+_FILES = (
+    ("", "memory.max", "memory.current", rb"\binactive_file (\d+)"),
+    ("/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", rb"total_inactive_file (\d+)"),
+)
+
+
+def for_back_end(path: str) -> int:
+    factor = _PER_BYTE_OF_TEXT if path.endswith(".ll") else _PER_BYTE_OF_BITCODE
+    return _LLVM + factor * os.path.getsize(path)
+
+
+def available() -> int | None:
+    """To us, on this machine and in any container. None if nothing tells."""
+    return min((*_of_machine(), *_of_groups()), default=None)
+
+
+def resident(pid: int) -> int:
+    with contextlib.suppress(OSError):
+        return int(files.read(f"/proc/{pid}/statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return 0
+
+
+def _of_machine() -> Iterator[int]:
+    with contextlib.suppress(OSError):
+        found = re.findall(rb"MemAvailable: +(\d+) kB", files.read("/proc/meminfo"))
+        yield from (1024 * int(each) for each in found)
+
+
+def _of_groups() -> Iterator[int]:
+    with contextlib.suppress(OSError):
+        own = re.findall(
+            r"(?m)^\d+:(|[^:]*memory[^:]*):(.*)", files.read("/proc/self/cgroup").decode()
+        )
+        for controllers, path in own:
+            root, limit, use, freeable = _FILES[bool(controllers)]
+            parts = path.rstrip("/").split("/")
+            for folder in (
+                "/".join((_GROUPS + root, *parts[1:n])) for n in range(1, len(parts) + 1)
+            ):
+                with contextlib.suppress(OSError, ValueError):  # "max" is no limit
+                    room = int(files.read(f"{folder}/{limit}")) - int(files.read(f"{folder}/{use}"))
+                    yield room + sum(
+                        map(int, re.findall(freeable, files.read(f"{folder}/memory.stat")))
+                    )

@@ -1,0 +1,109 @@
+"""Looking up and keeping the results of one source file's passes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from wavecc.backend import settings
+from wavecc.cache import history
+from wavecc.cache.results import Labelled, Results
+from wavecc.cache.store import Entry, Store
+from wavecc.errors import Declined
+from wavecc.execute.header_cache import HeaderCache
+from wavecc.execute.journal import CACHE, Journal
+from wavecc.frontend import lookups
+from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend.cc1_flags import Role
+
+# They name files of this run alone, or change only what is shown of it.
+_IMMATERIAL = (Role.DEPFILE, "-dumpdir", "-fcuda-include-gpubinary", "-v")
+
+
+class Recorder:
+    def __init__(self, cache: HeaderCache | Declined, source: str) -> None:
+        self.cache = cache
+        self._history = None
+        self.is_edited = False
+        if isinstance(cache, HeaderCache) and cache.keeps_results:
+            self._history = history.load(cache.store, source)._replace(verdicts={})
+            self.is_edited = self._history.was_edited
+
+    @property
+    def store(self) -> Store | None:
+        """If results are kept."""
+        return (
+            None if self._history is None or isinstance(self.cache, Declined) else self.cache.store
+        )
+
+    def recall(
+        self, journal: Journal, job: Cc1, also: Labelled, step: str = "", unless: str = ""
+    ) -> "Recall":
+        """`also` is all else on which the result depends. `unless` is a reason to keep none."""
+        name, cache = " ".join(filter(None, (journal.target, step))), self.cache
+        if self._history is None or isinstance(cache, Declined):
+            return Recall(self, journal, name, job, None, None)
+        if reason := unless or _unknown_effect(job):
+            self.note(journal, name, f"not used, as {reason}", "bypassed")
+            return Recall(self, journal, name, job, None, None)
+        flags = (" ".join(flag.words) for flag in job.without(*_IMMATERIAL).flags)
+        key = {
+            "toolchain or wavecc": [cache.store.identity],
+            history.FLAGS: [*flags, f"-x {job.language} {job.source}"],
+            history.SOURCE: [cache.inspector.digest(job.source)],
+            **also,
+        }
+        results = Results(cache.store, cache.inspector, {**key, "step": [step]})
+        found = results.find()
+        if isinstance(found, Entry):
+            self.note(journal, name, "hit", "hit")
+        else:
+            before = self._history.keys.get(name, key)
+            self.is_edited |= bool(found) or before[history.SOURCE] != key[history.SOURCE]
+            cause = found or self._history.difference(name, key)
+            self.note(journal, name, f"miss, as {cause}", "missed")
+        self._history.keys[name] = key
+        return Recall(
+            self, journal, name, job, results, found if isinstance(found, Entry) else None
+        )
+
+    def note(self, journal: Journal, name: str, verdict: str, counted_as: str = "") -> None:
+        if self._history is not None and isinstance(self.cache, HeaderCache):
+            journal.note(CACHE + name.removeprefix(journal.target), verdict)
+            earlier = self._history.verdicts.get(name)
+            self._history.verdicts[name] = f"{earlier}; {verdict}" if earlier else verdict
+            self.cache.store.counts.update([f"passes {counted_as}"] if counted_as else [])
+
+    def finish(self) -> None:
+        if self._history is not None and isinstance(self.cache, HeaderCache):
+            history.save(self.cache.store, self._history._replace(was_edited=self.is_edited))
+
+    def for_units(self, job: Cc1, inputs: Sequence[str]) -> HeaderCache | None:
+        """None if the IR does not say all that the code depends on."""
+        if self._history is None or isinstance(self.cache, Declined):
+            return None
+        reasons = (reason for _, reason in self.cache.inspector.unknowns(job, inputs))
+        return None if lookups.ASSEMBLER in reasons else self.cache
+
+
+class Recall(NamedTuple):
+    recorder: Recorder
+    journal: Journal
+    name: str
+    job: Cc1
+    results: Results | None
+    found: Entry | None
+
+    def keep(self, inputs: Sequence[str], entry: Entry) -> None:
+        if self.results and isinstance(cache := self.recorder.cache, HeaderCache):
+            manifest = cache.inspector.describe(self.job, inputs)
+            if isinstance(manifest, Declined):
+                self.recorder.note(self.journal, self.name, f"not kept, as {manifest.reason}")
+            else:
+                self.results.keep(manifest, entry)
+
+
+def _unknown_effect(job: Cc1) -> str:
+    """Such a flag may read or write a file that we know nothing of."""
+    flag = job.first_with(Role.UNKNOWN)
+    options = (f"-mllvm {x}" for x in job.values("-mllvm") if not settings.is_known_option(x))
+    name = flag.words[0] if flag else next(options, "")
+    return f"the effect of {name} is not known" if name else ""

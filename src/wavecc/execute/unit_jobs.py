@@ -1,0 +1,76 @@
+"""The workers of our back end, which leave out the units that the cache has."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from wavecc.backend import division, pipeline, worker
+from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.cache.store import UNITS, Entry, Store, digest_of
+from wavecc.errors import Declined, WaveccError
+from wavecc.execute import files
+from wavecc.llvm import listing
+from wavecc.llvm.ir import Module
+from wavecc.passes.decision import Decision
+from wavecc.passes.launches import Inference
+from wavecc.tuning.entries import TargetTuning
+
+
+class Part(NamedTuple):
+    job: BackEndJob
+    key: str  # empty if nothing is cached
+    outcome: Outcome | None = None  # if its object is there already
+    was_cached: bool = False
+
+
+class Parts(NamedTuple):
+    units: tuple[Part, ...]
+    decisions: tuple[Decision, ...]
+
+
+def divide(
+    job: BackEndJob, tuning: TargetTuning, inferences: Mapping[str, Inference], store: Store | None
+) -> Parts | Declined | WaveccError:
+    """A module that stays whole is compiled at once, unless its settings are yet to be found."""
+    is_known = not tuning.entries and not tuning.infers_bounds
+
+    def work(module: Module) -> Parts | Declined:
+        found = division.of_module(module, tuning, inferences, job.settings)
+        parts = [_part(job, found, number, store) for number in range(len(found.units))]
+        if is_known and len(parts) == 1 and not parts[0].outcome:
+            if isinstance(outcome := pipeline.compile_module(job, module), Declined):
+                return outcome
+            parts = [parts[0]._replace(outcome=outcome)]
+        return Parts(tuple(parts), found.decisions)
+
+    options = (listing.OPTION, *(pipeline.options(job) if is_known else ()))
+    return worker.on_module(
+        job.libllvm, job.bitcode, work, options, job.settings.discard_value_names
+    )
+
+
+def keep(part: Part, outcome: Outcome, store: Store) -> None:
+    if not outcome.is_bitcode:  # clang's flags are not in the key
+        store.put(UNITS, part.key, Entry(outcome, [*map(files.read, _outputs(part.job))]))
+
+
+def _part(whole: BackEndJob, found: division.Division, number: int, store: Store | None) -> Part:
+    unit = found.units[number]
+    job = whole._replace(unit=unit)
+    if unit.cut:
+        output = f"{whole.output}.{number}.o" if number else whole.output
+        job = job._replace(bitcode=f"{output}.ll", output=output)
+    key = ""
+    if store:
+        ir = found.key_of(unit) or digest_of(files.read(whole.bitcode))
+        key = store.key(job.settings, unit, job.keeps_bitcode, ir)
+        if entry := store.get(UNITS, key):
+            for path, data in zip(_outputs(job), entry.blobs, strict=True):
+                files.write(path, data)
+            return Part(job, key, Outcome.from_json(entry.fields), was_cached=True)
+    if unit.cut:
+        files.write(job.bitcode, found.text_of(unit.cut))
+    return Part(job, key)
+
+
+def _outputs(job: BackEndJob) -> Sequence[str]:
+    return (job.output, job.optimised) if job.keeps_bitcode else (job.output,)

@@ -1,0 +1,141 @@
+"""A module's printed IR, as the items at its top level and what each of them names.
+
+Nothing here understands IR. Text that is not a name counts as it stands, so a key can be too
+strict but never too lax.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from wavecc.llvm import edits
+from wavecc.llvm.ir import Module
+from wavecc.llvm.library import api
+from wavecc.llvm.marshalling import sized
+from wavecc.llvm.values import Opcode
+
+OPTION = "-preserve-ll-uselistorder"  # the optimiser's choices depend on it
+
+_NAME = rb'"[^"]*"|[-\w.$]+'
+_ITEM = re.compile(
+    rb"^(?:define [^@]*(@(?:%s))(?s:.*?)\n\}|declare [^@]*(@(?:%s)).*|attributes (#\d+).*"
+    rb"|([@%%$!](?:%s)) = .*|((?:target|module asm) .*))" % (_NAME, _NAME, _NAME),
+    re.MULTILINE,
+)
+# Strings match too, so that nothing inside one is taken for a name. `%1` is always a value.
+_TOKEN = re.compile(rb'("[^"]*"|[@$](?:%s)|[!#]\d+|%%(?!\d)(?:%s))' % (_NAME, _NAME))
+# The order of a global's uses belongs to the whole module.
+_GLOBAL_ORDER = re.compile(rb"\n  uselistorder (?![^\n]* %[-\w.]+, \{)[^\n]*")
+# Named metadata, and any type whose uses cannot be told.
+_ALWAYS = re.compile(rb"!\D|%\d")
+_PLAIN_NAME = re.compile(rb"[-a-zA-Z._][-\w.]*")
+_ESCAPED = re.compile(rb"[^ !#-\[\]-~]")
+_DEVICE_LIBRARIES = ("__ockl_", "__ocml")
+_ORDER_OF_KINDS = b"%$@#!"  # a type must be defined before its size is needed
+
+
+class _Digested(NamedTuple):
+    digest: bytes  # of its text, less the names in it
+    names: list[bytes]  # those, each once
+
+
+class Listing:
+    def __init__(self, module: Module) -> None:
+        _name_types(module)
+        self._texts: dict[bytes, bytes] = {}
+        self._header = b""
+        printed = module.printed()
+        self.lines = printed.count(b"\n")
+        for found in _ITEM.finditer(printed):
+            if found[5]:
+                self._header += found[0] + b"\n"
+            else:
+                text = found[0]
+                is_ordered = found[1] and b"uselistorder" in text
+                self._texts[found[found.lastindex or 0]] = (
+                    _GLOBAL_ORDER.sub(b"", text) if is_ordered else text
+                )
+        self._always = list(filter(_ALWAYS.match, self._texts))
+        self._private = {
+            name
+            for name, text in self._texts.items()
+            if text.startswith(b" = private ", len(name)) and name[:1] == b"@"
+        }
+        self._digested: dict[bytes, _Digested] = {}
+
+    def lines_of(self, symbol: str) -> int:
+        return self._texts[_token(symbol)].count(b"\n")
+
+    def key(self, roots: Iterable[str]) -> str:
+        """Of all that these symbols reach, whatever its order, numbers and private names."""
+        numbers = self._numbered(roots)
+        whole = hashlib.sha256(self._header)
+        for name in numbers:
+            if (name[:1] in b"@$" and name not in self._private) or name not in self._texts:
+                whole.update(b"%d %s" % (len(name), name))
+            if name in self._texts:
+                digest, names = self._digested[name]
+                whole.update(digest + repr([*map(numbers.__getitem__, names)]).encode())
+        return whole.hexdigest()
+
+    def extract(self, roots: Iterable[str]) -> bytes:
+        """A module of all that these symbols reach. Equal keys give modules that are alike."""
+        numbers = self._numbered(roots)
+        names = sorted(filter(self._texts.__contains__, numbers), key=_rank)
+        renamed = {each: b"@.private.%d" % numbers[each] for each in numbers.keys() & self._private}
+
+        def text_of(name: bytes) -> bytes:
+            if renamed.keys().isdisjoint(self._digested[name].names):
+                return self._texts[name]
+            return _TOKEN.sub(lambda each: renamed.get(each[0], each[0]), self._texts[name])
+
+        return self._header + b"\n".join(map(text_of, names)) + b"\n"
+
+    def _numbered(self, roots: Iterable[str]) -> dict[bytes, int]:
+        """Every name that they lead to, in the order in which a walk meets them."""
+        numbers: dict[bytes, int] = {}
+        pending = [*map(_token, roots), *self._always][::-1]
+        while pending:
+            if (name := pending.pop()) not in numbers:
+                numbers[name] = len(numbers)
+                if name in self._texts:
+                    pending += reversed((self._digested.get(name) or self._digest(name)).names)
+        return numbers
+
+    def _digest(self, name: bytes) -> _Digested:
+        parts = _TOKEN.split(self._texts[name])
+        positions = {each: index for index, each in enumerate(dict.fromkeys(parts[1::2]))}
+        order = repr([*map(positions.__getitem__, parts[1::2])]).encode()
+        names = list(positions)
+        if name[:1] == b"@" and (comdat := b"$" + name[1:]) in self._texts:
+            names.append(comdat)  # it goes without saying if the names are the same
+        digest = hashlib.sha256(b"\0".join((order, *parts[::2]))).digest()
+        self._digested[name] = _Digested(digest, names)
+        return self._digested[name]
+
+
+def _rank(name: bytes) -> tuple[int, int]:
+    """Symbols and types that have only a number must come in its order."""
+    is_unnamed = name[:1] in b"@%" and name[1:].isdigit()
+    return _ORDER_OF_KINDS.index(name[0]), int(name[1:]) if is_unnamed else -1
+
+
+def _token(symbol: str) -> bytes:
+    name = sized(symbol)[0]
+    if _PLAIN_NAME.fullmatch(name):
+        return b"@" + name
+    escaped = _ESCAPED.sub(lambda x: b"\\\\" if x[0] == b"\\" else b"\\%02X" % x[0][0], name)
+    return b'@"%s"' % escaped
+
+
+def _name_types(module: Module) -> None:
+    """A type with no name is printed as a number, which looks like a value. These have some."""
+    functions = (each for each in module.definitions() if each.name.startswith(_DEVICE_LIBRARIES))
+    every = (each for function in functions for each in function.instructions())
+    pending = list({edits.indexed_type(x) for x in every if x.opcode == Opcode.ELEMENT_POINTER})
+    while pending:
+        kind = pending.pop()
+        if kind.is_unnamed_struct:
+            api.setStructName(kind, *sized("unnamed"))
+        pending += kind.parts()

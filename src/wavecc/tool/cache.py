@@ -1,0 +1,85 @@
+"""`wavetool cache`"""
+
+import argparse
+import os
+import time
+from collections import Counter
+from collections.abc import Mapping
+
+from wavecc.cache import history, ledger, store
+from wavecc.cache.history import History
+from wavecc.cache.store import HISTORY, KINDS, Store
+from wavecc.errors import WaveccError
+from wavecc.tool import output
+from wavecc.toolchain import folders
+
+_ACTIONS = {
+    "stats": "sizes, hits and misses (the default)",
+    "why": "how the last compile of FILE, or of any file, fared",
+    "prune": "remove the least recently used, down to --size",
+    "clear": "remove everything",
+}
+_VERDICTS = {"passes": ("hit", "missed", "bypassed"), "units": ("hit", "missed")}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = "; ".join(f"{name}: {text}" for name, text in _ACTIONS.items())
+    parser.add_argument("action", nargs="?", choices=_ACTIONS, default="stats", help=actions)
+    parser.add_argument("file", nargs="?", metavar="FILE", help="a source file, for why")
+    parser.add_argument("--size", help="such as 500M (default: WAVECC_CACHE_SIZE)")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    cache, action = Store(folders.cache(environ), store.size_limit(environ)), arguments.action
+    if (arguments.file and action != "why") or (arguments.size and action != "prune"):
+        raise WaveccError("only 'why' takes a file, and only 'prune' takes --size")
+    if action == "why":
+        return _why(cache, arguments.file, arguments.json)
+    if action == "clear":
+        ledger.prune(cache, 0, forgets_counts=True)
+    elif action == "prune":
+        size = store.parse_size(arguments.size, "--size") if arguments.size else cache.size_limit
+        ledger.prune(cache, size)
+    _statistics(cache, arguments.json)
+    return output.YES
+
+
+def _statistics(cache: Store, as_json: bool) -> None:
+    sizes, entries, counts = Counter[str](), Counter[str](), ledger.counts(cache)
+    for item in ledger.items(cache):
+        sizes[item.kind] += item.size
+        entries[item.kind] += 1
+    fared = {name: {x: counts[f"{name} {x}"] for x in each} for name, each in _VERDICTS.items()}
+    if as_json:
+        kinds = {kind: {"entries": entries[kind], "bytes": sizes[kind]} for kind in KINDS}
+        totals = {"folder": cache.root, "bytes": sizes.total(), "limit": cache.size_limit}
+        output.print_json({**totals, "kinds": kinds, **fared})
+        return
+    print(f"{cache.root}: {output.size(sizes.total())} of {output.size(cache.size_limit)}")
+    rows = [(kind, str(entries[kind]), output.size(sizes[kind])) for kind in KINDS]
+    output.print_table(("Kind", "Entries", "Size"), rows, numbers=("Entries", "Size"))
+    for name, each in fared.items():
+        print(f"{name.capitalize()}: {', '.join(f'{n} {verdict}' for verdict, n in each.items())}")
+
+
+def _why(cache: Store, source: str | None, as_json: bool) -> int:
+    found = history.load(cache, source) if source else _latest(cache)
+    if not found or not found.verdicts:
+        subject = os.path.abspath(source) if source else "any file"
+        raise WaveccError(
+            f"the cache in {cache.root} knows of no compile of {subject}",
+            "a command that goes to plain clang as a whole is not cached; -v says so",
+        )
+    if as_json:
+        output.print_json({"source": found.source, "passes": found.verdicts})
+    else:
+        print(f"{found.source}, at {time.strftime('%F %T', time.localtime(found.compiled_at))}")
+        output.print_table(("Pass", "Cache"), found.verdicts.items())
+    return output.YES
+
+
+def _latest(cache: Store) -> History | None:
+    found = (each for each in sorted(ledger.items(cache), reverse=True) if each.kind == HISTORY)
+    entries = filter(None, (store.read_entry(each.paths[0]) for each in found))
+    return next(filter(None, map(history.decode, entries)), None)
