@@ -3,10 +3,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 CLANG_FORMAT := .venv/clang-format/bin/clang-format
+CCACHE := .venv/ccache/bin/ccache
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
-.PHONY: test-lds fuzz lint toolchain bytecode
+.PHONY: bench-editing test-lds fuzz lint toolchain bytecode
 .NOTPARALLEL:
 
 demo: toolchain
@@ -20,10 +21,14 @@ PROGRAMS ?= 1000
 test-lds: toolchain
 	$(BIN)/python tests/lds_trial.py $(PROGRAMS)
 
-bench: bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
+bench: bench-compiling bench-editing bench-profiles bench-lds bench-binaries bench-simulating
 
-bench-compiling: toolchain
+bench-compiling: toolchain $(CCACHE)
 	$(BIN)/python bench/compiling.py $(COMMANDS)
+
+bench-editing: toolchain $(CCACHE)
+	$(BIN)/wavetool setup --libraries
+	$(BIN)/python bench/editing.py
 
 bench-profiles: toolchain
 	$(BIN)/wavetool setup --libraries
@@ -50,8 +55,12 @@ lint: .venv/dev-installed $(CLANG_FORMAT)
 	$(BIN)/mypy
 	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* tests/programs/*
 
-$(CLANG_FORMAT): | .venv/dev-installed
-	$(BIN)/python .ci/install_clang_format.py .venv/clang-format
+# Its output changes with its version.
+$(CLANG_FORMAT): | .venv/installed
+	$(BIN)/python .ci/install_program.py 'clang-format 22.*' .venv/clang-format
+
+$(CCACHE): | .venv/installed
+	$(BIN)/python .ci/install_program.py ccache .venv/ccache
 
 toolchain: bytecode
 	@$(BIN)/wavetool doctor >/dev/null || $(BIN)/wavetool setup

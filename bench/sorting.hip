@@ -17,4 +17,5 @@ template hipError_t summarise(void *, size_t &, int *, int *, size_t);
 template hipError_t summarise(void *, size_t &, float *, float *, size_t);
 template hipError_t summarise(void *, size_t &, double *, double *, size_t);
 
+// The benchmark of edits changes this kernel.
 __global__ void normalise(float *values, float total) { values[threadIdx.x] /= total; }

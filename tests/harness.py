@@ -17,6 +17,8 @@ CASES = ROOT / "tests/cases"
 BIN = Path(sys.executable).parent
 HOME = folders.home(os.environ)  # filled by `wavetool setup --libraries`
 
+# With these flags and `#include "bare.h"`, a compile takes a tenth of the time.
+BARE = ("-nogpuinc", "-nogpulib", f"-I{ROOT}/tests/programs")
 RUNTIME = "#include <hip/hip_runtime.h>\n"
 KERNEL = RUNTIME + "__global__ void kernel(int *x) { *x = 1; }\n"
 PROGRAM = (
@@ -54,6 +56,7 @@ class Workspace:
             "WAVECC_CACHE_DIR": str(cache),
             "ROCM_PATH": HOME.sdk,  # ahead of any ROCm that this machine has
         }
+        self.environ |= {name: os.environ[name] for name in {"PYTHONPATH"} & {*os.environ}}
 
     def __truediv__(self, name):
         return self.folder / name

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness import ROOT, Workspace
+from harness import BARE, Workspace
 from lds_programs import Program
 
 from wavecc.targets import processors
@@ -23,7 +23,7 @@ def write_batch(work, number):
     sources = [work.write(f"p{seed}.hip", Program(seed, limit).source()) for seed in seeds]
     calls = "".join(f"void run{seed}(); run{seed}(); " for seed in seeds)
     work.write("main.c++", f"int main() {{ {calls}}}\n")
-    bare = ("-nogpuinc", "-nogpulib", f"-I{ROOT}/tests/programs", "-w", "--gpu-simulate")
+    bare = (*BARE, "-w", "--gpu-simulate")
     return (*bare, f"--offload-arch={target}", *flags.split(), *sources, "main.c++")
 
 

@@ -115,7 +115,7 @@ def test_plain_clang_keeps_its_own_reproducer(work):
 
 
 def test_clang_takes_over_when_only_our_back_end_crashes(work):
-    work.write("a.hip", KERNEL)
+    work.write("a.hip", KERNEL.replace("= 1", "= 31337"))  # so that no other test has cached it
     crashing = """import os, wavecc.llvm.target_machine as t, wavecc.driver.main as main
 t.TargetMachine.emit_object = lambda *_: os.abort()
 main.wavecc()"""

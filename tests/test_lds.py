@@ -6,6 +6,10 @@ import lds_trial
 import pytest
 from harness import CASES, RUNTIME
 
+from wavecc.backend import lds_choice
+from wavecc.binary.kernels import Kernel
+from wavecc.targets import processors
+
 NEED = {"only_small": 256, "uses_a": 16640, "uses_b": 24832, "uses_both": 41216, "uses_none": 0}
 ALL_OF_IT = dict.fromkeys(NEED, 41216) | {"uses_none": 0}
 WITH_POINTERS = {name: size + 16 for name, size in NEED.items()} | {
@@ -70,9 +74,44 @@ def test_auto_keeps_clangs_code_unless_occupancy_rises(work, source, reason):
     assert reason in said if reason else "lds-auto" not in said
 
 
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({}, "helped goes from 1 to 8"),
+        ({"vgprs": 200}, "lower the occupancy of other"),
+        ({"scratch": 4}, "give other more scratch"),
+        ({"lds": 4}, "leave other less dynamic LDS"),
+    ],
+)
+def test_auto_harms_no_kernel(change, reason):
+    plain = Kernel("", 8, 0, 8, 0, 0, 0, 0, 256, 64, 1, False, 0, 1, False)
+    before = {"helped": plain._replace(lds=49152), "other": plain}
+    after = {"helped": plain, "other": plain._replace(**change)}
+    is_better, why = lds_choice.compare(processors.hardware_of("gfx90a"), before, after, {"other"})
+    assert reason in why
+    assert is_better == (not change)
+
+
+def test_auto_counts_whole_granules(work):
+    own = "int which) { __shared__ volatile int own[5376]; own[which] = 1;"
+    work.write("a.hip", INDIRECT.replace("12288", "64").replace("int which) {", own))
+    assert "apply goes from 2 to 3" in work.compile("a.hip", "--gpu-lds=auto", "-v")
+
+
+def test_loads_straight_into_lds_keep_llvms_lowering(work):
+    load = "__shared__ int own[64]; __builtin_amdgcn_global_load_lds(data, (To)own, 4, 0, 0);"
+    load = f"using To = __attribute__((address_space(3))) void *; {load}"
+    work.write(
+        "a.hip", INDIRECT.replace("int which) {", f"int which) {{ {load} which = own[which];")
+    )
+    said = work.compile("a.hip", "--gpu-lds=auto", "-v", targets="gfx942")
+    assert "LLVM's lowering is kept, as it loads straight into LDS" in said
+    work.compile("a.hip", "--gpu-lds=table", targets="gfx942", status=1)
+
+
 def test_an_overflow_names_each_variable_and_its_calls(work):
     said = work.compile(CASES / "lds_overflow.hip", targets="gfx90a,gfx950", status=1)
-    assert "gfx90a: kernel 'smooth' needs 81920 bytes of LDS" in said
+    assert "gfx90a: kernel 'smooth' needs too much LDS: local memory (81920)" in said
     assert (
         "49152 bytes: 'by_row(float const*)::rows', through smooth -> both_ways -> by_row" in said
     )

@@ -69,6 +69,24 @@ def test_sizes(work, pipeline, expected):
     assert opt(work, "lds-table", text)[1:] == (text, [])
 
 
+def test_dynamic_bytes_start_as_aligned_as_the_static_types(work):
+    source = f"@tile = {SHARED} [64 x float] poison\n@last = {SHARED} i8 poison\n"
+    source += "@bytes = external addrspace(3) global [0 x i8]\n"
+    source += functions("amdgpu_kernel", k=" ".join(map(touch, ("tile", "last", "bytes"))))
+    assert sizes(opt(work, "lds-table", source)[0]) == {"k": 260}
+
+
+def test_kernels_share_the_layout_of_many_variables(work):
+    names = [f"v{n}" for n in range(70)]
+    source = "".join(f"@{each} = {SHARED} i32 poison\n" for each in names)
+    source += f"@own = {SHARED} [16 x i8] poison, align 16\n"
+    source += functions(hub=" ".join(map(touch, names)))
+    source += functions("amdgpu_kernel", k1=calls("hub"), k2=f"{calls('hub')} {touch('own')}")
+    bodies, text, _ = opt(work, "lds-table", source)
+    assert sizes(bodies) == {"k1": 280, "k2": 304}
+    assert "@own.at.288" in bodies["k2"] and "wavecc.lds.table" not in text
+
+
 def test_the_table_holds_only_what_varies(work):
     attribute = '(ptr %p) "amdgpu-no-lds-kernel-id" {'
     bodies, text, _ = opt(work, "lds-table", SHIFTED.replace("(ptr %p) {", attribute))
@@ -96,7 +114,9 @@ def test_clones_have_constant_addresses(work):
     ],
 )
 def test_what_cannot_be_cloned_uses_the_table(work, old, new, reason):
-    bodies, _, decisions = opt(work, "lds-clone", SHIFTED.replace(old, new))
+    source = SHIFTED.replace(old, new).replace("(ptr %p) {", '(ptr %p) "amdgpu-no-lds-kernel-id" {')
+    bodies, text, decisions = opt(work, "lds-clone", source)
+    assert "no-lds-kernel-id" not in text
     assert "wavecc.lds.table" in bodies["leaf"]
     assert any(name == "leaf" and reason in why for name, _, why in decisions)
 

@@ -64,7 +64,7 @@ def test_installed_outside_the_checkout(work, route):
     work.write("a.hip", PROGRAM)
     for compiler in ("wavecc", "wavec++"):
         argv = (f"venv/bin/{compiler}", "-v", "-O3", "--offload-arch=gfx90a", "a.hip")
-        assert "back end: done" in work.run(*argv).stderr
+        assert "back end: done" in work.run(*argv, WAVECC_CACHE="off").stderr
         assert work.run("./a.out").stdout == "started\n"
     package = next(work.folder.glob("venv/lib/*/site-packages/wavecc"))
     for path in ROOT.glob("src/wavecc/simulate/**/*.*"):

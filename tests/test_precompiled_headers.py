@@ -25,8 +25,7 @@ def test_files_share_one_header_for_each_target(cold):
 
 
 def test_one_file_for_one_target_builds_none_until_it_comes_again(cold):
-    cold.write("a.hip", KERNEL)
-    runs = [cold.same_as_clang("--offload-arch=gfx90a", "a.hip") for _ in range(3)]
+    runs = [cold.compile("-v", cold.write(f"{name}.hip", KERNEL)) for name in "abc"]
     counts = [(said.count("precompile: done"), said.count(BASE)) for said in runs]
     assert counts == [(0, 0), (2, 2), (0, 2)]
 
@@ -113,16 +112,49 @@ def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
         assert cold.same_as_clang(TARGET, "a.hip", ROCM_PATH=sdk).count(BASE) == PASSES
 
 
-@pytest.mark.parametrize("name", ["base.pch", "record.json", "stub.hip"])
-def test_a_damaged_cache_is_mended(cold, name):
+def test_damaged_headers_are_built_again(cold):
     cold.write("a.hip", KERNEL)
     cold.run("wavecc", TARGET, "-c", "a.hip", "-o", "out.o")
     expected = (cold / "out.o").read_bytes()
-    for path in cold.folder.parent.glob(f"cache/headers/*/{name}"):
-        path.write_bytes(b"damage")
+    folders = cold.folder.parent.glob("cache/headers/*")
+    for folder, name in zip(folders, ("base.pch", "record", "stub.hip"), strict=True):
+        (folder / name).write_bytes(b"damage")
+    cold.write("a.hip", KERNEL + "// edited\n")
     said = cold.run("wavecc", "-v", TARGET, "-c", "a.hip", "-o", "out.o").stderr
     assert said.count("precompile: done") == PASSES
     assert (cold / "out.o").read_bytes() == expected
+
+
+LIBRARY = """#pragma once
+#include <hip/hip_runtime.h>
+template <class T> __device__ int pick(T, ...) { return 1; }
+template <class T> __device__ int chosen(T x) { return pick(x, 0); }
+namespace mine { struct Tag {}; }
+inline __device__ int early() { return chosen(mine::Tag()); }
+"""
+TRAP = """static __constant__ int scale;
+inline void set(int x) { (void)hipMemcpyToSymbol(HIP_SYMBOL(scale), &x, 4); }
+"""
+USER = """#include <rocprim/all.hpp>
+namespace mine { __device__ int pick(Tag, int) { return 2; } }
+__global__ void kernel(int *x) { *x = early() + %s; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("library", "value", "verdict"),
+    [
+        (LIBRARY, "5", "using rocprim/all.hpp"),
+        (LIBRARY + TRAP, "scale", "host code in its headers may use the variable _ZL5scale"),
+    ],
+    ids=["a later overload", "a variable that only the header's host code uses"],
+)
+def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, verdict):
+    work.write("lib/rocprim/all.hpp", library)
+    work.write("a.hip", USER % 4)
+    assert "once the file has been edited" in work.compile("-Ilib", "-cuid=test", "a.hip", "-v")
+    work.write("a.hip", USER % value)
+    assert work.same_as_clang("--offload-arch=gfx90a", "-Ilib", "a.hip").count(verdict) == 2
 
 
 def test_a_cache_that_cannot_be_written_fails_no_build(work):
@@ -132,8 +164,8 @@ def test_a_cache_that_cannot_be_written_fails_no_build(work):
 
 
 def test_compilers_that_start_together_build_each_header_once(cold):
-    cold.write("a.hip", KERNEL)
-    children = [cold.start("wavecc", "-v", TARGET, "-c", "a.hip", f"-o{n}.o") for n in range(4)]
+    sources = [cold.write(f"{number}.hip", KERNEL) for number in range(4)]
+    children = [cold.start("wavecc", "-v", TARGET, "-c", each) for each in sources]
     said = "".join(finish(child).stderr for child in children)
     assert (said.count("precompile: done"), said.count(BASE)) == (PASSES, 4 * PASSES)
 
@@ -159,4 +191,4 @@ def test_the_cache_keeps_to_its_size(cold):
 )
 def test_which_files_reach_the_runtime_first(tmp_path, text, shares):
     (tmp_path / "a.hip").write_bytes(text.encode())
-    assert (preamble.read(str(tmp_path / "a.hip")) is not None) == shares
+    assert ((preamble.RUNTIME_HEADER, False) in preamble.read(str(tmp_path / "a.hip"))) == shares

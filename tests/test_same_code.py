@@ -11,14 +11,14 @@ def joined(work, *names):
     return work.write("all.hip", "".join((CORPUS / f"{name}.hip").read_text() for name in names))
 
 
-def assert_same(work, source, *flags):
+def assert_same(work, source, *flags, is_split=False):
     (result,) = work.json("compare", "--", *flags, source)["files"]
     assert result["plain_clang"] == {}, "our own back end must be what is compared"
-    wanted = not any(flag.startswith(("-g", "-O0")) for flag in flags)
-    assert {said.startswith("using") for said in result["precompiled_headers"].values()} == {wanted}
+    uses_header = {said.startswith("using") for said in result["precompiled_headers"].values()}
+    assert is_split or uses_header == {not any(x.startswith(("-g", "-O0")) for x in flags)}
     assert result["kernels"]
     assert [each for each in result["kernels"] + result["others"] if not each["same"]] == []
-    assert result["identical"]
+    assert result["identical"] != is_split
     return result["kernels"]
 
 
@@ -30,7 +30,7 @@ def test_corpus(work, flags):
 
 
 def test_rocprim(work):
-    kernels = assert_same(work, CORPUS / "primitives.hip", BOTH_WAVE_SIZES)
+    kernels = assert_same(work, CORPUS / "primitives.hip", BOTH_WAVE_SIZES, is_split=True)
     assert any("rocprim::" in each["name"] for each in kernels)
 
 

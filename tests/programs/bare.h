@@ -1,4 +1,4 @@
-// As much of HIP as random programs need. HIP's own headers would take most of their time.
+// As much of HIP as generated programs need. HIP's own headers would take most of their time.
 #pragma once
 
 #define __device__ __attribute__((device))

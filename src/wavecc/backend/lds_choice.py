@@ -1,5 +1,6 @@
 """`--gpu-lds=auto`: LLVM's lowering, unless ours helps some kernel and harms none."""
 
+import itertools
 from collections.abc import Mapping
 
 from wavecc.backend.lds_trials import Trials
@@ -8,7 +9,7 @@ from wavecc.binary.kernels import Kernel
 from wavecc.llvm.ir import Module
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes.decision import readable
-from wavecc.passes.lds import frames, strategies
+from wavecc.passes.lds import frames, packing, strategies
 from wavecc.passes.lds.reach import Reach
 from wavecc.targets import occupancy, processors
 from wavecc.targets.processors import Hardware
@@ -28,21 +29,22 @@ def choose(module: Module, machine: TargetMachine, cpu: str) -> tuple[str, str]:
     ours = {kernel.name: frame.size for kernel, frame in plan.frames.items()}
     if over := [each for each in ours if theirs[each] > limit]:
         return knobs.CLONE, f"clone is used, as {readable(over[0])} would not fit otherwise"
-    if all(_blocks(hardware, ours[each]) <= _blocks(hardware, theirs[each]) for each in ours):
+    granules = itertools.product(ours, (1, hardware.lds_granule))  # LLVM's figure ignores them
+    if all(_blocks(hardware, ours[x], n) <= _blocks(hardware, theirs[x], n) for x, n in granules):
         return knobs.LLVM, f"{_KEPT} ours would let no kernel run more blocks at once"
     dynamic = {each.name for each in reach.kernels if reach.total[each] & reach.dynamic}
     before, why = _kernels(trials, knobs.LLVM), "its code cannot be generated"
     for strategy in (knobs.CLONE, knobs.TABLE)[: 2 if plan.varying else 1] if before else ():
         if after := _kernels(trials, strategy):
-            is_better, why = _compare(hardware, before, after, dynamic)
+            is_better, why = compare(hardware, before, after, dynamic)
             if is_better:
                 return strategy, f"{strategy} is used, as {why}"
     return knobs.LLVM, f"{_KEPT} {why}"
 
 
-def _blocks(hardware: Hardware, size: int) -> int:
+def _blocks(hardware: Hardware, size: int, granule: int) -> int:
     """As far as LDS decides. No unit holds more blocks than waves."""
-    return min(hardware.lds_pool // max(size, 1), 4 * hardware.max_waves)
+    return min(hardware.lds_pool // max(packing.align(size, granule), 1), 4 * hardware.max_waves)
 
 
 def _kernels(trials: Trials, strategy: str) -> dict[str, Kernel]:
@@ -51,7 +53,7 @@ def _kernels(trials: Trials, strategy: str) -> dict[str, Kernel]:
     return {each.symbol: each for each in found}
 
 
-def _compare(
+def compare(
     hardware: Hardware, before: Mapping[str, Kernel], after: Mapping[str, Kernel], dynamic: set[str]
 ) -> tuple[bool, str]:
     """Registers count as much as LDS, so this takes the generated code."""

@@ -14,7 +14,7 @@ from wavecc.passes.lds.reach import Uses
 from wavecc.tuning import knobs
 
 _LLVMS_ERROR = "local memory ("
-_CURES = (knobs.TABLE, knobs.LLVM, knobs.POINTER, knobs.MODULE)  # in the order of advice
+_MOST_PADDING = 256
 
 
 class LdsLowering:
@@ -76,7 +76,11 @@ class LdsLowering:
             Trials(self._bitcode, self._machine, self._cpu),
             strategies.limit_of(self._cpu),
         )
-        sizes = {each: found for each in (*_CURES, self.strategy) if (found := trials.sizes(each))}
+        sizes = {each: trials.sizes(each) for each in dict.fromkeys((knobs.TABLE, self.strategy))}
+        # The table takes the least but for padding, and LLVM's pass can be slow.
+        if any(0 < each - limit < _MOST_PADDING for each in sizes[knobs.TABLE].values()):
+            sizes[knobs.LLVM] = trials.sizes(knobs.LLVM)
+        sizes = {name: found for name, found in sizes.items() if found}
         if max(sizes.get(self.strategy, {}).values(), default=0) <= limit:
             return None
         with trials.copy() as module:

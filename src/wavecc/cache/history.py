@@ -24,7 +24,11 @@ class History(NamedTuple):
     def difference(self, name: str, key: Labelled) -> str:
         """Between this key of a pass and its last one."""
         if name not in self.keys:
-            return "this pass has not run before" if self.compiled_at else "the file is new to the cache"
+            return (
+                "this pass has not run before"
+                if self.compiled_at
+                else "the file is new to the cache"
+            )
         before = self.keys[name]
         changed = [label for label in key if list(key[label]) != before.get(label)]
         if not changed:

@@ -67,6 +67,9 @@ class Module(NamedTuple):
     def size_of(self, kind: Type) -> int:
         return int(api.ABISizeOfType(api.GetModuleDataLayout(self.handle), kind))
 
+    def alignment_of(self, kind: Type) -> int:
+        return int(api.ABIAlignmentOfType(api.GetModuleDataLayout(self.handle), kind))
+
     def stored_size_of(self, kind: Type) -> int:
         """Without the padding that would follow it in an array."""
         return int(api.StoreSizeOfType(api.GetModuleDataLayout(self.handle), kind))

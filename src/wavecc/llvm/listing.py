@@ -29,6 +29,8 @@ _TOKEN = re.compile(rb'("[^"]*"|[@$](?:%s)|[!#]\d+|%%(?!\d)(?:%s))' % (_NAME, _N
 _GLOBAL_ORDER = re.compile(rb"\n  uselistorder (?![^\n]* %[-\w.]+, \{)[^\n]*")
 # Named metadata, and any type whose uses cannot be told.
 _ALWAYS = re.compile(rb"!\D|%\d")
+# Where a piece of assembly stands moves with any edit, and only clang could make use of it.
+_SOURCE_OFFSET = re.compile(rb", !srcloc (!\d+)")
 _PLAIN_NAME = re.compile(rb"[-a-zA-Z._][-\w.]*")
 _ESCAPED = re.compile(rb"[^ !#-\[\]-~]")
 _DEVICE_LIBRARIES = ("__ockl_", "__ocml")
@@ -56,6 +58,8 @@ class Listing:
                 self._texts[found[found.lastindex or 0]] = (
                     _GLOBAL_ORDER.sub(b"", text) if is_ordered else text
                 )
+        for name in set(_SOURCE_OFFSET.findall(printed)):
+            self._texts[name] = name + b" = distinct !{i64 0}"
         self._always = list(filter(_ALWAYS.match, self._texts))
         self._private = {
             name

@@ -11,6 +11,9 @@ from wavecc.passes.lds.reach import Reach, union
 
 Addresses = Mapping[Variable, int]
 
+# Beyond so many variables, a kernel's own go last, so that kernels can share the layout of those.
+_MOST_TO_MINGLE = 64
+
 
 class Frame(NamedTuple):
     size: int  # with the padding ahead of dynamic LDS
@@ -71,6 +74,7 @@ class _Planner:
         self._fixed = fixed
         members = list(reach.members(fixed))
         addresses, self._block_end = packing.pack(self._shapes(members))
+        self._block_alignment = max((x.type_alignment for x in self._shapes(members)), default=1)
         self.block = dict(zip(members, addresses, strict=True))
         self.layouts: dict[_Need, _Layout] = {}
         sets = Counter(reach.through_calls(each) & ~fixed for each in reach.kernels)
@@ -84,14 +88,18 @@ class _Planner:
         held = self._fixed if reached & self._fixed else 0
         private = list(reach.members(direct & ~reached & ~held))
         need = _Need(self._block_end if held else 0, reached & ~held, self._shapes(private))
+        is_static = not (reached | direct) & reach.dynamic
+        later = need.private if is_static and need.reached.bit_count() > _MOST_TO_MINGLE else ()
+        need = need._replace(private=()) if later else need
         if need not in self.layouts:
             self.layouts[need] = self._lay_out(need)
         layout = self.layouts[need]
-        own = dict(zip(private, layout.private, strict=True))
+        addresses, size = packing.pack(later, layout.size)
+        own = dict(zip(private, (*layout.private, *addresses), strict=True))
         own |= {each: self.block[each] for each in reach.members(direct & held)}
         own |= {each: layout.reached[each] for each in reach.members(direct & need.reached)}
         static = {each: at for each, at in own.items() if reach.shape[each].size}
-        return Frame(layout.size, layout.dynamic_alignment, static, layout.number)
+        return Frame(size, layout.dynamic_alignment, static, layout.number)
 
     def _lay_out(self, need: _Need) -> _Layout:
         # With the most widely used first, more kernels agree about more addresses.
@@ -99,7 +107,13 @@ class _Planner:
         shapes = (*self._shapes(reached), *need.private)
         placed, size = packing.pack([each for each in shapes if each.size], need.start)
         alignment = max((each.alignment for each in shapes if not each.size), default=1)
-        size = packing.align(size, alignment)
+        if not all(each.size for each in shapes):
+            # Programs declare it as bytes and cast it, which LLVM's struct lets them get away with.
+            types = (
+                *(x.type_alignment for x in shapes),
+                self._block_alignment if need.start else 1,
+            )
+            size = packing.align(size, max(alignment, *types))
         next_placed = iter(placed).__next__
         addresses = [next_placed() if each.size else size for each in shapes]
         return _Layout(

@@ -27,12 +27,14 @@ def explain(module: Module, strategy: str, limit: int, sizes: Mapping[str, Sizes
     for kernel in over[:_MOST_EXPLAINED]:
         size = sizes[strategy][kernel.name]
         lines.append(
-            f"kernel '{readable(kernel)}' needs {size} bytes of LDS (local memory), which exceeds "
-            f"the limit of {limit}"
+            f"kernel '{readable(kernel)}' needs too much LDS: "
+            f"local memory ({size}) exceeds limit ({limit})"  # the words that people search for
         )
         held = block & ~unpaid if reach.through_calls(kernel) & block else 0
         lines += _charges(reach, kernel, held, size)
-        lines.append(_cure({name: each[kernel.name] for name, each in sizes.items()}, limit))
+        lines.append(
+            _cure({name: each[kernel.name] for name, each in sizes.items()}, strategy, limit)
+        )
     if rest := over[_MOST_EXPLAINED:]:
         lines.append(f"also over the limit: {', '.join(map(readable, rest))}")
     return WaveccError(*lines)
@@ -79,8 +81,9 @@ def _step(node: Node) -> str:
     return "..." if node == _ELIDED else "(a function pointer)"
 
 
-def _cure(sizes: Mapping[str, int], limit: int) -> str:
+def _cure(sizes: Mapping[str, int], used: str, limit: int) -> str:
+    tail = "" if used == knobs.LLVM else f", in the place of the '{used}' of its flags or settings"
     for strategy, size in sizes.items():
         if size <= limit:
-            return f"it would fit in {size} bytes with --gpu-{knobs.LDS}={strategy}"
+            return f"it would fit in {size} bytes with --gpu-{knobs.LDS}={strategy}{tail}"
     return f"no value of --gpu-{knobs.LDS} makes it fit"

@@ -9,6 +9,7 @@ WIDEST_ACCESS = 16  # bytes
 class Shape(NamedTuple):
     size: int  # 0 if it is dynamic
     alignment: int
+    type_alignment: int = 1
 
 
 def pack(shapes: Sequence[Shape], start: int = 0) -> tuple[list[int], int]:
@@ -16,7 +17,7 @@ def pack(shapes: Sequence[Shape], start: int = 0) -> tuple[list[int], int]:
     addresses, end = [0] * len(shapes), start
     gaps: dict[int, list[int]] = {}  # where they end, by length
     for index in sorted(range(len(shapes)), key=lambda each: _rank(shapes[each])):
-        size, alignment = shapes[index]
+        size, alignment, _ = shapes[index]
         address = _take_gap(gaps, shapes[index])
         if address is None:
             address = align(end, alignment)

@@ -48,7 +48,7 @@ class Placer:
         self._reserves: dict[int, Variable] = {}
 
     def pointer(self, variable: Variable, address: int) -> Value:
-        build, (size, alignment) = self._build, self._uses.shape[variable]
+        build, (size, alignment, _) = self._build, self._uses.shape[variable]
         if not size:  # outside a kernel, LLVM would take any dynamic variable to lie at 0
             return build.from_integer(build.word(address), variable.type)
         if (variable, address) not in self._placed:

@@ -50,7 +50,10 @@ class Uses:
     def _add(self, variable: Variable, holders: set[Global]) -> None:
         bit = self.bit[variable] = 1 << len(self.variables)
         self.variables.append(variable)
-        self.shape[variable] = Shape(self.module.size_of(variable.value_type), variable.alignment)
+        kind = variable.value_type
+        self.shape[variable] = Shape(
+            self.module.size_of(kind), variable.alignment, self.module.alignment_of(kind)
+        )
         self.dynamic |= 0 if self.shape[variable].size else bit
         for holder in holders:
             self.direct[holder] |= bit
@@ -62,7 +65,7 @@ class Uses:
 
 class Reach(Uses):
     def __init__(self, module: Module, heeds_types: bool = True) -> None:
-        """LLVM does not heed the type of a call through a pointer."""
+        """LLVM does not heed the type of a call through a pointer, and takes an alias for one."""
         super().__init__(module)
         self.kernels = module.kernels()
         self.callees: defaultdict[Node, list[Node]] = defaultdict(list)
@@ -89,14 +92,16 @@ class Reach(Uses):
         return [each for each in self.module.definitions() if each in found]
 
     def _link_pointers(self, heeds_types: bool) -> None:
-        references = References(self.module)
-        for function in sorted(map(_function_of, references.address_takers), key=_name_of):
+        taken = [*References(self.module).address_takers]
+        taken += () if heeds_types else self.module.aliases()
+        for function in sorted(set(map(_function_of, taken)), key=_name_of):
             if function and not function.is_kernel:
                 self.callees[ANY_POINTER].append(function)
                 self.callees[function.value_type].append(function)
         for caller in self.module.definitions() if self.callees else ():
             for call in caller.calls():
-                if not _function_of(call.callee) and not isinstance(call.callee, InlineAssembly):
+                callee = _function_of(call.callee) if heeds_types else call.callee
+                if not isinstance(callee or call.callee, Function | InlineAssembly):
                     self._link(call, call.signature if heeds_types else ANY_POINTER)
 
     def _link_calls(self) -> None:

@@ -54,10 +54,12 @@ def obstacle(reach: Reach) -> str | None:
     for variable in reach.variables:
         if why := _obstacle_in(reach, variable):
             return f"'{demangling.demangle(variable.name)}' {why}"
+    # LLVM waits for such a load only if its own lowering has given it an alias scope.
+    for name in (each.intrinsic for each in reach.module.functions() if not each.is_defined):
+        if ".load" in name and ".lds" in name:
+            return f"it loads straight into LDS ({name})"
     has_unreached = any(reach.direct[x] and x not in reach.live for x in reach.module.definitions())
-    if has_unreached and any(
-        map(reach.module.variable, ("llvm.global_ctors", "llvm.global_dtors"))
-    ):
+    if has_unreached and reach.module.has_constructors:
         return "a device constructor may use LDS"  # its kernel is made later
     return None
 

@@ -1,0 +1,86 @@
+"""A large file is split into units, and an edit costs only its own."""
+
+import re
+
+import comgr
+from harness import BARE, llvm_tool
+
+COUNT = 260
+SHARED = """#include "bare.h"
+static __device__ int mailbox;
+static __device__ const int table[] = {3, 1, 4, 1, 5};
+__device__ int for_host = 2;
+inline __device__ int &count() { static int calls; return calls; }
+__device__ __noinline__ int stays(int x) { return x * x; }
+struct Pair { int a; float b; };
+__global__ void writer(unsigned *x) { mailbox = 20, count() = 300; }
+__global__ void reader(unsigned *x) { *x = mailbox + count() + for_host; }
+"""
+
+
+def kernel(number, extra=""):
+    body = f"*x += table[*x % 5] * stays(*x) + {number}; {extra}"
+    return (
+        f"__global__ void k{number}(unsigned *x) {{ for (int i = 0; i < 2; ++i) {{ {body} }} }}\n"
+    )
+
+
+def write(work, **edits):
+    kernels = "".join(kernel(n, edits.get(f"k{n}", "")) for n in range(COUNT))
+    main = 'int main() { run("w", writer), run("r", reader); }'
+    work.write("a.hip", f"{SHARED}{edits.get('ahead', '')}{kernels}{main}")
+
+
+def reuse(said):
+    return tuple(map(int, re.search(r"(\d+) of (\d+) units reused", said).groups()))
+
+
+def test_an_edit_compiles_one_unit_and_gives_the_bytes_of_a_cold_build(cold):
+    write(cold)
+    reused, units = reuse(cold.compile(*BARE, "a.hip", "-v"))
+    assert reused == 0 and units > 3
+    assert comgr.kernel_count(cold.payloads()["gfx90a"]) == COUNT + 2
+    # A new string, type, loop and piece of assembly renumber all that comes after them.
+    new = 'for (Pair *p = (Pair *)x; p->a; ++p) p->b = "new"[p->a]; asm volatile("s_nop 1");'
+    write(cold, k0=new, k9='asm volatile("s_nop 2");')
+    assert reuse(cold.compile(*BARE, "a.hip", "-v"))[0] >= units - 2
+    write(cold, k0=f'{new} *x += "newer"[*x];', k9='asm volatile("s_nop 2");', ahead="// moved\n")
+    assert reuse(cold.compile(*BARE, "a.hip", "-v")) == (units - 1, units)
+    warm = (cold / "out.o").read_bytes()
+    for jobs in (1, 5):
+        cold.compile(*BARE, "a.hip", WAVECC_CACHE="off", WAVECC_JOBS=jobs)
+        assert (cold / "out.o").read_bytes() == warm
+
+
+def test_the_order_of_the_kernels_moves_no_border(cold):
+    write(cold)
+    units = reuse(cold.compile(*BARE, "a.hip", "-v"))[1]
+    first, text = cold.payloads(), (cold / "a.hip").read_text()
+    cold.write("a.hip", text.replace(kernel(0), "").replace("int main", kernel(0) + "int main"))
+    assert reuse(cold.compile(*BARE, "a.hip", "-v")) == (units, units)
+    assert cold.payloads() == first
+
+
+def test_kernels_keep_clangs_instructions_and_share_their_variables(work):
+    def code():
+        every = work.instructions().items()
+        # The distance to a callee or a table is the linker's business.
+        return {k: [re.sub(r"^(s_addc?_u32 .*), \S+$", r"\1", x) for x in v] for k, v in every}
+
+    write(work)
+    work.compile(*BARE, "a.hip", WAVECC_PASSTHROUGH=1)
+    clangs = code()
+    work.compile(*BARE, "a.hip", "--gpu-simulate")
+    ours = code()
+    assert [name for name in clangs if ours[name] != clangs[name]] == ["stays"]  # it has copies
+    work.run("wavecc", "--gpu-simulate", "out.o")
+    assert work.run("./a.out").stdout == "w 1 0\nr 322 0\n"
+
+
+def test_debug_information_is_sound_whole_and_split(work):
+    write(work)
+    work.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "k1*"\ninline = 9\n')
+    for flags in ((), ("--gpu-settings=s.toml",)):
+        work.compile(*BARE, "a.hip", "-g", *flags)
+        (work / "code.hsaco").write_bytes(work.payloads()["gfx90a"])
+        assert "No errors" in work.run(llvm_tool("llvm-dwarfdump"), "--verify", "code.hsaco").stdout

@@ -1,0 +1,269 @@
+"""Results from the cache: when they are served, when they must not be, and its mishaps."""
+
+import os
+import random
+import re
+import shutil
+import stat
+import sys
+import time
+
+import pytest
+from harness import BARE, HOME, finish
+
+from wavecc.frontend import lookups
+
+BOTH = "gfx90a,gfx1100"
+
+
+def source(value="1", before=""):
+    return f'#include "bare.h"\n{before}\n__global__ void kernel(int *x) {{ *x = {value}; }}\n'
+
+
+def build(work, *flags, **options):
+    """What -v says, less the commands."""
+    said = work.compile(*BARE, "a.hip", "-v", *flags, **options)
+    return "".join(line for line in said.splitlines(True) if not line.startswith(' "'))
+
+
+def value(work, target="gfx90a"):
+    moves = re.findall(
+        r"v_(?:dual_)?mov_b32\w* v\d, (\w+)", " ".join(work.instructions(target)["kernel"])
+    )
+    return max(int(each, 0) for each in moves)
+
+
+def entries(work):
+    return [path for path in (work / "../cache").rglob("*") if path.is_file()]
+
+
+def test_an_unchanged_compile_starts_nothing_and_repeats_its_warnings(cold):
+    launch = (
+        "__global__ void __attribute__((launch_bounds(64))) k() {}\nvoid f() { k<<<1, 99>>>(); }"
+    )
+    unrolled = (
+        "__global__ void u(int *x) {\n#pragma clang loop unroll(full)\nwhile (*x) ++x; *x = 1; }"
+    )
+    cold.write("a.hip", source(before=f"#warning mind\n{launch}\n{unrolled}"))
+    argv = (*BARE, f"--offload-arch={BOTH}", "--offload-compress", "-c", "a.hip", "-MD")
+    first = cold.run("wavecc", *argv).stderr
+    assert all(each in first for each in ("mind", "-Wlaunch-bounds", "-Wpass-failed"))
+    made = [(cold / name).read_bytes() for name in ("a.o", "a.d")]
+    script = """import os, sys
+from wavecc.driver import faces, main
+del os.fork
+sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+    assert cold.run(sys.executable, "-c", script, *argv).stderr == first
+    assert [(cold / name).read_bytes() for name in ("a.o", "a.d")] == made
+    assert "search starts here" in cold.run(sys.executable, "-c", script, *argv, "-v").stderr
+
+
+def test_a_target_is_built_once(cold):
+    cold.write("a.hip", source())
+    build(cold, targets=BOTH)
+    said = build(cold, targets="gfx90a,gfx942")
+    assert re.findall(r"(\w+): (?:front|back) end: done", said) == ["gfx942"] * 2
+    cold.write("a.hip", source(before="int host() { return 7; }"))
+    said = build(cold, "-DUNUSED", "-oother.o", targets=BOTH)
+    assert said.count("1 of 1 units reused") == 2
+    assert "back end" not in said
+
+
+def test_two_objects_of_one_source_can_be_linked(work):
+    work.write("a.hip", source().replace("__global__", "static __global__") + "int main();")
+    work.write("main.c++", "int main() {}")
+    for name in ("one.o", "two.o"):
+        build(work, f"-o{name}")
+    assert (work / "one.o").read_bytes() == (work / "two.o").read_bytes()
+    work.run("wavecc", "one.o", "two.o", "main.c++")
+
+
+def test_a_header_of_one_target(cold):
+    cold.write(
+        "a.hip", source("N", '#ifdef __gfx1100__\n#include "n.h"\n#else\n#define N 3\n#endif')
+    )
+    for number in (5, 6, 5):
+        cold.write("n.h", f"#define N {number}\n")
+        said = build(cold, "-MMD", targets=BOTH)
+        assert (value(cold), value(cold, "gfx1100")) == (3, number)
+        assert "n.h" in (cold / "out.d").read_text().split()
+    assert said.count("cache: hit") == 3
+
+
+def test_a_system_header_with_its_old_size_and_date(cold):
+    cold.write("a.hip", source("N", "#include <n.h>"))
+    for number in (5, 6):
+        os.utime(cold.write("system/n.h", f"#define N {number}\n"), (1, 1))
+        said = build(cold, "-isystem", "system", "-MMD")
+        assert value(cold) == number
+    assert "miss, as system/n.h changed" in said
+    assert "n.h" not in (cold / "out.d").read_text()
+
+
+@pytest.mark.parametrize(
+    ("include", "shadow"),
+    [
+        ("#include <sub/n.h>", "first/sub/n.h"),
+        ('#include "sub/n.h"', "sub/n.h"),
+        ('#define NAME "sub/n.h"\n#include NAME', "sub/n.h"),
+        ("#if __has_include(<new.h>)\n#define N 6\n#else\n#define N 5\n#endif", "second/new.h"),
+    ],
+)
+def test_a_new_header_is_found(cold, include, shadow):
+    cold.write("a.hip", source("N", include))
+    cold.write("second/sub/n.h", "#define N 5\n")
+    flags = ("-Ifirst", "-I./second/")
+    build(cold, *flags)
+    cold.write(shadow, "#define N 6\n")
+    assert f"{shadow} is new" in build(cold, *flags)
+    assert value(cold) == 6
+    (cold / shadow).unlink()
+    assert "gfx90a: cache: hit" in build(cold, *flags)
+    assert value(cold) == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "is_certain"),
+    [
+        (b"#ifndef __has_include\n#define __has_include(x) 0\n#endif\n", True),
+        (b'#if defined(__has_include) && __has_include ( "a.h" )\n', True),
+        (b"#define HAS(x) __has_include(x)\n", False),
+        (b"#define HAS __has_include\n", False),
+        (b"#if __has_include_next(NAME)\n", False),
+        (b'int x[] = {\n# embed "data"\n};', False),
+        (b'asm(".incbin \\"data\\"");', False),
+        (b"auto when = __TIMESTAMP__;", False),
+    ],
+)
+def test_what_no_list_of_files_can_vouch_for(text, is_certain):
+    assert (not lookups.of(text).unknowns) == is_certain
+
+
+def test_the_time_is_never_cached_unless_it_is_fixed(cold):
+    cold.write("a.hip", source("__TIME__[7]"))
+    build(cold)
+    assert "not kept, as a.hip uses the date or the time" in build(cold)
+    for seconds in (1, 2, 2):
+        said = build(cold, SOURCE_DATE_EPOCH=seconds)
+        assert value(cold) == ord(str(seconds))
+    assert "cache: hit" in said
+
+
+def test_a_file_that_is_edited_during_the_compile(cold):
+    cold.write("a.hip", source("N", '#include "n.h"'))
+    cold.write("n.h", "#define N 5\n")
+    script = """import os, sys
+from wavecc.driver import faces, main
+from wavecc.execute import back_end
+
+def editing(*all, run=back_end.run):
+    with open("n.h", "w") as file:
+        file.write("#define N 6\\n")
+    return run(*all)
+
+back_end.run = editing
+sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+    argv = (*BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-v")
+    assert "n.h changed during the compile" in cold.run(sys.executable, "-c", script, *argv).stderr
+    build(cold)
+    assert value(cold) == 6
+
+
+def test_the_environment_settings_and_device_libraries_are_in_the_key(cold):
+    cold.write("a.hip", source("N", "#include <n.h>"))
+    shutil.copytree(cold.json("doctor")["device_libs"], cold / "libs")
+    cold.write("s.toml", "format = 1\n")
+    argv = (
+        "-nogpuinc",
+        BARE[-1],
+        "--hip-device-lib-path=libs",
+        "--gpu-settings=s.toml",
+        "-v",
+        "a.hip",
+    )
+    for number in (5, 6):
+        cold.write(f"{number}/n.h", f"#define N {number}\n")
+        cold.compile(*argv, CPATH=number)
+        assert value(cold) == number
+    shutil.copy(cold / "libs/oclc_daz_opt_on.bc", cold / "libs/oclc_finite_only_off.bc")
+    assert "oclc_finite_only_off.bc changed" in cold.compile(*argv, CPATH=6)
+    cold.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "*"\nmax-threads-per-block = 64\n')
+    cold.compile(*argv, CPATH=6)
+    assert cold.kernels("max_threads") == {"kernel": 64}
+
+
+def test_another_linker_is_another_toolchain(cold):
+    cold.write("a.hip", source())
+    for name in ("bin/clang-22", "lib"):
+        (cold / "llvm" / name).parent.mkdir(parents=True, exist_ok=True)
+        (cold / "llvm" / name).symlink_to(f"{HOME.packages}/{name}")
+    for _ in range(2):
+        cold.write("llvm/bin/lld", f"#!/bin/sh\n# {time.time()}\n")
+        said = build(cold, WAVECC_LLVM="llvm")
+    assert "miss, as the toolchain or wavecc changed" in said
+    assert "0 of 1 units reused" in said
+
+
+def test_any_damage_is_a_miss(cold):
+    cold.write("a.hip", source())
+    build(cold)
+    expected, rng = (cold / "out.o").read_bytes(), random.Random(7)
+    for damage in ("flip", "cut", "swap"):
+        contents = [path.read_bytes() for path in entries(cold)]
+        for path, data, other in zip(
+            entries(cold), contents, contents[1:] + contents, strict=False
+        ):
+            at = rng.randrange(len(data))
+            flipped = data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
+            path.write_bytes({"flip": flipped, "cut": data[:at], "swap": other}[damage])
+        assert "cache: hit" not in build(cold)
+        assert (cold / "out.o").read_bytes() == expected
+
+
+def test_a_full_disk_fails_no_build_and_leaves_nothing(cold):
+    cold.write("a.hip", source())
+    script = """import errno, os, sys
+from wavecc.driver import faces, main
+from wavecc.cache import store
+
+def full(*_):
+    raise OSError(errno.ENOSPC, "No space left on device")
+
+store._checksum = full  # it is the first thing to be written
+sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+    cold.run(sys.executable, "-c", script, *BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-oout.o")
+    assert value(cold) == 1
+    assert entries(cold) == []
+
+
+def test_sixteen_compilers_share_a_small_private_cache(cold):
+    for number in range(4):
+        cold.write(f"{number}.hip", source(number + 2))
+    argv = ("wavecc", *BARE, "--offload-arch=gfx90a", "-c")
+    children = [
+        cold.start(*argv, f"{n % 4}.hip", f"-o{n}.o", WAVECC_CACHE_SIZE="100k") for n in range(16)
+    ]
+    assert [finish(each).stderr for each in children] == [""] * 16
+    assert [len({(cold / f"{n}.o").read_bytes() for n in range(k, 16, 4)}) for k in range(4)] == [
+        1
+    ] * 4
+    assert 0 < cold.json("cache")["bytes"] <= 100 * 1024
+    modes = {stat.S_IMODE(each.stat().st_mode) for each in (cold / "../cache").rglob("*")}
+    assert modes == {0o600, 0o700}
+
+
+def test_wavetool_cache(cold):
+    assert "knows of no compile" in cold.run("wavetool", "cache", "why", status=2).stderr
+    cold.write("a.hip", source())
+    for flags in ((), (), ("-DNEW=1",)):
+        build(cold, *flags)
+    verdict = cold.json("cache", "why", "a.hip")["passes"]["gfx90a"]
+    assert verdict == "miss, as the flags changed (with -D NEW=1); 1 of 1 units reused"
+    assert verdict in cold.run("wavetool", "cache", "why").stdout
+    found = cold.json("cache")
+    assert found["passes"] == {"hit": 2, "missed": 4, "bypassed": 0}
+    assert found["units"] == {"hit": 1, "missed": 1}
+    assert 0 < cold.json("cache", "prune", "--size=30 KiB")["bytes"] <= 30 * 1024 < found["bytes"]
+    cold.write("../cache/mine.txt", "")
+    assert cold.json("cache", "clear")["bytes"] == 0
+    assert sorted(each.name for each in entries(cold)) == ["ledger", "mine.txt"]
