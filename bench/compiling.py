@@ -1,63 +1,46 @@
-"""Build a project with wavecc and with plain clang, and say what each cost."""
+"""Build a project with wavecc, plain clang and ccache, and say what each cost."""
 
 import argparse
-import os
 import shlex
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from measure import Cost, cost_of
+from contenders import ALL, CLANG, WAVECC, Contest
+from measure import Cost
 
-from wavecc.driver import clang_command, faces, request
-from wavecc.report import comparison
 from wavecc.tool import output
-from wavecc.toolchain import discovery
 
 TARGETS = ("gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101")
 SINGLE_TARGET = "gfx90a"
-LEAST_GAIN, MOST_OVERHEAD = 1.8, 1.3
+LEAST_GAIN, MOST_OVERHEAD = 2.5, 1.3
 
-Command = Sequence[str]
-
-
-class Race(NamedTuple):
-    wavecc: Cost = Cost()
-    clang: Cost = Cost()
-
-    def then(self, later: "Race") -> "Race":
-        return Race(self.wavecc.then(later.wavecc), self.clang.then(later.clang))
+Race = Mapping[str, Cost]
 
 
-def race(commands: Sequence[Command], targets: Sequence[str]) -> Race:
-    """From an empty cache. The compilers take turns, so any drift of the machine hits both."""
-    total = Race()
+def race(commands: Sequence[Sequence[str]], targets: Sequence[str], names: Sequence[str]) -> Race:
+    """From an empty cache."""
     with tempfile.TemporaryDirectory() as scratch:
-        environ = {**os.environ, "WAVECC_CACHE_DIR": f"{scratch}/cache"}
-        made = Path(scratch, "output.o")
-        for command in commands:
-            # A fixed unit ID lets the two objects be compared.
-            flags = ["-O3", f"--offload-arch={','.join(targets)}", "-cuid=bench", "-c", f"-o{made}"]
-            argv = [*flags, *command]
-            asked = request.parse(faces.WAVECC, argv, environ)
-            toolchain = discovery.discover({**environ, **asked.sdk_paths})
-            ours = cost_of([str(Path(sys.executable).with_name("wavecc")), *argv], environ)
-            our_object = made.read_bytes()
-            theirs = cost_of(clang_command.build(asked, toolchain, scratch), environ)
-            if any(each.differences for each in comparison.compare(our_object, made.read_bytes())):
-                raise SystemExit(f"error: the code differs from clang's for {shlex.join(command)}")
-            total = total.then(Race(ours, theirs))
-            print(".", end="", file=sys.stderr, flush=True)
-    return total
+        contest = Contest(scratch)
+        result = total(contest.run(each, targets, names) for each in commands)
+    if contest.differs:
+        raise SystemExit("error: the code differs from clang's")
+    return result
+
+
+def total(races: Iterable[Race]) -> Race:
+    found: dict[str, Cost] = {}
+    for each in races:
+        found |= {name: found.get(name, Cost()).then(cost) for name, cost in each.items()}
+    return found
 
 
 def show(title: str, result: Race) -> None:
     print(file=sys.stderr, flush=True)
     rows = [
         (name, f"{cost.cpu:.1f} s", f"{cost.wall:.1f} s", f"{cost.memory / 2**20:.0f} MiB")
-        for name, cost in result._asdict().items()
+        for name, cost in result.items()
     ]
     print(title)
     output.print_table(("", "CPU", "Wall", "Peak memory"), rows)
@@ -80,18 +63,16 @@ def main() -> int:
     )
     commands = read_commands(parser.parse_args().commands)
 
-    project = race(commands, TARGETS)
+    project = race(commands, TARGETS, ALL)
     show(f"{len(commands)} files for {', '.join(TARGETS)}, from an empty cache", project)
-    gain = project.clang.cpu / project.wavecc.cpu
+    gain = project[CLANG].cpu / project[WAVECC].cpu
     print(f"{gain:.2f} times less CPU than clang (goal: at least {LEAST_GAIN})", flush=True)
 
-    singles = [race([command], [SINGLE_TARGET]) for command in commands]
-    total = Race()
-    for each in singles:
-        total = total.then(each)
-    show(f"Each file alone for {SINGLE_TARGET}, from an empty cache each time", total)
-    overhead = total.wavecc.cpu / total.clang.cpu
-    worst = max(each.wavecc.cpu / each.clang.cpu for each in singles)
+    singles = [race([command], [SINGLE_TARGET], (WAVECC, CLANG)) for command in commands]
+    alone = total(singles)
+    show(f"Each file alone for {SINGLE_TARGET}, from an empty cache each time", alone)
+    overhead = alone[WAVECC].cpu / alone[CLANG].cpu
+    worst = max(each[WAVECC].cpu / each[CLANG].cpu for each in singles)
     print(f"{overhead:.2f} times clang's CPU (goal: at most {MOST_OVERHEAD}); worst {worst:.2f}")
     return 0 if gain >= LEAST_GAIN and overhead <= MOST_OVERHEAD else 1
 

@@ -16,9 +16,11 @@ class Cost(NamedTuple):
     cpu: float = 0  # user + system seconds
     wall: float = 0
     memory: int = 0  # the peak of all processes' resident bytes together
+    largest: int = 0  # the peak of any one process
 
     def then(self, later: "Cost") -> "Cost":
-        return Cost(self.cpu + later.cpu, self.wall + later.wall, max(self.memory, later.memory))
+        peaks = map(max, self[2:], later[2:])
+        return Cost(self.cpu + later.cpu, self.wall + later.wall, *peaks)
 
 
 def cost_of(argv: Sequence[str], environ: Mapping[str, str]) -> Cost:
@@ -31,7 +33,8 @@ def cost_of(argv: Sequence[str], environ: Mapping[str, str]) -> Cost:
     child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
         raise SystemExit(f"error: {argv[0]} failed, so there is nothing to measure")
-    return Cost(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, memory)
+    wall = time.perf_counter() - start
+    return Cost(usage.ru_utime + usage.ru_stime, wall, memory, usage.ru_maxrss * 1024)
 
 
 def _resident_bytes(pid: int) -> Iterator[int]:

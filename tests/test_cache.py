@@ -38,9 +38,8 @@ def entries(work):
 
 
 def test_an_unchanged_compile_starts_nothing_and_repeats_its_warnings(cold):
-    launch = (
-        "__global__ void __attribute__((launch_bounds(64))) k() {}\nvoid f() { k<<<1, 99>>>(); }"
-    )
+    launch = "__global__ void __attribute__((amdgpu_flat_work_group_size(1, 64))) k() {}\n"
+        "void f() { k<<<1, 99>>>(); }"
     unrolled = (
         "__global__ void u(int *x) {\n#pragma clang loop unroll(full)\nwhile (*x) ++x; *x = 1; }"
     )

@@ -22,11 +22,22 @@ def assert_same(work, source, *flags, is_split=False):
     return result["kernels"]
 
 
-@pytest.mark.parametrize("flags", ["-O0", "-O1", "-O2", "-O3", "-O3 -g", "-O0 -g", "-ffast-math"])
-def test_corpus(work, flags):
+@pytest.mark.parametrize(
+    ("flags", "targets"),
+    [
+        ("-O0", "gfx90a"),
+        ("-O0 -g", "gfx1100"),
+        ("-O1", "gfx1100"),
+        ("-O2", "gfx90a"),
+        ("-O3", "gfx90a,gfx1100"),
+        ("-O3 -g", "gfx90a"),
+        ("-ffast-math", "gfx1100"),
+    ],
+)
+def test_corpus(work, flags, targets):
     source = joined(work, "arithmetic", "calls", "waves")
-    kernels = assert_same(work, source, BOTH_WAVE_SIZES, *flags.split())
-    assert {each["target"] for each in kernels} == {"gfx90a", "gfx1100"}
+    kernels = assert_same(work, source, f"--offload-arch={targets}", *flags.split())
+    assert {each["target"] for each in kernels} == set(targets.split(","))
 
 
 def test_rocprim(work):

@@ -15,27 +15,25 @@ ON_BOTH = (*SIMULATE, "--offload-arch=gfx1100")
 PRINTED = "thread 0  1.50 x 10000000000%\nok\n"
 
 
+# Each test goes through its flags in one folder, so that the host's code is compiled once.
+EACH_PROFILE = [f"--gpu-inline-profile={each}" for each in PROFILES]
+
+
 @pytest.mark.parametrize(
-    "flags",
-    [
-        *([f"--gpu-inline-profile={each}"] for each in PROFILES),
-        ["-O0"],
-        ["-O1"],
-        ["-O2", "--gpu-inline-threshold=0"],
-    ],
-    ids=" ".join,
+    "variants", [EACH_PROFILE, ["-O0", "-O1"], ["-O2 --gpu-inline-threshold=0"]], ids=" ".join
 )
-def test_waves_memory_and_maths(work, flags):
-    work.run(*ON_BOTH, *flags, *SOURCES)
-    for target, size in WAVE_SIZES.items():
-        assert work.run("./a.out", size, WAVECC_SIMULATE_TARGET=target).stdout == PRINTED
+def test_waves_memory_and_maths(work, variants):
+    for flags in variants:
+        work.run(*ON_BOTH, *flags.split(), *SOURCES)
+        for target, size in WAVE_SIZES.items():
+            assert work.run("./a.out", size, WAVECC_SIMULATE_TARGET=target).stdout == PRINTED, flags
 
 
-@pytest.mark.parametrize("profile", PROFILES)
-def test_rocprim(work, profile):
-    work.run(*ON_BOTH, f"--gpu-inline-profile={profile}", PROGRAMS / "primitives.hip")
-    for target in WAVE_SIZES:
-        assert work.run("./a.out", WAVECC_SIMULATE_TARGET=target).stdout == "ok\n"
+def test_rocprim(work):
+    for flag in EACH_PROFILE:
+        work.run(*ON_BOTH, flag, PROGRAMS / "primitives.hip")
+        for target in WAVE_SIZES:
+            assert work.run("./a.out", WAVECC_SIMULATE_TARGET=target).stdout == "ok\n", flag
 
 
 def test_files_compiled_apart_and_split_into_units(work):

@@ -35,7 +35,7 @@ _TABLE = {
     Role.REMARKS: "-Rpass*",
     Role.DEBUG_INFO: "-debug-info-kind=* -dwarf-version=* -dwarf-debug-flags: -gkey-instructions",
     Role.SEARCH_PATH: """
-        -I: -iquote: -isystem: -idirafter: -cxx-isystem: -c-isystem:
+        -I: -I* -iquote: -isystem: -idirafter: -cxx-isystem: -c-isystem:
         -internal-isystem: -internal-externc-isystem:
     """,
     Role.DEPFILE: "-dependency-file: -MT: -MP -sys-header-deps -fdepfile-entry=*",

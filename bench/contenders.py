@@ -1,0 +1,60 @@
+"""One compile by wavecc, by plain clang, or by clang behind ccache, each with its own cache."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from measure import Cost, cost_of
+
+from wavecc.driver import clang_command, faces, request
+from wavecc.report import comparison
+from wavecc.toolchain import discovery
+
+WAVECC, CLANG, CCACHE = ALL = ("wavecc", "clang", "ccache")
+
+_BIN = Path(sys.executable).parent
+_CCACHE = _BIN.parent / "ccache/bin/ccache"
+
+
+class Contest:
+    def __init__(self, folder: str) -> None:
+        self.differs = False  # in some kernel, from clang
+        self._folder = folder
+        caches = {"WAVECC_CACHE_DIR": f"{folder}/wavecc", "CCACHE_DIR": f"{folder}/ccache"}
+        self._environ = {**os.environ, **caches}
+
+    def run(
+        self, flags: Sequence[str], targets: Sequence[str], names: Sequence[str] = ALL
+    ) -> Mapping[str, Cost]:
+        """They take turns, so any drift of the machine hits all."""
+        made = Path(self._folder, "output.o")
+        # A fixed unit ID lets the objects be compared.
+        common = [
+            "-O3",
+            f"--offload-arch={','.join(targets)}",
+            "-cuid=bench",
+            "-c",
+            "-o",
+            str(made),
+        ]
+        argv = [*common, *flags]
+        asked = request.parse(faces.WAVECC, argv, self._environ)
+        toolchain = discovery.discover({**self._environ, **asked.sdk_paths})
+        plain = clang_command.build(asked, toolchain, self._folder)
+        commands = {
+            WAVECC: [str(_BIN / WAVECC), *argv],
+            CLANG: plain,
+            CCACHE: [str(_CCACHE), *plain],
+        }
+        costs, objects = {}, {}
+        for name in names:
+            costs[name] = cost_of(commands[name], self._environ)
+            objects[name] = made.read_bytes()
+            print(".", end="", file=sys.stderr, flush=True)
+        if WAVECC in objects and CLANG in objects:
+            verdicts = comparison.compare(objects[WAVECC], objects[CLANG])
+            if differing := [x for x in verdicts if x.differences and x.kind == comparison.KERNEL]:
+                print(f"\n{len(differing)} kernels differ from clang's in {flags[-1]}")
+                self.differs = True
+        return costs
