@@ -12,14 +12,18 @@ static __device__ const int table[] = {3, 1, 4, 1, 5};
 __device__ int for_host = 2;
 inline __device__ int &count() { static int calls; return calls; }
 __device__ __noinline__ int stays(int x) { return x * x; }
+__shared__ int common[2];
 struct Pair { int a; float b; };
 __global__ void writer(unsigned *x) { mailbox = 20, count() = 300; }
-__global__ void reader(unsigned *x) { *x = mailbox + count() + for_host; }
+__global__ void reader(unsigned *x) {
+  __shared__ int own[2];
+  *x = mailbox + count() + for_host + 0 * touch(own, 2, 0) * touch(common, 2, 0);
+}
 """
 
 
 def kernel(number, extra=""):
-    body = f"*x += table[*x % 5] * stays(*x) + {number}; {extra}"
+    body = f"*x += table[*x % 5] * stays(*x) + {number} + (common[*x % 2] = 1); {extra}"
     return (
         f"__global__ void k{number}(unsigned *x) {{ for (int i = 0; i < 2; ++i) {{ {body} }} }}\n"
     )

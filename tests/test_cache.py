@@ -39,7 +39,7 @@ def entries(work):
 
 def test_an_unchanged_compile_starts_nothing_and_repeats_its_warnings(cold):
     launch = "__global__ void __attribute__((amdgpu_flat_work_group_size(1, 64))) k() {}\n"
-        "void f() { k<<<1, 99>>>(); }"
+    launch += "void f() { k<<<1, 99>>>(); }"
     unrolled = (
         "__global__ void u(int *x) {\n#pragma clang loop unroll(full)\nwhile (*x) ++x; *x = 1; }"
     )
@@ -131,11 +131,62 @@ def test_a_new_header_is_found(cold, include, shadow):
         (b"#if __has_include_next(NAME)\n", False),
         (b'int x[] = {\n# embed "data"\n};', False),
         (b'asm(".incbin \\"data\\"");', False),
+        (b'asm(R"(.INCLUDE "x.s")");', False),
+        (b'#define HAS \\\n __has_include("beside.h")\n', False),
+        (b"#define HAS (defined(A) && __has_include(NAME))\n", False),
         (b"auto when = __TIMESTAMP__;", False),
     ],
 )
 def test_what_no_list_of_files_can_vouch_for(text, is_certain):
     assert (not lookups.of(text).unknowns) == is_certain
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_guarded"),
+    [
+        ("#endif // A\n", True),
+        ("#endif\nint x;", False),
+        ("#else\n#endif", False),
+        ("#undef A\n#endif", False),
+    ],
+)
+def test_a_guard_must_span_its_header(ending, is_guarded):
+    text = f"/* a */\n#ifndef A\n#define A\n#if B\n#else\n#endif\n{ending}"
+    assert lookups.has_guard(text.encode()) == is_guarded
+
+
+def test_a_name_in_a_flag_is_watched(cold):
+    cold.write("a.hip", source("N", "#if HAS\n#define N 6\n#else\n#define N 5\n#endif"))
+    for number in (5, 6):
+        build(cold, "-DHAS=__has_include(<new.h>)", "-Imine")
+        assert value(cold) == number
+        cold.write("mine/new.h", "")
+
+
+def test_a_host_object_that_holds_the_bundle_is_never_reused(cold):
+    cold.write(
+        "a.hip", source("N", '#ifdef __gfx90a__\n#include "n.h"\n#else\n#define N 3\n#endif')
+    )
+    made = set()
+    for number in (5, 6):
+        cold.write("n.h", f"#define N {number}\n")
+        build(cold, "-m32")  # the bundle cannot be put into such an object afterwards
+        made.add((cold / "out.o").read_bytes())
+    assert len(made) == 2
+
+
+def test_a_link_that_may_read_a_file_is_not_cached(cold):
+    cold.write("a.hip", source())
+    cold.write("order", "")
+    said = build(cold, "-Xoffload-linker", "--symbol-ordering-file=order")
+    assert "not used, as its link takes --symbol-ordering-file=order" in said
+
+
+def test_the_order_of_the_variables_is_in_the_key(cold):
+    lines = ["__device__ int e[4] = {1};", source("s[*x]++", "static __device__ int s[4] = {2};")]
+    for each in (lines, lines[::-1]):
+        cold.write("a.hip", '#include "bare.h"\n' + "\n".join(each))
+        assert "0 of 1 units reused" in build(cold)
 
 
 def test_the_time_is_never_cached_unless_it_is_fixed(cold):
@@ -148,16 +199,18 @@ def test_the_time_is_never_cached_unless_it_is_fixed(cold):
     assert "cache: hit" in said
 
 
-def test_a_file_that_is_edited_during_the_compile(cold):
-    cold.write("a.hip", source("N", '#include "n.h"'))
-    cold.write("n.h", "#define N 5\n")
-    script = """import os, sys
+@pytest.mark.parametrize("edit", ["cp new/n.h old/n.h", "ln -sfn new now"])
+def test_a_file_that_is_edited_during_the_compile(cold, edit):
+    cold.write("a.hip", source("N", '#include "now/n.h"'))
+    cold.write("old/n.h", "#define N 5\n")
+    cold.write("new/n.h", "#define N 6\n")
+    (cold / "now").symlink_to("old")
+    script = f"""import os, sys
 from wavecc.driver import faces, main
 from wavecc.execute import back_end
 
 def editing(*all, run=back_end.run):
-    with open("n.h", "w") as file:
-        file.write("#define N 6\\n")
+    os.system("{edit}")
     return run(*all)
 
 back_end.run = editing
@@ -263,6 +316,6 @@ def test_wavetool_cache(cold):
     assert found["passes"] == {"hit": 2, "missed": 4, "bypassed": 0}
     assert found["units"] == {"hit": 1, "missed": 1}
     assert 0 < cold.json("cache", "prune", "--size=30 KiB")["bytes"] <= 30 * 1024 < found["bytes"]
-    cold.write("../cache/mine.txt", "")
+    cold.write("../cache/headers/mine/mine.txt", "")
     assert cold.json("cache", "clear")["bytes"] == 0
     assert sorted(each.name for each in entries(cold)) == ["ledger", "mine.txt"]

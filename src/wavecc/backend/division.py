@@ -37,7 +37,7 @@ class Division(NamedTuple):
     def key_of(self, unit: Unit) -> str | None:
         """Of its IR. It stays the same while the unit's code does."""
         roots = unit.cut.roots if unit.cut else self.roots
-        return self.listing.key(roots) if self.listing else None
+        return self.listing.key(roots, orders_variables=not unit.cut) if self.listing else None
 
     def text_of(self, cut: Cut) -> bytes:
         return self.listing.extract(cut.roots) if self.listing else b""

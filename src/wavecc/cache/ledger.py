@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import os
+import re
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ from wavecc.cache import store as entries
 from wavecc.cache.store import HEADERS, KINDS, Entry, Store
 
 _SIZE, _COUNTED_AT = "bytes", "counted at"
+_OUR_NAME = re.compile(r"[0-9a-f]{2}|[0-9a-f]{30,40}(?:\.[0-9a-f]+\.partial)?")
 _PRUNED_TO = 0.9  # of the limit, so that the next compile need not prune again
 _RECOUNT_SECONDS = 24 * 3600  # a compile that was killed has told the ledger nothing
 _PATIENCE_SECONDS, _POLL_SECONDS = 0.5, 0.005
@@ -53,8 +55,8 @@ def counts(store: Store) -> Counter[str]:
 
 def items(store: Store) -> Iterator[Item]:
     for kind in KINDS:
-        for folder in _scan(f"{store.root}/{kind}"):
-            groups = [[each] for each in _scan(folder.path)]
+        for folder in filter(_is_ours, _scan(f"{store.root}/{kind}")):
+            groups = [[each] for each in filter(_is_ours, _scan(folder.path))]
             for group in [[*_scan(folder.path), folder]] if kind == HEADERS else groups:
                 with contextlib.suppress(OSError):  # another compiler may be pruning too
                     found = [each.stat(follow_symlinks=False) for each in group]
@@ -76,6 +78,11 @@ def _shrink(store: Store, limit: int, goal: int) -> int:
             if item.kind != HEADERS:
                 os.rmdir(os.path.dirname(item.paths[0]))  # it fails unless that was the last
     return size
+
+
+def _is_ours(found: os.DirEntry[str]) -> bool:
+    """The cache may have been pointed at a folder that holds other things."""
+    return bool(_OUR_NAME.fullmatch(found.name))
 
 
 def _scan(folder: str) -> list[os.DirEntry[str]]:

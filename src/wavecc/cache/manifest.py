@@ -2,6 +2,7 @@
 
 import functools
 import os
+import stat
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ class Inspector:
 
     def __init__(self, since: int) -> None:
         self._since = since
+        self._replaced: dict[str, bool] = {}  # for one manifest
         self.digest = functools.cache(_digest)
         self._lookups = functools.cache(_lookups)
         self._listing = functools.cache(lookups.listing_of)
@@ -45,8 +47,7 @@ class Inspector:
 
     def unknowns(self, job: Cc1, inputs: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Each file on which no manifest can vouch for a result, with the reason."""
-        macros = os.fsencode("\n".join(f"#define {each}" for each in job.values("-D")))
-        texts = [("a -D flag", lookups.of(macros)), *((x, self._lookups(x)) for x in inputs)]
+        texts = [("a -D flag", _of_macros(job)), *((x, self._lookups(x)) for x in inputs)]
         is_fixed = job.has("-source-date-epoch")
         for path, found in texts:
             yield from ((path, x) for x in found.unknowns if x != lookups.CLOCK or not is_fixed)
@@ -61,16 +62,36 @@ class Inspector:
             return Declined(f"{path} {reason}")
         manifest = self._of(job, inputs, [*forced, *job.values("-include")])
         manifest = manifest._replace(others=sorted(self._others(manifest)))
+        self._replaced.clear()
         for path in (*manifest.digests, *manifest.others):
-            if manifest.digests.get(path) == "" or _has_changed(path, self._since):
+            if manifest.digests.get(path) == "" or self._has_changed(path):
                 return Declined(f"{path} changed during the compile")
         return manifest
+
+    def _has_changed(self, path: str) -> bool:
+        try:
+            times = (os.stat(path).st_ctime_ns, os.lstat(path).st_ctime_ns)
+            return self._is_recent(max(times)) or self._was_replaced(os.path.dirname(path))
+        except OSError:
+            return True
+
+    def _is_recent(self, time: int) -> bool:
+        return time > self._since - (_TICK if time % 10**9 else _COARSE_TICK)
+
+    def _was_replaced(self, folder: str) -> bool:
+        """By a new link, or by a rename. A new file in it would set both of its times."""
+        if folder not in self._replaced and folder.strip("/"):
+            found = os.lstat(folder)
+            is_other = stat.S_ISLNK(found.st_mode) or found.st_ctime_ns != found.st_mtime_ns
+            is_new = is_other and self._is_recent(found.st_ctime_ns)
+            self._replaced[folder] = is_new or self._was_replaced(os.path.dirname(folder))
+        return self._replaced.get(folder, False)
 
     def _of(self, job: Cc1, inputs: Sequence[str], forced: list[str]) -> Manifest:
         search = [flag.value for flag in job.flags if flag.role is Role.SEARCH_PATH]
         found = {path: self._lookups(path) for path in inputs}
         computing = [os.path.dirname(path) or "." for path in inputs if found[path].has_computed]
-        names = set(forced).union(*(each.names for each in found.values()))
+        names = _of_macros(job).names.union(forced, *(each.names for each in found.values()))
         for prefix in map(_as_clang_lists_it, search) if computing else ():
             names.update(path[len(prefix) :] for path in inputs if path.startswith(prefix))
         places = {
@@ -116,9 +137,5 @@ def _lookups(path: str) -> Lookups:
     return lookups.of(_read(path) or b"")
 
 
-def _has_changed(path: str, since: int) -> bool:
-    try:
-        changed = max(os.stat(path).st_ctime_ns, os.lstat(path).st_ctime_ns)
-    except OSError:
-        return True
-    return changed > since - (_TICK if changed % 10**9 else _COARSE_TICK)
+def _of_macros(job: Cc1) -> Lookups:
+    return lookups.of(os.fsencode("\n".join(f"#define {each}" for each in job.values("-D"))))

@@ -61,6 +61,7 @@ async def run(
     _note_units(parts, journal)
     made = {each.job.output: Made(each.outcome, "") for each in parts if each.outcome}
     shares = [[*parts]] if is_done else _shares([x for x in parts if not x.outcome], journal.pool)
+    store = None if done.stderr else store  # an entry would not say it again
     tasks = [journal.pool.spawn(_share(device, each, store, journal)) for each in shares]
     try:
         for task in tasks:

@@ -1,6 +1,7 @@
 """Each pass over a file, unless the cache has its result."""
 
 import os
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
@@ -16,17 +17,22 @@ from wavecc.frontend.cc1 import Cc1
 from wavecc.passes.launches import Inference
 from wavecc.simulate import job as simulation
 
-_LINK_WORDS = ("gnu", "elf64_amdgpu")
-_NAMING_FILES = ("-l", "-L", "-T", "--script", "--version-script", "--library", "-Map", "--Map")
+HOLDS_BUNDLE = "it holds the bundle"
+
+# Any other may name a file, to read or to write.
+_USUAL_IN_LINK = re.compile(
+    r"-flavor|gnu|-m|elf64_amdgpu|-shared|-o|--no-undefined|--(?:no-)?whole-archive"
+    r"|--lto-(?:partitions=|CGO)\d+|-plugin-opt=[^/]*"
+)
 
 
 async def device(
     each: Device, inferences: Mapping[str, Inference], recorder: Recorder, journal: Journal
 ) -> Attempt:
     own = (each.code_object, each.front_end.clang.output)
-    link = [word for word in each.link[1:] if word not in (*own, *_LINK_WORDS)]
-    paths = (word for word in link if word[:1] != "-" or word.startswith(_NAMING_FILES))
-    unless = next((f"its link takes {os.path.basename(word)}" for word in paths), "")
+    link = [word for word in each.link[1:] if word not in own]
+    unusual = (os.path.basename(word) for word in link if not _USUAL_IN_LINK.fullmatch(word))
+    unless = next((f"its link takes {word}" for word in unusual), "")
     also = {
         "tuning": [repr(each.tuning)],
         "device link": link,
@@ -62,11 +68,14 @@ async def variation(
     """Another run of a pass's front end."""
     job = steps.listing_inputs(job)
     run = partial(fast_path.front_end, each, job, recorder, journal)
-    return await _unless_recalled(recorder.recall(journal, job, {}, step), [job.output], run)
+    also = {"action": [x.words[0] for x in job.flags if x not in each.clang.flags]}
+    recall = recorder.recall(journal, each.clang, also, step)
+    return await _unless_recalled(recall, [job.output], run)
 
 
 async def plain_clang(each: Pass, recorder: Recorder, journal: Journal) -> Attempt:
-    recall = recorder.recall(journal, each.clang, {}, "by plain clang")
+    unless = HOLDS_BUNDLE if each.clang.has("-fcuda-include-gpubinary") else ""
+    recall = recorder.recall(journal, each.clang, {}, "by plain clang", unless)
     run = partial(fast_path.plain_clang, each.clang, "compile", journal)
     return await _unless_recalled(recall, [each.clang.output], run)
 

@@ -19,6 +19,7 @@ from wavecc.frontend.base_header import BaseHeader
 
 _PATIENCE_SECONDS = 30  # for another compiler that is building the header we need
 _POLL_SECONDS = 0.05
+_OWN_PATH = re.compile(rb"__builtin_(?:FILE|source_location)\b")
 _USED_BY_HOST = re.compile(rb"^@llvm\.compiler\.used = .* @(?!__hip_cuid_)([^ ,\]]+)", re.MULTILINE)
 
 Runner = Callable[[str, Sequence[str]], Awaitable[Exit]]
@@ -26,6 +27,7 @@ Runner = Callable[[str, Sequence[str]], Awaitable[Exit]]
 
 class Entry(NamedTuple):
     folder: str
+    headers: tuple[str, ...] = ()  # those in it, as they were spelled
 
     @property
     def header(self) -> str:
@@ -89,7 +91,7 @@ class HeaderCache(NamedTuple):
             return Declined(f"{shadow} takes the place of a precompiled header")
         with contextlib.suppress(OSError):
             os.utime(entry.folder)  # the least recently used go first
-        return entry
+        return entry._replace(headers=tuple(record.manifest.digests))
 
     def _current(self, header: BaseHeader) -> Record | None:
         entry = self.entry(header)
@@ -155,6 +157,9 @@ async def _trap(header: BaseHeader, entry: Entry, inputs: Sequence[str], run: Ru
         is_named = path.endswith(tuple(f"/{each}" for each in header.libraries))
         if (is_named or path in header.libraries) and not lookups.has_guard(files.read(path)):
             return f"{path} has no include guard"
+    if not all(map(os.path.isabs, inputs)):  # clang makes them absolute
+        for path in (each for each in inputs if _OWN_PATH.search(files.read(each))):
+            return f"{path} can ask for a header's path, and some of those are relative"
     if not header.libraries or not header.job.has("-fcuda-is-device"):
         return ""
     # A precompiled header forgets that host code uses a variable, and it is then folded away.

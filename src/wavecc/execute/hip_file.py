@@ -112,7 +112,7 @@ class HipFile:
 
     async def _host_pass(self) -> Attempt:
         host, job = self._job.host, steps.host_job(self._plan, self._job)
-        unless = "it holds the bundle" if isinstance(self._job.placeholder, Declined) else ""
+        unless = cached_passes.HOLDS_BUNDLE if isinstance(self._job.placeholder, Declined) else ""
         return await cached_passes.host(host, job, unless, self._recorder, self._about(host))
 
     async def _finish_device(self, device: Device, first: Attempt) -> bool:

@@ -42,7 +42,7 @@ def without_system_headers(job: Cc1, files: Iterable[str]) -> list[str]:
 def render(targets: Sequence[str], source: str, files: Iterable[str], phony: bool) -> str:
     """One rule for `files`; `phony` is -MP. The source comes first, as make's `$<` expects."""
     source = os.path.normpath(source)
-    unique = sorted(dict.fromkeys(files), key=lambda each: os.path.normpath(each) != source)
+    unique = sorted(set(files), key=lambda each: (os.path.normpath(each) != source, each))
     words = [re.sub(r"([ #])", r"\\\1", each).replace("$", "$$") for each in unique]
     rule = f"{' '.join(targets)}: " + " \\\n  ".join(words) + "\n"
     return rule + "".join(f"{word}:\n" for word in words[1:] if phony)

@@ -8,16 +8,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-_INCLUDE = re.compile(rb'include(?:_next)?\b[ \t]*(\()?[ \t]*(?:<([^>\n]+)>|"([^"\n]+)")?')
+_INCLUDE = re.compile(rb'include(?:_next)?\b[ \t]*(\(|/\*)?[ \t]*(?:<([^>\n]+)>|"([^"\n]+)")?')
 _DIRECTIVE = re.compile(rb"\s*#\s*")
 _DEFINITION = re.compile(rb"\s*#\s*define\s+(\w*)")
+_TEST = re.compile(rb"defined[\s(]*__has_$")
 _CLOCK = re.compile(rb"__(?:TIME|DATE|TIMESTAMP)__")
-_EMBED = re.compile(rb"#[ \t]*embed\b|__has_embed\s*\(")
-_ASSEMBLER = re.compile(rb'\.inc(?:bin\b|lude\s*\\")')
-_GUARD = re.compile(
-    rb"(?:\s|//[^\n]*+|/\*(?>.*?\*/))*+#\s*(?:pragma\s+once|ifndef\s+(\w+)\s*#\s*define\s+\1\b)",
-    re.DOTALL,
-)
+_EMBED = re.compile(rb"#[ \t]*(?:embed|import)\b|__has_embed\s*\(")
+_ASSEMBLER = re.compile(rb'\.(?i:incbin\b|include\s*\\?")')
+_COMMENT = re.compile(rb'//[^\n]*|/\*.*?\*/|("(?:[^"\\\n]|\\.)*")', re.DOTALL)
+_GUARD = re.compile(rb"\s*#\s*(?:pragma\s+once|ifndef\s+(\w+)\s*#\s*define\s+\1\b)")
+_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)[^\n]*", re.MULTILINE)
 
 CLOCK = "uses the date or the time"
 ASSEMBLER = "has the assembler read a file"
@@ -31,16 +31,18 @@ class Lookups(NamedTuple):
 
 
 def of(text: bytes) -> Lookups:
+    text = _spliced(text)
     names, quoted, unknowns, has_computed = set(), set(), _unknowns(text), False
     for found in _INCLUDE.finditer(text):
-        if name := found[2] or found[3]:
-            names.add(os.fsdecode(name))
-            quoted |= {os.fsdecode(name)} if found[3] else set()
-            continue
         before = text[text.rfind(b"\n", 0, found.start()) + 1 : found.start()]
-        has_computed |= bool(_DIRECTIVE.fullmatch(before))
-        if before.endswith(b"__has_") and _asks_by_macro(before, is_called=bool(found[1])):
-            unknowns.append("gives __has_include a name from a macro")
+        if name := os.fsdecode(found[2] or found[3] or b""):
+            names.add(name)
+            quoted |= {name} if found[3] else set()
+        has_computed |= not name and bool(_DIRECTIVE.fullmatch(before))
+        # In a macro, a name in quotes is looked for beside whichever file uses it.
+        is_plain = found[2] or (found[3] and not _DEFINITION.match(before))
+        if before.endswith(b"__has_") and not is_plain and _asks(before, bool(found[1])):
+            unknowns.append("uses __has_include through a macro")
     return Lookups(names, quoted, has_computed, unknowns)
 
 
@@ -73,16 +75,32 @@ def listing_of(folder: str) -> set[str] | None:
 
 
 def has_guard(text: bytes) -> bool:
-    return bool(_GUARD.match(text.removeprefix(b"\xef\xbb\xbf")))
+    """Whether including it again does nothing."""
+    text = _COMMENT.sub(lambda x: x[1] or b" ", _spliced(text.removeprefix(b"\xef\xbb\xbf")))
+    if not (guard := _GUARD.match(text)) or not guard[1]:
+        return bool(guard)
+    depth = 0
+    for each in _CONDITIONAL.finditer(text):
+        depth += {b"if": 1, b"el": 0, b"endif": -1}[each[1]]
+        if depth == 0 or (depth == 1 and each[1] == b"el"):
+            is_undone = re.search(rb"undef\s+%s\b" % guard[1], text)
+            return depth == 0 and not text[each.end() :].strip() and not is_undone
+    return False
+
+
+def _spliced(text: bytes) -> bytes:
+    return text.replace(b"\\\r\n", b"").replace(b"\\\n", b"")
 
 
 def _unknowns(text: bytes) -> list[str]:
     found = [CLOCK] if (b"__TIME" in text or b"__DATE" in text) and _CLOCK.search(text) else []
-    found += ["uses #embed"] if b"embed" in text and _EMBED.search(text) else []
+    may_embed = b"embed" in text or b"import" in text
+    found += ["uses #embed or #import"] if may_embed and _EMBED.search(text) else []
     return found + ([ASSEMBLER] if _ASSEMBLER.search(text) else [])
 
 
-def _asks_by_macro(before: bytes, is_called: bool) -> bool:
+def _asks(before: bytes, is_called: bool) -> bool:
+    """And does not just define `__has_include`, or test that it is there."""
     if defined := _DEFINITION.match(before):
-        return defined[1] != b"__has_" and b"defined" not in before
+        return defined[1] != b"__has_" and (is_called or not _TEST.search(before))
     return is_called

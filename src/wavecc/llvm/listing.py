@@ -71,7 +71,7 @@ class Listing:
     def lines_of(self, symbol: str) -> int:
         return self._texts[_token(symbol)].count(b"\n")
 
-    def key(self, roots: Iterable[str]) -> str:
+    def key(self, roots: Iterable[str], orders_variables: bool = False) -> str:
         """Of all that these symbols reach, whatever its order, numbers and private names."""
         numbers = self._numbered(roots)
         whole = hashlib.sha256(self._header)
@@ -81,6 +81,9 @@ class Listing:
             if name in self._texts:
                 digest, names = self._digested[name]
                 whole.update(digest + repr([*map(numbers.__getitem__, names)]).encode())
+        if orders_variables:
+            variables = (x for x, text in self._texts.items() if text[:1] == b"@" and x in numbers)
+            whole.update(repr([numbers[x] for x in variables if self._has_bytes(x)]).encode())
         return whole.hexdigest()
 
     def extract(self, roots: Iterable[str]) -> bytes:
@@ -95,6 +98,9 @@ class Listing:
             return _TOKEN.sub(lambda each: renamed.get(each[0], each[0]), self._texts[name])
 
         return self._header + b"\n".join(map(text_of, names)) + b"\n"
+
+    def _has_bytes(self, variable: bytes) -> bool:
+        return not self._texts[variable].startswith((b" = extern", b" = appending"), len(variable))
 
     def _numbered(self, roots: Iterable[str]) -> dict[bytes, int]:
         """Every name that they lead to, in the order in which a walk meets them."""

@@ -133,7 +133,8 @@ def must_be_single(variable: Variable) -> bool:
 def _is_strong(variable: Variable) -> bool:
     """It stays although nothing uses it. The linker merges the copies of one that may go."""
     may_go = variable.is_local or variable.linkage in (Linkage.LINK_ONCE, Linkage.LINK_ONCE_ODR)
-    return variable.is_defined and not may_go and variable.name not in USED_LISTS
+    is_memory = variable.is_defined and variable.type.address_space != Space.LDS
+    return is_memory and not may_go and variable.name not in USED_LISTS
 
 
 def _names(symbols: Iterable[Global]) -> tuple[str, ...]:
