@@ -25,9 +25,10 @@ def test_files_share_one_header_for_each_target(cold):
 
 
 def test_one_file_for_one_target_builds_none_until_it_comes_again(cold):
-    runs = [cold.compile("-v", cold.write(f"{name}.hip", KERNEL)) for name in "abc"]
+    runs = [cold.compile("-v", cold.write("a.hip", f"{KERNEL}int {x};")) for x in "abc"]
     counts = [(said.count("precompile: done"), said.count(BASE)) for said in runs]
     assert counts == [(0, 0), (2, 2), (0, 2)]
+    assert ["1 of 1 units reused" in said for said in runs] == [False, True, True]
 
 
 def test_a_define_ahead_of_the_runtime_has_its_effect(work):

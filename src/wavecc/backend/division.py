@@ -182,8 +182,10 @@ class _Divider:
 def _roots(module: Module) -> tuple[str, ...]:
     """All that can reach the object by itself, in the order that it will have there."""
     variables = (each for each in module.variables() if each.is_defined and not each.is_local)
-    kept = (each for each in module.definitions() if splitting.outlives_its_callers(each))
-    return tuple(each.name for each in (*module.kernels(), *variables, *module.aliases(), *kept))
+    ordered = (each.name for each in (*module.kernels(), *variables, *module.aliases()))
+    # A precompiled header moves these, and the code generator puts a callee by its caller anyway.
+    kept = (each.name for each in module.definitions() if splitting.outlives_its_callers(each))
+    return (*ordered, *sorted(kept))
 
 
 def _unit_key(tuning: Tuning) -> _Key:
