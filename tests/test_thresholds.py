@@ -103,6 +103,13 @@ def test_remarks_are_true_and_change_no_code(work):
     assert "wavecc" not in said
 
 
+def test_a_remark_names_a_file_beside_the_working_directory(work):
+    source = work.folder.parent / "beside.hip"
+    source.write_bytes(CUTOFF.read_bytes())
+    said = work.compile(source, "--gpu-inline-profile=legacy", "-Rpass=inline")
+    assert f"\n{source}:" in f"\n{said}"
+
+
 def test_what_only_clangs_code_generator_can_do_is_left_to_it(work):
     said = work.compile(CUTOFF, "-ffunction-sections", "-v", *TUNED)
     assert "code generation by clang: done" in said

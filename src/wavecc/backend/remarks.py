@@ -1,5 +1,6 @@
 """LLVM's remarks (`-Rpass`), where they must come from our back end to be true of its code."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 
@@ -10,7 +11,7 @@ _OPTIONS = {
     "-Rpass-missed": "-pass-remarks-missed",
     "-Rpass-analysis": "-pass-remarks-analysis",
 }
-_PLACE = re.compile(r"(.*?:\d+:\d+): ", re.DOTALL)
+_PLACE = re.compile(r"(.*?)(:\d+:\d+): ", re.DOTALL)
 
 
 def options(flags: Sequence[str], steers_inliner: bool) -> list[str]:
@@ -30,9 +31,19 @@ def of_inliner(flags: Sequence[str], show: Callable[[str], None]) -> Callable[[s
 def render(remark: str, flags: Sequence[str]) -> str:
     """In clang's shape. LLVM does not say which pass spoke, so only a lone flag can be named."""
     at = _PLACE.match(remark)
-    place = f"{at[1]}: " if at and not at[1].startswith("<unknown>") else ""
+    place = f"{_found(at[1])}{at[2]}: " if at and at[1] != "<unknown>" else ""
     flag = f" [{flags[0]}]" if len(flags) == 1 else ""
     return f"{place}remark: {remark[at.end() if at else 0 :]}{flag}\n"
+
+
+def _found(path: str) -> str:
+    """LLVM leaves out the folders that a path shares with the working directory."""
+    folder = os.getcwd()
+    while not os.path.exists(path) and folder != "/":
+        folder = os.path.dirname(folder)
+        if os.path.exists(whole := os.path.join(folder, path)):
+            return whole
+    return path
 
 
 def _patterns(flags: Sequence[str]) -> dict[str, str]:
