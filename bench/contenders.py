@@ -2,6 +2,7 @@
 
 import os
 import sys
+import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -45,7 +46,7 @@ class Contest:
         commands = {
             WAVECC: [str(_BIN / WAVECC), *argv],
             CLANG: plain,
-            CCACHE: [str(_CCACHE), *plain],
+            CCACHE: [str(_CCACHE), *self._without_narrowing(plain)],
         }
         costs, objects = {}, {}
         for name in names:
@@ -58,3 +59,18 @@ class Contest:
                 print(f"\n{len(differing)} kernels differ from clang's in {flags[-1]}")
                 self.differs = True
         return costs
+
+    def _without_narrowing(self, command: Sequence[str]) -> list[str]:
+        """ccache gives up at a second -Xarch_, so a header defines each target's wave size."""
+        words, text, remaining = [], "", iter(command)
+        for word in remaining:
+            if target := word.startswith("-Xarch_") and word.removeprefix("-Xarch_"):
+                name, value = next(remaining).removeprefix("-D").split("=")
+                test = "ndef __HIP_DEVICE_COMPILE__" if target == "host" else f"def __{target}__"
+                text += f"#if{test}\n#define {name} {value}\n#endif\n"
+            else:
+                words.append(word)
+        header = Path(self._folder, f"waves-{zlib.crc32(text.encode())}.h")
+        if not header.exists():
+            header.write_text(text)
+        return [*words, "-include", str(header)]

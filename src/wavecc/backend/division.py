@@ -13,7 +13,7 @@ from wavecc.llvm.ir import Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function
 from wavecc.passes import launch_bounds, splitting
-from wavecc.passes.decision import Decision, readable
+from wavecc.passes.decision import SETTINGS, Decision, readable
 from wavecc.passes.launches import Inference
 from wavecc.passes.references import References
 from wavecc.passes.splitting import Cut
@@ -21,8 +21,6 @@ from wavecc.targets.processors import MAX_THREADS
 from wavecc.tuning import knobs
 from wavecc.tuning.entries import Matcher, TargetTuning
 from wavecc.tuning.knobs import Setting, Tuning
-
-SETTINGS = "settings"
 
 _UNSEEN = Inference(None, "the host's code does not show it")
 _Key = tuple[tuple[str, Setting], ...]

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NoReturn
 
 from wavecc import __version__, own_warnings
-from wavecc.backend import division
 from wavecc.driver import faces, link_size, options, planner, request
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Kind
@@ -16,6 +15,7 @@ from wavecc.errors import Notice, WaveccError, render
 from wavecc.execute import executor, files, process, steps, supervisor
 from wavecc.execute.journal import Event
 from wavecc.execute.plan import Plan
+from wavecc.passes.decision import SETTINGS
 from wavecc.toolchain import discovery, llvm_install, sdk
 from wavecc.toolchain.discovery import Toolchain
 
@@ -83,7 +83,7 @@ def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> 
 def _note_idle_entries(asked: Request, listen: Callable[[Event], None]) -> None:
     for entry in asked.tuning.idle:
         cause = f"'{entry.match}' matches no kernel, as no target matches '{entry.target}'"
-        listen(Event("", "", division.SETTINGS, f"{entry.place}: {cause}"))
+        listen(Event("", "", SETTINGS, f"{entry.place}: {cause}"))
 
 
 def _print_versions(asked: Request, environ: Mapping[str, str]) -> None:

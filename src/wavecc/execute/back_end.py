@@ -10,6 +10,7 @@ from wavecc.backend.job import BackEndJob, Outcome
 from wavecc.cache.store import Store
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files, memory, steps, unit_jobs
+from wavecc.execute.crash import Crash, Failure
 from wavecc.execute.journal import BACK_END, Journal
 from wavecc.execute.plan import Device
 from wavecc.execute.pool import Pool
@@ -34,14 +35,6 @@ class Objects(NamedTuple):
 class Made(NamedTuple):
     outcome: Outcome
     stderr: str
-
-
-class Crash(NamedTuple):
-    job: BackEndJob
-    done: Exit
-
-
-Failure = Declined | WaveccError | Crash
 
 
 async def run(

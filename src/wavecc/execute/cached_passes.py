@@ -6,13 +6,14 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
 from wavecc.backend.job import Outcome
-from wavecc.cache.store import Entry
+from wavecc.cache.store import UNITS, Entry, digest_of
+from wavecc.errors import Declined
 from wavecc.execute import fast_path, files, steps
 from wavecc.execute.fast_path import Attempt
 from wavecc.execute.journal import Journal
 from wavecc.execute.plan import Device, Pass
 from wavecc.execute.process import Exit
-from wavecc.execute.recording import Recall, Recorder
+from wavecc.execute.recording import Recall, Recorder, material_flags
 from wavecc.frontend.cc1 import Cc1
 from wavecc.passes.launches import Inference
 from wavecc.simulate import job as simulation
@@ -57,9 +58,29 @@ async def host(each: Pass, job: Cc1, unless: str, recorder: Recorder, journal: J
         files.write(steps.ir_copy(job), files.read(copies[0]) if len(copies) == 1 else b"")
         return attempt
 
+    async def run_unless_same_ir() -> Attempt:
+        bare = job.emitting_raw_bitcode(f"{job.output}.bc")
+        first = await fast_path.front_end(each, steps.listing_inputs(bare), recorder, journal)
+        if not first.ok or not (cache := recorder.for_units(job, first.inputs)):
+            return await run()
+        ir = digest_of(files.read(bare.output))
+        key = cache.store.key(material_flags(each.clang), also, ir)
+        if found := cache.store.get(UNITS, key):
+            _restore(outputs, found)
+            recorder.note(journal, journal.target, "its IR is as before")
+            return first
+        attempt = await run()
+        is_same = attempt.ok and attempt.done.stderr == first.done.stderr
+        if is_same and not isinstance(cache.inspector.describe(job, attempt.inputs), Declined):
+            cache.store.put(UNITS, key, Entry(None, [*map(files.read, outputs)]))
+        return attempt
+
     also = {"launch check": [str(job.values("-mllvm") != each.clang.values("-mllvm"))]}
     recall = recorder.recall(journal, each.clang, also, unless=unless)
-    return await _unless_recalled(recall, [job.output, steps.ir_copy(job)], run)
+    outputs = [job.output, steps.ir_copy(job)]
+    # With its libraries precompiled, the front end is the lesser part, so it may run twice.
+    looks_first = recall.results and recorder.was_edited and each.library_headers
+    return await _unless_recalled(recall, outputs, run_unless_same_ir if looks_first else run)
 
 
 async def variation(
@@ -80,12 +101,16 @@ async def plain_clang(each: Pass, recorder: Recorder, journal: Journal) -> Attem
     return await _unless_recalled(recall, [each.clang.output], run)
 
 
+def _restore(outputs: Sequence[str], entry: Entry) -> None:
+    for path, data in zip(outputs, entry.blobs, strict=True):
+        files.write(path, data)
+
+
 async def _unless_recalled(
     recall: Recall, outputs: Sequence[str], run: Callable[[], Awaitable[Attempt]]
 ) -> Attempt:
     if found := recall.found:
-        for path, data in zip(outputs, found.blobs, strict=True):
-            files.write(path, data)
+        _restore(outputs, found)
         stderr, inputs, outcome = found.fields
         return Attempt(Exit(0, stderr, 0, b""), tuple(inputs), outcome=Outcome.from_json(outcome))
     attempt = await run()

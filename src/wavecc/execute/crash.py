@@ -3,13 +3,23 @@
 import os
 import shlex
 import sys
+from typing import NamedTuple
 
 from wavecc.backend.job import BackEndJob
+from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files
 from wavecc.execute.journal import Journal
 from wavecc.execute.process import Exit
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
+
+
+class Crash(NamedTuple):
+    job: BackEndJob
+    done: Exit
+
+
+Failure = Declined | WaveccError | Crash  # of our back end
 
 
 def save_back_end(parent: str, job: BackEndJob, done: Exit) -> str:

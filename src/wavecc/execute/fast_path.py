@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from wavecc.backend.job import BackEndJob, Outcome
 from wavecc.errors import Declined
-from wavecc.execute import back_end, files, steps
-from wavecc.execute.back_end import Failure, Objects
+from wavecc.execute import files, steps
+from wavecc.execute.crash import Failure
 from wavecc.execute.header_cache import Entry, HeaderCache
 from wavecc.execute.journal import HEADER, PLAIN_CLANG, Journal
 from wavecc.execute.plan import Device, Pass
@@ -134,13 +134,15 @@ async def _after_front_end(
     recorder: Recorder,
     journal: Journal,
 ) -> Attempt:
+    from wavecc.execute import back_end  # off the path of a compile that is cached
+
     job = device.back_end
     if isinstance(job, Declined) or not attempt.ok:
         return await link(device, attempt, journal)
     cache = recorder.for_units(device.front_end.clang, attempt.inputs)
     made = await back_end.run(device, job, inferences, cache.store if cache else None, journal)
     attempt = attempt._replace(as_clang_would=False)
-    if not isinstance(made, Objects):
+    if not isinstance(made, back_end.Objects):
         reason = made.reason if isinstance(made, Declined) else "our back end crashed"
         # Only a failure that is final needs another try without the header.
         header = attempt.header if device.tuning.needs_our_passes else None

@@ -10,7 +10,7 @@ from wavecc.binary import bundle, host_object, region
 from wavecc.cache.store import OTHERS, Entry, digest_of
 from wavecc.errors import Declined, Notice, WaveccError
 from wavecc.execute import cached_passes, crash, fast_path, files, findings, launch_check, steps
-from wavecc.execute.back_end import Crash
+from wavecc.execute.crash import Crash
 from wavecc.execute.fast_path import Attempt
 from wavecc.execute.journal import PLAIN_CLANG, Journal
 from wavecc.execute.launch_check import LaunchCheck

@@ -22,10 +22,11 @@ class Recorder:
     def __init__(self, cache: HeaderCache | Declined, source: str) -> None:
         self.cache = cache
         self._history = None
-        self.is_edited = False
+        self.was_edited = False  # before this compile
         if isinstance(cache, HeaderCache) and cache.keeps_results:
             self._history = history.load(cache.store, source)._replace(verdicts={})
-            self.is_edited = self._history.was_edited
+            self.was_edited = self._history.was_edited
+        self.is_edited = self.was_edited
 
     @property
     def store(self) -> Store | None:
@@ -44,10 +45,9 @@ class Recorder:
         if reason := unless or _unknown_effect(job):
             self.note(journal, name, f"not used, as {reason}", "bypassed")
             return Recall(self, journal, name, job, None, None)
-        flags = (" ".join(flag.words) for flag in job.without(*_IMMATERIAL).flags)
         key = {
             "toolchain or wavecc": [cache.store.identity],
-            history.FLAGS: [*flags, f"-x {job.language} {job.source}"],
+            history.FLAGS: material_flags(job),
             history.SOURCE: [cache.inspector.digest(job.source)],
             **also,
         }
@@ -99,6 +99,11 @@ class Recall(NamedTuple):
                 self.recorder.note(self.journal, self.name, f"not kept, as {manifest.reason}")
             else:
                 self.results.keep(manifest, entry)
+
+
+def material_flags(job: Cc1) -> list[str]:
+    flags = (" ".join(flag.words) for flag in job.without(*_IMMATERIAL).flags)
+    return [*flags, f"-x {job.language} {job.source}"]
 
 
 def _unknown_effect(job: Cc1) -> str:

@@ -19,12 +19,12 @@ OPTION = "-preserve-ll-uselistorder"  # the optimiser's choices depend on it
 
 _NAME = rb'"[^"]*"|[-\w.$]+'
 _ITEM = re.compile(
-    rb"^(?:define [^@]*(@(?:%s))(?s:.*?)\n\}|declare [^@]*(@(?:%s)).*|attributes (#\d+).*"
-    rb"|([@%%$!](?:%s)) = .*|((?:target|module asm) .*))" % (_NAME, _NAME, _NAME),
-    re.MULTILINE,
+    rb"\n(define [^@]*(@(?:%s)).*+(?:\n(?!\}).*+)*+\n\}|declare [^@]*(@(?:%s)).*"
+    rb"|attributes (#\d+).*|([@%%$!](?:%s)) = .*|(?:target|module asm) .*)" % (_NAME, _NAME, _NAME)
 )
 # Strings match too, so that nothing inside one is taken for a name. `%1` is always a value.
-_TOKEN = re.compile(rb'("[^"]*"|[@$](?:%s)|[!#]\d+|%%(?!\d)(?:%s))' % (_NAME, _NAME))
+# A search is much faster if each choice starts with a plain character.
+_TOKEN = re.compile(rb'("[^"]*"|@(?:%s)|\$(?:%s)|!\d+|#\d+|%%(?!\d)(?:%s))' % (_NAME, _NAME, _NAME))
 # The order of a global's uses belongs to the whole module.
 _GLOBAL_ORDER = re.compile(rb"\n  uselistorder (?![^\n]* %[-\w.]+, \{)[^\n]*")
 # Named metadata, and any type whose uses cannot be told.
@@ -49,15 +49,12 @@ class Listing:
         self._header = b""
         printed = module.printed()
         self.lines = printed.count(b"\n")
-        for found in _ITEM.finditer(printed):
-            if found[5]:
-                self._header += found[0] + b"\n"
+        for text, defined, *others in _ITEM.findall(b"\n" + printed):
+            if name := defined or b"".join(others):
+                is_ordered = defined and b"uselistorder" in text
+                self._texts[name] = _GLOBAL_ORDER.sub(b"", text) if is_ordered else text
             else:
-                text = found[0]
-                is_ordered = found[1] and b"uselistorder" in text
-                self._texts[found[found.lastindex or 0]] = (
-                    _GLOBAL_ORDER.sub(b"", text) if is_ordered else text
-                )
+                self._header += text + b"\n"
         for name in set(_SOURCE_OFFSET.findall(printed)):
             self._texts[name] = name + b" = distinct !{i64 0}"
         self._always = list(filter(_ALWAYS.match, self._texts))

@@ -5,6 +5,8 @@ from typing import NamedTuple
 from wavecc.llvm import demangling
 from wavecc.llvm.values import Function
 
+SETTINGS = "settings"  # the step that matches kernels with the settings file
+
 
 class Decision(NamedTuple):
     step: str  # the pass
