@@ -4,9 +4,10 @@ import ast
 import os
 import shutil
 import sys
+import time
 
 import pytest
-from harness import KERNEL, PROGRAM, ROOT
+from harness import KERNEL, PROGRAM, ROOT, wait_until
 
 # A package may import only those that stand after it.
 LAYERS = """tool driver report execute cache simulate backend passes frontend toolchain llvm
@@ -32,13 +33,16 @@ def test_a_compile_imports_nothing_heavy(work):
     assert not imported & HEAVY
 
 
-def test_only_workers_load_libllvm(work):
+@pytest.mark.parametrize("flag", ["-###", "--version", "-c"])
+def test_libllvm_is_loaded_only_for_work_that_is_not_cached(work, flag):
     work.write("a.hip", KERNEL)
+    wait_until(lambda: time.time() > (work / "a.hip").stat().st_ctime + 0.05)
+    work.run("wavecc", "--offload-arch=gfx90a", "-c", "a.hip")
     script = """import os, sys
 from wavecc.driver import faces, main
 assert main.main(faces.WAVECC, sys.argv[1:], os.environ) == 0
 print(open("/proc/self/maps").read())"""
-    maps = work.run(sys.executable, "-c", script, "--offload-arch=gfx90a", "-c", "a.hip").stdout
+    maps = work.run(sys.executable, "-c", script, "--offload-arch=gfx90a", flag, "a.hip").stdout
     assert "libc.so" in maps
     assert "libLLVM" not in maps
 

@@ -1,9 +1,11 @@
 """What every worker that uses libLLVM does first and last."""
 
+import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
 from wavecc.errors import Declined, WaveccError
+from wavecc.llvm import target_machine
 from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.library import LlvmError, api
 
@@ -22,7 +24,7 @@ def on_module(
     A worker keeps the options of its first module.
     """
     try:
-        if not api.is_loaded:
+        if not api.has_options:
             api.load(libllvm)
             # The IR is fresh from the same LLVM, so there is nothing to upgrade or to verify.
             api.set_options(("-disable-auto-upgrade-debug-info", *options))
@@ -32,6 +34,13 @@ def on_module(
         return Declined(str(error))
     except WaveccError as error:
         return error
+
+
+def prepare(libllvm: str) -> None:
+    """Call it ahead of forking many workers. It sets no option and reads no IR."""
+    with contextlib.suppress(LlvmError):  # a worker will say so
+        api.load(libllvm)
+        target_machine.initialise("AMDGPU")
 
 
 def write(path: str, data: bytes) -> None:

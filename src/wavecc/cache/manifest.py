@@ -34,6 +34,9 @@ class Inspector:
         self._lookups = functools.cache(_lookups)
         self._listing = functools.cache(lookups.listing_of)
         self._is_file = functools.cache(os.path.isfile)
+        # The passes over a file read much the same.
+        self._likely = functools.cache(self._likely_files)
+        self._looked_for = functools.cache(self._names_and_places)
 
     def change(self, manifest: Manifest) -> str | None:
         """The first thing that is no longer as it was."""
@@ -70,8 +73,10 @@ class Inspector:
 
     def _has_changed(self, path: str) -> bool:
         try:
-            times = (os.stat(path).st_ctime_ns, os.lstat(path).st_ctime_ns)
-            return self._is_recent(max(times)) or self._was_replaced(os.path.dirname(path))
+            found = os.lstat(path)
+            target = os.stat(path) if stat.S_ISLNK(found.st_mode) else found
+            is_recent = self._is_recent(max(found.st_ctime_ns, target.st_ctime_ns))
+            return is_recent or self._was_replaced(path.rpartition("/")[0])
         except OSError:
             return True
 
@@ -89,27 +94,33 @@ class Inspector:
 
     def _of(self, job: Cc1, inputs: Sequence[str], forced: list[str]) -> Manifest:
         search = [flag.value for flag in job.flags if flag.role is Role.SEARCH_PATH]
-        found = {path: self._lookups(path) for path in inputs}
-        computing = [os.path.dirname(path) or "." for path in inputs if found[path].has_computed]
-        names = _of_macros(job).names.union(forced, *(each.names for each in found.values()))
+        computing = [os.path.dirname(x) or "." for x in inputs if self._lookups(x).has_computed]
+        names, places = _of_macros(job).names.union(forced), set(forced)
+        for included, beside in map(self._looked_for, inputs):
+            names |= included
+            places |= beside
         for prefix in map(_as_clang_lists_it, search) if computing else ():
             names.update(path[len(prefix) :] for path in inputs if path.startswith(prefix))
-        places = {
-            os.path.join(os.path.dirname(x), name) for x in inputs for name in found[x].quoted
-        }
-        places.update(forced, filter(os.path.isabs, names))
+        absolute = {each for each in names if each[:1] == "/"}
         read = (*inputs, *job.values("-mlink-builtin-bitcode"))
         return Manifest(
             digests={path: self.digest(path) for path in read},
             folders=list(dict.fromkeys((*search, *computing))),
-            names=sorted(each for each in names if not os.path.isabs(each)),
-            places=sorted(places.difference(inputs)),
+            names=sorted(names - absolute),
+            places=sorted((places | absolute).difference(inputs)),
             others=[],
         )
 
     def _others(self, manifest: Manifest) -> set[str]:
-        likely = set(lookups.likely_paths(manifest.folders, manifest.names, self._listing))
-        return set(filter(self._is_file, likely.union(manifest.places) - manifest.digests.keys()))
+        likely = self._likely(tuple(manifest.folders), tuple(manifest.names))
+        return likely.union(filter(self._is_file, manifest.places)) - manifest.digests.keys()
+
+    def _likely_files(self, folders: Sequence[str], names: Sequence[str]) -> set[str]:
+        return set(filter(self._is_file, lookups.likely_paths(folders, names, self._listing)))
+
+    def _names_and_places(self, path: str) -> tuple[set[str], set[str]]:
+        found, folder = self._lookups(path), os.path.dirname(path)
+        return found.names, {os.path.join(folder, name) for name in found.quoted}
 
 
 def _as_clang_lists_it(folder: str) -> str:

@@ -1,6 +1,7 @@
 """The executables `wavecc` and `wavec++`."""
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -29,6 +30,7 @@ def wavecxx() -> NoReturn:
 
 
 def main(face: Face, argv: Sequence[str], environ: Mapping[str, str]) -> int:
+    gc.freeze()  # or a collection in a forked worker would touch, and so copy, all of this
     try:
         return 0 if _serve(request.parse(face, argv, environ), environ) else 1
     except BrokenPipeError:

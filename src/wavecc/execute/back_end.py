@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
-from wavecc.backend import pipeline
+from wavecc.backend import pipeline, worker
 from wavecc.backend.job import BackEndJob, Outcome
 from wavecc.cache.store import Store
 from wavecc.errors import Declined, WaveccError
@@ -44,6 +44,7 @@ async def run(
     store: Store | None,
     journal: Journal,
 ) -> Objects | Failure:
+    worker.prepare(job.libllvm)
     divide = partial(unit_jobs.divide, job, device.tuning, inferences, store)
     done, found = await _call(job, divide, journal)
     if not isinstance(found, Parts):

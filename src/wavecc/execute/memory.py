@@ -1,6 +1,7 @@
 """How much memory a job may need, and how much there is."""
 
 import contextlib
+import functools
 import os
 import re
 from collections.abc import Iterator
@@ -12,6 +13,7 @@ USUAL_JOB = 400 * MIB  # a front end with rocPRIM
 
 _PER_BYTE_OF_BITCODE, _PER_BYTE_OF_TEXT, _LLVM = 120, 30, 150 * MIB
 _GROUPS = "/sys/fs/cgroup"
+_NO_LIMIT = 1 << 60
 # By version of control groups: their folder, the limit, the use, and what of that can be freed.
 _FILES = (
     ("", "memory.max", "memory.current", rb"\binactive_file (\d+)"),
@@ -42,18 +44,22 @@ def _of_machine() -> Iterator[int]:
 
 
 def _of_groups() -> Iterator[int]:
+    for folder, limit, use, freeable in _limited_groups():
+        with contextlib.suppress(OSError, ValueError):
+            spare = re.findall(freeable, files.read(f"{folder}/memory.stat"))
+            yield limit - int(files.read(f"{folder}/{use}")) + sum(map(int, spare))
+
+
+@functools.cache
+def _limited_groups() -> list[tuple[str, int, str, bytes]]:
+    found = []
     with contextlib.suppress(OSError):
-        own = re.findall(
-            r"(?m)^\d+:(|[^:]*memory[^:]*):(.*)", files.read("/proc/self/cgroup").decode()
-        )
-        for controllers, path in own:
+        own = files.read("/proc/self/cgroup").decode()
+        for controllers, path in re.findall(r"(?m)^\d+:(|[^:]*memory[^:]*):(.*)", own):
             root, limit, use, freeable = _FILES[bool(controllers)]
             parts = path.rstrip("/").split("/")
-            for folder in (
-                "/".join((_GROUPS + root, *parts[1:n])) for n in range(1, len(parts) + 1)
-            ):
+            for depth in range(1, len(parts) + 1):
+                folder = "/".join((_GROUPS + root, *parts[1:depth]))
                 with contextlib.suppress(OSError, ValueError):  # "max" is no limit
-                    room = int(files.read(f"{folder}/{limit}")) - int(files.read(f"{folder}/{use}"))
-                    yield room + sum(
-                        map(int, re.findall(freeable, files.read(f"{folder}/memory.stat")))
-                    )
+                    found.append((folder, int(files.read(f"{folder}/{limit}")), use, freeable))
+    return [each for each in found if each[1] < _NO_LIMIT]

@@ -11,14 +11,14 @@ from wavecc.frontend.cc1_flags import Role
 JOB_TARGET = "job"
 
 _OWN_FOLDERS = ("-I", "-iquote")
-_WORD = re.compile(r"(?:\\[^\n]|[^ \n\\])+")
+_WORD = re.compile(r"(?:\\[^\n]|[^ \n\\]++)+")
 
 
 def read(path: str) -> tuple[str, ...]:
     """The files in a job's list."""
     with open(path, "rb") as file:
         words = _WORD.findall(os.fsdecode(file.read()).partition(":")[2])
-    return tuple(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words)
+    return tuple(x.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for x in words)
 
 
 def of_job(job: Cc1) -> tuple[str, ...]:

@@ -151,7 +151,7 @@ class LlvmError(Exception):
 class Library:
     """The process's one libLLVM. `api.ContextCreate()` calls `LLVMContextCreate`."""
 
-    is_loaded = False
+    has_options = False
 
     def load(self, path: str) -> tuple[int, int, int]:
         """Returns its version."""
@@ -163,7 +163,6 @@ class Library:
         self.GetVersion(major, minor, patch)
         if major.value != SUPPORTED_MAJOR:
             raise LlvmError(f"{path} is LLVM {major.value}, not {SUPPORTED_MAJOR}")
-        self.is_loaded = True
         return major.value, minor.value, patch.value
 
     def __getattr__(self, name: str) -> Any:
@@ -182,6 +181,7 @@ class Library:
         """Set `-mllvm` options. They hold for the rest of this process's life."""
         argv = [word.encode() for word in ("wavecc", *options)]
         self.ParseCommandLineOptions(len(argv), (c_char_p * len(argv))(*argv), b"")
+        self.has_options = True
 
     def take_message(self, message: c_void_p | int) -> str:
         """The text of a message that LLVM allocated, which is then freed."""

@@ -20,11 +20,14 @@ _FUSION = _OPTIONS + 96
 _FUSION_FAST, _FUSION_STANDARD = 0, 1
 
 
+def initialise(family: str) -> None:
+    for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
+        getattr(api, f"Initialize{family}{part}")()
+
+
 class TargetMachine:
     def __init__(self, triple: str, cpu: str, features: str, level: int) -> None:
-        family = "X86" if triple.startswith("x86") else "AMDGPU"
-        for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
-            getattr(api, f"Initialize{family}{part}")()
+        initialise("X86" if triple.startswith("x86") else "AMDGPU")
         target, message = c_void_p(), c_void_p()
         if api.GetTargetFromTriple(triple.encode(), target, message):
             raise LlvmError(api.take_message(message))
