@@ -1,17 +1,18 @@
 """Working out each kernel's settings, and from them a module's units. This runs in a worker."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.backend import batching
 from wavecc.backend.job import Unit
-from wavecc.backend.settings import Settings
+from wavecc.backend.settings import BEFORE_LINK, LINK, WHOLE, Settings
 from wavecc.errors import WaveccError
 from wavecc.llvm import demangling
 from wavecc.llvm.ir import Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function
+from wavecc.own_warnings import UNUSED_OPTION
 from wavecc.passes import launch_bounds, splitting
 from wavecc.passes.decision import SETTINGS, Decision, readable
 from wavecc.passes.launches import Inference
@@ -23,6 +24,7 @@ from wavecc.tuning.entries import Matcher, TargetTuning
 from wavecc.tuning.knobs import Setting, Tuning
 
 _UNSEEN = Inference(None, "the host's code does not show it")
+_OPTIMISED = 3  # lines of unoptimised IR that take as long as one of a device link
 _Key = tuple[tuple[str, Setting], ...]
 
 
@@ -31,14 +33,19 @@ class Division(NamedTuple):
     decisions: tuple[Decision, ...]
     listing: Listing | None  # None if only the whole bitcode says what the code will be
     roots: tuple[str, ...] = ()  # of a module that stays whole
+    is_rewritten: bool = False  # that module too is to be read from `text_of`
 
     def key_of(self, unit: Unit) -> str | None:
         """Of its IR. It stays the same while the unit's code does."""
-        roots = unit.cut.roots if unit.cut else self.roots
-        return self.listing.key(roots, orders_variables=not unit.cut) if self.listing else None
+        roots, is_cut = unit.cut.roots if unit.cut else self.roots, self.is_rewritten or unit.cut
+        return self.listing.key(roots, orders_variables=not is_cut) if self.listing else None
 
-    def text_of(self, cut: Cut) -> bytes:
-        return self.listing.extract(cut.roots) if self.listing else b""
+    def text_of(self, unit: Unit) -> bytes:
+        if not self.listing:
+            return b""
+        if unit.cut:
+            return self.listing.extract(unit.cut.roots)
+        return self.listing.extract(self.roots, renames_types=True)
 
 
 def of_module(
@@ -73,6 +80,8 @@ class _Divider:
         if settings and not settings.level:  # nothing else makes a difference then
             chosen = {kernel: _only_at_any_level(each) for kernel, each in chosen.items()}
         bounds = self._bounds(chosen) if self._tuning.varies_bounds else None
+        if bounds and settings and settings.stage == LINK:
+            self._decisions += _too_late(chosen)
 
         def unit(key: _Key, kernels: Sequence[Function], cut: Cut | None) -> Unit:
             names = {each.name: each for each in sorted(kernels, key=lambda each: each.name)}
@@ -83,7 +92,15 @@ class _Divider:
         # Unoptimised code shows the order of the functions, and debug information every edit.
         is_keyed = settings and settings.level and not settings.has_debug_information
         listing = Listing(module) if is_keyed else None
-        batches = self._batches(self._groups(chosen), listing)
+        stage = settings.stage if settings else WHOLE
+        if stage == BEFORE_LINK:
+            keys = set(map(_unit_key, chosen.values())) or {_unit_key(self._tuning.flags)}
+            whole = unit(keys.pop() if len(keys) == 1 else (), list(chosen), None)
+            whole = whole._replace(is_deferred=bool(keys))
+            # Bitcode would show the order that a precompiled header gave to the module.
+            roots = tuple(sorted(_roots(module)))
+            return Division((whole,), tuple(self._decisions), listing, roots, bool(listing))
+        batches = self._batches(self._groups(chosen), listing, _OPTIMISED if stage == LINK else 1)
         if len(batches) < 2:
             whole = unit(batches[0][0] if batches else (), list(chosen), None)
             return Division((whole,), tuple(self._decisions), listing, _roots(module))
@@ -110,13 +127,15 @@ class _Divider:
         return dict(sorted(groups.items(), key=lambda each: (each[0] != home, repr(each[0]))))
 
     def _batches(
-        self, groups: Mapping[_Key, list[Function]], listing: Listing | None
+        self, groups: Mapping[_Key, list[Function]], listing: Listing | None, weight: int
     ) -> list[tuple[_Key, list[Function]]]:
         module = self._module
-        is_large = listing and listing.lines >= batching.LEAST_TO_SPLIT
+        is_large = listing and listing.lines * weight >= batching.LEAST_TO_SPLIT
         if not listing or not is_large or module.has_constructors or splitting.obstacle(module):
             return list(groups.items())
-        batcher = batching.Batcher(self._references, listing.lines_of, self._home_kernels)
+        batcher = batching.Batcher(
+            self._references, lambda name: listing.lines_of(name) * weight, self._home_kernels
+        )
         found = [
             (key, each) for key, kernels in groups.items() for each in batcher.batches(kernels)
         ]
@@ -175,6 +194,15 @@ class _Divider:
                 f"give the same thresholds, profile, scheduler and lds to {_some(bound)}",
             )
         return next(iter(by_key), _unit_key(self._tuning.flags))
+
+
+def _too_late(chosen: Mapping[Function, Tuning]) -> Iterator[Decision]:
+    """In an object, a kernel that states the default bound looks like one that states none."""
+    for kernel, tuning in chosen.items():
+        bound = tuning.get(knobs.BOUND)
+        if isinstance(bound, int) and bound < launch_bounds.bound_of(kernel) == MAX_THREADS:
+            reason = f"{knobs.BOUND} has no effect, as only its compile can set a bound"
+            yield Decision(launch_bounds.NAME, readable(kernel), False, reason, UNUSED_OPTION)
 
 
 def _roots(module: Module) -> tuple[str, ...]:

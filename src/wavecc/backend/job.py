@@ -16,6 +16,7 @@ class Unit(NamedTuple):
     bounds: Mapping[str, int | None] | None = None  # by kernel, unless the front end has set them
     waves: Mapping[str, Setting] = UNTUNED
     cut: Cut | None = None  # if the module is split
+    is_deferred: bool = False  # the device link is to optimise it
 
 
 class BackEndJob(NamedTuple):

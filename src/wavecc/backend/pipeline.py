@@ -6,14 +6,25 @@ from functools import partial
 from wavecc.backend import remarks, worker
 from wavecc.backend.job import BackEndJob, Outcome, Unit, Warnings
 from wavecc.backend.lds_lowering import LdsLowering
-from wavecc.backend.settings import Settings
+from wavecc.backend.settings import BEFORE_LINK, LINK, WHOLE, Settings
 from wavecc.errors import Declined, WaveccError
 from wavecc.llvm.ir import Module
+from wavecc.llvm.library import api
 from wavecc.llvm.target_machine import TargetMachine
-from wavecc.passes import function_hints, inline_growth, inlining, launch_bounds, splitting, waves
+from wavecc.passes import (
+    deferral,
+    function_hints,
+    inline_growth,
+    inlining,
+    launch_bounds,
+    splitting,
+    waves,
+)
 from wavecc.passes.decision import Decision
 from wavecc.tuning import knobs, thresholds
 from wavecc.tuning.thresholds import Thresholds
+
+_LOWERS_LDS = "-amdgpu-enable-lower-module-lds"
 
 
 def run_all(jobs: Sequence[BackEndJob]) -> list[Outcome] | Declined | WaveccError:
@@ -48,7 +59,7 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
     settings, context = job.settings, module.context
     limits = thresholds_of(settings, job.unit)
     # The C API would put them in .ctors, and the GPU runs only .init_array.
-    has_constructors = module.has_constructors
+    has_constructors = module.has_constructors and settings.stage != BEFORE_LINK
     if has_constructors and not settings.is_required:
         return Declined("our back end does not handle device constructors")
     by_clang = has_constructors or settings.clang_generates_code
@@ -57,6 +68,9 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
             machine.fuse_everywhere()
         decisions = _Optimiser(module, machine, settings, limits).run(job.unit)
         from_optimiser = context.check()
+        if settings.stage == BEFORE_LINK:
+            worker.write(job.output, module.bitcode())
+            return Outcome(Warnings(from_optimiser), tuple(decisions), tuple(context.remarks))
         if job.keeps_bitcode:
             worker.write(job.optimised, module.bitcode())
         lds = LdsLowering(module, machine, settings.cpu)
@@ -95,12 +109,15 @@ class _Optimiser:
         if unit.bounds is not None:  # first, as the least number of waves follows from the bound
             self._decisions += launch_bounds.run(module, unit.bounds.get)
         self._decisions += waves.run(module, settings.cpu, settings.features, unit.waves.get)
+        if unit.is_deferred:
+            deferral.run(module)
+            return
         if limits.unroll is not None:
             function_hints.run(module, function_hints.UNROLL, limits.unroll)
         if scheduler := unit.tuning.get(knobs.SCHEDULER):
             function_hints.run(module, function_hints.SCHEDULER, scheduler)
 
-        pipeline = partial(self._run_llvm, settings.pipeline)
+        pipeline = self._pipeline
         if limits.policy:
             show = remarks.of_inliner(settings.remarks, module.context.remarks.append)
             self._decisions += inlining.run(module, limits.policy, pipeline, show)
@@ -108,3 +125,15 @@ class _Optimiser:
             self._decisions += inline_growth.run(module, pipeline)
         else:
             pipeline()
+
+    def _pipeline(self) -> None:
+        settings = self._settings
+        if settings.stage != LINK:
+            self._run_llvm(settings.pipeline)
+        elif deferral.was_applied(self._module):
+            self._run_llvm(settings._replace(stage=WHOLE).pipeline)
+        else:  # LDS is lowered afterwards, as in any other compile
+            api.set_options((f"{_LOWERS_LDS}=false",))
+            self._run_llvm(settings.pipeline)
+            given = (x for x in settings.llvm_options if x.lstrip("-").startswith(_LOWERS_LDS[1:]))
+            api.set_options((f"{_LOWERS_LDS}=true", *given))

@@ -20,6 +20,9 @@ _LEVELS = {
 # libLLVM ignores an option that only clang defines, and some options act when clang exits.
 # These families are known to do neither.
 _LLVM_OPTION_FAMILIES = ("amdgpu-", "amdhsa-", "inline", "unroll-", "pragma-unroll-", "greedy-")
+# Under -fgpu-rdc, code is optimised once in each object and again when they have been merged.
+WHOLE, BEFORE_LINK, LINK = "whole", "before the link", "link"
+_ACTIONS = {WHOLE: ["-emit-obj"], BEFORE_LINK: ["-emit-llvm-bc", "-emit-llvm-uselists"]}
 
 
 class Settings(NamedTuple):
@@ -36,9 +39,12 @@ class Settings(NamedTuple):
     clang_generates_code: bool
     remarks: tuple[str, ...]
     has_debug_information: bool
+    stage: str = WHOLE
 
     @property
     def pipeline(self) -> str:
+        if self.stage == LINK:
+            return f"lto<{self.level_name}>"
         # clang puts assignment tracking for debug information ahead of LLVM's pipeline.
         return f"{'function(declare-to-assign),' * bool(self.level)}default<{self.level_name}>"
 
@@ -54,15 +60,11 @@ def is_known_option(option: str) -> bool:
 
 def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
     """Unless we are required, the job is declined wherever plain clang does it better."""
-    roles = () if is_required else (Role.CODE_GENERATOR, Role.REMARKS)
-    if flag := job.first_with(Role.UNKNOWN, *roles):
-        return Declined(f"our back end does not handle {flag.words[0]}")
+    stage = BEFORE_LINK if job.has("-fgpu-rdc") else WHOLE
+    job = job.without(Role.CODE_GENERATOR) if stage == BEFORE_LINK else job
+    if unhandled := _unhandled(job, stage, is_required):
+        return Declined(f"our back end does not handle {unhandled}")
     options = job.values("-mllvm")
-    for option in options:
-        if not is_known_option(option):
-            return Declined(f"our back end does not handle -mllvm {option}")
-    if job.last("-O", "0") not in _LEVELS:
-        return Declined(f"our back end does not handle -O{job.last('-O')}")
     name, level = _LEVELS[job.last("-O", "0")]
 
     # A pipeline named in text decides about both vectorisers itself. They can only be turned off.
@@ -88,7 +90,20 @@ def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
         clang_generates_code=job.first_with(Role.CODE_GENERATOR) is not None,
         remarks=tuple(flag.words[0] for flag in job.flags if flag.role is Role.REMARKS),
         has_debug_information=job.has("-debug-info-kind="),
+        stage=stage,
     )
+
+
+def _unhandled(job: Cc1, stage: str, is_required: bool) -> str | None:
+    roles = () if is_required else (Role.CODE_GENERATOR, Role.REMARKS)
+    if flag := job.first_with(Role.UNKNOWN, *roles):
+        return flag.words[0]
+    actions = [flag.name for flag in job.flags if flag.role is Role.ACTION]
+    if actions != _ACTIONS[stage]:
+        return " ".join(actions)
+    if job.last("-O", "0") not in _LEVELS:
+        return f"-O{job.last('-O')}"
+    return next((f"-mllvm {x}" for x in job.values("-mllvm") if not is_known_option(x)), None)
 
 
 def _features(job: Cc1) -> str:

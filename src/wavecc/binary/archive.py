@@ -22,10 +22,12 @@ class _Row(NamedTuple):
     body: Region
 
 
-def members(data: Region, folder: str | None) -> Iterator[Region]:
-    """Each is named `archive(member)`. A thin archive's lie in `folder`, if that is known."""
+def members(data: Region, folder: str | None, may_leave: bool = False) -> Iterator[Region]:
+    """Each is named `archive(member)`. A thin archive's lie in `folder`, if that is known, or
+    anywhere if they `may_leave` it, as a linker lets them.
+    """
     thin = data.head(len(THIN_MAGIC)) == THIN_MAGIC
-    for _, name, body in _named_rows(data, thin):
+    for _, name, body in _named_rows(data, thin, may_leave):
         if name is None:
             continue
         if thin and folder is None:
@@ -62,7 +64,9 @@ def check_member_name(name: str, holder: Region) -> None:
         raise holder.error(f"the path of the member '{name}' leads out of the archive")
 
 
-def _named_rows(data: Region, thin: bool) -> Iterator[tuple[_Row, str | None, Region]]:
+def _named_rows(
+    data: Region, thin: bool, may_leave: bool = False
+) -> Iterator[tuple[_Row, str | None, Region]]:
     """The name is None for the archive's own tables."""
     long_names = data.span(0, 0)
     for row in _rows(data, thin):
@@ -78,7 +82,8 @@ def _named_rows(data: Region, thin: bool) -> Iterator[tuple[_Row, str | None, Re
             length = int(name[3:])
             name, body = body.text(0, min(length, _MAX_NAME)), body.span(length, body.size)
         text = os.fsdecode(name.removesuffix(b"/"))
-        check_member_name(text, data)
+        if not may_leave or "\0" in text:
+            check_member_name(text, data)
         yield row, text, body
 
 

@@ -1,6 +1,6 @@
 """Recognising, in clang's list of jobs, those that make up each HIP compile."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.driver.clang_jobs import Argv
@@ -8,7 +8,7 @@ from wavecc.errors import Declined
 from wavecc.frontend import cc1
 from wavecc.frontend.cc1 import Cc1
 
-_UNKNOWN_SHAPE = Declined("clang's jobs are not the usual ones of a HIP compile")
+UNKNOWN_SHAPE = Declined("clang's jobs are not the usual ones of a HIP compile")
 
 
 class DeviceJobs(NamedTuple):
@@ -26,9 +26,27 @@ class HipJobs(NamedTuple):
     host: Cc1
 
 
+class TargetLink(NamedTuple):
+    entry_id: str
+    lld: Argv  # with no inputs and no output
+    code_object: str
+
+
+class LinkJobs(NamedTuple):
+    """The device link of `-fgpu-rdc`."""
+
+    targets: tuple[TargetLink, ...]
+    bundler: Argv
+    host_entry_id: str
+    assembler: Argv  # makes an object of the bundle
+    originals: Mapping[str, str]  # the user's objects, by the copies that clang would link
+    archives: tuple[str, ...]
+
+
 class Graph(NamedTuple):
     compiles: tuple[HipJobs, ...]
     others: tuple[Argv, ...]  # each has one -o
+    link: LinkJobs | None = None  # for the last of those
 
 
 def recognise(jobs: Sequence[Argv]) -> Graph | Declined:
@@ -42,9 +60,9 @@ def recognise(jobs: Sequence[Argv]) -> Graph | Declined:
         elif found := _take_device_jobs(host, others):
             compiles.append(found)
         else:
-            return _UNKNOWN_SHAPE
+            return UNKNOWN_SHAPE
     if not compiles or any("-fcuda-is-device" in job or not output_of(job) for job in others):
-        return _UNKNOWN_SHAPE
+        return UNKNOWN_SHAPE
     return Graph(tuple(compiles), tuple(others))
 
 
@@ -54,10 +72,10 @@ def output_of(argv: Argv) -> str | None:
 
 def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> HipJobs | None:
     bundler = earlier.pop() if earlier else ()
-    if _values(bundler, "-output=") != host.values("-fcuda-include-gpubinary"):
+    if values_of(bundler, "-output=") != host.values("-fcuda-include-gpubinary"):
         return None
-    entry_ids = ",".join(_values(bundler, "-targets=")).split(",")
-    inputs = _values(bundler, "-input=")
+    entry_ids = ",".join(values_of(bundler, "-targets=")).split(",")
+    inputs = values_of(bundler, "-input=")
     if len(entry_ids) != len(inputs):
         return None
     devices = []
@@ -72,5 +90,5 @@ def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> HipJobs | None:
     return HipJobs(tuple(reversed(devices)), bundler, entry_ids[0], host)
 
 
-def _values(argv: Argv, prefix: str) -> list[str]:
+def values_of(argv: Argv, prefix: str) -> list[str]:
     return [word[len(prefix) :] for word in argv if word.startswith(prefix)]

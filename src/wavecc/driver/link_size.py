@@ -7,7 +7,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 
-from wavecc.driver import response_files
+from wavecc.driver import link_inputs
 from wavecc.errors import WaveccError
 from wavecc.own_warnings import LARGE_DEVICE_CODE, OwnWarning
 
@@ -17,7 +17,7 @@ THRESHOLD = 2 * _GIB * 9 // 10  # the host's own code and data need room too
 
 def warnings(argv: Sequence[str]) -> Iterator[OwnWarning]:
     """For a command of clang's or of the linker's."""
-    inputs = list(dict.fromkeys(_inputs(argv)))
+    inputs = link_inputs.of(argv)
     if sum(map(os.path.getsize, inputs)) < THRESHOLD:
         return
     if (size := sum(map(_device_bytes, inputs))) >= THRESHOLD:
@@ -27,31 +27,6 @@ def warnings(argv: Sequence[str]) -> Iterator[OwnWarning]:
             "with 'relocation out of range'; use --offload-compress, fewer or generic targets, "
             "'wavetool slim', or several shared libraries",
         )
-
-
-def _inputs(argv: Sequence[str]) -> Iterator[str]:
-    folders: list[str] = []
-    libraries: list[list[str]] = []  # the file names that each may have
-    suffixes = [".so", ".a"]
-    parts = (
-        part for word in argv[1:] for part in (word.split(",") if word[:4] == "-Wl," else [word])
-    )
-    words = (word.text for word in response_files.expand(parts))
-    for word in words:
-        value = (word[2:] or next(words, "")) if word[:2] in ("-L", "-l", "-o") else word
-        if word in ("-Bstatic", "-static", "-Bdynamic"):
-            suffixes = [".so", ".a"] if word == "-Bdynamic" else [".a"]
-        elif word.startswith("-L"):
-            folders.append(value)
-        elif word.startswith("-l"):
-            libraries.append(
-                [value[1:]] if value[:1] == ":" else [f"lib{value}{s}" for s in suffixes]
-            )
-        elif not word.startswith("-") and os.path.isfile(word):
-            yield word
-    for names in libraries:
-        paths = (os.path.join(folder, name) for folder in folders for name in names)
-        yield from [*filter(os.path.isfile, paths)][:1]
 
 
 def _device_bytes(path: str) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NoReturn
 
 from wavecc import __version__, own_warnings
-from wavecc.driver import faces, link_size, options, planner, request
+from wavecc.driver import faces, link_inputs, link_size, options, planner, request
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
@@ -68,6 +68,8 @@ def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> 
 
     def before_link(argv: Sequence[str]) -> None:
         if asked.links and not asked.has(Kind.DRY_RUN):
+            if asked.is_relocatable and not isinstance(plan, Plan) and not asked.passthrough:
+                _check_targets(asked, argv)
             warn(own_warnings.judge(link_size.warnings(argv), asked.flags))
 
     with files.scratch_folder(environ) as scratch:
@@ -80,6 +82,12 @@ def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> 
                 process.show(steps.listing(plan))
                 return True
         return executor.execute(plan, say, listen, before_link)
+
+
+def _check_targets(asked: Request, argv: Sequence[str]) -> None:
+    from wavecc.binary import relocatable  # too slow for every compile
+
+    relocatable.check_targets([*relocatable.objects_in(link_inputs.of(argv))], asked.targets)
 
 
 def _note_idle_entries(asked: Request, listen: Callable[[Event], None]) -> None:

@@ -9,9 +9,17 @@ from wavecc.backend.job import BackEndJob, Unit
 from wavecc.binary import bundle
 from wavecc.cache import identity, store
 from wavecc.cache.manifest import Inspector
-from wavecc.driver import clang_command, clang_jobs, job_graph, known_jobs, tuning_flags
+from wavecc.driver import (
+    clang_command,
+    clang_jobs,
+    job_graph,
+    known_jobs,
+    link_planner,
+    relocatable_jobs,
+    tuning_flags,
+)
 from wavecc.driver.clang_jobs import Argv
-from wavecc.driver.job_graph import DeviceJobs, HipJobs
+from wavecc.driver.job_graph import DeviceJobs, Graph, HipJobs
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.errors import Declined, WaveccError
@@ -24,6 +32,7 @@ from wavecc.execute.plan import (
     Command,
     Depfile,
     Device,
+    DeviceLink,
     HipCompile,
     Pass,
     PlainClang,
@@ -42,7 +51,6 @@ from wavecc.toolchain.llvm_install import MAJOR
 from wavecc.tuning.entries import TargetTuning
 
 _SHOWING = (Kind.VERBOSE, Kind.DRY_RUN)
-_USUAL_BUNDLER_FLAGS = ("-type=o", f"-bundle-align={bundle.ALIGNMENT}")
 
 
 def plan(
@@ -74,7 +82,7 @@ def plan(
         return plain(Declined("clang's driver rejects the command"), is_rejected=True)
     if f"clang version {MAJOR}." not in listing.banner:
         return plain(Declined(f"{toolchain.llvm.clang} is not clang {MAJOR}, as libLLVM is"))
-    graph = job_graph.recognise(listing.jobs)
+    graph = (relocatable_jobs if request.is_relocatable else job_graph).recognise(listing.jobs)
     if isinstance(graph, Declined):
         return plain(graph)
     if not isinstance(cache, Declined):
@@ -84,9 +92,11 @@ def plan(
         cache = cache._replace(builds_at_once=passes > 1)
     maker = _Maker(request, toolchain, scratch, variables, _colour_flags(request, environ))
     compiles = tuple(maker.compile(jobs, n) for n, jobs in enumerate(graph.compiles))
+    commands, device_link = maker.commands(graph)
     return Plan(
         compiles=compiles,
-        commands=tuple(maker.command(argv, n) for n, argv in enumerate(graph.others)),
+        commands=commands,
+        device_link=device_link,
         scratch=scratch,
         libllvm=toolchain.llvm.libllvm,
         lld=toolchain.llvm.lld,
@@ -133,10 +143,8 @@ def _lost_inferences(request: Request, compiles: Sequence[HipCompile]) -> Iterat
 def _for_clang_alone(request: Request) -> Declined | None:
     if request.passthrough:
         return Declined("WAVECC_PASSTHROUGH is set")
-    if not request.compiles_hip:
+    if not request.targets:
         return Declined("there is no HIP source to compile")
-    if request.is_relocatable:
-        return Declined("wavecc leaves -fgpu-rdc to plain clang")
     if flag := request.last(Kind.OTHER_PRODUCT, Kind.CLANG_ONLY, Kind.HOST_ONLY):
         return Declined(f"wavecc leaves {flag.words[0]} to plain clang")
     for path, _ in request.inputs:
@@ -171,14 +179,16 @@ class _Maker(NamedTuple):
     def compile(self, jobs: HipJobs, number: int) -> HipCompile:
         stem = f"{self.scratch}/{number}"
         host = jobs.host._replace(output=f"{stem}-host.o")
-        placeholder: str | Declined = f"{stem}-placeholder"
-        if flag := host.first_with(Role.UNKNOWN):
+        placeholder: str | Declined | None = f"{stem}-placeholder"
+        if self.request.is_relocatable:
+            placeholder = None
+        elif flag := host.first_with(Role.UNKNOWN):
             placeholder = Declined(f"the effect of {flag.name} on the object is not known")
         wanted = None
         if path := host.last("-dependency-file"):
             lists = (host.has("-MP"), host.has("-sys-header-deps"), self.request.tuning.files)
             wanted = Depfile(path, (*host.values("-MT"),), *lists)
-        unit_id = self._unit_id(jobs.host, is_unique=isinstance(placeholder, Declined))
+        unit_id = self._unit_id(jobs.host, is_unique=not isinstance(placeholder, str))
         devices = tuple(self._device(each, unit_id) for each in jobs.devices)
         # With -v always, a result from the cache can show the search path too.
         host_pass = self._pass("host", host.without("-v").adding("-v"), unit_id)
@@ -186,7 +196,7 @@ class _Maker(NamedTuple):
         return HipCompile(
             source=host.source,
             devices=devices,
-            bundle=_bundle(jobs, self.variables),
+            bundle=self._bundle(jobs, host.output),
             host=host_pass._replace(
                 library_headers=vouching and vouching + host_pass.library_headers
             ),
@@ -210,7 +220,25 @@ class _Maker(NamedTuple):
             ]
         return store.digest_of(repr(parts).encode())[:16]
 
-    def command(self, argv: Argv, number: int) -> Command:
+    def _bundle(self, jobs: HipJobs, host: str) -> Bundle:
+        path, bundler = jobs.host.last("-fcuda-include-gpubinary"), jobs.bundler
+        if self.request.is_relocatable:  # the host is the last input
+            path = f"{host}.bundled"
+            kept = [word for word in bundler if not word.startswith("-output=")]
+            kept.remove(f"-input={job_graph.values_of(bundler, '-input=')[-1]}")
+            bundler = (*kept, f"-input={host}", f"-output={path}")
+        return Bundle.of(path, bundler, jobs.host_entry_id, self.variables)
+
+    def commands(self, graph: Graph) -> tuple[tuple[Command, ...], DeviceLink | None]:
+        others, device_link = list(graph.others), None
+        if jobs := graph.link:
+            others[-1] = tuple(jobs.originals.get(word, word) for word in others[-1])
+            coming = {each.host.output for each in graph.compiles}
+            context = (self.request, self.toolchain.llvm, self.variables)
+            device_link = link_planner.of(jobs, others[-1], coming, *context)
+        return tuple(self._command(argv, n) for n, argv in enumerate(others)), device_link
+
+    def _command(self, argv: Argv, number: int) -> Command:
         position = argv.index("-o") + 1
         output = staged = argv[position]
         if argv[1] not in ("-cc1", "-cc1as") and not os.path.basename(argv[0]).endswith("as"):
@@ -226,6 +254,8 @@ class _Maker(NamedTuple):
     def _device(self, jobs: DeviceJobs, unit_id: str) -> Device:
         target, output = bundle.target_of(jobs.entry_id), jobs.compile.output
         tuning = self.request.tuning.by_target.get(target, TargetTuning())
+        if self.request.is_relocatable:
+            tuning = tuning.before_link()
         chosen = settings.from_cc1(jobs.compile, is_required=tuning.needs_our_passes)
         back_end: BackEndJob | Declined
         if not isinstance(chosen, Declined):
@@ -240,6 +270,9 @@ class _Maker(NamedTuple):
             back_end, tuning = chosen, tuning.without_inference()
         job = tuning_flags.for_job(jobs.compile, tuning)
         front_end = self._pass(target, job, unit_id, may_reorder=isinstance(back_end, BackEndJob))
+        if self.request.is_relocatable and isinstance(back_end, Declined):
+            header = Declined("one would change the order of the bitcode")
+            front_end = front_end._replace(header=header, library_headers=())
         linking = (jobs.unbundlers, jobs.link, jobs.code_object, jobs.entry_id)
         return Device(front_end, back_end, tuning, *linking)
 
@@ -252,12 +285,3 @@ class _Maker(NamedTuple):
         if isinstance(found, Declined):
             return Pass(target, job, found)
         return Pass(target, job, found.base, (found.library,) if found.library else ())
-
-
-def _bundle(jobs: HipJobs, variables: Mapping[str, str]) -> Bundle:
-    files_and_targets = ("-targets=", "-input=", "-output=")
-    flags = tuple(word for word in jobs.bundler[1:] if not word.startswith(files_and_targets))
-    ours = flags == _USUAL_BUNDLER_FLAGS and jobs.host_entry_id.count("-") == 4
-    # The bundler stores the host's ID with a dash after it, for the empty target ID.
-    path = jobs.host.last("-fcuda-include-gpubinary")
-    return Bundle(path, f"{jobs.host_entry_id}-", () if ours else jobs.bundler, variables)

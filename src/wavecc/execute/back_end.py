@@ -23,6 +23,7 @@ from wavecc.tuning import knobs
 T = TypeVar("T")
 
 _SHARES_PER_SLOT = 3  # a worker takes as long to start as a small unit takes to compile
+_LARGEST_SHARE = 4 << 20  # bytes of IR; its units reach the cache only when all are done
 
 
 class Objects(NamedTuple):
@@ -30,6 +31,11 @@ class Objects(NamedTuple):
     outcome: Outcome
     stderr: str
     reused: int
+
+    def count_in(self, store: Store) -> str:
+        count = len(self.paths)
+        store.counts.update({"units hit": self.reused, "units missed": count - self.reused})
+        return f"{self.reused} of {count} units reused"
 
 
 class Made(NamedTuple):
@@ -56,7 +62,16 @@ async def run(
     made = {each.job.output: Made(each.outcome, "") for each in parts if each.outcome}
     shares = [[*parts]] if is_done else _shares([x for x in parts if not x.outcome], journal.pool)
     store = None if done.stderr else store  # an entry would not say it again
-    tasks = [journal.pool.spawn(_share(device, each, store, journal)) for each in shares]
+    finished = [len(parts) - sum(map(len, shares))]
+
+    async def counted(share: Sequence[Part]) -> dict[str, Made] | Failure:
+        result = await _share(device, share, store, journal)
+        finished.append(len(share))
+        journal.advance(sum(finished), len(parts))
+        return result
+
+    journal.advance(sum(finished), len(parts))
+    tasks = [journal.pool.spawn(counted(each)) for each in shares]
     try:
         for task in tasks:
             if not isinstance(share := await task.result(), dict):
@@ -104,7 +119,7 @@ def _note_units(parts: Sequence[Part], journal: Journal) -> None:
 def _shares(parts: Sequence[Part], pool: Pool) -> list[list[Part]]:
     """What each worker does, the largest units first. One worker has one set of options."""
     sizes = {each.job.output: os.path.getsize(each.job.bitcode) for each in parts}
-    enough = sum(sizes.values()) / (_SHARES_PER_SLOT * pool.slots)
+    enough = min(sum(sizes.values()) / (_SHARES_PER_SLOT * pool.slots), _LARGEST_SHARE)
     shares: list[list[Part]] = []
     open_shares: dict[tuple[str, ...], tuple[list[Part], int]] = {}
     for part in sorted(parts, key=lambda each: -sizes[each.job.output]):

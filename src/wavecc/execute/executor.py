@@ -56,7 +56,7 @@ def _run_plan(
                 has_inputs = failed.isdisjoint(command.argv)
                 if has_inputs and command.name == LINKER:
                     before_link(command.argv)
-                if has_inputs and pool.complete(_run_command(command, journal, say)):
+                if has_inputs and pool.complete(_run_command(plan, command, journal, say)):
                     pending.discard(command.output)
                 else:
                     failed.add(command.output)
@@ -103,8 +103,16 @@ async def _run_compiles(plan: Plan, journal: Journal, say: Say, pending: set[str
     return failed
 
 
-async def _run_command(command: Command, journal: Journal, say: Say) -> bool:
-    done = await journal._replace(source=command.output).run(command.name, command.argv)
+async def _run_command(plan: Plan, command: Command, journal: Journal, say: Say) -> bool:
+    argv: tuple[str, ...] | None = command.argv
+    journal = journal._replace(source=command.output)
+    if plan.device_link and command.name == LINKER:
+        from wavecc.execute import device_link  # it reads objects, with heavy imports
+
+        argv = await device_link.run(plan, plan.device_link, command.argv, journal, say)
+    if argv is None:
+        return False
+    done = await journal.run(command.name, argv)
     say(done.stderr)
     if done.crashed or (not done.ok and command.name != COMPILE):  # cc1 speaks for itself
         say(Notice("error", f"{command.name} command failed ({done.describe()})"))

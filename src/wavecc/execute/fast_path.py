@@ -78,7 +78,7 @@ async def plain_clang(job: Cc1, step: str, journal: Journal) -> Attempt:
 
 
 async def link(device: Device, attempt: Attempt, journal: Journal) -> Attempt:
-    if not attempt.ok:
+    if not attempt.ok or not device.link:
         return attempt
     jobs = [("unbundle", each) for each in device.unbundlers]
     for step, argv in (*jobs, ("link", (*device.link, *attempt.objects[1:]))):
@@ -149,9 +149,7 @@ async def _after_front_end(
         is_doubtful = isinstance(made, Declined)
         return attempt._replace(retry=reason, failure=made, header=header if is_doubtful else None)
     if cache:
-        count = len(made.paths)
-        cache.store.counts.update({"units hit": made.reused, "units missed": count - made.reused})
-        recorder.note(journal, journal.target, f"{made.reused} of {count} units reused")
+        recorder.note(journal, journal.target, made.count_in(cache.store))
     done = attempt.done._replace(stderr=attempt.done.stderr + made.stderr)
     attempt = attempt._replace(done=done, objects=made.paths, outcome=made.outcome)
     attempt = await link(device, attempt, journal)

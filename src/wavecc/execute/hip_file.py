@@ -6,10 +6,18 @@ from collections.abc import Callable, Iterable
 from wavecc import own_warnings
 from wavecc.backend import remarks
 from wavecc.backend.job import BackEndJob, Warnings
-from wavecc.binary import bundle, host_object, region
-from wavecc.cache.store import OTHERS, Entry, digest_of
+from wavecc.binary import host_object
 from wavecc.errors import Declined, Notice, WaveccError
-from wavecc.execute import cached_passes, crash, fast_path, files, findings, launch_check, steps
+from wavecc.execute import (
+    bundling,
+    cached_passes,
+    crash,
+    fast_path,
+    files,
+    findings,
+    launch_check,
+    steps,
+)
 from wavecc.execute.crash import Crash
 from wavecc.execute.fast_path import Attempt
 from wavecc.execute.journal import PLAIN_CLANG, Journal
@@ -21,8 +29,6 @@ from wavecc.frontend import depfile, diagnostics
 from wavecc.frontend.diagnostics import Deduplicator
 from wavecc.passes.decision import Decision
 from wavecc.passes.launches import Survey
-
-_COMPRESSION = "COMPRESSED_BUNDLE_FORMAT_VERSION"
 
 Say = Callable[[str | Notice], None]
 
@@ -59,7 +65,7 @@ class HipFile:
             for device, task in zip(job.devices, devices, strict=True):
                 if not await self._finish_device(device, await task.result()):
                     return False
-            result = await self._finish_host(host) if await self._write_bundle() else None
+            result = await self._object(host)
         finally:
             pool.cancel([*devices, *(each for each in (host, self._survey) if each)])
         if result is None or not await self._warn():
@@ -72,6 +78,12 @@ class HipFile:
             self._write_depfile()
             files.publish(job.output, result)
         return result is not None
+
+    async def _object(self, host: Task[Attempt] | None) -> bytes | None:
+        if not self._job.is_relocatable:
+            return await self._finish_host(host) if await self._write_bundle() else None
+        is_made = await self._finish_host(host) is not None and await self._write_bundle()
+        return files.read(self._job.bundle.path) if is_made else None
 
     async def _with_simulated_code(self, host_code: bytes) -> bytes | None:
         """The host comes last, so that each target announces itself before the host registers."""
@@ -107,7 +119,8 @@ class HipFile:
         if isinstance(placeholder, Declined):
             self._about(host).note("waits for the bundle", placeholder.reason)
             return None
-        files.write(placeholder, host_object.PLACEHOLDER)
+        if placeholder:
+            files.write(placeholder, host_object.PLACEHOLDER)
         return self._journal.pool.spawn(self._host_pass())
 
     async def _host_pass(self) -> Attempt:
@@ -180,7 +193,7 @@ class HipFile:
     async def _finish_host(self, early: Task[Attempt] | None) -> bytes | None:
         host = self._job.host
         attempt = await (early.result() if early else self._host_pass())
-        if early and attempt.ok:
+        if early and attempt.ok and not self._job.is_relocatable:
             compiled = files.read(host.clang.output)
             result = host_object.embed_bundle(compiled, files.read(self._job.bundle.path))
             if isinstance(result, bytes):
@@ -232,32 +245,8 @@ class HipFile:
         return f"LLVM crashed while compiling {self._job.source} for {each.target} ({how})"
 
     async def _write_bundle(self) -> bool:
-        job = self._job
-        if job.bundle.bundler:
-            return await self._run_bundler()
-        entries = [bundle.Entry(job.bundle.host_entry_id, region.of_bytes(b"", "the host"))]
-        entries += [bundle.Entry(d.entry_id, region.of_path(d.code_object)) for d in job.devices]
-        data = b"".join(region.chunks_of(bundle.write(entries)))
-        files.write(job.bundle.path, data)
-        self._journal.note("bundle", f"done, {len(data)} bytes")
-        return True
-
-    async def _run_bundler(self) -> bool:
-        """Compressing takes long enough to be worth caching."""
-        wanted, store = self._job.bundle, self._recorder.store
-        flags = [each for each in wanted.bundler if not each.startswith(("-input=", "-output="))]
-        codes = [digest_of(files.read(each.code_object)) for each in self._job.devices]
-        key = (
-            store.key(flags, wanted.variables, os.environ.get(_COMPRESSION), codes) if store else ""
-        )
-        if store and (found := store.get(OTHERS, key)):
-            files.write(wanted.path, found.blobs[0])
-            return True
-        done = await self._journal.run("bundle", wanted.bundler, wanted.variables)
-        self._say(done.stderr)
-        if store and done.ok and not done.stderr:
-            store.put(OTHERS, key, Entry(None, [files.read(wanted.path)]))
-        return done.ok
+        job, store = self._job, self._recorder.store
+        return await bundling.write(job.bundle, job.devices, store, self._journal, self._say)
 
     def _write_depfile(self) -> None:
         """The union over all passes. clang lists only what the host pass read."""

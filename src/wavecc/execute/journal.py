@@ -12,6 +12,12 @@ CACHE = "cache"
 HEADER = "precompiled header"
 PLAIN_CLANG = "plain clang"
 
+Meter = Callable[[str, int, int], None]  # a target, and how many of its units are done, of how many
+
+
+def no_meter(*_: object) -> None:
+    pass
+
 
 class Event(NamedTuple):
     source: str
@@ -34,6 +40,10 @@ class Journal(NamedTuple):
     listener: Callable[[Event], None]
     source: str
     target: str = ""
+    meter: Meter = no_meter
+
+    def advance(self, units_done: int, units: int) -> None:
+        self.meter(self.target, units_done, units)
 
     def about(self, target: str) -> "Journal":
         return self._replace(target=target)

@@ -25,7 +25,7 @@ from wavecc.frontend.cc1_flags import Role
 from wavecc.llvm.ir import Module
 from wavecc.llvm.places import Place
 from wavecc.own_warnings import OwnWarning
-from wavecc.passes import launches
+from wavecc.passes import launch_bounds, launches
 from wavecc.passes.launches import Inference, Launch, Survey
 from wavecc.targets.processors import MAX_THREADS
 
@@ -60,21 +60,28 @@ class LaunchCheck(NamedTuple):
 
     async def warnings(self, survey: Survey | None) -> list[OwnWarning]:
         """Call it when the host and the devices are done. `survey` saves work, if there is one."""
-        least = self._least_bound()
+        least = await self._least_bound()
         found = survey.launches if survey else await self._from_copy(least)
         if all((each.threads or 0) <= least for each in found):
             return []
-        codes = [each.code_object for each in self.job.devices]
-        targets = [each.front_end.target for each in self.job.devices]
-        bounds = await self._remembered(codes, f"bounds on {targets}", self._bounds)
-        suspects = [each for each in found if _is_over(each, bounds or {}, least)]
+        bounds = await self._known_bounds()
+        suspects = [each for each in found if _is_over(each, bounds, least)]
         if not survey and not all(each.place and each.kernel for each in suspects):
             # A flag that we do not know may write a file, which a second run would spoil.
             found = survey.launches if (survey := await self.survey(Role.UNKNOWN)) else found
         in_order = sorted(found, key=lambda each: each.place or ())
-        return list(dict.fromkeys(_overruns(in_order, bounds or {}, self.job.source)))
+        return list(dict.fromkeys(_overruns(in_order, bounds, self.job.source)))
 
-    def _least_bound(self) -> int:
+    async def _known_bounds(self) -> Bounds:
+        codes = [each.code_object for each in self.job.devices]
+        targets = [each.front_end.target for each in self.job.devices]
+        work = self._bounds_in_bitcode if self.job.is_relocatable else self._bounds
+        return await self._remembered(codes, f"bounds on {targets}", work) or {}
+
+    async def _least_bound(self) -> int:
+        if self.job.is_relocatable:
+            bounds = (await self._known_bounds()).values()
+            return min((bound for each in bounds for bound in each.values()), default=MAX_THREADS)
         codes = (files.read(device.code_object) for device in self.job.devices)
         numbers = (b"".join(each) for code in codes for each in _BOUND.findall(code))
         return min(map(int.from_bytes, numbers), default=MAX_THREADS)
@@ -109,6 +116,16 @@ class LaunchCheck(NamedTuple):
         if store:
             store.put(OTHERS, key, Entry(found))
         return found
+
+    def _bounds_in_bitcode(self) -> Bounds:
+        def read(module: Module) -> dict[str, int]:
+            return {each.name: launch_bounds.bound_of(each) for each in module.kernels()}
+
+        found = {
+            each.front_end.target: worker.on_module(self.libllvm, each.code_object, read)
+            for each in self.job.devices
+        }
+        return {target: each for target, each in found.items() if isinstance(each, dict)}
 
     def _bounds(self) -> Bounds:
         from wavecc.binary import kernels, region  # heavy, so a worker does this

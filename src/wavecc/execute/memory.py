@@ -26,6 +26,10 @@ def for_back_end(path: str) -> int:
     return _LLVM + factor * os.path.getsize(path)
 
 
+def for_merging(bytes_of_bitcode: int) -> int:
+    return _LLVM + _PER_BYTE_OF_TEXT * bytes_of_bitcode
+
+
 def available() -> int | None:
     """To us, on this machine and in any container. None if nothing tells."""
     return min((*_of_machine(), *_of_groups()), default=None)

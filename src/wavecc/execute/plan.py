@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.backend.job import BackEndJob
+from wavecc.binary.bundle import ALIGNMENT
 from wavecc.errors import Declined
 from wavecc.execute.header_cache import HeaderCache
 from wavecc.execute.slots import Parallelism
@@ -14,6 +15,9 @@ from wavecc.simulate.library import Library
 from wavecc.tuning.entries import TargetTuning
 
 COMPILE, LINKER = "compile", "linker"  # names of commands
+
+_FILES_AND_TARGETS = ("-targets=", "-input=", "-output=")
+_USUAL_BUNDLER_FLAGS = ("-type=o", f"-bundle-align={ALIGNMENT}")
 
 
 class Pass(NamedTuple):
@@ -31,8 +35,8 @@ class Device(NamedTuple):
     back_end: BackEndJob | Declined
     tuning: TargetTuning
     unbundlers: tuple[tuple[str, ...], ...]  # they take device code out of the archives to link
-    link: tuple[str, ...]
-    code_object: str
+    link: tuple[str, ...]  # empty under -fgpu-rdc, until the device link
+    code_object: str  # or bitcode, until then
     entry_id: str
 
     @property
@@ -46,6 +50,15 @@ class Bundle(NamedTuple):
     host_entry_id: str
     bundler: tuple[str, ...]  # clang's own tool, if it is asked for something that we cannot do
     variables: Mapping[str, str]  # for that tool
+
+    @staticmethod
+    def of(
+        path: str, bundler: tuple[str, ...], host_entry_id: str, variables: Mapping[str, str]
+    ) -> "Bundle":
+        flags = tuple(word for word in bundler[1:] if not word.startswith(_FILES_AND_TARGETS))
+        is_ours = flags == _USUAL_BUNDLER_FLAGS and host_entry_id.count("-") == 4
+        # The bundler stores the host's ID with a dash after it, for the empty target ID.
+        return Bundle(path, f"{host_entry_id}-", () if is_ours else bundler, variables)
 
 
 class Depfile(NamedTuple):
@@ -61,14 +74,32 @@ class HipCompile(NamedTuple):
     devices: tuple[Device, ...]
     bundle: Bundle
     host: Pass
-    placeholder: str | Declined  # stands in for the bundle, so that the host need not wait
+    # It stands in for the bundle, so that the host need not wait. Under -fgpu-rdc there is none,
+    # as the bundle holds the host's object.
+    placeholder: str | Declined | None
     output: str
     depfile: Depfile | None
     weakens_unit_id: bool  # other objects of this source have the same one
 
     @property
+    def is_relocatable(self) -> bool:
+        return self.placeholder is None
+
+    @property
     def infers_bounds(self) -> bool:
         return any(device.tuning.infers_bounds for device in self.devices)
+
+
+class DeviceLink(NamedTuple):
+    """What `-fgpu-rdc` does ahead of the host's link."""
+
+    devices: tuple[Device, ...]  # their `link` lacks its inputs
+    inputs: tuple[str, ...]  # all files that may hold device code
+    bundle: Bundle
+    unbundler: tuple[str, ...]  # takes the host's part out of an object
+    assembler: tuple[str, ...]
+    assembly: str
+    object: str  # of the bundle, for the host's link
 
 
 class Command(NamedTuple):
@@ -95,6 +126,7 @@ class Plan(NamedTuple):
     clang_diagnostics: str  # and of the command
     warnings: tuple[OwnWarning, ...]
     library: Library | None  # the simulator's, if the link needs it
+    device_link: DeviceLink | None
 
 
 class PlainClang(NamedTuple):

@@ -1,9 +1,11 @@
 """The commands of a plan's steps. Printing a plan and running it both get them from here."""
 
+from collections.abc import Sequence
+
 from wavecc import own_warnings
 from wavecc.backend.job import BackEndJob
 from wavecc.errors import Declined
-from wavecc.execute.plan import Device, HipCompile, Plan
+from wavecc.execute.plan import Bundle, Device, DeviceLink, HipCompile, Plan
 from wavecc.frontend import depfile
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
@@ -100,6 +102,8 @@ def listing(plan: Plan) -> str:
     lines = [line for each in plan.compiles for line in _compile_lines(plan, each)]
     if plan.library:
         lines += ["# the simulator's library, unless it is cached", quote(plan.library.argv)]
+    if plan.device_link:
+        lines += _device_link_lines(plan.device_link)
     for command in plan.commands:
         lines += [f"# {command.name} -> {command.output}", quote(command.argv)]
     return "".join(f"{one_line(line) if line[0] == '#' else line}\n" for line in lines)
@@ -117,15 +121,34 @@ def _compile_lines(plan: Plan, job: HipCompile) -> list[str]:
             lines.append(f"{label} back end by plain clang: {device.back_end.reason}")
         else:
             lines.append(f"{label} back end in libLLVM: {describe(device, device.back_end)}")
-        lines += [f"{label} link", *map(quote, device.unbundlers), quote(device.link)]
+        if device.link:
+            lines += [f"{label} link", *map(quote, device.unbundlers), quote(device.link)]
         lines += [f"{label} rewrite for the simulator"] * device.tuning.is_simulated
-    entries = " ".join(device.entry_id for device in job.devices)
-    lines.append(f"# {job.source}: bundle {entries}")
-    if job.bundle.bundler:
-        settings = [f"{name}={value}" for name, value in job.bundle.variables.items()]
-        lines.append(quote((*(["env", *settings] if settings else []), *job.bundle.bundler)))
-    lines += _front_end_lines(plan, f"# {job.source}, host:", job.host.header, host_job(plan, job))
+    bundling = _bundle_lines(f"# {job.source}:", job.bundle, job.devices)
+    host = _front_end_lines(plan, f"# {job.source}, host:", job.host.header, host_job(plan, job))
+    lines += [*host, *bundling] if job.is_relocatable else [*bundling, *host]
     return [*lines, f"# {job.source}: host object with the bundle -> {job.output}"]
+
+
+def _bundle_lines(label: str, bundle: Bundle, devices: Sequence[Device]) -> list[str]:
+    lines = [f"{label} bundle {' '.join(device.entry_id for device in devices)}"]
+    if bundle.bundler:
+        settings = [f"{name}={value}" for name, value in bundle.variables.items()]
+        lines.append(quote((*(["env", *settings] if settings else []), *bundle.bundler)))
+    return lines
+
+
+def _device_link_lines(link: DeviceLink) -> list[str]:
+    lines = []
+    for device in link.devices:
+        label = f"# device link, {device.front_end.target}:"
+        if isinstance(device.back_end, Declined):
+            lines.append(f"{label} the objects' bitcode by lld alone: {device.back_end.reason}")
+        else:
+            lines.append(f"{label} back end in libLLVM: {describe(device, device.back_end)}")
+        lines.append(quote(device.link))
+    lines += _bundle_lines("# device link:", link.bundle, link.devices)
+    return [*lines, "# device link: an object of the bundle", quote(link.assembler)]
 
 
 def _front_end_lines(plan: Plan, label: str, header: BaseHeader | Declined, job: Cc1) -> list[str]:

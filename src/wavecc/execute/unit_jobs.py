@@ -36,7 +36,7 @@ def divide(
     def work(module: Module) -> Parts | Declined:
         found = division.of_module(module, tuning, inferences, job.settings)
         parts = [_part(job, found, number, store) for number in range(len(found.units))]
-        if is_known and len(parts) == 1 and not parts[0].outcome:
+        if is_known and len(parts) == 1 and not parts[0].outcome and not found.is_rewritten:
             if isinstance(outcome := pipeline.compile_module(job, module), Declined):
                 return outcome
             parts = [parts[0]._replace(outcome=outcome)]
@@ -56,7 +56,8 @@ def keep(part: Part, outcome: Outcome, store: Store) -> None:
 def _part(whole: BackEndJob, found: division.Division, number: int, store: Store | None) -> Part:
     unit = found.units[number]
     job = whole._replace(unit=unit)
-    if unit.cut:
+    is_text = unit.cut or found.is_rewritten
+    if is_text:
         output = f"{whole.output}.{number}.o" if number else whole.output
         job = job._replace(bitcode=f"{output}.ll", output=output)
     key = ""
@@ -67,8 +68,8 @@ def _part(whole: BackEndJob, found: division.Division, number: int, store: Store
             for path, data in zip(_outputs(job), entry.blobs, strict=True):
                 files.write(path, data)
             return Part(job, key, Outcome.from_json(entry.fields), was_cached=True)
-    if unit.cut:
-        files.write(job.bitcode, found.text_of(unit.cut))
+    if is_text:
+        files.write(job.bitcode, found.text_of(unit))
     return Part(job, key)
 
 

@@ -83,11 +83,13 @@ class Listing:
             whole.update(repr([numbers[x] for x in variables if self._has_bytes(x)]).encode())
         return whole.hexdigest()
 
-    def extract(self, roots: Iterable[str]) -> bytes:
+    def extract(self, roots: Iterable[str], renames_types: bool = False) -> bytes:
         """A module of all that these symbols reach. Equal keys give modules that are alike."""
         numbers = self._numbered(roots)
         names = sorted(filter(self._texts.__contains__, numbers), key=_rank)
         renamed = {each: b"@.private.%d" % numbers[each] for each in numbers.keys() & self._private}
+        types = (x for x in names if renames_types and x[:1] == b"%" and not x[1:].isdigit())
+        renamed |= {each: b"%%type.%d" % numbers[each] for each in types}
 
         def text_of(name: bytes) -> bytes:
             if renamed.keys().isdisjoint(self._digested[name].names):

@@ -141,6 +141,10 @@ class Global(Value):
     def is_local(self) -> bool:
         return self.linkage in (Linkage.INTERNAL, Linkage.PRIVATE)
 
+    @property
+    def is_hidden(self) -> bool:
+        return bool(api.GetVisibility(self) == _HIDDEN)
+
     def relink(self, linkage: Linkage) -> None:
         """A local symbol that becomes external is hidden: only the code object's parts see it."""
         was_local = self.is_local

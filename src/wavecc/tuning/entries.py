@@ -79,6 +79,15 @@ class TargetTuning(NamedTuple):
     def needs_our_passes(self) -> bool:
         return self.infers_bounds or self.beyond_clang is not None
 
+    def before_link(self) -> "TargetTuning":
+        """Less what only the device link of `-fgpu-rdc` can do."""
+
+        def early(tuning: Tuning) -> Tuning:
+            return {name: value for name, value in tuning.items() if name != knobs.LDS}
+
+        entries = tuple(each._replace(tuning=early(each.tuning)) for each in self.entries)
+        return TargetTuning(early(self.flags), entries)
+
     def without_inference(self) -> "TargetTuning":
         kept = {k: v for k, v in self.flags.items() if (k, v) != (knobs.BOUND, knobs.AUTO)}
         return self._replace(flags=kept)

@@ -1,0 +1,17 @@
+"""Marking code that a `-fgpu-rdc` compile leaves for the link to optimise.
+
+Kernels with different thresholds need units of their own, and an object holds only one module.
+"""
+
+from wavecc.llvm.ir import Module
+
+_MARK = "wavecc-unoptimised"
+
+
+def run(module: Module) -> None:
+    for function in module.definitions():
+        function.set_attribute(_MARK, "true")
+
+
+def was_applied(module: Module) -> bool:
+    return any(function.attribute(_MARK) for function in module.definitions())
