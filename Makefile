@@ -4,16 +4,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 CLANG_FORMAT := .venv/clang-format/bin/clang-format
 CCACHE := .venv/ccache/bin/ccache
+BUILD_TOOLS := .venv/cmake-3.25/bin/cmake .venv/cmake/bin/cmake .venv/ninja/bin/ninja $(CCACHE)
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
-.PHONY: bench-editing test-lds fuzz lint toolchain bytecode
+.PHONY: bench-editing bench-linking test-lds fuzz lint toolchain bytecode
 .NOTPARALLEL:
 
 demo: toolchain
 	@$(BIN)/python examples/demo.py
 
-test: .venv/dev-installed bytecode
+test: .venv/dev-installed bytecode $(BUILD_TOOLS)
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
 
@@ -21,7 +22,8 @@ PROGRAMS ?= 1000
 test-lds: toolchain
 	$(BIN)/python tests/lds_trial.py $(PROGRAMS)
 
-bench: bench-compiling bench-editing bench-profiles bench-lds bench-binaries bench-simulating
+bench: bench-compiling bench-editing bench-linking bench-profiles bench-lds bench-binaries \
+	bench-simulating
 
 bench-compiling: toolchain $(CCACHE)
 	$(BIN)/python bench/compiling.py $(COMMANDS)
@@ -29,6 +31,9 @@ bench-compiling: toolchain $(CCACHE)
 bench-editing: toolchain $(CCACHE)
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/editing.py
+
+bench-linking: toolchain
+	$(BIN)/python bench/linking.py
 
 bench-profiles: toolchain
 	$(BIN)/wavetool setup --libraries
@@ -61,6 +66,18 @@ $(CLANG_FORMAT): | .venv/installed
 
 $(CCACHE): | .venv/installed
 	$(BIN)/python .ci/install_program.py ccache .venv/ccache
+
+.venv/cmake/bin/cmake: | .venv/installed
+	$(BIN)/python .ci/install_program.py 'cmake >=4' .venv/cmake
+
+# Debian 12's own, where there is one.
+.venv/cmake-3.25/bin/cmake: | .venv/installed
+	if cmake --version 2>/dev/null | grep -q 'version 3\.25\.'; \
+	then mkdir -p $(@D) && ln -s "$$(command -v cmake)" $@; \
+	else $(BIN)/python .ci/install_program.py 'cmake 3.25.*' .venv/cmake-3.25; fi
+
+.venv/ninja/bin/ninja: | .venv/installed
+	$(BIN)/python .ci/install_program.py ninja .venv/ninja
 
 toolchain: bytecode
 	@$(BIN)/wavetool doctor >/dev/null || $(BIN)/wavetool setup

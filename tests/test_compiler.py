@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from harness import HOME, KERNEL, PROGRAM, ROOT, RUNTIME
+from harness import HOME, KERNEL, PROGRAM, ROOT
 
 TARGET = "--offload-arch=gfx90a"
 TWO = ("--offload-arch=gfx90a:xnack+", "--offload-arch=gfx1100")
@@ -73,14 +73,6 @@ def test_the_sanitizer_reaches_the_device(work):
     work.run("wavecc", "--offload-arch=gfx90a:xnack+", "-fsanitize=address", "-c", "a.hip")
     (code,) = work.code_objects("a.o").values()
     assert any(symbol.name.startswith("__asan_report") for symbol in code.symbols)
-
-
-def test_relocatable_device_code_across_files(work):
-    work.write("f.hip", RUNTIME + "__device__ int f() { return 4; }\n")
-    work.write("main.hip", PROGRAM + "__device__ int f(); __global__ void k(int *x) { *x = f(); }")
-    work.run("wavecc", TARGET, "-fgpu-rdc", "-c", "f.hip", "main.hip")
-    work.run("wavecc", TARGET, "-fgpu-rdc", "f.o", "main.o")
-    assert "_Z1kPi" in work.code_objects("a.out")["gfx90a"].kernels
 
 
 def test_passthrough(work):

@@ -114,7 +114,7 @@ def test_cures_start_from_the_real_processor(work):
 def test_relocatable_code_linked_for_a_target_that_it_lacks(work):
     work.write("a.hip", KERNEL)
     work.run("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", "-fPIC", "-c", "a.hip")
-    work.run("wavecc", "--offload-arch=gfx942", "-fgpu-rdc", "-shared", "a.o")
+    work.run("wavecc", "--offload-arch=gfx942", "-fgpu-rdc", "-shared", "a.o", WAVECC_PASSTHROUGH=1)
     found = verdict(work, (work / "a.out").read_bytes(), "gfx942", 1)
     assert "it is empty" in found["objections"]["gfx942"]
     assert found["cures"][0] == "compile all of its sources with --offload-arch=gfx942"

@@ -36,14 +36,6 @@ def test_targets_come_from_flags_then_the_variable_then_the_gpus():
     assert targets("a.hip --offload-arch=native,gfx942", **everywhere) == ["gfx1100", "gfx942"]
 
 
-def test_flags_in_hipccs_variables_are_not_dropped_in_silence():
-    compiling = parse("-c a.hip --offload-arch=gfx90a", HIPCC_COMPILE_FLAGS_APPEND="-DA")
-    linking = parse("a.o", HIPCC_LINK_FLAGS_APPEND="-lm")
-    assert compiling.warnings[0].startswith("HIPCC_COMPILE_FLAGS_APPEND is not read")
-    assert linking.warnings[0].startswith("HIPCC_LINK_FLAGS_APPEND is not read")
-    assert parse("a.o", faces.WAVECXX, HIPCC_LINK_FLAGS_APPEND="-lm").warnings == ()
-
-
 def test_targets_can_be_dropped():
     assert targets("a.hip --offload-arch=gfx908,gfx90a --no-offload-arch=GFX908") == ["gfx90a"]
     assert targets("a.hip --offload-arch=gfx908 --no-offload-arch=all --offload-arch=gfx942") == [

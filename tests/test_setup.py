@@ -37,6 +37,11 @@ def test_repeating_adding_libraries_and_repairing(work, channel):
     assert "is complete" in finish(setup(work, "no-channel-is-needed")).stdout
     assert "Downloading" not in finish(setup(work, channel, "--libraries")).stderr
     assert (sdk / "include/rocprim/a.hpp").exists()
+    # As in a toolchain that an earlier wavecc installed.
+    package = sdk / "lib/cmake/hip/hip-config.cmake"
+    package.write_text(package.read_text().swapcase())
+    finish(setup(work, "no-channel-is-needed"))
+    assert "GPU_TARGETS" in package.read_text()
     lld.unlink()
     finish(setup(work, channel))
     assert lld.exists()

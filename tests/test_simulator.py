@@ -125,7 +125,7 @@ def test_an_unknown_runtime_call_is_refused_by_name(work):
     assert "if a hip* function is undefined here, the simulator cannot run it" in said
 
 
-@pytest.mark.parametrize("flag", ["-fgpu-rdc", "-mcode-object-version=4", "--cuda-device-only"])
+@pytest.mark.parametrize("flag", ["-mcode-object-version=4", "--cuda-device-only"])
 def test_flags_that_it_cannot_honour(work, flag):
     work.write("a.hip", KERNEL)
     assert "simulat" in work.run(*SIMULATE, flag, "-c", "a.hip", status=1).stderr

@@ -160,7 +160,7 @@ def test_plain_clang_gets_what_can_be_translated(work):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("--gpu-inline-profile=legacy -fgpu-rdc", "wavecc leaves -fgpu-rdc to plain clang"),
+        ("--gpu-inline-profile=legacy -S", "wavecc leaves -S to plain clang"),
         ("--gpu-threshold=inline-alloca-cutoff=8 -fprofile-generate", "does not handle -fprofile"),
         ("--gpu-inline-threshold=0 --offload-new-driver", "leaves --offload-new-driver to"),
         ("-Xarch_gfx90a --gpu-unroll-threshold=1 -save-temps", "differs between targets"),
@@ -185,12 +185,6 @@ def test_llvms_warnings_obey_the_flags_under_a_policy_too(work):
     work.write("a.hip", RUNTIME + "__global__ void __launch_bounds__(256, 16) greedy() {}")
     assert "error: failed to meet occupancy" in work.compile("a.hip", *TUNED, "-Werror", status=1)
     assert work.compile("a.hip", *TUNED, "-Werror", "-Wno-pass-failed") == ""
-
-
-def test_a_threshold_reaches_the_device_link(work):
-    argv = ("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", "--gpu-inline-threshold=0")
-    work.run(*argv, "-shared", "-fPIC", VECTORS, "-o", "out.o")
-    assert work.callers() == {"forward", "backward"}
 
 
 def doubling(levels):

@@ -48,6 +48,9 @@ def _command(request: Request, toolchain: Toolchain, waves: Mapping[str, int]) -
     # These come last, so that the user's own folders are searched first.
     late = [*_include_flags(request, toolchain.sdk), *_link_flags(request, toolchain.sdk)]
     late += _openmp_flags(request, toolchain)
+    wants_builtins = request.face.is_hipcc and request.links and not request.has(Kind.NO_RUNTIME)
+    if wants_builtins and (builtins := toolchain.llvm.builtins):
+        late += ("-Xlinker", builtins)
     return (
         toolchain.llvm.clang,
         "--driver-mode=g++",
@@ -65,8 +68,8 @@ def _unreported(flags: list[str]) -> list[str]:
 
 def _user_words(request: Request) -> Iterator[str]:
     dropped = {Kind.JOBS, Kind.SDK_PATH, Kind.VERBOSE, Kind.DRY_RUN, Kind.LANGUAGE}
-    dropped.add(Kind.SIMULATE)
-    if request.targets or request.links_hip or request.face.always_links_hip:
+    dropped |= {Kind.SIMULATE, *([Kind.OF_HIPCC] * request.face.is_hipcc)}
+    if request.targets or request.links_hip or request.face.is_hipcc:
         dropped |= {*options.TARGET_KINDS}  # else they may be CUDA's or OpenMP's
     if not any(each.is_cuda for each in request.inputs):
         dropped |= {*options.TUNING_KINDS}
@@ -79,6 +82,8 @@ def _user_words(request: Request) -> Iterator[str]:
         if wanted != language:
             language = wanted
             yield from ("-x", language)
+        if each.kind is Kind.FOR_HOST and request.targets:
+            yield "-Xarch_host"
         if each.kind not in dropped and each.words[0] not in own_warnings.FLAGS:
             yield from each.words
 

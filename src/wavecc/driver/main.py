@@ -1,14 +1,13 @@
 """The executables `wavecc` and `wavec++`."""
 
-import contextlib
 import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NoReturn
 
-from wavecc import __version__, own_warnings
-from wavecc.driver import faces, link_inputs, link_size, options, planner, request
+from wavecc import own_warnings
+from wavecc.driver import answers, faces, link_inputs, link_size, piped_inputs, planner, request
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
@@ -17,7 +16,7 @@ from wavecc.execute import executor, files, process, steps, supervisor
 from wavecc.execute.journal import Event
 from wavecc.execute.plan import Plan
 from wavecc.passes.decision import SETTINGS
-from wavecc.toolchain import discovery, llvm_install, sdk
+from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
 
 
@@ -42,11 +41,18 @@ def main(face: Face, argv: Sequence[str], environ: Mapping[str, str]) -> int:
 
 def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
     if asked.has(Kind.HELP, Kind.HELP_HIDDEN):
-        _print_help(asked, environ)
+        answers.print_help(asked, environ)
+        return True
+    if asked.face.is_hipcc and not asked.arguments:
+        print("No arguments were given; 'wavecc --help' lists the options.")
+        return True
+    if asked.face.is_hipcc and asked.has(Kind.HIPCC_QUESTION):
+        answers.print_for_hipcc(asked, environ)
         return True
     if asked.has(Kind.VERSION):
-        _print_versions(asked, environ)
-    return _build(asked, discovery.discover({**environ, **asked.sdk_paths}), environ)
+        answers.print_versions(asked, environ)
+    toolchain = discovery.discover({**environ, **asked.sdk_paths})
+    return _build(piped_inputs.spooled(asked), toolchain, environ)
 
 
 def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> bool:
@@ -73,6 +79,7 @@ def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> 
             warn(own_warnings.judge(link_size.warnings(argv), asked.flags))
 
     with files.scratch_folder(environ) as scratch:
+        answers.print_verbosely(asked, toolchain, scratch)
         plan = planner.plan(asked, toolchain, environ, scratch)
         warn(own_warnings.judge(plan.warnings, asked.flags))
         if isinstance(plan, Plan):
@@ -94,34 +101,3 @@ def _note_idle_entries(asked: Request, listen: Callable[[Event], None]) -> None:
     for entry in asked.tuning.idle:
         cause = f"'{entry.match}' matches no kernel, as no target matches '{entry.target}'"
         listen(Event("", "", SETTINGS, f"{entry.place}: {cause}"))
-
-
-def _print_versions(asked: Request, environ: Mapping[str, str]) -> None:
-    """clang adds its own lines afterwards. Like hipcc, `wavecc` names HIP first."""
-    found, _ = sdk.find({**environ, **asked.sdk_paths})
-    if found and asked.face is faces.WAVECC:
-        print(f"HIP version: {sdk.dotted(found.version)}")
-    print(f"wavecc version {__version__}", flush=True)
-
-
-def _print_help(asked: Request, environ: Mapping[str, str]) -> None:
-    with_hidden = asked.has(Kind.HELP_HIDDEN)
-    print(_help(asked.face, with_hidden), flush=True)
-    with contextlib.suppress(WaveccError):  # with no toolchain, there is only ours
-        if with_hidden:
-            process.run((llvm_install.find(environ).clang, "--help-hidden"), {})
-
-
-def _help(face: Face, with_hidden: bool) -> str:
-    return "\n".join(
-        [
-            f"usage: {face.program} [options] file...",
-            "",
-            f"Compiles and links HIP code with the conventions of {face.imitates}.",
-            "",
-            *options.help_lines(with_hidden),
-            "",
-            "Every other option means what it means to clang.",
-            "'wavetool setup' installs a toolchain, and 'wavetool doctor' checks it.",
-        ]
-    )

@@ -30,6 +30,7 @@ class Kind(Enum):
     HOST_ONLY = auto()
     RELOCATABLE = auto()
     HOST_LTO = auto()
+    FOR_HOST = auto()  # it means nothing on a GPU, but clang would pass it on or reject it
     DEPFILE = auto()
     NARROWED = auto()
     SIMULATE = auto()
@@ -44,6 +45,8 @@ class Kind(Enum):
     VERBOSE = auto()
     DRY_RUN = auto()
     VERSION = auto()
+    OF_HIPCC = auto()
+    HIPCC_QUESTION = auto()
     HELP = auto()
     HELP_HIDDEN = auto()
 
@@ -154,6 +157,8 @@ OPTIONS = (
         -fproc-stat-report* -fdriver-only -time -ccc-print-* -print-* --print-* -dumpversion
         -dumpmachine --""",
     ),
+    Option(Kind.OF_HIPCC, "--hipcc* -use-staticlib -use-sharedlib"),
+    Option(Kind.HIPCC_QUESTION, "--short-version --cxxflags --ldflags"),
     Option(Kind.HOST_ONLY, "--cuda-host-only --offload-host-only"),
     Option(Kind.RELOCATABLE, "-fgpu-rdc -fcuda-rdc -fno-gpu-rdc -fno-cuda-rdc"),
     Option(Kind.HOST_LTO, "-flto -flto=* -fno-lto"),
@@ -161,6 +166,12 @@ OPTIONS = (
         Kind.DEPFILE,
         """-MD -MMD -MP -MF+ -MQ+ -MT+ -Wp,-MD,* -Wp,-MMD,* --write-dependencies
         --write-user-dependencies""",
+    ),
+    Option(
+        Kind.FOR_HOST,
+        """-fcf-protection* -fzero-call-used-regs=* -fpatchable-function-entry=* -ftls-model=*
+        -fveclib=* -mcmodel=* -mfpmath=* -mfunction-return=* -mindirect-branch-cs-prefix
+        -mno-red-zone -mspeculative-load-hardening -mstackrealign -mtls-dialect=*""",
     ),
     Option(Kind.HIP_LINK, "--hip-link"),
     Option(Kind.NO_RUNTIME, "-no-hip-rt -nostdlib -r -static -static-pie --emit-static-lib"),

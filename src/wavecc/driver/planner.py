@@ -39,7 +39,7 @@ from wavecc.execute.plan import (
     Plan,
 )
 from wavecc.execute.slots import Parallelism
-from wavecc.frontend import base_header
+from wavecc.frontend import base_header, line_markers
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.own_warnings import OwnWarning
@@ -69,7 +69,8 @@ def plan(
         output = None if request.has(Kind.DRY_RUN) else request.output
         argv = (command[0], *shown, *clang_command.tuned(command, request)[1:])
         root = files.temporary_root(environ)
-        return PlainClang(argv, variables, why.reason, output, root, warnings, library, cache)
+        rest = (warnings, library, cache, _epilogue(request))
+        return PlainClang(argv, variables, why.reason, output, root, *rest)
 
     if declined := _for_clang_alone(request):
         return plain(declined)
@@ -129,8 +130,15 @@ def _simulator_library(request: Request, toolchain: Toolchain, scratch: str) -> 
         raise WaveccError(f"the simulator cannot run {version.words[0]}; use 5 or 6")
     if not request.links or "-r" in request.flags or "--emit-static-lib" in request.flags:
         return None
-    discovery.require_headers(sdk := toolchain.sdk)
-    return sdk and simulator.of(toolchain.llvm.clang, sdk, f"{scratch}/simulator.o")
+    sdk = discovery.require_headers(toolchain.sdk)
+    return simulator.of(toolchain.llvm.clang, sdk, f"{scratch}/simulator.o")
+
+
+def _epilogue(request: Request) -> bytes:
+    """ccache knows only what -E shows it, and must not outlive a change of a settings file."""
+    paths = request.tuning.files if "-E" in request.flags else ()
+    digests = {line_markers.quoted(each): store.digest_of(files.read(each)) for each in paths}
+    return os.fsencode("".join(f"# 1 {name}\n/* {each} */\n" for name, each in digests.items()))
 
 
 def _lost_inferences(request: Request, compiles: Sequence[HipCompile]) -> Iterator[OwnWarning]:

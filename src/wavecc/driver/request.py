@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc import own_warnings
-from wavecc.driver import options, response_files, target_choice, tuning_choice
+from wavecc.driver import hipcc, options, response_files, target_choice, tuning_choice
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Argument, Kind
 from wavecc.errors import WaveccError
@@ -42,6 +42,7 @@ class Request(NamedTuple):
     jobs: int | None = None  # unless that is left to us
     passthrough: bool = False
     tuning: tuning_choice.Choice = tuning_choice.Choice()
+    verbosity: int = 0  # hipcc's
 
     def has(self, *kinds: Kind) -> bool:
         return self.last(*kinds) is not None
@@ -78,7 +79,7 @@ class Request(NamedTuple):
     @property
     def links_hip(self) -> bool:
         asked = self.has(Kind.HIP_LINK, Kind.SIMULATE)
-        wanted = self.face.always_links_hip or self.compiles_hip or asked
+        wanted = self.face.is_hipcc or self.compiles_hip or asked
         return self.links and wanted
 
     @property
@@ -104,13 +105,28 @@ def parse(
     gpus: Callable[[], list[str]] = local_gpus.processor_names,
 ) -> Request:
     arguments = tuple(options.scan(response_files.expand(argv)))
-    request = Request(face, arguments, tuple(_inputs(face, arguments)))
+    request = (_as_hipcc if face.is_hipcc else _request)(face, arguments, environ)
     _check_output(request)
     request = request._replace(jobs=_jobs(request, environ), passthrough=_passthrough(environ))
-    request = request._replace(warnings=_unread_variables(request, environ))
     if request.compiles_hip or (request.links_hip and request.is_relocatable):
         request = _with_targets(request, environ, gpus)
     return _with_tuning(request)
+
+
+def _request(face: Face, arguments: Sequence[Argument], environ: Mapping[str, str]) -> Request:
+    return Request(face, tuple(arguments), tuple(_inputs(face, arguments, environ)))
+
+
+def _as_hipcc(face: Face, arguments: Sequence[Argument], environ: Mapping[str, str]) -> Request:
+    typed = _request(face, [*hipcc.translated(arguments)], environ)
+    compiles = any(each.language != "none" or each.is_hip for each in typed.inputs)
+    names = [hipcc.COMPILE_FLAGS] * compiles + [hipcc.LINK_FLAGS] * typed.links
+    added = (each for name in names for each in hipcc.appended(name, environ))
+    request = _request(face, [*hipcc.translated((*arguments, *added))], environ)
+    return request._replace(
+        warnings=tuple(own_warnings.judge(hipcc.check(request.arguments, environ), request.flags)),
+        verbosity=hipcc.verbosity(request.arguments, environ),
+    )
 
 
 def _with_tuning(request: Request) -> Request:
@@ -138,31 +154,25 @@ def _with_targets(
     return request._replace(targets=targets, warnings=request.warnings + shown)
 
 
-def _unread_variables(request: Request, environ: Mapping[str, str]) -> tuple[str, ...]:
-    advice = "is not read; put its flags on the command line"
-    found = (
-        own_warnings.OwnWarning(own_warnings.UNREAD_VARIABLE, f"{name} {advice}")
-        for name in request.face.unread_variables
-        if request.inputs and environ.get(name, "").strip()
-    )
-    return tuple(own_warnings.judge(found, request.flags))
-
-
 def _target_list(argument: Argument) -> target_choice.TargetList:
     origin = f"{argument.words[0].partition('=')[0]} {argument.origin}"
     adds, has_products = argument.kind is not Kind.NO_TARGET, argument.kind is Kind.PRODUCT
     return target_choice.TargetList(argument.value, origin, adds, has_products)
 
 
-def _inputs(face: Face, arguments: Sequence[Argument]) -> Iterator[Input]:
-    stated = "none"
+def _inputs(
+    face: Face, arguments: Sequence[Argument], environ: Mapping[str, str]
+) -> Iterator[Input]:
+    stated, has_openmp_targets = "none", False
     for each in arguments:
+        has_openmp_targets |= each.words[0].startswith("-fopenmp-targets=")
         if each.kind is Kind.LANGUAGE:
             stated = each.value
-        elif each.kind is Kind.INPUT and stated != "none":
+        elif each.kind is Kind.INPUT and (stated != "none" or not face.is_hipcc):
             yield Input(each.value, stated)
         elif each.kind is Kind.INPUT:
-            yield Input(each.value, face.languages.get(os.path.splitext(each.value)[1], "none"))
+            suffix = os.path.splitext(each.value)[1]
+            yield Input(each.value, hipcc.language_of(suffix, has_openmp_targets, environ))
 
 
 def _check_output(request: Request) -> None:

@@ -24,9 +24,9 @@ class Word(NamedTuple):
     origin: str  # for messages
 
 
-def expand(argv: Iterable[str]) -> list[Word]:
+def expand(argv: Iterable[str], origin: str = COMMAND_LINE) -> list[Word]:
     words = []
-    for word in _expand(argv, COMMAND_LINE, ()):
+    for word in _expand(argv, origin, ()):
         words.append(word)
         if len(words) > MAX_WORDS:
             raise WaveccError(f"the response files hold more than {MAX_WORDS} arguments")

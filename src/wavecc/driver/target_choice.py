@@ -24,7 +24,9 @@ class Choice(NamedTuple):
 
 
 def from_variable(name: str | None, environ: Mapping[str, str]) -> list[TargetList]:
-    return [TargetList(environ[name], name)] if name and environ.get(name, "").strip() else []
+    # It is often set from rocm_agent_enumerator, which lists the CPU so.
+    words = [each for each in target_id.split_list(environ.get(name or "", "")) if each != "gfx000"]
+    return [TargetList(",".join(words), name)] if name and words else []
 
 
 def choose(

@@ -78,6 +78,8 @@ def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
         raise
     if not any(name.endswith(".sh") for name in os.listdir(folder)):  # clang's crash reproducer
         files.remove_tree(folder)
+    if done.ok and plan.epilogue:
+        files.append(plan.output or "-", plan.epilogue)
     if done.status < 0 and done.status != -signal.SIGPIPE:
         say(Notice("error", f"clang failed ({done.describe()})"))
     return done.ok

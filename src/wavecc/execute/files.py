@@ -19,6 +19,11 @@ def write(path: str, data: bytes) -> None:
         file.write(data)
 
 
+def append(path: str, data: bytes) -> None:
+    with open(sys.stdout.fileno() if path == "-" else path, "ab", closefd=path != "-") as file:
+        file.write(data)
+
+
 def new_folder(parent: str, prefix: str) -> str:
     """A private folder with a fresh name. (`tempfile` is slow to import.)"""
     path = os.path.abspath(os.path.join(parent, prefix + os.urandom(6).hex()))

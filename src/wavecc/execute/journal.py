@@ -30,7 +30,7 @@ class Event(NamedTuple):
         subject = ", ".join(filter(None, (self.source, self.target)))
         parts = filter(None, (program, subject, self.step, self.outcome))
         line = steps.one_line(": ".join(parts)) + "\n"
-        return line + (steps.quote(self.argv) + "\n" if self.argv else "")
+        return line + (steps.quote_sparingly(self.argv) + "\n" if self.argv else "")
 
 
 class Journal(NamedTuple):
@@ -48,8 +48,8 @@ class Journal(NamedTuple):
     def about(self, target: str) -> "Journal":
         return self._replace(target=target)
 
-    def note(self, step: str, outcome: str) -> None:
-        self.listener(Event(self.source, self.target, step, outcome))
+    def note(self, step: str, outcome: str, argv: tuple[str, ...] = ()) -> None:
+        self.listener(Event(self.source, self.target, step, outcome, argv))
 
     def finished(self, step: str, done: Exit, argv: Sequence[str] = ()) -> None:
         verdict = "done" if done.ok else f"failed ({done.describe()})"

@@ -140,3 +140,4 @@ class PlainClang(NamedTuple):
     warnings: tuple[OwnWarning, ...]
     library: Library | None
     cache: HeaderCache | Declined
+    epilogue: bytes  # goes after its output

@@ -54,7 +54,7 @@ class Recorder:
         results = Results(cache.store, cache.inspector, {**key, "step": [step]})
         found = results.find()
         if isinstance(found, Entry):
-            self.note(journal, name, "hit", "hit")
+            self.note(journal, name, "hit", "hit", job.argv)  # CMake reads the target from it
         else:
             before = self._history.keys.get(name, key)
             self.is_edited |= bool(found) or before[history.SOURCE] != key[history.SOURCE]
@@ -65,9 +65,16 @@ class Recorder:
             self, journal, name, job, results, found if isinstance(found, Entry) else None
         )
 
-    def note(self, journal: Journal, name: str, verdict: str, counted_as: str = "") -> None:
+    def note(
+        self,
+        journal: Journal,
+        name: str,
+        verdict: str,
+        counted_as: str = "",
+        argv: tuple[str, ...] = (),
+    ) -> None:
         if self._history is not None and isinstance(self.cache, HeaderCache):
-            journal.note(CACHE + name.removeprefix(journal.target), verdict)
+            journal.note(CACHE + name.removeprefix(journal.target), verdict, argv)
             earlier = self._history.verdicts.get(name)
             self._history.verdicts[name] = f"{earlier}; {verdict}" if earlier else verdict
             self.cache.store.counts.update([f"passes {counted_as}"] if counted_as else [])

@@ -1,5 +1,6 @@
 """The commands of a plan's steps. Printing a plan and running it both get them from here."""
 
+import re
 from collections.abc import Sequence
 
 from wavecc import own_warnings
@@ -13,6 +14,7 @@ from wavecc.frontend.cc1_flags import Role
 from wavecc.tuning import knobs
 
 _NO_INLINING = ("-fno-inline", "-fno-inline-functions")
+_PLAIN_WORD = re.compile(r"[-\w=+,./:@%]+")
 _BUNDLE = "-fcuda-include-gpubinary"
 
 
@@ -84,6 +86,12 @@ def quote(argv: tuple[str, ...]) -> str:
     """A command as `clang -###` prints it, which a shell can run."""
     special = str.maketrans({c: f"\\{c}" for c in '"\\$`'})
     return "".join(f' "{word.translate(special)}"' for word in argv)
+
+
+def quote_sparingly(argv: tuple[str, ...]) -> str:
+    """As `clang -v` prints a command. CMake looks for ` -target-cpu NAME ` in it."""
+    words = (f" {each}" if _PLAIN_WORD.fullmatch(each) else quote((each,)) for each in argv[1:])
+    return quote(argv[:1]) + "".join(words)
 
 
 def one_line(text: str) -> str:

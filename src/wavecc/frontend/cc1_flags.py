@@ -58,6 +58,9 @@ _TABLE = {
         -mrelocation-model: -pic-level: -pic-is-pie -fhalf-no-semantic-interposition -fno-plt
         -mframe-pointer=* -mconstructor-aliases -funwind-tables=* -faddrsig -fdwarf2-cfi-asm -Qn
         -stack-protector: -stack-protector-buffer-size: -fstack-clash-protection -fcf-protection=*
+        -fzero-call-used-regs=* -fpatchable-function-entry=* -ftls-model=* -enable-tlsdesc
+        -mcmodel=* -mlarge-data-threshold=* -mfpmath: -mfunction-return=*
+        -mindirect-branch-cs-prefix -disable-red-zone -mspeculative-load-hardening -mstackrealign
         -ftrivial-auto-var-init=* -fstrict-flex-arrays=* -fextend-variable-liveness=*
         -fvisibility=* -fvisibility-inlines-hidden -fapply-global-visibility-to-externs
         -fcxx-exceptions -fexceptions -fno-rtti -fno-threadsafe-statics -fno-autolink

@@ -1,5 +1,6 @@
 """The toolchain of one command: an LLVM, an SDK and the device libraries."""
 
+import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ def discover(settings: Mapping[str, str]) -> Toolchain:
     """`settings` holds the environment, and the path flags of the command line by name."""
     llvm = llvm_install.find(settings)
     found, _ = sdk.find(settings)
+    runtime = f"{folders.typed_path(settings.get('HIP_LIB_PATH', ''))}/libamdhip64.so"
+    if found and settings.get("HIP_LIB_PATH") and os.path.isfile(runtime):
+        found = found._replace(runtime=runtime)
     return Toolchain(llvm, found, device_libs(settings, llvm, found))
 
 
@@ -31,9 +35,10 @@ def device_libs(
     return sdk.find_device_libs(settings, [*named, *owners, folders.home(settings).sdk])
 
 
-def require_headers(found: sdk.Sdk | None) -> None:
+def require_headers(found: sdk.Sdk | None) -> sdk.Sdk:
     if found is None:
         raise WaveccError("cannot find the HIP headers", _NO_SDK_CURE)
+    return found
 
 
 def require_device_libs(folder: str | None) -> None:

@@ -26,6 +26,15 @@ class Llvm(NamedTuple):
         """GNU ld needs it to link with -flto. conda's LLVM has none."""
         return any(os.path.isfile(f"{self.root}/{each}/LLVMgold.so") for each in LIBRARY_FOLDERS)
 
+    @property
+    def builtins(self) -> str | None:
+        """compiler-rt's. An old libgcc lacks its conversions of half and bfloat16."""
+        names = (
+            "linux/libclang_rt.builtins-x86_64.a",
+            "x86_64-unknown-linux-gnu/libclang_rt.builtins.a",
+        )
+        return _first_file(*(f"{self.root}/lib/clang/{MAJOR}/lib/{each}" for each in names))
+
     def tool(self, name: str) -> str | None:
         return _program(self.root, name)
 

@@ -11,7 +11,7 @@ from wavecc.errors import WaveccError
 from wavecc.toolchain import manifest
 from wavecc.toolchain.folders import Home
 from wavecc.toolchain.llvm_install import MAJOR
-from wavecc.toolchain.setup import conda, device_libs, headers, runtime, selection
+from wavecc.toolchain.setup import cmake_packages, conda, device_libs, headers, runtime, selection
 
 _CONDA_HIP_VERSIONS = ">=6.3,<7"
 
@@ -30,7 +30,8 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> bool:
         shutil.rmtree(staged.root, ignore_errors=True)
         present = manifest.load(home)
         intact = present if present and not present.damaged_file(home) else None
-        if intact and (intact.libraries or not wishes.libraries):
+        is_complete = intact and (intact.libraries or not wishes.libraries)
+        if is_complete and cmake_packages.are_in(home.sdk):
             return False
         os.makedirs(staged.toolchain)
         channels = conda.Channels(wishes.channels, downloads)
@@ -46,8 +47,9 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> bool:
                     dirs_exist_ok=True,
                 )
             packages = intact.packages if intact else _install_base(staged, home, fetcher)
-            if libraries:
+            if libraries and not (intact and intact.libraries):
                 packages = packages | _install_libraries(staged, fetcher)
+            cmake_packages.copy_into(staged.sdk)
             manifest.write(staged, packages, libraries)
             if os.path.lexists(home.toolchain):
                 os.rename(home.toolchain, f"{staged.root}/replaced")

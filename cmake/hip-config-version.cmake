@@ -1,0 +1,7 @@
+include("${CMAKE_CURRENT_LIST_DIR}/locate.cmake")
+if(_wavecc_hip)
+  include("${_wavecc_hip}/hip-config-version.cmake")
+else()
+  set(PACKAGE_VERSION "only for wavec++")
+  set(PACKAGE_VERSION_UNSUITABLE TRUE)
+endif()

@@ -1,0 +1,54 @@
+"""The program behind the shim `hipconfig`, which builds ask about the SDK."""
+
+import argparse
+import os
+import shlex
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import NoReturn
+
+from wavecc.driver import answers
+from wavecc.errors import WaveccError, render
+from wavecc.execute import process
+from wavecc.toolchain import discovery, llvm_install, sdk
+from wavecc.toolchain.sdk import Sdk
+
+_PROGRAM = "hipconfig"
+_Answer = Callable[[Sdk, Mapping[str, str]], str]
+_QUESTIONS: dict[tuple[str, ...], tuple[str, _Answer]] = {
+    ("--version", "-v"): ("HIP version", lambda found, _: sdk.dotted(found.version)),
+    ("--path", "-p"): ("HIP_PATH", lambda found, _: found.root),
+    ("--rocmpath", "-R"): ("ROCM_PATH", lambda found, _: found.root),
+    ("--compiler", "-c"): ("HIP_COMPILER", lambda *_: "clang"),
+    ("--platform", "-P"): ("HIP_PLATFORM", lambda *_: "amd"),
+    ("--runtime", "-r"): ("HIP_RUNTIME", lambda *_: "rocclr"),
+    ("--cpp_config", "-C"): ("CPP_CONFIG", lambda found, _: shlex.join(answers.host_flags(found))),
+    ("--hipclangpath", "-l"): (
+        "HIP_CLANG_PATH",
+        lambda _, environ: os.path.dirname(llvm_install.find(environ).clang),
+    ),
+}
+
+
+def main() -> NoReturn:
+    try:
+        sys.stdout.buffer.write(os.fsencode(_answer(sys.argv[1:], os.environ)))
+    except (WaveccError, OSError) as error:
+        process.show(render(_PROGRAM, error))
+        sys.exit(1)
+    sys.exit(0)
+
+
+def _answer(argv: Sequence[str], environ: Mapping[str, str]) -> str:
+    parser = argparse.ArgumentParser(_PROGRAM, description="Describes the SDK that wavecc uses.")
+    for flags, (label, _) in _QUESTIONS.items():
+        parser.add_argument(*flags, dest="asked", action="append_const", const=flags, help=label)
+    parser.add_argument("--full", "-f", "--check", action="store_true", help="all of these")
+    parser.add_argument("--newline", "-n", action="store_true", help="end with a newline")
+    arguments = parser.parse_args(argv)
+    found = discovery.require_headers(sdk.find(environ)[0])
+    if arguments.full or not arguments.asked:
+        return "".join(f"{label}: {ask(found, environ)}\n" for label, ask in _QUESTIONS.values())
+    # Builds use an answer as it comes, so there is no newline.
+    text = " ".join(_QUESTIONS[each][1](found, environ) for each in arguments.asked)
+    return text + "\n" * bool(arguments.newline)

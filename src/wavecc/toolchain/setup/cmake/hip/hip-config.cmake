@@ -1,0 +1,24 @@
+# find_package(hip). A C++ target that links hip::device is compiled as HIP, for GPU_TARGETS.
+
+include("${CMAKE_CURRENT_LIST_DIR}/hip-sdk.cmake")
+
+foreach(_name hip HIP)
+  set(${_name}_INCLUDE_DIR "${_wavecc_sdk}/include")
+  set(${_name}_INCLUDE_DIRS "${_wavecc_sdk}/include")
+  set(${_name}_LIB_INSTALL_DIR "${_wavecc_sdk}/lib")
+  set(${_name}_LIBRARIES hip::host hip::device)
+  set(${_name}_LIBRARY hip::host hip::device)
+endforeach()
+set(HIP_PACKAGE_PREFIX_DIR "${_wavecc_sdk}")
+if(NOT DEFINED GPU_TARGETS AND DEFINED AMDGPU_TARGETS)
+  set(GPU_TARGETS "${AMDGPU_TARGETS}")
+endif()
+
+if(NOT TARGET hip::device)
+  _wavecc_add_hip_targets(hip)
+  list(TRANSFORM GPU_TARGETS PREPEND --offload-arch= OUTPUT_VARIABLE _targets)
+  set_property(TARGET hip::device PROPERTY INTERFACE_COMPILE_OPTIONS
+    "$<$<COMPILE_LANGUAGE:CXX>:SHELL:-x hip>" "$<$<COMPILE_LANGUAGE:CXX>:${_targets}>")
+  set_property(TARGET hip::device PROPERTY INTERFACE_LINK_OPTIONS
+    "$<$<LINK_LANGUAGE:CXX>:--hip-link>" "$<$<LINK_LANGUAGE:CXX>:${_targets}>")
+endif()

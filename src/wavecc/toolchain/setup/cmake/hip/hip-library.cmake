@@ -1,0 +1,16 @@
+# A library of headers that `wavetool setup --libraries` adds. Each of its targets links `needs`.
+macro(_wavecc_add_library package folder needs)
+  if(NOT IS_DIRECTORY "${_wavecc_sdk}/include/${folder}")
+    set(${package}_FOUND FALSE)
+    set(${package}_NOT_FOUND_MESSAGE "run 'wavetool setup --libraries'")
+  endif()
+  set(${package}_INCLUDE_DIRS "${_wavecc_sdk}/include")
+  foreach(_target ${ARGN})
+    if(NOT TARGET ${_target})
+      add_library(${_target} INTERFACE IMPORTED)
+      set_target_properties(${_target} PROPERTIES INTERFACE_LINK_LIBRARIES ${needs})
+    endif()
+  endforeach()
+endmacro()
+
+include("${CMAKE_CURRENT_LIST_DIR}/hip-config.cmake")

@@ -1,0 +1,23 @@
+# The SDK that `wavetool setup` made, for the packages hip and hip-lang.
+
+get_filename_component(_wavecc_sdk "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+set(HIP_PLATFORM amd)
+set(HIP_COMPILER clang)
+set(HIP_RUNTIME rocclr)
+
+function(_wavecc_add_hip_targets space)
+  add_library(${space}::amdhip64 SHARED IMPORTED)
+  set_target_properties(${space}::amdhip64 PROPERTIES
+    IMPORTED_LOCATION "${_wavecc_sdk}/lib/libamdhip64.so"
+    INTERFACE_INCLUDE_DIRECTORIES "${_wavecc_sdk}/include"
+    # The linker must see the libstdc++ that the runtime was built against.
+    INTERFACE_LINK_DIRECTORIES "${_wavecc_sdk}/lib")
+
+  add_library(${space}::host INTERFACE IMPORTED)
+  set_target_properties(${space}::host PROPERTIES
+    INTERFACE_COMPILE_DEFINITIONS __HIP_PLATFORM_AMD__=1
+    INTERFACE_LINK_LIBRARIES ${space}::amdhip64)
+
+  add_library(${space}::device INTERFACE IMPORTED)
+  set_target_properties(${space}::device PROPERTIES INTERFACE_LINK_LIBRARIES ${space}::host)
+endfunction()

@@ -1,0 +1,111 @@
+"""Builds through CMake in which one variable names wavec++."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import BIN, HOME, KERNEL, ROOT
+
+TOOLS = BIN.parent  # `make test` installs them
+OLD, CURRENT = TOOLS / "cmake-3.25/bin/cmake", TOOLS / "cmake/bin/cmake"
+CCACHE = TOOLS / "ccache/bin/ccache"
+NINJA = ("-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={TOOLS}/ninja/bin/ninja")
+MAKE = ("-G", "Unix Makefiles")
+SOURCE, BUILD = "my project", "my build"
+
+
+def configure(work, cmake, project, *flags, **variables):
+    shutil.copytree(ROOT / "tests/projects", work / SOURCE, dirs_exist_ok=True)
+    return work.run(cmake, "-S", f"{SOURCE}/{project}", "-B", BUILD, *flags, **variables).stdout
+
+
+def kernels(work):
+    rows = work.json("report", f"{BUILD}/app")["kernels"]
+    return sorted((each["target"], each["name"].partition("(")[0]) for each in rows)
+
+
+@pytest.mark.parametrize(
+    ("cmake", "generator", "launcher"),
+    [(OLD, MAKE, ""), (CURRENT, NINJA, CCACHE)],
+    ids=["3.25", "current"],
+)
+def test_hip_as_a_language(work, cmake, generator, launcher):
+    flags = (
+        "-DCMAKE_HIP_COMPILER=wavec++",
+        "-DCMAKE_HIP_ARCHITECTURES=gfx90a:xnack+;gfx1100",
+        "-DCMAKE_BUILD_TYPE=Release",
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+        f"-DCMAKE_HIP_COMPILER_LAUNCHER={launcher}",
+    )
+    assert "identification is Clang 22" in configure(work, cmake, "language", *generator, *flags)
+    work.run(cmake, "--build", BUILD)
+    assert work.run(f"{BUILD}/app").stdout == "started\n"
+    targets = ("gfx1100", "gfx90a:xnack+")
+    assert kernels(work) == [(each, name) for each in targets for name in ("caller", "plain")]
+
+    commands = json.loads((work / BUILD / "compile_commands.json").read_text())
+    assert {Path(x["file"]).stem for x in commands} == {"plain", "callee", "caller"}
+    work.run("sh", "-c", f"cd '{commands[0]['directory']}' && {commands[0]['command']}")
+    work.run(cmake, "--build", BUILD)
+
+    before = (work / BUILD / "app").read_bytes()
+    work.write(f"{SOURCE}/on device.h", "#define VALUE 8\n")
+    said = work.run(cmake, "--build", BUILD).stdout
+    assert said.count("Building") == 1
+    assert (work / BUILD / "app").read_bytes() != before
+
+
+@pytest.mark.parametrize(
+    ("cmake", "generator"), [(OLD, NINJA), (CURRENT, NINJA)], ids=["3.25", "current"]
+)
+def test_hip_as_a_package(work, cmake, generator):
+    flags = ("-DCMAKE_CXX_COMPILER=wavec++", "-DGPU_TARGETS=gfx90a", "-DCMAKE_BUILD_TYPE=Release")
+    configure(work, cmake, "package", *generator, *flags)
+    work.run(cmake, "--build", BUILD)
+    assert work.run(f"{BUILD}/app").stdout == "started\n"
+    assert kernels(work) == [("gfx90a", "plain")]
+
+
+def test_detection_names_a_target_also_when_its_compile_is_cached(work):
+    work.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.21)\nproject(a HIP)\n")
+    for _ in range(2):
+        work.run(OLD, "--fresh", "-B", BUILD, HIPCXX="wavec++")
+        cache = (work / BUILD / "CMakeCache.txt").read_text()
+        assert "CMAKE_HIP_ARCHITECTURES:STRING=gfx906" in cache
+
+
+def test_a_build_with_another_compiler_is_not_given_our_sdk(work):
+    lines = ("project(a CXX)", "find_package(hip QUIET)", 'message(STATUS "hip: ${hip_DIR}")')
+    work.write("CMakeLists.txt", "\n".join(("cmake_minimum_required(VERSION 3.21)", *lines)))
+    said = work.run(OLD, "-B", BUILD, "-DCMAKE_CXX_COMPILER=g++", ROCM_PATH=None).stdout
+    assert "hip: " in said
+    assert "wavecc" not in said.partition("hip: ")[2].splitlines()[0]
+
+
+def test_the_probes_of_rocms_own_packages(work):
+    assert (
+        f"Found HIP installation: {HOME.sdk}," in work.run("wavec++", "-v", "-print-targets").stderr
+    )
+    done = work.run(
+        "wavec++", "-print-libgcc-file-name", "--rtlib=compiler-rt", "-unwindlib=libgcc"
+    )
+    assert (done.stderr, Path(done.stdout.strip()).is_file()) == ("", True)
+    assert "clang version 22" in work.run("wavec++", "--version").stdout
+    work.write("a.hip", "int main() {}")
+    said = work.run("wavec++", "-v", "--cuda-host-only", "a.hip").stderr
+    assert "#include <...> search starts here" in said
+    assert " -dynamic-linker " in said
+
+
+def test_ccache_sees_a_change_of_the_settings_file(work):
+    work.write("a.hip", KERNEL)
+    argv = (CCACHE, "wavec++", "--offload-arch=gfx90a", "--gpu-settings=s.toml", "-O3", "-x", "hip")
+    for bound in (64, 128):
+        entry = f'format = 1\n[[kernel]]\nmatch = "*"\nmax-threads-per-block = {bound}\n'
+        work.write("s.toml", entry)
+        work.run(*argv, "-c", "a.hip", "-o", "out.o")
+        assert work.kernels("max_threads") == {"kernel": bound}
+    work.run(*argv, "-c", "a.hip", "-o", "out.o")
+    counts = dict(map(str.split, work.run(CCACHE, "--print-stats").stdout.splitlines()))
+    assert int(counts["direct_cache_hit"]) + int(counts["preprocessed_cache_hit"]) == 1
