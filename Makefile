@@ -8,15 +8,16 @@ BUILD_TOOLS := .venv/cmake-3.25/bin/cmake .venv/cmake/bin/cmake .venv/ninja/bin/
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
-.PHONY: bench-editing bench-linking test-lds fuzz lint toolchain bytecode
+.PHONY: bench-editing bench-linking test-all test-lds fuzz lint toolchain bytecode
 .NOTPARALLEL:
 
 demo: toolchain
 	@$(BIN)/python examples/demo.py
 
-test: .venv/dev-installed bytecode $(BUILD_TOOLS)
+test: SELECTION := -m 'not long'
+test test-all: .venv/dev-installed bytecode $(BUILD_TOOLS)
 	$(BIN)/wavetool setup --libraries
-	$(BIN)/pytest --numprocesses=auto --maxprocesses=8
+	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(SELECTION)
 
 PROGRAMS ?= 1000
 test-lds: toolchain
@@ -58,7 +59,8 @@ lint: .venv/dev-installed $(CLANG_FORMAT)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* tests/programs/*
+	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* tests/programs/* \
+		tests/light/hip/*
 
 # Its output changes with its version.
 $(CLANG_FORMAT): | .venv/installed

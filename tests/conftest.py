@@ -16,10 +16,12 @@ def pytest_sessionstart():
 
 
 @pytest.fixture
-def work(tmp_path, tmp_path_factory):
+def work(request, tmp_path, tmp_path_factory):
     """Its cache is shared with all other tests of this run, as a user's builds share theirs."""
     base = tmp_path_factory.getbasetemp()
-    return Workspace(tmp_path, (base.parent if base.name.startswith("popen-") else base) / "cache")
+    cache = (base.parent if base.name.startswith("popen-") else base) / "cache"
+    marks = {each.name for each in request.node.iter_markers()}
+    return Workspace(tmp_path, cache, is_light="light" in marks and "real_headers" not in marks)
 
 
 @pytest.fixture

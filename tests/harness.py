@@ -3,10 +3,13 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 import time
 from pathlib import Path
+
+import pytest
 
 from wavecc.binary import code_object, device_code, region
 from wavecc.toolchain import folders, llvm_install
@@ -30,6 +33,11 @@ int main() { int gpus; (void)hipGetDeviceCount(&gpus); std::puts("started"); }
 )
 
 
+def long(*values):
+    """A variant of a slow test. Another stays in `make test`."""
+    return pytest.param(*values, marks=pytest.mark.long)
+
+
 def llvm_tool(name):
     return llvm_install.find({"WAVECC_HOME": HOME.root}).tool(name)
 
@@ -43,7 +51,7 @@ def wait_until(condition, seconds=60):
 
 
 class Workspace:
-    def __init__(self, folder, cache):
+    def __init__(self, folder, cache, is_light=False):
         self.folder = folder / "work"
         self.temporary = folder / "tmp"
         self.folder.mkdir()
@@ -57,6 +65,9 @@ class Workspace:
             "ROCM_PATH": HOME.sdk,  # ahead of any ROCm that this machine has
         }
         self.environ |= {name: os.environ[name] for name in {"PYTHONPATH"} & {*os.environ}}
+        if is_light:
+            flags = ("-nogpuinc", "-isystem", f"{ROOT}/tests/light")
+            self.environ["HIPCC_COMPILE_FLAGS_APPEND"] = shlex.join(flags)
 
     def __truediv__(self, name):
         return self.folder / name

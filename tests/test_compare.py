@@ -3,6 +3,8 @@
 import pytest
 from harness import CORPUS, KERNEL, RUNTIME, llvm_tool
 
+pytestmark = pytest.mark.light
+
 TARGET = "--offload-arch=gfx90a"
 VARIABLE = (
     RUNTIME
@@ -68,6 +70,7 @@ def test_the_other_compilers_own_flags_win(work):
     work.run("wavetool", "compare", *against("-O0"), "--", TARGET, "a.hip", status=1)
 
 
+@pytest.mark.real_headers
 def test_the_table_for_people(work):
     source = CORPUS / "arithmetic.hip"
     same = work.run("wavetool", "compare", "--", TARGET, source).stdout

@@ -6,10 +6,13 @@ import subprocess
 import pytest
 from harness import HOME, KERNEL, PROGRAM, ROOT
 
+pytestmark = pytest.mark.light
+
 TARGET = "--offload-arch=gfx90a"
 TWO = ("--offload-arch=gfx90a:xnack+", "--offload-arch=gfx1100")
 
 
+@pytest.mark.real_headers
 def test_one_command_builds_a_program_that_finds_its_runtime(work):
     done = work.run("wavecc", "-O3", *TWO, ROOT / "examples/histogram.hip", "-o", "histogram")
     assert done.stderr == ""
@@ -89,6 +92,7 @@ def test_assembly_and_preprocessing(work):
     assert "void kernel(int *x)" in work.run("wavecc", TARGET, "-E", "a.hip").stdout
 
 
+@pytest.mark.real_headers
 def test_the_wave_size_that_old_headers_read(work):
     checks = "#if __HIP_DEVICE_COMPILE__\nstatic_assert(warpSize == SIZE);\n#endif\n"
     work.write("a.hip", KERNEL + checks)

@@ -12,6 +12,8 @@ import samples
 from harness import KERNEL
 from readers import read_every_way
 
+pytestmark = pytest.mark.light
+
 PLAIN = samples.bundle_for("gfx90a", "gfx1100")
 COMMANDS = ("inspect", "report", "extract -o out", "slim --keep gfx90a -o out")
 

@@ -6,6 +6,8 @@ import sys
 import pytest
 from harness import KERNEL, RUNTIME
 
+pytestmark = pytest.mark.light
+
 TARGETS = "--offload-arch=gfx90a,gfx1100"
 
 

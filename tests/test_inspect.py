@@ -10,6 +10,8 @@ from harness import KERNEL, PROGRAM, llvm_tool
 
 from wavecc.binary import device_code, region
 
+pytestmark = pytest.mark.light
+
 TWO = "--offload-arch=gfx90a:xnack+,gfx1100"
 BOTH = ["gfx1100", "gfx90a:xnack+"]
 

@@ -9,6 +9,8 @@ from harness import KERNEL, PROGRAM
 from wavecc.binary import elf, region
 from wavecc.driver import link_size
 
+pytestmark = pytest.mark.light
+
 WARNING = "GiB of device code, and a link fails near 2 GiB"
 
 

@@ -12,6 +12,8 @@ from wavecc.targets.local_gpus import Gpu
 from wavecc.targets.target_id import TargetId
 from wavecc.tool import main
 
+pytestmark = pytest.mark.light
+
 
 def verdict(work, offered, device, status, **variables):
     (work / "b").write_bytes(

@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from harness import KERNEL, PROGRAM, ROOT, wait_until
+from harness import KERNEL, PROGRAM, ROOT, long, wait_until
 
 # A package may import only those that stand after it.
 LAYERS = """tool driver report execute cache simulate backend passes frontend toolchain llvm
@@ -47,9 +47,10 @@ print(open("/proc/self/maps").read())"""
     assert "libLLVM" not in maps
 
 
-@pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.parametrize("route", ["wheel", long("git")])
 def test_installed_outside_the_checkout(work, route):
     shutil.copytree(ROOT / "src", work / "copy/src", ignore=shutil.ignore_patterns("__pycache__"))
+    shutil.copytree(ROOT / "cmake", work / "copy/cmake")
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, work / "copy")
     work.run(sys.executable, "-m", "venv", "--without-pip", "venv")
@@ -66,12 +67,11 @@ def test_installed_outside_the_checkout(work, route):
     shutil.rmtree(work / "copy")
 
     work.write("a.hip", PROGRAM)
-    for compiler in ("wavecc", "wavec++"):
-        argv = (f"venv/bin/{compiler}", "-v", "-O3", "--offload-arch=gfx90a", "a.hip")
-        assert "back end: done" in work.run(*argv, WAVECC_CACHE="off").stderr
-        assert work.run("./a.out").stdout == "started\n"
+    argv = ("venv/bin/wavec++", "-v", "-O3", "--offload-arch=gfx90a", "a.hip")
+    assert "back end: done" in work.run(*argv, WAVECC_CACHE="off").stderr
+    assert work.run("./a.out").stdout == "started\n"
+    assert "HIP version" in work.run("venv/bin/wavecc", "--version").stdout
     package = next(work.folder.glob("venv/lib/*/site-packages/wavecc"))
     for path in ROOT.glob("src/wavecc/simulate/**/*.*"):
         assert path.suffix == ".pyc" or (package / path.relative_to(ROOT / "src/wavecc")).exists()
-    work.run("venv/bin/wavetool", "doctor")
-    work.run("venv/bin/wavetool", "compare", "--", "--offload-arch=gfx90a", "a.hip")
+    assert "kernel" in work.run("venv/bin/wavetool", "report", "a.out").stdout

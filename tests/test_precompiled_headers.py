@@ -5,7 +5,7 @@ import shutil
 from collections import Counter
 
 import pytest
-from harness import HOME, KERNEL, RUNTIME, finish
+from harness import HOME, KERNEL, RUNTIME, finish, long
 
 from wavecc.frontend import preamble
 
@@ -60,7 +60,7 @@ inline void set(int x) { (void)hipMemcpyToSymbol(HIP_SYMBOL(scale), &x, 4); }
     assert any("scale" in each.name for each in work.code_objects("out.o")["gfx90a"].symbols)
 
 
-@pytest.mark.parametrize("flag", ["-I", "-isystem"])
+@pytest.mark.parametrize("flag", ["-I", long("-isystem")])
 def test_a_project_file_that_shadows_a_precompiled_one(work, flag):
     work.write("mine/limits.h", "#include_next <limits.h>\n#define MINE 1\n")
     work.write("a.hip", KERNEL + "static_assert(MINE);\n")
@@ -73,7 +73,7 @@ def test_a_standard_name_in_quotes_may_be_the_projects_own(work):
     assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
 
 
-@pytest.mark.parametrize("flags", [[], ["-ffunction-sections"]])
+@pytest.mark.parametrize("flags", [[], long(["-ffunction-sections"])])
 def test_cstring_ahead_of_the_runtime_gains_no_device_overloads(work, flags):
     choosy = """namespace mine {
 using std::memcpy;
@@ -88,6 +88,7 @@ __global__ void copy(int *x) { memcpy((void *)x, (const void *)(x + 1), size_t(4
     assert "reference to __host__ function 'memset'" in said
 
 
+@pytest.mark.long
 def test_the_order_of_the_headers_changes_no_other_name_or_macro(work):
     standard = "".join(f"#include <{name}>\n" for name in sorted(preamble.STANDARD_HEADERS))
     compile_ = "wavecc -std=c++20 --offload-arch=gfx90a --offload-device-only a.hip"

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BARE, CORPUS, RUNTIME
+from harness import BARE, CORPUS
 
 from wavecc.report import comparison
 
@@ -222,7 +222,7 @@ def test_a_launch_over_the_bound_is_warned_of(work):
 
 
 def test_a_precompiled_header_changes_no_byte_of_an_object(work):
-    sources = sorted(each for each in CORPUS.glob("*.hip") if each.read_text().count(RUNTIME))[:3]
+    sources = [CORPUS / "arithmetic.hip", CORPUS / "calls.hip"]
     argv = ("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", "-c", *sources)
     assert "using hip/hip_runtime.h" in work.run(*argv, "-v").stderr
     expected = [(work / f"{each.stem}.o").read_bytes() for each in sources]

@@ -6,6 +6,8 @@ import pytest
 import samples
 from harness import CORPUS, RUNTIME
 
+pytestmark = pytest.mark.light
+
 SOURCE = (
     RUNTIME
     + """
@@ -46,6 +48,7 @@ def listed(work):
 
 
 @pytest.mark.parametrize("target", ["gfx906", "gfx1100"])
+@pytest.mark.real_headers
 def test_the_figures_are_those_of_llvms_remarks(work, target):
     work.write("a.hip", SOURCE + f'#include "{CORPUS}/arithmetic.hip"\n')
     argv = ("wavecc", f"--offload-arch={target}", "-Rpass-analysis=kernel-resource-usage", "-c")

@@ -1,7 +1,7 @@
 """The first promise: wavecc's objects are plain clang's."""
 
 import pytest
-from harness import CORPUS, KERNEL, ROOT, RUNTIME
+from harness import CORPUS, KERNEL, ROOT, RUNTIME, long
 
 BOTH_WAVE_SIZES = "--offload-arch=gfx90a,gfx1100"
 
@@ -25,10 +25,10 @@ def assert_same(work, source, *flags, is_split=False):
 @pytest.mark.parametrize(
     ("flags", "targets"),
     [
-        ("-O0", "gfx90a"),
+        long("-O0", "gfx90a"),
         ("-O0 -g", "gfx1100"),
-        ("-O1", "gfx1100"),
-        ("-O2", "gfx90a"),
+        long("-O1", "gfx1100"),
+        long("-O2", "gfx90a"),
         ("-O3", "gfx90a,gfx1100"),
         ("-O3 -g", "gfx90a"),
         ("-ffast-math", "gfx1100"),
@@ -40,8 +40,10 @@ def test_corpus(work, flags, targets):
     assert {each["target"] for each in kernels} == set(targets.split(","))
 
 
-def test_rocprim(work):
-    kernels = assert_same(work, CORPUS / "primitives.hip", BOTH_WAVE_SIZES, is_split=True)
+@pytest.mark.parametrize("target", ["gfx90a", long("gfx1100")])
+def test_rocprim(work, target):
+    source = CORPUS / "primitives.hip"
+    kernels = assert_same(work, source, f"--offload-arch={target}", is_split=True)
     assert any("rocprim::" in each["name"] for each in kernels)
 
 
@@ -49,17 +51,17 @@ def test_rocprim(work):
     "flags",
     [
         "--offload-arch=gfx942:sramecc+:xnack- -Os -munsafe-fp-atomics",
-        "--offload-arch=gfx1030 -mcumode -std=c++20",
+        long("--offload-arch=gfx1030 -mcumode -std=c++20"),
         "--offload-arch=gfx1201 -fgpu-flush-denormals-to-zero -ffp-contract=fast -fPIC",
-        "--offload-arch=gfx908 -fno-unroll-loops -fno-slp-vectorize -mcode-object-version=5",
-        "--offload-arch=gfx11-generic -mllvm -amdgpu-early-inline-all -gline-tables-only",
+        long("--offload-arch=gfx908 -fno-unroll-loops -fno-slp-vectorize -mcode-object-version=5"),
+        long("--offload-arch=gfx11-generic -mllvm -amdgpu-early-inline-all -gline-tables-only"),
     ],
 )
 def test_other_targets_and_flags(work, flags):
     assert_same(work, joined(work, "arithmetic", "waves"), *flags.split())
 
 
-@pytest.mark.parametrize("name", ["search", "softmax"])
+@pytest.mark.parametrize("name", ["search", long("softmax")])
 def test_files_with_much_host_code(work, name):
     assert_same(work, ROOT / f"bench/project/{name}.hip", "--offload-arch=gfx90a")
 
@@ -72,12 +74,14 @@ def test_files_with_much_host_code(work, name):
         ("-fno-jump-tables", "does not handle -fno-jump-tables"),
     ],
 )
+@pytest.mark.light
 def test_a_flag_that_our_back_end_cannot_honour_goes_to_clang(work, flag, reason):
     work.write("a.hip", KERNEL)
     said = work.same_as_clang("--offload-arch=gfx90a", flag, "a.hip")
     assert f"gfx90a: plain clang: our back end {reason}" in said
 
 
+@pytest.mark.light
 def test_device_constructors_go_to_clang(work):
     body = '__host__ __device__ S::S() { asm volatile(""); }'
     work.write(

@@ -8,6 +8,8 @@ import conda_channel
 import pytest
 from harness import HOME, PROGRAM, finish
 
+pytestmark = pytest.mark.light
+
 _VERSION = b"#define HIP_VERSION_MAJOR 6\n#define HIP_VERSION_MINOR 4\n"
 _LLVM = "clang-22 lld libllvm22 compiler-rt22 llvm-tools-22 llvm-openmp clang-tools llvm-tools"
 TINY = {
@@ -91,6 +93,7 @@ def test_a_channel_without_the_compiler(work, tmp_path):
     assert "cannot find a toolchain" in said
 
 
+@pytest.mark.long
 def test_headers_from_a_conda_channel_make_a_working_toolchain(cold, tmp_path):
     headers = (path for path in Path(HOME.sdk, "include/hip").rglob("*") if path.is_file())
     files = {str(path.relative_to(HOME.sdk)): path.read_bytes() for path in headers}

@@ -1,9 +1,10 @@
 """Programs that check themselves, with their kernels run on the CPU."""
 
+import itertools
 import re
 
 import pytest
-from harness import KERNEL, ROOT, RUNTIME, llvm_tool
+from harness import KERNEL, ROOT, RUNTIME, llvm_tool, long
 
 from wavecc.tuning.knobs import PROFILES
 
@@ -20,20 +21,28 @@ EACH_PROFILE = [f"--gpu-inline-profile={each}" for each in PROFILES]
 
 
 @pytest.mark.parametrize(
-    "variants", [EACH_PROFILE, ["-O0", "-O1"], ["-O2 --gpu-inline-threshold=0"]], ids=" ".join
+    ("variants", "targets"),
+    [
+        (EACH_PROFILE, "gfx90a,gfx1100"),
+        (["-O0"], "gfx1100"),
+        long(["-O0"], "gfx90a"),
+        long(["-O1", "-O2 --gpu-inline-threshold=0"], "gfx90a,gfx1100"),
+    ],
 )
-def test_waves_memory_and_maths(work, variants):
+def test_waves_memory_and_maths(work, variants, targets):
     for flags in variants:
-        work.run(*ON_BOTH, *flags.split(), *SOURCES)
-        for target, size in WAVE_SIZES.items():
-            assert work.run("./a.out", size, WAVECC_SIMULATE_TARGET=target).stdout == PRINTED, flags
+        work.run("wavecc", "--gpu-simulate", f"--offload-arch={targets}", *flags.split(), *SOURCES)
+        for target in targets.split(","):
+            done = work.run("./a.out", WAVE_SIZES[target], WAVECC_SIMULATE_TARGET=target)
+            assert done.stdout == PRINTED, flags
 
 
-def test_rocprim(work):
-    for flag in EACH_PROFILE:
-        work.run(*ON_BOTH, flag, PROGRAMS / "primitives.hip")
-        for target in WAVE_SIZES:
-            assert work.run("./a.out", WAVECC_SIMULATE_TARGET=target).stdout == "ok\n", flag
+@pytest.mark.parametrize("targets", [("gfx90a", "gfx1100"), long(("gfx1100", "gfx90a"))])
+def test_rocprim(work, targets):
+    for flag, target in zip(EACH_PROFILE, itertools.cycle(targets)):
+        argv = ("--gpu-simulate", f"--offload-arch={target}", flag, PROGRAMS / "primitives.hip")
+        work.run("wavecc", *argv)
+        assert work.run("./a.out").stdout == "ok\n", flag
 
 
 def test_files_compiled_apart_and_split_into_units(work):

@@ -9,6 +9,8 @@ from harness import HOME, ROOT, RUNTIME, Workspace, llvm_tool
 
 from wavecc.binary import device_code, kernels, region
 
+pytestmark = pytest.mark.light
+
 TARGETS = "--offload-arch=gfx90a:xnack+,gfx90a:xnack-,gfx1030,gfx1100"
 FEWER = "--offload-arch=gfx1030,gfx1100"
 NAMES = ["one", "two", "three"]
@@ -26,7 +28,7 @@ int main() {
 def built(tmp_path_factory):
     """Objects in a folder for each way of compiling, made when a test first asks."""
     folder = tmp_path_factory.mktemp("built")
-    work = Workspace(folder, folder / "cache")
+    work = Workspace(folder, folder / "cache", is_light=True)
     for name in NAMES:
         # The exception needs the unwind tables, which lie just behind the device code.
         code = f'extern "C" __global__ void {name}(int *x) {{ *x = 1; }}\n'

@@ -13,6 +13,8 @@ from wavecc.driver import faces, request
 from wavecc.errors import WaveccError, render
 from wavecc.targets import local_gpus, processors, products
 
+pytestmark = pytest.mark.light
+
 _LINES = (ROOT / "tests/data/target_spellings.tsv").read_text().splitlines()
 SPELLINGS = dict(line.split("\t") for line in _LINES if not line.startswith("#"))
 # The table describes each error. These are the words that we require for it.

@@ -5,6 +5,8 @@ from harness import CASES, CORPUS, RUNTIME
 
 from wavecc.binary import elf, region
 
+pytestmark = pytest.mark.light
+
 CUTOFF, VECTORS = CASES / "inline_alloca_cutoff.hip", CASES / "inline_vector_bonus.hip"
 TUNED = ("-fgpu-inline-threshold=1", "--gpu-inline-profile=tuned-2019")
 
@@ -83,6 +85,7 @@ def test_only_the_product_of_threshold_and_multiplier_counts(work):
         assert len(work.callers()) == callers
 
 
+@pytest.mark.real_headers
 def test_with_llvms_values_the_policy_gives_llvms_code(work):
     source = CORPUS / "calls.hip"
     work.compile(source, "-fgpu-inline-threshold=3")
@@ -116,6 +119,7 @@ def test_what_only_clangs_code_generator_can_do_is_left_to_it(work):
     assert work.callers() == {"large_array"}
 
 
+@pytest.mark.real_headers
 def test_each_other_kind_changes_its_own_kernel(work):
     work.write("a.hip", LOOPS)
     work.compile("a.hip")
@@ -148,6 +152,7 @@ def test_the_host_object_is_unchanged(work):
     assert host_code() == expected
 
 
+@pytest.mark.real_headers
 def test_plain_clang_gets_what_can_be_translated(work):
     work.write("a.hip", LOOPS + VECTORS.read_text())
     flags = ("--gpu-threshold=inline=20,inline-multiplier=3,unroll=20,unroll-local=0",)
@@ -181,6 +186,7 @@ def test_errors_need_no_plain_clang(work):
     assert work.names() == ["a.hip"]
 
 
+@pytest.mark.real_headers
 def test_llvms_warnings_obey_the_flags_under_a_policy_too(work):
     work.write("a.hip", RUNTIME + "__global__ void __launch_bounds__(256, 16) greedy() {}")
     assert "error: failed to meet occupancy" in work.compile("a.hip", *TUNED, "-Werror", status=1)

@@ -4,6 +4,8 @@ import comgr
 import pytest
 from harness import CASES, CORPUS, RUNTIME
 
+pytestmark = pytest.mark.light
+
 
 def settings(work, **by_kernel):
     entries = (f'[[kernel]]\nmatch = "{name}"\n{text}\n' for name, text in by_kernel.items())
@@ -48,6 +50,7 @@ def test_a_callee_that_stays_keeps_its_kernels_bound(work):
 
 
 @pytest.mark.parametrize("attribute", ["__noinline__", ""])
+@pytest.mark.real_headers
 def test_constants_still_reach_a_shared_callee(work, attribute):
     work.write(
         "a.hip",
@@ -85,6 +88,7 @@ extern "C" __global__ void reader(int *x, const int **p) {
 
 
 @pytest.mark.parametrize(("apart", "debug"), [("writer", ()), ("reader", ("-g",))])
+@pytest.mark.real_headers
 def test_variables_stay_single(work, apart, debug):
     work.write("a.hip", RUNTIME + VARIABLES)
     work.compile("a.hip", *debug)
@@ -140,6 +144,7 @@ def test_settings_that_would_part_users_of_function_pointers_are_an_error(work):
     assert work.kernels("max_threads") == {"indirect": 1024, "chooser": 64, "direct": 1024}
 
 
+@pytest.mark.real_headers
 def test_calls_printf_and_virtual_functions_survive_a_split(work):
     flag = settings(work, talk="inline = 1", apply="unroll = 1")
     work.compile(CORPUS / "calls.hip", flag)
