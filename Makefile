@@ -15,7 +15,7 @@ demo: toolchain
 	@$(BIN)/python examples/demo.py
 
 test: SELECTION := -m 'not long'
-test test-all: .venv/dev-installed bytecode $(BUILD_TOOLS)
+test test-all: .venv/dev-installed bytecode $(BUILD_TOOLS) .venv/hip-6
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(SELECTION)
 
@@ -81,6 +81,9 @@ $(CCACHE): | .venv/installed
 .venv/ninja/bin/ninja: | .venv/installed
 	$(BIN)/python .ci/install_program.py ninja .venv/ninja
 
+.venv/hip-6: | .venv/installed
+	$(BIN)/python .ci/unpack_debian.py $@ forky libamdhip64-dev librocprim-dev
+
 toolchain: bytecode
 	@$(BIN)/wavetool doctor >/dev/null || $(BIN)/wavetool setup
 
@@ -88,7 +91,7 @@ toolchain: bytecode
 bytecode: .venv/installed
 	@$(BIN)/python -m compileall -q src
 
-.venv/installed: pyproject.toml
+.venv/installed: pyproject.toml $(wildcard cmake/*)
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable .
 	@touch $@

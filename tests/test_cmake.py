@@ -1,11 +1,12 @@
 """Builds through CMake in which one variable names wavec++."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
 import pytest
-from harness import BIN, HOME, KERNEL, ROOT
+from harness import BIN, HOME, KERNEL, ROOT, long
 
 TOOLS = BIN.parent  # `make test` installs them
 OLD, CURRENT = TOOLS / "cmake-3.25/bin/cmake", TOOLS / "cmake/bin/cmake"
@@ -57,7 +58,7 @@ def test_hip_as_a_language(work, cmake, generator, launcher):
 
 
 @pytest.mark.parametrize(
-    ("cmake", "generator"), [(OLD, NINJA), (CURRENT, NINJA)], ids=["3.25", "current"]
+    ("cmake", "generator"), [long(OLD, NINJA), (CURRENT, NINJA)], ids=["3.25", "current"]
 )
 def test_hip_as_a_package(work, cmake, generator):
     flags = ("-DCMAKE_CXX_COMPILER=wavec++", "-DGPU_TARGETS=gfx90a", "-DCMAKE_BUILD_TYPE=Release")
@@ -65,6 +66,38 @@ def test_hip_as_a_package(work, cmake, generator):
     work.run(cmake, "--build", BUILD)
     assert work.run(f"{BUILD}/app").stdout == "started\n"
     assert kernels(work) == [("gfx90a", "plain")]
+
+
+@pytest.mark.parametrize(
+    ("cmake", "project", "flags"),
+    [
+        long(OLD, "package", "-DCMAKE_CXX_COMPILER=wavec++ -DGPU_TARGETS=gfx90a"),
+        long(CURRENT, "package", "-DCMAKE_CXX_COMPILER=wavec++ -DGPU_TARGETS=gfx90a"),
+        long(OLD, "language", "-DCMAKE_HIP_COMPILER=wavec++ -DCMAKE_HIP_ARCHITECTURES=gfx90a"),
+        (CURRENT, "language", "-DCMAKE_HIP_COMPILER=wavec++ -DCMAKE_HIP_ARCHITECTURES=gfx90a"),
+    ],
+)
+def test_a_users_rocm_with_amds_own_packages(work, cmake, project, flags):
+    """Debian's HIP. Its libraries need a newer glibc than many machines have, so conda's serve."""
+    rocm, packages = work / "rocm", Path(HOME.packages)
+    shutil.copytree(TOOLS / "hip-6", rocm, symlinks=True)
+    for name in ("amd_comgr", "hsa-runtime64", "hsakmt"):
+        shutil.copytree(packages / "lib/cmake" / name, rocm / "lib/cmake" / name)
+    for each in (*packages.glob("lib/lib*"), packages / "bin"):
+        (rocm / each.relative_to(packages)).symlink_to(each)
+    folder = rocm / "lib/x86_64-linux-gnu"
+    wanted = (folder / "cmake/hip/hip-targets-release.cmake").read_text()
+    for name in {"libamdhip64.so.6", *re.findall(r"libamdhip64\.so[.\d]+", wanted)}:
+        (folder / name).symlink_to(packages / "lib/libamdhip64.so")
+    # Where the vendor has it. CMake 3.25 looks nowhere else.
+    forward = f'include("{folder}/cmake/hip-lang/hip-lang-config.cmake")'
+    work.write("rocm/lib/cmake/hip-lang/hip-lang-config.cmake", forward)
+    work.environ["ROCM_PATH"] = rocm
+    configure(work, cmake, project, *NINJA, "-DCMAKE_BUILD_TYPE=Release", *flags.split())
+    assert f"{folder}/libamdhip64.so.6." in (work / BUILD / "build.ninja").read_text()
+    work.run(cmake, "--build", BUILD)
+    assert work.run(f"{BUILD}/app", LD_LIBRARY_PATH=rocm / "lib").stdout == "started\n"
+    assert ("gfx90a", "plain") in kernels(work)
 
 
 def test_detection_names_a_target_also_when_its_compile_is_cached(work):
@@ -81,6 +114,18 @@ def test_a_build_with_another_compiler_is_not_given_our_sdk(work):
     said = work.run(OLD, "-B", BUILD, "-DCMAKE_CXX_COMPILER=g++", ROCM_PATH=None).stdout
     assert "hip: " in said
     assert "wavecc" not in said.partition("hip: ")[2].splitlines()[0]
+
+
+def test_the_shim_as_the_compiler_finds_our_sdk(work):
+    work.run("wavetool", "shims", "shims")
+    lines = (
+        "project(a NONE)",
+        "find_package(hip REQUIRED)",
+        'message(STATUS "${hip_INCLUDE_DIR}")',
+    )
+    work.write("CMakeLists.txt", "\n".join(("cmake_minimum_required(VERSION 3.21)", *lines)))
+    flag = f"-DCMAKE_CXX_COMPILER={work / 'shims/hipcc'}"
+    assert HOME.sdk in work.run(OLD, "-B", BUILD, flag, ROCM_PATH=None).stdout
 
 
 def test_the_probes_of_rocms_own_packages(work):

@@ -1,5 +1,6 @@
 """hipcc's habits, the shims, and the commands that builds really send."""
 
+import os
 import re
 import shlex
 
@@ -177,6 +178,21 @@ def test_every_pass_reads_a_piped_source(work, source):
         {"kernel": "gfx90a"},
         {"kernel": "gfx942"},
     ]
+
+
+def test_standard_input_finds_headers_and_names_files_as_in_clang(work):
+    for name, text in {"config.h": "222", "gen/config.h": "111", "mine.h": "5"}.items():
+        work.write(name, text)
+    work.write("inc/lib.h", '#include "config.h"\n')
+    work.write(
+        "a.hip", f'{SMALL}\nstatic_assert(116 ==\n#include "mine.h"\n+\n#include <lib.h>\n);'
+    )
+    line = f"wavecc {shlex.join(BARE)} {TARGET} -Iinc -Igen -MD -MF a.d -c -x hip - < a.hip"
+    work.run("sh", "-c", line)
+    assert "gfx90a" in work.code_objects("-.o")
+    assert "/dev/" not in (work / "a.d").read_text()
+    os.mkfifo(work / "pipe.hip")
+    assert "is a named pipe" in work.compile("pipe.hip", status=1)
 
 
 def test_remarks_on_resources_are_clangs_own_text(work):

@@ -107,6 +107,50 @@ def test_the_simulator_runs_what_was_linked(parts, inputs):
     assert (lines[0], lines[2]) == ("first 2015 0", "first 2019 0")  # two threads add 2
 
 
+@pytest.mark.parametrize("inputs", ["caller.o -L. -l1 lib2.a", "lib1.a caller.o 2.o"])
+def test_the_weak_definition_that_wins_is_clangs(work, inputs):
+    body = "__device__ int f(); __global__ void kernel(int *x) { *x = f(); }"
+    work.write("caller.hip", f'#include "bare.h"\n{body}')
+    for n in "12":
+        work.write(f"{n}.hip", f"__attribute__((device, weak)) int f() {{ return {n}; }}")
+    build(work, "-fPIC", "-c", "caller.hip", "1.hip", "2.hip")
+    for n in "12":
+        work.run("ar", "rcs", f"lib{n}.a", f"{n}.o")
+    link(work, *inputs.split(), **CLANG)
+    expected = work.instructions()["kernel"]
+    link(work, *inputs.split())
+    assert work.instructions()["kernel"] == expected
+
+
+def test_other_links_that_clang_accepts(parts):
+    parts.run("ar", "rcs", "libagain.a", "callee.o")
+    link(parts, "caller.o", "callee.o", "-Wl,--exclude-libs,libagain.a")
+    build(parts, "-fPIC", "-c", "-fuse-cuid=none", "callee.hip", "-o", "no id.o")
+    link(parts, "no id.o")
+    assert "__hip_fatbin" not in parts.run("nm", "-u", "out.o").stdout
+    halves = {"host half.o": "--cuda-host-only", "device half.o": "--cuda-device-only"}
+    for name, flag in halves.items():
+        build(
+            parts, "-fPIC", "-c", "-cuid=x", "--gpu-bundle-output", flag, "callee.hip", "-o", name
+        )
+    link(parts, *halves)
+    assert "second" in parts.kernels("target")
+    assert "__hip_fatbin" not in parts.run("nm", "-u", "out.o").stdout
+    assert "compiled for the host alone: host half.o" in link(parts, "host half.o", status=1)
+
+
+def test_objects_of_one_source_have_their_own_ids(work):
+    work.write(
+        "a.hip", '#include "bare.h"\nstatic __global__ void k() {} void F() { k<<<1, 1>>>(); }'
+    )
+    for n in "12":
+        work.write(f"{n}.h", f"#define F f{n}\n")
+        build(work, "-fPIC", "-include", f"{n}.h", "-c", "a.hip")
+        (work / "a.o").rename(work / f"{n}.o")
+    link(work, "1.o", "2.o")
+    assert len(work.code_objects("out.o")["gfx90a"].kernels) == 2
+
+
 def test_a_partial_link_can_be_finished_by_any_linker(parts):
     build(parts, "-r", "caller.o", "callee.o", "-o", "both.o")
     parts.run("g++", "-shared", "both.o", "-o", "out.o")

@@ -37,7 +37,7 @@ def translated(arguments: Sequence[Argument]) -> Iterator[Argument]:
             yield from _scan(each, "-mcode-object-version=" + word.removeprefix(_VERSION))
         elif word == _INLINES_ALL == supports[-1] and levels[-1:] != ["-O0"]:
             yield from _scan(each, *_NO_CALLS.split())
-        elif word == "-M":  # or there would be a bundle of lists
+        elif word in ("-M", "-MM"):  # or there would be a bundle of lists
             yield from _scan(each, word, "--cuda-host-only")
         else:
             yield each

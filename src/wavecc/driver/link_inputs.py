@@ -1,11 +1,14 @@
 """The files that a link reads."""
 
 import os
+import re
 from collections.abc import Collection, Iterator, Sequence
 
 from wavecc.driver import response_files
 
 _LONG_FORMS = {"--library-path=": "-L", "--library=": "-l", "--output=": "-o"}
+# The linker's options whose value may be the name of an object or an archive, and is no input.
+_NAMING = re.compile(r"--?(?:exclude-libs|just-symbols|soname|out-implib|Map)|-[hR]")
 
 
 def of(argv: Sequence[str], coming: Collection[str] = ()) -> list[str]:
@@ -26,7 +29,9 @@ def _named(argv: Sequence[str], coming: Collection[str]) -> Iterator[str]:
     words = (_short(word.text) for word in response_files.expand(parts))
     for word in words:
         value = (word[2:] or next(words, "")) if word[:2] in ("-L", "-l", "-o") else word
-        if word in ("-Bstatic", "-static", "-Bdynamic"):
+        if _NAMING.fullmatch(word):
+            next((each for each in words if each != "-Xlinker"), "")
+        elif word in ("-Bstatic", "-static", "-Bdynamic"):
             suffixes = [".so", ".a"] if word == "-Bdynamic" else [".a"]
         elif word.startswith("-L"):
             folders.append(value)

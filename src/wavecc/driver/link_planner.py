@@ -36,10 +36,13 @@ def of(
 ) -> DeviceLink:
     """`linker` is the host's, and `coming` are the objects that this command compiles."""
     path = values_of(jobs.bundler, "-output=")[0]
+    known = {*jobs.originals.values(), *coming}
+    objects = (word for word in linker if word in known)
     return DeviceLink(
         devices=tuple(_device(each, request, llvm) for each in jobs.targets),
-        # clang takes device code from an archive even if the host takes a shared library instead.
-        inputs=tuple(link_inputs.of((*linker, *jobs.archives), coming)),
+        # In clang's order, as the first of several weak definitions wins. It takes device code
+        # from an archive even if the host takes a shared library instead.
+        inputs=tuple(link_inputs.of((linker[0], *objects, *jobs.archives, *linker[1:]), coming)),
         bundle=Bundle.of(path, jobs.bundler, jobs.host_entry_id, variables),
         unbundler=(jobs.bundler[0], "-unbundle", "-type=o", f"-targets={jobs.host_entry_id}"),
         assembler=jobs.assembler,

@@ -52,7 +52,8 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
     if asked.has(Kind.VERSION):
         answers.print_versions(asked, environ)
     toolchain = discovery.discover({**environ, **asked.sdk_paths})
-    return _build(piped_inputs.spooled(asked), toolchain, environ)
+    piped_inputs.spool(asked)
+    return _build(asked, toolchain, environ)
 
 
 def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> bool:

@@ -15,8 +15,10 @@ from wavecc.driver import (
     job_graph,
     known_jobs,
     link_planner,
+    piped_inputs,
     relocatable_jobs,
     tuning_flags,
+    unit_ids,
 )
 from wavecc.driver.clang_jobs import Argv
 from wavecc.driver.job_graph import DeviceJobs, Graph, HipJobs
@@ -70,7 +72,8 @@ def plan(
         argv = (command[0], *shown, *clang_command.tuned(command, request)[1:])
         root = files.temporary_root(environ)
         rest = (warnings, library, cache, _epilogue(request))
-        return PlainClang(argv, variables, why.reason, output, root, *rest)
+        whole = PlainClang(argv, variables, why.reason, output, root, *rest)
+        return _job_by_job(whole, request, scratch)
 
     if declined := _for_clang_alone(request):
         return plain(declined)
@@ -115,6 +118,14 @@ def plan(
         warnings=tuple(dict.fromkeys(_lost_inferences(request, compiles))),
         library=library,
     )
+
+
+def _job_by_job(whole: PlainClang, request: Request, scratch: str) -> PlainClang:
+    if not piped_inputs.needs_rewinding(request):
+        return whole
+    listing = clang_jobs.ask(whole.argv, scratch)
+    said = listing.banner * request.has(Kind.VERBOSE) + listing.diagnostics
+    return whole._replace(jobs=listing.jobs, diagnostics=said) if listing.ok else whole
 
 
 def _cache(toolchain: Toolchain, environ: Mapping[str, str]) -> HeaderCache | Declined:
@@ -196,7 +207,7 @@ class _Maker(NamedTuple):
         if path := host.last("-dependency-file"):
             lists = (host.has("-MP"), host.has("-sys-header-deps"), self.request.tuning.files)
             wanted = Depfile(path, (*host.values("-MT"),), *lists)
-        unit_id = self._unit_id(jobs.host, is_unique=not isinstance(placeholder, str))
+        unit_id = unit_ids.of(self.request, host.source, is_unique=not isinstance(placeholder, str))
         devices = tuple(self._device(each, unit_id) for each in jobs.devices)
         # With -v always, a result from the cache can show the search path too.
         host_pass = self._pass("host", host.without("-v").adding("-v"), unit_id)
@@ -213,20 +224,6 @@ class _Maker(NamedTuple):
             depfile=wanted,
             weakens_unit_id=bool(unit_id) and isinstance(placeholder, str),
         )
-
-    def _unit_id(self, host: Cc1, is_unique: bool) -> str:
-        """clang's changes with any flag or target, and all code with it. Empty to keep clang's."""
-        if any(each.startswith(("-cuid=", "-fuse-cuid=")) for each in self.request.flags):
-            return ""
-        parts = [host.source]
-        if is_unique:  # as its symbol cannot be made weak
-            parts += [
-                os.getcwd(),
-                self.request.output or "",
-                *host.values("-D"),
-                *host.values("-U"),
-            ]
-        return store.digest_of(repr(parts).encode())[:16]
 
     def _bundle(self, jobs: HipJobs, host: str) -> Bundle:
         path, bundler = jobs.host.last("-fcuda-include-gpubinary"), jobs.bundler

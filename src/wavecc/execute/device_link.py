@@ -122,7 +122,9 @@ async def _for_host(
     steps, hosts, words = [link.assembler], {}, set(linker)
     for number, each in enumerate(objects):
         # Only a final link drops the sections of bitcode.
-        if each.place in words and (each.is_bundle or "-r" in words):
+        if not each.has_host:
+            linker = [word for word in linker if word != each.place]
+        elif each.images and each.place in words and (each.is_bundle or "-r" in words):
             hosts[each.place] = f"{link.object}.{number}.o"
             steps.append((*link.unbundler, f"-input={each.place}", f"-output={hosts[each.place]}"))
     for argv in steps:

@@ -2,7 +2,7 @@
 
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from wavecc.cache import ledger
 from wavecc.errors import Declined, Notice
@@ -69,7 +69,7 @@ def _run_plan(
 def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
     folder = files.new_folder(plan.temporary_root, "wavecc-")
     try:
-        done = process.run(plan.argv, {**plan.variables, "TMPDIR": folder}, shares_stderr=True)
+        done = _run_jobs(plan, {**plan.variables, "TMPDIR": folder})
     except BaseException:
         supervisor.end_descendants()  # or they could write the output after we have removed it
         if plan.output:
@@ -83,6 +83,18 @@ def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
     if done.status < 0 and done.status != -signal.SIGPIPE:
         say(Notice("error", f"clang failed ({done.describe()})"))
     return done.ok
+
+
+def _run_jobs(plan: PlainClang, variables: Mapping[str, str]) -> process.Exit:
+    process.show(plan.diagnostics)
+    for argv in plan.jobs or [plan.argv]:
+        if plan.jobs:
+            os.lseek(0, 0, os.SEEK_SET)
+        if not (done := process.run(argv, variables, shares_stderr=True)).ok:
+            break
+    if plan.jobs and plan.output and not done.ok:
+        files.discard(plan.output)
+    return done
 
 
 async def _run_compiles(plan: Plan, journal: Journal, say: Say, pending: set[str]) -> set[str]:

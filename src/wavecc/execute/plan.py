@@ -141,3 +141,5 @@ class PlainClang(NamedTuple):
     library: Library | None
     cache: HeaderCache | Declined
     epilogue: bytes  # goes after its output
+    jobs: tuple[tuple[str, ...], ...] = ()  # we run them, if each must read all of standard input
+    diagnostics: str = ""  # of the driver, in that case

@@ -1,6 +1,6 @@
 # HIP as a language of CMake's, with a library of plain and one of relocatable device code.
 cmake_minimum_required(VERSION 3.21)
-project(language LANGUAGES HIP)
+project(language LANGUAGES C HIP)
 find_package(hip 6.0 REQUIRED)
 
 add_library(plain STATIC ../plain.hip)

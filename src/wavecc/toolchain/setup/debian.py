@@ -13,7 +13,9 @@ _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _WITHOUT_DEBIAN = "or name a conda channel that has them with --channel, or install ROCm"
 
 
-def unpack(names: Sequence[str], mirror: str | None, work: str, tree: str) -> dict[str, str]:
+def unpack(
+    names: Sequence[str], mirror: str | None, work: str, tree: str, suite: str = SUITE
+) -> dict[str, str]:
     """Unpack the packages, less their dependencies, under `tree`. Returns their versions.
 
     apt checks the archive's signature and each package's hash.
@@ -27,7 +29,7 @@ def unpack(names: Sequence[str], mirror: str | None, work: str, tree: str) -> di
             f"fetched without {' and '.join(missing)}",
             f"install {' and '.join(missing)}, {_WITHOUT_DEBIAN}",
         )
-    apt = _private_apt(mirror or _configured_mirror(), work)
+    apt = _private_apt(mirror or _configured_mirror(), suite, work)
     _run(*apt, "update", "--error-on=any")
     _run(*apt, "download", *names, folder=work)
     versions = {}
@@ -50,11 +52,11 @@ def _configured_mirror() -> str:
     )
 
 
-def _private_apt(mirror: str, work: str) -> list[str]:
+def _private_apt(mirror: str, suite: str, work: str) -> list[str]:
     for folder in ("lists/partial", "cache/archives/partial", "empty"):
         os.makedirs(f"{work}/{folder}", exist_ok=True)
     with open(f"{work}/sources.list", "w") as sources:
-        sources.write(f"deb [arch=amd64 signed-by={_KEYRING}] {mirror} {SUITE} main\n")
+        sources.write(f"deb [arch=amd64 signed-by={_KEYRING}] {mirror} {suite} main\n")
     # The system's hooks would act on the system's own lists and cache.
     with open(f"{work}/apt.conf", "w") as hooks:
         for hook in ("Pre-Invoke", "Post-Invoke", "Post-Invoke-Success"):

@@ -1,0 +1,13 @@
+"""`unpack_debian.py FOLDER SUITE PACKAGE...` unpacks Debian's packages, without root."""
+
+import os
+import sys
+import tempfile
+
+from wavecc.toolchain.setup import debian
+
+if __name__ == "__main__":
+    folder, suite, *names = sys.argv[1:]
+    with tempfile.TemporaryDirectory(dir=os.path.dirname(os.path.abspath(folder))) as work:
+        debian.unpack(names, None, f"{work}/apt", f"{work}/tree", suite)
+        os.rename(f"{work}/tree/usr", folder)
