@@ -8,6 +8,7 @@ import functools
 import hashlib
 import os
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from wavecc.llvm.values import Function, Global, Variable
 from wavecc.passes import graphs, splitting
@@ -24,16 +25,30 @@ _LIBRARIES = ("__assert", "__ockl_", "__ocml")
 Cluster = list[Function]
 
 
+class Scale(NamedTuple):
+    weight: int = 1  # of a line
+    fineness: int = 1  # batches are so many times smaller
+
+
+# Its code is inlined already, so small units repeat little work. And every edit needs a link.
+OF_LINK = Scale(weight=3, fineness=3)
+
+
 class Batcher:
     def __init__(
-        self, references: References, lines_of: Callable[[str], int], home: Collection[Function]
+        self,
+        references: References,
+        lines_of: Callable[[str], int],
+        home: Collection[Function],
+        scale: Scale,
     ) -> None:
         """The kernels of `home` must stay together."""
         self._references = references
         self._lines_of = functools.cache(
-            lambda each: lines_of(each.name) if isinstance(each, Function) else 0
+            lambda each: lines_of(each.name) * scale.weight if isinstance(each, Function) else 0
         )
         self._home = home
+        self._fineness = scale.fineness
 
     def batches(self, kernels: Sequence[Function]) -> list[Cluster]:
         if self._weight(kernels) < LEAST_TO_SPLIT:
@@ -44,8 +59,8 @@ class Batcher:
             side = light if self._weight(cluster) < _LIGHT_KERNEL else heavy
             side[min(map(_hash, cluster))] = cluster
         return [
-            *self._halve(light, sorted(light), _BATCH_OF_LIGHT),
-            *self._halve(heavy, sorted(heavy), _BATCH_OF_HEAVY),
+            *self._halve(light, sorted(light), _BATCH_OF_LIGHT // self._fineness),
+            *self._halve(heavy, sorted(heavy), _BATCH_OF_HEAVY // self._fineness),
         ]
 
     def _weight(self, roots: Collection[Global]) -> int:

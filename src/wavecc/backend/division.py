@@ -24,7 +24,6 @@ from wavecc.tuning.entries import Matcher, TargetTuning
 from wavecc.tuning.knobs import Setting, Tuning
 
 _UNSEEN = Inference(None, "the host's code does not show it")
-_OPTIMISED = 3  # lines of unoptimised IR that take as long as one of a device link
 _Key = tuple[tuple[str, Setting], ...]
 
 
@@ -100,7 +99,7 @@ class _Divider:
             # Bitcode would show the order that a precompiled header gave to the module.
             roots = tuple(sorted(_roots(module)))
             return Division((whole,), tuple(self._decisions), listing, roots, bool(listing))
-        batches = self._batches(self._groups(chosen), listing, _OPTIMISED if stage == LINK else 1)
+        batches = self._batches(self._groups(chosen), listing, stage == LINK)
         if len(batches) < 2:
             whole = unit(batches[0][0] if batches else (), list(chosen), None)
             return Division((whole,), tuple(self._decisions), listing, _roots(module))
@@ -127,15 +126,13 @@ class _Divider:
         return dict(sorted(groups.items(), key=lambda each: (each[0] != home, repr(each[0]))))
 
     def _batches(
-        self, groups: Mapping[_Key, list[Function]], listing: Listing | None, weight: int
+        self, groups: Mapping[_Key, list[Function]], listing: Listing | None, is_link: bool
     ) -> list[tuple[_Key, list[Function]]]:
-        module = self._module
-        is_large = listing and listing.lines * weight >= batching.LEAST_TO_SPLIT
+        module, scale = self._module, batching.OF_LINK if is_link else batching.Scale()
+        is_large = listing and listing.lines * scale.weight >= batching.LEAST_TO_SPLIT
         if not listing or not is_large or module.has_constructors or splitting.obstacle(module):
             return list(groups.items())
-        batcher = batching.Batcher(
-            self._references, lambda name: listing.lines_of(name) * weight, self._home_kernels
-        )
+        batcher = batching.Batcher(self._references, listing.lines_of, self._home_kernels, scale)
         found = [
             (key, each) for key, kernels in groups.items() for each in batcher.batches(kernels)
         ]

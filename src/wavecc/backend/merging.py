@@ -12,6 +12,7 @@ from wavecc.llvm.values import Global, InlineAssembly, Linkage
 from wavecc.passes import deferral
 
 _OPTIONS = (listing.OPTION, "-preserve-bc-uselistorder")
+_GROUP = 8  # modules are linked in a tree, as each link first walks all that it links into
 
 
 class Merged(NamedTuple):
@@ -41,13 +42,16 @@ def _symbols(module: Module) -> list[Global]:
 
 
 def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged:
-    modules = [first, *map(first.context.read, inputs[1:])]
+    eagerly, lazily = first.context.read, first.context.read_lazily
+    rest = ((lazily if n % _GROUP else eagerly)(path) for n, path in enumerate(inputs[1:], 1))
+    modules = [first, *rest]
     deferred = tuple(n for n, each in enumerate(modules) if deferral.was_applied(each))
     _tell_locals_apart(modules)
-    while len(modules) > 1:  # in pairs, as each link first walks all that it links into
-        for left, right in zip(modules[::2], modules[1::2], strict=False):
-            left.absorb(right)
-        modules = modules[::2]
+    while len(modules) > 1:
+        for number, module in enumerate(modules):
+            if number % _GROUP:
+                modules[number - number % _GROUP].absorb(module)
+        modules = modules[::_GROUP]
     kept = {each for name in USED_LISTS for each in first.used(name)}
     for each in _symbols(first):  # as lld does
         is_own = each.is_defined and each.linkage != Linkage.AVAILABLE_EXTERNALLY

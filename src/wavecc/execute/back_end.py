@@ -23,7 +23,8 @@ from wavecc.tuning import knobs
 T = TypeVar("T")
 
 _SHARES_PER_SLOT = 3  # a worker takes as long to start as a small unit takes to compile
-_LARGEST_SHARE = 4 << 20  # bytes of IR; its units reach the cache only when all are done
+_SMALLEST_SHARE = 64 << 10  # bytes of IR
+_LARGEST_SHARE = 4 << 20  # its units reach the cache only when all are done
 
 
 class Objects(NamedTuple):
@@ -119,7 +120,8 @@ def _note_units(parts: Sequence[Part], journal: Journal) -> None:
 def _shares(parts: Sequence[Part], pool: Pool) -> list[list[Part]]:
     """What each worker does, the largest units first. One worker has one set of options."""
     sizes = {each.job.output: os.path.getsize(each.job.bitcode) for each in parts}
-    enough = min(sum(sizes.values()) / (_SHARES_PER_SLOT * pool.slots), _LARGEST_SHARE)
+    even = sum(sizes.values()) / (_SHARES_PER_SLOT * pool.slots)
+    enough = min(max(even, _SMALLEST_SHARE), _LARGEST_SHARE)
     shares: list[list[Part]] = []
     open_shares: dict[tuple[str, ...], tuple[list[Part], int]] = {}
     for part in sorted(parts, key=lambda each: -sizes[each.job.output]):

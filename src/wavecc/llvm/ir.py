@@ -160,6 +160,16 @@ class Context:
         with open(path, "rb") as file:
             return self.parse(file.read())
 
+    def read_lazily(self, path: str) -> Module:
+        """Bitcode that is only to be absorbed. Functions that nothing takes are never read."""
+        with open(path, "rb") as file:
+            data, handle = file.read(), c_void_p()
+        buffer = api.CreateMemoryBufferWithMemoryRangeCopy(data, len(data), b"")
+        if api.GetBitcodeModuleInContext2(self.handle, buffer, handle):  # it owns the buffer now
+            self.check()
+            raise LlvmError("cannot read the bitcode")
+        return Module(self, handle)
+
     def check(self) -> tuple[str, ...]:
         """Raise the first error so far, or return the warnings since the last check."""
         if self._errors:
