@@ -173,8 +173,6 @@ def test_a_planted_wrong_offset_fails_that_test(work):
 from wavecc.driver import faces, main
 from wavecc.passes.lds.placing import Placer
 
-pytestmark = pytest.mark.light
-
 Placer.word = lambda self, variable, address, word=Placer.word: word(self, variable, address + 128)
 sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
     with pytest.raises(AssertionError, match="simulator: error: the LDS variable"):

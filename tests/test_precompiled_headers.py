@@ -159,6 +159,15 @@ def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, 
     assert work.same_as_clang("--offload-arch=gfx90a", "-Ilib", "a.hip").count(verdict) == 2
 
 
+def test_headers_are_checked_again_only_if_they_changed_since_the_first_compile(work):
+    work.write("lib/rocprim/all.hpp", LIBRARY)
+    work.compile("-Ilib", work.write("a.hip", USER % 4))
+    said = work.compile("-Ilib", work.write("a.hip", USER % 5), "-v")
+    assert ("precompile: done" in said, "check the header" in said) == (True, False)
+    work.write("lib/rocprim/all.hpp", LIBRARY + TRAP)
+    assert "may use the variable" in work.compile("-Ilib", "a.hip", "-v")
+
+
 def test_host_code_is_generated_again_only_if_its_ir_changed(work):
     work.write("lib/rocprim/all.hpp", LIBRARY)
     flags = ("--offload-arch=gfx90a", "-Ilib", "a.hip")

@@ -32,6 +32,7 @@ class Objects(NamedTuple):
     outcome: Outcome
     stderr: str
     reused: int
+    host_uses_variables: bool
 
     def count_in(self, store: Store) -> str:
         count = len(self.paths)
@@ -84,9 +85,8 @@ async def run(
     paths = tuple(each.job.output for each in parts)
     outcomes = (Outcome(decisions=found.decisions), *(made[each].outcome for each in paths))
     stderr = done.stderr + "".join(made[each].stderr for each in paths)
-    return Objects(
-        paths, reduce(Outcome.joined, outcomes), stderr, sum(x.was_cached for x in parts)
-    )
+    outcome, reused = reduce(Outcome.joined, outcomes), sum(each.was_cached for each in parts)
+    return Objects(paths, outcome, stderr, reused, found.host_uses_variables)
 
 
 async def simulate(

@@ -150,6 +150,9 @@ async def _after_front_end(
         return attempt._replace(retry=reason, failure=made, header=header if is_doubtful else None)
     if cache:
         recorder.note(journal, journal.target, made.count_in(cache.store))
+        if not made.host_uses_variables and not (attempt.header and attempt.header.libraries):
+            for header in device.front_end.library_headers:
+                cache.vouch_for(header, device.front_end.clang, attempt.inputs)
     done = attempt.done._replace(stderr=attempt.done.stderr + made.stderr)
     attempt = attempt._replace(done=done, objects=made.paths, outcome=made.outcome)
     attempt = await link(device, attempt, journal)

@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from wavecc.cache import identity, ledger, store
 from wavecc.cache.manifest import Inspector, Manifest
-from wavecc.cache.store import HEADERS, Store
+from wavecc.cache.store import HEADERS, OTHERS, Store
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files
 from wavecc.execute.pool import Pool
 from wavecc.execute.process import Exit
 from wavecc.frontend import depfile, lookups
 from wavecc.frontend.base_header import BaseHeader
+from wavecc.frontend.cc1 import Cc1
 
 _PATIENCE_SECONDS = 30  # for another compiler that is building the header we need
 _POLL_SECONDS = 0.05
@@ -93,6 +94,18 @@ class HeaderCache(NamedTuple):
             os.utime(entry.folder)  # the least recently used go first
         return entry._replace(headers=tuple(record.manifest.digests))
 
+    def vouch_for(self, header: BaseHeader, job: Cc1, inputs: Sequence[str]) -> None:
+        """A file that parsed these headers has no variable that host code uses, so they have none.
+
+        That saves parsing them once more when they are precompiled.
+        """
+        if isinstance(manifest := self.inspector.describe(job, inputs), Manifest):
+            self.store.put(OTHERS, self.store.key(header.key), store.Entry(manifest.digests))
+
+    def _is_vouched_for(self, header: BaseHeader, inputs: Sequence[str]) -> bool:
+        found = self.store.get(OTHERS, self.store.key(header.key))
+        return bool(found and all(found.fields.get(x) == self.inspector.digest(x) for x in inputs))
+
     def _current(self, header: BaseHeader) -> Record | None:
         entry = self.entry(header)
         if not (found := store.read_entry(entry.record)):
@@ -136,7 +149,10 @@ class HeaderCache(NamedTuple):
             inputs = depfile.read(entry.inputs)[1:]  # the first is the stub
             # Those warnings would be shown for the file that built it, and never again.
             problem = "its headers draw warnings under these flags" if done.stderr else ""
-            problem = problem or await _trap(header, entry, inputs, run)
+            problem = problem or _trap(header, inputs)
+            is_device = header.libraries and header.job.has("-fcuda-is-device")
+            if is_device and not problem and not self._is_vouched_for(header, inputs):
+                problem = await _use_by_host(header, entry, run)
         finally:
             files.discard(entry.partial)
         manifest = self.inspector.describe(header.job, inputs, header.included)
@@ -151,7 +167,7 @@ def _stamps(entry: Entry) -> list[identity.Stamp]:
     return [identity.stamp(entry.header), identity.stamp(entry.stub)]
 
 
-async def _trap(header: BaseHeader, entry: Entry, inputs: Sequence[str], run: Runner) -> str:
+def _trap(header: BaseHeader, inputs: Sequence[str]) -> str:
     """What in a library's headers would make a precompiled header change the program."""
     for path in inputs:
         is_named = path.endswith(tuple(f"/{each}" for each in header.libraries))
@@ -160,9 +176,11 @@ async def _trap(header: BaseHeader, entry: Entry, inputs: Sequence[str], run: Ru
     if not all(map(os.path.isabs, inputs)):  # clang makes them absolute
         for path in (each for each in inputs if _OWN_PATH.search(files.read(each))):
             return f"{path} can ask for a header's path, and some of those are relative"
-    if not header.libraries or not header.job.has("-fcuda-is-device"):
-        return ""
-    # A precompiled header forgets that host code uses a variable, and it is then folded away.
+    return ""
+
+
+async def _use_by_host(header: BaseHeader, entry: Entry, run: Runner) -> str:
+    """A precompiled header forgets that host code uses a variable, and it is then folded away."""
     done = await run("check the header", header.probe_job(entry.stub, entry.partial).argv)
     if not done.ok:
         return "its headers do not compile on their own"

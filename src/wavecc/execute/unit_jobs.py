@@ -25,6 +25,7 @@ class Part(NamedTuple):
 class Parts(NamedTuple):
     units: tuple[Part, ...]
     decisions: tuple[Decision, ...]
+    host_uses_variables: bool
 
 
 def divide(
@@ -34,13 +35,15 @@ def divide(
     is_known = not tuning.entries and not tuning.infers_bounds
 
     def work(module: Module) -> Parts | Declined:
+        kept = (each.name for each in module.used("llvm.compiler.used"))
+        is_used = any(not each.startswith("__hip_cuid_") for each in kept)
         found = division.of_module(module, tuning, inferences, job.settings)
         parts = [_part(job, found, number, store) for number in range(len(found.units))]
         if is_known and len(parts) == 1 and not parts[0].outcome and not found.is_rewritten:
             if isinstance(outcome := pipeline.compile_module(job, module), Declined):
                 return outcome
             parts = [parts[0]._replace(outcome=outcome)]
-        return Parts(tuple(parts), found.decisions)
+        return Parts(tuple(parts), found.decisions, is_used)
 
     options = (listing.OPTION, *(pipeline.options(job) if is_known else ()))
     return worker.on_module(

@@ -59,9 +59,9 @@ def likely_paths(
     for name in names if folders else ():
         by_start.setdefault(name.partition("/")[0].lower(), []).append(name)
     for folder in folders:
-        present = listing(folder)
+        present, prefix = listing(folder), os.path.join(folder, "")
         for start in by_start if present is None else sorted(present.intersection(by_start)):
-            yield from (os.path.join(folder, name) for name in by_start[start])
+            yield from (x if x[:1] == "/" else prefix + x for x in by_start[start])
 
 
 def listing_of(folder: str) -> set[str] | None:

@@ -6,7 +6,9 @@ strict but never too lax.
 
 import hashlib
 import re
+from array import array
 from collections.abc import Iterable
+from itertools import chain
 from typing import NamedTuple
 
 from wavecc.llvm import edits
@@ -38,7 +40,7 @@ _ORDER_OF_KINDS = b"%$@#!"  # a type must be defined before its size is needed
 
 
 class _Digested(NamedTuple):
-    digest: bytes  # of its text, less the names in it
+    digest: bytes  # of its text, less the names in it, and of its own name if that counts
     names: list[bytes]  # those, each once
 
 
@@ -71,13 +73,10 @@ class Listing:
     def key(self, roots: Iterable[str], orders_variables: bool = False) -> str:
         """Of all that these symbols reach, whatever its order, numbers and private names."""
         numbers = self._numbered(roots)
-        whole = hashlib.sha256(self._header)
-        for name in numbers:
-            if (name[:1] in b"@$" and name not in self._private) or name not in self._texts:
-                whole.update(b"%d %s" % (len(name), name))
-            if name in self._texts:
-                digest, names = self._digested[name]
-                whole.update(digest + repr([*map(numbers.__getitem__, names)]).encode())
+        items = [*map(self._digested.__getitem__, numbers)]
+        named = map(numbers.__getitem__, chain.from_iterable(each.names for each in items))
+        whole = hashlib.sha256(b"%d %d %s" % (len(self._header), len(items), self._header))
+        whole.update(b"".join(each.digest for each in items) + array("I", named).tobytes())
         if orders_variables:
             variables = (x for x, text in self._texts.items() if text[:1] == b"@" and x in numbers)
             whole.update(repr([numbers[x] for x in variables if self._has_bytes(x)]).encode())
@@ -108,18 +107,21 @@ class Listing:
         while pending:
             if (name := pending.pop()) not in numbers:
                 numbers[name] = len(numbers)
-                if name in self._texts:
-                    pending += reversed((self._digested.get(name) or self._digest(name)).names)
+                pending += reversed((self._digested.get(name) or self._digest(name)).names)
         return numbers
 
     def _digest(self, name: bytes) -> _Digested:
+        if name not in self._texts:  # such as a value's name, or a string
+            self._digested[name] = _Digested(hashlib.sha256(b"?" + name).digest(), [])
+            return self._digested[name]
         parts = _TOKEN.split(self._texts[name])
         positions = {each: index for index, each in enumerate(dict.fromkeys(parts[1::2]))}
         order = repr([*map(positions.__getitem__, parts[1::2])]).encode()
         names = list(positions)
         if name[:1] == b"@" and (comdat := b"$" + name[1:]) in self._texts:
             names.append(comdat)  # it goes without saying if the names are the same
-        digest = hashlib.sha256(b"\0".join((order, *parts[::2]))).digest()
+        own = name if name[:1] in b"@$" and name not in self._private else b""
+        digest = hashlib.sha256(b"\0".join((b"%d" % len(names), own, order, *parts[::2]))).digest()
         self._digested[name] = _Digested(digest, names)
         return self._digested[name]
 
