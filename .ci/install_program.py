@@ -1,13 +1,13 @@
-"""`install_program.py SPEC FOLDER` installs a package of conda-forge into a folder of its own."""
+"""`install_program.py SPEC... FOLDER` installs packages of conda-forge into a folder of its own."""
 
 import os
 import sys
 import tempfile
 
-from wavecc.toolchain.setup.conda import Channels
+from wavecc.toolchain.setup.conda import Channels, install, pin
 
 if __name__ == "__main__":
-    folder = os.path.abspath(sys.argv[2])
+    folder = os.path.abspath(sys.argv[-1])
     with tempfile.TemporaryDirectory() as downloads:
-        channels = Channels(["conda-forge"], downloads)
-        channels.install(channels.solve([sys.argv[1]]), folder, folder)
+        records = Channels(["conda-forge"], downloads).solve(sys.argv[1:-1])
+        install([pin("", each) for each in records], folder, folder, downloads)

@@ -1,6 +1,8 @@
 """`wavetool setup`. Most tests install tiny packages; the last one installs the real toolchain."""
 
+import json
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -85,6 +87,40 @@ def test_two_at_once(work, channel):
         server.release.set()
         assert "Installed" in finish(first).stdout
         assert "is complete" in finish(second).stdout
+
+
+def test_a_lock_file_is_written_and_then_obeyed(work, channel, tmp_path):
+    with conda_channel.serving(channel) as server:
+        server.release.set()
+        finish(setup(work, server.url.replace("//", "//me:secret@"), "--lock", "my.lock"))
+        text = (work / "my.lock").read_text()
+        assert ("secret" in text, len(json.loads(text)["packages"])) == (False, 11)
+        assert "is complete" in finish(setup(work, "unused", "--lock", "my.lock")).stdout
+        shutil.rmtree(work / "my home")
+        newer = conda_channel.make(tmp_path / "newer", TINY | {("lld", "22.9"): {"bin/lld": b"9"}})
+        finish(setup(work, newer))
+        lld = work / "my home/toolchain/packages/bin/lld"
+        assert lld.read_bytes() == b"9"
+        finish(setup(work, newer, "--lock", "my.lock"))
+    assert (lld.read_bytes(), (work / "my.lock").read_text()) == (b"program", text)
+    said = finish(setup(work, newer, "--lock", "my.lock", "--libraries"), status=2).stderr
+    assert "has no libraries" in said
+    work.write("my.lock", text.replace('"file": "', '"file": "../'))
+    assert "no valid 'file'" in finish(setup(work, newer, "--lock", "my.lock"), status=2).stderr
+
+
+def test_saved_packages_install_with_no_channel(work, channel):
+    finish(setup(work, channel, "--libraries", "--save", "my packages"))
+    for folder in (channel, work / "my home"):
+        shutil.rmtree(folder)
+    package = work / "my packages/lld-22.1.0-0.tar.bz2"
+    original = package.read_bytes()
+    package.write_bytes(original + b" ")
+    assert "another SHA-256" in finish(setup(work, "none", "--from", "my packages"), 1).stderr
+    assert not (work / "my home/toolchain").exists()
+    package.write_bytes(original)
+    finish(setup(work, "none", "--from", "my packages"))
+    assert (work / "my home/toolchain/sdk/include/rocprim/a.hpp").exists()
 
 
 def test_a_channel_without_the_compiler(work, tmp_path):

@@ -1,14 +1,18 @@
 """`wavetool setup`"""
 
 import argparse
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 
-from wavecc.errors import WaveccError, render
-from wavecc.execute import process
+from wavecc.errors import Notice, WaveccError, render
+from wavecc.execute import files, process
 from wavecc.tool import checkup, doctor
 from wavecc.tool.output import NO, PROGRAM, YES
 from wavecc.toolchain import folders
-from wavecc.toolchain.setup import installer
+from wavecc.toolchain.setup import installer, pins, supply
+from wavecc.toolchain.setup.pins import Pin
+
+_LOCK = "wavecc.lock"  # in a folder of packages
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,14 +29,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="URL",
         help="where to get the headers that the channels lack (default: the mirror that apt uses)",
     )
+    parser.add_argument(
+        "--lock",
+        metavar="FILE",
+        help="install exactly the packages in FILE; if it is not there, write it afterwards",
+    )
+    places = parser.add_mutually_exclusive_group()
+    places.add_argument("--save", metavar="DIR", help="also put the packages' files into DIR")
+    places.add_argument(
+        "--from", dest="folder", metavar="DIR", help="install from such a folder, with no network"
+    )
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     home = folders.home(environ)
-    channels = arguments.channel or ["conda-forge"]
-    wishes = installer.Wishes(arguments.libraries, channels, arguments.debian_mirror)
+    wishes = _wishes(arguments)
     try:
-        changed = installer.install(home, wishes, lambda step: process.show(f"{step}\n"))
+        changed, held = installer.install(home, wishes, lambda step: process.show(f"{step}\n"))
+        if arguments.lock and wishes.pinned is None:
+            files.publish(folders.typed_path(arguments.lock), pins.text_of(held))
+            print(f"Wrote {len(held)} packages to {arguments.lock}.")
+        if arguments.save:
+            _save(wishes.pinned or held, folders.typed_path(arguments.save))
     except (WaveccError, OSError) as error:
         process.show(render(PROGRAM, error))
         return NO
@@ -43,3 +61,25 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     found = checkup.examine(environ)
     doctor.print_problems([each for each in found.problems if each.severity != checkup.NOTE])
     return YES if found.compiles else NO
+
+
+def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
+    if "" in (arguments.lock, arguments.save, arguments.folder):
+        raise WaveccError("--lock, --save and --from each need a name that is not empty")
+    folder = arguments.folder and folders.typed_path(arguments.folder)
+    lock = folders.typed_path(arguments.lock) if arguments.lock else folder and f"{folder}/{_LOCK}"
+    pinned = pins.read(lock) if lock and (folder or os.path.exists(lock)) else None
+    if pinned and arguments.libraries and all(each.part != pins.LIBRARIES for each in pinned):
+        raise WaveccError(f"{lock} has no libraries", "write a new one, with --libraries")
+    if pinned and (arguments.channel or arguments.debian_mirror):
+        process.show(render(PROGRAM, Notice("note", f"{lock} says where each package comes from")))
+    sources = (arguments.channel or ["conda-forge"], arguments.debian_mirror)
+    wants_pins = bool(lock or arguments.save)
+    return installer.Wishes(arguments.libraries, *sources, pinned, folder, wants_pins)
+
+
+def _save(packages: Sequence[Pin], folder: str) -> None:
+    process.show(f"Saving {len(packages)} packages in {folder}\n")
+    for each in packages:
+        supply.download(each, folder)
+    files.publish(f"{folder}/{_LOCK}", pins.text_of(packages))

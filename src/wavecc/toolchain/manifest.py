@@ -2,7 +2,7 @@
 
 import json
 import os
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wavecc.toolchain.folders import Home
 
@@ -13,6 +13,7 @@ class Manifest(NamedTuple):
     packages: dict[str, str]  # name: version
     libraries: bool
     sizes: dict[str, int]  # of every file, by its path inside the toolchain
+    pins: list[Any]  # as in a lock file; an earlier wavecc recorded none
 
     def damaged_file(self, home: Home) -> str | None:
         """A file that has gone or has changed in size, if there is one."""
@@ -29,17 +30,18 @@ def load(home: Home) -> Manifest | None:
             fields = json.load(file)
         if fields["format"] != _FORMAT:
             return None
-        return Manifest(dict(fields["packages"]), fields["libraries"], dict(fields["sizes"]))
+        sizes, pins = dict(fields["sizes"]), list(fields.get("pins", ()))
+        return Manifest(dict(fields["packages"]), fields["libraries"], sizes, pins)
     except (OSError, ValueError, TypeError, KeyError):
         return None
 
 
-def write(home: Home, packages: dict[str, str], libraries: bool) -> None:
+def write(home: Home, packages: dict[str, str], libraries: bool, pins: list[Any]) -> None:
     if os.path.exists(_path(home)):
         os.unlink(_path(home))  # it may be a hard link to the record of the toolchain in use
     paths = (f"{folder}/{name}" for folder, _, names in os.walk(home.toolchain) for name in names)
     sizes = {os.path.relpath(path, home.toolchain): os.lstat(path).st_size for path in paths}
-    fields = {"format": _FORMAT, **Manifest(packages, libraries, sizes)._asdict()}
+    fields = {"format": _FORMAT, **Manifest(packages, libraries, sizes, pins)._asdict()}
     with open(_path(home), "w") as file:
         json.dump(fields, file, indent=1, sort_keys=True)
 

@@ -1,25 +1,26 @@
 """Header packages from Debian's archive, fetched without root and without changing the system."""
 
-import glob
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Sequence
+from urllib.parse import unquote
 
 from wavecc.errors import WaveccError
+from wavecc.toolchain.setup.pins import Pin
 
 SUITE = "forky"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
+_HELPER = "/usr/lib/apt/apt-helper"
+_LISTED = re.compile(r"^'(.*)' (([^_ ]+)_([^_ ]+)_\S+) (\d+) SHA256:(\w+)", re.MULTILINE)
 _WITHOUT_DEBIAN = "or name a conda channel that has them with --channel, or install ROCm"
 
 
-def unpack(
-    names: Sequence[str], mirror: str | None, work: str, tree: str, suite: str = SUITE
-) -> dict[str, str]:
-    """Unpack the packages, less their dependencies, under `tree`. Returns their versions.
-
-    apt checks the archive's signature and each package's hash.
-    """
+def select(
+    part: str, names: Sequence[str], mirror: str | None, work: str, suite: str = SUITE
+) -> list[Pin]:
+    """The packages, less their dependencies. apt checks the signature over their hashes."""
     needs = {"apt-get": shutil.which("apt-get"), "dpkg-deb": shutil.which("dpkg-deb")}
     missing = [name for name, path in needs.items() if not path]
     missing += [] if os.path.isfile(_KEYRING) else ["debian-archive-keyring"]
@@ -31,13 +32,23 @@ def unpack(
         )
     apt = _private_apt(mirror or _configured_mirror(), suite, work)
     _run(*apt, "update", "--error-on=any")
-    _run(*apt, "download", *names, folder=work)
-    versions = {}
-    for name in names:
-        (archive,) = glob.glob(f"{glob.escape(work)}/{name}_*.deb")
-        _run("dpkg-deb", "--extract", archive, tree)
-        versions[name] = _run("dpkg-deb", "--field", archive, "Version").strip()
-    return versions
+    rows = _LISTED.findall(_run(*apt, "download", "--print-uris", *names, folder=f"{work}/empty"))
+    if len(rows) != len(names):
+        raise WaveccError(f"Debian has no SHA-256 to verify all of {', '.join(names)} with")
+    return [
+        Pin(part, name, unquote(version), file, url, digest, int(size))
+        for url, file, name, version, size, digest in rows
+    ]
+
+
+def download(package: Pin, path: str) -> None:
+    """Through apt, which knows the machine's proxies and passwords."""
+    _run(_HELPER, "download-file", package.url, path, f"SHA256:{package.sha256}")
+
+
+def extract(path: str, tree: str) -> None:
+    os.makedirs(tree, exist_ok=True)
+    _run("dpkg-deb", "--extract", path, tree)
 
 
 def _configured_mirror() -> str:
@@ -69,6 +80,7 @@ def _private_apt(mirror: str, suite: str, work: str) -> list[str]:
         "Dir::Cache": f"{work}/cache",
         "Acquire::Languages": "none",
         "Acquire::Retries": "3",
+        "Acquire::ForceHash": "SHA256",
     }
     options = [f"--option={name}={value}" for name, value in settings.items()]
     return ["apt-get", "--quiet", f"--config-file={work}/apt.conf", *options]
@@ -80,5 +92,7 @@ def _run(*argv: str, folder: str | None = None) -> str:
     )
     if done.returncode:
         causes = done.stderr.strip().splitlines()[-5:]
-        raise WaveccError(f"cannot fetch packages from Debian: {argv[0]} failed", *causes)
+        raise WaveccError(
+            f"cannot fetch packages from Debian: {os.path.basename(argv[0])} failed", *causes
+        )
     return done.stdout

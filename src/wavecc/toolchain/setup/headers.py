@@ -1,60 +1,29 @@
-"""HIP's headers and the libraries' headers: from conda if the channels have them, else Debian."""
+"""Unpacking HIP's headers and the libraries' headers into the SDK."""
 
 import os
 import shutil
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from wavecc.errors import WaveccError
 from wavecc.toolchain import sdk
-from wavecc.toolchain.setup import conda, debian
-
-
-class Group(NamedTuple):
-    """Header packages that must come from one source."""
-
-    title: str
-    conda_names: tuple[str, ...]
-    debian_names: tuple[str, ...]
-
-
-HIP = Group("the HIP headers", ("hip-devel",), ("libamdhip64-dev",))
-LIBRARIES = Group(
-    "rocPRIM, hipCUB and rocThrust",
-    ("rocprim", "hipcub", "rocthrust"),
-    ("librocprim-dev", "libhipcub-dev", "librocthrust-dev"),
-)
+from wavecc.toolchain.setup import debian
+from wavecc.toolchain.setup.pins import Pin
+from wavecc.toolchain.setup.supply import Supply
 
 # Debian's suite moves on. Headers after these call builtins that our clang lacks.
 _OLDEST, _NEWEST = (6, 3), (7, 2)
 _KEPT_FOLDERS = ("include", "share/hip")
 
 
-class Fetcher(NamedTuple):
-    channels: conda.Channels
-    debian_mirror: str | None
-    work: str
-    report: Callable[[str], None]
-
-    def add(self, group: Group, versions: str, root: str) -> dict[str, str]:
-        """Add the headers to the SDK at `root`. Returns the packages that they came from."""
-        tree = f"{self.work}/{group.conda_names[0]}"
-        found = [self.channels.newest(f"{name} {versions}") for name in group.conda_names]
-        records = [record for record in found if record]
-        if len(records) == len(found):
-            self.report(f"Fetching {group.title} from {self.channels}")
-            # Their dependencies are AMD's own compiler, which we do not use.
-            self.channels.install(records, f"{tree}/usr", root)
-            packages = conda.versions(records)
-        else:
-            self.report(f"Fetching {group.title} from Debian {debian.SUITE}")
-            packages = debian.unpack(
-                group.debian_names, self.debian_mirror, f"{self.work}/apt", tree
-            )
-        for folder in _KEPT_FOLDERS:
-            if os.path.isdir(f"{tree}/usr/{folder}"):
-                shutil.copytree(f"{tree}/usr/{folder}", f"{root}/{folder}", dirs_exist_ok=True)
-        return packages
+def add(packages: Sequence[Pin], supply: Supply, work: str, root: str) -> None:
+    """To the SDK at `root`."""
+    if of_conda := [each for each in packages if not each.is_debian]:
+        supply.install(of_conda, f"{work}/usr", root)
+    for each in (each for each in packages if each.is_debian):
+        debian.extract(supply.path_of(each), work)
+    for folder in _KEPT_FOLDERS:
+        if os.path.isdir(f"{work}/usr/{folder}"):
+            shutil.copytree(f"{work}/usr/{folder}", f"{root}/{folder}", dirs_exist_ok=True)
 
 
 def hip_version(root: str) -> tuple[int, ...]:

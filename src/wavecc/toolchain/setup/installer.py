@@ -7,81 +7,112 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.errors import WaveccError
 from wavecc.toolchain import manifest
 from wavecc.toolchain.folders import Home
 from wavecc.toolchain.llvm_install import MAJOR
-from wavecc.toolchain.setup import cmake_packages, conda, device_libs, headers, runtime, selection
-
-_CONDA_HIP_VERSIONS = ">=6.3,<7"
+from wavecc.toolchain.manifest import Manifest
+from wavecc.toolchain.setup import (
+    cmake_packages,
+    conda,
+    device_libs,
+    headers,
+    pins,
+    runtime,
+    selection,
+)
+from wavecc.toolchain.setup.pins import Pin
+from wavecc.toolchain.setup.selection import Selector
+from wavecc.toolchain.setup.supply import Supply
 
 
 class Wishes(NamedTuple):
     libraries: bool
     channels: Sequence[str]
     debian_mirror: str | None
+    pinned: Sequence[Pin] | None = None  # exactly these
+    folder: str | None = None  # that holds their files
+    wants_pins: bool = False  # a toolchain that does not record them will not do
 
 
-def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> bool:
-    """Bring `home` up to the wishes. False if it was there already."""
+def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[bool, list[Pin]]:
+    """Bring `home` up to the wishes. Says whether that changed it, and what it now holds."""
     with _locked(home, report):
         staged = Home(os.path.join(home.root, ".staging"))
         downloads = os.path.join(home.root, ".downloads")  # they outlast an interruption
         shutil.rmtree(staged.root, ignore_errors=True)
         present = manifest.load(home)
-        intact = present if present and not present.damaged_file(home) else None
-        is_complete = intact and (intact.libraries or not wishes.libraries)
-        if is_complete and cmake_packages.are_in(home.sdk):
-            return False
+        kept = present if present and _may_stay(present, home, wishes) else None
+        held = pins.from_json(kept.pins) if kept else []
+        lacks_libraries = wishes.libraries and not (kept and kept.libraries)
+        if kept and not lacks_libraries and cmake_packages.are_in(home.sdk):
+            return False, held
         os.makedirs(staged.toolchain)
-        channels = conda.Channels(wishes.channels, downloads)
-        fetcher = headers.Fetcher(channels, wishes.debian_mirror, f"{staged.root}/work", report)
-        libraries = wishes.libraries or bool(present and present.libraries)
         try:
-            if intact:
-                shutil.copytree(
-                    home.toolchain,
-                    staged.toolchain,
-                    symlinks=True,
-                    copy_function=_link_or_copy,
-                    dirs_exist_ok=True,
-                )
-            packages = intact.packages if intact else _install_base(staged, home, fetcher)
-            if libraries and not (intact and intact.libraries):
-                packages = packages | _install_libraries(staged, fetcher)
-            cmake_packages.copy_into(staged.sdk)
-            manifest.write(staged, packages, libraries)
+            added = [] if kept else list(wishes.pinned or ())
+            if wishes.pinned is None:
+                channels = conda.Channels(wishes.channels, downloads)
+                selector = Selector(channels, wishes.debian_mirror, f"{staged.root}/apt", report)
+                libraries = lacks_libraries or bool(present and present.libraries and not kept)
+                added = _select(selector, home if kept else None, libraries)
+            if kept:
+                _copy(home.toolchain, staged.toolchain)
+            _add(added, Supply(downloads, wishes.folder), staged, home, report)
+            held = [] if kept and not held else [*held, *added]
+            _record(staged, kept, added, held)
             if os.path.lexists(home.toolchain):
                 os.rename(home.toolchain, f"{staged.root}/replaced")
             os.rename(staged.toolchain, home.toolchain)
         finally:
             shutil.rmtree(staged.root, ignore_errors=True)
         shutil.rmtree(downloads, ignore_errors=True)
-    return True
+    return True, held
 
 
-def _install_base(staged: Home, home: Home, fetcher: headers.Fetcher) -> dict[str, str]:
-    packages = fetcher.add(headers.HIP, _CONDA_HIP_VERSIONS, staged.sdk)
-    major = headers.hip_version(staged.sdk)[0]
-    fetcher.report(f"Choosing LLVM {MAJOR} and the HIP {major} runtime from {fetcher.channels}")
-    records = selection.choose(fetcher.channels, major)
-    size = sum(record.size or 0 for record in records) / 2**20
-    fetcher.report(f"Downloading and verifying {len(records)} packages ({size:.0f} MiB)")
-    fetcher.channels.install(records, staged.packages, home.packages)
-    if not os.path.lexists(f"{staged.packages}/bin/clang"):  # the linker wrapper runs it by name
-        os.symlink(f"clang-{MAJOR}", f"{staged.packages}/bin/clang")
-    runtime.link_into(staged.sdk, staged.packages)
-    device_libs.copy_into(staged.sdk, staged.packages)
-    return packages | conda.versions(records)
+def _may_stay(present: Manifest, home: Home, wishes: Wishes) -> bool:
+    try:
+        held = {each.sha256 for each in pins.from_json(present.pins)}
+    except ValueError:
+        return False
+    if wishes.pinned is not None and held != {each.sha256 for each in wishes.pinned}:
+        return False
+    return bool(held or not wishes.wants_pins) and not present.damaged_file(home)
 
 
-def _install_libraries(staged: Home, fetcher: headers.Fetcher) -> dict[str, str]:
-    major = headers.hip_version(staged.sdk)[0]
-    packages = fetcher.add(headers.LIBRARIES, f"{major}.*", staged.sdk)
-    for name, version in packages.items():
-        if not version.startswith(f"{major}."):
-            raise WaveccError(f"{name} {version} does not go with the headers of HIP {major}")
-    return packages
+def _select(selector: Selector, kept: Home | None, libraries: bool) -> list[Pin]:
+    base = [] if kept else selector.base()
+    major = headers.hip_version(kept.sdk)[0] if kept else selection.hip_major(base)
+    return [*base, *(selector.libraries(major) if libraries else ())]
+
+
+def _add(
+    packages: Sequence[Pin], supply: Supply, staged: Home, home: Home, report: Callable[[str], None]
+) -> None:
+    for part in (pins.HIP, pins.LIBRARIES):
+        chosen = [each for each in packages if each.part == part]
+        headers.add(chosen, supply, f"{staged.root}/{part}", staged.sdk)
+    headers.hip_version(staged.sdk)
+    if compiler := [each for each in packages if each.part == pins.COMPILER]:
+        size = sum(each.size for each in compiler) / 2**20
+        verb = "Verifying" if supply.folder else "Downloading and verifying"
+        report(f"{verb} {len(compiler)} packages ({size:.0f} MiB)")
+        supply.install(compiler, staged.packages, home.packages)
+        if not os.path.lexists(clang := f"{staged.packages}/bin/clang"):
+            os.symlink(f"clang-{MAJOR}", clang)  # the linker wrapper runs it by name
+        runtime.link_into(staged.sdk, staged.packages)
+        device_libs.copy_into(staged.sdk, staged.packages)
+    cmake_packages.copy_into(staged.sdk)
+
+
+def _record(staged: Home, kept: Manifest | None, added: Sequence[Pin], held: Sequence[Pin]) -> None:
+    versions = (kept.packages if kept else {}) | {each.name: each.version for each in added}
+    libraries = bool(kept and kept.libraries) or any(x.part == pins.LIBRARIES for x in added)
+    manifest.write(staged, versions, libraries, pins.as_json(held))
+
+
+def _copy(source: str, destination: str) -> None:
+    shutil.copytree(
+        source, destination, symlinks=True, copy_function=_link_or_copy, dirs_exist_ok=True
+    )
 
 
 def _link_or_copy(source: str, destination: str) -> None:
