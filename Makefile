@@ -5,6 +5,7 @@ BIN := .venv/bin
 CLANG_FORMAT := .venv/clang-format/bin/clang-format
 CCACHE := .venv/ccache/bin/ccache
 BUILD_TOOLS := .venv/cmake-3.25/bin/cmake .venv/cmake/bin/cmake .venv/ninja/bin/ninja $(CCACHE)
+OTHER_TOOLCHAINS := .venv/hip-6 .venv/hip-7 .venv/llvm-23
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
@@ -15,7 +16,7 @@ demo: toolchain
 	@$(BIN)/python examples/demo.py
 
 test: SELECTION := -m 'not long'
-test test-all: .venv/dev-installed bytecode $(BUILD_TOOLS) .venv/hip-6
+test test-all: .venv/dev-installed bytecode $(BUILD_TOOLS) $(OTHER_TOOLCHAINS)
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(SELECTION)
 
@@ -60,7 +61,7 @@ lint: .venv/dev-installed $(CLANG_FORMAT)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* tests/programs/* \
-		tests/light/hip/*
+		tests/light/hip/* src/wavecc/tool/*.hip src/wavecc/toolchain/*.h
 
 # Its output changes with its version.
 $(CLANG_FORMAT): | .venv/installed
@@ -83,6 +84,13 @@ $(CCACHE): | .venv/installed
 
 .venv/hip-6: | .venv/installed
 	$(BIN)/python .ci/unpack_debian.py $@ forky libamdhip64-dev librocprim-dev
+
+.venv/hip-7: | .venv/installed
+	$(BIN)/python .ci/unpack_debian.py $@ experimental libamdhip64-dev libamdhip64-7 \
+		librocprim-dev rocm-device-libs-22
+
+.venv/llvm-23: | .venv/installed
+	$(BIN)/python .ci/install_program.py clang-23 libllvm23 compiler-rt23 $@
 
 toolchain: bytecode
 	@$(BIN)/wavetool doctor >/dev/null || $(BIN)/wavetool setup

@@ -8,9 +8,8 @@ from pathlib import Path
 
 from measure import Cost, cost_of
 
-from wavecc.driver import clang_command, faces, request
+from wavecc.driver import clang_command, faces, request, toolchain_choice
 from wavecc.report import comparison
-from wavecc.toolchain import discovery
 
 WAVECC, CLANG, CCACHE = ALL = ("wavecc", "clang", "ccache")
 
@@ -41,7 +40,7 @@ class Contest:
         ]
         argv = [*common, *flags]
         asked = request.parse(faces.WAVECC, argv, self._environ)
-        toolchain = discovery.discover({**self._environ, **asked.sdk_paths})
+        toolchain = toolchain_choice.choose({**self._environ, **asked.sdk_paths}).toolchain
         plain = clang_command.build(asked, toolchain, self._folder)
         commands = {
             WAVECC: [str(_BIN / WAVECC), *argv],

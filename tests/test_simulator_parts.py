@@ -5,8 +5,8 @@ import random
 
 from harness import llvm_tool
 
+from wavecc.driver import toolchain_choice
 from wavecc.simulate import flow, intrinsics, library
-from wavecc.toolchain import discovery
 
 
 def test_blocks_follow_those_that_lead_to_them_and_loops_stand_together():
@@ -27,7 +27,7 @@ def test_blocks_follow_those_that_lead_to_them_and_loops_stand_together():
 
 
 def test_the_library_is_free_of_warnings_and_defines_each_intrinsic(work):
-    toolchain = discovery.discover(work.environ)
+    toolchain = toolchain_choice.choose(work.environ).toolchain
     argv = library.of(toolchain.llvm.clang, toolchain.sdk, "library.o").argv
     argv = ["-isystem" if each == "-I" else each for each in argv if each != "-w"]
     work.run(*argv, "-O0", "-Wall", "-Wextra", "-Werror", **os.environ)

@@ -10,6 +10,7 @@ NO_NATIVE_GPU = "no-native-gpu"
 LARGE_DEVICE_CODE = "large-device-code"
 UNREAD_VARIABLE = "unread-variable"
 UNUSED_OPTION = "unused-gpu-option"
+TOOLCHAIN_FALLBACK = "toolchain-fallback"
 LAUNCH_BOUNDS = "launch-bounds"
 DROPPED_WAVES = "dropped-waves"
 INLINE_GROWTH = "inline-growth"
@@ -20,7 +21,7 @@ _STATES = {"-W": "on", "-Wno-": "off", "-Werror=": "error", "-Wno-error=": "no e
 # A flag: the warning that it names, and the state that it sets.
 FLAGS = {
     prefix + name: (name, state)
-    for name in (*_OF_COMMANDS, *_OF_KERNELS)
+    for name in (*_OF_COMMANDS, TOOLCHAIN_FALLBACK, *_OF_KERNELS)
     for prefix, state in _STATES.items()
 }
 

@@ -9,7 +9,7 @@ from wavecc.backend.lds_lowering import LdsLowering
 from wavecc.backend.settings import BEFORE_LINK, LINK, WHOLE, Settings
 from wavecc.errors import Declined, WaveccError
 from wavecc.llvm.ir import Module
-from wavecc.llvm.library import api
+from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import (
     deferral,
@@ -42,7 +42,8 @@ def run_all(jobs: Sequence[BackEndJob]) -> list[Outcome] | Declined | WaveccErro
 def options(job: BackEndJob) -> tuple[str, ...]:
     settings, limits = job.settings, thresholds_of(job.settings, job.unit)
     return (
-        "-preserve-bc-uselistorder",  # the code generator's choices depend on it
+        # The code generator's choices depend on it. Ahead of LTO, clang drops it.
+        f"-preserve-bc-uselistorder={int(not settings.is_before_lto)}",
         *settings.llvm_options,
         *limits.options,
         *remarks.options(settings.remarks, steers_inliner=limits.policy is not None),
@@ -69,6 +70,7 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
         decisions = _Optimiser(module, machine, settings, limits).run(job.unit)
         from_optimiser = context.check()
         if settings.stage == BEFORE_LINK:
+            module.forget_source_folder()
             worker.write(job.output, module.bitcode())
             return Outcome(Warnings(from_optimiser), tuple(decisions), tuple(context.remarks))
         if job.keeps_bitcode:
@@ -128,6 +130,8 @@ class _Optimiser:
 
     def _pipeline(self) -> None:
         settings = self._settings
+        if settings.level_name == "Oz" and not api.version.has_size_pipelines:
+            raise LlvmError("this LLVM's C API has no pipeline for -Oz")
         if settings.stage != LINK:
             self._run_llvm(settings.pipeline)
         elif deferral.was_applied(self._module):

@@ -40,13 +40,15 @@ class Settings(NamedTuple):
     remarks: tuple[str, ...]
     has_debug_information: bool
     stage: str = WHOLE
+    is_before_lto: bool = False  # clang leaves the last passes to the link
 
     @property
     def pipeline(self) -> str:
         if self.stage == LINK:
             return f"lto<{self.level_name}>"
         # clang puts assignment tracking for debug information ahead of LLVM's pipeline.
-        return f"{'function(declare-to-assign),' * bool(self.level)}default<{self.level_name}>"
+        name = "lto-pre-link" if self.is_before_lto else "default"
+        return f"{'function(declare-to-assign),' * bool(self.level)}{name}<{self.level_name}>"
 
 
 def level_name(value: str) -> str:
@@ -91,6 +93,7 @@ def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
         remarks=tuple(flag.words[0] for flag in job.flags if flag.role is Role.REMARKS),
         has_debug_information=job.has("-debug-info-kind="),
         stage=stage,
+        is_before_lto=job.has("-flto=full"),
     )
 
 
@@ -99,7 +102,7 @@ def _unhandled(job: Cc1, stage: str, is_required: bool) -> str | None:
     if flag := job.first_with(Role.UNKNOWN, *roles):
         return flag.words[0]
     actions = [flag.name for flag in job.flags if flag.role is Role.ACTION]
-    if actions != _ACTIONS[stage]:
+    if actions != _ACTIONS[stage][: 1 if job.has("-flto=full") else None]:
         return " ".join(actions)
     if job.last("-O", "0") not in _LEVELS:
         return f"-O{job.last('-O')}"

@@ -7,13 +7,13 @@ import sys
 from collections.abc import Mapping
 
 from wavecc import __version__
-from wavecc.driver import clang_command, hipcc, options
+from wavecc.driver import clang_command, hipcc, options, toolchain_choice
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.errors import WaveccError
 from wavecc.execute import files, process
-from wavecc.toolchain import discovery, llvm_install, sdk
+from wavecc.toolchain import discovery, sdk
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
 
@@ -31,7 +31,9 @@ def print_help(asked: Request, environ: Mapping[str, str]) -> None:
     print(_help(asked.face, with_hidden), flush=True)
     with contextlib.suppress(WaveccError):  # with no toolchain, there is only ours
         if with_hidden:
-            process.run((llvm_install.find(environ).clang, "--help-hidden"), {})
+            process.run(
+                (toolchain_choice.choose(environ).toolchain.llvm.clang, "--help-hidden"), {}
+            )
 
 
 def print_for_hipcc(asked: Request, environ: Mapping[str, str]) -> None:

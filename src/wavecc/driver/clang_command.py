@@ -2,14 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
 from wavecc import own_warnings
-from wavecc.driver import options, tuning_flags, wave_sizes
+from wavecc.driver import options, prefix_maps, tuning_flags, wave_sizes
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.toolchain import discovery, sdk
 from wavecc.toolchain.discovery import Toolchain
+from wavecc.toolchain.llvm_install import Llvm
 from wavecc.toolchain.sdk import Sdk
 
 _WAVE_MACRO = "__AMDGCN_WAVEFRONT_SIZE"
@@ -30,7 +31,7 @@ def build(request: Request, toolchain: Toolchain, scratch: str) -> tuple[str, ..
 def tuned(command: tuple[str, ...], request: Request) -> tuple[str, ...]:
     """Apart from `build`, so that tuning leaves the unit ID, and so the host's object, as it is."""
     end = command.index("--") if "--" in command else len(command)
-    return (*command[:end], *_unreported([*tuning_flags.for_driver(request)]), *command[end:])
+    return (*command[:end], *unreported([*tuning_flags.for_driver(request)]), *command[end:])
 
 
 def variables(toolchain: Toolchain, environ: Mapping[str, str]) -> dict[str, str]:
@@ -40,14 +41,15 @@ def variables(toolchain: Toolchain, environ: Mapping[str, str]) -> dict[str, str
 
 
 def _command(request: Request, toolchain: Toolchain, waves: Mapping[str, int]) -> tuple[str, ...]:
-    early = [*_sdk_flags(request, toolchain), *_target_flags(request, waves)]
+    early = [*_llvm_flags(toolchain.llvm), *_sdk_flags(request, toolchain)]
+    early += _target_flags(request, waves)
     if request.face.default_optimisation and not request.has(Kind.OPTIMISATION):
         early.append(request.face.default_optimisation)
     if request.links and request.turns_on(Kind.HOST_LTO) and not toolchain.llvm.has_gold_plugin:
         early.append("-fuse-ld=lld")
     # These come last, so that the user's own folders are searched first.
     late = [*_include_flags(request, toolchain.sdk), *_link_flags(request, toolchain.sdk)]
-    late += _openmp_flags(request, toolchain)
+    late += (*_openmp_flags(request, toolchain), *prefix_maps.for_toolchain(request, toolchain))
     wants_builtins = request.face.is_hipcc and request.links and not request.has(Kind.NO_RUNTIME)
     if wants_builtins and (builtins := toolchain.llvm.builtins):
         late += ("-Xlinker", builtins)
@@ -55,25 +57,31 @@ def _command(request: Request, toolchain: Toolchain, waves: Mapping[str, int]) -
         toolchain.llvm.clang,
         "--driver-mode=g++",
         "--target=x86_64-linux-gnu",  # conda's clang would look for conda's own C library
-        *_unreported(early),
-        *_user_words(request),
-        *_unreported(late),
+        *unreported(early),
+        *user_words(request, _ours(request)),
+        *unreported(late),
     )
 
 
-def _unreported(flags: list[str]) -> list[str]:
+def unreported(flags: list[str]) -> list[str]:
     """clang must not tell the user that flags of ours went unused."""
     return ["--start-no-unused-arguments", *flags, "--end-no-unused-arguments"] if flags else []
 
 
-def _user_words(request: Request) -> Iterator[str]:
-    dropped = {Kind.JOBS, Kind.SDK_PATH, Kind.VERBOSE, Kind.DRY_RUN, Kind.LANGUAGE}
+def _ours(request: Request) -> set[Kind]:
+    """The arguments that clang gets in other words, or not at all."""
+    dropped = {Kind.JOBS, Kind.SDK_PATH, Kind.VERBOSE, Kind.DRY_RUN}
     dropped |= {Kind.SIMULATE, *([Kind.OF_HIPCC] * request.face.is_hipcc)}
     if request.targets or request.links_hip or request.face.is_hipcc:
         dropped |= {*options.TARGET_KINDS}  # else they may be CUDA's or OpenMP's
     if not any(each.is_cuda for each in request.inputs):
         dropped |= {*options.TUNING_KINDS}
-    inputs = iter(request.inputs)
+    return dropped
+
+
+def user_words(request: Request, without: Collection[Kind]) -> Iterator[str]:
+    """With each input's language stated."""
+    dropped, inputs = {Kind.LANGUAGE, *without}, iter(request.inputs)
     language = "none"
     for each in request.arguments:
         wanted = next(inputs).language if each.kind is Kind.INPUT else language
@@ -88,6 +96,12 @@ def _user_words(request: Request) -> Iterator[str]:
             yield from each.words
 
 
+def _llvm_flags(llvm: Llvm) -> Iterator[str]:
+    yield from llvm.version.driver_flags
+    if llvm.lender:
+        yield f"--prefix={llvm.lender}"
+
+
 def _sdk_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
     if request.compiles_hip and not request.has(Kind.NO_HIP_HEADERS):
         discovery.require_headers(toolchain.sdk)
@@ -96,6 +110,9 @@ def _sdk_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
     if found := toolchain.sdk:
         yield f"--hip-path={found.root}"
         yield f"--hip-version={sdk.dotted(found.version)}"
+        lacks = found.needs_ocml_declared and not toolchain.llvm.version.declares_ocml
+        if lacks and request.compiles_hip and not request.has(Kind.NO_HIP_HEADERS):
+            yield from ("-include", sdk.DROPPED_DECLARATIONS)
     if toolchain.device_libs:
         yield f"--rocm-device-lib-path={toolchain.device_libs}"
 
@@ -129,7 +146,7 @@ def _link_flags(request: Request, found: Sdk | None) -> Iterator[str]:
     folder, name = os.path.split(discovery.require_runtime(found))
     # clang's own flags for the runtime know only one layout of an SDK, and set no run path.
     yield from ("-no-hip-rt", f"-L{folder}", f"-l:{name}")
-    yield from _run_path(folder)
+    yield from _run_path(request, folder)
 
 
 def _openmp_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
@@ -137,9 +154,12 @@ def _openmp_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
     folder = os.path.dirname(toolchain.llvm.libllvm)
     is_wanted = request.links and not {"-fopenmp", "-fopenmp=libomp"}.isdisjoint(request.flags)
     if is_wanted and os.path.exists(f"{folder}/libomp.so"):
-        yield from _run_path(folder)
+        yield from _run_path(request, folder)
 
 
-def _run_path(folder: str) -> Iterator[str]:
-    if os.path.realpath(folder) not in _SYSTEM_LIBRARIES:
+def _run_path(request: Request, folder: str) -> Iterator[str]:
+    if (
+        "-fno-rtlib-add-rpath" not in request.flags
+        and os.path.realpath(folder) not in _SYSTEM_LIBRARIES
+    ):
         yield from ("-Xlinker", "-rpath", "-Xlinker", folder)

@@ -37,7 +37,8 @@ def ask(
     text, ok = clang_jobs.answer(command, scratch)
     listing = clang_jobs.parse(text, ok)
     if ok:
-        stamps |= {path: stamp(path) for path in _NAMED_IN_BANNER.findall(listing.banner)}
+        prefixes = (each.partition("=")[2] for each in command if each.startswith("--prefix="))
+        stamps |= {x: stamp(x) for x in (*_NAMED_IN_BANNER.findall(listing.banner), *prefixes)}
         store.put(OTHERS, key, Entry([text.replace(scratch, _SCRATCH), stamps]))
     return listing
 

@@ -59,7 +59,8 @@ def _device(link: TargetLink, request: Request, llvm: Llvm) -> Device:
     untuned = _as_cc1(link.lld, llvm.clang, f"{stem}.o").adding(*{"-w"} & {*request.flags})
     job = tuning_flags.for_job(untuned, tuning._replace(entries=()))
     added = (_OPTION + each for each in job.values("-mllvm")[len(untuned.values("-mllvm")) :])
-    chosen = _settings(link.lld, untuned, is_required=any(tuning))
+    # Another LLVM's lld may not read our bitcode.
+    chosen = _settings(link.lld, untuned, is_required=any(tuning) or bool(llvm.lender))
     back_end: BackEndJob | Declined
     if not isinstance(chosen, Declined):
         unit = Unit(tuning.flags)

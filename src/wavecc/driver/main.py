@@ -4,20 +4,33 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import NoReturn
 
 from wavecc import own_warnings
-from wavecc.driver import answers, faces, link_inputs, link_size, piped_inputs, planner, request
+from wavecc.driver import (
+    answers,
+    faces,
+    link_inputs,
+    link_size,
+    newer_processors,
+    piped_inputs,
+    planner,
+    request,
+    sdk_compiler,
+    toolchain_choice,
+)
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.errors import Notice, WaveccError, render
 from wavecc.execute import executor, files, process, steps, supervisor
 from wavecc.execute.journal import Event
-from wavecc.execute.plan import Plan
+from wavecc.execute.plan import PlainClang, Plan
 from wavecc.passes.decision import SETTINGS
 from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
+from wavecc.toolchain.sdk import Sdk
 
 
 def wavecc() -> NoReturn:
@@ -31,7 +44,7 @@ def wavecxx() -> NoReturn:
 def main(face: Face, argv: Sequence[str], environ: Mapping[str, str]) -> int:
     gc.freeze()  # or a collection in a forked worker would touch, and so copy, all of this
     try:
-        return 0 if _serve(request.parse(face, argv, environ), environ) else 1
+        return 0 if _serve(request.read(face, argv, environ), environ) else 1
     except BrokenPipeError:
         raise
     except (WaveccError, OSError) as error:
@@ -51,12 +64,22 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
         return True
     if asked.has(Kind.VERSION):
         answers.print_versions(asked, environ)
-    toolchain = discovery.discover({**environ, **asked.sdk_paths})
-    piped_inputs.spool(asked)
-    return _build(asked, toolchain, environ)
+    settings = {**environ, **asked.sdk_paths}
+    chosen: Toolchain | Sdk
+    if asked.wants_sdk_compiler:
+        chosen = discovery.require_headers(discovery.sdk_of(settings))
+    else:
+        choice = toolchain_choice.choose(settings)
+        # Build systems take any word on stderr, in answer to a question, for a failure.
+        shown = own_warnings.judge(choice.warnings if asked.inputs else (), asked.flags)
+        chosen, asked = choice.chosen, asked._replace(warnings=(*shown, *asked.warnings))
+    if isinstance(chosen, Toolchain):
+        asked = request.completed(asked, environ, partial(newer_processors.ask, chosen.llvm.clang))
+        piped_inputs.spool(asked)
+    return _build(asked, chosen, environ)
 
 
-def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> bool:
+def _build(asked: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]) -> bool:
     program = asked.face.program
 
     def say(message: str | Notice) -> None:
@@ -75,13 +98,12 @@ def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> 
 
     def before_link(argv: Sequence[str]) -> None:
         if asked.links and not asked.has(Kind.DRY_RUN):
-            if asked.is_relocatable and not isinstance(plan, Plan) and not asked.passthrough:
+            if asked.is_relocatable and asked.targets and not isinstance(plan, Plan):
                 _check_targets(asked, argv)
             warn(own_warnings.judge(link_size.warnings(argv), asked.flags))
 
     with files.scratch_folder(environ) as scratch:
-        answers.print_verbosely(asked, toolchain, scratch)
-        plan = planner.plan(asked, toolchain, environ, scratch)
+        plan = _plan(asked, chosen, environ, scratch)
         warn(own_warnings.judge(plan.warnings, asked.flags))
         if isinstance(plan, Plan):
             banner = plan.clang_banner if asked.has(Kind.VERBOSE, Kind.DRY_RUN) else ""
@@ -92,9 +114,20 @@ def _build(asked: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> 
         return executor.execute(plan, say, listen, before_link)
 
 
+def _plan(
+    asked: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str], scratch: str
+) -> Plan | PlainClang:
+    if isinstance(chosen, Sdk):
+        return sdk_compiler.plan(asked, chosen, environ)
+    answers.print_verbosely(asked, chosen, scratch)
+    return planner.plan(asked, chosen, environ, scratch)
+
+
 def _check_targets(asked: Request, argv: Sequence[str]) -> None:
     from wavecc.binary import relocatable  # too slow for every compile
 
+    if asked.passthrough or asked.unlisted_processor:
+        return
     relocatable.check_targets([*relocatable.objects_in(link_inputs.of(argv))], asked.targets)
 
 

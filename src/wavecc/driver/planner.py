@@ -49,7 +49,6 @@ from wavecc.simulate import library as simulator
 from wavecc.simulate.library import Library
 from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
-from wavecc.toolchain.llvm_install import MAJOR
 from wavecc.tuning.entries import TargetTuning
 
 _SHOWING = (Kind.VERBOSE, Kind.DRY_RUN)
@@ -69,7 +68,12 @@ def plan(
         warnings = () if is_rejected else tuning_flags.check(request, why)
         shown = (each.words[0] for each in request.arguments if each.kind in _SHOWING)
         output = None if request.has(Kind.DRY_RUN) else request.output
-        argv = (command[0], *shown, *clang_command.tuned(command, request)[1:])
+        argv = (
+            command[0],
+            *shown,
+            *unit_ids.for_driver(request),
+            *clang_command.tuned(command, request)[1:],
+        )
         root = files.temporary_root(environ)
         rest = (warnings, library, cache, _epilogue(request))
         whole = PlainClang(argv, variables, why.reason, output, root, *rest)
@@ -84,8 +88,8 @@ def plan(
         listing = known_jobs.ask(command, inputs, scratch, environ, cache.store)
     if not listing.ok:
         return plain(Declined("clang's driver rejects the command"), is_rejected=True)
-    if f"clang version {MAJOR}." not in listing.banner:
-        return plain(Declined(f"{toolchain.llvm.clang} is not clang {MAJOR}, as libLLVM is"))
+    if f"clang version {(major := toolchain.llvm.major)}." not in listing.banner:
+        return plain(Declined(f"{toolchain.llvm.clang} is not clang {major}, as libLLVM is"))
     graph = (relocatable_jobs if request.is_relocatable else job_graph).recognise(listing.jobs)
     if isinstance(graph, Declined):
         return plain(graph)
@@ -166,6 +170,8 @@ def _for_clang_alone(request: Request) -> Declined | None:
         return Declined("there is no HIP source to compile")
     if flag := request.last(Kind.OTHER_PRODUCT, Kind.CLANG_ONLY, Kind.HOST_ONLY):
         return Declined(f"wavecc leaves {flag.words[0]} to plain clang")
+    if request.is_relocatable and (name := request.unlisted_processor):
+        return Declined(f"wavecc's device link does not know {name}")
     for path, _ in request.inputs:
         if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
             return Declined(f"'{path}' is not a regular file")

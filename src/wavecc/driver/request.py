@@ -9,8 +9,8 @@ from wavecc.driver import hipcc, options, response_files, target_choice, tuning_
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Argument, Kind
 from wavecc.errors import WaveccError
-from wavecc.targets import local_gpus
-from wavecc.targets.target_id import TargetId
+from wavecc.targets import local_gpus, processors
+from wavecc.targets.target_id import Learn, TargetId
 
 _CLANG_HIP_SUFFIXES = (".hip", ".hipi")
 _NO_CODE = "-E --preprocess -M --dependencies -MM --user-dependencies -fsyntax-only --analyze"
@@ -41,6 +41,7 @@ class Request(NamedTuple):
     warnings: tuple[str, ...] = ()
     jobs: int | None = None  # unless that is left to us
     passthrough: bool = False
+    wants_sdk_compiler: bool = False
     tuning: tuning_choice.Choice = tuning_choice.Choice()
     verbosity: int = 0  # hipcc's
 
@@ -87,6 +88,12 @@ class Request(NamedTuple):
         return self.turns_on(Kind.RELOCATABLE)
 
     @property
+    def unlisted_processor(self) -> str | None:
+        """One that only the LLVM in use knows."""
+        names = (each.processor.name for each in self.targets)
+        return next((each for each in names if each not in processors.BY_NAME), None)
+
+    @property
     def output(self) -> str | None:
         named = self.last(Kind.OUTPUT)
         return named.value if named and named.value else "a.out" if self.links else None
@@ -104,12 +111,33 @@ def parse(
     environ: Mapping[str, str],
     gpus: Callable[[], list[str]] = local_gpus.processor_names,
 ) -> Request:
+    return completed(read(face, argv, environ), environ, lambda _: None, gpus)
+
+
+def read(face: Face, argv: Sequence[str], environ: Mapping[str, str]) -> Request:
+    """All but the targets and the tuning, which depend on the toolchain."""
     arguments = tuple(options.scan(response_files.expand(argv)))
     request = (_as_hipcc if face.is_hipcc else _request)(face, arguments, environ)
     _check_output(request)
-    request = request._replace(jobs=_jobs(request, environ), passthrough=_passthrough(environ))
+    mode = environ.get("WAVECC_PASSTHROUGH", "").strip().lower()
+    if mode not in (*_SWITCH, "sdk"):
+        text = environ["WAVECC_PASSTHROUGH"]
+        raise WaveccError(f"WAVECC_PASSTHROUGH must be 1 or 0, or sdk, not '{text}'")
+    return request._replace(
+        jobs=_jobs(request, environ),
+        passthrough=_SWITCH.get(mode, True),
+        wants_sdk_compiler=mode == "sdk",
+    )
+
+
+def completed(
+    request: Request,
+    environ: Mapping[str, str],
+    learn: Learn,
+    gpus: Callable[[], list[str]] = local_gpus.processor_names,
+) -> Request:
     if request.compiles_hip or (request.links_hip and request.is_relocatable):
-        request = _with_targets(request, environ, gpus)
+        request = _with_targets(request, environ, learn, gpus)
     return _with_tuning(request)
 
 
@@ -141,13 +169,13 @@ def _with_tuning(request: Request) -> Request:
 
 
 def _with_targets(
-    request: Request, environ: Mapping[str, str], gpus: Callable[[], list[str]]
+    request: Request, environ: Mapping[str, str], learn: Learn, gpus: Callable[[], list[str]]
 ) -> Request:
     lists = [_target_list(each) for each in request.arguments if each.kind in options.TARGET_KINDS]
     if not request.has(Kind.TARGET, Kind.PRODUCT):
         lists[:0] = target_choice.from_variable(request.face.target_variable, environ)
     version = request.last(Kind.CODE_OBJECT_VERSION)
-    targets, warnings = target_choice.choose(lists, gpus, version.value if version else "")
+    targets, warnings = target_choice.choose(lists, learn, gpus, version.value if version else "")
     if request.has(Kind.HOST_ONLY) or (request.simulates and not lists):
         warnings = ()
     shown = tuple(own_warnings.judge(warnings, request.flags))
@@ -192,10 +220,3 @@ def _jobs(request: Request, environ: Mapping[str, str]) -> int | None:
         where = flag.words[0].partition("=")[0] if flag else "WAVECC_JOBS"
         raise WaveccError(f"{where} must be a number of jobs, 1 or more, not '{text}'")
     return int(text)
-
-
-def _passthrough(environ: Mapping[str, str]) -> bool:
-    text = environ.get("WAVECC_PASSTHROUGH", "")
-    if text.strip().lower() not in _SWITCH:
-        raise WaveccError(f"WAVECC_PASSTHROUGH must be 1 or 0, not '{text}'")
-    return _SWITCH[text.strip().lower()]

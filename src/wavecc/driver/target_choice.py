@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wavecc.errors import WaveccError
 from wavecc.own_warnings import DEFAULT_TARGET, NO_NATIVE_GPU, OwnWarning
 from wavecc.targets import processors, target_id
-from wavecc.targets.target_id import InvalidTarget, TargetId
+from wavecc.targets.target_id import InvalidTarget, Learn, TargetId
 
 _LOCAL = "this machine's GPUs"
 
@@ -30,7 +30,10 @@ def from_variable(name: str | None, environ: Mapping[str, str]) -> list[TargetLi
 
 
 def choose(
-    lists: Sequence[TargetList], local_gpus: Callable[[], list[str]], code_object_version: str
+    lists: Sequence[TargetList],
+    learn: Learn,
+    local_gpus: Callable[[], list[str]],
+    code_object_version: str,
 ) -> Choice:
     if not any(each.adds for each in lists):
         lists = [*(TargetList(name, _LOCAL) for name in local_gpus()), *lists]
@@ -45,7 +48,8 @@ def choose(
             names = local_gpus() if word.lower() == "native" else [word]
             lacks_native |= each.adds and not names
             for name in names:
-                _apply(chosen, name, each if name == word else each._replace(origin=_LOCAL), faults)
+                source = each if name == word else each._replace(origin=_LOCAL)
+                _apply(chosen, name, source, learn, faults)
     if first := faults[0] if faults else target_id.conflict(chosen):
         working = f"this list works: --offload-arch={target_id.working_list(chosen)}"
         hint = working if chosen else "'wavetool targets' lists the processors"
@@ -54,14 +58,16 @@ def choose(
     return _complete(target_id.in_bundle_order(chosen), lacks_native, lists)
 
 
-def _apply(chosen: dict[TargetId, str], name: str, source: TargetList, faults: list[str]) -> None:
+def _apply(
+    chosen: dict[TargetId, str], name: str, source: TargetList, learn: Learn, faults: list[str]
+) -> None:
     """A faulty name stands for what was probably meant, so that the error can offer a list."""
     if not source.adds and name.lower() == "all":
         chosen.clear()
         return
     parse = target_id.parse_name if source.has_products else target_id.parse
     try:
-        target: TargetId | None = parse(name, source.origin)
+        target: TargetId | None = parse(name, source.origin, learn)
     except InvalidTarget as error:
         faults.append(error.message)
         target = error.meant

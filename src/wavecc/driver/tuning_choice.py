@@ -82,7 +82,8 @@ def _narrowed(argument: Argument, targets: Sequence[TargetId]) -> Sequence[Targe
         return targets
     if _NO_TARGET.fullmatch(scope):
         return ()
-    named = target_id.parse_name(argument.scope, f"-Xarch_ {argument.origin}")
+    learned = {each.processor.name: each.processor for each in targets}
+    named = target_id.parse_name(argument.scope, f"-Xarch_ {argument.origin}", learned.get)
     return [each for each in targets if named.covers(each)]
 
 

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 
 from wavecc.cache.store import digest_of
+from wavecc.driver import prefix_maps
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.execute import files
 
-_MAP = "-ffile-prefix-map="
 # With any of these, one source can give two different objects.
 _TELLING = (Kind.OTHER, Kind.OPTIMISATION, Kind.NARROWED, Kind.OUTPUT)
 
@@ -17,8 +17,7 @@ def of(request: Request, source: str, is_unique: bool) -> str:
     """Empty to keep clang's. It need be unique only if its symbol cannot be made weak."""
     if any(each.startswith(("-cuid=", "-fuse-cuid=")) for each in request.flags):
         return ""
-    pairs = (each[len(_MAP) :].partition("=") for each in request.flags if each.startswith(_MAP))
-    maps = sorted(((old, new) for old, _, new in pairs if old), key=lambda each: -len(each[0]))
+    maps = prefix_maps.of_files(request)
 
     def mapped(text: str) -> str:
         return next((text.replace(old, new, 1) for old, new in maps if old in text), text)
@@ -28,6 +27,15 @@ def of(request: Request, source: str, is_unique: bool) -> str:
     if is_unique and shown != parts and os.path.isfile(source):  # two folders may now look alike
         shown.append(digest_of(files.read(source)))
     return digest_of(repr(shown).encode())[:16]
+
+
+def for_driver(request: Request) -> list[str]:
+    """For a command that plain clang runs whole. Its own ID would ignore a prefix map."""
+    sources = [each.path for each in request.inputs if each.is_hip]
+    if request.passthrough or len(sources) != 1 or not prefix_maps.of_files(request):
+        return []
+    unit_id = of(request, sources[0], is_unique=True)
+    return [f"-cuid={unit_id}"] if unit_id else []
 
 
 def _words(request: Request) -> Iterator[str]:

@@ -11,6 +11,7 @@ from wavecc.frontend.cc1 import Cc1, Flag
 from wavecc.frontend.cc1_flags import Role
 from wavecc.frontend.lookups import find_shadow
 from wavecc.frontend.preamble import Include
+from wavecc.toolchain.sdk import DROPPED_DECLARATIONS
 
 WRAPPER = "__clang_hip_runtime_wrapper.h"  # clang includes it ahead of every HIP file
 
@@ -82,11 +83,12 @@ def choose(job: Cc1, hip_include: str | None, may_reorder: bool) -> Headers | De
     if not all(os.path.isabs(flag.value) for flag in search if flag not in project):
         return Declined("a system include folder has a relative path")
     shared = job.without(Role.PER_FILE, Role.DEPFILE, Role.REMARKS, "-mllvm", "-include")
-    shared = shared.adding("-include", WRAPPER)
+    usual = [WRAPPER, *(each for each in forced[1:2] if each == DROPPED_DECLARATIONS)]
+    shared = shared.adding(*(word for each in usual for word in ("-include", each)))
     flags = tuple(flag for flag in shared.flags if flag not in project)
     folders = tuple(dict.fromkeys(flag.value for flag in project))
     bare = shared._replace(flags=flags, output="", source="")
-    includes = _leading_includes(job.source, folders) if len(forced) == 1 else []
+    includes = _leading_includes(job.source, folders) if forced == usual else []
     library = _of_libraries(shared._replace(output="", source=""), includes)
     names = [each.name for each in includes]
     earlier = list(itertools.takewhile(preamble.STANDARD_HEADERS.__contains__, names))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.frontend.cc1_flags import Role, classify
+from wavecc.frontend.cc1_flags import BEFORE_LTO, Role, classify
 
 
 class Flag(NamedTuple):
@@ -64,7 +64,10 @@ def parse(argv: Sequence[str]) -> Cc1 | None:
     """The job, if it is cc1 with one input and one output."""
     if len(argv) < 7 or (argv[1], argv[-5], argv[-3]) != ("-cc1", "-o", "-x"):
         return None
-    return Cc1(argv[0], tuple(_flags(argv[2:-5])), argv[-4], argv[-2], argv[-1])
+    flags = _flags(argv[2:-5])
+    if "-fcuda-is-device" in argv and "-fgpu-rdc" in argv:
+        flags = (x._replace(role=Role.BACK_END) if x.name in BEFORE_LTO else x for x in flags)
+    return Cc1(argv[0], tuple(flags), argv[-4], argv[-2], argv[-1])
 
 
 def _flags(words: Sequence[str]) -> Iterator[Flag]:

@@ -42,7 +42,7 @@ _TABLE = {
     Role.PER_FILE: """
         -main-file-name: -dumpdir: -cuid=* -fcuda-include-gpubinary: -fdebug-compilation-dir=*
         -fcoverage-compilation-dir=* -fdebug-prefix-map=* -fcoverage-prefix-map=*
-        -fcolor-diagnostics -fmessage-length=* -mlink-builtin-bitcode: -v
+        -fcolor-diagnostics -fno-color-diagnostics -fmessage-length=* -mlink-builtin-bitcode: -v
         -default-function-attr:
     """,
     Role.FRONT_END: """
@@ -81,6 +81,9 @@ _TABLE = {
         --no-offloadlib -fgpu-rdc
     """,
 }
+
+# They are known only in a device job of -fgpu-rdc, where they choose the pipeline.
+BEFORE_LTO = ("-flto=full", "-flto-unit")
 
 _ROWS = [(word, role) for role, words in _TABLE.items() for word in words.split()]
 _EXACT = {word.removesuffix(":"): (role, word[-1] == ":") for word, role in _ROWS}

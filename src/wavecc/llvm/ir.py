@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from ctypes import c_size_t, c_void_p
+from ctypes import c_size_t, c_void_p, string_at
 from typing import NamedTuple, Self
 
 from wavecc.llvm.library import DiagnosticHandler, LlvmError, api
@@ -34,6 +34,12 @@ class Module(NamedTuple):
     @property
     def has_constructors(self) -> bool:
         return any(map(self.variable, ("llvm.global_ctors", "llvm.global_dtors")))
+
+    def forget_source_folder(self) -> None:
+        """clang's prefix maps miss this one path."""
+        size = c_size_t()
+        name = os.path.basename(string_at(api.GetSourceFileName(self.handle, size), size.value))
+        api.SetSourceFileName(self.handle, name, len(name))
 
     def set_triple(self, triple: str) -> None:
         api.SetTarget(self.handle, triple.encode())

@@ -4,7 +4,7 @@ import ctypes
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
-SUPPORTED_MAJOR = 22
+from wavecc.llvm import versions
 
 DiagnosticHandler = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 
@@ -45,7 +45,7 @@ _DECLARATIONS = {
     "-pp": """PositionBuilderAtEnd PositionBuilderBefore ReplaceAllUsesWith SetComdat
         SetCurrentDebugLocation2 SetInitializer SetModuleDataLayout""",
     "-ps": "SetDataLayout SetSection SetTarget",
-    "-psz": "SetValueName2 setStructName",
+    "-psz": "SetSourceFileName SetValueName2 setStructName",
     "-pu": "SetAlignment SetFunctionCallConv",
     "-puP": "GetAttributesAtIndex",
     "-pup": "AddAttributeAtIndex AddCallSiteAttribute GlobalSetMetadata SetMetadata SetOperand",
@@ -72,14 +72,16 @@ _DECLARATIONS = {
         GetLastInstruction GetModuleContext GetModuleDataLayout GetNextBasicBlock GetNextFunction
         GetNextGlobal GetNextGlobalAlias GetNextInstruction GetNextUse GetPoison
         GetPreviousInstruction GetTypeAttributeValue GetTypeContext GetUser GlobalGetValueType
-        InstructionGetDebugLoc PrintModuleToString PrintTypeToString TypeOf ValueAsMetadata
+        InstructionGetDebugLoc IsAArgument IsABasicBlock IsAConstantDataArray IsAConstantExpr
+        IsAConstantInt IsAFunction IsAGlobalAlias IsAGlobalVariable IsAInlineAsm IsAInstruction
+        PrintModuleToString PrintTypeToString TypeOf ValueAsMetadata
         VoidTypeInContext WriteBitcodeToMemoryBuffer""",
     "ppPq": "ConstArray2",
     "ppPui": "FunctionType",
     "ppPz": "MDNodeInContext2",
     "ppU": "DIFileGetDirectory DIFileGetFilename GetStringAttributeValue",
-    "ppZ": """GetAsString GetInlineAsmAsmString GetModuleInlineAsm GetValueName2
-        GlobalCopyAllMetadata""",
+    "ppZ": """GetAsString GetInlineAsmAsmString GetModuleInlineAsm GetSourceFileName
+        GetValueName2 GlobalCopyAllMetadata""",
     "ppipps": "BuildBinOp BuildCast BuildFCmp BuildICmp",
     "ppp": "ConstAddrSpaceCast ConstIntToPtr ConstPointerCast MetadataAsValue",
     "pppp": "BuildStore cloneFunction",
@@ -154,6 +156,7 @@ class Library:
     """The process's one libLLVM. `api.ContextCreate()` calls `LLVMContextCreate`."""
 
     has_options = False
+    version: versions.Version
 
     def load(self, path: str) -> tuple[int, int, int]:
         """Returns its version."""
@@ -163,8 +166,9 @@ class Library:
             raise LlvmError(f"cannot load libLLVM: {error}") from None
         major, minor, patch = c_uint(), c_uint(), c_uint()
         self.GetVersion(major, minor, patch)
-        if major.value != SUPPORTED_MAJOR:
-            raise LlvmError(f"{path} is LLVM {major.value}, not {SUPPORTED_MAJOR}")
+        if major.value < versions.OLDEST:
+            raise LlvmError(f"{path} is LLVM {major.value}, which is older than {versions.OLDEST}")
+        self.version = versions.of(major.value)
         return major.value, minor.value, patch.value
 
     def __getattr__(self, name: str) -> Any:

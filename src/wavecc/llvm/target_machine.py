@@ -12,11 +12,8 @@ _RELOC_PIC = 2
 _CODE_MODEL_DEFAULT = 0
 _OBJECT_FILE = 1
 
-# Where LLVM 22, built with libstdc++ for x86-64, keeps TargetMachine::Options, and in there the
-# fields from StackUsageOutput to ExceptionModel.
-_OPTIONS = 1136
-_WINDOW, _WINDOW_LAYOUT = _OPTIONS + 56, struct.Struct("<QQ16xI7i")
-_FUSION = _OPTIONS + 96
+# The fields of TargetOptions from StackUsageOutput to ExceptionModel.
+_WINDOW_LAYOUT, _FUSION = struct.Struct("<QQ16xI7i"), 40
 _FUSION_FAST, _FUSION_STANDARD = 0, 1
 
 
@@ -48,12 +45,14 @@ class TargetMachine:
         The C API has no setter for this, and without it `-ffast-math` gives other code than
         clang's. The field is written only if it and its neighbours hold their known defaults.
         """
-        window = self._handle + _WINDOW
+        if api.version.options_window is None:
+            raise LlvmError("the layout of this LLVM's target options is not known")
+        window = self._handle + api.version.options_window
         found = _WINDOW_LAYOUT.unpack(ctypes.string_at(window, _WINDOW_LAYOUT.size))
         empty_string = (window + 16, 0)  # it points at its own inline buffer
         if found != (*empty_string, 0, 0, _FUSION_STANDARD, 0, 1, 0, 0, 0):
             raise LlvmError("this build of libLLVM lays out its target options in an unknown way")
-        ctypes.c_int.from_address(self._handle + _FUSION).value = _FUSION_FAST
+        ctypes.c_int.from_address(window + _FUSION).value = _FUSION_FAST
 
     def lay_out(self, module: Module) -> None:
         """Give the module this machine's data layout, which IR written by hand often lacks."""
@@ -77,6 +76,8 @@ def run_passes(
     module: Module, pipeline: str, machine: int | None = None, unroll_loops: bool = True
 ) -> None:
     """Run LLVM's own passes. With no machine, they use a generic cost model."""
+    if not api.version.has_size_pipelines:
+        pipeline = pipeline.replace("default<Os>", "default<O2>").replace("link<Os>", "link<O2>")
     options = api.CreatePassBuilderOptions()
     api.PassBuilderOptionsSetLoopUnrolling(options, unroll_loops)
     api.PassBuilderOptionsSetLoopInterleaving(options, unroll_loops)  # as clang ties them

@@ -384,19 +384,19 @@ class Instruction(Value):
 
 _SEE_THROUGH = (Opcode.ELEMENT_POINTER, Opcode.BIT_CAST, Opcode.ADDRESS_SPACE_CAST)
 _CALLS = (int(Opcode.CALL), int(Opcode.INVOKE))
-# By LLVMValueKind.
-_CLASSES: dict[int, type[Value]] = {
-    0: Argument,
-    1: Block,
-    5: Function,
-    6: Alias,
-    8: Variable,
-    10: Expression,
-    16: Text,
-    18: Integer,
-    23: InlineAssembly,
-    24: Instruction,
+_CLASSES: dict[str, type[Value]] = {
+    "Instruction": Instruction,
+    "Argument": Argument,
+    "BasicBlock": Block,
+    "Function": Function,
+    "GlobalAlias": Alias,
+    "GlobalVariable": Variable,
+    "ConstantExpr": Expression,
+    "ConstantDataArray": Text,
+    "ConstantInt": Integer,
+    "InlineAsm": InlineAssembly,
 }
+_BY_KIND: dict[int, type[Value]] = {}  # learned, as releases renumber LLVMValueKind
 
 
 def constant(kind: Type, number: int) -> Integer:
@@ -419,7 +419,10 @@ def origin(pointer: Value) -> Value:
 
 
 def wrap(address: int) -> Value:
-    return _CLASSES.get(api.GetValueKind(address), Value)(address)
+    if (kind := api.GetValueKind(address)) not in _BY_KIND:
+        fitting = (each for name, each in _CLASSES.items() if getattr(api, f"IsA{name}")(address))
+        _BY_KIND[kind] = next(fitting, Value)
+    return _BY_KIND[kind](address)
 
 
 def _kind_of_metadata(owner: Value, name: str) -> int:

@@ -1,7 +1,7 @@
 """Target IDs such as `gfx90a:xnack+`: parsing, the canonical form and the rule for sets."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
@@ -10,6 +10,9 @@ from wavecc.targets import products
 from wavecc.targets.processors import BY_NAME, FEATURES, TOO_NEW, WITHDRAWN, Processor
 
 _TRIPLE = "amdgcn-amd-amdhsa--"  # rocminfo puts it ahead of an ID
+
+# Asks the LLVM in use about a processor that our table lacks.
+Learn = Callable[[str], Processor | None]
 
 
 class TargetId(NamedTuple):
@@ -51,25 +54,26 @@ def split_names(text: str) -> list[str]:
     return names
 
 
-def parse(text: str, origin: str) -> TargetId:
+def parse(text: str, origin: str, learn: Learn = lambda _: None) -> TargetId:
     """Parse one ID. `origin` says where the user wrote it, for errors."""
     name, *settings = text.lower().removesuffix(":").split(":")
     faults: list[str] = []
-    processor = _processor(name, faults)
+    is_news = name not in BY_NAME and re.fullmatch(r"gfx[-\da-z]+", name)
+    processor = (learn(name) if is_news else None) or _processor(name, faults)
     target = processor and TargetId(processor, _features(processor, settings, faults))
     if faults or not target:
         raise InvalidTarget(f"invalid target ID '{text}' in {origin}: {faults[0]}", target)
     return target
 
 
-def parse_name(text: str, origin: str) -> TargetId:
+def parse_name(text: str, origin: str, learn: Learn = lambda _: None) -> TargetId:
     """Parse an ID or the name of a product, which means its bare processor."""
     text = text.removeprefix(_TRIPLE)
     name, colon, settings = text.partition(":")
     if product := products.find(name):
         return parse(product.processor.name + colon + settings, origin)
     if _is_id(text):
-        return parse(text, origin)
+        return parse(text, origin, learn)
     # Products with like names differ in their processor, so the guess is never acted on.
     close = closest(products.key(name), products.by_key())
     guess = f"did you mean {products.by_key()[close].name}? If not, " if close else ""

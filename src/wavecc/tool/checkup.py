@@ -6,13 +6,16 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.execute.pool import Pool
+from wavecc.llvm import versions as llvm_versions
 from wavecc.llvm.library import LlvmError, api
 from wavecc.targets import local_gpus
 from wavecc.tool import probe
-from wavecc.toolchain import discovery, folders, llvm_install, manifest, sdk
-from wavecc.toolchain.llvm_install import MAJOR, Llvm
+from wavecc.toolchain import discovery, folders, manifest, sdk
+from wavecc.toolchain.discovery import Toolchain
+from wavecc.toolchain.llvm_install import NAMED, OF_SETUP, Llvm
 from wavecc.toolchain.sdk import Sdk
 
 ERROR, WARNING, NOTE = "error", "warning", "note"  # only an error stops compiling
@@ -48,8 +51,11 @@ def examine(settings: Mapping[str, str]) -> Checkup:
     """`settings` holds the environment, and any path flags by name."""
     looked: list[Look] = []
     problems: list[Problem] = []
-    llvm = _find_llvm(settings, looked, problems)
-    found, device_libs = _find_sdk(settings, llvm, looked, problems)
+    found = _find_sdk(settings, looked, problems)
+    chosen = _choose(settings, looked, problems)
+    llvm, device_libs = (
+        (chosen.llvm, chosen.device_libs) if isinstance(chosen, Toolchain) else (None, None)
+    )
     paths = {
         "clang": llvm.clang if llvm else None,
         "lld": llvm.lld if llvm else None,
@@ -62,7 +68,8 @@ def examine(settings: Mapping[str, str]) -> Checkup:
         "cache": folders.cache(settings),
     }
     versions = _llvm_versions(llvm) | _hip_versions(found)
-    if not problems and (failure := probe.first_failure(settings)):
+    is_whole = all(each.severity != ERROR for each in problems)
+    if chosen and is_whole and (failure := probe.first_failure(chosen, settings)):
         problems.append(Problem(ERROR if failure.in_compile else WARNING, *failure[1:]))
     problems += _llvm_problems(llvm, versions) if llvm else ()
     problems += _hip_problems(found, versions) if found else ()
@@ -70,32 +77,41 @@ def examine(settings: Mapping[str, str]) -> Checkup:
     return Checkup(paths, versions, local_gpus.processor_names(), looked, problems)
 
 
-def _find_llvm(
-    settings: Mapping[str, str], looked: list[Look], problems: list[Problem]
-) -> Llvm | None:
-    try:
-        llvm = llvm_install.find(settings)
-    except WaveccError as error:
-        looked.append(Look("LLVM", *llvm_install.place(settings), "nothing of use"))
-        problems.append(Problem(ERROR, error.message, "; ".join(error.notes)))
-        return None
-    looked.append(Look("LLVM", llvm.root, llvm.origin, "chosen"))
-    return llvm
-
-
 def _find_sdk(
-    settings: Mapping[str, str], llvm: Llvm | None, looked: list[Look], problems: list[Problem]
-) -> tuple[Sdk | None, str | None]:
-    found = device_libs = None
+    settings: Mapping[str, str], looked: list[Look], problems: list[Problem]
+) -> Sdk | None:
     try:
-        found, looks = sdk.find(settings)
-        looked += [Look("ROCm SDK", *each) for each in looks]
-        device_libs = discovery.device_libs(settings, llvm, found)
-        discovery.require_headers(found)
-        discovery.require_device_libs(device_libs)
+        looked += [Look("ROCm SDK", *each) for each in sdk.find(settings)[1]]
+        return discovery.require_headers(discovery.sdk_of(settings))
     except WaveccError as error:
-        problems.append(Problem(ERROR, error.message, "; ".join(error.notes)))
-    return found, device_libs
+        problems.append(_error(error))
+        return None
+
+
+def _choose(
+    settings: Mapping[str, str], looked: list[Look], problems: list[Problem]
+) -> Toolchain | Sdk | None:
+    chosen = None
+    try:
+        chosen, looks, complaint = toolchain_choice.choose(settings)
+        looked[:0] = [Look("LLVM", *each) for each in looks]
+        if complaint:
+            cure = f"{_SETUP}, or set WAVECC_LLVM to an LLVM that suits the SDK"
+            problems.append(Problem(WARNING, complaint, cure))
+        if isinstance(chosen, Toolchain):
+            discovery.require_device_libs(chosen.device_libs)
+    except WaveccError as error:
+        if _error(error) not in problems:
+            problems.insert(0, _error(error))
+        if chosen is None:
+            named = settings.get(NAMED)
+            place = (named, NAMED) if named else (folders.home(settings).packages, OF_SETUP)
+            looked.insert(0, Look("LLVM", *place, "nothing of use"))
+    return chosen
+
+
+def _error(error: WaveccError) -> Problem:
+    return Problem(ERROR, error.message, "; ".join(error.notes))
 
 
 def _llvm_versions(llvm: Llvm | None) -> dict[str, str | None]:
@@ -138,17 +154,24 @@ def _hip_versions(found: Sdk | None) -> dict[str, str | None]:
 def _llvm_problems(llvm: Llvm, versions: Mapping[str, str | None]) -> Iterator[Problem]:
     parts = {name: versions[name] for name in ("clang", "lld", "libllvm")}
     summary = ", ".join(f"{name} {version or 'will not load'}" for name, version in parts.items())
-    if not all(version and version.startswith(f"{MAJOR}.") for version in parts.values()):
-        message = f"not all parts are LLVM {MAJOR} ({summary}), so plain clang does all the work"
-        yield Problem(WARNING, message, f"set WAVECC_LLVM to a whole LLVM {MAJOR}, or {_SETUP}")
+    major = llvm.major
+    if not all((parts[name] or "").startswith(f"{major}.") for name in ("clang", "libllvm")):
+        message = f"not all parts are LLVM {major} ({summary}), so plain clang does all the work"
+        yield Problem(WARNING, message, f"set WAVECC_LLVM to a whole LLVM, or {_SETUP}")
+    elif llvm.lender:
+        message = f"{llvm.root} has no lld, so that of {llvm.lender} serves ({summary})"
+        yield Problem(NOTE, message, f"none is needed, but -flto needs lld {major}")
     elif len(set(parts.values())) > 1:
         message = f"the parts of LLVM differ in patch level ({summary})"
         yield Problem(NOTE, message, "none is needed, as they keep one ABI")
+    if major not in llvm_versions.TESTED:
+        message = f"wavecc was never tested with LLVM {major}, but a probe got clang's code from it"
+        yield Problem(NOTE, message, "run 'wavetool selftest' and 'wavetool compare'")
     if not llvm.tool("clang-offload-bundler"):
         yield Problem(
             WARNING,
             f"{llvm.root} has no clang-offload-bundler, which -fgpu-rdc and plain clang need",
-            f"install it (Debian and Ubuntu: clang-tools-{MAJOR}), or unset WAVECC_LLVM",
+            f"install it (Debian and Ubuntu: clang-tools-{major}), or unset WAVECC_LLVM",
         )
 
 

@@ -7,10 +7,10 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
-from wavecc.driver import answers
+from wavecc.driver import answers, sdk_compiler, toolchain_choice
 from wavecc.errors import WaveccError, render
 from wavecc.execute import process
-from wavecc.toolchain import discovery, llvm_install, sdk
+from wavecc.toolchain import discovery, sdk
 from wavecc.toolchain.sdk import Sdk
 
 _PROGRAM = "hipconfig"
@@ -25,7 +25,7 @@ _QUESTIONS: dict[tuple[str, ...], tuple[str, _Answer]] = {
     ("--cpp_config", "-C"): ("CPP_CONFIG", lambda found, _: shlex.join(answers.host_flags(found))),
     ("--hipclangpath", "-l"): (
         "HIP_CLANG_PATH",
-        lambda _, environ: os.path.dirname(llvm_install.find(environ).clang),
+        lambda _, environ: os.path.dirname(_clang(environ)),
     ),
 }
 
@@ -37,6 +37,11 @@ def main() -> NoReturn:
         process.show(render(_PROGRAM, error))
         sys.exit(1)
     sys.exit(0)
+
+
+def _clang(environ: Mapping[str, str]) -> str:
+    chosen = toolchain_choice.choose(environ).chosen
+    return (sdk_compiler.clang_of(chosen) or "") if isinstance(chosen, Sdk) else chosen.llvm.clang
 
 
 def _answer(argv: Sequence[str], environ: Mapping[str, str]) -> str:

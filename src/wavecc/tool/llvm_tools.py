@@ -8,27 +8,29 @@ import shutil
 import sys
 from typing import NoReturn
 
+from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError, render
 from wavecc.execute import process
-from wavecc.toolchain import llvm_install
 
 
 def main() -> NoReturn:
     called = os.path.basename(sys.argv[0])
     try:
-        process.become((_find(called.rpartition("-")[0]), *sys.argv[1:]), {})
+        name, _, version = called.rpartition("-")
+        process.become((_find(name, version.partition(".")[0]), *sys.argv[1:]), {})
     except (WaveccError, OSError) as error:
         process.show(render(called, error))
     sys.exit(1)
 
 
-def _find(name: str) -> str:
-    """CMake may have found us for another clang 22, on a machine where wavecc has no LLVM."""
+def _find(name: str, major: str) -> str:
+    """CMake may have found us for another clang, whose version is not that of our LLVM."""
     try:
-        found = llvm_install.find(os.environ).tool(name)
+        llvm = toolchain_choice.choose(os.environ).toolchain.llvm
+        found = llvm.tool(name) if str(llvm.major) == major else None
     except WaveccError:
         found = None
-    found = found or shutil.which(f"{name}-{llvm_install.MAJOR}") or shutil.which(name)
+    found = found or shutil.which(f"{name}-{major}") or shutil.which(name)
     if not found:
         raise WaveccError(f"cannot find {name}", "run 'wavetool setup'")
     return found

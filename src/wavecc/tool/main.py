@@ -17,6 +17,7 @@ from wavecc.tool.output import BAD_INPUT, PROGRAM
 COMMANDS = {
     "setup": "Install a toolchain into WAVECC_HOME",
     "doctor": "Show the toolchain in use, and the cure for what is wrong with it",
+    "selftest": "Build and run self-checking kernels under each profile and LDS strategy",
     "shims": "Write hipcc and hipconfig, for builds that have those names wired in",
     "targets": "List processors with their features, families and products",
     "inspect": "List the targets in binaries, and say whether they load on a GPU",

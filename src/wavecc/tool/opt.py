@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from functools import partial
 
 from wavecc.backend import pipeline_text, single_pass
+from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.execute import files, process
 from wavecc.execute.pool import Pool
 from wavecc.passes.decision import Decision
 from wavecc.targets import target_id
 from wavecc.tool import output
-from wavecc.toolchain import llvm_install
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     steps = pipeline_text.parse(arguments.passes)
     cpu = arguments.target and target_id.parse_name(arguments.target, "--target").processor.name
-    libllvm = llvm_install.find(environ).libllvm
+    libllvm = toolchain_choice.choose(environ).toolchain.llvm.libllvm
     data = sys.stdin.buffer.read() if arguments.file == "-" else files.read(arguments.file)
     data = data.removeprefix(b"\xef\xbb\xbf")
     wants_text = not (arguments.output or "").lower().endswith(".bc")

@@ -4,13 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.driver import faces, planner, request
+from wavecc.driver import faces, planner, request, sdk_compiler
 from wavecc.errors import WaveccError, render
 from wavecc.execute import executor, files, process
-from wavecc.execute.plan import PlainClang
+from wavecc.execute.plan import PlainClang, Plan
 from wavecc.targets import processors
 from wavecc.tool.output import PROGRAM
-from wavecc.toolchain import discovery
+from wavecc.toolchain.discovery import Toolchain
+from wavecc.toolchain.sdk import Sdk
 
 _SOURCE = b"""#include <hip/hip_runtime.h>
 __global__ void probe(float *x) { x[threadIdx.x] = sinf(*x); }
@@ -34,29 +35,35 @@ class Failure(NamedTuple):
     cure: str
 
 
-def first_failure(settings: Mapping[str, str]) -> Failure | None:
+def first_failure(chosen: Toolchain | Sdk, settings: Mapping[str, str]) -> Failure | None:
     with files.scratch_folder(settings) as scratch:
         files.write(f"{scratch}/probe.hip", _SOURCE)
         target = f"--offload-arch={processors.DEFAULT.name}"
         compile_ = (target, "-c", f"{scratch}/probe.hip", "-o", f"{scratch}/probe.o")
-        if said := _complaint(compile_, settings, scratch):
+        if said := _complaint(compile_, chosen, settings, scratch):
             return Failure(True, *_diagnose("compile", said))
-        if said := _complaint((f"{scratch}/probe.o", "-o", f"{scratch}/probe"), settings, scratch):
+        link = (f"{scratch}/probe.o", "-o", f"{scratch}/probe")
+        if said := _complaint(link, chosen, settings, scratch):
             return Failure(False, *_diagnose("link", said))
     return None
 
 
-def _complaint(argv: tuple[str, ...], settings: Mapping[str, str], scratch: str) -> str | None:
+def _complaint(
+    argv: tuple[str, ...], chosen: Toolchain | Sdk, settings: Mapping[str, str], scratch: str
+) -> str | None:
     """What the compiler said, if it failed."""
     environ = {**settings, "WAVECC_CACHE": "off", "NO_COLOR": "1"}
     said: list[str] = []
     try:
         asked = request.parse(faces.WAVECC, argv, environ)
-        plan = planner.plan(asked, discovery.discover(environ), environ, scratch)
+        if isinstance(chosen, Sdk):
+            plan: Plan | PlainClang = sdk_compiler.plan(asked, chosen, environ)
+        else:
+            plan = planner.plan(asked, chosen, environ, scratch)
     except WaveccError as error:
         return render(PROGRAM, error)
     if isinstance(plan, PlainClang):
-        done = process.run(plan.argv, {"TMPDIR": scratch})
+        done = process.run(plan.argv, {**plan.variables, "TMPDIR": scratch})
         return None if done.ok else done.stderr or done.describe()
     ok = executor.execute(plan, lambda each: said.append(render(PROGRAM, each)), lambda _: None)
     return None if ok else "".join(said) or "no reason was given"

@@ -3,9 +3,18 @@
 import itertools
 import os
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
-from wavecc.driver import clang_command, faces, options, planner, request
+from wavecc.driver import (
+    clang_command,
+    faces,
+    newer_processors,
+    options,
+    planner,
+    request,
+    toolchain_choice,
+)
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Input, Request
 from wavecc.driver.response_files import COMMAND_LINE, Word
@@ -14,7 +23,6 @@ from wavecc.execute import executor, files, process
 from wavecc.execute.journal import HEADER, PLAIN_CLANG, Event
 from wavecc.execute.plan import Plan
 from wavecc.tool.output import PROGRAM
-from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
 
 # The unit ID is part of some names, and by default a hash of the command. The rest make the
@@ -83,12 +91,13 @@ class Pairing(NamedTuple):
 def prepare(
     argv: Sequence[str], other: tuple[str, ...] | None, environ: Mapping[str, str]
 ) -> Pairing:
-    asked = request.parse(faces.WAVECC, argv, environ)
+    asked = request.read(faces.WAVECC, argv, environ)
+    toolchain = toolchain_choice.choose({**environ, **asked.sdk_paths}).toolchain
+    asked = request.completed(asked, environ, partial(newer_processors.ask, toolchain.llvm.clang))
     if refused := asked.last(Kind.OTHER_PRODUCT, Kind.HOST_ONLY):
         raise WaveccError(f"with {refused.words[0]} there is no object with kernels to compare")
     if asked.is_relocatable:
         raise WaveccError("with -fgpu-rdc there is no machine code to compare until the link")
-    toolchain = discovery.discover({**environ, **asked.sdk_paths})
     pairing = Pairing(asked, other or (toolchain.llvm.clang,), toolchain, environ)
     if not pairing.sources:
         raise WaveccError("the compile arguments name no HIP source")

@@ -14,16 +14,24 @@ class Toolchain(NamedTuple):
     llvm: llvm_install.Llvm
     sdk: sdk.Sdk | None
     device_libs: str | None
+    home: str  # the folder that `wavetool setup` installs
 
 
-def discover(settings: Mapping[str, str]) -> Toolchain:
+def sdk_of(settings: Mapping[str, str]) -> sdk.Sdk | None:
     """`settings` holds the environment, and the path flags of the command line by name."""
-    llvm = llvm_install.find(settings)
     found, _ = sdk.find(settings)
     runtime = f"{folders.typed_path(settings.get('HIP_LIB_PATH', ''))}/libamdhip64.so"
     if found and settings.get("HIP_LIB_PATH") and os.path.isfile(runtime):
-        found = found._replace(runtime=runtime)
-    return Toolchain(llvm, found, device_libs(settings, llvm, found))
+        return found._replace(runtime=runtime)
+    return found
+
+
+def with_llvm(
+    settings: Mapping[str, str], llvm: llvm_install.Llvm, found: sdk.Sdk | None
+) -> Toolchain:
+    return Toolchain(
+        llvm, found, device_libs(settings, llvm, found), folders.home(settings).toolchain
+    )
 
 
 def device_libs(
@@ -32,7 +40,8 @@ def device_libs(
     """The SDK's own if it has them. They are linked into kernels, so others may stand in."""
     named = [folders.typed_path(settings[name]) for name in sdk.ROOT_SETTINGS if settings.get(name)]
     owners = [owner.root for owner in (found, llvm) if owner]
-    return sdk.find_device_libs(settings, [*named, *owners, folders.home(settings).sdk])
+    major = llvm.major if llvm else llvm_install.MAJOR
+    return sdk.find_device_libs(settings, [*named, *owners, folders.home(settings).sdk], major)
 
 
 def require_headers(found: sdk.Sdk | None) -> sdk.Sdk:

@@ -24,6 +24,14 @@ class Home(NamedTuple):
         return os.path.join(self.toolchain, "sdk")
 
 
+class Look(NamedTuple):
+    """One place where we looked for a part of the toolchain."""
+
+    path: str
+    origin: str
+    verdict: str
+
+
 def home(environ: Mapping[str, str]) -> Home:
     return Home(_folder(environ, "WAVECC_HOME", "XDG_DATA_HOME", ".local/share"))
 

@@ -1,25 +1,41 @@
-"""Finding clang, lld and libLLVM, which always come from one installation."""
+"""Finding LLVMs. clang and libLLVM always come from one installation; lld need not."""
 
+import glob
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
+from wavecc.llvm import versions
 from wavecc.toolchain import folders
+from wavecc.toolchain.folders import Look
 
-MAJOR = 22
+MAJOR = 22  # of the one that `wavetool setup` installs
+NAMED, OF_SDK, OF_SETUP = "WAVECC_LLVM", "the SDK's own", "wavetool setup"
+LIBRARY_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu")
 
 # By full name: conda's ROCm runtime brings another libLLVM into the same folder.
-_LIBRARY = f"libLLVM.so.{MAJOR}.1"
-LIBRARY_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu")
+_LIBRARIES = ("libLLVM.so.{}.1", "libLLVM.so.{}.0git", "libLLVM.so.{}.0", "libLLVM-{}.so")
+_IN_SDK = ("lib/llvm", "llvm", "lib64/rocm/llvm", "")
 
 
 class Llvm(NamedTuple):
     root: str
     origin: str
+    major: int
     clang: str
-    lld: str
     libllvm: str
+    lld: str
+
+    @property
+    def version(self) -> versions.Version:
+        return versions.of(self.major)
+
+    @property
+    def lender(self) -> str | None:
+        """The folder of programs that serves, if this LLVM has no lld."""
+        folder = os.path.dirname(self.lld)
+        return None if folder == f"{self.root}/bin" else folder
 
     @property
     def has_gold_plugin(self) -> bool:
@@ -33,45 +49,105 @@ class Llvm(NamedTuple):
             "linux/libclang_rt.builtins-x86_64.a",
             "x86_64-unknown-linux-gnu/libclang_rt.builtins.a",
         )
-        return _first_file(*(f"{self.root}/lib/clang/{MAJOR}/lib/{each}" for each in names))
+        return _first_file(f"{self.root}/lib/clang/{self.major}/lib/{each}" for each in names)
 
     def tool(self, name: str) -> str | None:
-        return _program(self.root, name)
-
-
-def place(environ: Mapping[str, str]) -> tuple[str, str]:
-    """The one root that is looked at, and why."""
-    if named := environ.get("WAVECC_LLVM"):
-        return folders.typed_path(named), "WAVECC_LLVM"
-    return folders.home(environ).packages, "wavetool setup"
+        own = _program(self.root, name, self.major)
+        return own or (self.lender and _first_file([f"{self.lender}/{name}"])) or None
 
 
 def find(environ: Mapping[str, str]) -> Llvm:
-    if environ.get("WAVECC_LLVM"):
-        cure = f"WAVECC_LLVM must name the root of an LLVM {MAJOR}, such as /usr/lib/llvm-{MAJOR}"
-        return _at(*place(environ), cure)
+    """The first, for work that involves no SDK."""
+    return require(candidates(environ, None)[0], environ)
+
+
+def require(found: list[Llvm], environ: Mapping[str, str]) -> Llvm:
+    if found:
+        return found[0]
     home = folders.home(environ)
-    if not os.path.isdir(home.toolchain):
+    if os.path.isdir(home.toolchain):
+        fault = _examine(home.packages, OF_SETUP, ())
         raise WaveccError(
-            f"no toolchain is installed in {home.root}",
-            f"run 'wavetool setup', or set WAVECC_LLVM to the root of an installed LLVM {MAJOR}",
+            f"{home.packages} (from {OF_SETUP}) has {fault}", "run 'wavetool setup' to repair it"
         )
-    return _at(*place(environ), "run 'wavetool setup' to repair it")
+    raise WaveccError(
+        f"no toolchain is installed in {home.root}",
+        f"run 'wavetool setup', or set {NAMED} to the root of an LLVM {versions.OLDEST} or later",
+    )
 
 
-def _at(root: str, origin: str, cure: str) -> Llvm:
-    clang, lld = _program(root, "clang"), _program(root, "lld")
-    libllvm = _first_file(*(os.path.join(root, each, _LIBRARY) for each in LIBRARY_FOLDERS))
-    if clang and lld and libllvm:
-        return Llvm(root, origin, clang, lld, libllvm)
-    parts = {"bin/clang": clang, "bin/lld": lld, f"lib/{_LIBRARY}": libllvm}
-    missing = ", ".join(name for name, path in parts.items() if path is None)
-    raise WaveccError(f"{root} (from {origin}) has no {missing}", cure)
+def candidates(environ: Mapping[str, str], sdk_root: str | None) -> tuple[list[Llvm], list[Look]]:
+    """In order of precedence, and the places that hold none. A named one must be whole."""
+    named = [folders.typed_path(environ[NAMED])] if environ.get(NAMED) else []
+    places = dict.fromkeys(named, NAMED)
+    for root in roots_in(sdk_root) if sdk_root else ():
+        places.setdefault(root, OF_SDK)
+    places.setdefault(folders.home(environ).packages, OF_SETUP)
+    on_path = (each for each in environ.get("PATH", "").split(":") if os.path.isabs(each))
+    lenders = [*(f"{root}/bin" for root in places), *on_path]
+    found, looks = [], []
+    for root, origin in places.items():
+        if isinstance(result := _examine(root, origin, lenders), Llvm):
+            found.append(result)
+        elif origin == NAMED:
+            cure = f"{NAMED} must name the root of an LLVM {versions.OLDEST} or later"
+            raise WaveccError(
+                f"{root} (from {NAMED}) has {result}", f"{cure}, such as /usr/lib/llvm-{MAJOR}"
+            )
+        else:
+            looks.append(Look(root, origin, result))
+    return found, looks
 
 
-def _program(root: str, name: str) -> str | None:
-    return _first_file(f"{root}/bin/{name}-{MAJOR}", f"{root}/bin/{name}")
+def roots_in(sdk_root: str) -> list[str]:
+    """Of the compilers that came with an SDK. Debian's is the one that has the device libraries."""
+    pattern = f"{glob.escape(sdk_root)}/lib/llvm-*/lib/clang/*/amdgcn"
+    debians = (each.rsplit("/", 4)[0] for each in sorted(glob.glob(pattern), reverse=True))
+    roots = (*debians, *(os.path.join(sdk_root, each).rstrip("/") for each in _IN_SDK))
+    return [*{os.path.realpath(x): x for x in roots if clang_in(x)}.values()]
 
 
-def _first_file(*paths: str) -> str | None:
-    return next((path for path in paths if os.path.isfile(path)), None)
+def clang_in(root: str) -> str | None:
+    return next(filter(None, (_program(root, "clang", each) for each in _majors(root))), None)
+
+
+def _majors(root: str) -> list[int]:
+    """Those for which it has clang's own headers, the newest first."""
+    names = [name for each in ("lib", "lib64") for name in _names_in(f"{root}/{each}/clang")]
+    return sorted({int(x) for x in names if x.isascii() and x.isdigit()}, reverse=True) or [MAJOR]
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except OSError:
+        return []
+
+
+def _examine(root: str, origin: str, lenders: Iterable[str]) -> Llvm | str:
+    """The LLVM at `root`, or what it has in the place of one."""
+    majors = _majors(root)
+    if majors[0] < versions.OLDEST:
+        return f"LLVM {majors[0]}, which is older than {versions.OLDEST}"
+    faults = []
+    for major in (each for each in majors if each >= versions.OLDEST):
+        clang, libllvm = _program(root, "clang", major), _first_file(_libraries(root, major))
+        lld = _program(root, "lld", major) or _first_file(f"{each}/lld" for each in lenders)
+        if clang and libllvm and lld:
+            return Llvm(root, origin, major, clang, libllvm, lld)
+        parts = {"bin/clang": clang, "bin/lld": lld, f"lib/libLLVM.so.{major}.1": libllvm}
+        faults.append("no " + ", ".join(name for name, path in parts.items() if path is None))
+    return faults[0]
+
+
+def _libraries(root: str, major: int) -> Iterator[str]:
+    for name in _LIBRARIES:
+        yield from (f"{root}/{folder}/{name.format(major)}" for folder in LIBRARY_FOLDERS)
+
+
+def _program(root: str, name: str, major: int) -> str | None:
+    return _first_file((f"{root}/bin/{name}-{major}", f"{root}/bin/{name}"))
+
+
+def _first_file(paths: Iterable[str]) -> str | None:
+    return next(filter(os.path.isfile, paths), None)

@@ -8,9 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
+from wavecc.llvm import versions
 from wavecc.toolchain import folders, llvm_install
+from wavecc.toolchain.folders import Look
 
 OLDEST_HIP = (6, 0)
+DROPPED_DECLARATIONS = os.path.join(os.path.dirname(__file__), "dropped_declarations.h")
 
 # In order of precedence. Flags and variables share one namespace, as their names cannot clash.
 ROOT_SETTINGS = ("--hip-path", "--rocm-path", "HIP_PATH", "ROCM_PATH", "ROCM_HOME")
@@ -26,8 +29,6 @@ _DEVICE_LIB_LAYOUTS = (
     "lib/llvm*/lib/clang/*/lib/amdgcn/bitcode",
     "lib64/rocm/llvm/lib/clang/*/amdgcn/bitcode",
 )
-# Older sets lack the second of these and newer sets the third; our clang links all three.
-_NEEDED_DEVICE_LIBS = ("ocml.bc", "oclc_abi_version_600.bc", "oclc_correctly_rounded_sqrt_on.bc")
 
 
 class Sdk(NamedTuple):
@@ -50,17 +51,14 @@ class Sdk(NamedTuple):
         return self.version < (7,)
 
     @property
+    def needs_ocml_declared(self) -> bool:
+        """Its headers for half and bfloat16 leave that to clang's."""
+        return self.version < (7, 3)
+
+    @property
     def reads_newest_compression(self) -> bool:
-        """clang 22 writes compressed bundles of version 3, which the runtime of 6.3 rejects."""
+        """clang writes compressed bundles of version 3, which the runtime of 6.3 rejects."""
         return self.version >= (7,)
-
-
-class Look(NamedTuple):
-    """One place where we looked."""
-
-    path: str
-    origin: str
-    verdict: str
 
 
 def find(settings: Mapping[str, str], system: str = "/") -> tuple[Sdk | None, list[Look]]:
@@ -106,7 +104,7 @@ def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 
 
-def find_device_libs(settings: Mapping[str, str], roots: Iterable[str]) -> str | None:
+def find_device_libs(settings: Mapping[str, str], roots: Iterable[str], major: int) -> str | None:
     for name in _DEVICE_LIB_SETTINGS:
         if settings.get(name):
             folder = folders.typed_path(settings[name])
@@ -116,16 +114,16 @@ def find_device_libs(settings: Mapping[str, str], roots: Iterable[str]) -> str |
     for root in roots:
         for layout in _DEVICE_LIB_LAYOUTS:
             for folder in _newest_first(root, layout):
-                if _suits_our_clang(folder):
+                if _suits(folder, major):
                     return folder
     return None
 
 
-def _suits_our_clang(folder: str) -> bool:
+def _suits(folder: str, major: int) -> bool:
     built_by = re.search(r"/clang/(\d+)", folder)
-    if built_by and int(built_by[1]) > llvm_install.MAJOR:
+    if built_by and int(built_by[1]) > major:
         return False  # LLVM reads no bitcode newer than itself
-    return all(os.path.isfile(f"{folder}/{name}") for name in _NEEDED_DEVICE_LIBS)
+    return all(os.path.isfile(f"{folder}/{name}") for name in versions.of(major).device_libs)
 
 
 def _usual_roots(settings: Mapping[str, str], system: str) -> Iterator[tuple[str, str]]:

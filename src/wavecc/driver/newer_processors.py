@@ -1,0 +1,19 @@
+"""Processors that an LLVM knows and our table does not."""
+
+import os
+
+from wavecc.execute import process
+from wavecc.targets.processors import FEATURES, Processor
+
+
+def ask(clang: str, name: str) -> Processor | None:
+    """We learn only its features. A pass that needs more about it refuses."""
+
+    def knows(target_id: str) -> bool:
+        flags = ("-###", "--target=amdgcn-amd-amdhsa", f"-mcpu={target_id}", "-nogpulib")
+        return process.run((clang, *flags, "-c", "-x", "c", os.devnull), {}).ok
+
+    if not knows(name):
+        return None
+    features = tuple(each for each in FEATURES if knows(f"{name}:{each}+"))
+    return Processor(name, (), 0, features, "", name, None)

@@ -1,0 +1,121 @@
+"""Whether an LLVM works with an SDK. A small compile decides, and its verdict is kept."""
+
+import contextlib
+import os
+import pickle
+import re
+import stat
+from collections.abc import Iterator, Mapping
+
+from wavecc.cache import identity, store
+from wavecc.cache.store import OTHERS, Entry, Store
+from wavecc.driver import clang_command, faces, planner, request
+from wavecc.driver.request import Request
+from wavecc.errors import WaveccError
+from wavecc.execute import executor, files, process
+from wavecc.llvm import versions
+from wavecc.targets import processors
+from wavecc.toolchain import folders
+from wavecc.toolchain.discovery import Toolchain
+
+_SOURCE = b"""#include <hip/hip_runtime.h>
+__device__ __noinline__ float kept(float x) {
+  __shared__ float cells[64];
+  cells[threadIdx.x] = sinf(x) / sqrtf(x);
+  __syncthreads();
+  return __shfl_down(cells[63 - threadIdx.x], 1);
+}
+__global__ void probe(float *x, int count) {
+  float own[24];
+  for (int i = 0; i < 24; ++i)
+    own[i] = x[i] * 3 + count;
+  for (int i = 0; i < count; ++i)
+    for (int j = 0; j < 24; ++j)
+      x[24 * (i + threadIdx.x) + j] += own[j] * own[23 - j];
+  atomicAdd(x, kept(*x));
+}
+"""
+# These say nothing about the set. The user's own flags may well name a C++ library.
+_INCONCLUSIVE = re.compile(
+    r"standard C\+\+ header|'(?:c[a-z]+|limits|new|features\.h|stdlib\.h|math\.h|bits/[\w+.-]+)' "
+    r"file not found|No space left|out of memory|Killed"
+)
+
+
+def fault(toolchain: Toolchain, settings: Mapping[str, str]) -> str:
+    """Empty if it works."""
+    home, found = folders.home(settings), toolchain.sdk
+    is_ours = found and (toolchain.llvm.root, found.root) == (home.packages, home.sdk)
+    if not found or is_ours:  # `wavetool setup` has tried those
+        return ""
+    parts = (f"{found.include}/hip", *filter(None, [toolchain.device_libs]))
+    stamps = [*map(identity.stamp, (path for each in parts for path in _files(each)))]
+    key = store.digest_of(repr((identity.of(toolchain.llvm), parts, stamps)).encode())
+    for each in _stores(settings):
+        if entry := each.get(OTHERS, key):
+            return str(entry.fields)
+    if (verdict := _try(toolchain, settings)) is None:
+        return ""
+    for each in _stores(settings):
+        each.put(OTHERS, key, Entry(verdict))
+        if each.added:
+            break
+    return verdict
+
+
+def _files(root: str) -> Iterator[str]:
+    for folder, _, names in sorted(os.walk(root)):
+        yield from (f"{folder}/{name}" for name in sorted(names))
+
+
+def _stores(settings: Mapping[str, str]) -> Iterator[Store]:
+    """Without a cache, each compile would try again."""
+    if isinstance(cache := store.from_environment(settings, ""), Store):
+        yield cache
+    spare = os.path.join(files.temporary_root(settings), f"wavecc-probes-{os.getuid()}")
+    with contextlib.suppress(FileNotFoundError):
+        found = os.lstat(spare)
+        if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode):
+            return
+    yield Store(spare, 1 << 20)
+
+
+def _try(toolchain: Toolchain, settings: Mapping[str, str]) -> str | None:
+    """None if there is no telling."""
+    with files.scratch_folder(settings) as scratch:
+        source, output = f"{scratch}/probe.hip", f"{scratch}/probe.o"
+        files.write(source, _SOURCE)
+        target = f"--offload-arch={processors.DEFAULT.name}"
+        argv = (target, "-O3", "-w", "-cuid=probe", "-c", source, "-o", output)
+        asked = request.parse(faces.WAVECXX, argv, {})
+        try:
+            command = clang_command.build(asked, toolchain, scratch)
+        except WaveccError as error:
+            return error.message
+        for flags in (
+            "--cuda-host-only -fsyntax-only",
+            "--cuda-device-only --no-gpu-bundle-output",
+        ):
+            done = process.run((*command, *flags.split()), {"TMPDIR": scratch})
+            if not done.ok:
+                return None if done.crashed else _first_error(done, scratch)
+        if toolchain.llvm.major in versions.TESTED:
+            return ""
+        # In a child, as a process can load only one libLLVM.
+        done = process.Child(lambda: _gives_clangs_code(asked, toolchain, scratch)).wait()
+    is_same = done.ok and pickle.loads(done.result)
+    return "" if is_same else "wavecc's back end does not give its clang's code"
+
+
+def _first_error(done: process.Exit, scratch: str) -> str | None:
+    if _INCONCLUSIVE.search(done.stderr):
+        return None
+    lines = done.stderr.replace(f"{scratch}/", "").splitlines()
+    return next((line for line in lines if "error" in line), f"clang failed ({done.describe()})")
+
+
+def _gives_clangs_code(asked: Request, toolchain: Toolchain, scratch: str) -> bool:
+    output = f"{scratch}/probe.o"
+    expected = files.read(output)
+    plan = planner.plan(asked, toolchain, {"WAVECC_CACHE": "off", "TMPDIR": scratch}, scratch)
+    return executor.execute(plan, lambda _: None, lambda _: None) and expected in files.read(output)

@@ -1,0 +1,116 @@
+"""`wavetool selftest`"""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from wavecc import __version__
+from wavecc.errors import WaveccError
+from wavecc.execute import files, process
+from wavecc.targets import local_gpus, target_id
+from wavecc.tool import checkup, output
+from wavecc.tuning import knobs
+
+_SOURCE = os.path.join(os.path.dirname(__file__), "selftest.hip")
+_COMPILER = (sys.executable, "-P", "-c", "from wavecc.driver.main import wavecc; wavecc()")
+_BOTH_WAVE_SIZES = "gfx90a,gfx1100"
+_CLANG = "plain clang"
+_PATIENCE = 120  # seconds for one run
+_PASSED, _FAILED = "passed", "FAILED"
+
+
+class _Row(NamedTuple):
+    build: str
+    target: str
+    result: str
+    detail: str
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--simulate", action="store_true", help="even if there is a GPU")
+    parser.add_argument(
+        "--offload-arch",
+        metavar="IDS",
+        help=f"the targets (default: the GPUs present, or {_BOTH_WAVE_SIZES} in the simulator)",
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    gpus = local_gpus.processor_names()
+    simulates = arguments.simulate or not gpus
+    default = _BOTH_WAVE_SIZES if simulates else ",".join(gpus)
+    named = target_id.split_names(arguments.offload_arch or default)
+    if arguments.offload_arch is not None:
+        named = [str(target_id.parse_name(each, "--offload-arch")) for each in named]
+    environ = {**environ, "WAVECC_PASSTHROUGH": "0", "NO_COLOR": "1"}
+    found = checkup.examine(environ)
+    for problem in (each for each in found.problems if each.severity == checkup.ERROR):
+        raise WaveccError(problem.message, problem.cure)
+    with files.scratch_folder(environ) as scratch:
+        trial = _Trial(named, simulates, environ, f"{scratch}/selftest")
+        rows = [row for build in _builds(simulates) for row in trial.rows(build)]
+    ok = all(each.result == _PASSED for each in rows)
+    facts = {"wavecc": __version__, **found.versions, "python": platform.python_version()}
+    facts |= {"linux": platform.release(), "gpus": ", ".join(gpus) or "none"}
+    if arguments.json:
+        results = [each._asdict() for each in rows]
+        output.print_json({"ok": ok, "simulated": simulates, "versions": facts, "runs": results})
+    else:
+        _print(facts, rows, simulates)
+    return output.YES if ok else output.NO
+
+
+def _builds(simulates: bool) -> Iterator[str]:
+    """On a GPU, plain clang's result tells a fault of ours from one of the machine."""
+    yield from [_CLANG] * (not simulates)
+    yield from (f"--gpu-inline-profile={each}" for each in knobs.PROFILES)
+    strategies = (each for each in knobs.BY_NAME[knobs.LDS].words if each != knobs.LLVM)
+    yield from (f"--gpu-lds={each}" for each in strategies)
+
+
+class _Trial(NamedTuple):
+    targets: Sequence[str]
+    simulates: bool
+    environ: Mapping[str, str]
+    program: str
+
+    def rows(self, build: str) -> Iterator[_Row]:
+        if os.isatty(2):
+            process.show(f"Trying {build}\n")
+        listed = ",".join(self.targets)
+        flags = [*["--gpu-simulate"] * self.simulates, *[build] * (build != _CLANG)]
+        argv = (*_COMPILER, f"--offload-arch={listed}", *flags, _SOURCE, "-o", self.program)
+        if fault := self._fault(argv, {"WAVECC_PASSTHROUGH": str(int(build == _CLANG))}, None):
+            yield _Row(build, listed, _FAILED, f"it does not build: {fault}")
+            return
+        for target in self.targets if self.simulates else [listed]:
+            fault = self._fault([self.program], {"WAVECC_SIMULATE_TARGET": target}, _PATIENCE)
+            yield _Row(build, target, _FAILED if fault else _PASSED, fault)
+
+    def _fault(self, argv: Sequence[str], variables: Mapping[str, str], limit: int | None) -> str:
+        environ = {**self.environ, **variables}
+        try:
+            done = subprocess.run(
+                argv, env=environ, capture_output=True, errors="replace", timeout=limit, check=False
+            )
+        except subprocess.TimeoutExpired:
+            return f"it did not end in {limit} s"
+        if done.returncode == 0:
+            return ""
+        lines = [*done.stdout.splitlines(), *(x for x in done.stderr.splitlines() if "rror" in x)]
+        text = "; ".join(lines[:3]) or f"exit status {done.returncode}"
+        return text.replace(_SOURCE, "selftest.hip").replace(os.path.expanduser("~/"), "~/")
+
+
+def _print(facts: Mapping[str, str | None], rows: Sequence[_Row], simulates: bool) -> None:
+    print(", ".join(f"{name} {value or 'unknown'}" for name, value in facts.items()), end="\n\n")
+    has_detail = any(each.detail for each in rows)
+    output.print_table(("Build", "Target", "Result", "Detail" * has_detail), rows)
+    passed = sum(each.result == _PASSED for each in rows)
+    where = "in the simulator, and none on a GPU" if simulates else "on the first GPU"
+    print(f"\n{passed} of {len(rows)} runs passed {where}.")

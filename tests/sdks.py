@@ -1,0 +1,46 @@
+"""Real packages of HIP, laid out as each of their distributors does."""
+
+import shutil
+from pathlib import Path
+
+from harness import BIN, HOME
+
+TOOLS = BIN.parent  # `make test` unpacks them
+LLVMS = {22: Path(HOME.packages), 23: TOOLS / "llvm-23"}
+HEADERS = {6: TOOLS / "hip-6/include", 7: TOOLS / "hip-7/include"}
+RUNTIMES = {
+    6: Path(HOME.sdk, "lib/libamdhip64.so"),
+    7: TOOLS / "hip-7/lib/x86_64-linux-gnu/libamdhip64.so",
+}
+DEVICE_LIBS = {
+    6: Path(HOME.sdk, "amdgcn/bitcode"),
+    7: TOOLS / "hip-7/lib/llvm-22/lib/clang/22/amdgcn/bitcode",
+}
+_PIP = "lib/python3.12/site-packages/_rocm_sdk_core"
+# The variable that leads to it and the SDK's place under that, then the places of its parts: the
+# runtime, the device libraries and the LLVM.
+LAYOUTS = {
+    "vendor": ("ROCM_PATH", "", "lib/libamdhip64.so", "amdgcn/bitcode", "lib/llvm"),
+    "Debian": (
+        *("ROCM_PATH", "", "lib/x86_64-linux-gnu/libamdhip64.so"),
+        *("lib/llvm-22/lib/clang/22/amdgcn/bitcode", None),
+    ),
+    "conda": ("CONDA_PREFIX", "", "lib/libamdhip64.so", "lib/amdgcn/bitcode", None),
+    "pip": ("VIRTUAL_ENV", _PIP, "lib/libamdhip64.so.{}", "lib/llvm/amdgcn/bitcode", None),
+}
+
+
+def lay_out(work, layout, hip, llvm=None):
+    """Make it the workspace's SDK, with an LLVM of its own if one is named. Returns its root."""
+    variable, under, runtime, device_libs, own_llvm = LAYOUTS[layout]
+    root = work / "rocm" / under
+    shutil.copytree(HEADERS[hip] / "hip", root / "include/hip")
+    parts = {runtime.format(hip): RUNTIMES[hip], device_libs: DEVICE_LIBS[hip]}
+    parts |= {"include/rocprim": HEADERS[hip] / "rocprim", "share": HEADERS[hip].with_name("share")}
+    parts |= {own_llvm: LLVMS[llvm]} if llvm else {}
+    for place, part in parts.items():
+        assert part.exists(), f"run 'make test', which installs {part}"
+        (root / place).parent.mkdir(parents=True, exist_ok=True)
+        (root / place).symlink_to(part)
+    work.environ |= {"ROCM_PATH": None, variable: str(work / "rocm")}
+    return root

@@ -1,0 +1,171 @@
+"""Other LLVMs and other SDKs, and the choice among them."""
+
+import re
+import sys
+
+import pytest
+import sdks
+from harness import BARE, CORPUS, KERNEL, llvm_tool, long
+
+from wavecc.tuning import knobs
+
+SMALL = '#include "bare.h"\n__global__ void kernel(int *x) { *x = 1; }\n'
+RELOCATABLE = ("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc")
+REJECTED = "#if !__has_builtin(__builtin_of_tomorrow) && !defined(OWN)\n#error too new\n#endif\n"
+
+
+@pytest.fixture
+def newer(work):
+    """LLVM 23 with HIP 7.2, where all tests find the same verdict and precompiled headers."""
+    work.environ |= {"WAVECC_LLVM": sdks.LLVMS[23], "ROCM_PATH": sdks.TOOLS / "hip-7"}
+    return work
+
+
+@pytest.mark.parametrize(
+    ("layout", "hip", "llvm"),
+    [
+        ("Debian", 7, 22),
+        ("vendor", 7, 23),
+        ("pip", 6, 22),
+        ("conda", 6, 22),
+        *(long(each, 6, 22) for each in ("vendor", "Debian")),
+        *(long(each, 7, 22) for each in ("vendor", "conda", "pip")),
+    ],
+)
+def test_tested_pairs(work, layout, hip, llvm):
+    root = sdks.lay_out(work, layout, hip, llvm if layout == "vendor" else None)
+    work.write("a.hip", f"{KERNEL}static_assert(HIP_VERSION_MAJOR == {hip});")
+    said = work.run("wavecc", "-v", "--offload-arch=gfx90a", "-fPIC", "-shared", "a.hip").stderr
+    assert f"clang version {llvm}." in said
+    assert ("units reused" in said, "plain clang" in said) == (True, False)
+    assert "warning" not in said
+    assert f"-mlink-builtin-bitcode {root}/" in said
+    linked = work.run("readelf", "-d", "a.out").stdout
+    assert f"[libamdhip64.so.{hip}]" in linked
+    assert re.search(rf"path: \[{re.escape(str(root))}/lib[^:]*\]", linked)
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "--offload-arch=gfx90a -O3 -ffast-math",
+        long("--offload-arch=gfx1100 -O3"),
+        long("--offload-arch=gfx942 -O2 -g"),
+        long("--offload-arch=gfx1201 -O0"),
+        long("--offload-arch=gfx950 -Os"),
+    ],
+)
+def test_llvm_23_gives_its_clangs_code(newer, flags):
+    names = ("arithmetic", "calls", "waves")
+    text = "".join((CORPUS / f"{name}.hip").read_text() for name in names)
+    newer.write("a.hip", f"{text}#include <hip/hip_bf16.h>\n")
+    (result,) = newer.json("compare", "--", *flags.split(), "a.hip")["files"]
+    assert (result["identical"], result["plain_clang"]) == (True, {})
+
+
+def test_our_passes_under_llvm_23(newer):
+    report = newer.json("selftest", "--simulate", "--offload-arch=gfx1100")
+    assert report["versions"]["libllvm"].startswith("23.")
+    assert len(report["runs"]) == len(knobs.PROFILES) + 5
+
+
+def test_tuning_and_the_device_link_under_llvm_23(newer):
+    newer.write("a.hip", SMALL.replace("*x = 1", "__device__ int f(int *); *x = f(x)"))
+    newer.write("f.hip", "__attribute__((device)) int f(int *x) { return x[*x] / x[1]; }")
+    argv = (
+        "wavecc",
+        *BARE,
+        "--offload-arch=gfx90a",
+        "-fgpu-rdc",
+        "-fPIC",
+        "-shared",
+        "-o",
+        "out.o",
+    )
+    for flag in ("-O3", "-g"):  # the lld of 22, which serves here, cannot read this bitcode
+        newer.run(*argv, "--gpu-max-threads-per-block=64", flag, "a.hip", "f.hip")
+        assert (newer.kernels("max_threads"), newer.callers()) == ({"kernel": 64}, set())
+    made = []
+    for passes_through in (0, 1):
+        flags = ("-fPIC", "-c", CORPUS / "arithmetic.hip", "-v")
+        said = newer.run(*RELOCATABLE, *flags, WAVECC_PASSTHROUGH=passes_through).stderr
+        assert ("plain clang" in said) == passes_through
+        newer.run(*RELOCATABLE, "-shared", "arithmetic.o", "-o", "out.o")
+        made.append(newer.instructions())
+    assert made[0] == made[1]
+
+
+def test_a_processor_that_only_the_llvm_knows(newer):
+    newer.write("a.hip", SMALL)
+    flags = ("-v", *BARE, "a.hip", "-Xarch_gfx1170", "--gpu-max-threads-per-block=64")
+    assert "gfx1170: back end: done" in newer.compile(*flags, targets="gfx1170,gfx90a")
+    assert set(newer.payloads()) == {"gfx1170", "gfx90a"}
+    assert "gfx1170 has no xnack" in newer.compile("a.hip", targets="gfx1170:xnack+", status=1)
+    assert "does not know" in newer.compile("a.hip", targets="gfx1199", status=1)
+
+
+def test_an_untested_llvm_gets_its_chance_if_we_give_its_code(newer):
+    script = """import os, sys
+from wavecc.backend import settings
+from wavecc.driver import toolchain_choice
+from wavecc.llvm import versions
+
+real = versions.of(23)
+versions.of, versions.TESTED = lambda _: real, {}
+if sys.argv[1:]:
+    settings.Settings.pipeline = "default<O1>"
+print(toolchain_choice.choose(os.environ).looks[0].verdict)"""
+    for argv, verdict in (((), "chosen"), (("differ",), "does not give its clang's code")):
+        said = newer.run(sys.executable, "-c", script, *argv, WAVECC_CACHE_DIR=f"cache{len(argv)}")
+        assert verdict in said.stdout
+
+
+def test_a_named_llvm_that_fails_is_passed_over_with_a_word(work):
+    work.write("a.hip", SMALL)
+    said = work.compile("-v", *BARE, "a.hip", WAVECC_LLVM=sdks.LLVMS[23])
+    assert "the LLVM in WAVECC_LLVM fails with this SDK" in said
+    assert "clang version 22." in said
+
+
+def test_the_sdks_own_compiler_takes_over_after_an_upgrade_in_place(work):
+    root = sdks.lay_out(work, "vendor", 6)
+    # Linked statically, as the vendor's is, and the only one to accept the new headers.
+    flags = "--target=x86_64-linux-gnu -DOWN -D__AMDGCN_WAVEFRONT_SIZE=64"
+    script = f'#!/bin/sh\necho "$@" > called\nexec {llvm_tool("clang")} {flags} "$@"\n'
+    work.write("rocm/lib/llvm/bin/clang", script).chmod(0o755)
+    work.write("a.cu", SMALL)
+    assert work.compile(*BARE, "a.cu") == ""
+    assert work.compile(*BARE, "a.cu", WAVECC_PASSTHROUGH="sdk") == ""
+    assert "-O3" in (work / "called").read_text()
+    assert "-x hip a.cu" in (work / "called").read_text()
+
+    header = root / "include/hip/hip_runtime.h"
+    header.write_text(REJECTED + header.read_text())
+    work.write("a.cu", KERNEL)
+    (line,) = work.compile("a.cu", "-fgpu-inline-threshold=9").splitlines()
+    assert "so the SDK's own compiler does the work" in line
+    assert work.kernels("target") == {"kernel": "gfx90a"}
+    assert work.run("wavec++", "-print-libgcc-file-name").stderr == ""
+    assert work.compile("-Wno-toolchain-fallback", *BARE, work.write("b.hip", SMALL)) == ""
+    for option in ("--gpu-lds=auto", "--gpu-simulate", "--gpu-arch=MI300X", "--offload-id=gfx942"):
+        assert "an option that only wavecc has" in work.compile("a.cu", option, status=1)
+    looked = [each for each in work.json("doctor")["looked"] if each["part"] == "LLVM"]
+    assert "no lib/libLLVM.so" in looked[0]["verdict"]
+    assert re.search("LLVM 22, which fails: .* too new", looked[1]["verdict"])
+
+    work.write("rocm/bin/hipcc", '#!/bin/sh\necho "$ROCM_PATH" "$@"\n').chmod(0o755)
+    said = work.run("wavecc", "-c", "a.cu", HIPCC_COMPILE_FLAGS_APPEND="-DA").stdout
+    assert said == f"{root} -c a.cu -DA\n"
+    work.run("wavetool", "shims", "--force", "rocm/bin")
+    work.compile(*BARE, "b.hip")
+
+
+def test_a_system_llvm_and_sdk_need_no_home(work):
+    sdks.lay_out(work, "vendor", 6, 22)
+    work.write("a.hip", SMALL)
+    variables = {"HOME": "/proc/none", "WAVECC_HOME": None, "WAVECC_CACHE_DIR": None}
+    assert "back end: done" in work.compile("-v", *BARE, "a.hip", **variables)
+    (verdict,) = work.temporary.glob("wavecc-probes-*/*/*/*")
+    before = verdict.stat().st_ino
+    work.compile(*BARE, "a.hip", **variables)
+    assert verdict.stat().st_ino == before
