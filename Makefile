@@ -5,7 +5,7 @@ BIN := .venv/bin
 CLANG_FORMAT := .venv/clang-format/bin/clang-format
 CCACHE := .venv/ccache/bin/ccache
 BUILD_TOOLS := .venv/cmake-3.25/bin/cmake .venv/cmake/bin/cmake .venv/ninja/bin/ninja $(CCACHE)
-OTHER_TOOLCHAINS := .venv/hip-6 .venv/hip-7 .venv/llvm-23
+OTHER_TOOLCHAINS := .venv/sdk-6 .venv/sdk-7 .venv/llvm-23
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
@@ -82,10 +82,10 @@ $(CCACHE): | .venv/installed
 .venv/ninja/bin/ninja: | .venv/installed
 	$(BIN)/python .ci/install_program.py ninja .venv/ninja
 
-.venv/hip-6: | .venv/installed
+.venv/sdk-6: | .venv/installed
 	$(BIN)/python .ci/unpack_debian.py $@ forky libamdhip64-dev librocprim-dev
 
-.venv/hip-7: | .venv/installed
+.venv/sdk-7: | .venv/installed
 	$(BIN)/python .ci/unpack_debian.py $@ experimental libamdhip64-dev libamdhip64-7 \
 		librocprim-dev rocm-device-libs-22
 

@@ -1,5 +1,6 @@
 import os
 import signal
+from collections import Counter
 
 import pytest
 
@@ -13,6 +14,15 @@ def pytest_sessionstart():
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if not os.path.isdir(f"{HOME.sdk}/include/rocprim"):
         pytest.exit("the tests need the toolchain of 'wavetool setup --libraries'", returncode=1)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    seen = Counter()
+    for item in items:
+        seen[item.function] += 1
+        if (mark := item.get_closest_marker("long_after")) and seen[item.function] > mark.args[0]:
+            item.add_marker("long")
 
 
 @pytest.fixture

@@ -7,14 +7,14 @@ from harness import BIN, HOME
 
 TOOLS = BIN.parent  # `make test` unpacks them
 LLVMS = {22: Path(HOME.packages), 23: TOOLS / "llvm-23"}
-HEADERS = {6: TOOLS / "hip-6/include", 7: TOOLS / "hip-7/include"}
+HEADERS = {6: TOOLS / "sdk-6/include", 7: TOOLS / "sdk-7/include"}
 RUNTIMES = {
     6: Path(HOME.sdk, "lib/libamdhip64.so"),
-    7: TOOLS / "hip-7/lib/x86_64-linux-gnu/libamdhip64.so",
+    7: TOOLS / "sdk-7/lib/x86_64-linux-gnu/libamdhip64.so",
 }
 DEVICE_LIBS = {
     6: Path(HOME.sdk, "amdgcn/bitcode"),
-    7: TOOLS / "hip-7/lib/llvm-22/lib/clang/22/amdgcn/bitcode",
+    7: TOOLS / "sdk-7/lib/llvm-22/lib/clang/22/amdgcn/bitcode",
 }
 _PIP = "lib/python3.12/site-packages/_rocm_sdk_core"
 # The variable that leads to it and the SDK's place under that, then the places of its parts: the

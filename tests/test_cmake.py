@@ -80,7 +80,7 @@ def test_hip_as_a_package(work, cmake, generator):
 def test_a_users_rocm_with_amds_own_packages(work, cmake, project, flags):
     """Debian's HIP. Its libraries need a newer glibc than many machines have, so conda's serve."""
     rocm, packages = work / "rocm", Path(HOME.packages)
-    shutil.copytree(TOOLS / "hip-6", rocm, symlinks=True)
+    shutil.copytree(TOOLS / "sdk-6", rocm, symlinks=True)
     for name in ("amd_comgr", "hsa-runtime64", "hsakmt"):
         shutil.copytree(packages / "lib/cmake" / name, rocm / "lib/cmake" / name)
     for each in (*packages.glob("lib/lib*"), packages / "bin"):
@@ -143,6 +143,7 @@ def test_the_probes_of_rocms_own_packages(work):
     assert " -dynamic-linker " in said
 
 
+@pytest.mark.long
 def test_ccache_sees_a_change_of_the_settings_file(work):
     work.write("a.hip", KERNEL)
     argv = (CCACHE, "wavec++", "--offload-arch=gfx90a", "--gpu-settings=s.toml", "-O3", "-x", "hip")

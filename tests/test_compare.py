@@ -71,6 +71,7 @@ def test_the_other_compilers_own_flags_win(work):
 
 
 @pytest.mark.real_headers
+@pytest.mark.long
 def test_the_table_for_people(work):
     source = CORPUS / "arithmetic.hip"
     same = work.run("wavetool", "compare", "--", TARGET, source).stdout

@@ -9,7 +9,7 @@ import zlib
 
 import pytest
 import samples
-from harness import KERNEL
+from harness import KERNEL, long
 from readers import read_every_way
 
 pytestmark = pytest.mark.light
@@ -89,10 +89,11 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
-def test_one_line_says_what_and_where(work, name):
+@pytest.mark.parametrize("commands", [COMMANDS[:1], long(COMMANDS[1:])])
+def test_one_line_says_what_and_where(work, name, commands):
     data, cause = CASES[name]
     (work / "input").write_bytes(data)
-    for command in COMMANDS[:3] if "zip" in name else COMMANDS:
+    for command in commands[:2] if "zip" in name else commands:
         limited = f"ulimit -d 150000; exec wavetool {command} input"
         done = work.run("sh", "-c", limited, status=2)
         (line,) = done.stderr.splitlines()

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections import Counter
 
 import pytest
@@ -12,12 +13,13 @@ from wavecc.frontend import preamble
 TARGET = "--offload-arch=gfx90a,gfx1100"  # for one target alone, a first compile builds no header
 PASSES = 3
 BASE, WRAPPER = "using hip/hip_runtime.h", "using clang's HIP wrapper"
+COPY = "void f(int *x) { (void)hipMemcpy(x, x, 4, hipMemcpyDefault); }\n"
 
 
 def test_files_share_one_header_for_each_target(cold):
     cold.write("a.hip", "#include <vector>\n" + KERNEL)
     cold.write("sub/b.hip", '// comment\n#include <stdio.h>\n#include "map"\n' + KERNEL)
-    cold.same_as_clang(TARGET, "a.hip")
+    cold.run("wavecc", TARGET, "-c", "a.hip")
     second = cold.same_as_clang(TARGET, "-Isub", "sub/b.hip")
     assert second.count(BASE) == PASSES
     assert "precompile:" not in second
@@ -32,11 +34,14 @@ def test_one_file_for_one_target_builds_none_until_it_comes_again(cold):
 
 
 def test_a_define_ahead_of_the_runtime_has_its_effect(work):
-    copy = "void f(int *x) { (void)hipMemcpy(x, x, 4, hipMemcpyDefault); }\n"
-    work.write("a.hip", "#define HIP_API_PER_THREAD_DEFAULT_STREAM\n" + KERNEL + copy)
+    work.write("a.hip", "#define HIP_API_PER_THREAD_DEFAULT_STREAM\n" + KERNEL + COPY)
     assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
     assert b"hipMemcpy_spt" in (work / "out.o").read_bytes()
-    work.write("a.hip", KERNEL + copy)
+
+
+@pytest.mark.long
+def test_a_define_on_the_command_line_has_its_effect(work):
+    work.write("a.hip", KERNEL + COPY)
     assert BASE in work.same_as_clang(TARGET, "-DHIP_API_PER_THREAD_DEFAULT_STREAM", "a.hip")
     assert b"hipMemcpy_spt" in (work / "out.o").read_bytes()
 
@@ -67,6 +72,7 @@ def test_a_project_file_that_shadows_a_precompiled_one(work, flag):
     assert "takes the place of" in work.same_as_clang(TARGET, flag, "mine", "a.hip")
 
 
+@pytest.mark.long
 def test_a_standard_name_in_quotes_may_be_the_projects_own(work):
     work.write("vector", "#define HIP_API_PER_THREAD_DEFAULT_STREAM\n")
     work.write("a.hip", '#include "vector"\n' + KERNEL)
@@ -108,12 +114,15 @@ def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
     header = sdk / "include/hip/hip_runtime.h"
     original, date = header.read_text(), header.stat().st_mtime_ns
     cold.write("a.hip", KERNEL + "__global__ void value(int *x) { *x = VALUE; }\n")
-    for value in (1, 2):
+    for value in (11, 22):
         header.write_text(f"{original}\n#define VALUE {value}\n")
         os.utime(header, ns=(date, date))
-        assert cold.same_as_clang(TARGET, "a.hip", ROCM_PATH=sdk).count(BASE) == PASSES
+        said = cold.compile("-v", "a.hip", targets="gfx90a,gfx1100", ROCM_PATH=sdk)
+        assert said.count(BASE) == PASSES
+        assert any(each.endswith(f", {value}") for each in cold.instructions()["value"])
 
 
+@pytest.mark.long
 def test_damaged_headers_are_built_again(cold):
     cold.write("a.hip", KERNEL)
     cold.run("wavecc", TARGET, "-c", "a.hip", "-o", "out.o")
@@ -160,11 +169,13 @@ def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, 
 
 
 def test_headers_are_checked_again_only_if_they_changed_since_the_first_compile(work):
-    work.write("lib/rocprim/all.hpp", LIBRARY)
+    work.write("lib/rocprim/all.hpp", f"{LIBRARY}#if !__has_include(<safe.h>)\n{TRAP}#endif\n")
+    safe = work.write("lib/safe.h", "")
+    time.sleep(0.05)  # a file that is newer may have changed during the compile
     work.compile("-Ilib", work.write("a.hip", USER % 4))
     said = work.compile("-Ilib", work.write("a.hip", USER % 5), "-v")
     assert ("precompile: done" in said, "check the header" in said) == (True, False)
-    work.write("lib/rocprim/all.hpp", LIBRARY + TRAP)
+    safe.unlink()
     assert "may use the variable" in work.compile("-Ilib", "a.hip", "-v")
 
 

@@ -7,6 +7,7 @@ from harness import HOME, ROOT, long
 
 SOURCE = """#include <hip/hip_runtime.h>
 #include <stddef.h>
+#include "names.h"
 static __device__ size_t total = 1;
 __device__ __noinline__ int NAME(int x) { __shared__ int a[9]; a[x] = 1; return a[1] + total++; }
 static __global__ void kernel(int *x) { *x = NAME(*x) + __FILE__[*x]; }
@@ -16,8 +17,9 @@ const void *OTHER = (void *)kernel;
 
 def build(work, place, seed, flags, light):
     folder = work / place
-    for n in "12":  # two sources that differ only in their folder and their text
-        work.write(f"{place}/{n}/a.hip", SOURCE.replace("NAME", f"f{n}").replace("OTHER", f"p{n}"))
+    for n in "12":  # two sources that differ only in their folder and in a header
+        work.write(f"{place}/{n}/a.hip", SOURCE)
+        work.write(f"{place}/{n}/names.h", f"#define NAME f{n}\n#define OTHER p{n}\n")
     (folder / "home").mkdir()
     (folder / "home/toolchain").symlink_to(HOME.toolchain)
     variables = {"WAVECC_HOME": folder / "home", "ROCM_PATH": folder / "home/toolchain/sdk"}

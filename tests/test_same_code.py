@@ -30,7 +30,7 @@ def assert_same(work, source, *flags, is_split=False):
         long("-O1", "gfx1100"),
         long("-O2", "gfx90a"),
         ("-O3", "gfx90a,gfx1100"),
-        ("-O3 -g", "gfx90a"),
+        long("-O3 -g", "gfx90a"),
         ("-ffast-math", "gfx1100"),
     ],
 )
@@ -57,11 +57,13 @@ def test_rocprim(work, target):
         long("--offload-arch=gfx11-generic -mllvm -amdgpu-early-inline-all -gline-tables-only"),
     ],
 )
+@pytest.mark.long_after(1)
 def test_other_targets_and_flags(work, flags):
     assert_same(work, joined(work, "arithmetic", "waves"), *flags.split())
 
 
-@pytest.mark.parametrize("name", ["search", long("softmax")])
+@pytest.mark.parametrize("name", ["search", "softmax"])
+@pytest.mark.long
 def test_files_with_much_host_code(work, name):
     assert_same(work, ROOT / f"bench/project/{name}.hip", "--offload-arch=gfx90a")
 
@@ -91,6 +93,7 @@ def test_device_constructors_go_to_clang(work):
     assert "does not handle device constructors" in work.same_as_clang(*argv)
 
 
+@pytest.mark.long
 def test_the_bytes_do_not_depend_on_the_cache_or_the_job_count(cold):
     made = set()
     for variables in ({}, {}, {"WAVECC_CACHE": "off"}, {"WAVECC_JOBS": 1}, {"WAVECC_JOBS": 9}):

@@ -50,6 +50,7 @@ def test_an_old_sdk_is_passed_over_unless_it_is_named(tmp_path):
         sdk.find({"ROCM_PATH": str(tmp_path / "usr")}, str(tmp_path))
 
 
+@pytest.mark.long
 def test_a_users_sdk_and_llvm_need_no_setup(cold):
     mine = cold / "my rocm"
     shutil.copytree(f"{HOME.sdk}/include/hip", mine / "include/hip")

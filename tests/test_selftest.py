@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from harness import HOME, long
+from harness import HOME
 
 from wavecc.tuning import knobs
 
@@ -15,7 +15,8 @@ from wavecc.tool import main, selftest
 sys.exit(main.run(["selftest", *sys.argv[1:]], os.environ))"""
 
 
-@pytest.mark.parametrize(("flags", "runs"), [(["--offload-arch=gfx90a"], 9), long([], 18)])
+@pytest.mark.parametrize(("flags", "runs"), [(["--offload-arch=gfx90a"], 9), ([], 18)])
+@pytest.mark.long
 def test_it_passes_in_the_simulator_and_says_so(work, flags, runs):
     said = work.run("wavetool", "selftest", "--simulate", *flags).stdout
     for word in (*knobs.PROFILES, "pointer", "clone", "clang 22.", "hip_include 6."):
@@ -31,8 +32,10 @@ selftest._COMPILER = (*selftest._COMPILER, "-include", "wrong.h")"""
     argv = (sys.executable, "-c", BROKEN % plant, "--simulate", "--offload-arch=MI300X")
     said = work.run(*argv, status=1).stdout
     assert "gfx942  FAILED  shuffles: item 1 is" in said
+    assert said.endswith("0 of 1 runs passed in the simulator, and none on a GPU.\n")
 
 
+@pytest.mark.long
 def test_with_a_gpu_it_uses_the_real_runtime_and_starts_with_plain_clang(work):
     plant = """local_gpus.processor_names = lambda: ["gfx90a"]
 selftest._builds = lambda simulates, real=selftest._builds: [next(real(simulates))]"""

@@ -17,7 +17,7 @@ REJECTED = "#if !__has_builtin(__builtin_of_tomorrow) && !defined(OWN)\n#error t
 @pytest.fixture
 def newer(work):
     """LLVM 23 with HIP 7.2, where all tests find the same verdict and precompiled headers."""
-    work.environ |= {"WAVECC_LLVM": sdks.LLVMS[23], "ROCM_PATH": sdks.TOOLS / "hip-7"}
+    work.environ |= {"WAVECC_LLVM": sdks.LLVMS[23], "ROCM_PATH": sdks.TOOLS / "sdk-7"}
     return work
 
 
@@ -104,7 +104,10 @@ def test_a_processor_that_only_the_llvm_knows(newer):
     assert "does not know" in newer.compile("a.hip", targets="gfx1199", status=1)
 
 
-def test_an_untested_llvm_gets_its_chance_if_we_give_its_code(newer):
+@pytest.mark.parametrize(
+    ("argv", "verdict"), [(["differ"], "does not give its clang's code"), long([], "chosen")]
+)
+def test_an_untested_llvm_gets_its_chance_if_we_give_its_code(newer, argv, verdict):
     script = """import os, sys
 from wavecc.backend import settings
 from wavecc.driver import toolchain_choice
@@ -115,9 +118,7 @@ versions.of, versions.TESTED = lambda _: real, {}
 if sys.argv[1:]:
     settings.Settings.pipeline = "default<O1>"
 print(toolchain_choice.choose(os.environ).looks[0].verdict)"""
-    for argv, verdict in (((), "chosen"), (("differ",), "does not give its clang's code")):
-        said = newer.run(sys.executable, "-c", script, *argv, WAVECC_CACHE_DIR=f"cache{len(argv)}")
-        assert verdict in said.stdout
+    assert verdict in newer.run(sys.executable, "-c", script, *argv, WAVECC_CACHE_DIR="own").stdout
 
 
 def test_a_named_llvm_that_fails_is_passed_over_with_a_word(work):
@@ -154,10 +155,21 @@ def test_the_sdks_own_compiler_takes_over_after_an_upgrade_in_place(work):
     assert re.search("LLVM 22, which fails: .* too new", looked[1]["verdict"])
 
     work.write("rocm/bin/hipcc", '#!/bin/sh\necho "$ROCM_PATH" "$@"\n').chmod(0o755)
-    said = work.run("wavecc", "-c", "a.cu", HIPCC_COMPILE_FLAGS_APPEND="-DA").stdout
+    said = work.run(
+        "wavecc", "-c", "--offload-jobs=2", "a.cu", HIPCC_COMPILE_FLAGS_APPEND="-DA"
+    ).stdout
     assert said == f"{root} -c a.cu -DA\n"
     work.run("wavetool", "shims", "--force", "rocm/bin")
     work.compile(*BARE, "b.hip")
+
+
+def test_a_verdict_holds_only_in_its_environment(work):
+    sdks.lay_out(work, "vendor", 6)
+    work.write("rocm/bin/hipcc", "#!/bin/sh\n").chmod(0o755)
+    work.write("old/cmath", "#error old\n")
+    work.write("a.hip", SMALL)
+    assert "toolchain-fallback" in work.compile(*BARE, "a.hip", CPATH=work / "old")
+    assert work.compile(*BARE, "a.hip") == ""
 
 
 def test_a_system_llvm_and_sdk_need_no_home(work):

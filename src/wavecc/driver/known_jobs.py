@@ -33,7 +33,7 @@ def ask(
         text, stamps = entry.fields
         if all(stamp(path) == then for path, then in stamps.items()):
             return clang_jobs.parse(text.replace(_SCRATCH, scratch), ok=True)
-    stamps = {path: stamp(path) for path in _installations(command[0])}
+    stamps = {path: stamp(path) for path in installations(command[0])}
     text, ok = clang_jobs.answer(command, scratch)
     listing = clang_jobs.parse(text, ok)
     if ok:
@@ -50,7 +50,7 @@ def _precompiled_forms(command: Argv) -> Iterator[str]:
             yield from (f"{found[1] or following}.{suffix}" for suffix in ("pch", "gch"))
 
 
-def _installations(clang: str) -> Iterator[str]:
+def installations(clang: str) -> Iterator[str]:
     """The folders that change when a GCC comes or goes, whose C++ headers clang would take."""
     yield from ("/opt/rh", "/usr/include/c++")
     for prefix in ("/usr", os.path.dirname(os.path.dirname(clang))):

@@ -70,8 +70,7 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
         chosen = discovery.require_headers(discovery.sdk_of(settings))
     else:
         choice = toolchain_choice.choose(settings)
-        # Build systems take any word on stderr, in answer to a question, for a failure.
-        shown = own_warnings.judge(choice.warnings if asked.inputs else (), asked.flags)
+        shown = own_warnings.judge(choice.warnings if asked.compiles_hip else (), asked.flags)
         chosen, asked = choice.chosen, asked._replace(warnings=(*shown, *asked.warnings))
     if isinstance(chosen, Toolchain):
         asked = request.completed(asked, environ, partial(newer_processors.ask, chosen.llvm.clang))

@@ -28,6 +28,8 @@ def plan(request: Request, found: Sdk, environ: Mapping[str, str]) -> PlainClang
             "compiler is doing the work",
             "'wavetool doctor' shows which LLVMs were tried; WAVECC_PASSTHROUGH=sdk also does that",
         )
+    # Each compiler knows another spelling, and the output is the same without.
+    request = request._replace(arguments=tuple(x for x in request.arguments if x.kind != Kind.JOBS))
     script, clang = _hipcc(found), clang_of(found)
     variables = {"ROCM_PATH": found.root, "HIP_PATH": found.root}
     if script and (request.face.is_hipcc or not clang):

@@ -31,14 +31,14 @@ class Choice(NamedTuple):
         return self.chosen
 
 
-def choose(settings: Mapping[str, str]) -> Choice:
+def choose(settings: Mapping[str, str], afresh: bool = False) -> Choice:
     """`settings` holds the environment, and the path flags of the command line by name."""
     found = discovery.sdk_of(settings)
     llvms, looks = llvm_install.candidates(settings, found.root if found else None)
     faults: dict[Llvm, str] = {}
     for llvm in llvms:
         toolchain = discovery.with_llvm(settings, llvm, found)
-        if fault := toolchain_probe.fault(toolchain, settings):
+        if fault := toolchain_probe.fault(toolchain, settings, afresh):
             faults[llvm] = fault
             looks.append(Look(llvm.root, llvm.origin, f"LLVM {llvm.major}, which fails: {fault}"))
             continue
@@ -54,4 +54,4 @@ def choose(settings: Mapping[str, str]) -> Choice:
         return Choice(found, tuple(looks), f"{cause}, so the SDK's own compiler does the work")
     # The user's flags may yet make it work, and if not, clang's errors say the most.
     toolchain = discovery.with_llvm(settings, llvm_install.require(llvms, settings), found)
-    return Choice(toolchain, tuple(looks), cause)
+    return Choice(toolchain, tuple(looks))

@@ -9,11 +9,10 @@ from collections.abc import Iterator, Mapping
 
 from wavecc.cache import identity, store
 from wavecc.cache.store import OTHERS, Entry, Store
-from wavecc.driver import clang_command, faces, planner, request
+from wavecc.driver import clang_command, faces, known_jobs, planner, request
 from wavecc.driver.request import Request
 from wavecc.errors import WaveccError
 from wavecc.execute import executor, files, process
-from wavecc.llvm import versions
 from wavecc.targets import processors
 from wavecc.toolchain import folders
 from wavecc.toolchain.discovery import Toolchain
@@ -36,29 +35,33 @@ __global__ void probe(float *x, int count) {
 }
 """
 # These say nothing about the set. The user's own flags may well name a C++ library.
-_INCONCLUSIVE = re.compile(
+_NO_LIBRARY = re.compile(
     r"standard C\+\+ header|'(?:c[a-z]+|limits|new|features\.h|stdlib\.h|math\.h|bits/[\w+.-]+)' "
-    r"file not found|No space left|out of memory|Killed"
+    r"file not found"
 )
+_PASSING = re.compile(r"No space left|out of memory|Killed")
+_READ_BY_CLANG = ("CPATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "LD_LIBRARY_PATH")
 
 
-def fault(toolchain: Toolchain, settings: Mapping[str, str]) -> str:
+def fault(toolchain: Toolchain, settings: Mapping[str, str], afresh: bool) -> str:
     """Empty if it works."""
     home, found = folders.home(settings), toolchain.sdk
     is_ours = found and (toolchain.llvm.root, found.root) == (home.packages, home.sdk)
     if not found or is_ours:  # `wavetool setup` has tried those
         return ""
     parts = (f"{found.include}/hip", *filter(None, [toolchain.device_libs]))
-    stamps = [*map(identity.stamp, (path for each in parts for path in _files(each)))]
-    key = store.digest_of(repr((identity.of(toolchain.llvm), parts, stamps)).encode())
-    for each in _stores(settings):
+    paths = [path for each in parts for path in _files(each)]
+    stamps = [*map(identity.stamp, (*paths, *known_jobs.installations(toolchain.llvm.clang)))]
+    variables = [*map(settings.get, _READ_BY_CLANG)]
+    key = store.digest_of(repr((identity.of(toolchain.llvm), parts, stamps, variables)).encode())
+    for each in () if afresh else _stores(settings):
         if entry := each.get(OTHERS, key):
             return str(entry.fields)
     if (verdict := _try(toolchain, settings)) is None:
         return ""
     for each in _stores(settings):
         each.put(OTHERS, key, Entry(verdict))
-        if each.added:
+        if each.get(OTHERS, key):
             break
     return verdict
 
@@ -98,8 +101,8 @@ def _try(toolchain: Toolchain, settings: Mapping[str, str]) -> str | None:
         ):
             done = process.run((*command, *flags.split()), {"TMPDIR": scratch})
             if not done.ok:
-                return None if done.crashed else _first_error(done, scratch)
-        if toolchain.llvm.major in versions.TESTED:
+                return _first_error(done, scratch)
+        if toolchain.llvm.is_tested:
             return ""
         # In a child, as a process can load only one libLLVM.
         done = process.Child(lambda: _gives_clangs_code(asked, toolchain, scratch)).wait()
@@ -108,8 +111,10 @@ def _try(toolchain: Toolchain, settings: Mapping[str, str]) -> str | None:
 
 
 def _first_error(done: process.Exit, scratch: str) -> str | None:
-    if _INCONCLUSIVE.search(done.stderr):
+    if done.crashed or _PASSING.search(done.stderr):
         return None
+    if _NO_LIBRARY.search(done.stderr):
+        return ""
     lines = done.stderr.replace(f"{scratch}/", "").splitlines()
     return next((line for line in lines if "error" in line), f"clang failed ({done.describe()})")
 

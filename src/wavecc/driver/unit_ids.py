@@ -1,6 +1,7 @@
 """The ID that host and device share. clang's changes with any flag or target, and all code too."""
 
 import os
+import re
 from collections.abc import Iterator
 
 from wavecc.cache.store import digest_of
@@ -8,9 +9,11 @@ from wavecc.driver import prefix_maps
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.execute import files
+from wavecc.frontend import lookups
 
 # With any of these, one source can give two different objects.
 _TELLING = (Kind.OTHER, Kind.OPTIMISATION, Kind.NARROWED, Kind.OUTPUT)
+_FOLDER = re.compile(r"(?:-I|-iquote)(.+)", re.DOTALL)
 
 
 def of(request: Request, source: str, is_unique: bool) -> str:
@@ -24,18 +27,35 @@ def of(request: Request, source: str, is_unique: bool) -> str:
 
     parts = [source, os.getcwd(), *_words(request)] if is_unique else [source]
     shown = [*map(mapped, parts)]
-    if is_unique and shown != parts and os.path.isfile(source):  # two folders may now look alike
-        shown.append(digest_of(files.read(source)))
+    if is_unique and shown != parts:  # two folders may now look alike
+        shown += sorted(_contents(request, source))
     return digest_of(repr(shown).encode())[:16]
 
 
 def for_driver(request: Request) -> list[str]:
     """For a command that plain clang runs whole. Its own ID would ignore a prefix map."""
     sources = [each.path for each in request.inputs if each.is_hip]
-    if request.passthrough or len(sources) != 1 or not prefix_maps.of_files(request):
+    is_ours = request.is_relocatable or request.has(Kind.OTHER_PRODUCT)
+    if request.passthrough or not is_ours or len(sources) != 1 or not prefix_maps.of_files(request):
         return []
     unit_id = of(request, sources[0], is_unique=True)
     return [f"-cuid={unit_id}"] if unit_id else []
+
+
+def _contents(request: Request, source: str) -> Iterator[str]:
+    """Of the source, and of the project's headers that a glance finds."""
+    flags = (each.words for each in request.arguments)
+    named = (_FOLDER.fullmatch("".join(each)) for each in flags)
+    folders = [each[1] for each in named if each]
+    forced = [each.value for each in request.arguments if each.words[0] == "-include"]
+    pending, seen = [source, *forced], set()
+    while pending:
+        path = pending.pop()
+        if os.path.isfile(path) and os.path.realpath(path) not in seen:
+            seen.add(os.path.realpath(path))
+            yield digest_of(text := files.read(path))
+            places = (os.path.dirname(path), *folders)
+            pending += (os.path.join(x, name) for name in lookups.of(text).names for x in places)
 
 
 def _words(request: Request) -> Iterator[str]:

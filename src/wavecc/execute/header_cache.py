@@ -100,11 +100,16 @@ class HeaderCache(NamedTuple):
         That saves parsing them once more when they are precompiled.
         """
         if isinstance(manifest := self.inspector.describe(job, inputs), Manifest):
-            self.store.put(OTHERS, self.store.key(header.key), store.Entry(manifest.digests))
+            self.store.put(OTHERS, self.store.key(header.key), store.Entry(manifest))
 
     def _is_vouched_for(self, header: BaseHeader, inputs: Sequence[str]) -> bool:
-        found = self.store.get(OTHERS, self.store.key(header.key))
-        return bool(found and all(found.fields.get(x) == self.inspector.digest(x) for x in inputs))
+        if not (found := self.store.get(OTHERS, self.store.key(header.key))):
+            return False
+        then, now = Manifest(*found.fields), self.inspector.digest
+        # The file's own source and headers may have been edited, but none may come or go.
+        edited = {x: digest for x in then.digests.keys() - inputs if (digest := now(x))}
+        is_same = not self.inspector.change(then._replace(digests=then.digests | edited))
+        return is_same and then.digests.keys() >= set(inputs)
 
     def _current(self, header: BaseHeader) -> Record | None:
         entry = self.entry(header)

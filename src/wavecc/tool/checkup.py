@@ -9,7 +9,6 @@ from typing import NamedTuple
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.execute.pool import Pool
-from wavecc.llvm import versions as llvm_versions
 from wavecc.llvm.library import LlvmError, api
 from wavecc.targets import local_gpus
 from wavecc.tool import probe
@@ -93,7 +92,7 @@ def _choose(
 ) -> Toolchain | Sdk | None:
     chosen = None
     try:
-        chosen, looks, complaint = toolchain_choice.choose(settings)
+        chosen, looks, complaint = toolchain_choice.choose(settings, afresh=True)
         looked[:0] = [Look("LLVM", *each) for each in looks]
         if complaint:
             cure = f"{_SETUP}, or set WAVECC_LLVM to an LLVM that suits the SDK"
@@ -164,8 +163,8 @@ def _llvm_problems(llvm: Llvm, versions: Mapping[str, str | None]) -> Iterator[P
     elif len(set(parts.values())) > 1:
         message = f"the parts of LLVM differ in patch level ({summary})"
         yield Problem(NOTE, message, "none is needed, as they keep one ABI")
-    if major not in llvm_versions.TESTED:
-        message = f"wavecc was never tested with LLVM {major}, but a probe got clang's code from it"
+    if not llvm.is_tested:
+        message = f"wavecc was never tested with the LLVM in {llvm.root}"
         yield Problem(NOTE, message, "run 'wavetool selftest' and 'wavetool compare'")
     if not llvm.tool("clang-offload-bundler"):
         yield Problem(

@@ -32,6 +32,12 @@ class Llvm(NamedTuple):
         return versions.of(self.major)
 
     @property
+    def is_tested(self) -> bool:
+        """A snapshot is no release, and what comes with an SDK may be AMD's fork."""
+        is_release = self.libllvm.endswith(".1") and self.origin != OF_SDK
+        return is_release and self.major in versions.TESTED
+
+    @property
     def lender(self) -> str | None:
         """The folder of programs that serves, if this LLVM has no lld."""
         folder = os.path.dirname(self.lld)
