@@ -1,8 +1,10 @@
 """Settings for single kernels, and the units that they split a module into."""
 
+import re
+
 import comgr
 import pytest
-from harness import CASES, CORPUS, RUNTIME
+from harness import CASES, CORPUS, RUNTIME, llvm_tool
 
 pytestmark = pytest.mark.light
 
@@ -47,6 +49,16 @@ def test_a_callee_that_stays_keeps_its_kernels_bound(work):
     whole = work.kernels("scratch")
     work.compile("a.hip", settings(work, one="inline = 1"))
     assert work.kernels("scratch") == whole
+
+
+@pytest.mark.real_headers
+def test_a_shared_callee_that_prints_gives_no_kernel_a_dynamic_stack(work):
+    callee = 'static __device__ __noinline__ void say(int x) { printf("%s %d", "is", x); }\n'
+    kernels = "__global__ void one() { say(1); }\n__global__ void two() { say(2); }\n"
+    work.compile(work.write("a.hip", RUNTIME + callee + kernels), settings(work, one="inline = 1"))
+    (work / "code").write_bytes(work.payloads()["gfx90a"])
+    notes = work.run(llvm_tool("llvm-readelf"), "--notes", "code").stdout
+    assert re.findall(r"uses_dynamic_stack: *(\w+)", notes) == ["false", "false"]
 
 
 @pytest.mark.parametrize("attribute", ["__noinline__", ""])

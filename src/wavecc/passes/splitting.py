@@ -196,6 +196,7 @@ def _add_callers(module: Module, called: Mapping[str, Sequence[int]]) -> set[str
             keeper = build.begin_procedure(_KEEPER, (x.type for x in function.parameters()))
             keeper.add_flag("noinline")
             keeper.add_flag("optnone")
+            keeper.add_flag("norecurse")  # or the callee's kernels get a dynamic stack
             # Poison lets a constant through to the callee, and an unknown value keeps it out.
             given = enumerate(keeper.parameters())
             build.call(function, (values.poison(x.type) if at in agreed else x for at, x in given))
