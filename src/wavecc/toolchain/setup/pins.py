@@ -58,8 +58,8 @@ def read(path: str) -> list[Pin]:
     with open(path, "rb") as file:
         data = file.read(_LARGEST + 1)
     try:
-        if len(data) > _LARGEST:
-            raise ValueError("it is over 1 MiB")
+        if len(data) > _LARGEST or not data.strip():
+            raise ValueError("it is over 1 MiB" if data.strip() else "it is empty")
         fields = json.loads(data)  # it takes a BOM, and UTF-16
         if not isinstance(fields, dict) or not isinstance(fields.get("packages"), list):
             raise ValueError("it has no list of 'packages'")
