@@ -150,6 +150,7 @@ def test_the_sdks_own_compiler_takes_over_after_an_upgrade_in_place(work):
     assert work.compile("-Wno-toolchain-fallback", *BARE, work.write("b.hip", SMALL)) == ""
     for option in ("--gpu-lds=auto", "--gpu-simulate", "--gpu-arch=MI300X", "--offload-id=gfx942"):
         assert "an option that only wavecc has" in work.compile("a.cu", option, status=1)
+    assert "can be read only once" in work.compile("-x", "hip", "-", status=1)
     looked = [each for each in work.json("doctor")["looked"] if each["part"] == "LLVM"]
     assert "no lib/libLLVM.so" in looked[0]["verdict"]
     assert re.search("LLVM 22, which fails: .* too new", looked[1]["verdict"])

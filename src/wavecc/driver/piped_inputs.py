@@ -32,6 +32,15 @@ def needs_rewinding(request: Request) -> bool:
     return is_read and not request.passthrough and not request.has(Kind.DRY_RUN)
 
 
+def refuse(request: Request, reason: str) -> None:
+    """For a compiler whose passes we do not run, unless the user asked for that one."""
+    if request.passthrough or request.has(Kind.HOST_ONLY, Kind.DRY_RUN):
+        return
+    for path in (each.path for each in request.inputs if each.is_hip):
+        if path == "-" or _is_named_pipe(path):
+            raise WaveccError(f"'{path}' can be read only once, and {reason}", "save it as a file")
+
+
 def _is_named_pipe(path: str) -> bool:
     return os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode)
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 from wavecc import own_warnings
-from wavecc.driver import clang_command, hipcc, options, target_choice, tuning_choice
+from wavecc.driver import clang_command, hipcc, options, piped_inputs, target_choice, tuning_choice
 from wavecc.driver.options import Argument, Kind
 from wavecc.driver.request import Request
 from wavecc.errors import Declined, WaveccError
@@ -26,8 +26,9 @@ def plan(request: Request, found: Sdk, environ: Mapping[str, str]) -> PlainClang
         raise WaveccError(
             f"'{' '.join(each.words)}' is an option that only wavecc has, and the SDK's own "
             "compiler is doing the work",
-            "'wavetool doctor' shows which LLVMs were tried; WAVECC_PASSTHROUGH=sdk also does that",
+            "'wavetool doctor' shows which LLVMs were tried; WAVECC_PASSTHROUGH=sdk tries none",
         )
+    piped_inputs.refuse(request, "the SDK's own compiler would give later passes an empty file")
     # Each compiler knows another spelling, and the output is the same without.
     request = request._replace(arguments=tuple(x for x in request.arguments if x.kind != Kind.JOBS))
     script, clang = _hipcc(found), clang_of(found)
