@@ -61,17 +61,21 @@ def test_a_shared_callee_that_prints_gives_no_kernel_a_dynamic_stack(work):
     assert re.findall(r"uses_dynamic_stack: *(\w+)", notes) == ["false", "false"]
 
 
-@pytest.mark.parametrize("attribute", ["__noinline__", ""])
+@pytest.mark.parametrize(
+    ("attribute", "mode"),
+    [("__noinline__", "0"), ("", "0"), ("", "same(0)"), ("", "threadIdx.x & 3")],
+)
 @pytest.mark.real_headers
-def test_constants_still_reach_a_shared_callee(work, attribute):
+def test_constants_and_ranges_still_reach_a_shared_callee(work, attribute, mode):
     work.write(
         "a.hip",
         RUNTIME
         + f"""
 static __device__ {attribute} void step(float *p, int m) {{
-  *p = m ? sinf(*p) : *p * p[1] * p[2] * p[3] * p[4] * p[5] * p[6];
+  *p = m > 3 ? sinf(*p) : *p * p[1] * p[2] * p[3] * p[4] * p[5] * p[6];
 }}
-__global__ void one(float *p) {{ step(p, 0); }}
+static __device__ int same(int x) {{ return x; }}
+__global__ void one(float *p) {{ step(p, {mode}); }}
 __global__ void two(float *p) {{ step(p + 1, 0); }}""",
     )
     flag = "--gpu-threshold=inline=0"

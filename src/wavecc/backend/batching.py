@@ -2,6 +2,7 @@
 
 Kernels are halved by the bits of their names' hashes until each part is light. So a kernel's
 batch does not depend on its place in the file, and an edit moves no border but those of its own.
+The instances of a template are parted last, as they share most code and are edited together.
 """
 
 import functools
@@ -12,11 +13,12 @@ from typing import NamedTuple
 
 from wavecc.llvm.values import Function, Global, Variable
 from wavecc.passes import graphs, splitting
+from wavecc.passes.decision import readable
 from wavecc.passes.references import References
 
 # Weights are lines of unoptimised IR. A thousand take about 0.13 s.
 LEAST_TO_SPLIT = 6_000
-_LIGHT_KERNEL, _BATCH_OF_LIGHT, _BATCH_OF_HEAVY = 1_000, 4_000, 8_000
+_LIGHT_KERNEL, _BATCH_OF_LIGHT, _BATCH_OF_HEAVY = 1_000, 4_000, 16_000
 # With all that it calls inlined. A lighter function that stays a call is copied into each unit.
 _HEAVY_CALLEE, _HEAVY_IF_INLINABLE = 1_500, 6_000
 # Most kernels that name these lose the call to the optimiser.
@@ -67,13 +69,14 @@ class Batcher:
         return sum(map(self._lines_of, graphs.closure(roots, self._references.uses)))
 
     def _halve(
-        self, clusters: Mapping[int, Cluster], hashes: list[int], most: int, bit: int = 1 << 127
+        self, clusters: Mapping[int, Cluster], hashes: list[int], most: int
     ) -> Iterator[Cluster]:
+        """At the highest bit in which the sorted hashes differ."""
         kernels = [kernel for each in hashes for kernel in clusters[each]]
         if len(hashes) > 1 and self._weight(kernels) > most:
+            bit = 1 << (hashes[0] ^ hashes[-1]).bit_length() - 1
             for side in (0, bit):
-                half = [each for each in hashes if each & bit == side]
-                yield from self._halve(clusters, half, most, bit >> 1)
+                yield from self._halve(clusters, [x for x in hashes if x & bit == side], most)
         elif kernels:
             yield kernels
 
@@ -120,4 +123,6 @@ def _binds(symbol: Global, inlined_weight: int) -> bool:
 
 
 def _hash(kernel: Function) -> int:
-    return int.from_bytes(hashlib.sha256(os.fsencode(kernel.name)).digest()[:16])
+    template, has_arguments, _ = readable(kernel).partition("<")
+    digests = (hashlib.sha256(os.fsencode(each)).digest()[:16] for each in (template, kernel.name))
+    return int.from_bytes(bytes([bool(has_arguments)]) + b"".join(digests))

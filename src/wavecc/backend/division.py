@@ -9,7 +9,7 @@ from wavecc.backend.job import Unit
 from wavecc.backend.settings import BEFORE_LINK, LINK, WHOLE, Settings
 from wavecc.errors import WaveccError
 from wavecc.llvm import demangling
-from wavecc.llvm.ir import Module
+from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function
 from wavecc.own_warnings import UNUSED_OPTION
@@ -107,6 +107,7 @@ class _Divider:
         cuts = splitting.prepare(module, self._references, [kernels for _, kernels in batches])
         if listing is None or before != [each.linkage for each in module.variables()]:
             listing = Listing(module)
+        cuts = _with_arguments(cuts, listing)
         units = (unit(*batch, cut) for batch, cut in zip(batches, cuts, strict=True))
         return Division(tuple(units), tuple(self._decisions), listing)
 
@@ -191,6 +192,15 @@ class _Divider:
                 f"give the same thresholds, profile, scheduler and lds to {_some(bound)}",
             )
         return next(iter(by_key), _unit_key(self._tuning.flags))
+
+
+def _with_arguments(cuts: list[Cut], listing: Listing) -> list[Cut]:
+    """From text, as what LLVM finds depends on an order that a precompiled header changes."""
+    if not any(each.called_elsewhere for each in cuts):
+        return cuts
+    with Context(discard_value_names=True) as context:
+        whole = listing.extract(sorted(root for each in cuts for root in each.roots))
+        return splitting.with_arguments(cuts, context.parse(whole))
 
 
 def _too_late(chosen: Mapping[Function, Tuning]) -> Iterator[Decision]:

@@ -6,7 +6,8 @@ import stat
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.cache.store import digest_of
+from wavecc.cache.glances import Glances
+from wavecc.cache.store import Store, digest_of
 from wavecc.errors import Declined
 from wavecc.frontend import lookups
 from wavecc.frontend.cc1 import Cc1
@@ -27,11 +28,12 @@ class Manifest(NamedTuple):
 class Inspector:
     """It looks at each file once, so it serves one command."""
 
-    def __init__(self, since: int) -> None:
-        self._since = since
+    def __init__(self, store: Store) -> None:
+        self._since = store.opened
+        self._glances = Glances(store)
         self._replaced: dict[str, bool] = {}  # for one manifest
         self.digest = functools.cache(_digest)
-        self._lookups = functools.cache(_lookups)
+        self._lookups = functools.cache(self._glance)
         self._listing = functools.cache(lookups.listing_of)
         self._is_file = functools.cache(os.path.isfile)
         # The passes over a file read much the same.
@@ -51,6 +53,7 @@ class Inspector:
     def unknowns(self, job: Cc1, inputs: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Each file on which no manifest can vouch for a result, with the reason."""
         texts = [("a -D flag", _of_macros(job)), *((x, self._lookups(x)) for x in inputs)]
+        self._glances.save()
         is_fixed = job.has("-source-date-epoch")
         for path, found in texts:
             yield from ((path, x) for x in found.unknowns if x != lookups.CLOCK or not is_fixed)
@@ -70,6 +73,9 @@ class Inspector:
             if manifest.digests.get(path) == "" or self._has_changed(path):
                 return Declined(f"{path} changed during the compile")
         return manifest
+
+    def _glance(self, path: str) -> Lookups:
+        return self._glances.recall(self.digest(path)) or self._glances.learn(_read(path) or b"")
 
     def _has_changed(self, path: str) -> bool:
         try:
@@ -95,11 +101,11 @@ class Inspector:
     def _of(self, job: Cc1, inputs: Sequence[str], forced: list[str]) -> Manifest:
         search = [flag.value for flag in job.flags if flag.role is Role.SEARCH_PATH]
         computing = [os.path.dirname(x) or "." for x in inputs if self._lookups(x).has_computed]
-        names, places = _of_macros(job).names.union(forced), set(forced)
+        names, places = {*_of_macros(job).names, *forced}, set(forced)
         for included, beside in map(self._looked_for, inputs):
-            names |= included
+            names.update(included)
             places |= beside
-        for prefix in map(_as_clang_lists_it, search) if computing else ():
+        for prefix in set(map(_as_clang_lists_it, search)) if computing else ():
             names.update(path[len(prefix) :] for path in inputs if path.startswith(prefix))
         absolute = {each for each in names if each[:1] == "/"}
         read = (*inputs, *job.values("-mlink-builtin-bitcode"))
@@ -118,7 +124,7 @@ class Inspector:
     def _likely_files(self, folders: Sequence[str], names: Sequence[str]) -> set[str]:
         return set(filter(self._is_file, lookups.likely_paths(folders, names, self._listing)))
 
-    def _names_and_places(self, path: str) -> tuple[set[str], set[str]]:
+    def _names_and_places(self, path: str) -> tuple[list[str], set[str]]:
         found, folder = self._lookups(path), os.path.dirname(path)
         return found.names, {os.path.join(folder, name) for name in found.quoted}
 
@@ -142,10 +148,6 @@ def _read(path: str) -> bytes | None:
 
 def _digest(path: str) -> str:
     return "" if (data := _read(path)) is None else digest_of(data)
-
-
-def _lookups(path: str) -> Lookups:
-    return lookups.of(_read(path) or b"")
 
 
 def _of_macros(job: Cc1) -> Lookups:

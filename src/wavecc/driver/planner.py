@@ -134,7 +134,7 @@ def _job_by_job(whole: PlainClang, request: Request, scratch: str) -> PlainClang
 
 def _cache(toolchain: Toolchain, environ: Mapping[str, str]) -> HeaderCache | Declined:
     found = store.from_environment(environ, identity.of(toolchain.llvm))
-    return found if isinstance(found, Declined) else HeaderCache(found, Inspector(found.opened))
+    return found if isinstance(found, Declined) else HeaderCache(found, Inspector(found))
 
 
 def _simulator_library(request: Request, toolchain: Toolchain, scratch: str) -> Library | None:

@@ -65,7 +65,7 @@ async def front_end(each: Pass, job: Cc1, recorder: Recorder, journal: Journal) 
     done = await journal.run("front end", steps.with_header(job, entry.header).argv)
     if done.ok and entry.stub not in done.stderr:
         inputs = (path for path in depfile.of_job(job) if not path.startswith(entry.folder))
-        spelled = {os.path.join(os.getcwd(), x): x for x in entry.headers}
+        spelled = {os.path.join(os.getcwd(), x): x for x in entry.headers if x[0] != "/"}
         return Attempt(done, tuple(dict.fromkeys(spelled.get(x, x) for x in inputs)), header)
     # It can cause errors, and clang would name it among the includes.
     why = Declined("a diagnostic points into it") if done.ok else _SUSPECT

@@ -41,7 +41,7 @@ class BaseHeader(NamedTuple):
 
     @property
     def included(self) -> list[str]:
-        return sorted(lookups.of(self.text.encode()).names)
+        return lookups.of(self.text.encode()).names
 
     @property
     def key(self) -> tuple[object, ...]:

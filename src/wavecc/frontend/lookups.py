@@ -24,8 +24,8 @@ ASSEMBLER = "has the assembler read a file"
 
 
 class Lookups(NamedTuple):
-    names: set[str]  # on the search path
-    quoted: set[str]  # those that are first looked for beside the file
+    names: list[str]  # on the search path
+    quoted: list[str]  # those that are first looked for beside the file
     has_computed: bool  # an include whose name a macro gives
     unknowns: list[str]  # why the result depends on more than the files that clang lists
 
@@ -43,7 +43,7 @@ def of(text: bytes) -> Lookups:
         is_plain = found[2] or (found[3] and not _DEFINITION.match(before))
         if before.endswith(b"__has_") and not is_plain and _asks(before, bool(found[1])):
             unknowns.append("uses __has_include through a macro")
-    return Lookups(names, quoted, has_computed, unknowns)
+    return Lookups(sorted(names), sorted(quoted), has_computed, unknowns)
 
 
 def find_shadow(folders: Sequence[str], names: Iterable[str]) -> str | None:

@@ -76,6 +76,7 @@ _DECLARATIONS = {
         IsAConstantInt IsAFunction IsAGlobalAlias IsAGlobalVariable IsAInlineAsm IsAInstruction
         PrintModuleToString PrintTypeToString TypeOf ValueAsMetadata
         VoidTypeInContext WriteBitcodeToMemoryBuffer""",
+    "pP": "getRange",
     "ppPq": "ConstArray2",
     "ppPui": "FunctionType",
     "ppPz": "MDNodeInContext2",
@@ -105,6 +106,7 @@ _DECLARATIONS = {
     "ppu": """GetMetadata GetOperand GetParam GetSuccessor IntTypeInContext PointerTypeInContext
         ValueMetadataEntriesGetMetadata VectorType""",
     "ppuPz": "GetIntrinsicDeclaration",
+    "ppuupp": "CreateConstantRangeAttribute",
     "ppuq": "CreateEnumAttribute",
     "ppusu": "GetCallSiteStringAttribute GetStringAttributeAtIndex",
     "ppuu": "GetEnumAttributeAtIndex",
@@ -139,6 +141,7 @@ _CXX_SYMBOLS = {
         "_ZN4llvm37convertUsersOfConstantsToInstructions"
         "ENS_8ArrayRefIPNS_8ConstantEEEPNS_8FunctionEbb"
     ),
+    "getRange": "_ZNK4llvm9Attribute8getRangeEv",
     "itaniumDemangle": "_ZN4llvm15itaniumDemangleESt17basic_string_viewIcSt11char_traitsIcEEb",
     "removeDeadConstantUsers": "_ZNK4llvm8Constant23removeDeadConstantUsersEv",
     "setStructName": "_ZN4llvm10StructType7setNameENS_9StringRefE",

@@ -5,23 +5,22 @@ unit, the home: the variables that the host or several units reach, and every fu
 address is taken, with the kernels that can call it.
 """
 
-import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.llvm import builder, values
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.types import Space
-from wavecc.llvm.values import Argument, Function, Global, Instruction, Linkage, Variable
+from wavecc.llvm.values import Function, Global, Linkage, Variable
+from wavecc.passes import other_callers
 from wavecc.passes.decision import readable
 from wavecc.passes.graphs import closure
+from wavecc.passes.other_callers import Arguments
 from wavecc.passes.references import References
 
 NAME = "split"
 
 _PINNED = USED_LISTS[1]
-_KEEPER = "wavecc.other.caller"
 
 RunLlvm = Callable[[str], None]
 
@@ -33,7 +32,7 @@ class Cut(NamedTuple):
     variables: tuple[str, ...]  # and all else that only the home has
     used: tuple[tuple[str, ...], ...]  # its part of each of the lists
     imported: tuple[str, ...] | None  # from the home; None for the home itself
-    called_elsewhere: Mapping[str, tuple[int, ...]]  # with the arguments on which all calls agree
+    called_elsewhere: Mapping[str, Arguments]
 
     @property
     def roots(self) -> tuple[str, ...]:
@@ -73,13 +72,12 @@ def prepare(
     reached = [closure(each, references.uses) for each in roots]
     shared = _share_variables(module, reached, references)
     live = set().union(*reached)
-    agreed = functools.cache(_agreed_arguments)
     cuts = []
     for index, (own, within) in enumerate(zip(map(set, roots), reached, strict=True)):
         used = [_names(own.intersection(listed)) for listed in lists]
         used[-1] += _names(shared) if index == 0 else ()
         called_elsewhere = {
-            each.name: agreed(each)
+            each.name: Arguments()
             for each in within
             if isinstance(each, Function) and not each.is_kernel
             if any(x in live and x not in within for x in references.users[each])
@@ -96,6 +94,12 @@ def prepare(
     return cuts
 
 
+def with_arguments(cuts: Sequence[Cut], whole: Module) -> list[Cut]:
+    """Tell each what the others pass to its functions. The module is used up."""
+    known = other_callers.survey(whole, {name for cut in cuts for name in cut.called_elsewhere})
+    return [x._replace(called_elsewhere={n: known[n] for n in x.called_elsewhere}) for x in cuts]
+
+
 def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None]) -> None:
     """Leave only one unit, optimised. The module is prepared, and may lack the others' parts."""
     symbols = {x.name: x for x in (*module.functions(), *module.aliases(), *module.variables())}
@@ -105,7 +109,9 @@ def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None
         kernel.drop_definition()
     if cut.imported is not None:
         _import(module, set(cut.imported))
-    keepers = _add_callers(module, cut.called_elsewhere)
+    stand_ins = [*other_callers.add(module, cut.called_elsewhere)]
+    module.set_used(_PINNED, [*module.used(_PINNED), *stand_ins])
+    keepers = {each.name for each in stand_ins}
     run_llvm("globaldce")
     module.verify()
     optimise()
@@ -172,35 +178,3 @@ def _import(module: Module, imported: set[str]) -> None:
             variable.relink(Linkage.AVAILABLE_EXTERNALLY)  # so that reads of it still fold
         elif variable.name in imported or _is_strong(variable):
             variable.drop_definition()
-
-
-def _agreed_arguments(function: Function) -> tuple[int, ...]:
-    """The positions at which every call passes the same constant."""
-    calls = function.call_sites()
-    first = next(calls, None)
-    agreed = dict(enumerate(first.arguments() if first else ()))
-    agreed = {at: x for at, x in agreed.items() if not isinstance(x, Instruction | Argument)}
-    while agreed and (call := next(calls, None)):
-        agreed = {at: x for at, x in agreed.items() if call.arguments()[at : at + 1] == [x]}
-    return tuple(agreed)
-
-
-def _add_callers(module: Module, called: Mapping[str, Sequence[int]]) -> set[str]:
-    """Stand-ins for the callers in other units. The only call of a function is always inlined."""
-    keepers = []
-    with builder.Builder(module) as build:
-        for name, agreed in called.items():
-            function = module.function(name)
-            if function is None:
-                continue
-            keeper = build.begin_procedure(_KEEPER, (x.type for x in function.parameters()))
-            keeper.add_flag("noinline")
-            keeper.add_flag("optnone")
-            keeper.add_flag("norecurse")  # or the callee's kernels get a dynamic stack
-            # Poison lets a constant through to the callee, and an unknown value keeps it out.
-            given = enumerate(keeper.parameters())
-            build.call(function, (values.poison(x.type) if at in agreed else x for at, x in given))
-            build.finish_procedure()
-            keepers.append(keeper)
-    module.set_used(_PINNED, [*module.used(_PINNED), *keepers])
-    return {keeper.name for keeper in keepers}

@@ -1,0 +1,84 @@
+"""Stand-ins for a function's callers in other units, so that LLVM treats it as in the whole file.
+
+The only call of a function is always inlined, and a function is fitted to the arguments that all
+its calls may pass. A stand-in only adds to those, so no mistake here can make code wrong.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from wavecc.llvm import builder, parameters, target_machine, values
+from wavecc.llvm.ir import Module
+from wavecc.llvm.parameters import Range
+from wavecc.llvm.values import Argument, Function, Instruction, Linkage
+
+_STAND_IN = "wavecc.other.caller"
+# How LLVM's own pipeline begins.
+_PROPAGATION = (
+    "function(lower-expect,simplifycfg,sroa<modify-cfg>,early-cse,callsite-splitting),"
+    "ipsccp<no-func-spec>"
+)
+
+
+class Arguments(NamedTuple):
+    """What holds for every call of a function, by position."""
+
+    constant: tuple[int, ...] = ()
+    never_null: tuple[int, ...] = ()
+    ranges: tuple[tuple[int, Range], ...] = ()
+
+
+def survey(whole: Module, names: Iterable[str]) -> dict[str, Arguments]:
+    """The module is of no further use."""
+    for each in whole.definitions():
+        if not each.is_kernel:
+            each.relink(Linkage.INTERNAL)
+    target_machine.run_passes(whole, _PROPAGATION)
+    functions = ((name, whole.function(name)) for name in names)
+    return {name: _arguments(each) if each else Arguments() for name, each in functions}
+
+
+def add(module: Module, called: Mapping[str, Arguments]) -> Iterator[Function]:
+    with builder.Builder(module) as build:
+        for name, known in called.items():
+            if function := module.function(name):
+                yield _stand_in(build, function, known)
+
+
+def _stand_in(build: builder.Builder, callee: Function, known: Arguments) -> Function:
+    caller = build.begin_procedure(_STAND_IN, (each.type for each in callee.parameters()))
+    caller.add_flag("noinline")
+    caller.add_flag("optnone")
+    caller.add_flag("norecurse")  # or the callee's kernels get a dynamic stack
+    given = caller.parameters()
+    for at in known.never_null:
+        parameters.set_never_null(caller, at)
+    for at, bounds in known.ranges:
+        parameters.set_range(caller, at, build.module.bits_of(given[at].type), bounds)
+    # Poison lets a constant through to the callee.
+    passed = (values.poison(x.type) if at in known.constant else x for at, x in enumerate(given))
+    build.call(callee, passed)
+    build.finish_procedure()
+    return caller
+
+
+def _arguments(function: Function) -> Arguments:
+    types = [each.type for each in function.parameters()]
+    pointers = (at for at, each in enumerate(types) if each.is_pointer)
+    ranges = ((at, parameters.range_of(function, at)) for at, x in enumerate(types) if x.is_integer)
+    return Arguments(
+        _agreed(function),
+        tuple(at for at in pointers if parameters.is_never_null(function, at)),
+        tuple((at, found) for at, found in ranges if found),
+    )
+
+
+def _agreed(function: Function) -> tuple[int, ...]:
+    """The positions at which every call passes the same constant."""
+    calls = function.call_sites()
+    first = next(calls, None)
+    agreed = dict(enumerate(first.arguments() if first else ()))
+    agreed = {at: x for at, x in agreed.items() if not isinstance(x, Instruction | Argument)}
+    while agreed and (call := next(calls, None)):
+        agreed = {at: x for at, x in agreed.items() if call.arguments()[at : at + 1] == [x]}
+    return tuple(agreed)
