@@ -20,6 +20,8 @@ CASES = ROOT / "tests/cases"
 BIN = Path(sys.executable).parent
 HOME = folders.home(os.environ)  # filled by `wavetool setup --libraries`
 
+PASSED_ON = {"PYTHONPATH": "PYTHONPATH", "TEST_LLVM": "WAVECC_LLVM", "TEST_SDK": "ROCM_PATH"}
+
 # With these flags and `#include "bare.h"`, a compile takes a tenth of the time.
 BARE = ("-nogpuinc", "-nogpulib", f"-I{ROOT}/tests/programs")
 RUNTIME = "#include <hip/hip_runtime.h>\n"
@@ -64,7 +66,7 @@ class Workspace:
             "WAVECC_CACHE_DIR": str(cache),
             "ROCM_PATH": HOME.sdk,  # ahead of any ROCm that this machine has
         }
-        self.environ |= {name: os.environ[name] for name in {"PYTHONPATH"} & {*os.environ}}
+        self.environ |= {ours: os.environ[x] for x, ours in PASSED_ON.items() if x in os.environ}
         if is_light:
             flags = ("-nogpuinc", "-isystem", f"{ROOT}/tests/light")
             self.environ["HIPCC_COMPILE_FLAGS_APPEND"] = shlex.join(flags)

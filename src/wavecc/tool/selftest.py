@@ -104,7 +104,8 @@ class _Trial(NamedTuple):
             return ""
         lines = [*done.stdout.splitlines(), *(x for x in done.stderr.splitlines() if "rror" in x)]
         text = "; ".join(lines[:3]) or f"exit status {done.returncode}"
-        return text.replace(_SOURCE, "selftest.hip").replace(os.path.expanduser("~/"), "~/")
+        text, home = text.replace(_SOURCE, "selftest.hip"), os.path.expanduser("~/")
+        return text if home == "/" else text.replace(home, "~/")
 
 
 def _print(facts: Mapping[str, str | None], rows: Sequence[_Row], simulates: bool) -> None:

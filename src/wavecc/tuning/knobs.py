@@ -19,6 +19,7 @@ ALLOCA_BONUS = "inline-alloca-bonus"
 ALLOCA_CUTOFF = "inline-alloca-cutoff"
 MAX_BLOCKS = "inline-max-blocks"
 UNROLL = "unroll"
+UNROLL_RUNTIME = "unroll-runtime-local"
 PROFILE = "inline-profile"
 BOUND = "max-threads-per-block"
 WAVES = "waves-per-eu"
@@ -125,7 +126,7 @@ KNOBS = (
         "amdgpu-unroll-threshold-if",
     ),
     Knob(
-        "unroll-runtime-local",
+        UNROLL_RUNTIME,
         "1 unrolls loops over LDS whose length is not known, and 0 does not (1)",
         "amdgpu-unroll-runtime-local",
         numbers=range(2),

@@ -75,6 +75,8 @@ def translate(tuning: Tuning, level: str, given: Sequence[str] = ()) -> Threshol
     unroll = numbers.get(knobs.UNROLL)
     if unroll is not None and unroll < _PARTIAL_UNROLL:
         stated["unroll-partial-threshold"] = unroll
+    if numbers.get(knobs.UNROLL_RUNTIME) == 0:  # a newer LLVM's own switch misses most loops
+        stated["unroll-runtime"] = 0
     options = [f"-{name}={value}" for name, value in stated.items()]
 
     inlines_all = values.get(knobs.INLINE) == knobs.UNLIMITED
