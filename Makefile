@@ -9,14 +9,14 @@ OTHER_TOOLCHAINS := .venv/sdk-6 .venv/sdk-7 .venv/llvm-23
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
-.PHONY: bench-editing bench-linking test-all test-lds fuzz lint toolchain bytecode
+.PHONY: bench-editing bench-linking bench-tuning test-all test-lds fuzz lint toolchain bytecode
 .NOTPARALLEL:
 
 demo: toolchain
 	@$(BIN)/python examples/demo.py
 
 test: SELECTION := -m 'not long'
-test test-all: .venv/dev-installed bytecode $(BUILD_TOOLS) $(OTHER_TOOLCHAINS)
+test test-all: .venv/dev-installed bytecode $(BUILD_TOOLS) $(OTHER_TOOLCHAINS) .venv/browser
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(SELECTION)
 
@@ -25,7 +25,7 @@ test-lds: toolchain
 	$(BIN)/python tests/lds_trial.py $(PROGRAMS)
 
 bench: bench-compiling bench-editing bench-linking bench-profiles bench-lds bench-binaries \
-	bench-simulating
+	bench-simulating bench-tuning
 
 bench-compiling: toolchain $(CCACHE)
 	$(BIN)/python bench/compiling.py $(COMMANDS)
@@ -40,6 +40,10 @@ bench-linking: toolchain
 bench-profiles: toolchain
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/profiles.py
+
+bench-tuning: toolchain
+	$(BIN)/wavetool setup --libraries
+	$(BIN)/python bench/tuning.py
 
 bench-lds: toolchain
 	$(BIN)/python bench/lds.py
@@ -81,6 +85,9 @@ $(CCACHE): | .venv/installed
 
 .venv/ninja/bin/ninja: | .venv/installed
 	$(BIN)/python .ci/install_program.py ninja .venv/ninja
+
+.venv/browser: | .venv/installed
+	$(BIN)/python .ci/install_browser.py $@
 
 .venv/sdk-6: | .venv/installed
 	$(BIN)/python .ci/unpack_debian.py $@ forky libamdhip64-dev librocprim-dev

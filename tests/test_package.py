@@ -10,8 +10,8 @@ import pytest
 from harness import KERNEL, PROGRAM, ROOT, long, wait_until
 
 # A package may import only those that stand after it.
-LAYERS = """tool driver report execute cache simulate backend passes frontend toolchain llvm
-binary tuning targets own_warnings spelling errors"""
+LAYERS = """tool explain tune driver report execute cache simulate backend passes frontend
+toolchain llvm binary tuning targets text_files own_warnings spelling errors"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
 
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import sdks
-from harness import BARE, CORPUS, KERNEL, llvm_tool, long
+from harness import BARE, CASES, CORPUS, KERNEL, ROOT, llvm_tool, long
 
 from wavecc.tuning import knobs
 
@@ -182,3 +182,9 @@ def test_a_system_llvm_and_sdk_need_no_home(work):
     before = verdict.stat().st_ino
     work.compile(*BARE, "a.hip", **variables)
     assert verdict.stat().st_ino == before
+
+
+def test_loops_over_lds_stay_rolled_under_llvm_23(newer):
+    light = ("-nogpuinc", f"-isystem{ROOT}/tests/light")
+    newer.compile(*light, CASES / "unroll_lds.hip", "--gpu-threshold=unroll-runtime-local=0")
+    assert newer.count("ds_read") == {"plain": 1, "unrolled": 1}

@@ -1,7 +1,7 @@
 """Working out each kernel's settings, and from them a module's units. This runs in a worker."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.backend import batching
@@ -23,8 +23,9 @@ from wavecc.tuning import knobs
 from wavecc.tuning.entries import Matcher, TargetTuning
 from wavecc.tuning.knobs import Setting, Tuning
 
-_UNSEEN = Inference(None, "the host's code does not show it")
+UNSEEN = Inference(None, "the host's code does not show it")
 _Key = tuple[tuple[str, Setting], ...]
+_Batches = list[tuple[_Key, list[Function]]]
 
 
 class Division(NamedTuple):
@@ -52,9 +53,13 @@ def of_module(
     tuning: TargetTuning,
     inferences: Mapping[str, Inference],
     settings: Settings | None = None,
+    apart: Collection[str] = (),
 ) -> Division:
-    """With no settings, it is split only where the tuning demands it. A split changes it."""
-    return _Divider(module, tuning, inferences).divide(settings)
+    """With no settings, it is split only where the tuning demands it. A split changes it.
+
+    Each kernel in `apart` gets a unit of its own, if it can have one.
+    """
+    return _Divider(module, tuning, inferences).divide(settings, apart)
 
 
 class _Divider:
@@ -74,7 +79,7 @@ class _Divider:
     def _home_kernels(self) -> list[Function]:
         return splitting.home_kernels(self._module, self._references)
 
-    def divide(self, settings: Settings | None) -> Division:
+    def divide(self, settings: Settings | None, apart: Collection[str]) -> Division:
         module, chosen = self._module, self._match()
         if settings and not settings.level:  # nothing else makes a difference then
             chosen = {kernel: _only_at_any_level(each) for kernel, each in chosen.items()}
@@ -99,7 +104,8 @@ class _Divider:
             # Bitcode would show the order that a precompiled header gave to the module.
             roots = tuple(sorted(_roots(module)))
             return Division((whole,), tuple(self._decisions), listing, roots, bool(listing))
-        batches = self._batches(self._groups(chosen), listing, stage == LINK)
+        groups = self._groups(chosen)
+        batches = self._singly(groups, apart) if apart else self._batches(groups, listing, stage)
         if len(batches) < 2:
             whole = unit(batches[0][0] if batches else (), list(chosen), None)
             return Division((whole,), tuple(self._decisions), listing, _roots(module))
@@ -127,9 +133,9 @@ class _Divider:
         return dict(sorted(groups.items(), key=lambda each: (each[0] != home, repr(each[0]))))
 
     def _batches(
-        self, groups: Mapping[_Key, list[Function]], listing: Listing | None, is_link: bool
-    ) -> list[tuple[_Key, list[Function]]]:
-        module, scale = self._module, batching.OF_LINK if is_link else batching.Scale()
+        self, groups: Mapping[_Key, list[Function]], listing: Listing | None, stage: str
+    ) -> _Batches:
+        module, scale = self._module, batching.OF_LINK if stage == LINK else batching.Scale()
         is_large = listing and listing.lines * scale.weight >= batching.LEAST_TO_SPLIT
         if not listing or not is_large or module.has_constructors or splitting.obstacle(module):
             return list(groups.items())
@@ -137,15 +143,28 @@ class _Divider:
         found = [
             (key, each) for key, kernels in groups.items() for each in batcher.batches(kernels)
         ]
+        return self._home_first(found)
+
+    def _singly(self, groups: Mapping[_Key, list[Function]], apart: Collection[str]) -> _Batches:
+        if splitting.obstacle(self._module):
+            return list(groups.items())
+        home, found = set(self._home_kernels), dict[tuple[_Key, object], list[Function]]()
+        for key, kernels in groups.items():
+            for each in kernels:
+                place = each in home or (each.name in apart and each.name)
+                found.setdefault((key, place), []).append(each)
+        return self._home_first([(key, kernels) for (key, _), kernels in found.items()])
+
+    def _home_first(self, batches: _Batches) -> _Batches:
         home = set(self._home_kernels)
-        return sorted(found, key=lambda each: home.isdisjoint(each[1]))
+        return sorted(batches, key=lambda each: home.isdisjoint(each[1]))
 
     def _match(self) -> dict[Function, Tuning]:
         entries = self._tuning.entries
         chosen: dict[Function, Tuning] = {}
         matcher, matched = Matcher(entries), set()
         for kernel in self._module.kernels():
-            matching = matcher.matching(_names(kernel.name)) if entries else []
+            matching = matcher.matching(names_of(kernel.name)) if entries else []
             matched.update(matching)
             chosen[kernel] = self._tuning.of_kernel(entries[number] for number in matching)
             if matching:
@@ -165,7 +184,7 @@ class _Divider:
         return bounds
 
     def _infer(self, kernel: Function) -> int | None:
-        threads, obstacle = self._inferences.get(kernel.name, _UNSEEN)
+        threads, obstacle = self._inferences.get(kernel.name, UNSEEN)
         if launch_bounds.is_stated(kernel):
             return MAX_THREADS  # the pass leaves it alone, and says so
         if threads and any(True for _ in kernel.users()):
@@ -230,7 +249,7 @@ def _only_at_any_level(tuning: Tuning) -> Tuning:
     return {k: v for k, v in tuning.items() if k == knobs.LDS or knobs.BY_NAME[k].is_attribute}
 
 
-def _names(symbol: str) -> list[str]:
+def names_of(symbol: str) -> list[str]:
     """The symbol, its whole name, and that name less its result, parameters and arguments."""
     whole, short = demangling.demangle(symbol), readable(symbol)
     names = [symbol, whole, whole.removeprefix("void "), short, _without_arguments(short)]

@@ -31,12 +31,12 @@ def of_inliner(flags: Sequence[str], show: Callable[[str], None]) -> Callable[[s
 def render(remark: str, flags: Sequence[str]) -> str:
     """In clang's shape. LLVM does not say which pass spoke, so only a lone flag can be named."""
     at = _PLACE.match(remark)
-    place = f"{_found(at[1])}{at[2]}: " if at and at[1] != "<unknown>" else ""
+    place = f"{found_path(at[1])}{at[2]}: " if at and at[1] != "<unknown>" else ""
     flag = f" [{flags[0]}]" if len(flags) == 1 else ""
     return f"{place}remark: {remark[at.end() if at else 0 :]}{flag}\n"
 
 
-def _found(path: str) -> str:
+def found_path(path: str) -> str:
     """LLVM leaves out the folders that a path shares with the working directory."""
     folder = os.getcwd()
     while not os.path.exists(path) and folder != "/":

@@ -64,6 +64,13 @@ def read(data: Region) -> CodeObject:
     )
 
 
+def count_functions(data: Region) -> int:
+    """With the kernels. The object need not be linked."""
+    code = Elf(data)
+    tables = code.of_type("SHT_SYMTAB")
+    return sum(1 for table in tables for _ in code.named_symbols(table, elf.STT_FUNC))
+
+
 def _sections(code: Elf) -> Iterator[Section]:
     for each in code.of_type("SHT_PROGBITS", "SHT_NOBITS", "SHT_INIT_ARRAY", "SHT_FINI_ARRAY"):
         header = each.header

@@ -44,8 +44,26 @@ async def device(
         also["CPU"] = [simulation.processor()]
         outputs.append(each.simulated)
     recall = recorder.recall(journal, each.front_end.clang, also, unless=unless)
-    run = partial(fast_path.device_pass, each, inferences, recorder, journal)
+
+    async def run() -> Attempt:
+        first = await bitcode(each, recorder, journal)
+        return await fast_path.device_pass(each, first, inferences, recorder, journal)
+
     return await _unless_recalled(recall, outputs, run)
+
+
+async def bitcode(each: Device, recorder: Recorder, journal: Journal) -> Attempt:
+    """It is large, so it is kept only under a settings file, whose edits do not change it."""
+    run, front_end = partial(fast_path.device_front_end, each, recorder, journal), each.front_end
+    if isinstance(each.back_end, Declined) or not each.tuning.entries:
+        return await run()
+    recall = recorder.recall(journal, front_end.clang, {}, "front end")
+    attempt = await _unless_recalled(recall, [each.back_end.bitcode], run)
+    # It may have come by way of any header, and what follows must not trust it more than that.
+    header = (front_end.header, *front_end.library_headers)[-1]
+    if recall.found and not isinstance(header, Declined):
+        return attempt._replace(header=header)
+    return attempt
 
 
 async def host(each: Pass, job: Cc1, unless: str, recorder: Recorder, journal: Journal) -> Attempt:

@@ -38,17 +38,25 @@ class Attempt(NamedTuple):
         return self.done.ok and not self.retry
 
 
-async def device_pass(
-    device: Device, inferences: Mapping[str, Inference], recorder: Recorder, journal: Journal
-) -> Attempt:
-    """From source to a linked code object."""
+async def device_front_end(device: Device, recorder: Recorder, journal: Journal) -> Attempt:
     if isinstance(device.back_end, Declined):
         journal.note(PLAIN_CLANG, device.back_end.reason)
     attempt = await front_end(device.front_end, steps.device_job(device), recorder, journal)
     job, used = device.back_end, attempt.header
     if isinstance(job, BackEndJob) and used and used.may_have_changed(files.read(job.bitcode)):
         reason = "the order of the includes matters to memcpy or memset in device code"
-        attempt = await _without_header(steps.device_job(device), Declined(reason), journal)
+        return await _without_header(steps.device_job(device), Declined(reason), journal)
+    return attempt
+
+
+async def device_pass(
+    device: Device,
+    attempt: Attempt,
+    inferences: Mapping[str, Inference],
+    recorder: Recorder,
+    journal: Journal,
+) -> Attempt:
+    """From the front end's attempt to a linked code object."""
     attempt = await _after_front_end(device, attempt, inferences, recorder, journal)
     if not attempt.ok and attempt.header:  # it can hide an error in the source
         attempt = await _without_header(steps.device_job(device), _SUSPECT, journal)

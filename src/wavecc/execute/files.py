@@ -78,6 +78,15 @@ def publish(path: str, data: bytes | Iterable[bytes], mode: int = 0o666) -> None
         raise WaveccError(f"unable to open output file '{path}': '{error.strerror}'") from None
 
 
+def rewrite(path: str, data: bytes) -> None:
+    """A file that the user keeps. It stays where a link points, and keeps its permissions."""
+    is_file = _is_replaceable(path) and os.path.isfile(path)
+    mode = stat.S_IMODE(os.stat(path).st_mode) if is_file else None
+    publish(os.path.realpath(path) if is_file else path, data, mode or 0o666)
+    if mode is not None:
+        os.chmod(path, mode)  # whatever the umask
+
+
 def _is_replaceable(path: str) -> bool:
     if path.startswith(("/dev/std", "/dev/fd/", "/proc/")):
         return False  # they may lead to a regular file, but the name is not ours to change

@@ -1,39 +1,28 @@
-"""Showing on a terminal how far a device link is."""
+"""Showing how far a long job is. A bar goes at its end, and nothing may be printed until then."""
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
+from wavecc.execute import process
 from wavecc.execute.journal import Meter, no_meter
 from wavecc.execute.pool import Pool
 
-_REFRESH_SECONDS = 0.5
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+_REFRESH_SECONDS, _LOG_SECONDS = 0.5, 15
 
 
 @contextlib.contextmanager
 def bars(targets: Sequence[str], pool: Pool, is_wanted: bool) -> Iterator[Meter]:
-    """They go when the link ends. Nothing else may be printed until then."""
+    """For a device link, on a terminal."""
     if not is_wanted or not os.isatty(2):
         yield no_meter
         return
-    from rich import console, progress  # slow to import
-
-    columns = (
-        progress.TextColumn("linking {task.description}", markup=False),
-        progress.BarColumn(),
-        progress.MofNCompleteColumn(),
-        progress.TextColumn("units"),
-        progress.TimeElapsedColumn(),
-    )
-    # No thread may refresh it, as we fork.
-    shown = progress.Progress(
-        *columns,
-        console=console.Console(stderr=True),
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    )
+    shown = _display("linking {task.description}", "units")
     rows = {each: shown.add_task(each, total=None) for each in targets}
 
     async def refresh() -> None:
@@ -47,3 +36,43 @@ def bars(targets: Sequence[str], pool: Pool, is_wanted: bool) -> Iterator[Meter]
             yield lambda target, done, of: shown.update(rows[target], completed=done, total=of)
         finally:
             pool.cancel([ticking])
+
+
+@contextlib.contextmanager
+def counter(verb: str, noun: str, total: int) -> Iterator[Callable[[int, str], None]]:
+    """Call it often, with how many are done and a remark. A log gets a line now and then."""
+    shown = _display(verb, f"{noun}, {{task.description}}") if os.isatty(2) else None
+    row = shown.add_task("", total=total) if shown is not None else None
+    pause = _LOG_SECONDS if shown is None else _REFRESH_SECONDS
+    due = time.monotonic() + pause
+
+    def show(done: int, remark: str) -> None:
+        nonlocal due
+        if time.monotonic() < due:
+            return
+        due = time.monotonic() + pause
+        if shown is not None and row is not None:
+            shown.update(row, completed=done, description=remark, refresh=True)
+        else:
+            process.show(f"{verb}: {done} of {total} {noun}, {remark}\n")
+
+    with contextlib.nullcontext() if shown is None else shown:
+        yield show
+
+
+def _display(before: str, after: str) -> "Progress":
+    from rich import console, progress  # slow to import
+
+    # No thread may refresh it, as we fork.
+    return progress.Progress(
+        progress.TextColumn(before, markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn(after, markup=False),
+        progress.TimeElapsedColumn(),
+        console=console.Console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )

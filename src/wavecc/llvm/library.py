@@ -80,7 +80,8 @@ _DECLARATIONS = {
     "ppPq": "ConstArray2",
     "ppPui": "FunctionType",
     "ppPz": "MDNodeInContext2",
-    "ppU": "DIFileGetDirectory DIFileGetFilename GetStringAttributeValue",
+    "ppU": """DIFileGetDirectory DIFileGetFilename GetDebugLocDirectory GetDebugLocFilename
+        GetStringAttributeValue""",
     "ppZ": """GetAsString GetInlineAsmAsmString GetModuleInlineAsm GetSourceFileName
         GetValueName2 GlobalCopyAllMetadata""",
     "ppipps": "BuildBinOp BuildCast BuildFCmp BuildICmp",
@@ -120,8 +121,8 @@ _DECLARATIONS = {
     "qpp": "ABISizeOfType SizeOfTypeInBits StoreSizeOfType",
     "sp": "GetStructName GetTarget",
     "up": """CountBasicBlocks CountParams DILocationGetColumn DILocationGetLine GetAlignment
-        GetFunctionCallConv GetIntrinsicID GetNumArgOperands GetNumSuccessors GetPointerAddressSpace
-        GetNumContainedTypes GetVectorSize""",
+        GetDebugLocLine GetFunctionCallConv GetIntrinsicID GetNumArgOperands GetNumSuccessors
+        GetPointerAddressSpace GetNumContainedTypes GetVectorSize""",
     "upp": "ABIAlignmentOfType",
     "upsu": "GetMDKindIDInContext",
     "upu": "GetAttributeCountAtIndex ValueMetadataEntriesGetKind",

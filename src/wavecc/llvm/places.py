@@ -22,5 +22,17 @@ def of_location(location: int | None) -> Iterator[Place]:
         if file and (line := api.DILocationGetLine(each)):
             name = text_at(api.DIFileGetFilename(file, size), size)
             folder = text_at(api.DIFileGetDirectory(file, size), size)
-            path = name if folder in ("", ".", os.getcwd()) else os.path.join(folder, name)
-            yield Place(path, line, api.DILocationGetColumn(each))
+            yield Place(_path(folder, name), line, api.DILocationGetColumn(each))
+
+
+def of_symbol(function_or_variable: int) -> Place | None:
+    if not (line := api.GetDebugLocLine(function_or_variable)):
+        return None
+    size = c_uint()
+    name = text_at(api.GetDebugLocFilename(function_or_variable, size), size)
+    folder = text_at(api.GetDebugLocDirectory(function_or_variable, size), size)
+    return Place(_path(folder, name), line, 0)
+
+
+def _path(folder: str, name: str) -> str:
+    return name if folder in ("", ".", os.getcwd()) else os.path.join(folder, name)

@@ -24,13 +24,13 @@ def run(
         if request := wanted(kernel.name):
             kernel.set_attribute(ATTRIBUTE, request)
             decisions.append(Decision(NAME, readable(kernel), True, f"asks for {request}"))
-        if cause := _why_dropped(kernel, cpu, features):
+        if cause := why_dropped(kernel, cpu, features):
             warning = own_warnings.DROPPED_WAVES
             decisions.append(Decision(NAME, readable(kernel), False, cause, warning))
     return decisions
 
 
-def _why_dropped(kernel: Function, cpu: str, features: str) -> str | None:
+def why_dropped(kernel: Function, cpu: str, features: str) -> str | None:
     """A minimum that is too high is dropped as well, but LLVM says so itself."""
     request = re.fullmatch(r"(\d+)(?:,(\d+))?", kernel.attribute(ATTRIBUTE) or "")
     hardware = processors.hardware_of(kernel.attribute("target-cpu") or cpu)

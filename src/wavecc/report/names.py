@@ -1,10 +1,12 @@
 """Readable names for mangled symbols."""
 
+import fnmatch
+import re
 import resource
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from wavecc.errors import WaveccError
 from wavecc.toolchain import llvm_install
@@ -22,6 +24,14 @@ def readable(symbols: Iterable[str], environ: Mapping[str, str]) -> dict[str, st
         if len(demangled) == len(mangled):
             names.update(zip(mangled, demangled, strict=True))
     return names
+
+
+def matches(symbol: str, name: str, globs: Sequence[str] | None) -> bool:
+    """No globs match all. People name a kernel without its result, namespace and parameters."""
+    head = re.split(r"[<(]", name.replace("(anonymous namespace)::", ""), maxsplit=1)[0]
+    bare = head.removeprefix("void ")
+    forms = (symbol, name, name.removeprefix("void "), bare, bare.rpartition("::")[2])
+    return not globs or any(x == g or fnmatch.fnmatchcase(x, g) for g in globs for x in forms)
 
 
 def _demangler(environ: Mapping[str, str]) -> str | None:

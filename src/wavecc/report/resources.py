@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from wavecc.binary import kernels
 from wavecc.binary.device_code import Image
-from wavecc.binary.kernels import Kernel
+from wavecc.binary.region import Region
 from wavecc.targets import occupancy, processors
-from wavecc.targets.occupancy import Occupancy
+from wavecc.targets.occupancy import Demand
 
 
 class Launch(NamedTuple):
@@ -34,19 +34,39 @@ class Row(NamedTuple):
     dynamic_stack: bool
     wave_size: int
     file: str
+    # The rest is only for working out other launches.
+    processor: str
+    cu_mode: bool
+    vgpr_blocks: int
+    min_threads: int
+
+    def as_json(self) -> dict[str, object]:
+        return dict(zip(_PUBLIC, self, strict=False))
+
+    def demand(self, dynamic_lds: int = 0) -> Demand:
+        demand = Demand._make(getattr(self, name) for name in Demand._fields)
+        return demand._replace(lds=self.lds + dynamic_lds)
+
+
+_PUBLIC = Row._fields[: Row._fields.index("processor")]
 
 
 def rows(file: str, image: Image, launch: Launch) -> Iterator[Row]:
     """Each row's name is still its symbol."""
     if (image.version or 0) < 3:
         raise image.data.error(f"code objects of version {image.version} are too old to read")
-    hardware = processors.hardware_of(image.built_for.partition(":")[0])
-    for each in kernels.read(image.data):
-        found = _occupancy(hardware, each, launch) if hardware else None
+    return of_code(image.data, file, image.target, image.built_for.partition(":")[0], launch)
+
+
+def of_code(code: Region, file: str, target: str, processor: str, launch: Launch) -> Iterator[Row]:
+    hardware = processors.hardware_of(processor)
+    for each in kernels.read(code):
+        demand = each.demand(launch.dynamic_lds)
+        found = occupancy.of(hardware, demand, launch.block_size) if hardware else None
         yield Row(
             name=each.symbol,
             symbol=each.symbol,
-            target=image.target,
+            target=target,
             vgprs=each.vgprs,
             agprs=each.agprs,
             sgprs=each.sgprs,
@@ -62,13 +82,8 @@ def rows(file: str, image: Image, launch: Launch) -> Iterator[Row]:
             dynamic_stack=each.dynamic_stack,
             wave_size=each.wave_size,
             file=file,
+            processor=processor,
+            cu_mode=demand.cu_mode,
+            vgpr_blocks=each.vgpr_blocks,
+            min_threads=each.min_threads,
         )
-
-
-def _occupancy(hardware: processors.Hardware, kernel: Kernel, launch: Launch) -> Occupancy:
-    demand = kernel.demand(launch.dynamic_lds)
-    if launch.block_size:
-        return occupancy.at_launch(hardware, demand, launch.block_size)
-    if launch.dynamic_lds and demand.lds > hardware.lds_per_block:
-        return Occupancy(0, occupancy.LDS)
-    return occupancy.best_case(hardware, demand)

@@ -44,6 +44,13 @@ class _Unit(NamedTuple):
         return fitting if waves == 1 else min(fitting, self.hardware.barriers)
 
 
+def of(hardware: Hardware, demand: Demand, threads: int | None) -> Occupancy:
+    """In blocks of so many threads, or with none at best."""
+    if threads:
+        return at_launch(hardware, demand, threads)
+    return Occupancy(0, LDS) if demand.lds > hardware.lds_per_block else best_case(hardware, demand)
+
+
 @functools.lru_cache(maxsize=4096)
 def best_case(hardware: Hardware, demand: Demand) -> Occupancy:
     """LLVM's figure: the best over all block sizes that the kernel allows."""
@@ -86,6 +93,13 @@ def least_waves(hardware: Hardware, wave_size: int, cu_mode: bool, threads: int)
     """What one block of this size puts on each SIMD."""
     unit = _unit(hardware, Demand(wave_size, cu_mode, 0, 0, 0, 0, threads, threads))
     return _divide_up(unit.waves_in(threads), unit.simds)
+
+
+def vgpr_budget(hardware: Hardware, demand: Demand, waves: int) -> int:
+    """The most that LLVM gives to a thread, if so many waves are to fit on a SIMD."""
+    hardware = _unit(hardware, demand).hardware
+    granules = hardware.vgprs // waves // hardware.vgpr_granule
+    return min(granules * hardware.vgpr_granule, hardware.most_vgprs)
 
 
 def _unit(hardware: Hardware, demand: Demand) -> _Unit:

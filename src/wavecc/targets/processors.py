@@ -20,17 +20,18 @@ class Hardware(NamedTuple):
     vgpr_code: int = 4  # the unit in which a kernel descriptor counts them
     sgpr_steps: tuple[int, ...] = ()  # each step that a kernel exceeds costs it one wave
     has_wgp: bool = False  # two compute units can share a block
+    most_vgprs: int = 256  # that a wave can name, with any AGPRs of the same file
 
 
 _GFX7 = Hardware(64, 10, 256, 4, sgpr_steps=(48, 56, 64, 72, 80))
 _GFX6 = _GFX7._replace(lds_pool=32 * KIB, lds_per_block=32 * KIB, lds_granule=256)
 _GFX8 = _GFX7._replace(sgpr_steps=(80, 88, 100))
-_CDNA2 = _GFX8._replace(max_waves=8, vgprs=512, vgpr_granule=8, vgpr_code=8, sgpr_steps=(100,))
+_CDNA2 = Hardware(64, 8, 512, 8, vgpr_code=8, sgpr_steps=(100,), most_vgprs=512)
 _CDNA4 = _CDNA2._replace(lds_pool=160 * KIB, lds_per_block=160 * KIB, lds_granule=2048)
 _RDNA1 = Hardware(32, 20, 1024, 8, lds_pool=128 * KIB, barriers=32, vgpr_code=8, has_wgp=True)
 _RDNA2 = _RDNA1._replace(max_waves=16, vgpr_granule=16)
 _RDNA3 = _RDNA2._replace(vgprs=1536, vgpr_granule=24)
-_GFX125 = Hardware(32, 16, 1024, 16, 320 * KIB, 320 * KIB, lds_granule=2048, vgpr_code=16)
+_GFX125 = Hardware(32, 16, 1024, 16, 320 * KIB, 320 * KIB, 2048, vgpr_code=16, most_vgprs=1024)
 
 
 class Processor(NamedTuple):

@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     other = _command(arguments.against) if arguments.against is not None else None
     pairing = twin_build.prepare(arguments.arguments, other, environ)
     results = []
-    for source in pairing.sources:
+    for source in pairing.command.sources:
         objects = pairing.build(source)
         results.append(_Result(source.path, objects, _verdicts(objects)))
     symbols = (each.symbol for result in results for each in result.verdicts)

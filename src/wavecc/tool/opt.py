@@ -53,7 +53,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if arguments.output or not arguments.json:
         files.publish(arguments.output or "-", data)
     if arguments.json:
-        output.print_json_rows("decisions", map(_row, decisions))
+        output.print_json_rows("decisions", map(_row, decisions), {})
     else:
         process.show("".join(f"{each.step}: {each}\n" for each in decisions))
     return output.YES

@@ -3,7 +3,7 @@
 import json
 import shutil
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from wavecc.binary.region import printable
 
@@ -19,10 +19,11 @@ def print_json(value: object) -> None:
     print(json.dumps(value, indent=2))
 
 
-def print_json_rows(key: str, rows: Iterable[object]) -> None:
+def print_json_rows(key: str, rows: Iterable[object], more: Mapping[str, object]) -> None:
     """One row a line. For thousands, that is several times faster than indenting them."""
     lines = ",".join(f"\n  {json.dumps(row)}" for row in rows)
-    print(f'{{"{key}": [{lines}\n]}}')
+    rest = "".join(f', "{name}": {json.dumps(value)}' for name, value in more.items())
+    print(f'{{"{key}": [{lines}\n]{rest}}}')
 
 
 def size(count: int) -> str:

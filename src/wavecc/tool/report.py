@@ -1,18 +1,18 @@
 """`wavetool report`"""
 
 import argparse
-import fnmatch
-import math
-import re
+import os
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from wavecc.binary import device_code
+from wavecc.binary import device_code, region
 from wavecc.binary.region import Region
 from wavecc.errors import WaveccError
-from wavecc.report import survey
+from wavecc.execute import files
+from wavecc.report import baseline, markdown, names, survey
+from wavecc.report.changes import Change
 from wavecc.report.resources import Launch, Row
-from wavecc.tool import inputs, output
+from wavecc.tool import guard, inputs, output, values
 
 _LARGEST_FIRST = "vgprs agprs sgprs vgpr_spills sgpr_spills scratch lds max_threads code_bytes"
 # Each puts the worst first.
@@ -33,31 +33,79 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--kernel", action="append", metavar="GLOB", help="only these, by name or symbol")
     add("--spills", action="store_true", help="only kernels that spill")
     add("--sort", type=_order, metavar="KEY", help=f"the worst first, by {', '.join(_ORDERS)}")
-    add("--top", type=_count, metavar="N", help="only the first N")
-    add("--block-size", type=_threads, metavar="N", help="occupancy at this size, such as 16x16")
-    add("--dynamic-lds", type=_bytes, default=0, metavar="BYTES", help="LDS that the launch adds")
+    add("--top", type=values.count, metavar="N", help="only the first N")
+    add("--block-size", type=values.threads, metavar="N", help="occupancy at a size like 16x16")
+    add(
+        "--dynamic-lds", type=values.size, default=0, metavar="BYTES", help="LDS that a launch adds"
+    )
+    add("--markdown", action="store_true", help="print Markdown, for the summary of a CI job")
+    add("--html", metavar="FILE", help="write a page with tables and occupancy curves")
+    guard.add_arguments(parser)
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    reader = inputs.Reader()
-    launch = Launch(arguments.block_size, arguments.dynamic_lds)
-    rows = everything = list(survey.rows(_code_objects(reader, arguments), launch, environ))
+    if arguments.json and arguments.markdown:
+        raise WaveccError("--json and --markdown both print the report; choose one")
+    for path in (arguments.html, arguments.write_baseline):
+        _check_replaceable(path)
+    reader, stored = inputs.Reader(), guard.load(arguments)
+    launch = guard.launch_of(arguments, stored)
+    everything = list(survey.rows(_code_objects(reader, arguments), launch, environ))
     if reader.failed:
         return output.BAD_INPUT
+    rows = _chosen(everything, arguments)
+    found = guard.compare(arguments, stored, rows) if stored else None
+    has_regressed = any(each.regressed for each in found or ())
+    written = [*_write(arguments, rows, launch, found, has_regressed)]
+    if arguments.json:
+        rest = {"regressed": has_regressed, "changes": [each.as_json() for each in found or ()]}
+        output.print_json_rows("kernels", map(Row.as_json, rows), rest if stored else {})
+    elif found is not None:
+        guard.show(found, len(rows), arguments.markdown)
+    elif not rows:
+        print("No kernel matches." if everything else "There are no kernels.")
+    elif arguments.markdown or not written:
+        _print(rows, arguments.markdown)
+    if not arguments.json and not arguments.markdown:
+        print("".join(f"Wrote {each}, with {len(rows)} kernels.\n" for each in written), end="")
+    return output.NO if has_regressed else output.YES
+
+
+def _chosen(rows: list[Row], arguments: argparse.Namespace) -> list[Row]:
     if arguments.kernel:
-        rows = [row for row in rows if any(_matches(row, glob) for glob in arguments.kernel)]
+        rows = [row for row in rows if names.matches(row.symbol, row.name, arguments.kernel)]
     if arguments.spills:
         rows = [row for row in rows if row.vgpr_spills or row.sgpr_spills]
-    if arguments.sort:
-        rows.sort(key=arguments.sort)
-    rows = rows[: arguments.top]
-    if arguments.json:
-        output.print_json_rows("kernels", (row._asdict() for row in rows))
-    elif rows:
-        _print(rows)
-    else:
-        print("No kernel matches." if everything else "There are no kernels.")
-    return output.YES
+    return (sorted(rows, key=arguments.sort) if arguments.sort else rows)[: arguments.top]
+
+
+def _check_replaceable(path: str | None) -> None:
+    """In `--html *.o`, the first object is taken for the page."""
+    if path is not None and (not path or path == "-"):
+        raise WaveccError("--html and --write-baseline need the name of a file")
+    if path and os.path.isfile(path):
+        start = region.of_path(path).head(64)
+        if device_code.may_hold(start) or start.startswith((b"!<", b"PK")):
+            raise WaveccError(f"{path} is a binary, so it is not overwritten")
+
+
+def _write(
+    arguments: argparse.Namespace,
+    rows: list[Row],
+    launch: Launch,
+    found: list[Change] | None,
+    has_regressed: bool,
+) -> Iterator[str]:
+    if arguments.html:
+        from wavecc.report import page
+
+        files.rewrite(arguments.html, page.render(rows, launch, found))
+        yield arguments.html
+    if arguments.write_baseline and has_regressed:
+        inputs.warn(f"{arguments.write_baseline} is not written, as kernels regressed")
+    elif arguments.write_baseline:
+        files.rewrite(arguments.write_baseline, baseline.render(baseline.of_rows(rows, launch)))
+        yield arguments.write_baseline
 
 
 def _code_objects(reader: inputs.Reader, arguments: argparse.Namespace) -> Iterator[survey.Found]:
@@ -84,15 +132,7 @@ def _code_objects(reader: inputs.Reader, arguments: argparse.Namespace) -> Itera
             inputs.warn(message)
 
 
-def _matches(row: Row, glob: str) -> bool:
-    """People name a kernel without its return type, namespace and parameters."""
-    head = re.split(r"[<(]", row.name.replace("(anonymous namespace)::", ""), maxsplit=1)[0]
-    bare = head.removeprefix("void ")
-    forms = (row.symbol, row.name, row.name.removeprefix("void "), bare, bare.rpartition("::")[2])
-    return glob in forms or any(fnmatch.fnmatchcase(form, glob) for form in forms)
-
-
-def _print(rows: list[Row]) -> None:
+def _print(rows: list[Row], as_markdown: bool) -> None:
     with_file = len({row.file for row in rows}) > 1
     cells = [
         (
@@ -109,26 +149,13 @@ def _print(rows: list[Row]) -> None:
         for row in rows
     ]
     headings = ("Target", *_NUMBERS, "Limiter", *(["File"] if with_file else []), "Kernel")
-    output.print_table(headings, cells, numbers=_NUMBERS)
+    if as_markdown:
+        print(markdown.table(headings, cells, as_code=("Target", "File", "Kernel")))
+    else:
+        output.print_table(headings, cells, numbers=_NUMBERS)
 
 
 def _order(text: str) -> Callable[[Row], Any]:
     if (key := text.lower().replace("-", "_")) not in _ORDERS:
         raise argparse.ArgumentTypeError(f"'{text}' is not one of {', '.join(_ORDERS)}")
     return _ORDERS[key]
-
-
-def _count(text: str) -> int:
-    if not re.fullmatch(r"\s*0*[1-9]\d{0,8}\s*", text, re.ASCII):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a number, 1 or more")
-    return int(text)
-
-
-def _threads(text: str) -> int:
-    return math.prod(map(_count, re.split("[xX,]", text, maxsplit=2)))
-
-
-def _bytes(text: str) -> int:
-    if not (size := re.fullmatch(r"\s*(\d{1,9})\s*(ki?)?b?\s*", text.lower(), re.ASCII)):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 4096 or 32K")
-    return int(size[1]) * (1024 if size[2] else 1)

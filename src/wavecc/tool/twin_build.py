@@ -3,32 +3,18 @@
 import itertools
 import os
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import NamedTuple
 
-from wavecc.driver import (
-    clang_command,
-    faces,
-    newer_processors,
-    options,
-    planner,
-    request,
-    toolchain_choice,
-)
-from wavecc.driver.options import Kind
-from wavecc.driver.request import Input, Request
-from wavecc.driver.response_files import COMMAND_LINE, Word
+from wavecc.driver import clang_command, planner, side_builds
+from wavecc.driver.request import Input
+from wavecc.driver.side_builds import Command
 from wavecc.errors import Declined, Notice, WaveccError, render
 from wavecc.execute import executor, files, process
 from wavecc.execute.journal import HEADER, PLAIN_CLANG, Event
 from wavecc.execute.plan import Plan
 from wavecc.tool.output import PROGRAM
-from wavecc.toolchain.discovery import Toolchain
 
-# The unit ID is part of some names, and by default a hash of the command. The rest make the
-# output an ELF object with a plain bundle, and leave the device code as it is.
-_COMMON = ("-cuid=compare", "-fno-lto", "--no-offload-compress", "-Qunused-arguments", "-c")
-_DROPPED = (Kind.INPUT, Kind.LANGUAGE, Kind.OUTPUT, Kind.VERBOSE, Kind.DRY_RUN, Kind.DEPFILE)
+_UNIT_ID = "-cuid=compare"  # it is part of some names, and by default a hash of the command
 
 
 class Objects(NamedTuple):
@@ -39,17 +25,11 @@ class Objects(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    asked: Request
+    command: Command
     other: tuple[str, ...]
-    toolchain: Toolchain
-    environ: Mapping[str, str]
-
-    @property
-    def sources(self) -> list[Input]:
-        return [each for each in self.asked.inputs if each.is_hip]
 
     def build(self, source: Input) -> Objects:
-        """What the user's command would write is left alone."""
+        _, toolchain, environ = self.command
         by_plain_clang: dict[str, str] = {}
         headers: dict[str, str] = {}
 
@@ -59,10 +39,10 @@ class Pairing(NamedTuple):
             elif event.step == HEADER:
                 headers[event.target] = event.outcome
 
-        with files.scratch_folder(self.environ) as scratch:
+        with files.scratch_folder(environ) as scratch:
             path = f"{scratch}/output.o"
-            asked = self._request(source, path)
-            plan = planner.plan(asked, self.toolchain, self.environ, scratch)
+            asked = self.command.of_source(source, path, _UNIT_ID)
+            plan = planner.plan(asked, toolchain, environ, scratch)
             if isinstance(plan, Plan) and not isinstance(plan.cache, Declined):
                 plan = plan._replace(
                     cache=plan.cache._replace(builds_at_once=True, keeps_results=False)
@@ -71,7 +51,7 @@ class Pairing(NamedTuple):
             ours = _take(path) if ok else None
             # The other compiler's own flags come last, so that they win.
             program = [*itertools.takewhile(lambda word: word[:1] != "-", self.other)]
-            command = clang_command.build(asked, self.toolchain, scratch)
+            command = clang_command.build(asked, toolchain, scratch)
             common = clang_command.tuned(command, asked)[1:]
             argv = (*program, *common, *self.other[len(program) :])
             done = process.run(argv, {"TMPDIR": scratch})
@@ -82,31 +62,14 @@ class Pairing(NamedTuple):
             process.show(done.stderr)
         return Objects(ours, theirs, by_plain_clang, headers)
 
-    def _request(self, source: Input, output: str) -> Request:
-        words = (Word(text, COMMAND_LINE) for text in (*_COMMON, "-o", output, source.path))
-        kept = (each for each in self.asked.arguments if each.kind not in _DROPPED)
-        return self.asked._replace(arguments=(*kept, *options.scan([*words])), inputs=(source,))
-
 
 def prepare(
     argv: Sequence[str], other: tuple[str, ...] | None, environ: Mapping[str, str]
 ) -> Pairing:
-    asked = request.read(faces.WAVECC, argv, environ)
-    toolchain = toolchain_choice.choose({**environ, **asked.sdk_paths}).toolchain
-    asked = request.completed(asked, environ, partial(newer_processors.ask, toolchain.llvm.clang))
-    if refused := asked.last(Kind.OTHER_PRODUCT, Kind.HOST_ONLY):
-        raise WaveccError(f"with {refused.words[0]} there is no object with kernels to compare")
-    if asked.is_relocatable:
-        raise WaveccError("with -fgpu-rdc there is no machine code to compare until the link")
-    pairing = Pairing(asked, other or (toolchain.llvm.clang,), toolchain, environ)
-    if not pairing.sources:
-        raise WaveccError("the compile arguments name no HIP source")
-    for source in pairing.sources:
-        if not os.path.isfile(source.path):
-            raise WaveccError(f"no such file: '{source.path}'")
-    for warning in asked.warnings:
+    command = side_builds.read(argv, environ, "compare")
+    for warning in command.whole().warnings:
         _say(Notice("warning", warning))
-    return pairing
+    return Pairing(command, other or (command.toolchain.llvm.clang,))
 
 
 def _say(message: str | Notice) -> None:

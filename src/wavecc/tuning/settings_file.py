@@ -1,14 +1,15 @@
 """Reading the TOML file of `--gpu-settings`."""
 
-import codecs
 import re
 import tomllib
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from wavecc import text_files
 from wavecc.errors import WaveccError
 from wavecc.spelling import suggestion
 from wavecc.targets import target_id
+from wavecc.text_files import TextFile
 from wavecc.tuning import entries, knobs
 from wavecc.tuning.entries import Entry
 from wavecc.tuning.knobs import Knob, Setting
@@ -37,7 +38,14 @@ class _Lines(NamedTuple):
 
 
 def read(path: str) -> tuple[Entry, ...]:
-    text = _text(path)
+    return parse(path, load(path).text)
+
+
+def load(path: str) -> TextFile:
+    return text_files.read(path, "settings file", MAX_BYTES)
+
+
+def parse(path: str, text: str) -> tuple[Entry, ...]:
     document = _parse(path, text)
     top, *tables = _locate(path, text)
     _check_top(document, top)
@@ -47,22 +55,6 @@ def read(path: str) -> tuple[Entry, ...]:
     if len(tables) != len(found):  # they are written as inline tables
         tables = [top._replace(start=top.keys.get("kernel", 1))] * len(found)
     return tuple(map(_entry, found, tables))
-
-
-def _text(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise WaveccError(f"cannot read the settings file '{path}': {error.strerror}") from None
-    if len(data) > MAX_BYTES:
-        raise WaveccError(f"the settings file '{path}' is over the limit of {MAX_BYTES >> 20} MiB")
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_wide else "utf-8-sig"))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise WaveccError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8") from None
 
 
 def _parse(path: str, text: str) -> dict[str, object]:

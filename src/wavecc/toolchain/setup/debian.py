@@ -13,6 +13,7 @@ from wavecc.toolchain.setup.pins import Pin
 SUITE = "forky"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _HELPER = "/usr/lib/apt/apt-helper"
+_INSTALLED = "/var/lib/dpkg/status"
 _LISTED = re.compile(r"^'(.*)' (([^_ ]+)_([^_ ]+)_\S+) (\d+) SHA256:(\w+)", re.MULTILINE)
 _WITHOUT_DEBIAN = "or name a conda channel that has them with --channel, or install ROCm"
 
@@ -32,12 +33,24 @@ def select(
         )
     apt = _private_apt(mirror or _configured_mirror(), suite, work)
     _run(*apt, "update", "--error-on=any")
-    rows = _LISTED.findall(_run(*apt, "download", "--print-uris", *names, folder=f"{work}/empty"))
-    if len(rows) != len(names):
+    found = _pins(part, _run(*apt, "download", "--print-uris", *names, folder=f"{work}/empty"))
+    if len(found) != len(names):
         raise WaveccError(f"Debian has no SHA-256 to verify all of {', '.join(names)} with")
+    return found
+
+
+def select_with_needs(name: str, work: str, suite: str) -> list[Pin]:
+    """The package, and those that it needs and this machine lacks."""
+    apt = _private_apt(_configured_mirror(), suite, work)
+    _run(*apt, "update", "--error-on=any")
+    flags = (f"--option=Dir::State::Status={_INSTALLED}", "--no-install-recommends", "--yes")
+    return _pins("", _run(*apt, "install", "--print-uris", *flags, name))
+
+
+def _pins(part: str, listing: str) -> list[Pin]:
     return [
         Pin(part, name, unquote(version), file, url, digest, int(size))
-        for url, file, name, version, size, digest in rows
+        for url, file, name, version, size, digest in _LISTED.findall(listing)
     ]
 
 

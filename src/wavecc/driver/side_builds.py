@@ -1,0 +1,61 @@
+"""A user's compile command, for the tools that build its sources again on the side."""
+
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from wavecc.driver import faces, newer_processors, options, request, toolchain_choice
+from wavecc.driver.options import Argument, Kind
+from wavecc.driver.request import Input, Request
+from wavecc.driver.response_files import COMMAND_LINE, Word
+from wavecc.errors import WaveccError
+from wavecc.toolchain.discovery import Toolchain
+
+# They make the output an ELF object with a plain bundle, and leave the device code as it is.
+_PLAIN_OBJECT = ("-fno-lto", "--no-offload-compress", "-Qunused-arguments", "-c")
+_DROPPED = (Kind.INPUT, Kind.LANGUAGE, Kind.OUTPUT, Kind.VERBOSE, Kind.DRY_RUN, Kind.DEPFILE)
+
+
+class Command(NamedTuple):
+    asked: Request  # without its targets and its tuning
+    toolchain: Toolchain
+    environ: Mapping[str, str]
+
+    @property
+    def sources(self) -> list[Input]:
+        return [each for each in dict.fromkeys(self.asked.inputs) if each.is_hip]
+
+    def without(self, *kinds: Kind) -> "Command":
+        kept = tuple(each for each in self.asked.arguments if each.kind not in kinds)
+        return self._replace(asked=self.asked._replace(arguments=kept))
+
+    def whole(self, *words: str) -> Request:
+        asked = self.asked._replace(arguments=(*self.asked.arguments, *_scanned(words)))
+        learn = partial(newer_processors.ask, self.toolchain.llvm.clang)
+        return request.completed(asked, self.environ, learn)
+
+    def of_source(self, source: Input, output: str, *words: str) -> Request:
+        """What the user's command would write is left alone."""
+        alone = self._replace(asked=self.asked._replace(inputs=(source,))).without(*_DROPPED)
+        return alone.whole(*words, *_PLAIN_OBJECT, "-o", output, source.path)
+
+
+def read(argv: Sequence[str], environ: Mapping[str, str], verb: str) -> Command:
+    asked = request.read(faces.WAVECC, argv, environ)
+    toolchain = toolchain_choice.choose({**environ, **asked.sdk_paths}).toolchain
+    if refused := asked.last(Kind.OTHER_PRODUCT, Kind.HOST_ONLY):
+        raise WaveccError(f"with {refused.words[0]} there is no object with kernels to {verb}")
+    if asked.is_relocatable:
+        raise WaveccError(f"with -fgpu-rdc there is no machine code to {verb} until the link")
+    command = Command(asked, toolchain, environ)
+    if not command.sources:
+        raise WaveccError("the compile arguments name no HIP source")
+    for source in command.sources:
+        if not os.path.isfile(source.path):
+            raise WaveccError(f"no such file: '{source.path}'")
+    return command
+
+
+def _scanned(words: Sequence[str]) -> list[Argument]:
+    return [*options.scan([Word(text, COMMAND_LINE) for text in words])]

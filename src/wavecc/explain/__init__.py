@@ -1,0 +1,1 @@
+"""Saying why a kernel has the resources that it has."""

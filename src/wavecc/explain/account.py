@@ -1,0 +1,82 @@
+"""All that is known of one kernel on one target, as data."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from wavecc.backend import worker
+from wavecc.execute import memory, progress
+from wavecc.execute.pool import Pool
+from wavecc.explain import anatomy
+from wavecc.explain.anatomy import Anatomy
+from wavecc.report.resources import Launch, Row
+from wavecc.targets import occupancy, processors
+from wavecc.targets.curves import Model
+from wavecc.tune.findings import Finding
+from wavecc.tune.session import Session
+from wavecc.tune.specimens import Specimen
+
+BOUND, WAVES, NUM_VGPR, HARDWARE = "launch_bound", "waves_per_eu", "num_vgpr", "hardware"
+
+
+class Budget(NamedTuple):
+    vgprs: int
+    origin: str
+    waves: int  # that must fit on a SIMD
+
+
+class Account(NamedTuple):
+    specimen: Specimen
+    anatomy: Anatomy | None  # None if the copy with debug information does not compile
+    launch: Launch
+    advice: Finding | None
+
+    @property
+    def row(self) -> Row:
+        return self.specimen.row
+
+    @property
+    def model(self) -> Model | None:
+        hardware = processors.hardware_of(self.row.processor)
+        return hardware and Model.of(hardware, self.row.demand(), self.launch.block_size)
+
+    @property
+    def budget(self) -> Budget | None:
+        row, model, parts = self.row, self.model, self.anatomy
+        if not model or not parts:
+            return None
+        hardware, demand = model.hardware, row.demand()
+        waves = occupancy.least_waves(hardware, row.wave_size, row.cu_mode, row.max_threads)
+        budgets = [
+            Budget(hardware.most_vgprs, HARDWARE, 1),
+            Budget(occupancy.vgpr_budget(hardware, demand, waves), BOUND, waves),
+        ]
+        if asked := parts.least_waves:
+            budgets.append(Budget(occupancy.vgpr_budget(hardware, demand, asked), WAVES, asked))
+        if parts.most_vgprs:  # where AGPRs share the file, it counts only the others
+            share = 2 if hardware.most_vgprs == hardware.vgprs > 256 and row.wave_size == 64 else 1
+            budgets.append(Budget(parts.most_vgprs * share, NUM_VGPR, waves))
+        # LLVM ignores a request that it cannot meet.
+        return min(budgets, key=lambda each: (each.vgprs < row.vgprs, each.vgprs))
+
+
+def of_rows(session: Session, rows: Sequence[Row], found: Sequence[Finding]) -> Iterator[Account]:
+    slots = session.builder.slots
+    advice = {(each.before.symbol, each.before.target): each for each in found}
+    cut, launch = session.cut_out(rows, "-g"), session.builder.launch
+    with Pool(slots) as pool, progress.counter("examining", "kernels", len(cut)) as show:
+        parts: dict[int, Anatomy | None] = {}
+
+        async def take_turns(queue: Iterator[tuple[int, Specimen]]) -> None:
+            for number, each in queue:
+                worker.prepare(each.cutting.job.libllvm)
+                need = memory.for_back_end(each.cutting.job.bitcode)
+                _, parts[number] = await pool.call(partial(anatomy.of, each, launch), need)
+                show(len(parts), each.row.target)
+
+        waiting = enumerate(cut)
+        for task in [pool.spawn(take_turns(waiting)) for _ in range(slots)]:
+            pool.complete(task.result())
+    for number, each in enumerate(cut):
+        own = advice.get((each.row.symbol, each.row.target))
+        yield Account(each, parts[number], launch, own if own and own.before == each.row else None)

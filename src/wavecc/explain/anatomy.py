@@ -1,0 +1,142 @@
+"""What a kernel is made of, from a copy of it with debug information. This runs in a worker."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from wavecc.backend import remarks, worker
+from wavecc.backend.settings import Settings
+from wavecc.explain import verdicts
+from wavecc.explain.verdicts import Slot
+from wavecc.llvm import demangling, edits, places
+from wavecc.llvm.ir import Module
+from wavecc.llvm.places import Place
+from wavecc.llvm.values import Function, InlineAssembly
+from wavecc.passes import waves
+from wavecc.passes.decision import readable
+from wavecc.passes.lds import routes
+from wavecc.passes.lds.reach import Reach
+from wavecc.report.resources import Launch, Row
+from wavecc.tune import trials
+from wavecc.tune.specimens import Specimen
+from wavecc.tuning import knobs
+
+
+class Call(NamedTuple):
+    caller: str
+    callee: str | None  # None through a pointer
+    place: str
+    times: int
+    cost: int | None
+    threshold: int | None
+    reason: str
+
+
+class Shared(NamedTuple):
+    name: str
+    size: int  # 0 if the launch gives it
+    place: str
+    route: str
+
+
+class Anatomy(NamedTuple):
+    row: Row  # of the copy
+    place: str
+    least_waves: int | None  # that it asks for, unless LLVM drops the request
+    most_waves: int | None
+    dropped_request: str | None
+    most_vgprs: int | None  # that it asks for
+    slots: list[Slot]
+    calls: list[Call]
+    lds: list[Shared]
+
+
+def of(specimen: Specimen, launch: Launch) -> Anatomy | None:
+    job = specimen.cutting.job
+    settings = job.settings._replace(remarks=verdicts.FLAGS)
+    output = f"{job.output}.{os.getpid()}"  # kernels that cannot be parted share a job
+    job = job._replace(settings=settings, output=output, keeps_bitcode=True)
+    if not (made := trials.compiled(job, specimen.row, launch)):
+        return None
+    heeds_types = made[2].lds_strategies != (knobs.LLVM,)
+    look = partial(_look, made[0], made[2].remarks, settings, heeds_types)
+    found = worker.on_module(job.libllvm, job.optimised, look)
+    return found if isinstance(found, Anatomy) else None
+
+
+def _look(
+    row: Row, said: Sequence[str], settings: Settings, heeds_types: bool, module: Module
+) -> Anatomy | None:
+    if not (kernel := module.function(row.symbol)):
+        return None
+    reached = _reached(kernel)
+    dropped = waves.why_dropped(kernel, settings.cpu, settings.features)
+    least, most = _numbers(None if dropped else kernel.attribute(waves.ATTRIBUTE))
+    return Anatomy(
+        row=row,
+        place=_shown(places.of_symbol(kernel)),
+        least_waves=least,
+        most_waves=most,
+        dropped_request=dropped,
+        most_vgprs=_numbers(kernel.attribute("amdgpu-num-vgpr"))[0],
+        slots=verdicts.slots(said, [each.name for each in reached]),
+        calls=[*_calls(reached, verdicts.refusals(said))],
+        lds=sorted(_lds(Reach(module, heeds_types), kernel), key=lambda each: -each.size),
+    )
+
+
+def _numbers(attribute: str | None) -> tuple[int | None, int | None]:
+    found = map(int, re.findall(r"\d+", attribute or ""))
+    return next(found, None), next(found, None)
+
+
+def _reached(kernel: Function) -> list[Function]:
+    found = {kernel: None}
+    for function in (pending := [kernel]):
+        for callee in (call.callee for call in function.calls()):
+            if isinstance(callee, Function) and callee.is_defined and callee not in found:
+                found[callee] = None
+                pending.append(callee)
+    return [*found]
+
+
+def _calls(reached: Sequence[Function], refusals: verdicts.Refusals) -> Iterator[Call]:
+    for caller in reached:
+        sites: Counter[tuple[str | None, str, verdicts.Refusal]] = Counter()
+        for call in caller.calls():
+            callee = call.callee if isinstance(call.callee, Function) else None
+            if not isinstance(call.callee, InlineAssembly) and not (callee and callee.intrinsic):
+                place, name = (
+                    next(edits.places_of(call), None),
+                    readable(callee) if callee else None,
+                )
+                sites[name, _shown(place), _why(callee, place, refusals)] += 1
+        for (name, line, why), times in sites.items():
+            yield Call(readable(caller), name, line, times, *why)
+
+
+def _why(
+    callee: Function | None, place: Place | None, refusals: verdicts.Refusals
+) -> verdicts.Refusal:
+    if callee is None:
+        return verdicts.Refusal(None, None, "it goes through a pointer")
+    if not callee.is_defined:
+        return verdicts.Refusal(None, None, "this file does not define it")
+    if callee.has_flag("optnone"):
+        return verdicts.Refusal(None, None, "it is not optimised")
+    known = refusals.get(callee.name, {})
+    unknown = verdicts.Refusal(None, None, "LLVM gave no reason")
+    return known.get(place[1:] if place else (0, 0)) or [unknown, *known.values()][-1]
+
+
+def _lds(reach: Reach, kernel: Function) -> Iterator[Shared]:
+    for variable, route in routes.of(reach, kernel):
+        name = demangling.demangle(variable.name)
+        yield Shared(name, reach.shape[variable].size, _shown(places.of_symbol(variable)), route)
+
+
+def _shown(place: Place | None) -> str:
+    return f"{remarks.found_path(place.file)}:{place.line}" if place else ""

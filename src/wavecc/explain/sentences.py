@@ -1,0 +1,167 @@
+"""An account of a kernel in plain words."""
+
+from collections.abc import Iterator
+
+from wavecc.explain import account, verdicts
+from wavecc.explain.account import Account, Budget
+from wavecc.explain.anatomy import Anatomy, Call
+from wavecc.explain.verdicts import Slot
+from wavecc.report.baseline import Figures
+from wavecc.targets import occupancy
+from wavecc.targets.occupancy import LDS, SGPRS, VGPRS
+from wavecc.targets.processors import MAX_THREADS
+from wavecc.tune import findings
+
+_UNITS = {VGPRS: "VGPRs", SGPRS: "SGPRs", LDS: "bytes of LDS"}
+
+
+def of(known: Account) -> dict[str, list[str]]:
+    """By topic. One with nothing to say is left out."""
+    parts = known.anatomy
+    topics = {
+        "Occupancy": _occupancy(known),
+        "Registers": _registers(known),
+        "Scratch": _scratch(known),
+        "Calls": map(_call, parts.calls if parts else ()),
+        "LDS": _lds(known),
+        "Suggestion": _suggestion(known),
+        "Note": _caveats(known),
+    }
+    return {topic: lines for topic, each in topics.items() if (lines := [*each])}
+
+
+def _occupancy(known: Account) -> Iterator[str]:
+    row, model, size = known.row, known.model, known.launch.block_size
+    if not model:
+        yield f"It is not known how many waves {row.target} holds."
+        return
+    if row.limiter == occupancy.LAUNCH_BOUND:
+        yield f"A launch with {size} threads fails, as its bound is {row.max_threads}."
+        return
+    when = f"In blocks of {size}" if size else "At its best block size"
+    yield f"{when}, {row.occupancy} of {row.max_occupancy} waves fit on a SIMD."
+    if step := model.next_step():
+        pairs = [(getattr(row, name), most, _UNITS[name]) for name, most in step.amounts.items()]
+        used = " and ".join(f"{now} {unit}" for now, _, unit in pairs)
+        needs = " and ".join(f"{most} {unit} ({now - most} fewer)" for now, most, unit in pairs)
+        yield f"Its {used} keep out more. {step.waves} waves fit with at most {needs}."
+    elif row.limiter == occupancy.WAVES_PER_EU:
+        yield "It asks for no more, in the maximum of its waves per SIMD."
+    elif row.limiter != occupancy.NONE:
+        yield "Blocks of this size cannot fill a SIMD, whatever the kernel uses."
+    launched = {each.threads: each for each in known.specimen.launches if each.threads}
+    for threads, launch in launched.items() if not size else ():
+        waves = occupancy.at_launch(model.hardware, row.demand(), threads).waves
+        at = _at(launch.place and f"{launch.place.file}:{launch.place.line}")
+        if waves != row.occupancy:
+            outcome = f"{waves} fit" if waves else "it fails"
+            yield f"At the launch with {threads} threads{at}, {outcome}."
+
+
+def _registers(known: Account) -> Iterator[str]:
+    row, budget = known.row, known.budget
+    agprs = f", of which {row.agprs} are AGPRs" if row.agprs else ""
+    share = f"{row.vgprs} of a budget of {budget.vgprs}" if budget else row.vgprs
+    yield f"It uses {share} VGPRs{agprs}, and {row.sgprs} SGPRs."
+    if budget:
+        yield _origin(known, budget)
+    if known.anatomy and (dropped := known.anatomy.dropped_request):
+        yield f"{dropped[0].upper()}{dropped[1:]}."
+    if row.vgpr_spills:
+        causes = {account.BOUND: "the launch bound", account.WAVES: "the request for waves"}
+        cause = causes.get(budget.origin) if budget else None
+        because = f" The cause is {cause}, which leaves it too few." if cause else ""
+        yield f"{row.vgpr_spills} VGPRs are spilled.{because}"
+    if row.sgpr_spills:
+        yield f"{row.sgpr_spills} SGPRs are spilled, into lanes of VGPRs where there is room."
+    if row.vgpr_spills and budget and budget.origin == account.BOUND:
+        yield from _launches(known)
+
+
+def _origin(known: Account, budget: Budget) -> str:
+    threads = known.row.max_threads
+    if budget.origin == account.HARDWARE:
+        return "The budget is all that a wave can address."
+    if budget.origin == account.NUM_VGPR:
+        return "The budget comes from its attribute amdgpu_num_vgpr."
+    if budget.origin == account.WAVES:
+        return f"The budget comes from its request for at least {budget.waves} waves per SIMD."
+    source = (
+        "the default, as it states none" if threads == MAX_THREADS else "from a flag or setting"
+    )
+    source = "which it states" if known.specimen.cutting.states_bound else source
+    return (
+        f"The budget comes from its launch bound of {threads} threads, {source}: one such block "
+        f"puts {budget.waves} waves on each SIMD, and they share its registers."
+    )
+
+
+def _launches(known: Account) -> Iterator[str]:
+    inference, launches = known.specimen.inference, known.specimen.launches
+    largest = max(launches, key=lambda each: each.threads or 0, default=None)
+    if largest and largest.threads and largest.threads < known.row.max_threads:
+        at = _at(largest.place and f"{largest.place.file}:{largest.place.line}")
+        doubt = "" if inference.threads else f" There may be others, as {inference.obstacle}."
+        yield f"Its largest launch in this file has {largest.threads} threads{at}.{doubt}"
+
+
+def _scratch(known: Account) -> Iterator[str]:
+    row, parts = known.row, known.anatomy
+    if not row.scratch and not row.dynamic_stack:
+        return
+    yield f"Each thread has {row.scratch} bytes{', and a dynamic stack' * row.dynamic_stack}."
+    if row.dynamic_stack:
+        yield "Recursion, a call through a pointer or alloca keeps LLVM from knowing its size."
+    slots = parts.slots if parts else []
+    is_listed = {each: bool(each.name) or each.kind == verdicts.SPILL for each in slots}
+    yield from (_slot(each, parts) for each in slots if parts and is_listed[each])
+    if rest := sum(each.size for each in slots if not is_listed[each]):
+        yield f"{rest} bytes hold temporaries, or what LLVM reserves in each frame."
+    if any(each.name for each in slots):
+        yield "A variable goes there if it is indexed at run time, or a call gets its address."
+
+
+def _slot(slot: Slot, parts: Anatomy) -> str:
+    is_callee = any(each.callee == slot.function for each in parts.calls)
+    within = f" in {slot.function}" if is_callee else ""
+    if slot.kind == verdicts.SPILL:
+        return f"{slot.size} bytes hold {'saved or ' * is_callee}spilled registers{within}."
+    return f"{slot.size} bytes hold the variable '{slot.name}'{within}{_at(slot.place)}."
+
+
+def _call(call: Call) -> str:
+    times = f" {call.times} times" if call.times > 1 else ""
+    why = call.reason or f"its cost of {call.cost} is not under the threshold of {call.threshold}"
+    callee = call.callee or "a function"
+    return f"{call.caller} calls {callee}{times}{_at(call.place)}. It stays a call, as {why}."
+
+
+def _lds(known: Account) -> Iterator[str]:
+    variables = known.anatomy.lds if known.anatomy else []
+    if known.row.lds:
+        yield f"Each block has {known.row.lds} bytes."
+    for each in variables:
+        size = f"{each.size} bytes hold" if each.size else "The launch gives the size of"
+        yield f"{size} '{each.name}'{_at(each.place)}, {each.route}."
+    if known.anatomy and (rest := known.row.lds - sum(each.size for each in variables)) > 0:
+        yield f"{rest} bytes are padding, or other things that LLVM has put here."
+
+
+def _suggestion(known: Account) -> Iterator[str]:
+    if advice := known.advice:
+        yield f"We compiled it with these settings, and saw: {advice.difference}."
+        for line, evidence in zip(advice.lines, advice.evidence.values(), strict=True):
+            *_, ground = evidence.partition("; ")
+            yield f"{line}  # {ground}" if ground else line
+
+
+def _caveats(known: Account) -> Iterator[str]:
+    if not known.anatomy:
+        yield "Its copy with debug information does not compile, so the details are missing."
+    elif Figures.of(known.anatomy.row)[:4] != Figures.of(known.row)[:4]:
+        difference = findings.difference(known.row, known.anatomy.row)
+        yield f"The details are of a copy with debug information, which differs: {difference}."
+
+
+def _at(place: str | None) -> str:
+    return f" ({place})" if place else ""

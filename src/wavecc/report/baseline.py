@@ -1,0 +1,127 @@
+"""The file that stores kernels' resources. docs/baselines.md has its format."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from wavecc import text_files
+from wavecc.errors import WaveccError
+from wavecc.report.resources import Launch, Row
+
+FORMAT = 1
+MAX_BYTES = 256 << 20
+
+# Under -fgpu-rdc a static kernel's name ends in an ID that changes with the build.
+_UNIT_ID = re.compile(r"(?: \(| \[clone )?\.(?:intern|static|anon)\.[0-9a-f]+[)\]]?")
+_MOST_COPIES = 100_000
+_REWRITE = "write it anew with --write-baseline"
+
+
+class Figures(NamedTuple):
+    vgpr_spills: int
+    sgpr_spills: int
+    scratch: int
+    dynamic_stack: bool
+    occupancy: int | None
+    vgprs: int
+    sgprs: int
+    lds: int
+
+    @staticmethod
+    def of(row: Row) -> "Figures":
+        return Figures._make(getattr(row, name) for name in Figures._fields)
+
+    @property
+    def badness(self) -> tuple[int, ...]:
+        waves = -(self.occupancy or 0)
+        return self.vgpr_spills, self.dynamic_stack, self.scratch, waves, self.sgpr_spills
+
+
+class Record(NamedTuple):
+    name: str
+    target: str
+    figures: Figures
+
+    @staticmethod
+    def of(row: Row) -> "Record":
+        return Record(_UNIT_ID.sub("", row.name), row.target, Figures.of(row))
+
+    @property
+    def order(self) -> tuple[object, ...]:
+        return self.name, self.target, self.figures.badness, self.figures[-3:]
+
+
+class Baseline(NamedTuple):
+    launch: Launch
+    records: Counter[Record]  # several files can each have a kernel of one name
+
+
+def of_rows(rows: Iterable[Row], launch: Launch) -> Baseline:
+    return Baseline(launch, Counter(map(Record.of, rows)))
+
+
+def render(baseline: Baseline) -> bytes:
+    def line(record: Record) -> str:
+        fields = {"name": record.name, "target": record.target, **record.figures._asdict()}
+        copies = baseline.records[record]
+        return f"\n  {json.dumps(fields | ({'copies': copies} if copies > 1 else {}))}"
+
+    head = json.dumps({"format": FORMAT, **baseline.launch._asdict()})[:-1]
+    lines = ",".join(map(line, sorted(baseline.records, key=lambda each: each.order)))
+    return f'{head}, "kernels": [{lines}\n]}}\n'.encode()
+
+
+def read(path: str) -> Baseline:
+    document = _parse(path, text_files.read(path, "baseline", MAX_BYTES).text)
+    if not isinstance(document, dict) or type(version := document.get("format")) is not int:
+        raise WaveccError(f"{path} is not a baseline, as it has no 'format'", _REWRITE)
+    if version != FORMAT:
+        message = f"{path} has format {version}, and this wavecc reads format {FORMAT}"
+        raise WaveccError(message + "; upgrade wavecc" * (version > FORMAT))
+    if not isinstance(kernels := document.get("kernels"), list):
+        raise WaveccError(f"{path} has no list of 'kernels'", _REWRITE)
+    launch = Launch(
+        _count(document, "block_size", path, may_be_null=True),
+        _count({"dynamic_lds": 0, **document}, "dynamic_lds", path),
+    )
+    records: Counter[Record] = Counter()
+    for number, fields in enumerate(kernels, 1):
+        record = _record(fields, place := f"{path}: kernel {number}")
+        records[record] += min(_count({"copies": 1, **fields}, "copies", place), _MOST_COPIES)
+    return Baseline(launch, records)
+
+
+def _parse(path: str, text: str) -> object:
+    if not text.strip():
+        raise WaveccError(f"the baseline {path} is empty", _REWRITE)
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        is_merge = text.split("\n")[error.lineno - 1].startswith(("<<<<<<<", "=======", ">>>>>>>"))
+        cause = "a merge conflict is not resolved" if is_merge else f"invalid JSON: {error.msg}"
+        raise WaveccError(f"{path}:{error.lineno}: {cause}", f"mend it, or {_REWRITE}") from None
+    except (ValueError, RecursionError):
+        raise WaveccError(f"{path}: a value is too large", _REWRITE) from None
+
+
+def _record(fields: object, place: str) -> Record:
+    if not isinstance(fields, dict) or {type(fields.get(x)) for x in ("name", "target")} != {str}:
+        raise WaveccError(f"{place} lacks its 'name' or its 'target'", _REWRITE)
+    if not isinstance(fields.get("dynamic_stack"), bool):
+        raise WaveccError(f"{place}: 'dynamic_stack' must be true or false")
+    figures = (
+        fields[name]
+        if name == "dynamic_stack"
+        else _count(fields, name, place, name == "occupancy")
+        for name in Figures._fields
+    )
+    return Record(fields["name"], fields["target"], Figures._make(figures))
+
+
+def _count(fields: Mapping[str, Any], key: str, place: str, may_be_null: bool = False) -> Any:
+    value = fields.get(key)
+    if not (value is None and may_be_null) and (type(value) is not int or not 0 <= value < 2**64):
+        raise WaveccError(f"{place}: '{key}' must be a whole number, 0 or more")
+    return value

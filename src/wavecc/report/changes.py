@@ -1,0 +1,133 @@
+"""What has changed since a baseline, and which of that is a regression."""
+
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from wavecc.errors import WaveccError
+from wavecc.report.baseline import Figures, Record
+from wavecc.spelling import suggestion
+
+REGRESSED, IMPROVED, CHANGED, NEW, VANISHED = VERDICTS = (
+    "regressed",
+    "improved",
+    "changed",  # within the tolerances, or in a figure that is not guarded
+    "new",
+    "vanished",
+)
+_GUARDED = {"vgpr_spills": 1, "sgpr_spills": 1, "scratch": 1, "occupancy": -1}  # which way is worse
+_TOLERATED = {"spills": ("vgpr_spills", "sgpr_spills"), **{name: (name,) for name in _GUARDED}}
+_LABELS = {
+    "vgpr_spills": "VGPR spills",
+    "sgpr_spills": "SGPR spills",
+    "scratch": "scratch",
+    "dynamic_stack": "dynamic stack",
+    "occupancy": "waves",
+    "vgprs": "VGPRs",
+    "sgprs": "SGPRs",
+    "lds": "LDS",
+}
+
+
+class Tolerance(NamedTuple):
+    amount: float = 0
+    is_percent: bool = False
+
+    def allows(self, before: int, worse_by: int) -> bool:
+        if self.is_percent:
+            return 100 * worse_by <= self.amount * before
+        return worse_by <= self.amount
+
+
+Tolerances = Mapping[str, Tolerance]
+
+
+class Change(NamedTuple):
+    verdict: str
+    name: str
+    target: str
+    before: Figures | None
+    after: Figures | None
+    regressed: tuple[str, ...] = ()  # the figures
+
+    @property
+    def detail(self) -> str:
+        if self.before and self.after:
+            return difference(self.before, self.after)
+        only = self.before or self.after or ()
+        shown = zip(Figures._fields, only, strict=True)
+        return ", ".join(f"{_LABELS[k]} {_shown(v)}" for k, v in shown if v and k in _GUARDED)
+
+    def as_json(self) -> dict[str, object]:
+        sides = {"before": self.before, "after": self.after}
+        return self._asdict() | {name: each and each._asdict() for name, each in sides.items()}
+
+
+def difference(before: Figures, after: Figures) -> str:
+    pairs = zip(Figures._fields, before, after, strict=True)
+    return ", ".join(f"{_LABELS[k]} {_shown(a)} -> {_shown(b)}" for k, a, b in pairs if a != b)
+
+
+def _shown(figure: int | None) -> str:
+    return ("no", "yes")[figure] if isinstance(figure, bool) else str(figure).replace("None", "?")
+
+
+def tolerances(text: str) -> dict[str, Tolerance]:
+    found: dict[str, Tolerance] = {}
+    for part in re.split("[,;]", text):
+        name, _, amount = (each.strip() for each in part.lower().replace("-", "_").partition("="))
+        if name not in _TOLERATED:
+            raise WaveccError(f"unknown figure '{name}'; {suggestion(name, _TOLERATED)}")
+        if not (number := re.fullmatch(r"(\d{1,12}(?:\.\d+)?)\s*(%?)", amount, re.ASCII)):
+            raise WaveccError(f"'{part}' is not of the form {name}=4 or {name}=10%")
+        found |= dict.fromkeys(_TOLERATED[name], Tolerance(float(number[1]), bool(number[2])))
+    return found
+
+
+def between(before: Counter[Record], after: Counter[Record], allowed: Tolerances) -> list[Change]:
+    """The regressions come first."""
+    sides: defaultdict[tuple[str, str], tuple[list[Record], list[Record]]]
+    sides = defaultdict(lambda: ([], []))
+    for side, records in enumerate((before, after)):
+        for each in records.elements():
+            # Demanglers differ in their spaces.
+            sides[each.name.replace(" ", ""), each.target][side].append(each)
+    changes = (each for old, new in sides.values() for each in _of_one_name(old, new, allowed))
+    return sorted(dict.fromkeys(changes), key=lambda x: (VERDICTS.index(x.verdict), *x[1:3]))
+
+
+def summary(changes: list[Change], kernels: int) -> str:
+    counts = Counter(each.verdict for each in changes)
+    others = ", ".join(f"{counts[each]} {each}" for each in VERDICTS[1:] if counts[each])
+    head = f"{counts[REGRESSED]} of {kernels} kernels regressed"
+    return f"{head}; {others}." if others else f"{head}."
+
+
+def _of_one_name(old: list[Record], new: list[Record], allowed: Tolerances) -> Iterator[Change]:
+    """Copies cannot be told apart, so they are paired in the kindest way."""
+    name, target, _ = (new or old)[0]
+    then, now = (Counter(each.figures for each in side) for side in (old, new))
+    gone = sorted((then - now).elements(), key=lambda each: each.badness)
+    come = sorted((now - then).elements(), key=lambda each: each.badness)
+    surplus = max(len(gone) - len(come), 0)
+    for each in gone[:surplus]:
+        yield from [Change(VANISHED, name, target, each, None)] * (each not in now)
+    for before, after in itertools.zip_longest(gone[surplus:], come):
+        if before:
+            yield _judged(Change(CHANGED, name, target, before, after), allowed)
+        elif after not in then:
+            yield Change(NEW, name, target, None, after)
+
+
+def _judged(change: Change, allowed: Tolerances) -> Change:
+    worse, losses = [], []
+    for name, sign in {**_GUARDED, "dynamic_stack": 1}.items():
+        before, after = getattr(change.before, name), getattr(change.after, name)
+        if before is not None and after is not None:
+            losses.append(loss := sign * (after - before))
+            worse += [] if allowed.get(name, Tolerance()).allows(before, loss) else [name]
+    if worse:
+        return change._replace(verdict=REGRESSED, regressed=tuple(worse))
+    return change._replace(verdict=IMPROVED) if min(losses) < 0 >= max(losses) else change

@@ -1,0 +1,74 @@
+"""One HTML file with all kernels. It loads nothing, and may run only its own script."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Hashable, Sequence
+from importlib import resources
+
+from wavecc.binary.region import printable
+from wavecc.report import changes
+from wavecc.report.baseline import Figures
+from wavecc.report.changes import Change
+from wavecc.report.resources import Launch, Row
+from wavecc.targets import processors
+from wavecc.targets.curves import Model
+from wavecc.targets.occupancy import LDS, VGPRS
+
+_TEXTS = ("name", "target", "file")
+_FIGURES = (*Figures._fields, "max_threads", "code_bytes", "max_occupancy", "limiter")
+_SCRIPTS = ("table.js", "charts.js", "main.js")
+
+
+class _Shared:
+    """Names and curves recur, so each is stored once and referred to by its number."""
+
+    def __init__(self) -> None:
+        self.numbers: dict[Hashable, int] = {}
+
+    def __call__(self, value: Hashable) -> int:
+        return self.numbers.setdefault(value, len(self.numbers))
+
+
+def render(rows: Sequence[Row], launch: Launch, found: list[Change] | None) -> bytes:
+    share = _Shared()
+    data = {
+        "fields": _TEXTS + _FIGURES,
+        "launch": launch._asdict(),
+        "rows": [[*_cells(each, share), _charts(each, launch, share)] for each in rows],
+        "summary": None if found is None else changes.summary(found, len(rows)),
+        "changes": [
+            [x.verdict, share(printable(x.name)), printable(x.target), x.detail]
+            for x in found or ()
+        ],
+        "shared": [*share.numbers],
+    }
+    style, script = _part("page.css"), "".join(map(_part, _SCRIPTS))
+    policy = f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
+    # With no "<" in it, no name can end the element.
+    payload = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    return (
+        _part("page.html").format(policy=policy, style=style, script=script, data=payload).encode()
+    )
+
+
+def _cells(row: Row, share: _Shared) -> list[object]:
+    texts = (share(printable(getattr(row, name))) for name in _TEXTS)
+    return [*texts, *(getattr(row, name) for name in _FIGURES)]
+
+
+def _charts(row: Row, launch: Launch, share: _Shared) -> list[int] | None:
+    """Each resource's own curve and what the others allow, then the curve of block sizes."""
+    if not (hardware := processors.hardware_of(row.processor)):
+        return None
+    model = Model.of(hardware, row.demand(launch.dynamic_lds), launch.block_size)
+    pairs = ((share(model.alone(each)), model.waves(**{each: 0})) for each in (VGPRS, LDS))
+    return [*(number for pair in pairs for number in pair), share(model.by_block_size())]
+
+
+def _part(name: str) -> str:
+    return resources.files(__package__).joinpath("page_parts", name).read_text("utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}"

@@ -1,0 +1,82 @@
+"""`wavetool explain`"""
+
+import argparse
+import shutil
+import sys
+import textwrap
+from collections.abc import Mapping
+
+from wavecc.binary.region import printable
+from wavecc.driver import side_builds
+from wavecc.explain import account, sentences
+from wavecc.explain.account import Account
+from wavecc.report.resources import Launch
+from wavecc.text_files import TextFile
+from wavecc.tool import output, subjects
+from wavecc.tune.candidates import Scope
+
+_INDENT, _WIDEST = 14, 120
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [--kernel GLOB] [OPTIONS] -- COMPILE_ARGUMENTS..."
+    subjects.add_arguments(parser, "1m", "the size with which these kernels are launched")
+
+
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    command = side_builds.read(arguments.arguments, environ, "explain")
+    path = subjects.settings_path(command)
+    settings = TextFile() if path is None else subjects.extensible(path)
+    scope = Scope(Launch(arguments.block_size), assumes_bounds=True)
+    with subjects.session(command, settings, arguments.block_size, environ) as session:
+        chosen = subjects.chosen([*session.rows.values()], arguments)
+        result = session.search(chosen, scope, arguments.budget)
+        accounts = [*account.of_rows(session, chosen, result.found)]
+    accounts.sort(key=lambda each: (each.row.file, each.row.name, each.row.target))
+    if arguments.json:
+        output.print_json({"kernels": [*map(_as_json, accounts)], "unfinished": result.unfinished})
+        return output.YES
+    for each in accounts:
+        _print(each)
+    if not accounts:
+        print("There are no kernels.")
+    elif result.found:
+        print("Suggestions are ranked by spills, scratch and occupancy, and were not timed.")
+        print("They go into a settings file, which 'wavetool tune' can write.")
+    elif result.searched > result.unfinished:
+        print("No setting that we tried lowers spills or scratch, or raises occupancy.")
+    if result.unfinished:
+        print(f"The time ran out with {result.unfinished} kernels to try. Run it again to go on.")
+    return output.YES
+
+
+def _print(known: Account) -> None:
+    place = known.anatomy.place if known.anatomy else ""
+    print(printable(f"{place or known.row.file}: {known.row.name} on {known.row.target}"))
+    width = min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else 0
+    for topic, lines in sentences.of(known).items():
+        for number, line in enumerate(map(printable, lines)):
+            label = f"  {'' if number else topic}".ljust(_INDENT)
+            if width > 2 * _INDENT:
+                print(textwrap.fill(label + line, width, subsequent_indent=" " * _INDENT))
+            else:
+                print(label + line)
+    print()
+
+
+def _as_json(known: Account) -> dict[str, object]:
+    parts, model, budget = known.anatomy, known.model, known.budget
+    step = model and model.next_step()
+    lists = {"scratch_slots": "slots", "calls": "calls", "lds_variables": "lds"}
+    return {
+        **known.row.as_json(),
+        "place": parts and parts.place,
+        "next_step": step and {"occupancy": step.waves, **step.amounts},
+        "budget": budget and budget._asdict(),
+        **{
+            key: parts and [x._asdict() for x in getattr(parts, name)]
+            for key, name in lists.items()
+        },
+        "suggestion": known.advice and known.advice.as_json(),
+        "sentences": {topic.lower(): lines for topic, lines in sentences.of(known).items()},
+    }

@@ -1,0 +1,87 @@
+"""The part of `wavetool report` that writes a baseline, or compares with one."""
+
+import argparse
+from collections.abc import Sequence
+
+from wavecc.errors import WaveccError
+from wavecc.report import baseline, changes, markdown, names
+from wavecc.report.baseline import Baseline
+from wavecc.report.changes import Change, Tolerance
+from wavecc.report.resources import Launch, Row
+from wavecc.tool import inputs, output
+
+_HEADINGS = ("Change", "Target", "Before -> after", "Kernel")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--write-baseline", metavar="FILE", help="store the kernels' resources")
+    add("--baseline", metavar="FILE", help="compare with these, and exit 1 on a regression")
+    add(
+        "--tolerance",
+        action="append",
+        type=_tolerances,
+        default=[],
+        metavar="FIGURE=N[%]",
+        help="how far spills, vgpr_spills, sgpr_spills, scratch or occupancy may get worse",
+    )
+
+
+def load(arguments: argparse.Namespace) -> Baseline | None:
+    is_used = arguments.baseline is not None or arguments.write_baseline is not None
+    if is_used and (arguments.spills or arguments.top):
+        raise WaveccError("with a baseline, --spills and --top would hide regressions")
+    if arguments.baseline is None:
+        if arguments.tolerance:
+            raise WaveccError("--tolerance needs --baseline")
+        return None
+    return baseline.read(arguments.baseline)
+
+
+def launch_of(arguments: argparse.Namespace, stored: Baseline | None) -> Launch:
+    asked = Launch(arguments.block_size, arguments.dynamic_lds)
+    if stored and any(
+        ours and ours != then for ours, then in zip(asked, stored.launch, strict=True)
+    ):
+        raise WaveccError(
+            f"{arguments.baseline} was written for another --block-size or --dynamic-lds",
+            "leave them out to use its own, or write it anew",
+        )
+    return stored.launch if stored else asked
+
+
+def compare(arguments: argparse.Namespace, stored: Baseline, rows: Sequence[Row]) -> list[Change]:
+    """`rows` are those that the filters let through, so the baseline gets the same filters."""
+    now = baseline.of_rows(rows, stored.launch).records
+    allowed = {name: amount for each in arguments.tolerance for name, amount in each.items()}
+    targets = {row.target for row in rows}
+
+    def is_asked_for(change: Change) -> bool:
+        is_named = names.matches(change.name, change.name, arguments.kernel)
+        return is_named and (not arguments.target or change.target in targets)
+
+    found = changes.between(stored.records, now, allowed)
+    found = [each for each in found if each.after or is_asked_for(each)]
+    if stored.records and {x[:2] for x in now} <= {x[1:3] for x in found if not x.before}:
+        inputs.warn(f"no kernel is in {arguments.baseline}, so nothing was compared")
+    return found
+
+
+def show(found: list[Change], kernels: int, as_markdown: bool) -> None:
+    rows = [(each.verdict, each.target, each.detail, each.name) for each in found]
+    summary = changes.summary(found, kernels)
+    if as_markdown:
+        marked = [(f"**{x}**" if x == changes.REGRESSED else x, *rest) for x, *rest in rows]
+        table = markdown.table(_HEADINGS, marked, as_code=("Target", "Kernel")) if rows else ""
+        print(f"### Kernel resources\n\n{summary}\n\n{table}")
+        return
+    if rows:
+        output.print_table(_HEADINGS, rows)
+    print(summary)
+
+
+def _tolerances(text: str) -> dict[str, Tolerance]:
+    try:
+        return changes.tolerances(text)
+    except WaveccError as error:
+        raise argparse.ArgumentTypeError(error.message) from None

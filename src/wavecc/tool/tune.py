@@ -1,0 +1,148 @@
+"""`wavetool tune`"""
+
+import argparse
+import os
+import re
+import statistics
+from collections.abc import Mapping, Sequence
+
+from wavecc.driver import side_builds
+from wavecc.driver.side_builds import Command
+from wavecc.errors import WaveccError
+from wavecc.execute import files
+from wavecc.report.resources import Launch, Row
+from wavecc.targets import local_gpus, target_id
+from wavecc.text_files import TextFile
+from wavecc.tool import inputs, output, subjects, values
+from wavecc.tune import findings, timing
+from wavecc.tune.benchmark import Benchmark
+from wavecc.tune.candidates import Scope
+from wavecc.tune.session import Result
+
+_RUNS = 5
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s --write FILE [OPTIONS] -- COMPILE_ARGUMENTS..."
+    add = parser.add_argument
+    add("--write", required=True, metavar="FILE", help="the settings file to make or add to")
+    add("--measure", metavar="COMMAND", help="rank by this benchmark of the command's output")
+    add("--runs", type=values.count, metavar="N", help=f"of the benchmark (default: {_RUNS})")
+    add("--figure", metavar="REGEX", help="finds its result in its output (default: wall time)")
+    add("--higher-is-better", action="store_true", help="as that figure is a rate")
+    subjects.add_arguments(parser, "10m", "your word that no launch of these kernels is larger")
+
+
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
+    command = side_builds.read(arguments.arguments, environ, "tune")
+    benchmark, settings = _benchmark(arguments, command), _settings(arguments.write, command)
+    scope = Scope(Launch(arguments.block_size), by_timing=benchmark is not None)
+    with subjects.session(command, settings, arguments.block_size, environ) as session:
+        chosen = subjects.chosen([*session.rows.values()], arguments)
+        chosen = _of_one_target(chosen) if benchmark else chosen
+        result = session.search(chosen, scope, arguments.budget, benchmark)
+    for each in result.disqualified:
+        inputs.warn(each)
+    _write(arguments.write, settings, result)
+    if arguments.json:
+        output.print_json(_as_json(arguments.write, result, len(chosen), benchmark))
+    else:
+        _print(arguments.write, result, len(chosen), benchmark, session.builder.is_resumable)
+    return output.YES
+
+
+def _benchmark(arguments: argparse.Namespace, command: Command) -> Benchmark | None:
+    if arguments.measure is None:
+        if arguments.runs or arguments.figure is not None or arguments.higher_is_better:
+            raise WaveccError("--runs, --figure and --higher-is-better need --measure")
+        return None
+    if not arguments.measure.strip():
+        raise WaveccError("the command of --measure is empty")
+    if command.asked.output in (None, "-"):
+        raise WaveccError("with --measure, the compile arguments must name their output with -o")
+    if (runs := arguments.runs or _RUNS) < timing.LEAST_RUNS:
+        raise WaveccError(f"with under {timing.LEAST_RUNS} runs, no gain can be told from noise")
+    if arguments.higher_is_better and not arguments.figure:
+        raise WaveccError("--higher-is-better needs --figure")
+    try:
+        pattern = re.compile(arguments.figure, re.MULTILINE) if arguments.figure else None
+    except re.error as error:
+        raise WaveccError(f"--figure is not a regular expression: {error}") from None
+    return Benchmark(arguments.measure, runs, pattern, arguments.higher_is_better)
+
+
+def _settings(path: str, command: Command) -> TextFile:
+    """All that could keep us from writing is found out now, and not after the search."""
+    named, real = subjects.settings_path(command), os.path.realpath(path)
+    if named is not None and os.path.realpath(named) != real:
+        raise WaveccError(
+            f"a build reads one settings file, and the compile arguments name {named}",
+            "give that one to --write, or leave --gpu-settings out",
+        )
+    if path in ("", "-") or (os.path.exists(path) and not os.path.isfile(path)):
+        raise WaveccError(f"--write needs the name of a regular file, not '{path}'")
+    if real == os.path.realpath(command.asked.output or "-"):
+        raise WaveccError(f"{path} is also the output of the compile")
+    if not os.path.isdir(folder := os.path.dirname(real)) or not os.access(folder, os.W_OK):
+        raise WaveccError(f"cannot write {path}, as its folder is missing or read-only")
+    return subjects.extensible(path) if os.path.exists(path) else TextFile()
+
+
+def _of_one_target(rows: Sequence[Row]) -> list[Row]:
+    """A benchmark runs the code of one, so any gain for another would be noise."""
+    if len({row.target for row in rows}) > 1:
+        present = map(target_id.recognise, local_gpus.processor_names())
+        rows = subjects.for_targets(rows, [each for each in present if each]) or rows
+    if len(targets := sorted({row.target for row in rows})) > 1:
+        raise WaveccError(f"say with --target which of {', '.join(targets)} the benchmark runs")
+    return list(rows)
+
+
+def _write(path: str, settings: TextFile, result: Result) -> None:
+    now = subjects.extensible(path) if os.path.exists(path) else None
+    if now and now != settings:
+        inputs.warn(f"{path} changed during the search, so a build may give other figures")
+    if result.found or not now:  # a build that names the file needs it, even with no entry
+        text = findings.appended(now or TextFile(), result.found)
+        files.rewrite(path, text or findings.HEAD.encode())
+
+
+def _as_json(path: str, result: Result, kernels: int, benchmark: Benchmark | None) -> object:
+    return {
+        "file": path,
+        "ranked_by": "timings" if benchmark else "resources",
+        "kernels": kernels,
+        "unfinished": result.unfinished,
+        "trials": len(result.costs),
+        "trials_cached": result.recalled,
+        "trial_seconds": [round(each, 3) for each in result.costs],
+        "improved": [each.as_json() for each in result.found],
+    }
+
+
+def _print(
+    path: str, result: Result, kernels: int, benchmark: Benchmark | None, is_resumable: bool
+) -> None:
+    rows = [
+        (
+            each.before.target,
+            ", ".join(each.lines),
+            "; ".join((*(each.evidence.values() if benchmark else ()), each.difference)),
+            each.before.name,
+        )
+        for each in result.found
+    ]
+    if rows:
+        output.print_table(("Target", "Settings", "Before -> after", "Kernel"), rows)
+    mean = f", at {statistics.mean(result.costs):.2f} s of CPU each" if result.costs else ""
+    print(
+        f"{len(rows)} of {kernels} kernels improved. {len(result.costs)} trials were "
+        f"compiled{mean}, and {result.recalled} were in the cache."
+    )
+    if not benchmark:
+        print("They are ranked by spills, scratch and occupancy. These are not timings: a kernel")
+        print("that spills can be the faster one. --measure ranks by your own benchmark.")
+    if result.unfinished:
+        cure = "Run it again to go on" if is_resumable else "With the cache off, raise --budget"
+        print(f"The time ran out with {result.unfinished} kernels to go. {cure}.")
+    print(f"Build with --gpu-settings={path}." if rows else f"Nothing was added to {path}.")

@@ -1,0 +1,110 @@
+"""`wavetool explain`"""
+
+import pytest
+from harness import CASES, RUNTIME
+
+pytestmark = pytest.mark.light
+
+PARTS = (
+    RUNTIME
+    + """static __device__ __noinline__ float stage(float x, int i) {
+  __shared__ float tile[8192];
+  tile[threadIdx.x] = x;
+  __syncthreads();
+  return tile[i];
+}
+static __device__ __noinline__ float outer(float x, int i) { return stage(x, i) * stage(2, i); }
+__device__ float costly(float x, int n) {
+  for (int i = 0; i < n; ++i) x = x / (x + i) + 1 / (x * x + n);
+  return x;
+}
+__global__ void __launch_bounds__(256) parts(float *p, int n) {
+  float table[300];
+  __shared__ int own[16];
+  for (int i = 0; i < n; ++i) table[i] = p[i], own[i] = i;
+  p[0] = table[n % 300] + outer(p[1], own[n]);
+  p[1] = costly(p[2], n) + costly(p[3], n + 1);
+}
+__global__ void other() {}
+"""
+)
+HUNGRY = """__global__ __attribute__(({})) void {}(volatile float *x) {{
+  float all[140];
+  _Pragma("unroll") for (int i = 0; i < 140; ++i) all[i] = x[i];
+  _Pragma("unroll") for (int i = 0; i < 140; ++i) x[i] = all[139 - i];
+}}
+"""
+
+
+def test_the_bound_is_named_as_the_cause_and_nothing_is_changed(work):
+    source = work.write("a.hip", (CASES / "bounds_spill.hip").read_text())
+    work.write("s.toml", '[[kernel]]\nmatch = "*"\nscheduler = "max-occupancy"\nunroll = 300')
+    argv = ("--offload-arch=gfx90a", "--gpu-settings=s.toml", "-MD", "-c", "a.hip", "-o", "out.o")
+    said = work.run("wavetool", "explain", "--", *argv).stdout
+    assert work.names() == ["a.hip", "s.toml"]
+    work.compile(source)
+    (row,) = work.json("report", "out.o")["kernels"]
+    for sentence in (
+        "a.hip:7: filter(float*, int) on gfx90a",
+        "Its 128 VGPRs keep out more. 5 waves fit with at most 96 VGPRs (32 fewer).",
+        "The budget comes from its launch bound of 1024 threads, the default, as it states none",
+        f"{row['vgpr_spills']} VGPRs are spilled. The cause is the launch bound",
+        "Its largest launch in this file has 256 threads (a.hip:19).",
+        f"Each thread has {row['scratch']} bytes.",
+        "bytes hold spilled registers.",
+        f"and saw: VGPR spills {row['vgpr_spills']} -> 0,",
+        'max-threads-per-block = "auto"',
+        "were not timed",
+    ):
+        assert sentence in said
+
+
+def test_scratch_calls_and_lds_have_their_lines(work):
+    work.write("a.hip", PARTS)
+    argv = ("--offload-arch=gfx90a", "--gpu-inline-threshold=1", "a.hip")
+    (found,) = work.json("explain", "--kernel=par*", "--budget=0", "--", *argv)["kernels"]
+    assert found["next_step"] == {"occupancy": 2, "lds": 32768}
+    table = {"function": "parts", "kind": "variable", "size": 1200, "name": "table"}
+    assert found["scratch_slots"][0] == table | {"place": "a.hip:14"}
+    calls = {(x["caller"], x["callee"], x["place"], x["times"]): x for x in found["calls"]}
+    assert calls["outer", "stage", "a.hip:8", 2]["reason"] == "it is declared noinline"
+    costly = calls["parts", "costly", "a.hip:18", 2]
+    assert costly["cost"] >= costly["threshold"] == 11 and len(calls) == 3
+    assert found["sentences"]["lds"][1:] == [
+        "32768 bytes hold 'stage(float, int)::tile' (a.hip:3), through parts -> outer -> stage.",
+        "64 bytes hold 'parts(float*, int)::own' (a.hip:15), in the kernel's own code.",
+    ]
+
+
+def test_the_budget_is_what_llvm_lets_a_hungry_kernel_use(work):
+    bound = "amdgpu_flat_work_group_size(1, {})".format
+    attributes = {
+        "launch_bound": bound(1024),
+        "waves_per_eu": f"{bound(256)}, amdgpu_waves_per_eu(8)",
+        "num_vgpr": f"{bound(256)}, amdgpu_num_vgpr(48)",
+    }
+    work.write("a.hip", RUNTIME + "".join(HUNGRY.format(x, k) for k, x in attributes.items()))
+    argv = ("--budget=0", "--", "--offload-arch=gfx906,gfx90a,gfx1030", "a.hip")
+    found = work.json("explain", *argv)["kernels"]
+    assert len(found) == 9
+    for each in found:
+        assert each["name"].startswith(each["budget"]["origin"])
+        assert each["budget"]["vgprs"] == each["vgprs"], each["name"]
+
+
+@pytest.mark.parametrize(
+    ("argv", "cause"),
+    [
+        ("-- broken.hip", "broken.hip:1:1: error: "),
+        ("-- -fgpu-rdc a.hip", "no machine code to explain"),
+        ("-- -fprofile-instr-generate --save-temps a.hip", "needs wavecc's own back end"),
+        ("--kernel nobody -- a.hip", "--kernel matches no kernel"),
+        ("--target gfx942 -- a.hip", "targets, which are gfx90a"),
+        ("--budget soon -- a.hip", "not a time such as"),
+    ],
+)
+def test_bad_input(work, argv, cause):
+    work.write("a.hip", f"{RUNTIME}__global__ void k() {{}}")
+    work.write("broken.hip", "nonsense")
+    done = work.run("wavetool", "explain", *argv.split(), "--offload-arch=gfx90a", status=2)
+    assert cause in done.stderr and not done.stdout
