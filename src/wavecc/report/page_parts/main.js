@@ -12,7 +12,7 @@ const spills = (kernel) => kernel.vgpr_spills + kernel.sgpr_spills + kernel.scra
 const number = (title, key, more) => ({ title, kind: "number", value: (x) => x[key], ...more });
 const warned = (title, key, more) =>
   number(title, key, { style: (x) => (x[key] ? "bad" : "nil"), ...more });
-const NAME = { title: "Kernel", kind: "name", value: (x) => x.name };
+const NAME = { title: "Kernel", kind: "name", value: (x) => x.name.replace(/^void /, "") };
 const TARGET = { title: "Target", value: (x) => x.target };
 const FILE = { title: "File", value: (x) => x.file, text: (x) => x.file.split("/").at(-1) };
 const FIGURES = [
@@ -39,10 +39,8 @@ const VIEWS = {
     kernelsOf: (kernel) => [kernel],
   },
   "By target": {
-    columns: () => [NAME, ...targets.map(targetColumn), ...(hasFiles ? [FILE] : [])],
-    items: [...Map.groupBy(kernels, (x) => `${x.file}\n${x.name}`).values()].map((group) => ({
-      ...group[0], on: new Map(group.map((each) => [each.target, each])),
-    })),
+    columns: () => [NAME, ...targets.map(targetColumn)],
+    items: [...Map.groupBy(kernels, (x) => x.name).values()].flatMap(acrossTargets),
     kernelsOf: (item) => [...item.on.values()],
   },
 };
@@ -59,6 +57,15 @@ if (data.summary !== null) {
     })),
     kernelsOf: (change) => [known.get(`${change.target}\n${change.name}`) ?? change],
   };
+}
+
+// If several files have a kernel for one target, each copy gets a row.
+function acrossTargets(namesakes) {
+  const rows = [];
+  for (const [target, copies] of Map.groupBy(namesakes, (x) => x.target)) {
+    copies.forEach((each, n) => (rows[n] ??= { name: each.name, on: new Map() }).on.set(target, each));
+  }
+  return rows;
 }
 
 function targetColumn(target) {
