@@ -1,6 +1,8 @@
 """`wavetool report` as a gate."""
 
+import itertools
 import json
+import random
 from collections import Counter
 
 import pytest
@@ -68,6 +70,8 @@ def test_the_file_is_sorted_and_new_or_vanished_kernels_pass(work):
     assert work.run(*gate).stdout.endswith("0 of 4 kernels regressed; 2 new, 2 vanished.\n")
     assert "1 new, 1 vanished" in work.run(*gate, "--target=gfx90a").stdout
     assert "nothing was compared" in work.run(*gate, "--kernel=c").stderr
+    work.run(*gate, "--kernel=c", "--write-baseline=more.json")
+    assert len(json.loads((work / "more.json").read_text())["kernels"]) == 6
     for flag, cause in {
         "--block-size=128": "written for another --block-size",
         "--top=1": "would hide regressions",
@@ -105,7 +109,36 @@ def test_kernels_of_one_name_in_several_files():
     assert verdicts([FINE, FINE], [FINE, bad]) == ["regressed"]
     assert verdicts([FINE, worse], [worse, bad, FINE]) == ["new"]
     assert verdicts([FINE, worse], [bad]) == ["improved", "vanished"]
+    slow = FINE._replace(occupancy=2)
+    assert verdicts([worse, slow], [FINE, slow._replace(vgprs=1)]) == ["improved", "changed"]
+    assert verdicts([FINE, bad], [bad, worse], "spills=5") == ["changed", "changed"]
     assert verdicts([FINE], [FINE, FINE]) == verdicts([FINE, FINE], [FINE]) == []
+
+
+def test_the_fewest_copies_regress():
+    chance = random.Random(4)
+    for _ in range(300):
+        old, new = (
+            [
+                FINE._replace(scratch=chance.randrange(3), occupancy=chance.randrange(3))
+                for _ in "abcd"
+            ]
+            for _ in "ab"
+        )
+        can_pass = any(
+            all(
+                b.scratch <= a.scratch + 1 and b.occupancy >= a.occupancy
+                for a, b in zip(old, x, strict=True)
+            )
+            for x in itertools.permutations(new)
+        )
+        assert ("regressed" not in verdicts(old, new, "scratch=1")) == can_pass
+
+
+def test_a_name_that_another_demangler_spelled_is_the_same_kernel():
+    old = Record("k<{lambda()#1}>()", "gfx90a", FINE, "_Z1k")
+    new = Record("k<'lambda'()>()", "gfx90a", FINE._replace(scratch=200), "_Z1k")
+    assert [x.verdict for x in changes.between(Counter([old]), Counter([new]), {})] == ["regressed"]
 
 
 def test_a_static_kernel_keeps_its_name_in_relocatable_code(work):
@@ -120,7 +153,8 @@ def test_a_static_kernel_keeps_its_name_in_relocatable_code(work):
 def test_format_1_opens_whole(tmp_path, encoding):
     (tmp_path / "b").write_text(FORMAT_1.read_text(), encoding, newline="\r\n")
     found = baseline.read(str(tmp_path / "b"))
-    gone = Record("void gone<3>(int*)", "gfx1100", Figures(1, 2, 3, True, None, 5, 6, 7))
+    figures = Figures(1, 2, 3, True, None, 5, 6, 7)
+    gone = Record("void gone<3>(int*)", "gfx1100", figures, "_Z4goneILi3EEvPi")
     assert (found.launch, found.records[gone]) == (Launch(), 2)
     assert baseline.render(found) == FORMAT_1.read_bytes()
 

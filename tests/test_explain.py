@@ -108,3 +108,9 @@ def test_bad_input(work, argv, cause):
     work.write("broken.hip", "nonsense")
     done = work.run("wavetool", "explain", *argv.split(), "--offload-arch=gfx90a", status=2)
     assert cause in done.stderr and not done.stdout
+
+
+def test_spills_without_optimisation_are_not_blamed_on_the_bound(work):
+    work.write("a.hip", f"{RUNTIME}__global__ void k(int *x) {{ while (x[threadIdx.x]--) ++*x; }}")
+    said = work.run("wavetool", "explain", "--", "-O0", "--offload-arch=gfx90a", "a.hip").stdout
+    assert "VGPRs are spilled.\n" in said and "Without optimisation" in said

@@ -1,14 +1,19 @@
 """`wavetool tune`"""
 
+import contextlib
 import random
 import signal
 import tomllib
+from types import SimpleNamespace
 
 import pytest
 from harness import CASES, RUNTIME, finish, wait_until
 
+from wavecc.cache.store import Store
 from wavecc.report.resources import Row
+from wavecc.text_files import TextFile
 from wavecc.tune import confirming, timing
+from wavecc.tune.benchmark import RunFailed
 from wavecc.tune.findings import Finding
 
 pytestmark = pytest.mark.light
@@ -55,7 +60,8 @@ def test_a_bound_needs_a_proof_or_the_users_word_and_their_file_stays(work):
     (work / "s.toml").write_bytes(mine)
     said = work.run("wavetool", "tune", *TUNE).stdout
     assert "0 of 1 kernels improved" in said and "not timings" in said
-    assert work.json("tune", "--block-size=128", *TUNE)["improved"] == []  # it is launched with 256
+    work.write("b.hip", (work / "a.hip").read_text().replace("<<<1, 256", "<<<1, 512"))
+    assert work.json("tune", "--block-size=256", *TUNE, "b.hip")["improved"] == []
     assert (work / "s.toml").read_bytes() == mine
     (gain,) = work.json("tune", "--block-size=16x16", *TUNE)["improved"]
     assert gain["settings"] == {"max-threads-per-block": 256}
@@ -106,6 +112,43 @@ def test_a_failing_run_disqualifies(work):
     assert added(work) == [] and (work / "out.o").read_bytes() == right
     said = work.run("wavetool", "tune", "--measure=echo why; false", *TUNE, status=2).stderr
     assert "fails before any tuning" in said and "note: why" in said
+    assert (work / "out.o").exists()
+
+
+def test_a_search_that_is_cut_short_goes_on_and_tries_its_winner_again(tmp_path):
+    class Stage:
+        """The builder, the benchmark and the clock."""
+
+        command, runs, pattern, higher_is_better = "", 5, None, False
+        asked, is_broken, left = SimpleNamespace(output=None), False, 0
+
+        def make_output(self, text):
+            self.is_tuned = bool(text)
+
+        def run(self, _):
+            self.left -= 1
+            if self.is_broken and self.is_tuned:
+                raise RunFailed("wrong")
+            return 2 - self.is_tuned, 0
+
+        def has_run_out(self):
+            return self.left <= 0
+
+    def attempt():
+        stage.left = 6
+        referee = timing.Referee(stage, stage, TextFile(), Store(str(tmp_path), 1e9), "", stage)
+        referee.warm_up()
+        with contextlib.suppress(timing.OutOfTime):
+            return referee.choose([], [[Finding(row, row, {"unroll": 0}, {"unroll": ""})]])
+        return "cut short"
+
+    stage, row = Stage(), Row(**dict.fromkeys(Row._fields, 0) | {"name": "k", "symbol": "k"})
+    assert [attempt() for _ in range(6)][4:] == [
+        "cut short",
+        (0, "measured: 2 s -> 1 s, as medians of 10 runs each"),
+    ]
+    stage.is_broken = True
+    assert attempt() is None
 
 
 def test_only_a_gain_beyond_the_noise_wins():

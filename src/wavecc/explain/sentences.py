@@ -13,6 +13,8 @@ from wavecc.targets.processors import MAX_THREADS
 from wavecc.tune import findings
 
 _UNITS = {VGPRS: "VGPRs", SGPRS: "SGPRs", LDS: "bytes of LDS"}
+_CAUSES = {account.BOUND: "the launch bound", account.WAVES: "the request for waves"}
+_SPARE_VGPRS = 8  # with more than these unused, the budget is not why a kernel spills
 
 
 def of(known: Account) -> dict[str, list[str]]:
@@ -67,14 +69,22 @@ def _registers(known: Account) -> Iterator[str]:
         yield _origin(known, budget)
     if known.anatomy and (dropped := known.anatomy.dropped_request):
         yield f"{dropped[0].upper()}{dropped[1:]}."
+    yield from _spills(known, budget)
+
+
+def _spills(known: Account, budget: Budget | None) -> Iterator[str]:
+    row, slots = known.row, known.anatomy.slots if known.anatomy else []
+    is_spent = budget and row.vgprs > budget.vgprs - _SPARE_VGPRS
+    cause = _CAUSES.get(budget.origin) if budget and is_spent else None
+    has_slots = any(each.kind == verdicts.SPILL for each in slots)
     if row.vgpr_spills:
-        causes = {account.BOUND: "the launch bound", account.WAVES: "the request for waves"}
-        cause = causes.get(budget.origin) if budget else None
         because = f" The cause is {cause}, which leaves it too few." if cause else ""
         yield f"{row.vgpr_spills} VGPRs are spilled.{because}"
+    elif cause and has_slots:
+        yield f"Its callees share that budget, so {cause} may be why they spill."
     if row.sgpr_spills:
         yield f"{row.sgpr_spills} SGPRs are spilled, into lanes of VGPRs where there is room."
-    if row.vgpr_spills and budget and budget.origin == account.BOUND:
+    if (row.vgpr_spills or has_slots) and cause == _CAUSES[account.BOUND]:
         yield from _launches(known)
 
 
@@ -117,7 +127,9 @@ def _scratch(known: Account) -> Iterator[str]:
     yield from (_slot(each, parts) for each in slots if parts and is_listed[each])
     if rest := sum(each.size for each in slots if not is_listed[each]):
         yield f"{rest} bytes hold temporaries, or what LLVM reserves in each frame."
-    if any(each.name for each in slots):
+    if not known.specimen.cutting.job.settings.level:
+        yield "Without optimisation, every variable goes there."
+    elif any(each.name for each in slots):
         yield "A variable goes there if it is indexed at run time, or a call gets its address."
 
 

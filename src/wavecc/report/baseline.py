@@ -43,14 +43,16 @@ class Record(NamedTuple):
     name: str
     target: str
     figures: Figures
+    symbol: str = ""
 
     @staticmethod
     def of(row: Row) -> "Record":
-        return Record(_UNIT_ID.sub("", row.name), row.target, Figures.of(row))
+        name, symbol = (_UNIT_ID.sub("", each) for each in (row.name, row.symbol))
+        return Record(name, row.target, Figures.of(row), symbol)
 
     @property
     def order(self) -> tuple[object, ...]:
-        return self.name, self.target, self.figures.badness, self.figures[-3:]
+        return self.name, self.target, self.figures.badness, self.figures[-3:], self.symbol
 
 
 class Baseline(NamedTuple):
@@ -66,7 +68,8 @@ def render(baseline: Baseline) -> bytes:
     def line(record: Record) -> str:
         fields = {"name": record.name, "target": record.target, **record.figures._asdict()}
         copies = baseline.records[record]
-        return f"\n  {json.dumps(fields | ({'copies': copies} if copies > 1 else {}))}"
+        fields |= {"copies": copies} if copies > 1 else {}
+        return f"\n  {json.dumps(fields | {'symbol': record.symbol})}"
 
     head = json.dumps({"format": FORMAT, **baseline.launch._asdict()})[:-1]
     lines = ",".join(map(line, sorted(baseline.records, key=lambda each: each.order)))
@@ -111,13 +114,14 @@ def _record(fields: object, place: str) -> Record:
         raise WaveccError(f"{place} lacks its 'name' or its 'target'", _REWRITE)
     if not isinstance(fields.get("dynamic_stack"), bool):
         raise WaveccError(f"{place}: 'dynamic_stack' must be true or false")
+    symbol = str(fields.get("symbol", ""))
     figures = (
         fields[name]
         if name == "dynamic_stack"
         else _count(fields, name, place, name == "occupancy")
         for name in Figures._fields
     )
-    return Record(fields["name"], fields["target"], Figures._make(figures))
+    return Record(fields["name"], fields["target"], Figures._make(figures), symbol)
 
 
 def _count(fields: Mapping[str, Any], key: str, place: str, may_be_null: bool = False) -> Any:

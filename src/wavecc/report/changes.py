@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.report.baseline import Figures, Record
+from wavecc.report.pairing import Pairing
 from wavecc.spelling import suggestion
 
 REGRESSED, IMPROVED, CHANGED, NEW, VANISHED = VERDICTS = (
@@ -90,10 +91,10 @@ def between(before: Counter[Record], after: Counter[Record], allowed: Tolerances
     """The regressions come first."""
     sides: defaultdict[tuple[str, str], tuple[list[Record], list[Record]]]
     sides = defaultdict(lambda: ([], []))
+    names = {each.symbol: each.name for each in after if each.symbol}  # demanglers differ
     for side, records in enumerate((before, after)):
         for each in records.elements():
-            # Demanglers differ in their spaces.
-            sides[each.name.replace(" ", ""), each.target][side].append(each)
+            sides[names.get(each.symbol, each.name), each.target][side].append(each)
     changes = (each for old, new in sides.values() for each in _of_one_name(old, new, allowed))
     return sorted(dict.fromkeys(changes), key=lambda x: (VERDICTS.index(x.verdict), *x[1:3]))
 
@@ -107,18 +108,26 @@ def summary(changes: list[Change], kernels: int) -> str:
 
 def _of_one_name(old: list[Record], new: list[Record], allowed: Tolerances) -> Iterator[Change]:
     """Copies cannot be told apart, so they are paired in the kindest way."""
-    name, target, _ = (new or old)[0]
+    name, target = (new or old)[0][:2]
+
+    def judged(before: Figures, after: Figures) -> Change:
+        return _judged(Change(CHANGED, name, target, before, after), allowed)
+
     then, now = (Counter(each.figures for each in side) for side in (old, new))
-    gone = sorted((then - now).elements(), key=lambda each: each.badness)
-    come = sorted((now - then).elements(), key=lambda each: each.badness)
-    surplus = max(len(gone) - len(come), 0)
-    for each in gone[:surplus]:
-        yield from [Change(VANISHED, name, target, each, None)] * (each not in now)
-    for before, after in itertools.zip_longest(gone[surplus:], come):
-        if before:
-            yield _judged(Change(CHANGED, name, target, before, after), allowed)
-        elif after not in then:
-            yield Change(NEW, name, target, None, after)
+    if then == now:
+        return
+    found = Pairing(then, now, lambda before, after: not judged(before, after).regressed)
+    yield from (judged(before, after) for before, after in found.pairs() if before != after)
+    spare = (found.spare_old.elements(), found.spare_new.elements())
+    for before, after in itertools.zip_longest(*(sorted(x, key=_badness) for x in spare)):
+        if before and after:
+            yield judged(before, after)
+        elif before not in now and after not in then:
+            yield Change(VANISHED if before else NEW, name, target, before, after)
+
+
+def _badness(figures: Figures) -> tuple[int, ...]:
+    return figures.badness
 
 
 def _judged(change: Change, allowed: Tolerances) -> Change:

@@ -1,11 +1,12 @@
 """The part of `wavetool report` that writes a baseline, or compares with one."""
 
 import argparse
+from collections import Counter
 from collections.abc import Sequence
 
 from wavecc.errors import WaveccError
 from wavecc.report import baseline, changes, markdown, names
-from wavecc.report.baseline import Baseline
+from wavecc.report.baseline import Baseline, Record
 from wavecc.report.changes import Change, Tolerance
 from wavecc.report.resources import Launch, Row
 from wavecc.tool import inputs, output
@@ -51,20 +52,34 @@ def launch_of(arguments: argparse.Namespace, stored: Baseline | None) -> Launch:
 
 
 def compare(arguments: argparse.Namespace, stored: Baseline, rows: Sequence[Row]) -> list[Change]:
-    """`rows` are those that the filters let through, so the baseline gets the same filters."""
     now = baseline.of_rows(rows, stored.launch).records
     allowed = {name: amount for each in arguments.tolerance for name, amount in each.items()}
-    targets = {row.target for row in rows}
-
-    def is_asked_for(change: Change) -> bool:
-        is_named = names.matches(change.name, change.name, arguments.kernel)
-        return is_named and (not arguments.target or change.target in targets)
-
-    found = changes.between(stored.records, now, allowed)
-    found = [each for each in found if each.after or is_asked_for(each)]
+    found = changes.between(stored.records - _left_out(arguments, stored, rows), now, allowed)
     if stored.records and {x[:2] for x in now} <= {x[1:3] for x in found if not x.before}:
         inputs.warn(f"no kernel is in {arguments.baseline}, so nothing was compared")
     return found
+
+
+def renewed(
+    arguments: argparse.Namespace, stored: Baseline | None, rows: Sequence[Row], launch: Launch
+) -> bytes:
+    kept = _left_out(arguments, stored, rows) if stored else Counter()
+    return baseline.render(Baseline(launch, baseline.of_rows(rows, launch).records + kept))
+
+
+def _left_out(
+    arguments: argparse.Namespace, stored: Baseline, rows: Sequence[Row]
+) -> Counter[Record]:
+    """By the filters that let `rows` through."""
+    targets = {row.target for row in rows}
+    present = {part for each in map(Record.of, rows) for part in (each.name, each.symbol)}
+
+    def is_asked_for(each: Record) -> bool:
+        is_named = not present.isdisjoint((each.name, each.symbol))
+        is_named = is_named or names.matches(each.symbol, each.name, arguments.kernel)
+        return is_named and (not arguments.target or each.target in targets)
+
+    return Counter({each: n for each, n in stored.records.items() if not is_asked_for(each)})
 
 
 def show(found: list[Change], kernels: int, as_markdown: bool) -> None:

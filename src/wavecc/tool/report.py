@@ -9,7 +9,8 @@ from wavecc.binary import device_code, region
 from wavecc.binary.region import Region
 from wavecc.errors import WaveccError
 from wavecc.execute import files
-from wavecc.report import baseline, markdown, names, survey
+from wavecc.report import markdown, names, survey
+from wavecc.report.baseline import Baseline
 from wavecc.report.changes import Change
 from wavecc.report.resources import Launch, Row
 from wavecc.tool import guard, inputs, output, values
@@ -56,7 +57,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     rows = _chosen(everything, arguments)
     found = guard.compare(arguments, stored, rows) if stored else None
     has_regressed = any(each.regressed for each in found or ())
-    written = [*_write(arguments, rows, launch, found, has_regressed)]
+    written = [*_write(arguments, rows, launch, stored, found)]
     if arguments.json:
         rest = {"regressed": has_regressed, "changes": [each.as_json() for each in found or ()]}
         output.print_json_rows("kernels", map(Row.as_json, rows), rest if stored else {})
@@ -93,18 +94,18 @@ def _write(
     arguments: argparse.Namespace,
     rows: list[Row],
     launch: Launch,
+    stored: Baseline | None,
     found: list[Change] | None,
-    has_regressed: bool,
 ) -> Iterator[str]:
     if arguments.html:
         from wavecc.report import page
 
         files.rewrite(arguments.html, page.render(rows, launch, found))
         yield arguments.html
-    if arguments.write_baseline and has_regressed:
+    if arguments.write_baseline and any(each.regressed for each in found or ()):
         inputs.warn(f"{arguments.write_baseline} is not written, as kernels regressed")
     elif arguments.write_baseline:
-        files.rewrite(arguments.write_baseline, baseline.render(baseline.of_rows(rows, launch)))
+        files.rewrite(arguments.write_baseline, guard.renewed(arguments, stored, rows, launch))
         yield arguments.write_baseline
 
 

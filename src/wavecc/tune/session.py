@@ -46,19 +46,21 @@ class Session:
         benchmark: Benchmark | None = None,
     ) -> Result:
         """With a benchmark, it leaves the command's output as the findings make it."""
-        # An entry reaches all files, so a kernel that several have is searched once.
-        unique = {(x.symbol, x.target): x for x in reversed(chosen) if scope.has_room(x)}
-        cut = self.cut_out([*reversed(unique.values())])
+        wanted = {(each.symbol, each.target) for each in chosen if scope.has_room(each)}
+        copies = self.cut_out([each for each in chosen if (each.symbol, each.target) in wanted])
+        cut, referee = specimens.joined(copies), None
         with self.builder.plan(self.builder.sources[0], self.settings.data) as plan:
             if isinstance(plan.cache, Declined):
                 raise WaveccError(f"this needs a cache, but {plan.cache.reason}")
             store, clock = plan.cache.store, Clock(seconds)
         try:
             referee = benchmark and self._referee(benchmark, store, clock, cut)
+            if referee:
+                referee.warm_up()
             result = self._climb(cut, scope, clock, store, referee)
             return result._replace(found=self._concluded(result, referee))
         except BaseException:
-            if benchmark and self.builder.asked.output:  # it may hold a rival that failed
+            if referee and referee.has_built_rival and self.builder.asked.output:
                 files.discard(self.builder.asked.output)
             raise
         finally:
@@ -94,9 +96,7 @@ class Session:
         self, benchmark: Benchmark, store: Store, clock: Clock, cut: Sequence[Specimen]
     ) -> Referee:
         identity = (os.getcwd(), self.builder.asked.arguments, [x.cutting.key for x in cut])
-        referee = Referee(benchmark, self.builder, self.settings, store, identity, clock)
-        referee.warm_up()
-        return referee
+        return Referee(benchmark, self.builder, self.settings, store, identity, clock)
 
     def _concluded(self, result: Result, referee: Referee | None) -> list[Finding]:
         if result.found and self._build([]) != self.rows:

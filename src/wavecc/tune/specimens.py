@@ -22,6 +22,7 @@ from wavecc.passes import launch_bounds, waves
 from wavecc.passes.launches import Inference, Launch, Survey
 from wavecc.report.resources import Row
 from wavecc.text_files import TextFile
+from wavecc.tune import ranking
 from wavecc.tune.builds import Builder, BuildFailed
 from wavecc.tuning import knobs
 from wavecc.tuning.entries import Matcher
@@ -77,6 +78,16 @@ def of_source(
         for row in rows
         if row.symbol in cuttings.get(row.target, ())  # the code generator adds a few of its own
     ]
+
+
+def joined(copies: Sequence[Specimen]) -> list[Specimen]:
+    """An entry reaches all files. So the worst copy stands for all, with all their launches."""
+    found: dict[tuple[str, str], Specimen] = {}
+    for each in sorted(copies, key=lambda each: ranking.badness(each.row), reverse=True):
+        first = found.setdefault(key := (each.row.symbol, each.row.target), each)
+        if first is not each:
+            found[key] = first._replace(launches=first.launches + each.launches)
+    return [*found.values()]
 
 
 def _means(plan: Plan, pool: Pool) -> tuple[Recorder, Journal]:

@@ -5,11 +5,13 @@ then beat the holder in fresh runs, in which the two take turns.
 """
 
 import math
+import os
 import statistics
 from collections.abc import Callable, Sequence
 
-from wavecc.cache.store import OTHERS, Entry, Store
+from wavecc.cache.store import OTHERS, Entry, Store, digest_of
 from wavecc.errors import WaveccError
+from wavecc.execute import files
 from wavecc.text_files import TextFile
 from wavecc.tune import findings
 from wavecc.tune.benchmark import Benchmark, RunFailed
@@ -41,23 +43,29 @@ class Referee:
     ) -> None:
         """`identity` is of the code, whose timings still count after an interrupt."""
         self.disqualified: list[str] = []
+        self.has_built_rival = False
         self._benchmark = benchmark
         self._builder = builder
         self._settings = settings
         self._store = store
         self._clock = clock
-        self._key = store.key("timings", benchmark.command, benchmark[1:], settings, identity)
-        entry = store.get(OTHERS, self._key)
-        self._known: dict[str, list[float] | None] = entry.fields if entry else {}
+        way = (benchmark.command, benchmark.runs, benchmark.pattern, benchmark.higher_is_better)
+        self._key = store.key("timings", way, settings, identity)
+        self._known: dict[str, list[float] | None] = {}
         self._built: str | None = None
         self._limit: float | None = None
 
     def warm_up(self) -> None:
+        """It also recalls the timings of a search that was cut short."""
         try:
             self._run([])
         except RunFailed as error:
             message = f"the command of --measure fails before any tuning: {error.message}"
             raise WaveccError(message, *error.notes) from None
+        program = digest_of(files.read(self._builder.asked.output or os.devnull))
+        self._key = self._store.key(self._key, program)
+        if entry := self._store.get(OTHERS, self._key):
+            self._known = entry.fields
 
     def forget(self) -> None:
         """After a whole search, the next one is to measure afresh."""
@@ -77,40 +85,46 @@ class Referee:
         return None
 
     def _screen(self, entries: Entries, mark: float) -> list[float] | None:
-        def runs() -> list[float]:
-            costs: list[float] = []
-            while len(costs) < self._benchmark.runs and (len(costs) < 2 or min(costs) < mark):
-                costs.append(self._run(entries))
-            return costs
+        def more(costs: list[float]) -> list[float]:
+            is_done = len(costs) >= self._benchmark.runs or (len(costs) > 1 and min(costs) >= mark)
+            return self._step([] if is_done else [entries])
 
-        return self._remembered(_name(entries), entries, runs)
+        return self._gathered(_name(entries), entries, more)
 
     def _duel(self, holder: Entries, rival: Entries) -> list[float] | None:
         """The holder's costs and the rival's, by turns."""
+        name, total = f"{_name(holder)} against {_name(rival)}", 4 * self._benchmark.runs
+        if len(costs := self._known.get(name) or []) == total:
+            del costs[-2:]  # no winner goes untried, as the benchmark may have changed since
 
-        def runs() -> list[float]:
-            costs: list[float] = []
-            for turn in range(2 * self._benchmark.runs):
-                order = -1 if turn % 2 else 1
-                costs += [self._run(each) for each in (holder, rival)[::order]][::order]
-            return costs
+        def more(costs: list[float]) -> list[float]:
+            order = -1 if len(costs) % 4 else 1
+            turns = (holder, rival)[::order] if len(costs) < total else ()
+            return self._step(turns)[::order]
 
-        return self._remembered(f"{_name(holder)} against {_name(rival)}", rival, runs)
+        return self._gathered(name, rival, more)
 
-    def _remembered(
-        self, name: str, tried: Entries, runs: Callable[[], list[float]]
+    def _gathered(
+        self, name: str, tried: Entries, more: Callable[[list[float]], list[float]]
     ) -> list[float] | None:
-        if name not in self._known:
-            try:
-                self._known[name] = runs()
-            except (RunFailed, BuildFailed) as error:
-                if not tried:
-                    self._unsteady(error)
-                self._known[name] = None
-                row, settings = tried[-1].before, ", ".join(tried[-1].lines)
-                self.disqualified.append(f"{settings} for {row.name} is disqualified: {error}")
-            self._store.put(OTHERS, self._key, Entry(self._known))
+        """None if it is disqualified. Each step is saved, as one can take long."""
+        costs = self._known.setdefault(name, [])
+        try:
+            while costs is not None and (new := more(costs)):
+                costs += new
+                self._store.put(OTHERS, self._key, Entry(self._known))
+        except (RunFailed, BuildFailed) as error:
+            if not tried:
+                self._unsteady(error)
+            self._known[name] = None
+            row, settings = tried[-1].before, ", ".join(tried[-1].lines)
+            self.disqualified.append(f"{settings} for {row.name} is disqualified: {error}")
         return self._known[name]
+
+    def _step(self, turns: Sequence[Entries]) -> list[float]:
+        if turns and self._clock.has_run_out():
+            raise OutOfTime
+        return [*map(self._run, turns)]
 
     def _unsteady(self, cause: WaveccError | None = None) -> list[float]:
         message = "the command of --measure fails with settings under which it passed before"
@@ -118,10 +132,8 @@ class Referee:
 
     def _run(self, entries: Entries) -> float:
         """Its cost, of which less is better."""
-        if self._clock.has_run_out():
-            raise OutOfTime
         if self._built != (name := _name(entries)):
-            self._built = None
+            self._built, self.has_built_rival = None, self.has_built_rival or bool(entries)
             self._builder.make_output(findings.appended(self._settings, entries))
             self._built = name
         figure, seconds = self._benchmark.run(self._limit)
