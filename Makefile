@@ -10,6 +10,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
 .PHONY: bench-editing bench-linking bench-tuning test-all test-lds fuzz lint toolchain bytecode
+.PHONY: gpu-programs test-gpu bench-cuda
 .NOTPARALLEL:
 
 demo: toolchain
@@ -17,15 +18,24 @@ demo: toolchain
 
 test: SELECTION := -m 'not long'
 test test-all: .venv/dev-installed bytecode $(BUILD_TOOLS) $(OTHER_TOOLCHAINS) .venv/browser
-	$(BIN)/wavetool setup --libraries
+	$(BIN)/wavetool setup --libraries --cuda
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(SELECTION)
+
+# The folder runs on any machine with the driver, and needs no network.
+GPU_TARGETS ?= sm_80,sm_90
+gpu-programs: toolchain
+	$(BIN)/wavetool setup --cuda
+	$(BIN)/python tests/gpu/build.py build/gpu $(GPU_TARGETS)
+
+test-gpu: gpu-programs
+	build/gpu/run.sh
 
 PROGRAMS ?= 1000
 test-lds: toolchain
 	$(BIN)/python tests/lds_trial.py $(PROGRAMS)
 
 bench: bench-compiling bench-editing bench-linking bench-profiles bench-lds bench-binaries \
-	bench-simulating bench-tuning
+	bench-simulating bench-tuning bench-cuda
 
 bench-compiling: toolchain $(CCACHE)
 	$(BIN)/python bench/compiling.py $(COMMANDS)
@@ -40,6 +50,10 @@ bench-linking: toolchain
 bench-profiles: toolchain
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/profiles.py
+
+bench-cuda: toolchain
+	$(BIN)/wavetool setup --cuda
+	$(BIN)/python bench/cuda.py
 
 bench-tuning: toolchain
 	$(BIN)/wavetool setup --libraries
@@ -65,7 +79,7 @@ lint: .venv/dev-installed $(CLANG_FORMAT)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* tests/programs/* \
-		tests/light/hip/* src/wavecc/tool/*.hip src/wavecc/toolchain/*.h
+		tests/light/hip/* tests/gpu/*.cu bench/as_cuda/hip/* src/wavecc/tool/*.hip src/wavecc/toolchain/*.h
 
 # Its output changes with its version.
 $(CLANG_FORMAT): | .venv/installed

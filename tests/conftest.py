@@ -12,8 +12,8 @@ from harness import HOME, Workspace  # noqa: E402
 def pytest_sessionstart():
     # A shell starts background jobs with it ignored, and our programs would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    if not os.path.isdir(f"{HOME.sdk}/include/rocprim"):
-        pytest.exit("the tests need the toolchain of 'wavetool setup --libraries'", returncode=1)
+    if not all(map(os.path.isdir, (f"{HOME.sdk}/include/rocprim", HOME.cuda))):
+        pytest.exit("the tests need the toolchain of 'wavetool setup --libraries --cuda'", 1)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -112,9 +112,9 @@ def test_bad_options(line, message):
     assert message in raised.value.message
 
 
-def test_cuda_takes_only_what_clang_does():
+def test_cuda_with_no_target_takes_only_what_clang_does():
     parse("a.cu -fgpu-inline-threshold=5", faces.WAVECXX)
-    with pytest.raises(WaveccError, match="not for CUDA"):
+    with pytest.raises(WaveccError, match="needs the targets to be named"):
         parse("a.cu --gpu-inline-profile=all", faces.WAVECXX)
 
 

@@ -94,7 +94,9 @@ class _Divider:
             return Unit(dict(key), own, {x: chosen[names[x]][knobs.WAVES] for x in asking}, cut)
 
         # Unoptimised code shows the order of the functions, and debug information every edit.
+        # So does assembly, which is made in one piece.
         is_keyed = settings and settings.level and not settings.has_debug_information
+        is_keyed = is_keyed and not module.platform.emits_assembly
         listing = Listing(module) if is_keyed else None
         stage = settings.stage if settings else WHOLE
         if stage == BEFORE_LINK:

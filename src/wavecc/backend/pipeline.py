@@ -6,7 +6,7 @@ from functools import partial
 from wavecc.backend import remarks, worker
 from wavecc.backend.job import BackEndJob, Outcome, Unit, Warnings
 from wavecc.backend.lds_lowering import LdsLowering
-from wavecc.backend.settings import BEFORE_LINK, LINK, WHOLE, Settings
+from wavecc.backend.settings import BEFORE_LINK, JOINED, LINK, WHOLE, Settings
 from wavecc.errors import Declined, WaveccError
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
@@ -52,7 +52,9 @@ def options(job: BackEndJob) -> tuple[str, ...]:
 
 def thresholds_of(settings: Settings, unit: Unit) -> Thresholds:
     tuning = unit.tuning if settings.level else {}  # -O0 neither inlines nor unrolls
-    return thresholds.translate(tuning, settings.level_name, settings.llvm_options)
+    return thresholds.translate(
+        tuning, settings.level_name, settings.llvm_options, settings.platform
+    )
 
 
 def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
@@ -67,23 +69,40 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
     with TargetMachine(settings.triple, settings.cpu, settings.features, settings.level) as machine:
         if settings.fuse_everywhere:
             machine.fuse_everywhere()
-        decisions = _Optimiser(module, machine, settings, limits).run(job.unit)
-        from_optimiser = context.check()
+        optimiser = _Optimiser(module, machine, settings, limits)
+        decisions = [] if settings.stage == JOINED else optimiser.run(job.unit)
+        so_far = Outcome(Warnings(context.check()), tuple(decisions))
         if settings.stage == BEFORE_LINK:
             module.forget_source_folder()
+        if settings.stage == BEFORE_LINK or (job.unit.cut and settings.platform.emits_assembly):
             worker.write(job.output, module.bitcode())
-            return Outcome(Warnings(from_optimiser), tuple(decisions), tuple(context.remarks))
-        if job.keeps_bitcode:
-            worker.write(job.optimised, module.bitcode())
-        lds = LdsLowering(module, machine, settings.cpu)
-        decisions += lds.run(str(job.unit.tuning.get(knobs.LDS, knobs.LLVM)))
-        if by_clang:
-            worker.write(job.lowered, module.bitcode())
         else:
-            worker.write(job.output, machine.emit_object(module))
-        with lds.explaining_overflow():
-            warnings = Warnings(from_optimiser, context.check())
-    return Outcome(warnings, tuple(decisions), tuple(context.remarks), by_clang, (lds.strategy,))
+            generate = _assembly if settings.platform.emits_assembly else _object
+            so_far = so_far.joined(generate(job, module, machine, by_clang))
+            so_far = so_far._replace(is_bitcode=by_clang)
+    return so_far._replace(remarks=tuple(context.remarks))
+
+
+def _object(job: BackEndJob, module: Module, machine: TargetMachine, by_clang: bool) -> Outcome:
+    if job.keeps_bitcode:
+        worker.write(job.optimised, module.bitcode())
+    lds = LdsLowering(module, machine, job.settings.cpu)
+    decisions = lds.run(str(job.unit.tuning.get(knobs.LDS, knobs.LLVM)))
+    if by_clang:
+        worker.write(job.lowered, module.bitcode())
+    else:
+        worker.write(job.output, machine.emit_object(module))
+    with lds.explaining_overflow():
+        warnings = Warnings(code_generator=module.context.check())
+    return Outcome(warnings, tuple(decisions), lds_strategies=(lds.strategy,))
+
+
+def _assembly(job: BackEndJob, module: Module, machine: TargetMachine, by_clang: bool) -> Outcome:
+    if by_clang:
+        worker.write(job.lowered, module.bitcode())
+    else:
+        worker.write(job.output, machine.emit_assembly(module))
+    return Outcome(Warnings(code_generator=module.context.check()))
 
 
 class _Optimiser:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from wavecc.errors import Declined
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
+from wavecc.targets import platforms
 
 # cc1's -O value: (name of LLVM's pipeline, level of the code generator)
 _LEVELS = {
@@ -19,10 +20,13 @@ _LEVELS = {
 }
 # libLLVM ignores an option that only clang defines, and some options act when clang exits.
 # These families are known to do neither.
+_LLVM_OPTION_FAMILIES: tuple[str, ...]
 _LLVM_OPTION_FAMILIES = ("amdgpu-", "amdhsa-", "inline", "unroll-", "pragma-unroll-", "greedy-")
+_LLVM_OPTION_FAMILIES += ("nvptx-", "enable-memcpyopt-without-libcalls")
 # Under -fgpu-rdc, code is optimised once in each object and again when they have been merged.
 WHOLE, BEFORE_LINK, LINK = "whole", "before the link", "link"
-_ACTIONS = {WHOLE: ["-emit-obj"], BEFORE_LINK: ["-emit-llvm-bc", "-emit-llvm-uselists"]}
+JOINED = "joined"  # its units are optimised already
+_BITCODE_ACTIONS = ["-emit-llvm-bc", "-emit-llvm-uselists"]
 
 
 class Settings(NamedTuple):
@@ -41,6 +45,10 @@ class Settings(NamedTuple):
     has_debug_information: bool
     stage: str = WHOLE
     is_before_lto: bool = False  # clang leaves the last passes to the link
+
+    @property
+    def platform(self) -> platforms.Platform:
+        return platforms.of_triples(self.triple)
 
     @property
     def pipeline(self) -> str:
@@ -85,11 +93,11 @@ def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
         level_name=name,
         level=level,
         unroll_loops=unroll[-1] == "-funroll-loops" if unroll else level > 1,
-        fuse_everywhere=job.last("-ffp-contract=") == "fast",
+        fuse_everywhere=job.last("-ffp-contract=", job.platform.contraction) == "fast",
         discard_value_names=job.has("-discard-value-names"),
         llvm_options=tuple(options),
         is_required=is_required,
-        clang_generates_code=job.first_with(Role.CODE_GENERATOR) is not None,
+        clang_generates_code=job.first_with(*_for_clangs_generator(job)) is not None,
         remarks=tuple(flag.words[0] for flag in job.flags if flag.role is Role.REMARKS),
         has_debug_information=job.has("-debug-info-kind="),
         stage=stage,
@@ -98,15 +106,21 @@ def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
 
 
 def _unhandled(job: Cc1, stage: str, is_required: bool) -> str | None:
-    roles = () if is_required else (Role.CODE_GENERATOR, Role.REMARKS)
+    roles = () if is_required else (*_for_clangs_generator(job), Role.REMARKS)
     if flag := job.first_with(Role.UNKNOWN, *roles):
         return flag.words[0]
     actions = [flag.name for flag in job.flags if flag.role is Role.ACTION]
-    if actions != _ACTIONS[stage][: 1 if job.has("-flto=full") else None]:
+    usual = [job.platform.code_action] if stage == WHOLE else _BITCODE_ACTIONS
+    if actions != usual[: 1 if job.has("-flto=full") else None]:
         return " ".join(actions)
     if job.last("-O", "0") not in _LEVELS:
         return f"-O{job.last('-O')}"
     return next((f"-mllvm {x}" for x in job.values("-mllvm") if not is_known_option(x)), None)
+
+
+def _for_clangs_generator(job: Cc1) -> tuple[Role, ...]:
+    """In assembly, the C API would name source files in a form that ptxas does not read."""
+    return (Role.CODE_GENERATOR, *[Role.DEBUG_INFO] * job.platform.emits_assembly)
 
 
 def _features(job: Cc1) -> str:

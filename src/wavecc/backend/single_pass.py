@@ -96,7 +96,7 @@ def _apply(
     if name == inlining.NAME and limits.inlines_all:
         return inline_growth.run(module, lambda: run_llvm(_INLINER))
     if name == inlining.NAME:
-        only_watching = Policy(0, 0, alloca_cutoff=None, vector_bonus=0, unit=1)
+        only_watching = Policy(0, 0, alloca_cutoff=None, vector_bonus=0, built_in_bonus=0, unit=1)
         return inlining.run(module, limits.policy or only_watching, lambda: run_llvm(_INLINER))
     if name == splitting.NAME:
         return _split(module, step, run_llvm)

@@ -36,11 +36,11 @@ def on_module(
         return error
 
 
-def prepare(libllvm: str) -> None:
+def prepare(libllvm: str, triple: str) -> None:
     """Call it ahead of forking many workers. It sets no option and reads no IR."""
     with contextlib.suppress(LlvmError):  # a worker will say so
         api.load(libllvm)
-        target_machine.initialise("AMDGPU")
+        target_machine.initialise(triple)
 
 
 def write(path: str, data: bytes) -> None:

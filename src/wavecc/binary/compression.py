@@ -54,6 +54,13 @@ def inflate(data: Region) -> Inflated:
     return Inflated(Format(version, _METHODS[method]), inflated, stored_size)
 
 
+def inflate_zstd(data: Region, size: int) -> Region:
+    """A bare stream, of any contents."""
+    if size > MAX_INFLATED:
+        raise data.error(f"it inflates to {size} bytes, and the limit is {MAX_INFLATED >> 30} GiB")
+    return spool.hold(_Stream(data, "zstd").checked_chunks(size, b""), f"{data.place}, inflated")
+
+
 def deflate(plain: Pieces, like: Format, thorough: bool) -> Pieces:
     digest = hashlib.md5(usedforsecurity=False)
     size = region.size_of(plain)
@@ -88,16 +95,16 @@ class _Stream:
         self._method = method
         self.consumed = 0
 
-    def checked_chunks(self, size: int) -> Iterator[bytes]:
+    def checked_chunks(self, size: int, magic: bytes = bundle.MAGIC) -> Iterator[bytes]:
         """Stops as soon as the contents show that the header lied."""
         produced, start = 0, b""
         try:
             for chunk in self._chunks():
                 produced += len(chunk)
-                start += chunk[: len(bundle.MAGIC) - len(start)]
+                start += chunk[: len(magic) - len(start)]
                 if produced > size:
                     raise self._data.error(f"it inflates past the {size} bytes that it states")
-                if not bundle.MAGIC.startswith(start):
+                if not magic.startswith(start):
                     raise self._data.error("it does not hold an offload bundle")
                 yield chunk
         except (zlib.error, zstd.ZstdError) as error:

@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.binary import bundle, compression, elf, offload_binary
+from wavecc.binary import bundle, compression, elf, fatbin, offload_binary
 from wavecc.binary.bundle import Entry
 from wavecc.binary.elf import Elf, Section
 from wavecc.binary.region import Region
@@ -12,14 +12,15 @@ from wavecc.targets import devices, processors, selection, target_id
 from wavecc.targets.target_id import TargetId
 
 CODE_OBJECT, BITCODE, SPIRV = "code object", "bitcode", "SPIR-V"
-EMPTY, OTHER = "empty", "other"
-BUNDLE, RELOCATABLE = "bundle", "relocatable"
+CUBIN, PTX, EMPTY, OTHER = "cubin", "PTX", "empty", "other"
+BUNDLE, RELOCATABLE, FATBIN = "bundle", "relocatable", "fat binary"
 FAT_SECTION, RECORD_SECTION = ".hip_fatbin", ".llvm.offloading"
 ENTRY_SECTION = bundle.MAGIC.decode()  # followed by the entry's ID
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SPIRV_MAGIC = b"\x03\x02\x23\x07"
 _MAGICS = (elf.MAGIC, bundle.MAGIC, compression.MAGIC, offload_binary.MAGIC, *_BITCODE_MAGIC)
+_NVIDIAS_FORMATS: dict[int | None, str] = {fatbin.CUBIN: CUBIN, fatbin.PTX: PTX}
 _HIP_KINDS = ("hip", "hipv4", "hcc")
 _IDENTITY = struct.Struct("<8xB9xH20xQI8xH2x")  # ABI version, machine, e_shoff, flags, e_shnum
 _EM_AMDGPU = 224
@@ -60,9 +61,17 @@ class Unit(NamedTuple):
 def serving(wanted: Sequence[TargetId], images: Sequence[Image]) -> list[Image]:
     """Those of one unit that some device of the wanted targets would load."""
     offers = [each.offer for each in images]
-    chosen = (selection.choose(mode, offers) for each in wanted for mode in devices.modes(each))
+    chosen = (
+        selection.choose(mode, offers)
+        for each in wanted
+        if not target_id.of_nvidia(str(each))
+        for mode in devices.modes(each)
+    )
     taken = {offers[index] for index in chosen if index is not None}
-    return [each for each, offer in zip(images, offers, strict=True) if offer in taken]
+    named = {str(each) for each in wanted if target_id.of_nvidia(str(each))}
+    return [
+        x for x, offer in zip(images, offers, strict=True) if offer in taken or x.target in named
+    ]
 
 
 def may_hold(start: bytes) -> bool:
@@ -143,6 +152,21 @@ def _elf_units(data: Region) -> Iterator[Unit]:
             relocatable.append(image(section.name.removeprefix(ENTRY_SECTION), contents))
     if relocatable:
         yield Unit(RELOCATABLE, tuple(relocatable), data)
+    for section in host.disjoint([each for each in host.sections if each.name == fatbin.SECTION]):
+        yield from _fat_binaries(host.contents(section))
+
+
+def _fat_binaries(data: Region) -> Iterator[Unit]:
+    position = _after_padding(data, 0)
+    while position < data.size:
+        rest = data.part(position, data.size - position, f"the fat binary at byte {position}")
+        entries, size = fatbin.read(rest)
+        images = (
+            Image(f"cuda-{x.target}", x.target, x.payload, _NVIDIAS_FORMATS.get(x.kind, OTHER))
+            for x in entries
+        )
+        yield Unit(FATBIN, tuple(images), rest.span(0, size))
+        position = _after_padding(data, position + size)
 
 
 def _refuse_unless_debug_file(host: Elf) -> None:

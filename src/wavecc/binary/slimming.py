@@ -37,7 +37,7 @@ class Slimmer:
         first = next(device_code.units(data), None)
         if first and first.storage == device_code.CODE_OBJECT:
             self._judge(first.images)  # it has one target, so it is all or nothing
-        elif first:
+        elif first and first.storage != device_code.FATBIN:  # those come last, and all stay
             return self._host_file(Elf(data))
         return [data]
 

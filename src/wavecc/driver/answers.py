@@ -87,7 +87,7 @@ def _help(face: Face, with_hidden: bool) -> str:
         [
             f"usage: {face.program} [options] file...",
             "",
-            f"Compiles and links HIP code with the conventions of {face.imitates}.",
+            f"Compiles and links HIP and CUDA code with the conventions of {face.imitates}.",
             "",
             *options.help_lines(with_hidden),
             "",

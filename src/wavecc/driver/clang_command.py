@@ -5,27 +5,20 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 
 from wavecc import own_warnings
-from wavecc.driver import options, prefix_maps, tuning_flags, wave_sizes
+from wavecc.driver import device_toolchains, options, prefix_maps, run_paths, tuning_flags
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
-from wavecc.toolchain import discovery, sdk
 from wavecc.toolchain.discovery import Toolchain
-from wavecc.toolchain.llvm_install import Llvm
-from wavecc.toolchain.sdk import Sdk
 
-_WAVE_MACRO = "__AMDGCN_WAVEFRONT_SIZE"
 _COMPRESSION = "COMPRESSED_BUNDLE_FORMAT_VERSION"
 _REAL_RUNTIME = re.compile(r"-lamdhip64|(?:-l:|.*/)?libamdhip64\.so[.\d]*")
-_SYSTEM_INCLUDES = ("/usr/local/include", "/usr/include")
-_SYSTEM_LIBRARIES = ("/usr/lib", "/usr/lib64", "/usr/lib/x86_64-linux-gnu")
 
 
 def build(request: Request, toolchain: Toolchain, scratch: str) -> tuple[str, ...]:
     """Without -v and -###: clang hashes its flags into the unit ID, and so into the output."""
-    command = _command(request, toolchain, {})
-    if not _needs_wave_macro(request, toolchain.sdk):
-        return command
-    return _command(request, toolchain, wave_sizes.of(request.targets, command, scratch))
+    command = _command(request, toolchain, ())
+    more = device_toolchains.of(request).pass_flags(request, toolchain, command, scratch)
+    return _command(request, toolchain, more) if more else command
 
 
 def tuned(command: tuple[str, ...], request: Request) -> tuple[str, ...]:
@@ -40,15 +33,14 @@ def variables(toolchain: Toolchain, environ: Mapping[str, str]) -> dict[str, str
     return {_COMPRESSION: "2"} if old_runtime and not environ.get(_COMPRESSION) else {}
 
 
-def _command(request: Request, toolchain: Toolchain, waves: Mapping[str, int]) -> tuple[str, ...]:
-    early = [*_llvm_flags(toolchain.llvm), *_sdk_flags(request, toolchain)]
-    early += _target_flags(request, waves)
+def _command(request: Request, toolchain: Toolchain, more: tuple[str, ...]) -> tuple[str, ...]:
+    device, lender = device_toolchains.of(request), toolchain.llvm.lender
+    early = [*[f"--prefix={lender}"] * bool(lender), *device.early_flags(request, toolchain), *more]
     if request.face.default_optimisation and not request.has(Kind.OPTIMISATION):
         early.append(request.face.default_optimisation)
     if request.links and request.turns_on(Kind.HOST_LTO) and not toolchain.llvm.has_gold_plugin:
         early.append("-fuse-ld=lld")
-    # These come last, so that the user's own folders are searched first.
-    late = [*_include_flags(request, toolchain.sdk), *_link_flags(request, toolchain.sdk)]
+    late = [*device.late_flags(request, toolchain)]
     late += (*_openmp_flags(request, toolchain), *prefix_maps.for_toolchain(request, toolchain))
     wants_builtins = request.face.is_hipcc and request.links and not request.has(Kind.NO_RUNTIME)
     if wants_builtins and (builtins := toolchain.llvm.builtins):
@@ -72,9 +64,13 @@ def _ours(request: Request) -> set[Kind]:
     """The arguments that clang gets in other words, or not at all."""
     dropped = {Kind.JOBS, Kind.SDK_PATH, Kind.VERBOSE, Kind.DRY_RUN}
     dropped |= {Kind.SIMULATE, *([Kind.OF_HIPCC] * request.face.is_hipcc)}
-    if request.targets or request.links_hip or request.face.is_hipcc:
+    if (
+        request.targets
+        or request.links_hip
+        or (request.face.is_hipcc and request.platform.uses_rocm)
+    ):
         dropped |= {*options.TARGET_KINDS}  # else they may be CUDA's or OpenMP's
-    if not any(each.is_cuda for each in request.inputs):
+    if not request.leaves_targets_to_clang:
         dropped |= {*options.TUNING_KINDS}
     return dropped
 
@@ -96,70 +92,9 @@ def user_words(request: Request, without: Collection[Kind]) -> Iterator[str]:
             yield from each.words
 
 
-def _llvm_flags(llvm: Llvm) -> Iterator[str]:
-    yield from llvm.version.driver_flags
-    if llvm.lender:
-        yield f"--prefix={llvm.lender}"
-
-
-def _sdk_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
-    if request.compiles_hip and not request.has(Kind.NO_HIP_HEADERS):
-        discovery.require_headers(toolchain.sdk)
-    if request.compiles_hip and not request.has(Kind.NO_DEVICE_LIBS):
-        discovery.require_device_libs(toolchain.device_libs)
-    if found := toolchain.sdk:
-        yield f"--hip-path={found.root}"
-        yield f"--hip-version={sdk.dotted(found.version)}"
-        lacks = found.needs_ocml_declared and not toolchain.llvm.version.declares_ocml
-        if lacks and request.compiles_hip and not request.has(Kind.NO_HIP_HEADERS):
-            yield from ("-include", sdk.DROPPED_DECLARATIONS)
-    if toolchain.device_libs:
-        yield f"--rocm-device-lib-path={toolchain.device_libs}"
-
-
-def _needs_wave_macro(request: Request, found: Sdk | None) -> bool:
-    words = (word for each in request.arguments for word in each.words)
-    given = any(word.removeprefix("-D").partition("=")[0] == _WAVE_MACRO for word in words)
-    return bool(request.compiles_hip and found and found.needs_wave_size_macro and not given)
-
-
-def _target_flags(request: Request, waves: Mapping[str, int]) -> Iterator[str]:
-    yield from (f"--offload-arch={target}" for target in request.targets)
-    for target, size in waves.items():
-        yield from (f"-Xarch_{target}", f"-D{_WAVE_MACRO}={size}")
-
-
-def _include_flags(request: Request, found: Sdk | None) -> Iterator[str]:
-    """clang searches the SDK last, so another HIP in a system folder would take its place."""
-    if found and request.compiles_hip and not request.has(Kind.NO_HIP_HEADERS):
-        others = [path for path in _SYSTEM_INCLUDES if os.path.isdir(f"{path}/hip")]
-        if others and os.path.realpath(found.include) not in _SYSTEM_INCLUDES:
-            yield from ("-isystem", found.include)
-
-
-def _link_flags(request: Request, found: Sdk | None) -> Iterator[str]:
-    if not request.links_hip:
-        return
-    yield "--hip-link"
-    if request.has(Kind.NO_RUNTIME) or request.simulates:
-        return
-    folder, name = os.path.split(discovery.require_runtime(found))
-    # clang's own flags for the runtime know only one layout of an SDK, and set no run path.
-    yield from ("-no-hip-rt", f"-L{folder}", f"-l:{name}")
-    yield from _run_path(request, folder)
-
-
 def _openmp_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
     """clang links its own OpenMP library, and leaves the program unable to find it."""
     folder = os.path.dirname(toolchain.llvm.libllvm)
     is_wanted = request.links and not {"-fopenmp", "-fopenmp=libomp"}.isdisjoint(request.flags)
     if is_wanted and os.path.exists(f"{folder}/libomp.so"):
-        yield from _run_path(request, folder)
-
-
-def _run_path(request: Request, folder: str) -> Iterator[str]:
-    if (
-        "-fno-rtlib-add-rpath" not in request.flags
-        and os.path.realpath(folder) not in _SYSTEM_LIBRARIES
-    ):
-        yield from ("-Xlinker", "-rpath", "-Xlinker", folder)
+        yield from run_paths.of(request, folder)

@@ -60,7 +60,7 @@ def _device(link: TargetLink, request: Request, llvm: Llvm) -> Device:
     job = tuning_flags.for_job(untuned, tuning._replace(entries=()))
     added = (_OPTION + each for each in job.values("-mllvm")[len(untuned.values("-mllvm")) :])
     # Another LLVM's lld may not read our bitcode.
-    chosen = _settings(link.lld, untuned, is_required=any(tuning) or bool(llvm.lender))
+    chosen = _settings(link.lld, untuned, is_required=tuning.is_set or bool(llvm.lender))
     back_end: BackEndJob | Declined
     if not isinstance(chosen, Declined):
         unit = Unit(tuning.flags)

@@ -69,7 +69,7 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
     if asked.wants_sdk_compiler:
         chosen = discovery.require_headers(discovery.sdk_of(settings))
     else:
-        choice = toolchain_choice.choose(settings)
+        choice = toolchain_choice.for_platform(asked.platform, settings)
         shown = own_warnings.judge(choice.warnings if asked.compiles_hip else (), asked.flags)
         chosen, asked = choice.chosen, asked._replace(warnings=(*shown, *asked.warnings))
     if isinstance(chosen, Toolchain):

@@ -38,7 +38,7 @@ class Kind(Enum):
     SETTINGS_FILE = auto()
     HIP_LINK = auto()
     NO_RUNTIME = auto()
-    NO_HIP_HEADERS = auto()
+    NO_GPU_HEADERS = auto()
     NO_DEVICE_LIBS = auto()
     COLOUR = auto()
     CRASH_FOLDER = auto()
@@ -79,7 +79,7 @@ OPTIONS = (
         Kind.TARGET,
         "--offload-arch= --cuda-gpu-arch= --amdgpu-target=",
         "--offload-arch=IDS",
-        "Build for these targets, such as gfx90a:xnack+,gfx1100, or 'native'",
+        "Build for these targets, such as gfx90a:xnack+,gfx1100 or sm_90, or 'native'",
     ),
     Option(
         Kind.PRODUCT,
@@ -134,6 +134,7 @@ OPTIONS = (
         "--rocm-device-lib-path=DIR",
         "Use the device libraries in DIR",
     ),
+    Option(Kind.SDK_PATH, "--cuda-path=*", "--cuda-path=DIR", "Use the CUDA toolkit in DIR"),
     Option(Kind.NARROWED, "-Xarch_&", "-Xarch_TARGET OPTION", "Apply OPTION to one target alone"),
     Option(Kind.COMPILE_ONLY, "-c --compile", "-c", "Compile, and do not link"),
     Option(Kind.OUTPUT, "-o+ --output=", "-o FILE", "Write the output to FILE"),
@@ -175,7 +176,7 @@ OPTIONS = (
     ),
     Option(Kind.HIP_LINK, "--hip-link"),
     Option(Kind.NO_RUNTIME, "-no-hip-rt -nostdlib -r -static -static-pie --emit-static-lib"),
-    Option(Kind.NO_HIP_HEADERS, "-nogpuinc -nocudainc --no-offload-inc"),
+    Option(Kind.NO_GPU_HEADERS, "-nogpuinc -nocudainc --no-offload-inc"),
     Option(Kind.NO_DEVICE_LIBS, "-nogpulib -nocudalib --no-offloadlib"),
     Option(
         Kind.COLOUR,

@@ -10,18 +10,19 @@ from wavecc.binary import bundle
 from wavecc.cache import identity, store
 from wavecc.cache.manifest import Inspector
 from wavecc.driver import (
+    assembly_only,
     clang_command,
     clang_jobs,
+    device_toolchains,
     job_graph,
     known_jobs,
     link_planner,
     piped_inputs,
-    relocatable_jobs,
     tuning_flags,
     unit_ids,
 )
 from wavecc.driver.clang_jobs import Argv
-from wavecc.driver.job_graph import DeviceJobs, Graph, HipJobs
+from wavecc.driver.job_graph import DeviceJobs, GpuJobs, Graph
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.errors import Declined, WaveccError
@@ -35,7 +36,7 @@ from wavecc.execute.plan import (
     Depfile,
     Device,
     DeviceLink,
-    HipCompile,
+    GpuCompile,
     Pass,
     PlainClang,
     Plan,
@@ -55,6 +56,16 @@ _SHOWING = (Kind.VERBOSE, Kind.DRY_RUN)
 
 
 def plan(
+    request: Request, toolchain: Toolchain, environ: Mapping[str, str], scratch: str
+) -> Plan | PlainClang:
+    if assembly_only.is_ours(request):
+        whole = _plan(assembly_only.as_compile(request), toolchain, environ, scratch)
+        if isinstance(whole, Plan):
+            return assembly_only.trimmed(whole, request)
+    return _plan(request, toolchain, environ, scratch)
+
+
+def _plan(
     request: Request, toolchain: Toolchain, environ: Mapping[str, str], scratch: str
 ) -> Plan | PlainClang:
     command = clang_command.build(request, toolchain, scratch)
@@ -90,7 +101,7 @@ def plan(
         return plain(Declined("clang's driver rejects the command"), is_rejected=True)
     if f"clang version {(major := toolchain.llvm.major)}." not in listing.banner:
         return plain(Declined(f"{toolchain.llvm.clang} is not clang {major}, as libLLVM is"))
-    graph = (relocatable_jobs if request.is_relocatable else job_graph).recognise(listing.jobs)
+    graph = device_toolchains.of(request).recognise(request, toolchain, listing.jobs)
     if isinstance(graph, Declined):
         return plain(graph)
     if not isinstance(cache, Declined):
@@ -119,7 +130,7 @@ def plan(
         crash_folder=_crash_folder(request, environ),
         clang_banner=listing.banner,
         clang_diagnostics=listing.diagnostics,
-        warnings=tuple(dict.fromkeys(_lost_inferences(request, compiles))),
+        warnings=tuple(dict.fromkeys(_lost_bounds(request, compiles))),
         library=library,
     )
 
@@ -156,16 +167,18 @@ def _epilogue(request: Request) -> bytes:
     return os.fsencode("".join(f"# 1 {name}\n/* {each} */\n" for name, each in digests.items()))
 
 
-def _lost_inferences(request: Request, compiles: Sequence[HipCompile]) -> Iterator[OwnWarning]:
+def _lost_bounds(request: Request, compiles: Sequence[GpuCompile]) -> Iterator[OwnWarning]:
     for device in (device for each in compiles for device in each.devices):
         asked = request.tuning.by_target.get(device.front_end.target)
-        if asked and asked.infers_bounds and isinstance(device.back_end, Declined):
-            yield tuning_flags.no_inference(device.back_end)
+        if asked and isinstance(device.back_end, Declined):
+            yield from tuning_flags.lost_bounds(asked, device.back_end)
 
 
 def _for_clang_alone(request: Request) -> Declined | None:
     if request.passthrough:
         return Declined("WAVECC_PASSTHROUGH is set")
+    if request.leaves_targets_to_clang:
+        return Declined("only clang knows the targets")
     if not request.targets:
         return Declined("there is no HIP source to compile")
     if flag := request.last(Kind.OTHER_PRODUCT, Kind.CLANG_ONLY, Kind.HOST_ONLY):
@@ -201,7 +214,7 @@ class _Maker(NamedTuple):
     variables: Mapping[str, str]
     colour: tuple[str, ...]
 
-    def compile(self, jobs: HipJobs, number: int) -> HipCompile:
+    def compile(self, jobs: GpuJobs, number: int) -> GpuCompile:
         stem = f"{self.scratch}/{number}"
         host = jobs.host._replace(output=f"{stem}-host.o")
         placeholder: str | Declined | None = f"{stem}-placeholder"
@@ -218,7 +231,7 @@ class _Maker(NamedTuple):
         # With -v always, a result from the cache can show the search path too.
         host_pass = self._pass("host", host.without("-v").adding("-v"), unit_id)
         vouching = devices[0].front_end.library_headers if host_pass.library_headers else ()
-        return HipCompile(
+        return GpuCompile(
             source=host.source,
             devices=devices,
             bundle=self._bundle(jobs, host.output),
@@ -231,7 +244,7 @@ class _Maker(NamedTuple):
             weakens_unit_id=bool(unit_id) and isinstance(placeholder, str),
         )
 
-    def _bundle(self, jobs: HipJobs, host: str) -> Bundle:
+    def _bundle(self, jobs: GpuJobs, host: str) -> Bundle:
         path, bundler = jobs.host.last("-fcuda-include-gpubinary"), jobs.bundler
         if self.request.is_relocatable:  # the host is the last input
             path = f"{host}.bundled"
@@ -278,7 +291,7 @@ class _Maker(NamedTuple):
         elif option := tuning.beyond_clang:
             raise tuning_flags.refusal(f"{option} for {target}", chosen)
         else:
-            back_end, tuning = chosen, tuning.without_inference()
+            back_end, tuning = chosen, tuning.without_our_bounds()
         job = tuning_flags.for_job(jobs.compile, tuning)
         front_end = self._pass(target, job, unit_id, may_reorder=isinstance(back_end, BackEndJob))
         if self.request.is_relocatable and isinstance(back_end, Declined):
@@ -291,8 +304,8 @@ class _Maker(NamedTuple):
         job = steps.listing_inputs(job.adding(*self.colour))
         if unit_id:
             job = job.without("-cuid=").adding(f"-cuid={unit_id}")
-        sdk = self.toolchain.sdk
-        found = base_header.choose(job, sdk.include if sdk else None, may_reorder)
+        include = device_toolchains.of(self.request).include_folder(self.toolchain)
+        found = base_header.choose(job, include, may_reorder)
         if isinstance(found, Declined):
             return Pass(target, job, found)
         return Pass(target, job, found.base, (found.library,) if found.library else ())

@@ -8,8 +8,8 @@ from wavecc.driver.clang_jobs import Argv
 from wavecc.driver.job_graph import (
     UNKNOWN_SHAPE,
     DeviceJobs,
+    GpuJobs,
     Graph,
-    HipJobs,
     LinkJobs,
     TargetLink,
     output_of,
@@ -60,12 +60,12 @@ def _entries(bundler: Argv) -> dict[str, str]:
     return dict(zip(values_of(bundler, "-input="), entry_ids, strict=False))
 
 
-def _compile(packer: Argv, jobs: dict[str, Cc1]) -> HipJobs | None:
+def _compile(packer: Argv, jobs: dict[str, Cc1]) -> GpuJobs | None:
     entries = _entries(packer)
     if not entries.keys() <= jobs.keys():
         return None
     *devices, host = entries
-    return HipJobs(
+    return GpuJobs(
         tuple(DeviceJobs(entries[each], jobs[each], (), (), each) for each in devices),
         packer,
         entries[host],

@@ -1,6 +1,7 @@
 """What a command line asks for."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ from wavecc.driver import hipcc, options, response_files, target_choice, tuning_
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Argument, Kind
 from wavecc.errors import WaveccError
-from wavecc.targets import local_gpus, processors
+from wavecc.targets import local_gpus, platforms, processors
+from wavecc.targets.platforms import Platform
 from wavecc.targets.target_id import Learn, TargetId
 
 _CLANG_HIP_SUFFIXES = (".hip", ".hipi")
+_OF_CUDA = re.compile(r"-l=?cudart|--cuda-path=|--(?:offload|cuda-gpu)-arch=sm_")
 _NO_CODE = "-E --preprocess -M --dependencies -MM --user-dependencies -fsyntax-only --analyze"
 _SWITCH = {"": False, "0": False, "off": False, "no": False, "false": False}
 _SWITCH |= dict.fromkeys(("1", "on", "yes", "true"), True)
@@ -37,7 +40,7 @@ class Request(NamedTuple):
     face: Face
     arguments: tuple[Argument, ...]
     inputs: tuple[Input, ...]  # one for each argument of the kind INPUT
-    targets: tuple[TargetId, ...] = ()  # none unless HIP code is compiled or linked
+    targets: tuple[TargetId, ...] = ()  # none unless code for a GPU is compiled, or HIP's is linked
     warnings: tuple[str, ...] = ()
     jobs: int | None = None  # unless that is left to us
     passthrough: bool = False
@@ -65,6 +68,23 @@ class Request(NamedTuple):
         return any(each.is_hip for each in self.inputs)
 
     @property
+    def compiles_for_gpu(self) -> bool:
+        return any(each.is_hip or each.is_cuda for each in self.inputs)
+
+    @property
+    def platform(self) -> Platform:
+        """With no source to tell, a link is CUDA's only if its flags say so."""
+        if self.compiles_for_gpu or self.face.is_hipcc or self.has(Kind.HIP_LINK, Kind.SIMULATE):
+            is_cuda = not self.compiles_hip and any(each.is_cuda for each in self.inputs)
+        else:
+            is_cuda = self.links and any(_OF_CUDA.match("=".join(x.words)) for x in self.arguments)
+        return platforms.CUDA if is_cuda else platforms.HIP
+
+    @property
+    def leaves_targets_to_clang(self) -> bool:
+        return self.compiles_for_gpu and not self.targets
+
+    @property
     def generates_device_code(self) -> bool:
         stops_early = not set(_NO_CODE.split()).isdisjoint(self.flags)
         return bool(self.targets) and not stops_early and not self.has(Kind.HOST_ONLY)
@@ -81,7 +101,7 @@ class Request(NamedTuple):
     def links_hip(self) -> bool:
         asked = self.has(Kind.HIP_LINK, Kind.SIMULATE)
         wanted = self.face.is_hipcc or self.compiles_hip or asked
-        return self.links and wanted
+        return self.links and wanted and self.platform.uses_rocm
 
     @property
     def is_relocatable(self) -> bool:
@@ -136,7 +156,7 @@ def completed(
     learn: Learn,
     gpus: Callable[[], list[str]] = local_gpus.processor_names,
 ) -> Request:
-    if request.compiles_hip or (request.links_hip and request.is_relocatable):
+    if request.compiles_for_gpu or (request.links_hip and request.is_relocatable):
         request = _with_targets(request, environ, learn, gpus)
     return _with_tuning(request)
 
@@ -159,11 +179,14 @@ def _as_hipcc(face: Face, arguments: Sequence[Argument], environ: Mapping[str, s
 
 def _with_tuning(request: Request) -> Request:
     arguments = [each for each in request.arguments if each.kind in options.TUNING_KINDS]
-    tuning, warnings = tuning_choice.choose(arguments, request.targets, request.simulates)
-    if any(each.is_cuda for each in request.inputs):
-        for each in (*arguments, *filter(None, [request.last(Kind.SIMULATE)])):
-            if not tuning_choice.is_clangs_own(each):
-                raise WaveccError(f"'{' '.join(each.words)}' works for HIP, and not for CUDA")
+    if request.simulates and not request.platform.uses_rocm:
+        raise WaveccError("'--gpu-simulate' works for HIP, and not for CUDA")
+    for each in arguments if request.leaves_targets_to_clang else ():
+        if not tuning_choice.is_clangs_own(each):
+            message = f"'{' '.join(each.words)}' needs the targets to be named"
+            raise WaveccError(message, "name each, as in --offload-arch=sm_80,sm_90")
+    chosen = (request.targets, request.platform, request.simulates)
+    tuning, warnings = tuning_choice.choose(arguments, *chosen)
     shown = tuple(own_warnings.judge(warnings, request.flags))
     return request._replace(tuning=tuning, warnings=request.warnings + shown)
 
@@ -172,6 +195,8 @@ def _with_targets(
     request: Request, environ: Mapping[str, str], learn: Learn, gpus: Callable[[], list[str]]
 ) -> Request:
     lists = [_target_list(each) for each in request.arguments if each.kind in options.TARGET_KINDS]
+    if not request.platform.uses_rocm:
+        return request._replace(targets=target_choice.of_nvidia(lists))
     if not request.has(Kind.TARGET, Kind.PRODUCT):
         lists[:0] = target_choice.from_variable(request.face.target_variable, environ)
     version = request.last(Kind.CODE_OBJECT_VERSION)

@@ -58,6 +58,24 @@ def choose(
     return _complete(target_id.in_bundle_order(chosen), lacks_native, lists)
 
 
+def of_nvidia(lists: Sequence[TargetList]) -> tuple[TargetId, ...]:
+    """There are none if only clang can tell, as for `native`."""
+    chosen: set[TargetId] = set()
+    for each, word in ((x, word) for x in lists for word in target_id.split_list(x.text)):
+        if target := target_id.of_nvidia(word):
+            chosen = chosen | {target} if each.adds else chosen - {target}
+        elif word == "all" and not each.adds:
+            chosen.clear()
+        elif each.has_products or word.lower().startswith("gfx"):
+            message = (
+                f"'{word}' in {each.origin} is no target for CUDA, which takes names like sm_90"
+            )
+            raise WaveccError(message, "for AMD's GPUs, compile it as HIP, with wavecc or -x hip")
+        else:
+            return ()
+    return target_id.in_bundle_order(chosen)
+
+
 def _apply(
     chosen: dict[TargetId, str], name: str, source: TargetList, learn: Learn, faults: list[str]
 ) -> None:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from wavecc.driver import sdk_compiler, toolchain_probe
 from wavecc.errors import WaveccError
 from wavecc.own_warnings import TOOLCHAIN_FALLBACK, OwnWarning
-from wavecc.toolchain import discovery, llvm_install
+from wavecc.targets.platforms import Platform
+from wavecc.toolchain import cuda_toolkit, discovery, folders, llvm_install
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.folders import Look
 from wavecc.toolchain.llvm_install import NAMED, Llvm
@@ -29,6 +30,13 @@ class Choice(NamedTuple):
         if isinstance(self.chosen, Sdk):
             raise WaveccError(self.complaint, "this needs an LLVM that wavecc can use")
         return self.chosen
+
+
+def for_platform(platform: Platform, settings: Mapping[str, str]) -> Choice:
+    if platform.uses_rocm:
+        return choose(settings)
+    llvm, home = llvm_install.find(settings), folders.home(settings).toolchain
+    return Choice(Toolchain(llvm, None, None, home, cuda_toolkit.find(settings)[0]), ())
 
 
 def choose(settings: Mapping[str, str], afresh: bool = False) -> Choice:

@@ -9,16 +9,17 @@ from wavecc.errors import WaveccError
 from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
 from wavecc.spelling import suggestion
 from wavecc.targets import target_id
+from wavecc.targets.platforms import Platform
 from wavecc.targets.target_id import TargetId
 from wavecc.tuning import knobs
 from wavecc.tuning.entries import Entry, TargetTuning
-from wavecc.tuning.knobs import Setting
+from wavecc.tuning.knobs import Setting, Tuning
 
 CLANGS_THRESHOLD = "-fgpu-inline-threshold"
 
-_EVERY_TARGET = ("", "device", "amdgcn")  # what can follow -Xarch_
+_EVERY_TARGET = ("", "device")  # these can follow -Xarch_, and so can an architecture
 _ONLY_CLANGS = re.compile(r"-[1-9][0-9]{0,7}|0[xX][0-9a-fA-F]{1,7}")  # it takes these, so we must
-_NO_TARGET = re.compile(r"host|x86_64|aarch64|nvptx.*|sm_.*|spirv.*")
+_NO_TARGET = re.compile(r"host|x86_64|aarch64|amdgcn|nvptx.*|sm_.*|spirv.*")
 
 
 class Choice(NamedTuple):
@@ -28,14 +29,17 @@ class Choice(NamedTuple):
 
 
 def choose(
-    arguments: Sequence[Argument], targets: Sequence[TargetId], simulates: bool
+    arguments: Sequence[Argument], targets: Sequence[TargetId], platform: Platform, simulates: bool
 ) -> tuple[Choice, list[OwnWarning]]:
     flags: dict[TargetId, dict[str, Setting]] = {each: {} for each in targets}
     files: dict[TargetId, str] = {}
     warnings = []
     for argument in arguments:
         values = dict(_values(argument))
-        chosen = _narrowed(argument, targets)
+        chosen = _narrowed(argument, targets, platform)
+        for name in _amds_alone(values, platform) if chosen else ():
+            raise WaveccError(f"{argument.spelling} {argument.origin}: {_not_for(name, platform)}")
+        values = knobs.applicable(values, platform)
         for target in chosen:
             flags[target] |= values
         if argument.kind is Kind.SETTINGS_FILE:
@@ -48,8 +52,10 @@ def choose(
     for target in targets:
         entries = read[files[target]] if target in files else ()
         entries = tuple(each for each in entries if each.is_for(target))
-        tuning = TargetTuning(flags[target], entries, simulates)
-        if any(tuning):
+        warnings += (x for x in _passed_over(entries, platform) if x not in warnings)
+        entries = tuple(x._replace(tuning=knobs.applicable(x.tuning, platform)) for x in entries)
+        tuning = TargetTuning(flags[target], entries, simulates, platform)
+        if tuning.is_set:
             by_target[str(target)] = tuning
     warnings += dict.fromkeys(each for flag in flags.values() for each in _moot(flag))
     in_use = {entry.place for each in by_target.values() for entry in each.entries}
@@ -61,6 +67,23 @@ def is_clangs_own(argument: Argument) -> bool:
     name = argument.spelling
     is_bound = argument.option.knob == knobs.BOUND and argument.value.isdigit()
     return name == CLANGS_THRESHOLD or is_bound
+
+
+def _amds_alone(tuning: Tuning, platform: Platform) -> list[str]:
+    asked = (name for name, value in tuning.items() if value != knobs.LLVM)
+    return [each for each in asked if each not in knobs.applicable(tuning, platform)]
+
+
+def _not_for(name: str, platform: Platform) -> str:
+    return f"{name} is a setting for AMD's GPUs, and not for {platform.name}"
+
+
+def _passed_over(entries: Sequence[Entry], platform: Platform) -> Iterator[OwnWarning]:
+    """One file may serve the builds for both vendors."""
+    for entry in entries:
+        for name in _amds_alone(entry.tuning, platform):
+            cure = 'it is ignored, and target = "gfx*" would say so'
+            yield OwnWarning(UNUSED_OPTION, f"{entry.place}: {_not_for(name, platform)}; {cure}")
 
 
 def _moot(flags: Mapping[str, Setting]) -> Iterator[OwnWarning]:
@@ -76,10 +99,14 @@ def _read(path: str) -> tuple[Entry, ...]:
     return settings_file.read(path)
 
 
-def _narrowed(argument: Argument, targets: Sequence[TargetId]) -> Sequence[TargetId]:
+def _narrowed(
+    argument: Argument, targets: Sequence[TargetId], platform: Platform
+) -> Sequence[TargetId]:
     scope = argument.scope.lower()
-    if scope in _EVERY_TARGET:
+    if scope in (*_EVERY_TARGET, platform.architecture):
         return targets
+    if exact := [each for each in targets if str(each) == scope and target_id.of_nvidia(scope)]:
+        return exact
     if _NO_TARGET.fullmatch(scope):
         return ()
     learned = {each.processor.name: each.processor for each in targets}

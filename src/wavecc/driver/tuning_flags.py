@@ -22,7 +22,7 @@ def for_job(job: Cc1, tuning: TargetTuning) -> Cc1:
     flags = dict(tuning.flags)
     if tuning.varies_bounds:
         flags[knobs.BOUND] = launch_bounds.UNSTATED
-    found = thresholds.clang_flags(flags, level, job.values("-mllvm"))
+    found = thresholds.clang_flags(flags, level, job.values("-mllvm"), job.platform)
     return job.adding(*(word for flag in found for word in flag))
 
 
@@ -36,7 +36,7 @@ def for_driver(request: Request) -> Iterator[str]:
     is_clangs = not _only_ours(request)
     attributes = {}
     for target, tuning in request.tuning.by_target.items():
-        for name, *value in thresholds.clang_flags(tuning.flags, level, given):
+        for name, *value in thresholds.clang_flags(tuning.flags, level, given, request.platform):
             if is_clangs and name == "-mllvm" and value[0].startswith(_BASE):
                 yield from (f"-Xarch_{target}", f"{CLANGS_THRESHOLD}={value[0][len(_BASE) :]}")
             elif name == "-mllvm" or not value:
@@ -64,7 +64,7 @@ def check(request: Request, why: Declined) -> tuple[OwnWarning, ...]:
     tunings = (by_target.get(str(each), TargetTuning()) for each in request.targets)
     if len({each.flags.get(knobs.UNROLL) for each in tunings}) > 1:
         raise refusal("an unroll threshold that differs between targets", why)
-    return (no_inference(why),) if any(each.infers_bounds for each in by_target.values()) else ()
+    return tuple(dict.fromkeys(x for each in by_target.values() for x in lost_bounds(each, why)))
 
 
 def _only_ours(request: Request) -> list[Argument]:
@@ -72,9 +72,10 @@ def _only_ours(request: Request) -> list[Argument]:
     return [each for each in options if not tuning_choice.is_clangs_own(each)]
 
 
-def no_inference(why: Declined) -> OwnWarning:
-    message = f"--gpu-{knobs.BOUND}={knobs.AUTO} leaves every kernel alone, as {why.reason}"
-    return OwnWarning(UNUSED_OPTION, message)
+def lost_bounds(tuning: TargetTuning, why: Declined) -> Iterator[OwnWarning]:
+    if tuning.flags_need_our_bounds:
+        flag = f"--gpu-{knobs.BOUND}={tuning.flags[knobs.BOUND]}"
+        yield OwnWarning(UNUSED_OPTION, f"{flag} leaves every kernel alone, as {why.reason}")
 
 
 def refusal(option: str, why: Declined) -> WaveccError:

@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial, reduce
 from typing import NamedTuple, TypeVar
 
-from wavecc.backend import pipeline, worker
+from wavecc.backend import joining, pipeline, worker
 from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.backend.settings import JOINED
 from wavecc.cache.store import Store
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files, memory, steps, unit_jobs
@@ -32,12 +33,12 @@ class Objects(NamedTuple):
     outcome: Outcome
     stderr: str
     reused: int
+    units: int
     host_uses_variables: bool
 
     def count_in(self, store: Store) -> str:
-        count = len(self.paths)
-        store.counts.update({"units hit": self.reused, "units missed": count - self.reused})
-        return f"{self.reused} of {count} units reused"
+        store.counts.update({"units hit": self.reused, "units missed": self.units - self.reused})
+        return f"{self.reused} of {self.units} units reused"
 
 
 class Made(NamedTuple):
@@ -52,7 +53,7 @@ async def run(
     store: Store | None,
     journal: Journal,
 ) -> Objects | Failure:
-    worker.prepare(job.libllvm)
+    worker.prepare(job.libllvm, job.settings.triple)
     divide = partial(unit_jobs.divide, job, device.tuning, inferences, store)
     done, found = await _call(job, divide, journal)
     if not isinstance(found, Parts):
@@ -83,10 +84,30 @@ async def run(
         journal.pool.cancel(tasks)
     files.discard(job.bitcode)  # it can be large, and the scratch folder is often in memory
     paths = tuple(each.job.output for each in parts)
-    outcomes = (Outcome(decisions=found.decisions), *(made[each].outcome for each in paths))
-    stderr = done.stderr + "".join(made[each].stderr for each in paths)
-    outcome, reused = reduce(Outcome.joined, outcomes), sum(each.was_cached for each in parts)
-    return Objects(paths, outcome, stderr, reused, found.host_uses_variables)
+    pieces = [Made(Outcome(decisions=found.decisions), done.stderr), *map(made.__getitem__, paths)]
+    if len(paths) > 1 and job.settings.platform.emits_assembly:
+        if not isinstance(whole := await _joined(device, job, paths, journal), Made):
+            return whole
+        paths, pieces = paths[:1], [*pieces, whole]
+    outcome = reduce(Outcome.joined, (each.outcome for each in pieces))
+    counts = (sum(each.was_cached for each in parts), len(parts))
+    stderr = "".join(each.stderr for each in pieces)
+    return Objects(paths, outcome, stderr, *counts, found.host_uses_variables)
+
+
+async def _joined(
+    device: Device, job: BackEndJob, units: Sequence[str], journal: Journal
+) -> Made | Failure:
+    """Its code takes the place of the first unit's bitcode."""
+    whole = job._replace(settings=job.settings._replace(stage=JOINED), bitcode=units[0])
+    done, is_joined = await _call(
+        whole, partial(joining.run, job.libllvm, units, units[0]), journal
+    )
+    if not isinstance(is_joined, bool):
+        return is_joined
+    journal.finished("join", done)
+    made = await _share(device, [Part(whole, "")], None, journal)
+    return made[whole.output] if isinstance(made, dict) else made
 
 
 async def simulate(

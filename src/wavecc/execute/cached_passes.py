@@ -1,11 +1,11 @@
 """Each pass over a file, unless the cache has its result."""
 
 import os
-import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
 from wavecc.backend.job import Outcome
+from wavecc.cache import identity
 from wavecc.cache.store import UNITS, Entry, digest_of
 from wavecc.errors import Declined
 from wavecc.execute import fast_path, files, steps
@@ -20,26 +20,17 @@ from wavecc.simulate import job as simulation
 
 HOLDS_BUNDLE = "it holds the bundle"
 
-# Any other may name a file, to read or to write.
-_USUAL_IN_LINK = re.compile(
-    r"-flavor|gnu|-m|elf64_amdgpu|-shared|-o|--no-undefined|--(?:no-)?whole-archive"
-    r"|--lto-(?:partitions=|CGO)\d+|-plugin-opt=[^/]*"
-)
-
 
 async def device(
     each: Device, inferences: Mapping[str, Inference], recorder: Recorder, journal: Journal
 ) -> Attempt:
-    own = (each.code_object, each.front_end.clang.output)
-    link = [word for word in each.link[1:] if word not in own]
-    unusual = (os.path.basename(word) for word in link if not _USUAL_IN_LINK.fullmatch(word))
-    unless = next((f"its link takes {word}" for word in unusual), "")
+    unless = each.unusual_word and f"its link takes {os.path.basename(each.unusual_word)}"
     also = {
         "tuning": [repr(each.tuning)],
-        "device link": link,
+        "device link": [*each.link_flags, *(repr(identity.stamp(x)) for x in each.link[:1])],
         "host's launches": [repr(inferences)],
     }
-    outputs = [each.code_object]
+    outputs = [each.code_object, *filter(None, [each.assembly])]
     if each.tuning.is_simulated:
         also["CPU"] = [simulation.processor()]
         outputs.append(each.simulated)

@@ -9,7 +9,7 @@ from wavecc.binary.relocatable import FATBIN, HANDLE, Object
 from wavecc.errors import Declined, Notice, WaveccError
 from wavecc.execute import bundling, crash, files, findings, progress
 from wavecc.execute.crash import Crash
-from wavecc.execute.hip_file import Say
+from wavecc.execute.gpu_file import Say
 from wavecc.execute.journal import Journal
 from wavecc.execute.plan import Device, DeviceLink, Plan
 from wavecc.execute.target_link import Linked, TargetLink

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from wavecc.cache import ledger
 from wavecc.errors import Declined, Notice
 from wavecc.execute import files, process, simulator_library, slots, supervisor
-from wavecc.execute.hip_file import HipFile, Say
+from wavecc.execute.gpu_file import GpuFile, Say
 from wavecc.execute.journal import PLAIN_CLANG, Event, Journal
 from wavecc.execute.plan import COMPILE, LINKER, Command, PlainClang, Plan
 from wavecc.execute.pool import Pool
@@ -103,7 +103,7 @@ async def _run_compiles(plan: Plan, journal: Journal, say: Say, pending: set[str
     held: list[list[str | Notice]] = [[] for _ in plan.compiles]  # shown in the order of the files
     tasks = [
         journal.pool.spawn(
-            HipFile(plan, job, journal._replace(source=job.source), messages.append).compile()
+            GpuFile(plan, job, journal._replace(source=job.source), messages.append).compile()
         )
         for job, messages in zip(plan.compiles, held, strict=True)
     ]

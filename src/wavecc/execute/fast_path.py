@@ -1,12 +1,13 @@
-"""One pass of a HIP file, done our way. After a failure, plain clang is usually next."""
+"""One pass of a file, done our way. After a failure, plain clang is usually next."""
 
 import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.cache.store import Store
 from wavecc.errors import Declined
-from wavecc.execute import files, steps
+from wavecc.execute import cached_tools, files, steps
 from wavecc.execute.crash import Failure
 from wavecc.execute.header_cache import Entry, HeaderCache
 from wavecc.execute.journal import HEADER, PLAIN_CLANG, Journal
@@ -85,9 +86,14 @@ async def plain_clang(job: Cc1, step: str, journal: Journal) -> Attempt:
     return Attempt(done, depfile.of_job(job) if done.ok else (), as_clang_would=True)
 
 
-async def link(device: Device, attempt: Attempt, journal: Journal) -> Attempt:
+async def link(device: Device, attempt: Attempt, store: Store | None, journal: Journal) -> Attempt:
     if not attempt.ok or not device.link:
         return attempt
+    if device.assembly:  # the assembler can take longer than all of LLVM
+        paths = ([device.assembly], device.code_object)
+        store = None if device.unusual_word else store
+        done = await cached_tools.run("assemble", device.link, *paths, {}, store, journal)
+        return attempt._replace(done=done._replace(stderr=attempt.done.stderr + done.stderr))
     jobs = [("unbundle", each) for each in device.unbundlers]
     for step, argv in (*jobs, ("link", (*device.link, *attempt.objects[1:]))):
         done = await journal.run(step, argv)
@@ -146,7 +152,7 @@ async def _after_front_end(
 
     job = device.back_end
     if isinstance(job, Declined) or not attempt.ok:
-        return await link(device, attempt, journal)
+        return await link(device, attempt, recorder.store, journal)
     cache = recorder.for_units(device.front_end.clang, attempt.inputs)
     made = await back_end.run(device, job, inferences, cache.store if cache else None, journal)
     attempt = attempt._replace(as_clang_would=False)
@@ -163,7 +169,7 @@ async def _after_front_end(
                 cache.vouch_for(header, device.front_end.clang, attempt.inputs)
     done = attempt.done._replace(stderr=attempt.done.stderr + made.stderr)
     attempt = attempt._replace(done=done, objects=made.paths, outcome=made.outcome)
-    attempt = await link(device, attempt, journal)
+    attempt = await link(device, attempt, recorder.store, journal)
     if attempt.ok and device.tuning.is_simulated:
         error = await back_end.simulate(device, job, attempt.objects, attempt.outcome, journal)
         if error:

@@ -7,6 +7,7 @@ one is over does the front end run again, for the line.
 """
 
 import contextlib
+import math
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -19,7 +20,7 @@ from wavecc.cache.store import OTHERS, Entry, digest_of
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import cached_passes, files, steps
 from wavecc.execute.journal import Journal
-from wavecc.execute.plan import HipCompile
+from wavecc.execute.plan import GpuCompile
 from wavecc.execute.recording import Recorder
 from wavecc.frontend.cc1_flags import Role
 from wavecc.llvm.ir import Module
@@ -36,12 +37,14 @@ _PUSH, _LAUNCH = (
 )
 # The key in a code object's metadata, then MessagePack's three forms of a small number.
 _BOUND = re.compile(rb"\.max_flat_workgroup_size(?:\xcd(..)|\xcc?(.))", re.DOTALL)
+_IN_PTX = re.compile(rb"\.entry ([\w$]+)\([^)]*\)([^{]*)\{")
+_SIZES_IN_PTX = re.compile(rb"\.(?:max|req)ntid ([\d, ]+)")
 
 Bounds = Mapping[str, Mapping[str, int]]  # by target, then by kernel
 
 
 class LaunchCheck(NamedTuple):
-    job: HipCompile
+    job: GpuCompile
     libllvm: str
     recorder: Recorder
     journal: Journal
@@ -73,13 +76,15 @@ class LaunchCheck(NamedTuple):
         return list(dict.fromkeys(_overruns(in_order, bounds, self.job.source)))
 
     async def _known_bounds(self) -> Bounds:
+        if self.job.devices[0].assembly:
+            return {x.front_end.target: _bounds_in_ptx(x.assembly or "") for x in self.job.devices}
         codes = [each.code_object for each in self.job.devices]
         targets = [each.front_end.target for each in self.job.devices]
         work = self._bounds_in_bitcode if self.job.is_relocatable else self._bounds
         return await self._remembered(codes, f"bounds on {targets}", work) or {}
 
     async def _least_bound(self) -> int:
-        if self.job.is_relocatable:
+        if self.job.is_relocatable or self.job.devices[0].assembly:
             bounds = (await self._known_bounds()).values()
             return min((bound for each in bounds for bound in each.values()), default=MAX_THREADS)
         codes = (files.read(device.code_object) for device in self.job.devices)
@@ -93,7 +98,7 @@ class LaunchCheck(NamedTuple):
         sizes = _PUSH.findall(text) + _LAUNCH.findall(text)
         if is_optimised and all(launches.threads_of(int(xy), int(z)) <= least for xy, z in sizes):
             return ()
-        if launches.REGISTER.encode() not in text:
+        if not any(each.encode() in text for each in launches.REGISTERS):
             return ()
         if is_optimised:
             return tuple(map(_launch, await self._in_worker(path, launches.in_optimised) or ()))
@@ -136,6 +141,14 @@ class LaunchCheck(NamedTuple):
             for target, path in codes.items()
             if region.of_path(path).head(4) == b"\x7fELF"
         }
+
+
+def _bounds_in_ptx(path: str) -> dict[str, int]:
+    heads = ((name, _SIZES_IN_PTX.search(rest)) for name, rest in _IN_PTX.findall(files.read(path)))
+    return {
+        name.decode(): math.prod(map(int, sizes[1].split(b","))) if sizes else MAX_THREADS
+        for name, sizes in heads
+    }
 
 
 def _launch(fields: Sequence[Any]) -> Launch:

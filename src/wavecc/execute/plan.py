@@ -1,5 +1,6 @@
 """A plan: every job of one command, as plain data."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -16,6 +17,13 @@ from wavecc.tuning.entries import TargetTuning
 
 COMPILE, LINKER = "compile", "linker"  # names of commands
 
+# Any other may name a file, to read or to write.
+_USUAL_IN_LINK = re.compile(
+    r"-flavor|gnu|-m|elf64_amdgpu|-shared|-o|--no-undefined|--(?:no-)?whole-archive"
+    r"|--lto-(?:partitions=|CGO)\d+|-plugin-opt=[^/]*"
+    r"|-m64|-O\d|--gpu-name|sm_\w+|--output-file|-lineinfo|-g|--dont-merge-basicblocks|-v"
+    r"|--return-at-end|--?maxrregcount=\d+|--warn-on-[-a-z]+"
+)
 _FILES_AND_TARGETS = ("-targets=", "-input=", "-output=")
 _USUAL_BUNDLER_FLAGS = ("-type=o", f"-bundle-align={ALIGNMENT}")
 
@@ -40,6 +48,21 @@ class Device(NamedTuple):
     entry_id: str
 
     @property
+    def assembly(self) -> str | None:
+        """If its `link` is an assembler's command. The bundle may hold this too."""
+        job = self.front_end.clang
+        return job.output if job.platform.emits_assembly else None
+
+    @property
+    def link_flags(self) -> list[str]:
+        own = (self.code_object, self.front_end.clang.output)
+        return [word for word in self.link[1:] if word not in own]
+
+    @property
+    def unusual_word(self) -> str:
+        return next((x for x in self.link_flags if not _USUAL_IN_LINK.fullmatch(x)), "")
+
+    @property
     def simulated(self) -> str:
         """Its code as an object for the CPU."""
         return f"{self.code_object}.cpu.o"
@@ -48,7 +71,7 @@ class Device(NamedTuple):
 class Bundle(NamedTuple):
     path: str
     host_entry_id: str
-    bundler: tuple[str, ...]  # clang's own tool, if it is asked for something that we cannot do
+    bundler: tuple[str, ...]  # clang's tool or NVIDIA's, for what we cannot do
     variables: Mapping[str, str]  # for that tool
 
     @staticmethod
@@ -69,7 +92,7 @@ class Depfile(NamedTuple):
     others: tuple[str, ...]  # files that wavecc reads itself
 
 
-class HipCompile(NamedTuple):
+class GpuCompile(NamedTuple):
     source: str
     devices: tuple[Device, ...]
     bundle: Bundle
@@ -80,6 +103,7 @@ class HipCompile(NamedTuple):
     output: str
     depfile: Depfile | None
     weakens_unit_id: bool  # other objects of this source have the same one
+    device_outputs: tuple[str, ...] = ()  # if each device's code is all that is asked for
 
     @property
     def is_relocatable(self) -> bool:
@@ -112,7 +136,7 @@ class Command(NamedTuple):
 
 
 class Plan(NamedTuple):
-    compiles: tuple[HipCompile, ...]
+    compiles: tuple[GpuCompile, ...]
     commands: tuple[Command, ...]  # they run in order, after the compiles
     scratch: str
     libllvm: str

@@ -1,12 +1,13 @@
 """The commands of a plan's steps. Printing a plan and running it both get them from here."""
 
+import os
 import re
 from collections.abc import Sequence
 
 from wavecc import own_warnings
 from wavecc.backend.job import BackEndJob
 from wavecc.errors import Declined
-from wavecc.execute.plan import Bundle, Device, DeviceLink, HipCompile, Plan
+from wavecc.execute.plan import Bundle, Device, DeviceLink, GpuCompile, Plan
 from wavecc.frontend import depfile
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
@@ -29,7 +30,7 @@ def code_generator_job(device: Device, job: BackEndJob) -> Cc1:
     """clang turns a unit that we have optimised into an object."""
     for_source = (Role.DEPFILE, "-mlink-builtin-bitcode", "-fgpu-allow-device-init")
     clang = device.front_end.clang.without(*for_source)
-    clang = clang.doing("-emit-obj", "-disable-llvm-passes", output=job.output)
+    clang = clang.doing(clang.platform.code_action, "-disable-llvm-passes", output=job.output)
     return clang._replace(language="ir", source=job.lowered)
 
 
@@ -37,6 +38,8 @@ def survey_job(host: Cc1) -> Cc1:
     """The host's IR as it is written, with the line of each launch."""
     dropped = (Role.DEPFILE, Role.DEBUG_INFO, "-fdebug-prefix-map=", "-fdebug-compilation-dir=")
     job = host.without(*dropped, _BUNDLE)
+    if not host.platform.registers_without_code:
+        job = job.adding(_BUNDLE, os.devnull)
     action = ("-emit-llvm-bc", "-disable-llvm-passes", "-debug-info-kind=line-tables-only")
     return job.doing(*action, output=f"{host.output}.survey.bc")
 
@@ -67,7 +70,7 @@ def keeping_ir(host: Cc1) -> Cc1:
     return host.adding("-mllvm", after, "-mllvm", f"-ir-dump-directory={ir_copy_folder(host)}")
 
 
-def host_job(plan: Plan, job: HipCompile) -> Cc1:
+def host_job(plan: Plan, job: GpuCompile) -> Cc1:
     host = job.host.clang
     if isinstance(job.placeholder, str):
         host = host.without(_BUNDLE).adding(_BUNDLE, job.placeholder)
@@ -117,7 +120,7 @@ def listing(plan: Plan) -> str:
     return "".join(f"{one_line(line) if line[0] == '#' else line}\n" for line in lines)
 
 
-def _compile_lines(plan: Plan, job: HipCompile) -> list[str]:
+def _compile_lines(plan: Plan, job: GpuCompile) -> list[str]:
     lines = []
     if job.infers_bounds:
         label = f"# {job.source}, the host's launches:"
@@ -132,6 +135,8 @@ def _compile_lines(plan: Plan, job: HipCompile) -> list[str]:
         if device.link:
             lines += [f"{label} link", *map(quote, device.unbundlers), quote(device.link)]
         lines += [f"{label} rewrite for the simulator"] * device.tuning.is_simulated
+    if job.device_outputs:
+        return [*lines, f"# {job.source}: the devices' code -> {' '.join(job.device_outputs)}"]
     bundling = _bundle_lines(f"# {job.source}:", job.bundle, job.devices)
     host = _front_end_lines(plan, f"# {job.source}, host:", job.host.header, host_job(plan, job))
     lines += [*host, *bundling] if job.is_relocatable else [*bundling, *host]

@@ -32,7 +32,7 @@ def divide(
     job: BackEndJob, tuning: TargetTuning, inferences: Mapping[str, Inference], store: Store | None
 ) -> Parts | Declined | WaveccError:
     """A module that stays whole is compiled at once, unless its settings are yet to be found."""
-    is_known = not tuning.entries and not tuning.infers_bounds
+    is_known = not tuning.entries and not tuning.varies_bounds
 
     def work(module: Module) -> Parts | Declined:
         kept = (each.name for each in module.used("llvm.compiler.used"))

@@ -69,8 +69,9 @@ def of_rows(session: Session, rows: Sequence[Row], found: Sequence[Finding]) -> 
 
         async def take_turns(queue: Iterator[tuple[int, Specimen]]) -> None:
             for number, each in queue:
-                worker.prepare(each.cutting.job.libllvm)
-                need = memory.for_back_end(each.cutting.job.bitcode)
+                job = each.cutting.job
+                worker.prepare(job.libllvm, job.settings.triple)
+                need = memory.for_back_end(job.bitcode)
                 _, parts[number] = await pool.call(partial(anatomy.of, each, launch), need)
                 show(len(parts), each.row.target)
 

@@ -13,8 +13,6 @@ from wavecc.frontend.lookups import find_shadow
 from wavecc.frontend.preamble import Include
 from wavecc.toolchain.sdk import DROPPED_DECLARATIONS
 
-WRAPPER = "__clang_hip_runtime_wrapper.h"  # clang includes it ahead of every HIP file
-
 # <cstring> puts into std the overloads that are declared so far. So if it is moved behind HIP's
 # headers, std::memcpy and std::memset gain these __device__ overloads.
 _ORDER_SENSITIVE = (b"_ZL6memcpy", b"_ZL6memset")
@@ -37,7 +35,8 @@ class BaseHeader(NamedTuple):
     def description(self) -> str:
         if self.libraries:
             return ", ".join(each for each in self.libraries if each.startswith(preamble.LIBRARIES))
-        return preamble.RUNTIME_HEADER if self.text else "clang's HIP wrapper"
+        platform = self.job.platform
+        return platform.runtime_header if self.text else f"clang's {platform.name} wrapper"
 
     @property
     def included(self) -> list[str]:
@@ -66,7 +65,7 @@ class Headers(NamedTuple):
     library: BaseHeader | None
 
 
-def choose(job: Cc1, hip_include: str | None, may_reorder: bool) -> Headers | Declined:
+def choose(job: Cc1, sdk_include: str | None, may_reorder: bool) -> Headers | Declined:
     """Pass `may_reorder` for a device job only if its bitcode will go to `may_have_changed`."""
     if flag := job.first_with(Role.UNKNOWN):
         return Declined(f"the effect of {flag.name} on one is not known")
@@ -74,16 +73,16 @@ def choose(job: Cc1, hip_include: str | None, may_reorder: bool) -> Headers | De
         return Declined("one would change the debug information")
     if job.last("-O", "0") == "0":
         return Declined("at -O0 one would change the order of the functions")
-    forced = job.values("-include")
-    if hip_include is None or forced[:1] != [WRAPPER] or os.path.exists(WRAPPER):
-        return Declined("the file does not start with clang's HIP wrapper")
+    forced, platform = job.values("-include"), job.platform
+    if sdk_include is None or forced[:1] != [platform.wrapper] or os.path.exists(platform.wrapper):
+        return Declined(f"the file does not start with clang's {platform.name} wrapper")
 
     search = [flag for flag in job.flags if flag.role is Role.SEARCH_PATH]
-    project = _project_flags(search, hip_include)
+    project = _project_flags(search, sdk_include)
     if not all(os.path.isabs(flag.value) for flag in search if flag not in project):
         return Declined("a system include folder has a relative path")
     shared = job.without(Role.PER_FILE, Role.DEPFILE, Role.REMARKS, "-mllvm", "-include")
-    usual = [WRAPPER, *(each for each in forced[1:2] if each == DROPPED_DECLARATIONS)]
+    usual = [platform.wrapper, *(each for each in forced[1:2] if each == DROPPED_DECLARATIONS)]
     shared = shared.adding(*(word for each in usual for word in ("-include", each)))
     flags = tuple(flag for flag in shared.flags if flag not in project)
     folders = tuple(dict.fromkeys(flag.value for flag in project))
@@ -95,9 +94,9 @@ def choose(job: Cc1, hip_include: str | None, may_reorder: bool) -> Headers | De
     reorders = any(not name.endswith(".h") for name in earlier)
     # The libraries' device code calls memcpy, so the front end would have to run again.
     is_unfit = reorders and (library or not may_reorder)
-    if names[len(earlier) :][:1] != [preamble.RUNTIME_HEADER] or is_unfit:
+    if names[len(earlier) :][:1] != [platform.runtime_header] or is_unfit:
         return Headers(BaseHeader("", bare, folders, False, is_stopgap=bool(library)), library)
-    text = f"#include <{preamble.RUNTIME_HEADER}>\n"
+    text = f"#include <{platform.runtime_header}>\n"
     return Headers(BaseHeader(text, bare, folders, reorders, is_stopgap=bool(library)), library)
 
 
@@ -110,10 +109,13 @@ def _of_libraries(job: Cc1, includes: Sequence[Include]) -> BaseHeader | None:
     return BaseHeader("".join(map(str, includes[: ends[-1]])), job, (), False, tuple(names))
 
 
-def _project_flags(search: list[Flag], hip_include: str) -> set[Flag]:
+def _project_flags(search: list[Flag], sdk_include: str) -> set[Flag]:
     """The user's search folders, except where they only name a system folder again."""
     internal = {flag for flag in search if flag.name.startswith("-internal-")}
-    system = {_identity(path) for path in (hip_include, *(f.value for f in internal))}
+    system = {_identity(path) for path in (sdk_include, *(f.value for f in internal))}
+    internal |= {
+        x for x in search if x.name == "-idirafter" and x.value.startswith(f"{sdk_include}/")
+    }
     return {flag for flag in set(search) - internal if _identity(flag.value) not in system}
 
 

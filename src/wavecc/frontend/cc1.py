@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc.frontend.cc1_flags import BEFORE_LTO, Role, classify
+from wavecc.targets import platforms
 
 
 class Flag(NamedTuple):
@@ -27,6 +28,10 @@ class Cc1(NamedTuple):
     def argv(self) -> tuple[str, ...]:
         words = (word for flag in self.flags for word in flag.words)
         return (self.clang, "-cc1", *words, "-o", self.output, "-x", self.language, self.source)
+
+    @property
+    def platform(self) -> platforms.Platform:
+        return platforms.of_triples(*self.values("-triple"), *self.values("-aux-triple"))
 
     def has(self, name: str) -> bool:
         return any(flag.name == name for flag in self.flags)

@@ -22,7 +22,7 @@ class Role(Enum):
 
 # A final ":" marks a flag whose value is the next word, and a final "*" one with a joined value.
 _TABLE = {
-    Role.ACTION: "-emit-obj -emit-llvm-bc -emit-llvm-uselists",
+    Role.ACTION: "-S -emit-obj -emit-llvm-bc -emit-llvm-uselists",
     Role.BACK_END: """
         -triple: -target-cpu: -target-feature: -mllvm: -O* -ffp-contract=* -discard-value-names
         -vectorize-loops -vectorize-slp -funroll-loops -fno-unroll-loops
@@ -79,6 +79,7 @@ _TABLE = {
         -fno-offload-uniform-block -mcode-object-version=* -mprintf-kind=* -mno-amdgpu-ieee
         -fatomic-ignore-denormal-mode -fatomic-remote-memory -fatomic-fine-grained-memory
         --no-offloadlib -fgpu-rdc
+        -target-sdk-version=* -no-integrated-as -fno-dwarf-directory-asm --offload-new-driver
     """,
 }
 

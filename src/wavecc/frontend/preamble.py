@@ -1,4 +1,4 @@
-"""The headers of the system, of HIP and of its libraries with which a source file starts.
+"""The headers of the system, of the runtime and of its libraries with which a source file starts.
 
 This is no preprocessor. It knows comments and plain `#include` lines, and stops at all else.
 """
@@ -6,8 +6,8 @@ This is no preprocessor. It knows comments and plain `#include` lines, and stops
 import re
 from typing import NamedTuple
 
-RUNTIME_HEADER = "hip/hip_runtime.h"
-LIBRARIES = ("rocprim/", "hipcub/", "thrust/")
+LIBRARIES = ("rocprim/", "hipcub/", "thrust/", "cub/")
+_OF_RUNTIMES = ("hip/", "cuda.h", "cuda_runtime.h", "cuda_runtime_api.h")
 
 _C = """
     assert ctype errno fenv float inttypes limits locale math setjmp signal stdarg stdbool stddef
@@ -61,7 +61,7 @@ def read(path: str) -> list[Include]:
     found, position = [], 0
     while include := _INCLUDE.match(text, position):
         name = include[1] or include[2]
-        is_known = name in STANDARD_HEADERS or name.startswith(("hip/", *LIBRARIES))
+        is_known = name in STANDARD_HEADERS or name.startswith(_OF_RUNTIMES + LIBRARIES)
         if not is_known or ".." in name or _SPLICE.search(text, position, include.end()):
             break
         found.append(Include(name, bool(include[2])))

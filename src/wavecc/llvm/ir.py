@@ -9,6 +9,7 @@ from wavecc.llvm.library import DiagnosticHandler, LlvmError, api
 from wavecc.llvm.marshalling import array, chain
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Alias, Function, Global, Linkage, Value, Variable
+from wavecc.targets import platforms
 
 _ERROR, _WARNING, _REMARK = 0, 1, 2  # LLVMDiagnosticSeverity
 _RETURN_STATUS = 2  # LLVMVerifierFailureAction
@@ -24,6 +25,10 @@ class Module(NamedTuple):
     @property
     def triple(self) -> str:
         return os.fsdecode(api.GetTarget(self.handle))
+
+    @property
+    def platform(self) -> platforms.Platform:
+        return platforms.of_triples(self.triple)
 
     @property
     def has_assembly(self) -> bool:

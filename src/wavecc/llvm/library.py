@@ -28,7 +28,8 @@ _DECLARATIONS = {
     "-": """InitializeAMDGPUAsmParser InitializeAMDGPUAsmPrinter InitializeAMDGPUTarget
         InitializeAMDGPUTargetInfo InitializeAMDGPUTargetMC InitializeX86AsmParser
         InitializeX86AsmPrinter InitializeX86Target InitializeX86TargetInfo
-        InitializeX86TargetMC""",
+        InitializeX86TargetMC InitializeNVPTXAsmPrinter InitializeNVPTXTarget
+        InitializeNVPTXTargetInfo InitializeNVPTXTargetMC""",
     "-UUU": "GetVersion",
     "-iSs": "ParseCommandLineOptions",
     "-p": """ContextDispose DeleteFunction DeleteGlobal DisposeBuilder DisposeErrorMessage
@@ -41,7 +42,7 @@ _DECLARATIONS = {
     "-phpb": "setDiagnosticHandler",
     "-pi": """ContextSetDiscardValueNames PassBuilderOptionsSetLoopInterleaving
         PassBuilderOptionsSetLoopUnrolling SetGlobalConstant SetInstructionCallConv SetLinkage
-        SetOrdering SetVisibility SetVolatile""",
+        SetOrdering SetTargetMachineAsmVerbosity SetVisibility SetVolatile""",
     "-pp": """PositionBuilderAtEnd PositionBuilderBefore ReplaceAllUsesWith SetComdat
         SetCurrentDebugLocation2 SetInitializer SetModuleDataLayout""",
     "-ps": "SetDataLayout SetSection SetTarget",

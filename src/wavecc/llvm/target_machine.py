@@ -7,24 +7,28 @@ from typing import Self
 
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
+from wavecc.targets import platforms
 
 _RELOC_PIC = 2
 _CODE_MODEL_DEFAULT = 0
-_OBJECT_FILE = 1
+_ASSEMBLY_FILE, _OBJECT_FILE = 0, 1
 
 # The fields of TargetOptions from StackUsageOutput to ExceptionModel.
 _WINDOW_LAYOUT, _FUSION = struct.Struct("<QQ16xI7i"), 40
 _FUSION_FAST, _FUSION_STANDARD = 0, 1
 
 
-def initialise(family: str) -> None:
-    for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter", "AsmParser"):
+def initialise(triple: str) -> None:
+    platform = platforms.of_triples(triple)
+    family = "X86" if triple.startswith("x86") else platform.family
+    parts = ("TargetInfo", "Target", "TargetMC", "AsmPrinter")
+    for part in parts if platform.emits_assembly else (*parts, "AsmParser"):
         getattr(api, f"Initialize{family}{part}")()
 
 
 class TargetMachine:
     def __init__(self, triple: str, cpu: str, features: str, level: int) -> None:
-        initialise("X86" if triple.startswith("x86") else "AMDGPU")
+        initialise(triple)
         target, message = c_void_p(), c_void_p()
         if api.GetTargetFromTriple(triple.encode(), target, message):
             raise LlvmError(api.take_message(message))
@@ -64,10 +68,15 @@ class TargetMachine:
         run_passes(module, pipeline, self._handle, unroll_loops)
 
     def emit_object(self, module: Module) -> bytes:
+        return self._emit(module, _OBJECT_FILE)
+
+    def emit_assembly(self, module: Module) -> bytes:
+        api.SetTargetMachineAsmVerbosity(self._handle, True)  # as clang has it
+        return self._emit(module, _ASSEMBLY_FILE)
+
+    def _emit(self, module: Module, kind: int) -> bytes:
         message, buffer = c_void_p(), c_void_p()
-        if api.TargetMachineEmitToMemoryBuffer(
-            self._handle, module.handle, _OBJECT_FILE, message, buffer
-        ):
+        if api.TargetMachineEmitToMemoryBuffer(self._handle, module.handle, kind, message, buffer):
             raise LlvmError(api.take_message(message))
         return api.take_buffer(buffer)
 

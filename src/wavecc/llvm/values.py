@@ -12,7 +12,7 @@ from wavecc.llvm.places import Place
 from wavecc.llvm.types import Type
 
 _OF_FUNCTION = 0xFFFFFFFF  # LLVMAttributeFunctionIndex
-_AMDGPU_KERNEL = 91  # a calling convention
+_KERNELS = (91, 71)  # the calling conventions of AMDGPU and NVPTX
 _HIDDEN = 1
 
 
@@ -209,7 +209,7 @@ class Variable(Global):
 class Function(Global):
     @property
     def is_kernel(self) -> bool:
-        return bool(api.GetFunctionCallConv(self) == _AMDGPU_KERNEL)
+        return api.GetFunctionCallConv(self) in _KERNELS
 
     @property
     def intrinsic(self) -> str:

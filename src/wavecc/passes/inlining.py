@@ -123,7 +123,7 @@ class _Steering:
         callee = call.callee
         if not isinstance(callee, Function) or not callee.is_defined or callee.has_flag("noinline"):
             return
-        if self._policy.vector_bonus:
+        if self._policy.unit > 1:
             self._weigh(callee)
         cutoff = self._policy.alloca_cutoff
         if cutoff is None:
@@ -170,7 +170,7 @@ class _Steering:
         return index if index is not None and index < len(call.arguments()) else None
 
     def _weigh(self, callee: Function) -> None:
-        """Lower its cost as far as the bonus would raise a threshold. LLVM's rules all stay."""
+        """Move its cost as far as the bonus would move a threshold. LLVM's rules all stay."""
         is_last_call = callee.is_local and not any(itertools.islice(callee.users(), 1, 2))
         if is_last_call or (name := callee.name) in self._weighed:
             return  # the last call of a function has a far larger bonus
@@ -181,9 +181,10 @@ class _Steering:
         ]
         vectors, total = sum(kinds), len(kinds)
         if vectors > total // 10:
-            bonus = self._policy.vector_bonus // (1 if vectors > total // 2 else 2)
+            share = 1 if vectors > total // 2 else 2
+            bonus, given = self._policy.vector_bonus // share, self._policy.built_in_bonus // share
             base = _percent_of_base(callee)
-            factor = max(1, round(self._policy.unit * base / (base + bonus)))
+            factor = max(1, round(self._policy.unit * (base + given) / (base + bonus)))
             callee.set_attribute(_COST_FACTOR, factor)
             cause = f"{vectors} of its {total} instructions are on vectors"
             self._note(name, True, f"a bonus of {bonus}%, as {cause}")

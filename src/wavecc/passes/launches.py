@@ -2,6 +2,7 @@
 
 `kernel<<<grid, block>>>(...)` pushes the sizes, and calls a stub that pops them and hands them to
 the runtime with the kernel's handle. The handle is what the host sees as the kernel's address.
+In CUDA it is the stub itself.
 """
 
 import itertools
@@ -24,17 +25,25 @@ from wavecc.llvm.values import (
 from wavecc.passes.decision import readable
 
 NAME = "launches"
-REGISTER = "__hipRegisterFunction"
-PUSHES = ("__hipPushCallConfiguration", "hipConfigureCall")  # they take the grid, then the block
+REGISTERS = ("__hipRegisterFunction", "__cudaRegisterFunction")
+# These take the grid, then the block.
+PUSHES = ("__hipPushCallConfiguration", "hipConfigureCall", "__cudaPushCallConfiguration")
 LAUNCHES = (  # these take the handle first
     "hipLaunchKernel",
     "hipLaunchKernel_spt",
     "hipExtLaunchKernel",
     "hipLaunchCooperativeKernel",
     "hipLaunchCooperativeKernel_spt",
+    *(
+        f"cudaLaunch{kind}Kernel{stream}"
+        for kind in ("", "Cooperative")
+        for stream in ("", "_ptsz")
+    ),
 )
 
-_ARGUMENTS_READ = {REGISTER: 3, **dict.fromkeys(PUSHES, 4), **dict.fromkeys(LAUNCHES, 5)}
+_ARGUMENTS_READ = (
+    dict.fromkeys(REGISTERS, 3) | dict.fromkeys(PUSHES, 4) | dict.fromkeys(LAUNCHES, 5)
+)
 _KEPT = {Linkage.LINK_ONCE: Linkage.WEAK, Linkage.LINK_ONCE_ODR: Linkage.WEAK_ODR}
 _CALLER_LEVELS, _CALLEE_LEVELS = 4, 2  # how far from a launch a constant is looked for
 _FOLD = """always-inline,cgscc(inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,
@@ -60,7 +69,7 @@ class Survey(NamedTuple):
 
 class _Kernel(NamedTuple):
     symbol: str
-    handle: Variable
+    handle: Variable | Function
     stub: Function
 
 
@@ -95,10 +104,11 @@ def _calls_of(module: Module, *names: str) -> list[Instruction]:
 
 
 def _kernels(module: Module) -> Iterator[_Kernel]:
-    for call in reversed(_calls_of(module, REGISTER)):
+    for call in reversed(_calls_of(module, *REGISTERS)):
         handle, name = call.operand(1), call.operand(2)
-        if isinstance(handle, Variable) and isinstance(name, Variable):
-            stub, text = handle.initialiser, name.initialiser
+        if isinstance(handle, Variable | Function) and isinstance(name, Variable):
+            stub = handle.initialiser if isinstance(handle, Variable) else handle
+            text = name.initialiser
             if isinstance(stub, Function) and isinstance(text, Text):
                 yield _Kernel(text.value, handle, stub)
 
@@ -205,7 +215,8 @@ def _infer(kernel: _Kernel, launches: list[Launch]) -> Inference:
     for user in kernel.handle.users():
         if not _is_harmless(user, kernel):
             return Inference(None, f"its address escapes{_at(_place(user))}")
-    for user in set(kernel.stub.users()) - set(kernel.stub.call_sites()) - {kernel.handle}:
+    judged = {*kernel.stub.call_sites(), kernel.handle, *kernel.handle.users()}
+    for user in set(kernel.stub.users()) - judged:
         return Inference(None, f"its address escapes{_at(_place(user))}")
     for launch in launches:
         if not launch.threads:
@@ -221,7 +232,9 @@ def _is_harmless(user: Value, kernel: _Kernel) -> bool:
     if user.function == kernel.stub:
         return True
     name = user.callee.name if user.is_call else ""
-    return name == REGISTER or (name in LAUNCHES and kernel.handle not in user.arguments()[1:])
+    if name == kernel.stub.name:
+        return kernel.handle not in user.arguments()
+    return name in REGISTERS or (name in LAUNCHES and kernel.handle not in user.arguments()[1:])
 
 
 def _place(user: Value) -> Place | None:

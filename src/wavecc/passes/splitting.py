@@ -121,7 +121,8 @@ def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None
         )
         # Only now are all callers known, whose launch bounds a function that stays is given.
         run_llvm("globaldce")
-        if any(not each.is_kernel for each in module.definitions()):
+        has_calls = any(not each.is_kernel for each in module.definitions())
+        if has_calls and module.platform.has_amd_settings:
             run_llvm("amdgpu-attributor")
 
 

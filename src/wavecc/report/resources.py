@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.binary import kernels
+from wavecc.binary import cubin, device_code, kernels
 from wavecc.binary.device_code import Image
 from wavecc.binary.region import Region
 from wavecc.targets import occupancy, processors
@@ -53,9 +53,32 @@ _PUBLIC = Row._fields[: Row._fields.index("processor")]
 
 def rows(file: str, image: Image, launch: Launch) -> Iterator[Row]:
     """Each row's name is still its symbol."""
+    if image.format == device_code.CUBIN:
+        return (_of_nvidia(each, file, image.target) for each in cubin.read(image.data))
     if (image.version or 0) < 3:
         raise image.data.error(f"code objects of version {image.version} are too old to read")
     return of_code(image.data, file, image.target, image.built_for.partition(":")[0], launch)
+
+
+def _of_nvidia(kernel: cubin.Kernel, file: str, target: str) -> Row:
+    """A cubin does not say how much of the stack is spills."""
+    return Row._make(0 for _ in Row._fields)._replace(
+        name=kernel.symbol,
+        symbol=kernel.symbol,
+        target=target,
+        vgprs=kernel.registers,
+        scratch=kernel.stack,
+        lds=kernel.shared,
+        max_threads=kernel.max_threads,
+        code_bytes=kernel.code_bytes,
+        occupancy=None,
+        limiter=None,
+        max_occupancy=None,
+        dynamic_stack=kernel.dynamic_stack,
+        wave_size=cubin.WARP_SIZE,
+        file=file,
+        processor=target,
+    )
 
 
 def of_code(code: Region, file: str, target: str, processor: str, launch: Launch) -> Iterator[Row]:

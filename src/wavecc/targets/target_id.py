@@ -54,6 +54,13 @@ def split_names(text: str) -> list[str]:
     return names
 
 
+def of_nvidia(text: str) -> TargetId | None:
+    """clang knows which of these exist."""
+    name = text.lower()
+    is_one = re.fullmatch(r"sm_\d{2,3}[af]?", name)
+    return TargetId(Processor(name, (), 0, (), "", name, None)) if is_one else None
+
+
 def parse(text: str, origin: str, learn: Learn = lambda _: None) -> TargetId:
     """Parse one ID. `origin` says where the user wrote it, for errors."""
     name, *settings = text.lower().removesuffix(":").split(":")

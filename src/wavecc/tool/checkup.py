@@ -10,9 +10,9 @@ from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.execute.pool import Pool
 from wavecc.llvm.library import LlvmError, api
-from wavecc.targets import local_gpus
+from wavecc.targets import local_gpus, platforms
 from wavecc.tool import probe
-from wavecc.toolchain import discovery, folders, manifest, sdk
+from wavecc.toolchain import cuda_toolkit, discovery, folders, manifest, sdk
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.llvm_install import NAMED, OF_SETUP, Llvm
 from wavecc.toolchain.sdk import Sdk
@@ -55,6 +55,8 @@ def examine(settings: Mapping[str, str]) -> Checkup:
     llvm, device_libs = (
         (chosen.llvm, chosen.device_libs) if isinstance(chosen, Toolchain) else (None, None)
     )
+    toolkit, places = cuda_toolkit.find(settings)
+    looked += [Look("CUDA toolkit", *each) for each in places]
     paths = {
         "clang": llvm.clang if llvm else None,
         "lld": llvm.lld if llvm else None,
@@ -63,6 +65,7 @@ def examine(settings: Mapping[str, str]) -> Checkup:
         "hip_runtime": found.runtime if found else None,
         "device_libs": device_libs,
         "library_include": found.library_include if found else None,
+        "cuda": toolkit.root if toolkit else None,
         "home": folders.home(settings).root,
         "cache": folders.cache(settings),
     }
@@ -72,6 +75,9 @@ def examine(settings: Mapping[str, str]) -> Checkup:
         problems.append(Problem(ERROR if failure.in_compile else WARNING, *failure[1:]))
     problems += _llvm_problems(llvm, versions) if llvm else ()
     problems += _hip_problems(found, versions) if found else ()
+    if toolkit and llvm:
+        versions["cuda"] = sdk.dotted(toolkit.version())
+        problems += _cuda_problems(settings)
     problems += _folder_problems(settings)
     return Checkup(paths, versions, local_gpus.processor_names(), looked, problems)
 
@@ -184,6 +190,13 @@ def _hip_problems(found: Sdk, versions: Mapping[str, str | None]) -> Iterator[Pr
         yield Problem(WARNING, f"{message}{sdk.dotted(release)}, which has another ABI", cure)
     elif release < found.version[:2]:
         yield Problem(NOTE, f"{message}{sdk.dotted(release)}, so newer calls will not link", cure)
+
+
+def _cuda_problems(settings: Mapping[str, str]) -> Iterator[Problem]:
+    """HIP works without it, so none is an error."""
+    chosen = toolchain_choice.for_platform(platforms.CUDA, settings).toolchain
+    if failure := probe.first_failure(chosen, settings, probe.CUDA):
+        yield Problem(WARNING, f"for CUDA, {failure.message}", cuda_toolkit.CURE)
 
 
 def _folder_problems(settings: Mapping[str, str]) -> Iterator[Problem]:

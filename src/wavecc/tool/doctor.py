@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from wavecc.tool import checkup, output
 from wavecc.tool.checkup import Checkup, Problem
 
-_PATH_FLAGS = ("--rocm-path", "--hip-path", "--rocm-device-lib-path")
+_PATH_FLAGS = ("--rocm-path", "--hip-path", "--rocm-device-lib-path", "--cuda-path")
 _TITLES = {
     "clang": "clang",
     "lld": "lld",
@@ -15,6 +15,7 @@ _TITLES = {
     "hip_runtime": "HIP runtime",
     "device_libs": "device libraries",
     "library_include": "rocPRIM headers",
+    "cuda": "CUDA toolkit",
     "home": "WAVECC_HOME",
     "cache": "cache",
 }

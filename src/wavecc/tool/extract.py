@@ -15,6 +15,7 @@ from wavecc.execute import files
 from wavecc.tool import inputs, output
 
 _SUFFIXES = {device_code.CODE_OBJECT: ".co", device_code.BITCODE: ".bc", device_code.SPIRV: ".spv"}
+_SUFFIXES |= {device_code.CUBIN: ".cubin", device_code.PTX: ".ptx"}
 _MAX_PART = 90  # of a name, so that the whole stays within a file system's limit
 
 

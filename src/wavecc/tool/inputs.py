@@ -45,7 +45,8 @@ def names(lists: Sequence[str] | None, flag: str) -> list[str]:
 
 
 def targets(lists: Sequence[str] | None, flag: str) -> list[TargetId]:
-    return list(dict.fromkeys(target_id.parse_name(name, flag) for name in names(lists, flag)))
+    found = (target_id.of_nvidia(x) or target_id.parse_name(x, flag) for x in names(lists, flag))
+    return list(dict.fromkeys(found))
 
 
 def warn(message: str) -> None:

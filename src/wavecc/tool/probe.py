@@ -13,7 +13,9 @@ from wavecc.tool.output import PROGRAM
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
 
-_SOURCE = b"""#include <hip/hip_runtime.h>
+_SOURCE = b"""#ifdef __HIP__
+#include <hip/hip_runtime.h>
+#endif
 __global__ void probe(float *x) { x[threadIdx.x] = sinf(*x); }
 int main() { probe<<<1, 1>>>(nullptr); }
 """
@@ -35,27 +37,43 @@ class Failure(NamedTuple):
     cure: str
 
 
-def first_failure(chosen: Toolchain | Sdk, settings: Mapping[str, str]) -> Failure | None:
+class Subject(NamedTuple):
+    face: faces.Face
+    source: str
+    target: str
+
+
+HIP = Subject(faces.WAVECC, "probe.hip", processors.DEFAULT.name)
+CUDA = Subject(faces.WAVECXX, "probe.cu", "sm_80")
+
+
+def first_failure(
+    chosen: Toolchain | Sdk, settings: Mapping[str, str], subject: Subject = HIP
+) -> Failure | None:
     with files.scratch_folder(settings) as scratch:
-        files.write(f"{scratch}/probe.hip", _SOURCE)
-        target = f"--offload-arch={processors.DEFAULT.name}"
-        compile_ = (target, "-c", f"{scratch}/probe.hip", "-o", f"{scratch}/probe.o")
-        if said := _complaint(compile_, chosen, settings, scratch):
+        files.write(source := f"{scratch}/{subject.source}", _SOURCE)
+        target = f"--offload-arch={subject.target}"
+        compile_ = (target, "-c", source, "-o", f"{scratch}/probe.o")
+        if said := _complaint(subject.face, compile_, chosen, settings, scratch):
             return Failure(True, *_diagnose("compile", said))
-        link = (f"{scratch}/probe.o", "-o", f"{scratch}/probe")
-        if said := _complaint(link, chosen, settings, scratch):
+        link = (target, f"{scratch}/probe.o", "-o", f"{scratch}/probe")
+        if said := _complaint(subject.face, link, chosen, settings, scratch):
             return Failure(False, *_diagnose("link", said))
     return None
 
 
 def _complaint(
-    argv: tuple[str, ...], chosen: Toolchain | Sdk, settings: Mapping[str, str], scratch: str
+    face: faces.Face,
+    argv: tuple[str, ...],
+    chosen: Toolchain | Sdk,
+    settings: Mapping[str, str],
+    scratch: str,
 ) -> str | None:
     """What the compiler said, if it failed."""
     environ = {**settings, "WAVECC_CACHE": "off", "NO_COLOR": "1"}
     said: list[str] = []
     try:
-        asked = request.parse(faces.WAVECC, argv, environ)
+        asked = request.parse(face, argv, environ)
         if isinstance(chosen, Sdk):
             plan: Plan | PlainClang = sdk_compiler.plan(asked, chosen, environ)
         else:

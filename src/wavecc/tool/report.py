@@ -24,6 +24,7 @@ _ORDERS: dict[str, Callable[[Row], Any]] = {
     "spills": lambda row: (-row.vgpr_spills, -row.sgpr_spills),
     **{key: lambda row, key=key: -getattr(row, key) for key in _LARGEST_FIRST.split()},
 }
+_MACHINE_CODE = (device_code.CODE_OBJECT, device_code.CUBIN)
 _NUMBERS = ("VGPRs", "AGPRs", "SGPRs", "Spills V/S", "Scratch", "LDS", "Bound", "Code", "Waves")
 
 
@@ -116,20 +117,22 @@ def _code_objects(reader: inputs.Reader, arguments: argparse.Namespace) -> Itera
     def within(data: Region) -> Iterator[survey.Found]:
         for _, image in reader.images(data, wanted):
             formats.setdefault(image.format, data.place)
-            if image.format == device_code.CODE_OBJECT:
+            if image.format in _MACHINE_CODE:
                 yield data.place, image
             elif image.format == device_code.OTHER and image.is_hip:
                 raise image.data.error("it is not a code object")
+            elif image.format == device_code.OTHER and image.target.startswith("sm_"):
+                inputs.warn(f"{data.place}: some code for {image.target} is in a form not known")
 
     yield from reader.each(inputs.expand(arguments.paths), within)
     if reader.failed:
         return
     reader.check_found(wanted)
-    for kind in (device_code.BITCODE, device_code.SPIRV):
+    for kind in (device_code.BITCODE, device_code.SPIRV, device_code.PTX):
         message = f"{formats.get(kind)} holds {kind}, which has no registers until it is linked"
-        if kind in formats and device_code.CODE_OBJECT not in formats:
+        if kind in formats and formats.keys().isdisjoint(_MACHINE_CODE):
             raise WaveccError(message)
-        if kind in formats:
+        if kind in formats and kind != device_code.PTX:  # that usually stands beside a cubin
             inputs.warn(message)
 
 

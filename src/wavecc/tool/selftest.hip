@@ -1,6 +1,12 @@
 // Kernels that wavecc's inlining policy and LDS passes change, each checked against the host.
 // It must be safe on any GPU: no race, no wait on another wave, no managed memory.
+#ifdef __HIP__
 #include <hip/hip_runtime.h>
+#define API(name) hip##name
+#else
+#define API(name) cuda##name
+#define __shfl_xor(value, mask) __shfl_xor_sync(~0u, value, mask)
+#endif
 
 #include <cstdio>
 #include <cstdlib>
@@ -98,9 +104,9 @@ template <unsigned (*work)(unsigned)> __global__ void each(unsigned *out) {
   out[item] = work(mix(item));
 }
 
-static void require(hipError_t status) {
-  if (status != hipSuccess) {
-    std::printf("the runtime says: %s\n", hipGetErrorName(status));
+static void require(API(Error_t) status) {
+  if (status != API(Success)) {
+    std::printf("the runtime says: %s\n", API(GetErrorName)(status));
     std::exit(1);
   }
 }
@@ -110,12 +116,12 @@ bool check(const char *name, void (*kernel)(unsigned *), Expected expect) {
   std::vector<unsigned> found(kBlocks * kThreads);
   const size_t bytes = found.size() * sizeof(unsigned);
   unsigned *out;
-  require(hipMalloc(&out, bytes));
-  require(hipMemset(out, 0, bytes));
+  require(API(Malloc)(&out, bytes));
+  require(API(Memset)(out, 0, bytes));
   kernel<<<kBlocks, kThreads, kThreads * sizeof(unsigned)>>>(out);
-  require(hipGetLastError());
-  require(hipMemcpy(found.data(), out, bytes, hipMemcpyDeviceToHost));
-  require(hipFree(out));
+  require(API(GetLastError)());
+  require(API(Memcpy)(found.data(), out, bytes, API(MemcpyDeviceToHost)));
+  require(API(Free)(out));
   for (unsigned item = 0; item < found.size(); ++item) {
     if (found[item] != expect(item)) {
       std::printf("%s: item %u is %u, not %u\n", name, item, found[item], expect(item));

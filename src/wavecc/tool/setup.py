@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--libraries", action="store_true", help="add the rocPRIM, hipCUB and rocThrust headers"
     )
+    parser.add_argument("--cuda", action="store_true", help="add NVIDIA's toolkit, from its wheels")
     parser.add_argument(
         "--channel",
         action="append",
@@ -69,13 +70,16 @@ def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
     folder = arguments.folder and folders.typed_path(arguments.folder)
     lock = folders.typed_path(arguments.lock) if arguments.lock else folder and f"{folder}/{_LOCK}"
     pinned = pins.read(lock) if lock and (folder or os.path.exists(lock)) else None
-    if pinned and arguments.libraries and all(each.part != pins.LIBRARIES for each in pinned):
-        raise WaveccError(f"{lock} has no libraries", "write a new one, with --libraries")
+    for part in (pins.LIBRARIES, pins.CUDA):
+        if pinned and getattr(arguments, part) and all(each.part != part for each in pinned):
+            raise WaveccError(f"{lock} has no {part}", f"write a new one, with --{part}")
     if pinned and (arguments.channel or arguments.debian_mirror):
         process.show(render(PROGRAM, Notice("note", f"{lock} says where each package comes from")))
     sources = (arguments.channel or ["conda-forge"], arguments.debian_mirror)
     wants_pins = bool(lock or arguments.save)
-    return installer.Wishes(arguments.libraries, *sources, pinned, folder, wants_pins)
+    return installer.Wishes(
+        arguments.libraries, *sources, pinned, folder, wants_pins, arguments.cuda
+    )
 
 
 def _save(packages: Sequence[Pin], folder: str) -> None:

@@ -1,6 +1,8 @@
 """Where wavecc keeps its toolchain and its cache."""
 
+import glob
 import os
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -23,6 +25,10 @@ class Home(NamedTuple):
     def sdk(self) -> str:
         return os.path.join(self.toolchain, "sdk")
 
+    @property
+    def cuda(self) -> str:
+        return os.path.join(self.toolchain, "cuda")
+
 
 class Look(NamedTuple):
     """One place where we looked for a part of the toolchain."""
@@ -43,6 +49,11 @@ def cache(environ: Mapping[str, str]) -> str:
 def typed_path(text: str) -> str:
     """A path from a variable or a `--flag=`, where the shell may have left a `~` alone."""
     return os.path.abspath(os.path.expanduser(text))
+
+
+def newest_first(root: str, layout: str) -> list[str]:
+    paths = glob.glob(os.path.join(glob.escape(root), layout))
+    return sorted(paths, key=lambda path: [int(n) for n in re.findall(r"\d+", path)], reverse=True)
 
 
 def _folder(environ: Mapping[str, str], ours: str, xdg: str, under_home: str) -> str:

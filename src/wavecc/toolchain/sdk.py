@@ -1,6 +1,5 @@
 """Finding the ROCm SDK: HIP's headers and runtime, and the device libraries."""
 
-import glob
 import os
 import re
 import sys
@@ -113,7 +112,7 @@ def find_device_libs(settings: Mapping[str, str], roots: Iterable[str], major: i
             return folder
     for root in roots:
         for layout in _DEVICE_LIB_LAYOUTS:
-            for folder in _newest_first(root, layout):
+            for folder in folders.newest_first(root, layout):
                 if _suits(folder, major):
                     return folder
     return None
@@ -129,7 +128,7 @@ def _suits(folder: str, major: int) -> bool:
 def _usual_roots(settings: Mapping[str, str], system: str) -> Iterator[tuple[str, str]]:
     yield os.path.join(system, "opt/rocm"), "vendor"
     for layout in ("opt/rocm/core-*", "opt/rocm-*"):
-        yield from ((root, "vendor") for root in _newest_first(system, layout))
+        yield from ((root, "vendor") for root in folders.newest_first(system, layout))
     for prefix in ("usr/local", "usr"):
         yield os.path.join(system, prefix), "distribution"
     if settings.get("CONDA_PREFIX"):
@@ -138,10 +137,5 @@ def _usual_roots(settings: Mapping[str, str], system: str) -> Iterator[tuple[str
     for environment in dict.fromkeys(filter(None, prefixes)):
         for package in ("_rocm_sdk_devel", "_rocm_sdk_core"):
             layout = f"lib/python3*/site-packages/{package}"
-            yield from ((root, "pip") for root in _newest_first(environment, layout))
+            yield from ((root, "pip") for root in folders.newest_first(environment, layout))
     yield folders.home(settings).sdk, "wavetool setup"
-
-
-def _newest_first(root: str, layout: str) -> list[str]:
-    paths = glob.glob(os.path.join(glob.escape(root), layout))
-    return sorted(paths, key=lambda path: [int(n) for n in re.findall(r"\d+", path)], reverse=True)

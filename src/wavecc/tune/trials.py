@@ -85,7 +85,7 @@ class Trials:
         self, specimen: Specimen, job: BackEndJob, key: str, limit: int | None
     ) -> Trial | None:
         job = job._replace(output=f"{job.output}.{key}")
-        worker.prepare(job.libllvm)
+        worker.prepare(job.libllvm, job.settings.triple)
         work = partial(_figures, job, specimen.row, self._launch, limit)
         done, trial = await self.pool.call(work, memory.for_back_end(job.bitcode))
         self.costs.append(done.cpu_seconds)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from wavecc.targets import target_id
+from wavecc.targets.platforms import HIP, Platform
 from wavecc.targets.target_id import TargetId
 from wavecc.tuning import knobs, thresholds
 from wavecc.tuning.knobs import Setting, Tuning
@@ -25,7 +26,8 @@ class Entry(NamedTuple):
         if is_glob(self.target):
             names = (str(target), target.processor.name)
             return any(fnmatch.fnmatchcase(name, self.target) for name in names)
-        return target_id.parse(self.target, self.place).covers(target)
+        named = target_id.of_nvidia(self.target) or target_id.parse(self.target, self.place)
+        return named.covers(target)
 
 
 class Matcher:
@@ -57,6 +59,11 @@ class TargetTuning(NamedTuple):
     flags: Tuning = knobs.UNTUNED
     entries: tuple[Entry, ...] = ()
     is_simulated: bool = False
+    platform: Platform = HIP
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.flags or self.entries or self.is_simulated)
 
     def of_kernel(self, matching: Iterable[Entry]) -> dict[str, Setting]:
         from_file = {name: value for entry in matching for name, value in entry.tuning.items()}
@@ -71,13 +78,21 @@ class TargetTuning(NamedTuple):
         return knobs.AUTO in self.bounds()
 
     @property
+    def flags_need_our_bounds(self) -> bool:
+        """Without our pass, kernels keep the default, with which any launch works."""
+        bound = self.flags.get(knobs.BOUND)
+        return bound == knobs.AUTO or (bound is not None and not self.platform.clang_sets_bounds)
+
+    @property
     def varies_bounds(self) -> bool:
-        """Kernels that state none may get different ones."""
-        return self.infers_bounds or any(knobs.BOUND in each.tuning for each in self.entries)
+        """Our pass bounds the kernels that state no bound, and the front end does not."""
+        return self.flags_need_our_bounds or any(
+            knobs.BOUND in each.tuning for each in self.entries
+        )
 
     @property
     def needs_our_passes(self) -> bool:
-        return self.infers_bounds or self.beyond_clang is not None
+        return self.varies_bounds or self.beyond_clang is not None
 
     def before_link(self) -> "TargetTuning":
         """Less what only the device link of `-fgpu-rdc` can do."""
@@ -88,9 +103,9 @@ class TargetTuning(NamedTuple):
         entries = tuple(each._replace(tuning=early(each.tuning)) for each in self.entries)
         return TargetTuning(early(self.flags), entries)
 
-    def without_inference(self) -> "TargetTuning":
-        kept = {k: v for k, v in self.flags.items() if (k, v) != (knobs.BOUND, knobs.AUTO)}
-        return self._replace(flags=kept)
+    def without_our_bounds(self) -> "TargetTuning":
+        kept = {name: value for name, value in self.flags.items() if name != knobs.BOUND}
+        return self._replace(flags=kept) if self.flags_need_our_bounds else self
 
     @property
     def beyond_clang(self) -> str | None:
@@ -101,10 +116,11 @@ class TargetTuning(NamedTuple):
             return "--gpu-settings"
         if strategy := knobs.effective(self.flags).get(knobs.LDS):
             return f"--gpu-{knobs.LDS}={strategy}"
-        if not thresholds.needs_policy(self.flags):
+        if not thresholds.needs_policy(self.flags, self.platform):
             return None
         for name in (knobs.ALLOCA_CUTOFF, knobs.VECTOR_BONUS):
-            if name in self.flags and thresholds.needs_policy({name: self.flags[name]}):
+            alone = {name: self.flags[name]} if name in self.flags else {}
+            if thresholds.needs_policy(alone, self.platform):
                 return f"--gpu-threshold={name}={self.flags[name]}"
         return f"--gpu-{knobs.PROFILE}={self.flags[knobs.PROFILE]}"
 

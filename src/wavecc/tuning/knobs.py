@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.spelling import suggestion
+from wavecc.targets.platforms import Platform
 from wavecc.targets.processors import MAX_THREADS
 
 Setting = int | str
@@ -51,6 +52,7 @@ class Knob(NamedTuple):
     words: tuple[str, ...] = ()
     is_threshold: bool = True  # a KIND of --gpu-threshold
     is_attribute: bool = False  # of the kernel alone, so kernels that differ in it can share a unit
+    is_amds: bool = False  # LLVM has it for no other GPU
 
     @property
     def is_for_experts(self) -> bool:
@@ -97,38 +99,46 @@ KNOBS = (
         "--gpu-inline-threshold -fgpu-inline-threshold",
     ),
     Knob(MULTIPLIER, "The factor on every inline threshold and on the alloca bonus (11)"),
-    Knob(VECTOR_BONUS, "Percent added to the threshold of a vector-dense callee (0)"),
+    Knob(VECTOR_BONUS, "Percent added to the threshold of a vector-dense callee (0; CUDA: 150)"),
     Knob(
         ALLOCA_BONUS,
         "Added to the threshold of a call that is passed a private array (4000)",
         "amdgpu-inline-arg-alloca-cost",
+        is_amds=True,
     ),
-    Knob(ALLOCA_CUTOFF, "The most bytes of private arrays that still earn that bonus"),
+    Knob(
+        ALLOCA_CUTOFF, "The most bytes of private arrays that still earn that bonus", is_amds=True
+    ),
     Knob(
         MAX_BLOCKS,
         "Inline nothing that gives a function more blocks; 0 is no limit (1100)",
         "amdgpu-inline-max-bb",
+        is_amds=True,
     ),
     Knob(UNROLL, "Unroll a loop up to this size (300)", flags="--gpu-unroll-threshold"),
     Knob(
         "unroll-private",
         "That size for a loop that indexes a private array (2700)",
         "amdgpu-unroll-threshold-private",
+        is_amds=True,
     ),
     Knob(
         "unroll-local",
         "That size for a loop that indexes LDS (1000)",
         "amdgpu-unroll-threshold-local",
+        is_amds=True,
     ),
     Knob(
         "unroll-if",
         "Added to that size for each branch on the loop's variable (200)",
         "amdgpu-unroll-threshold-if",
+        is_amds=True,
     ),
     Knob(
         UNROLL_RUNTIME,
         "1 unrolls loops over LDS whose length is not known, and 0 does not (1)",
         "amdgpu-unroll-runtime-local",
+        is_amds=True,
         numbers=range(2),
     ),
     Knob(
@@ -154,12 +164,14 @@ KNOBS = (
         flags="--gpu-lds",
         numbers=range(0),
         words=(LLVM, AUTO, MODULE, POINTER, TABLE, CLONE),
+        is_amds=True,
         is_threshold=False,
     ),
     Knob(
         WAVES,
         "The least waves for each SIMD, and optionally the most",
         numbers=range(1, 65),
+        is_amds=True,
         is_threshold=False,
         is_attribute=True,
     ),
@@ -168,6 +180,7 @@ KNOBS = (
         "LLVM's scheduling strategy",
         numbers=range(0),
         words=(*_SCHEDULERS.split(), "iterative-maxocc"),
+        is_amds=True,
         is_threshold=False,
     ),
 )
@@ -183,6 +196,10 @@ def effective(tuning: Tuning) -> dict[str, Setting]:
     """With the profile's defaults in the profile's place, and without what asks for nothing."""
     explicit = {name: value for name, value in tuning.items() if name != PROFILE and value != LLVM}
     return {**PROFILES[str(tuning.get(PROFILE, LLVM))], **explicit}
+
+
+def applicable(tuning: Tuning, platform: Platform) -> dict[str, Setting]:
+    return {k: v for k, v in tuning.items() if platform.has_amd_settings or not BY_NAME[k].is_amds}
 
 
 def outranked(lower: Tuning, higher: Tuning) -> dict[str, Setting]:

@@ -130,7 +130,9 @@ def _field(key: str, value: object) -> Setting:
         return value.strip()
     if entries.is_glob(value):
         return value.strip().lower()
-    return str(target_id.parse_name(value.strip(), "this entry"))
+    return str(
+        target_id.of_nvidia(value.strip()) or target_id.parse_name(value.strip(), "this entry")
+    )
 
 
 def _setting(knob: Knob, value: object) -> Setting:

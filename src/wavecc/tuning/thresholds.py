@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from wavecc.targets.platforms import HIP, Platform
 from wavecc.tuning import knobs
 from wavecc.tuning.knobs import Tuning
 
@@ -16,6 +17,7 @@ _BASE, _HINT, _COLD, _ALLOCA = (
     "inlinecold-threshold",
     "amdgpu-inline-arg-alloca-cost",
 )
+_LLVMS_CUTOFF = "amdgpu-inline-arg-alloca-cutoff"
 _LOCALLY_HOT = "locally-hot-callsite-threshold"
 _BASE_BY_LEVEL = {"O3": 250, "Os": 50, "Oz": 5}
 _DEFAULTS = {
@@ -38,6 +40,7 @@ class Policy(NamedTuple):
     hinted_threshold: int
     alloca_cutoff: int | None
     vector_bonus: int
+    built_in_bonus: int  # which LLVM gives in its place
     # LLVM lets an attribute scale a cost, but only by a whole number. So that one callee's can be
     # scaled down, all costs and thresholds are first scaled up by this.
     unit: int
@@ -50,15 +53,20 @@ class Thresholds(NamedTuple):
     inlines_all: bool
 
 
-def needs_policy(tuning: Tuning) -> bool:
-    values = knobs.effective(tuning)
-    has_part = knobs.ALLOCA_CUTOFF in values or bool(values.get(knobs.VECTOR_BONUS))
-    return has_part and values.get(knobs.INLINE) != knobs.UNLIMITED
+def needs_policy(tuning: Tuning, platform: Platform) -> bool:
+    values = knobs.applicable(knobs.effective(tuning), platform)
+    has_bonus = values.get(knobs.VECTOR_BONUS, platform.vector_bonus) != platform.vector_bonus
+    return (has_bonus or knobs.ALLOCA_CUTOFF in values) and values.get(
+        knobs.INLINE
+    ) != knobs.UNLIMITED
 
 
-def translate(tuning: Tuning, level: str, given: Sequence[str] = ()) -> Thresholds:
+def translate(
+    tuning: Tuning, level: str, given: Sequence[str] = (), platform: Platform = HIP
+) -> Thresholds:
     """`level` is as in `O3`. `given` are the user's own -mllvm options, which ours must follow."""
-    values = knobs.effective(tuning)
+    values = knobs.applicable(knobs.effective(tuning), platform)
+    is_steered, built_in = needs_policy(tuning, platform), platform.vector_bonus
     numbers = {name: value for name, value in values.items() if isinstance(value, int)}
     stated = {
         knob.llvm_option: numbers[knob.name]
@@ -66,13 +74,16 @@ def translate(tuning: Tuning, level: str, given: Sequence[str] = ()) -> Threshol
         if knob.llvm_option and knob.name in numbers
     }
     multiplier = numbers.get(knobs.MULTIPLIER, _MULTIPLIER)
-    vector_bonus = numbers.get(knobs.VECTOR_BONUS, 0) if needs_policy(tuning) else 0
-    unit = 100 if vector_bonus else 1
-    bases = _bases(level, {**_numeric(given), **stated})
+    vector_bonus = numbers.get(knobs.VECTOR_BONUS, built_in) if is_steered else built_in
+    unit = 1 if vector_bonus == built_in else 100
+    bases = _bases(level, {**_numeric(given), **stated}, platform)
     if multiplier * unit != _MULTIPLIER:
         stated |= {name: round(n * multiplier * unit / _MULTIPLIER) for name, n in bases.items()}
     stated |= {name: min(n, _CEILING) for name, n in stated.items() if name in _DEFAULTS}
     unroll = numbers.get(knobs.UNROLL)
+    if unroll is not None and not platform.has_amd_settings:  # NVPTX's own rule is a quarter
+        stated |= {"unroll-threshold": unroll, "unroll-partial-threshold": unroll // 4}
+        unroll = None
     if unroll is not None and unroll < _PARTIAL_UNROLL:
         stated["unroll-partial-threshold"] = unroll
     if numbers.get(knobs.UNROLL_RUNTIME) == 0:  # a newer LLVM's own switch misses most loops
@@ -82,35 +93,40 @@ def translate(tuning: Tuning, level: str, given: Sequence[str] = ()) -> Threshol
     inlines_all = values.get(knobs.INLINE) == knobs.UNLIMITED
     options += ["-inline-all-viable-calls"] * inlines_all
     policy = None
-    if needs_policy(tuning):
+    if is_steered:
         # LLVM reads our attributes only if it has not stopped measuring early, and under remarks
         # it never stops. Without the first option, asking for them could change the code.
-        options += ["-inline-cost-full", f"-amdgpu-inline-arg-alloca-cutoff={knobs.LARGEST}"]
+        options += ["-inline-cost-full"]
+        options += [f"-{_LLVMS_CUTOFF}={knobs.LARGEST}"] * platform.has_amd_settings
         plain, hinted = (stated.get(name, bases[name]) * _MULTIPLIER for name in (_BASE, _HINT))
         cutoff = numbers.get(knobs.ALLOCA_CUTOFF)
-        policy = Policy(plain, max(plain, hinted), cutoff, vector_bonus, unit)
+        policy = Policy(plain, max(plain, hinted), cutoff, vector_bonus, built_in, unit)
     return Thresholds(tuple(options), policy, unroll, inlines_all)
 
 
-def clang_flags(tuning: Tuning, level: str, given: Sequence[str]) -> Iterator[tuple[str, ...]]:
+def clang_flags(
+    tuning: Tuning, level: str, given: Sequence[str], platform: Platform
+) -> Iterator[tuple[str, ...]]:
     """The flags with which cc1 alone comes closest."""
     # Our pass is not there to scale the costs, so the thresholds must not be scaled for it.
     values = knobs.effective(tuning)
     values.pop(knobs.VECTOR_BONUS, None)
     values.pop(knobs.ALLOCA_CUTOFF, None)
-    found = translate(values, level, given)
+    found = translate(values, level, given, platform)
     yield from (("-mllvm", option) for option in found.options)
     if found.unroll is not None:
         yield "-default-function-attr", f"{UNROLL_ATTRIBUTE}={found.unroll}"
-    if isinstance(bound := tuning.get(knobs.BOUND), int):
+    if isinstance(bound := tuning.get(knobs.BOUND), int) and platform.clang_sets_bounds:
         yield (f"--gpu-max-threads-per-block={bound}",)
 
 
-def _bases(level: str, stated: dict[str, int]) -> dict[str, int]:
+def _bases(level: str, stated: dict[str, int], platform: Platform) -> dict[str, int]:
     """The options that the multiplier acts on. Some rules hold only while theirs is given."""
     bases = {**_DEFAULTS, _BASE: _BASE_BY_LEVEL.get(level, _DEFAULTS[_BASE])}
     if level != "O3":
         del bases[_LOCALLY_HOT]
+    if not platform.has_amd_settings:
+        del bases[_ALLOCA]
     if _BASE in stated:
         del bases[_COLD]
     return bases | {name: value for name, value in stated.items() if name in _DEFAULTS}

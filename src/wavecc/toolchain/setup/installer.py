@@ -19,6 +19,7 @@ from wavecc.toolchain.setup import (
     pins,
     runtime,
     selection,
+    wheels,
 )
 from wavecc.toolchain.setup.pins import Pin
 from wavecc.toolchain.setup.selection import Selector
@@ -32,6 +33,7 @@ class Wishes(NamedTuple):
     pinned: Sequence[Pin] | None = None  # exactly these
     folder: str | None = None  # that holds their files
     wants_pins: bool = False  # a toolchain that does not record them will not do
+    cuda: bool = False
 
 
 def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[bool, list[Pin]]:
@@ -43,8 +45,9 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
         present = manifest.load(home)
         kept = present if present and _may_stay(present, home, wishes) else None
         held = pins.from_json(kept.pins) if kept else []
-        lacks_libraries = wishes.libraries and not (kept and kept.libraries)
-        if kept and not lacks_libraries and cmake_packages.are_in(home.sdk):
+        # What a damaged toolchain had is installed again.
+        lacking = (_extras(present) | _wanted(wishes)) - _extras(kept)
+        if kept and not lacking and cmake_packages.are_in(home.sdk):
             return False, held
         os.makedirs(staged.toolchain)
         try:
@@ -52,8 +55,7 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
             if wishes.pinned is None:
                 channels = conda.Channels(wishes.channels, downloads)
                 selector = Selector(channels, wishes.debian_mirror, f"{staged.root}/apt", report)
-                libraries = lacks_libraries or bool(present and present.libraries and not kept)
-                added = _select(selector, home if kept else None, libraries)
+                added = _select(selector, home if kept else None, lacking)
             if kept:
                 _copy(home.toolchain, staged.toolchain)
             _add(added, Supply(downloads, wishes.folder), staged, home, report)
@@ -78,10 +80,20 @@ def _may_stay(present: Manifest, home: Home, wishes: Wishes) -> bool:
     return bool(held or not wishes.wants_pins) and not present.damaged_file(home)
 
 
-def _select(selector: Selector, kept: Home | None, libraries: bool) -> list[Pin]:
+def _wanted(wishes: Wishes) -> set[str]:
+    return {*[pins.LIBRARIES] * wishes.libraries, *[pins.CUDA] * wishes.cuda}
+
+
+def _extras(held: Manifest | None) -> set[str]:
+    has_cuda = held is not None and wheels.MARK in held.packages
+    return {*[pins.LIBRARIES] * bool(held and held.libraries), *[pins.CUDA] * has_cuda}
+
+
+def _select(selector: Selector, kept: Home | None, extras: set[str]) -> list[Pin]:
     base = [] if kept else selector.base()
     major = headers.hip_version(kept.sdk)[0] if kept else selection.hip_major(base)
-    return [*base, *(selector.libraries(major) if libraries else ())]
+    libraries = selector.libraries(major) if pins.LIBRARIES in extras else []
+    return [*base, *libraries, *(selector.cuda() if pins.CUDA in extras else ())]
 
 
 def _add(
@@ -100,6 +112,9 @@ def _add(
             os.symlink(f"clang-{MAJOR}", clang)  # the linker wrapper runs it by name
         runtime.link_into(staged.sdk, staged.packages)
         device_libs.copy_into(staged.sdk, staged.packages)
+    if toolkit := [each for each in packages if each.part == pins.CUDA]:
+        report(f"Unpacking {len(toolkit)} wheels of NVIDIA's, which are under NVIDIA's licence")
+        wheels.unpack([*map(supply.path_of, toolkit)], f"{staged.root}/wheels", staged.cuda)
     cmake_packages.copy_into(staged.sdk)
 
 

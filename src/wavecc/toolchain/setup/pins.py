@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from wavecc.errors import WaveccError
 
-HIP, COMPILER, LIBRARIES = PARTS = ("hip", "compiler", "libraries")
+HIP, COMPILER, LIBRARIES, CUDA = PARTS = ("hip", "compiler", "libraries", "cuda")
 
 _FORMAT = 1
 _LARGEST = 1 << 20
@@ -18,7 +18,7 @@ _SHAPES = {
     "part": "|".join(PARTS),
     "name": _WORD,
     "version": _WORD,
-    "file": rf"{_WORD}\.(?:conda|tar\.bz2|deb)",
+    "file": rf"{_WORD}\.(?:conda|tar\.bz2|deb|whl)",
     "url": r"[a-z][a-z+]*:/.+",
     "sha256": "[0-9a-f]{64}",
 }

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.toolchain.llvm_install import MAJOR
-from wavecc.toolchain.setup import conda, debian, pins
+from wavecc.toolchain.setup import conda, debian, pins, wheels
 from wavecc.toolchain.setup.conda import Channels, Record
 from wavecc.toolchain.setup.pins import Pin
 
@@ -59,6 +59,10 @@ class Selector(NamedTuple):
                     f"{each.name} {each.version} does not go with the headers of HIP {major}"
                 )
         return found
+
+    def cuda(self) -> list[Pin]:
+        self.report("Choosing NVIDIA's toolkit from pip's index")
+        return wheels.select()
 
     def _headers(self, part: str, versions: str) -> list[Pin]:
         """All from one source. Their dependencies are AMD's own compiler, which we do not use."""

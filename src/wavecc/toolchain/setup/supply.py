@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.toolchain.setup import conda, debian
+from wavecc.toolchain.setup import conda, debian, pins, wheels
 from wavecc.toolchain.setup.pins import Pin
 
 
@@ -41,7 +41,8 @@ def download(package: Pin, folder: str) -> str:
     os.makedirs(folder, exist_ok=True)
     aside = f"{path}.{os.getpid()}.partial"
     try:
-        (debian if package.is_debian else conda).download(package, aside)
+        others = debian if package.is_debian else conda
+        (wheels if package.part == pins.CUDA else others).download(package, aside)
         if not package.is_at(aside):
             raise WaveccError(f"{package.file} arrived with the wrong SHA-256")
         os.replace(aside, path)

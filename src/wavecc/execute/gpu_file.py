@@ -1,4 +1,4 @@
-"""Compiling one HIP file: all passes at once, then the bundle and the host object."""
+"""Compiling one HIP or CUDA file: all passes at once, then the bundle and the host object."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ from wavecc.execute.crash import Crash
 from wavecc.execute.fast_path import Attempt
 from wavecc.execute.journal import PLAIN_CLANG, Journal
 from wavecc.execute.launch_check import LaunchCheck
-from wavecc.execute.plan import Device, HipCompile, Pass, Plan
+from wavecc.execute.plan import Device, GpuCompile, Pass, Plan
 from wavecc.execute.pool import Task
 from wavecc.execute.recording import Recorder
 from wavecc.frontend import depfile, diagnostics
@@ -33,10 +33,10 @@ from wavecc.passes.launches import Survey
 Say = Callable[[str | Notice], None]
 
 
-class HipFile:
+class GpuFile:
     """The passes run in parallel, but are judged in clang's order, so the output never varies."""
 
-    def __init__(self, plan: Plan, job: HipCompile, journal: Journal, say: Say) -> None:
+    def __init__(self, plan: Plan, job: GpuCompile, journal: Journal, say: Say) -> None:
         self._plan = plan
         self._job = job
         self._journal = journal
@@ -59,21 +59,29 @@ class HipFile:
         job, pool = self._job, self._journal.pool
         if job.infers_bounds:
             self._survey = pool.spawn(self._launches.survey())
-        host = self._start_host_early()  # first, as it cannot be spread over the cores at the end
+        # First, as it cannot be spread over the cores at the end.
+        host = None if job.device_outputs else self._start_host_early()
         devices = [pool.spawn(self._device_pass(each)) for each in job.devices]
         try:
             for device, task in zip(job.devices, devices, strict=True):
                 if not await self._finish_device(device, await task.result()):
                     return False
-            result = await self._object(host)
+            result = None if job.device_outputs else await self._object(host)
         finally:
             pool.cancel([*devices, *(each for each in (host, self._survey) if each)])
-        if result is None or not await self._warn():
-            return False
+        if job.device_outputs:
+            self._write_depfile()
+            for device, path in zip(job.devices, job.device_outputs, strict=True):
+                files.publish(path, files.read(device.code_object))
+            return True
+        return result is not None and await self._warn() and await self._publish(result)
+
+    async def _publish(self, host_code: bytes) -> bool:
+        job = self._job
         if job.weakens_unit_id:
-            result = host_object.weaken_unit_id(result)
-        if any(each.tuning.is_simulated for each in job.devices):
-            result = await self._with_simulated_code(result)
+            host_code = host_object.weaken_unit_id(host_code)
+        is_simulated = any(each.tuning.is_simulated for each in job.devices)
+        result = await self._with_simulated_code(host_code) if is_simulated else host_code
         if result is not None:
             self._write_depfile()
             files.publish(job.output, result)
@@ -139,7 +147,7 @@ class HipFile:
         attempt = await self._word_warnings(each, first) if first.ok else first
         if _needs_plain_clang(attempt):
             attempt = await self._plain_clang(each, attempt)
-            attempt = await fast_path.link(device, attempt, self._about(each))
+            attempt = await fast_path.link(device, attempt, None, self._about(each))
         ok = await self._report(each, attempt)
         if ok and isinstance(first.failure, Crash):
             self._save_crash(each, first.failure, "warning", "; plain clang took over")
@@ -215,7 +223,7 @@ class HipFile:
         if warnings in self._worded or each.clang.has("-w"):
             return attempt
         self._worded.add(warnings)
-        action = "-emit-obj" if warnings.code_generator else "-emit-llvm-bc"
+        action = each.clang.platform.code_action if warnings.code_generator else "-emit-llvm-bc"
         job = each.clang.doing(action, output=f"{each.clang.output}.worded")
         step = "wording LLVM's warnings"
         worded = await cached_passes.variation(each, job, step, self._recorder, self._about(each))
@@ -251,7 +259,7 @@ class HipFile:
     def _write_depfile(self) -> None:
         """The union over all passes. clang lists only what the host pass read."""
         if wanted := self._job.depfile:
-            lists = (self._inputs["host"], *self._inputs.values(), wanted.others)
+            lists = (self._inputs.get("host", []), *self._inputs.values(), wanted.others)
             paths = (path for each in lists for path in each)
             text = depfile.render(wanted.targets, self._job.source, paths, wanted.phony)
             files.publish(wanted.path, os.fsencode(text))

@@ -1,0 +1,81 @@
+"""The kernels of a cubin, from the attributes in its `.nv.info` sections."""
+
+import math
+import struct
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wavecc.binary import elf
+from wavecc.binary.elf import Elf
+from wavecc.binary.region import Region
+from wavecc.targets.processors import MAX_THREADS
+
+WARP_SIZE = 32
+
+_HEAD, _OF_SYMBOL, _SIZES = struct.Struct("<BBH"), struct.Struct("<II"), struct.Struct("<III")
+_HAS_PAYLOAD = 4  # a format; the others have their value in the place of its size
+_MAX_THREADS, _REQUIRED_THREADS, _FRAME, _STACK, _REGISTERS = 0x05, 0x10, 0x11, 0x12, 0x2F
+_UNKNOWN = 0xFFFFFFFF
+_RESERVATION, _RESERVED_BYTES = ".nv.reservedSmem.offset", 1024  # the system's, from sm_90 on
+_IS_ENTRY = 0x10  # in a symbol's st_other
+
+
+class Kernel(NamedTuple):
+    symbol: str
+    registers: int
+    stack: int
+    dynamic_stack: bool
+    shared: int
+    max_threads: int
+    code_bytes: int
+
+
+def read(data: Region) -> Iterator[Kernel]:
+    code = Elf(data)
+    figures = {
+        (kind, symbol): figure
+        for each in code.sections
+        if each.name == ".nv.info"
+        for kind, payload in _attributes(code.contents(each))
+        if kind in (_FRAME, _STACK, _REGISTERS)
+        for symbol, figure in [payload.unpack(_OF_SYMBOL, 0, "an attribute")]
+    }
+    # A long name is cut, so a kernel's own sections are known by the code that they point at.
+    owned = {
+        (prefix, each.header.sh_info): each
+        for each in code.sections
+        for prefix in (".nv.info.", ".nv.shared.")
+        if each.name.startswith(prefix)
+    }
+    for table in code.of_type("SHT_SYMTAB"):
+        symbols = [*code.named_symbols(table)]
+        reserved = _RESERVED_BYTES * any(name.startswith(_RESERVATION) for name, _ in symbols)
+        for number, (name, symbol) in enumerate(symbols):
+            if symbol.info & 0xF != elf.STT_FUNC or not symbol.other & _IS_ENTRY:
+                continue
+            info, shared = (owned.get((x, symbol.section)) for x in (".nv.info.", ".nv.shared."))
+            frame, stack = (figures.get((each, number), 0) for each in (_FRAME, _STACK))
+            yield Kernel(
+                symbol=name,
+                registers=figures.get((_REGISTERS, number), 0),
+                stack=frame if stack == _UNKNOWN else max(frame, stack),
+                dynamic_stack=stack == _UNKNOWN,
+                shared=max(shared.header.sh_size - reserved, 0) if shared else 0,
+                max_threads=_bound(code.contents(info)) if info else MAX_THREADS,
+                code_bytes=symbol.size,
+            )
+
+
+def _bound(info: Region) -> int:
+    stated = (x for kind, x in _attributes(info) if kind in (_MAX_THREADS, _REQUIRED_THREADS))
+    return min((math.prod(x.unpack(_SIZES, 0, "a bound")) for x in stated), default=MAX_THREADS)
+
+
+def _attributes(data: Region) -> Iterator[tuple[int, Region]]:
+    position = 0
+    while position < data.size:
+        form, kind, size = data.unpack(_HEAD, position, "an attribute")
+        position += _HEAD.size
+        if form == _HAS_PAYLOAD:
+            yield kind, data.part(position, size, "an attribute")
+            position += size

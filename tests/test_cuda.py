@@ -1,0 +1,185 @@
+"""CUDA through the same driver."""
+
+import re
+
+import pytest
+import sdks
+from harness import BIN, CASES, CORPUS, HOME, ROOT, long
+
+from wavecc.binary import device_code, region
+
+FLAGS = ("-O3", "--offload-arch=sm_80", "--cuda-include-ptx=all")
+PROGRAM = """#include <cstdio>
+__device__ float scale;
+static __device__ int mailbox;
+__shared__ float tile[64];
+static __device__ float costly(float x, int n) {
+  for (int i = 0; i < n; ++i) x = x / (x + i) + 1 / (x * x + scale);
+  return x + tile[n % 64] + "text"[n % 4];
+}
+extern "C" __global__ void one(float *x, int n) {
+  float kept[40];
+  for (int i = 0; i < 40; ++i) kept[i] = x[i] * x[i + 1] + 1;
+  tile[threadIdx.x] = *x, mailbox = n;
+  *x = costly(sinf(*x), n) + kept[n];
+}
+extern "C" __global__ void __launch_bounds__(128) two(float *x) { *x = costly(*x, mailbox); }
+static __global__ void own(float *x) { for (int i = 0; i < 12; ++i) x[i * i] += x[i + 99]; }
+int main() {
+  own<<<1, dim3(16, 4)>>>(nullptr);
+  std::puts("started");
+}
+"""
+
+
+@pytest.fixture
+def cuda(work):
+    work.environ["CUDA_PATH"] = HOME.cuda  # ahead of any toolkit that this machine has
+    work.write("a.cu", PROGRAM)
+    return work
+
+
+def build(work, *argv, status=0, **variables):
+    argv = ("wavec++", *FLAGS, "-Wno-unknown-cuda-version", *argv, "-c", "a.cu", "-o", "out.o")
+    return work.run(*argv, status=status, **variables).stderr
+
+
+def ptx(work, target="sm_80"):
+    """Of each kernel of out.o, by its symbol."""
+    units = device_code.units(region.of_path(str(work / "out.o")))
+    (text,) = (x.data for u in units for x in u.images if (x.format, x.target) == ("PTX", target))
+    return dict(
+        re.findall(r"(?s)\.entry (\w+)(.*?)(?=\.entry|\.func|\Z)", text.head(text.size).decode())
+    )
+
+
+def callers(work, target="sm_80"):
+    return {name for name, code in ptx(work, target).items() if "costly" in code}
+
+
+@pytest.mark.parametrize(
+    "flags", ["", long("-O0"), long("-O2 -ffast-math"), long("-ffp-contract=off -Os"), long("-g")]
+)
+def test_the_object_is_clangs(cuda, flags):
+    cuda.write(
+        "a.cu", f'{PROGRAM}#define main other\n#include "{ROOT}/src/wavecc/tool/selftest.hip"'
+    )
+    build(cuda, *flags.split(), WAVECC_PASSTHROUGH=1)
+    expected = (cuda / "out.o").read_bytes()
+    said = build(cuda, *flags.split(), "-v")
+    assert (cuda / "out.o").read_bytes() == expected
+    assert ("back end: done" in said, "plain clang" in said) == (flags != "-g", flags == "-g")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", ["arithmetic", "calls"])
+def test_the_corpus_gives_clangs_objects(cuda, name):
+    cuda.write("a.cu", (CORPUS / f"{name}.hip").read_text())
+    build(cuda, f"-I{ROOT}/bench/as_cuda", WAVECC_PASSTHROUGH=1)
+    expected = (cuda / "out.o").read_bytes()
+    assert "back end: done" in build(cuda, f"-I{ROOT}/bench/as_cuda", "-v")
+    assert (cuda / "out.o").read_bytes() == expected
+
+
+def test_a_program_links_and_its_parts_are_cached(cuda):
+    argv = ("wavec++", *FLAGS, "--cuda-gpu-arch=sm_90", "-w", "-v", "a.cu")
+    assert "sm_90: precompiled header: using clang's CUDA wrapper" in cuda.run(*argv).stderr
+    assert cuda.run("./a.out").stdout == "started\n"
+    first = (cuda / "a.out").read_bytes()
+    assert cuda.run(*argv).stderr.count("cache: hit") == 3
+    assert (cuda / "a.out").read_bytes() == first
+    cuda.write("a.cu", PROGRAM.replace("started", "edited"))
+    said = cuda.run(*argv).stderr
+    assert "1 of 1 units reused" in said and "assemble" not in said
+    (found,) = cuda.json("inspect", "a.out")["files"]
+    kinds = [(each["target"], each["format"]) for each in found["targets"]]
+    assert kinds == [(x, kind) for x in ("sm_80", "sm_90") for kind in ("cubin", "PTX")]
+
+
+def test_the_report_has_the_figures_of_ptxas_and_the_gate_guards_them(cuda):
+    said = build(cuda, "--offload-arch=sm_90a", "-Xcuda-ptxas", "-v")
+    pattern = r"entry function '(\w+)' for '(\w+)'.*?(\d+) bytes stack.*?Used (\d+) reg(.*?)\n"
+    expected = {
+        (name, target): (int(registers), int(stack), int(shared[0]) if shared else 0)
+        for name, target, stack, registers, rest in re.findall(pattern, said, re.DOTALL)
+        for shared in [re.findall(r"(\d+) bytes smem", rest)]
+    }
+    rows = cuda.json("report", "out.o", "--write-baseline=b.json")["kernels"]
+    found = {(x["symbol"], x["target"]): (x["vgprs"], x["scratch"], x["lds"]) for x in rows}
+    assert found == expected and found["one", "sm_90a"][1:] == (192, 256)
+    cuda.write("a.cu", PROGRAM.replace("40", "44"))
+    build(cuda)
+    gate = ("wavetool", "report", "out.o", "--baseline=b.json", "--target=sm_80")
+    assert "scratch 192 -> 208" in cuda.run(*gate, status=1).stdout
+
+
+def test_thresholds_for_one_target_and_for_one_kernel(cuda):
+    build(cuda, "--offload-arch=sm_90", "-Xarch_sm_90", "--gpu-threshold=inline=0,unroll=0")
+    assert (callers(cuda), callers(cuda, "sm_90")) == (set(), {"one", "two"})
+    assert ["bra" in ptx(cuda, each)["_ZL3ownPf"] for each in ("sm_80", "sm_90")] == [False, True]
+    entry = 'match = "two"\ntarget = "sm_80"\ninline = 0\nscheduler = "max-ilp"'
+    cuda.write("s.toml", f"[[kernel]]\n{entry}")
+    said = build(cuda, "--gpu-settings=s.toml")
+    assert "s.toml:1: scheduler is a setting for AMD's GPUs, and not for CUDA" in said
+    code = ptx(cuda)
+    assert callers(cuda) == {"two"} and len(code) == 3
+    assert "[_ZL7mailbox]" in code["one"] and "[_ZL7mailbox]" in code["two"]
+
+
+def test_the_vector_bonus_starts_from_that_of_nvptx(cuda):
+    text = (CASES / "inline_vector_bonus.hip").read_text()
+    cuda.write("a.cu", text.replace("#include <hip/hip_runtime.h>", ""))
+
+    def stays(*flags):
+        build(cuda, "--gpu-inline-threshold=10", *flags)
+        return any("scramble" in each for each in ptx(cuda).values())
+
+    assert not stays() and stays("--gpu-threshold=inline-vector-bonus=0")
+
+
+def test_bounds_are_set_inferred_and_checked(cuda):
+    said = build(cuda, "--gpu-max-threads-per-block=32")
+    assert "a.cu:18:3: warning: kernel 'own' is launched with 64 threads per block" in said
+    assert cuda.kernels("max_threads", "sm_80") == {"one": 32, "two": 128, "own": 32}
+    flags = ("--gpu-max-threads-per-block=auto", "--cuda-device-only", "-S", "-w")
+    cuda.run("wavec++", *FLAGS, *flags, "a.cu")
+    text = (cuda / "a-cuda-nvptx64-nvidia-cuda-sm_80.s").read_text()
+    assert re.findall(r"\.maxntid (\d+)", text) == ["128", "64"]
+
+
+@pytest.mark.parametrize(
+    ("flag", "status", "message"),
+    [
+        ("--gpu-lds=table", 1, "lds is a setting for AMD's GPUs, and not for CUDA"),
+        ("--gpu-threshold=unroll-if=1", 1, "unroll-if is a setting for AMD's GPUs"),
+        ("--gpu-simulate", 1, "works for HIP, and not for CUDA"),
+        ("--offload-arch=gfx90a", 1, "is no target for CUDA"),
+        ("--offload-arch=sm_11", 1, "unsupported CUDA gpu architecture: sm_11"),
+        ("-fgpu-rdc --gpu-inline-profile=tuned-2019", 1, "cannot honour"),
+        ("-fgpu-rdc --gpu-max-threads-per-block=64 -###", 0, "leaves every kernel alone"),
+    ],
+)
+def test_what_does_not_apply_is_named(cuda, flag, status, message):
+    assert message in build(cuda, *flag.split(), status=status)
+
+
+def test_the_users_toolkit_comes_first_unless_clang_cannot_use_it(cuda):
+    (cuda / "mine").symlink_to(HOME.cuda)
+    (cuda / "part/include").mkdir(parents=True)
+    for name, is_taken in (("mine", True), ("part", False)):
+        said = build(cuda, "-###", CUDA_PATH=cuda / name)
+        assert (f"{cuda / name}/bin/ptxas" in said) == is_taken
+    said = cuda.run("wavec++", "-###", "-c", "a.cu", f"--cuda-path={cuda / 'mine'}").stderr
+    assert f'"{cuda / "mine"}/bin/ptxas" "-m64" "-O0" "--gpu-name" "sm_75"' in said
+
+
+def test_cmake_takes_it_for_clang(cuda):
+    lines = "cmake_minimum_required(VERSION 3.25)\nproject(p CUDA)\nadd_executable(a a.cu)\n"
+    cuda.write("CMakeLists.txt", lines)
+    cmake = sdks.TOOLS / "cmake/bin/cmake"
+    choices = (f"-DCMAKE_CUDA_COMPILER={BIN}/wavec++", f"-DCUDAToolkit_ROOT={HOME.cuda}")
+    said = cuda.run(cmake, "-B", "b", *choices, "-DCMAKE_CUDA_ARCHITECTURES=80").stdout
+    assert "The CUDA compiler identification is Clang 22" in said
+    cuda.run(cmake, "--build", "b")
+    assert cuda.run("b/a").stdout == "started\n"
+    assert "sm_80" in cuda.run("wavetool", "cache", "why", "a.cu").stdout
