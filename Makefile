@@ -10,16 +10,20 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
 .PHONY: bench-editing bench-linking bench-tuning test-all test-lds fuzz lint toolchain bytecode
-.PHONY: gpu-programs test-gpu bench-cuda
+.PHONY: gpu-programs test-gpu bench-cuda test-toolchain test-tools
 .NOTPARALLEL:
 
 demo: toolchain
 	@$(BIN)/python examples/demo.py
 
 test: SELECTION := -m 'not long'
-test test-all: .venv/dev-installed bytecode $(BUILD_TOOLS) $(OTHER_TOOLCHAINS) .venv/browser
-	$(BIN)/wavetool setup --libraries --cuda
+test test-all: .venv/dev-installed test-toolchain test-tools
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(SELECTION)
+
+test-toolchain: bytecode
+	$(BIN)/wavetool setup --libraries --cuda
+
+test-tools: $(BUILD_TOOLS) $(OTHER_TOOLCHAINS) .venv/browser
 
 # The folder runs on any machine with the driver, and needs no network.
 GPU_TARGETS ?= sm_80,sm_90

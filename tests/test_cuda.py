@@ -1,12 +1,15 @@
 """CUDA through the same driver."""
 
+import os
 import re
+import shutil
 
 import pytest
 import sdks
 from harness import BIN, CASES, CORPUS, HOME, ROOT, long
 
 from wavecc.binary import device_code, region
+from wavecc.frontend import lookups
 
 FLAGS = ("-O3", "--offload-arch=sm_80", "--cuda-include-ptx=all")
 PROGRAM = """#include <cstdio>
@@ -171,6 +174,66 @@ def test_the_users_toolkit_comes_first_unless_clang_cannot_use_it(cuda):
         assert (f"{cuda / name}/bin/ptxas" in said) == is_taken
     said = cuda.run("wavec++", "-###", "-c", "a.cu", f"--cuda-path={cuda / 'mine'}").stderr
     assert f'"{cuda / "mine"}/bin/ptxas" "-m64" "-O0" "--gpu-name" "sm_75"' in said
+
+
+def test_a_toolkit_that_changes_in_place_is_noticed(cuda):
+    root = cuda / "mine"
+    shutil.copytree(HOME.cuda, root, copy_function=os.symlink, symlinks=True)
+    for version, ptx_feature in (("12000", "+ptx80"), ("12040", "+ptx84")):
+        (root / "include/cuda.h").unlink()
+        (root / "include/cuda.h").write_text(f"#define CUDA_VERSION {version}\n")
+        assert ptx_feature in build(cuda, "-###", CUDA_PATH=root)
+
+
+def test_commands_that_need_no_help_reach_clang_as_they_are(cuda):
+    def said(*argv):
+        return cuda.run("wavec++", "-###", *argv).stderr
+
+    (cuda / "sys/usr/lib").mkdir(parents=True)
+    (cuda / "sys/usr/lib/cuda").symlink_to(HOME.cuda)
+    flags = ("--sysroot=sys", "--cuda-path-ignore-env", "--no-offload-arch=gfx90a")
+    assert "sys/usr/lib/cuda/bin/ptxas" in said(*FLAGS, *flags, "-c", "a.cu")
+    assert f"Found CUDA installation: {HOME.cuda}" in said("-v", f"--cuda-path={HOME.cuda}")
+    assert "-lcudart_static" not in said(*FLAGS, "-shared", "-fPIC", "a.cu")
+
+
+def test_recursion_shows_in_a_bare_cubin(cuda):
+    body = "int a[20]; for (int &x : a) x = *p++; return n < 2 ? *p : a[f(p, n - 1)] * f(p, n / 2);"
+    kernel = "__global__ void k(int *p) { *p = f(p, *p); }"
+    cuda.write("a.cu", f"__device__ int f(int *p, int n) {{ {body} }}\n{kernel}")
+    build(cuda, "--cuda-device-only")
+    (row,) = cuda.json("report", "out.o")["kernels"]
+    assert (row["target"], row["dynamic_stack"]) == ("sm_80", True) and row["scratch"] >= 80
+
+
+def test_a_file_that_fatbinary_writes_is_written_each_time(cuda):
+    for _ in range(2):
+        build(cuda, "-Xcuda-fatbinary", "--embedded-fatbin=also.c")
+        (cuda / "also.c").unlink()
+
+
+def test_a_librarys_own_name_for_has_include_is_followed():
+    forwarding = b"#  define _X_HAS_INCLUDE(_N) __has_include(_N)\n#define _X_HAS_INCLUDE(_N) 0\n"
+    found = lookups.of(forwarding + b"#if _X_HAS_INCLUDE(<version>)\n")
+    assert (found.names, found.unknowns) == (["version"], [])
+    assert lookups.of(b"#if _X_HAS_INCLUDE(NAME)\n").unknowns
+    assert lookups.of(b"#define ALIAS _X_HAS_INCLUDE\n").unknowns
+
+
+@pytest.mark.long
+def test_thrust_is_cached_and_precompiled(cuda):
+    text = "#include <thrust/reduce.h>\n#include <thrust/execution_policy.h>\n"
+    for size in (1, 2):
+        cuda.write(
+            "a.cu",
+            f"{text}int f(int *x) {{ return thrust::reduce(thrust::device, x, x + {size}); }}",
+        )
+        said = build(cuda, "-v")
+    assert "sm_80: precompiled header: using thrust/" in said
+    assert build(cuda, "-v").count("cache: hit") == 2
+    ours = (cuda / "out.o").read_bytes()
+    build(cuda, WAVECC_PASSTHROUGH=1)
+    assert (cuda / "out.o").read_bytes() == ours
 
 
 def test_cmake_takes_it_for_clang(cuda):

@@ -168,6 +168,7 @@ def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, 
     assert work.same_as_clang("--offload-arch=gfx90a", "-Ilib", "a.hip").count(verdict) == 2
 
 
+@pytest.mark.long
 def test_headers_are_checked_again_only_if_they_changed_since_the_first_compile(work):
     work.write("lib/rocprim/all.hpp", f"{LIBRARY}#if !__has_include(<safe.h>)\n{TRAP}#endif\n")
     safe = work.write("lib/safe.h", "")
@@ -224,4 +225,4 @@ def test_the_cache_keeps_to_its_size(cold):
 )
 def test_which_files_reach_the_runtime_first(tmp_path, text, shares):
     (tmp_path / "a.hip").write_bytes(text.encode())
-    assert ((preamble.RUNTIME_HEADER, False) in preamble.read(str(tmp_path / "a.hip"))) == shares
+    assert (("hip/hip_runtime.h", False) in preamble.read(str(tmp_path / "a.hip"))) == shares

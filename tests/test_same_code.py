@@ -11,14 +11,14 @@ def joined(work, *names):
     return work.write("all.hip", "".join((CORPUS / f"{name}.hip").read_text() for name in names))
 
 
-def assert_same(work, source, *flags, is_split=False):
+def assert_same(work, source, *flags, has_library=False):
     (result,) = work.json("compare", "--", *flags, source)["files"]
     assert result["plain_clang"] == {}, "our own back end must be what is compared"
     uses_header = {said.startswith("using") for said in result["precompiled_headers"].values()}
-    assert is_split or uses_header == {not any(x.startswith(("-g", "-O0")) for x in flags)}
+    assert has_library or uses_header == {not any(x.startswith(("-g", "-O0")) for x in flags)}
     assert result["kernels"]
     assert [each for each in result["kernels"] + result["others"] if not each["same"]] == []
-    assert result["identical"] != is_split
+    assert result["identical"]
     return result["kernels"]
 
 
@@ -43,7 +43,7 @@ def test_corpus(work, flags, targets):
 @pytest.mark.parametrize("target", ["gfx90a", long("gfx1100")])
 def test_rocprim(work, target):
     source = CORPUS / "primitives.hip"
-    kernels = assert_same(work, source, f"--offload-arch={target}", is_split=True)
+    kernels = assert_same(work, source, f"--offload-arch={target}", has_library=True)
     assert any("rocprim::" in each["name"] for each in kernels)
 
 

@@ -113,9 +113,9 @@ def test_bad_options(line, message):
 
 
 def test_cuda_with_no_target_takes_only_what_clang_does():
-    parse("a.cu -fgpu-inline-threshold=5", faces.WAVECXX)
+    request.parse(faces.WAVECXX, ["a.cu", "-fgpu-inline-threshold=5"], {})
     with pytest.raises(WaveccError, match="needs the targets to be named"):
-        parse("a.cu --gpu-inline-profile=all", faces.WAVECXX)
+        request.parse(faces.WAVECXX, ["a.cu", "--gpu-inline-profile=all"], {})
 
 
 def test_the_multiplier_acts_on_every_threshold_and_on_the_users_own():

@@ -50,16 +50,20 @@ def read(data: Region) -> Iterator[Kernel]:
     for table in code.of_type("SHT_SYMTAB"):
         symbols = [*code.named_symbols(table)]
         reserved = _RESERVED_BYTES * any(name.startswith(_RESERVATION) for name, _ in symbols)
+        callees = ((x.section, n) for n, (_, x) in enumerate(symbols) if not x.other & _IS_ENTRY)
+        callee_frames = dict(sorted((at, figures.get((_FRAME, n), 0)) for at, n in callees))
         for number, (name, symbol) in enumerate(symbols):
             if symbol.info & 0xF != elf.STT_FUNC or not symbol.other & _IS_ENTRY:
                 continue
             info, shared = (owned.get((x, symbol.section)) for x in (".nv.info.", ".nv.shared."))
             frame, stack = (figures.get((each, number), 0) for each in (_FRAME, _STACK))
+            # ptxas adds up the frames of callees, unless one may be called again and again.
+            least = frame + callee_frames.get(symbol.section, 0)
             yield Kernel(
                 symbol=name,
                 registers=figures.get((_REGISTERS, number), 0),
-                stack=frame if stack == _UNKNOWN else max(frame, stack),
-                dynamic_stack=stack == _UNKNOWN,
+                stack=least if stack == _UNKNOWN else max(least, stack),
+                dynamic_stack=stack == _UNKNOWN or least > stack,
                 shared=max(shared.header.sh_size - reserved, 0) if shared else 0,
                 max_threads=_bound(code.contents(info)) if info else MAX_THREADS,
                 code_bytes=symbol.size,

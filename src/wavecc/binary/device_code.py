@@ -23,7 +23,7 @@ _MAGICS = (elf.MAGIC, bundle.MAGIC, compression.MAGIC, offload_binary.MAGIC, *_B
 _NVIDIAS_FORMATS: dict[int | None, str] = {fatbin.CUBIN: CUBIN, fatbin.PTX: PTX}
 _HIP_KINDS = ("hip", "hipv4", "hcc")
 _IDENTITY = struct.Struct("<8xB9xH20xQI8xH2x")  # ABI version, machine, e_shoff, flags, e_shnum
-_EM_AMDGPU = 224
+_EM_AMDGPU, _EM_CUDA, _CUBIN_ABI_OF_13 = 224, 190, 8
 _FEATURE_SHIFTS = {"sramecc": 10, "xnack": 8}  # two bits each, of which 2 means off and 3 on
 _V3_FEATURE_BITS = {"sramecc": 0x200, "xnack": 0x100}  # on or off; there is no "any"
 
@@ -137,6 +137,16 @@ def _elf_units(data: Region) -> Iterator[Unit]:
     if _identity(data):
         yield Unit(CODE_OBJECT, (image("", data),), data)
         return
+    abi, machine, _, flags, _ = data.unpack(_IDENTITY, 0, "the ELF header")
+    if machine == _EM_CUDA:
+        target = f"sm_{flags >> (8 if abi >= _CUBIN_ABI_OF_13 else 0) & 0xFF}"
+        yield Unit(CODE_OBJECT, (Image(f"cuda-{target}", target, data, CUBIN),), data)
+        return
+    yield from _host_units(host)
+
+
+def _host_units(host: Elf) -> Iterator[Unit]:
+    data = host.data
     if not host.sections and data.holds(b"__hipRegisterFatBinary"):
         raise data.error("its table of sections was stripped, so its device code cannot be found")
     relocatable = []

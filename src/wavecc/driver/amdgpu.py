@@ -11,7 +11,7 @@ from wavecc.driver.request import Request
 from wavecc.errors import Declined
 from wavecc.frontend import cc1
 from wavecc.frontend.cc1 import Cc1
-from wavecc.toolchain import discovery, sdk
+from wavecc.toolchain import cuda_toolkit, discovery, sdk
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
 
@@ -22,6 +22,8 @@ _SYSTEM_INCLUDES = ("/usr/local/include", "/usr/include")
 def early_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
     yield from toolchain.llvm.version.driver_flags
     yield from _sdk_flags(request, toolchain)
+    if root := request.sdk_paths.get(cuda_toolkit.FLAG):  # OpenMP may need it
+        yield f"{cuda_toolkit.FLAG}={root}"
     yield from (f"--offload-arch={target}" for target in request.targets)
 
 

@@ -17,6 +17,7 @@ _READ_BY_DRIVER = re.compile(
 )
 # With these the driver looks at the CPU, at chance, or at files that we do not watch.
 _LOOKING_FURTHER = ("--config", "--sysroot", "--gcc", "-B", "-fuse-cuid", "-stdlib", "-fprofile")
+_OF_CUDA = ("include/cuda.h", "bin", "nvvm/libdevice")
 _NAMED_IN_BANNER = re.compile(r"^(?:InstalledDir|.*onfiguration file.*?): (.*)", re.MULTILINE)
 
 
@@ -33,10 +34,12 @@ def ask(
         text, stamps = entry.fields
         if all(stamp(path) == then for path, then in stamps.items()):
             return clang_jobs.parse(text.replace(_SCRATCH, scratch), ok=True)
-    stamps = {path: stamp(path) for path in installations(command[0])}
+    roots = [each.partition("=")[2] for each in command if each.startswith("--cuda-path=")]
+    watched = (*installations(command[0]), *(f"{x}/{part}" for x in roots for part in _OF_CUDA))
+    stamps = {path: stamp(path) for path in watched}
     text, ok = clang_jobs.answer(command, scratch)
     listing = clang_jobs.parse(text, ok)
-    if ok:
+    if ok and (roots or "nvptx" not in text):  # we do not know where it found a toolkit
         prefixes = (each.partition("=")[2] for each in command if each.startswith("--prefix="))
         stamps |= {x: stamp(x) for x in (*_NAMED_IN_BANNER.findall(listing.banner), *prefixes)}
         store.put(OTHERS, key, Entry([text.replace(scratch, _SCRATCH), stamps]))

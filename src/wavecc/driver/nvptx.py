@@ -19,15 +19,17 @@ from wavecc.toolchain.llvm_install import OF_SETUP
 
 _OLDEST_OF_13 = "sm_75"  # clang's own default is older, and ptxas refuses it
 _IMAGE = re.compile(r"--image3?=.*\bfile=(.*)", re.DOTALL)
+_SEARCHING = ("--sysroot", "--cuda-path-ignore-env")
 _SHARED_RUNTIME = ("-lcudart", "-lcurand")
 
 
 def early_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
-    toolkit = toolchain.cuda
-    if request.compiles_for_gpu and not request.has(Kind.NO_GPU_HEADERS):
-        cuda_toolkit.require(toolkit)
     yield from (f"--offload-arch={target}" for target in request.targets)
-    if not toolkit:
+    if _is_left_to_clang(request):
+        return
+    if request.compiles_for_gpu and not request.has(Kind.NO_GPU_HEADERS):
+        cuda_toolkit.require(toolchain.cuda)
+    if not (toolkit := toolchain.cuda):
         return
     yield f"{cuda_toolkit.FLAG}={toolkit.root}"
     if toolkit.origin == OF_SETUP:  # our tests run on it
@@ -37,7 +39,7 @@ def early_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
 
 
 def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
-    if toolkit := toolchain.cuda:
+    if (toolkit := toolchain.cuda) and not _is_left_to_clang(request):
         # CUDA 13 keeps Thrust and CUB there, and only nvcc knows.
         if not request.has(Kind.NO_GPU_HEADERS) and os.path.isdir(f"{toolkit.include}/cccl"):
             yield from ("-idirafter", f"{toolkit.include}/cccl")
@@ -59,11 +61,17 @@ def recognise(request: Request, toolchain: Toolchain, jobs: Sequence[Argv]) -> G
     return job_graph.recognise(jobs, _take_device_jobs)
 
 
+def _is_left_to_clang(request: Request) -> bool:
+    """Finding the toolkit is, under flags that change its search."""
+    is_changed = any(each.startswith(_SEARCHING) for each in request.flags)
+    return is_changed and cuda_toolkit.FLAG not in request.sdk_paths
+
+
 def _link_flags(request: Request, toolkit: Toolkit) -> Iterator[str]:
     """An archive gives only what is still missing, so the user's own choice of a runtime wins."""
     if folder := toolkit.library_folder:
         yield f"-L{folder}"
-        if not request.has(Kind.NO_RUNTIME):
+        if not request.has(Kind.NO_RUNTIME) and "-shared" not in request.flags:
             yield from ("-lcudart_static", "-ldl", "-lrt", "-lpthread")
         if any("".join(each.words) in _SHARED_RUNTIME for each in request.arguments):
             yield from run_paths.of(request, folder)

@@ -66,6 +66,8 @@ def of_nvidia(lists: Sequence[TargetList]) -> tuple[TargetId, ...]:
             chosen = chosen | {target} if each.adds else chosen - {target}
         elif word == "all" and not each.adds:
             chosen.clear()
+        elif not each.adds and word != "native":
+            continue
         elif each.has_products or word.lower().startswith("gfx"):
             message = (
                 f"'{word}' in {each.origin} is no target for CUDA, which takes names like sm_90"

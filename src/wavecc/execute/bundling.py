@@ -1,6 +1,7 @@
 """Writing a bundle, by ourselves or through the program that clang would run."""
 
 import os
+import re
 from collections.abc import Callable, Sequence
 
 from wavecc.binary import bundle, region
@@ -9,6 +10,8 @@ from wavecc.execute import cached_tools, files
 from wavecc.execute.journal import Journal
 from wavecc.execute.plan import Bundle, Device
 
+# Any other may name a file, to read or to write.
+_USUAL_FOR_FATBINARY = re.compile(r"-64|-g|--create|--image3?=.*|/.*/wavecc-.*|--?compress[-\w=]*")
 _COMPRESSION = "COMPRESSED_BUNDLE_FORMAT_VERSION"
 
 
@@ -28,6 +31,8 @@ async def write(
         variables = {x: os.environ[x] for x in {_COMPRESSION} & {*os.environ}} | {
             **wanted.variables
         }
+        if devices[0].assembly and not all(map(_USUAL_FOR_FATBINARY.fullmatch, wanted.bundler[1:])):
+            store = None
         done = await cached_tools.run(
             "bundle", wanted.bundler, inputs, wanted.path, variables, store, journal
         )

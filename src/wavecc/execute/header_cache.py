@@ -154,13 +154,16 @@ class HeaderCache(NamedTuple):
             inputs = depfile.read(entry.inputs)[1:]  # the first is the stub
             # Those warnings would be shown for the file that built it, and never again.
             problem = "its headers draw warnings under these flags" if done.stderr else ""
-            problem = problem or _trap(header, inputs)
+            unknown = next(map(" ".join, self.inspector.unknowns(header.job, inputs)), "")
+            problem = problem or unknown or _trap(header, inputs)
             is_device = header.libraries and header.job.has("-fcuda-is-device")
             if is_device and not problem and not self._is_vouched_for(header, inputs):
                 problem = await _use_by_host(header, entry, run)
         finally:
             files.discard(entry.partial)
         manifest = self.inspector.describe(header.job, inputs, header.included)
+        if unknown:  # it is never used, so this need only say when to try again
+            manifest = Manifest({each: self.inspector.digest(each) for each in inputs}, *[[]] * 4)
         if isinstance(manifest, Declined):
             return manifest
         record = Record(manifest, _stamps(entry), problem)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 _INCLUDE = re.compile(rb'include(?:_next)?\b[ \t]*(\(|/\*)?[ \t]*(?:<([^>\n]+)>|"([^"\n]+)")?')
 _DIRECTIVE = re.compile(rb"\s*#\s*")
 _DEFINITION = re.compile(rb"\s*#\s*define\s+(\w*)")
+_FORWARDING = re.compile(rb"define +\w*HAS_INCLUDE\((\w+)\) +__has_include\(\1\)(?= *\r?\n)")
 _TEST = re.compile(rb"defined[\s(]*__has_$")
 _CLOCK = re.compile(rb"__(?:TIME|DATE|TIMESTAMP)__")
 _EMBED = re.compile(rb"#[ \t]*(?:embed|import)\b|__has_embed\s*\(")
@@ -32,6 +33,8 @@ class Lookups(NamedTuple):
 
 def of(text: bytes) -> Lookups:
     text = _spliced(text)
+    if b"HAS_INCLUDE" in text:  # a library's own name for it, which is then read as the real one
+        text = _FORWARDING.sub(b"", text).replace(b"HAS_INCLUDE", b"__has_include")
     names, quoted, unknowns, has_computed = set(), set(), _unknowns(text), False
     for found in _INCLUDE.finditer(text):
         before = text[text.rfind(b"\n", 0, found.start()) + 1 : found.start()]
@@ -102,5 +105,5 @@ def _unknowns(text: bytes) -> list[str]:
 def _asks(before: bytes, is_called: bool) -> bool:
     """And does not just define `__has_include`, or test that it is there."""
     if defined := _DEFINITION.match(before):
-        return defined[1] != b"__has_" and (is_called or not _TEST.search(before))
+        return not defined[1].endswith(b"__has_") and (is_called or not _TEST.search(before))
     return is_called

@@ -14,6 +14,7 @@ from wavecc.toolchain.llvm_install import OF_SETUP
 FLAG = "--cuda-path"
 CURE = f"run 'wavetool setup --cuda', or name a CUDA toolkit with {FLAG} or CUDA_PATH"
 
+_OF_DEBIAN = "/usr/lib/cuda"  # it has libdevice, and the rest is in /usr
 _VARIABLES = ("CUDA_PATH", "CUDA_HOME")
 _OF_CURAND = "include/curand_mtgp32_kernel.h"  # clang's wrapper includes it
 _PARTS = (
@@ -56,7 +57,9 @@ def find(settings: Mapping[str, str]) -> tuple[Toolkit | None, list[Look]]:
         return Toolkit(root, FLAG), [Look(root, FLAG, "chosen")]
     looks: list[Look] = []
     for root, origin in _roots(settings):
-        missing = next((each for each in _PARTS if not os.path.isfile(f"{root}/{each}")), None)
+        homes = (root, "/usr") if root == _OF_DEBIAN else (root,)
+        lacking = (x for x in _PARTS if not any(os.path.isfile(f"{y}/{x}") for y in homes))
+        missing = next(lacking, None)
         if not missing:
             return Toolkit(root, origin), [*looks, Look(root, origin, "chosen")]
         verdict = f"no {missing}" if os.path.isdir(root) else "no such folder"
@@ -78,7 +81,7 @@ def _roots(settings: Mapping[str, str]) -> Iterator[tuple[str, str]]:
             yield os.path.dirname(os.path.dirname(os.path.realpath(program))), "PATH"
     yield "/usr/local/cuda", "vendor"
     yield from ((root, "vendor") for root in folders.newest_first("/usr/local", "cuda-*"))
-    yield "/opt/cuda", "distribution"
+    yield from ((root, "distribution") for root in (_OF_DEBIAN, "/opt/cuda"))
     prefixes = (settings.get("VIRTUAL_ENV"), settings.get("CONDA_PREFIX"), sys.prefix)
     for environment in dict.fromkeys(filter(None, prefixes)):
         layout = "lib/python3*/site-packages/nvidia/cu[0-9]*"
