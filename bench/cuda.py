@@ -34,7 +34,7 @@ def races(scratch: str) -> Iterator[Race]:
         }
         if os.path.exists(nvcc := f"{cuda_toolkit.require(toolchain.cuda).root}/bin/nvcc"):
             codes = (f"-gencode=arch=compute_{each},code=sm_{each}" for each in ARCHITECTURES)
-            commands["nvcc"] = [nvcc, *codes, "-x", "cu", *common]
+            commands["nvcc"] = [nvcc, *codes, "--expt-relaxed-constexpr", "-x", "cu", *common]
         costs, objects = {}, {}
         for name, command in commands.items():
             costs[name] = cost_of(command, environ)

@@ -147,3 +147,11 @@ def test_a_dropped_request_for_waves_draws_a_warning(work):
             ("dropped", "gfx90a", "1024 threads takes 4"),
         )
     ]
+
+
+def test_a_search_for_overruns_that_found_none_is_not_repeated_after_an_edit_of_a_kernel(work):
+    kernels = "__global__ void __launch_bounds__(64) small(int *x) { *x = %d; }\n"
+    launch = "void go(void (*any)(int *), int *x) { any<<<1, 512>>>(x); }\n"
+    for value, searches in ((1, True), (2, False)):
+        said = work.compile(work.write("a.hip", RUNTIME + kernels % value + launch), "-v")
+        assert ("cache launches" in said) == searches

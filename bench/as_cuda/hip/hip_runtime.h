@@ -21,10 +21,8 @@
 #undef __managed__
 #define __managed__ __device__
 
-template <class T> __device__ T shuffleDown(T x, int by) { return __shfl_down_sync(~0u, x, by); }
-template <class T> __device__ T shuffleXor(T x, int by) { return __shfl_xor_sync(~0u, x, by); }
-#define __shfl_down(x, by) shuffleDown(x, by)
-#define __shfl_xor(x, by) shuffleXor(x, by)
+#define __shfl_down(...) __shfl_down_sync(~0u, __VA_ARGS__)
+#define __shfl_xor(...) __shfl_xor_sync(~0u, __VA_ARGS__)
 
 // HIP's vectors have arithmetic, and CUDA's have none.
 #define BOTH inline __host__ __device__

@@ -70,10 +70,21 @@ class LaunchCheck(NamedTuple):
         bounds = await self._known_bounds()
         suspects = [each for each in found if _is_over(each, bounds, least)]
         if not survey and not all(each.place and each.kernel for each in suspects):
-            # A flag that we do not know may write a file, which a second run would spoil.
-            found = survey.launches if (survey := await self.survey(Role.UNKNOWN)) else found
-        in_order = sorted(found, key=lambda each: each.place or ())
-        return list(dict.fromkeys(_overruns(in_order, bounds, self.job.source)))
+            return await self._from_second_run(found, bounds)
+        return _in_order(found, bounds, self.job.source)
+
+    async def _from_second_run(self, found: Sequence[Launch], bounds: Bounds) -> list[OwnWarning]:
+        """Where it finds nothing, it is spared until the host's IR or a bound changes."""
+        store, copy = self.recorder.store, files.read(steps.ir_copy(self.job.host.clang))
+        key = store.key("no overrun", digest_of(copy), bounds) if store else ""
+        if store and store.get(OTHERS, key):
+            return []
+        # A flag that we do not know may write a file, which a second run would spoil.
+        survey = await self.survey(Role.UNKNOWN)
+        warnings = _in_order(survey.launches if survey else found, bounds, self.job.source)
+        if store and survey and not warnings:
+            store.put(OTHERS, key, Entry(None))
+        return warnings
 
     async def _known_bounds(self) -> Bounds:
         if self.job.devices[0].assembly:
@@ -175,6 +186,11 @@ def _shown(line: bytes) -> str:
 def _is_over(launch: Launch, bounds: Bounds, least: int) -> bool:
     known = [each[launch.kernel] for each in bounds.values() if launch.kernel in each]
     return (launch.threads or 0) > min(known, default=least)
+
+
+def _in_order(found: Iterable[Launch], bounds: Bounds, source: str) -> list[OwnWarning]:
+    in_order = sorted(found, key=lambda each: each.place or ())
+    return list(dict.fromkeys(_overruns(in_order, bounds, source)))
 
 
 def _overruns(found: Iterable[Launch], bounds: Bounds, source: str) -> Iterator[OwnWarning]:
