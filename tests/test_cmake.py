@@ -71,12 +71,13 @@ def test_hip_as_a_package(work, cmake, generator):
 @pytest.mark.parametrize(
     ("cmake", "project", "flags"),
     [
-        long(OLD, "package", "-DCMAKE_CXX_COMPILER=wavec++ -DGPU_TARGETS=gfx90a"),
-        long(CURRENT, "package", "-DCMAKE_CXX_COMPILER=wavec++ -DGPU_TARGETS=gfx90a"),
-        long(OLD, "language", "-DCMAKE_HIP_COMPILER=wavec++ -DCMAKE_HIP_ARCHITECTURES=gfx90a"),
+        (OLD, "package", "-DCMAKE_CXX_COMPILER=wavec++ -DGPU_TARGETS=gfx90a"),
+        (CURRENT, "package", "-DCMAKE_CXX_COMPILER=wavec++ -DGPU_TARGETS=gfx90a"),
+        (OLD, "language", "-DCMAKE_HIP_COMPILER=wavec++ -DCMAKE_HIP_ARCHITECTURES=gfx90a"),
         (CURRENT, "language", "-DCMAKE_HIP_COMPILER=wavec++ -DCMAKE_HIP_ARCHITECTURES=gfx90a"),
     ],
 )
+@pytest.mark.long
 def test_a_users_rocm_with_amds_own_packages(work, cmake, project, flags):
     """Debian's HIP. Its libraries need a newer glibc than many machines have, so conda's serve."""
     rocm, packages = work / "rocm", Path(HOME.packages)
@@ -100,6 +101,7 @@ def test_a_users_rocm_with_amds_own_packages(work, cmake, project, flags):
     assert ("gfx90a", "plain") in kernels(work)
 
 
+@pytest.mark.long
 def test_detection_names_a_target_also_when_its_compile_is_cached(work):
     work.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.21)\nproject(a HIP)\n")
     for _ in range(2):

@@ -65,6 +65,7 @@ def test_auto_frees_a_kernel_that_cannot_reach_the_variable(work):
     ],
     ids=["only kernels use LDS", "few bytes", "registers are the limit"],
 )
+@pytest.mark.long_after(2)
 def test_auto_keeps_clangs_code_unless_occupancy_rises(work, source, reason):
     work.write("a.hip", source)
     work.compile("a.hip", "-cuid=a", "--gpu-lds=llvm", WAVECC_PASSTHROUGH=1)

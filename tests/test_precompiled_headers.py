@@ -108,6 +108,7 @@ def test_the_order_of_the_headers_changes_no_other_name_or_macro(work):
     assert sorted(line.split()[0] for line in seen[1] - seen[0]) == ["'memcpy'", "'memset'"]
 
 
+@pytest.mark.long
 def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
     sdk = cold / "sdk"
     shutil.copytree(f"{HOME.sdk}/include/hip", sdk / "include/hip")
@@ -180,6 +181,7 @@ def test_headers_are_checked_again_only_if_they_changed_since_the_first_compile(
     assert "may use the variable" in work.compile("-Ilib", "a.hip", "-v")
 
 
+@pytest.mark.long
 def test_host_code_is_generated_again_only_if_its_ir_changed(work):
     work.write("lib/rocprim/all.hpp", LIBRARY)
     flags = ("--offload-arch=gfx90a", "-Ilib", "a.hip")
@@ -191,12 +193,14 @@ def test_host_code_is_generated_again_only_if_its_ir_changed(work):
         assert ("host: cache: its IR is as before" in work.same_as_clang(*flags)) == is_reused
 
 
+@pytest.mark.long
 def test_a_cache_that_cannot_be_written_fails_no_build(work):
     work.write("a.hip", KERNEL)
     said = work.same_as_clang(TARGET, "a.hip", WAVECC_CACHE_DIR="a.hip/cache")
     assert "the cache cannot be written" in said
 
 
+@pytest.mark.long
 def test_compilers_that_start_together_build_each_header_once(cold):
     sources = [cold.write(f"{number}.hip", KERNEL) for number in range(4)]
     children = [cold.start("wavecc", "-v", TARGET, "-c", each) for each in sources]

@@ -40,7 +40,8 @@ def test_corpus(work, flags, targets):
     assert {each["target"] for each in kernels} == set(targets.split(","))
 
 
-@pytest.mark.parametrize("target", ["gfx90a", long("gfx1100")])
+@pytest.mark.parametrize("target", ["gfx90a", "gfx1100"])
+@pytest.mark.long
 def test_rocprim(work, target):
     source = CORPUS / "primitives.hip"
     kernels = assert_same(work, source, f"--offload-arch={target}", has_library=True)

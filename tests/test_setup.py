@@ -34,6 +34,7 @@ def setup(work, channel, *flags):
     return work.start(*argv, WAVECC_HOME="my home", WAVECC_LLVM=HOME.packages)
 
 
+@pytest.mark.long
 def test_repeating_adding_libraries_and_repairing(work, channel):
     sdk, lld = work / "my home/toolchain/sdk", work / "my home/toolchain/packages/bin/lld"
     assert "Downloading and verifying 10 packages" in finish(setup(work, channel)).stderr

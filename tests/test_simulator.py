@@ -24,8 +24,7 @@ EACH_PROFILE = [f"--gpu-inline-profile={each}" for each in PROFILES]
     ("variants", "targets"),
     [
         (EACH_PROFILE, "gfx90a,gfx1100"),
-        (["-O0"], "gfx1100"),
-        long(["-O0"], "gfx90a"),
+        long(["-O0"], "gfx90a,gfx1100"),
         long(["-O1", "-O2 --gpu-inline-threshold=0"], "gfx90a,gfx1100"),
     ],
 )

@@ -63,6 +63,7 @@ def test_llvm_23_gives_its_clangs_code(newer, flags):
     assert (result["identical"], result["plain_clang"]) == (True, {})
 
 
+@pytest.mark.long
 def test_our_passes_under_llvm_23(newer):
     report = newer.json("selftest", "--simulate", "--offload-arch=gfx1100")
     assert report["versions"]["libllvm"].startswith("23.")
@@ -107,6 +108,7 @@ def test_a_processor_that_only_the_llvm_knows(newer):
 @pytest.mark.parametrize(
     ("argv", "verdict"), [(["differ"], "does not give its clang's code"), long([], "chosen")]
 )
+@pytest.mark.long
 def test_an_untested_llvm_gets_its_chance_if_we_give_its_code(newer, argv, verdict):
     script = """import os, sys
 from wavecc.backend import settings

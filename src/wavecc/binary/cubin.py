@@ -2,6 +2,7 @@
 
 import math
 import struct
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -50,15 +51,16 @@ def read(data: Region) -> Iterator[Kernel]:
     for table in code.of_type("SHT_SYMTAB"):
         symbols = [*code.named_symbols(table)]
         reserved = _RESERVED_BYTES * any(name.startswith(_RESERVATION) for name, _ in symbols)
-        callees = ((x.section, n) for n, (_, x) in enumerate(symbols) if not x.other & _IS_ENTRY)
-        callee_frames = dict(sorted((at, figures.get((_FRAME, n), 0)) for at, n in callees))
+        callee_frames = defaultdict[int, set[int]](set)
+        for number, (_, symbol) in enumerate(symbols):
+            callee_frames[symbol.section].add(figures.get((_FRAME, number), 0))
         for number, (name, symbol) in enumerate(symbols):
             if symbol.info & 0xF != elf.STT_FUNC or not symbol.other & _IS_ENTRY:
                 continue
             info, shared = (owned.get((x, symbol.section)) for x in (".nv.info.", ".nv.shared."))
             frame, stack = (figures.get((each, number), 0) for each in (_FRAME, _STACK))
-            # ptxas adds up the frames of callees, unless one may be called again and again.
-            least = frame + callee_frames.get(symbol.section, 0)
+            # Only a recursive callee has a frame of its own. From sm_90 on, none has.
+            least = frame + max(callee_frames[symbol.section] - {frame}, default=0)
             yield Kernel(
                 symbol=name,
                 registers=figures.get((_REGISTERS, number), 0),
