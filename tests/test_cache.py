@@ -244,6 +244,7 @@ def test_the_environment_settings_and_device_libraries_are_in_the_key(cold):
     assert cold.kernels("max_threads") == {"kernel": 64}
 
 
+@pytest.mark.long
 def test_another_linker_is_another_toolchain(cold):
     cold.write("a.hip", source())
     for name in ("bin/clang-22", "lib"):

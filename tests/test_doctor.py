@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from harness import HOME
 
 
@@ -36,6 +37,7 @@ def test_a_wrong_llvm_root(work):
     assert "(from WAVECC_LLVM) has no bin/clang, lib/libLLVM.so.22.1" in said
 
 
+@pytest.mark.long
 def test_a_runtime_of_another_version_is_reported_but_compiling_works(work):
     shutil.copytree(f"{HOME.sdk}/include/hip", work / "sdk/include/hip")
     work.write("sdk/lib/libamdhip64.so.5.7.1", "")

@@ -76,6 +76,7 @@ def test_scratch_calls_and_lds_have_their_lines(work):
     ]
 
 
+@pytest.mark.long
 def test_the_budget_is_what_llvm_lets_a_hungry_kernel_use(work):
     bound = "amdgpu_flat_work_group_size(1, {})".format
     attributes = {

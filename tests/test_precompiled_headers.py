@@ -26,6 +26,7 @@ def test_files_share_one_header_for_each_target(cold):
     assert len(list((cold / "../cache/headers").iterdir())) == PASSES
 
 
+@pytest.mark.long
 def test_one_file_for_one_target_builds_none_until_it_comes_again(cold):
     runs = [cold.compile("-v", cold.write("a.hip", f"{KERNEL}int {x};")) for x in "abc"]
     counts = [(said.count("precompile: done"), said.count(BASE)) for said in runs]
@@ -161,6 +162,7 @@ __global__ void kernel(int *x) { *x = early() + %s; }
     ],
     ids=["a later overload", "a variable that only the header's host code uses"],
 )
+@pytest.mark.long_after(2)
 def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, verdict):
     work.write("lib/rocprim/all.hpp", library)
     work.write("a.hip", USER % 4)
@@ -208,6 +210,7 @@ def test_compilers_that_start_together_build_each_header_once(cold):
     assert (said.count("precompile: done"), said.count(BASE)) == (PASSES, 4 * PASSES)
 
 
+@pytest.mark.long
 def test_the_cache_keeps_to_its_size(cold):
     cold.write("a.hip", KERNEL)
     cold.run("wavecc", "--offload-arch=gfx908,gfx90a", "-c", "a.hip", WAVECC_CACHE_SIZE="25M")

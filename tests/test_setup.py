@@ -90,6 +90,7 @@ def test_two_at_once(work, channel):
         assert "is complete" in finish(second).stdout
 
 
+@pytest.mark.long
 def test_a_lock_file_is_written_and_then_obeyed(work, channel, tmp_path):
     with conda_channel.serving(channel) as server:
         server.release.set()

@@ -44,6 +44,7 @@ def test_rocprim(work, targets):
         assert work.run("./a.out").stdout == "ok\n", flag
 
 
+@pytest.mark.long
 def test_files_compiled_apart_and_split_into_units(work):
     entries = (
         f'[[kernel]]\nmatch = "{name}"\ninline = {n}\n'

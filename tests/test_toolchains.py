@@ -70,6 +70,7 @@ def test_our_passes_under_llvm_23(newer):
     assert len(report["runs"]) == len(knobs.PROFILES) + 5
 
 
+@pytest.mark.long
 def test_tuning_and_the_device_link_under_llvm_23(newer):
     newer.write("a.hip", SMALL.replace("*x = 1", "__device__ int f(int *); *x = f(x)"))
     newer.write("f.hip", "__attribute__((device)) int f(int *x) { return x[*x] / x[1]; }")
