@@ -9,7 +9,7 @@ import sdks
 from harness import BIN, CASES, CORPUS, HOME, ROOT, long
 
 from wavecc.binary import device_code, region
-from wavecc.frontend import lookups
+from wavecc.frontend import cc1, cc1_flags, lookups
 
 FLAGS = ("-O3", "--offload-arch=sm_80", "--cuda-include-ptx=all")
 PROGRAM = """#include <cstdio>
@@ -246,3 +246,12 @@ def test_cmake_takes_it_for_clang(cuda):
     cuda.run(cmake, "--build", "b")
     assert cuda.run("b/a").stdout == "started\n"
     assert "sm_80" in cuda.run("wavetool", "cache", "why", "a.cu").stdout
+
+
+@pytest.mark.parametrize("flag", cc1_flags.FOR_ASSEMBLY)
+def test_a_flag_that_only_nvptx_honours_sends_any_other_job_to_clang(flag):
+    def unknown(triple):
+        job = cc1.parse(["clang", "-cc1", "-triple", triple, flag, "-o", "a", "-x", "hip", "b"])
+        return job.first_with(cc1_flags.Role.UNKNOWN) is not None
+
+    assert [*map(unknown, ("nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa"))] == [False, True]

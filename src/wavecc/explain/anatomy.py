@@ -46,7 +46,6 @@ class Anatomy(NamedTuple):
     row: Row  # of the copy
     place: str
     least_waves: int | None  # that it asks for, unless LLVM drops the request
-    most_waves: int | None
     dropped_request: str | None
     most_vgprs: int | None  # that it asks for
     slots: list[Slot]
@@ -74,23 +73,20 @@ def _look(
         return None
     reached = _reached(kernel)
     dropped = waves.why_dropped(kernel, settings.cpu, settings.features)
-    least, most = _numbers(None if dropped else kernel.attribute(waves.ATTRIBUTE))
     return Anatomy(
         row=row,
         place=_shown(places.of_symbol(kernel)),
-        least_waves=least,
-        most_waves=most,
+        least_waves=None if dropped else _first_number(kernel.attribute(waves.ATTRIBUTE)),
         dropped_request=dropped,
-        most_vgprs=_numbers(kernel.attribute("amdgpu-num-vgpr"))[0],
+        most_vgprs=_first_number(kernel.attribute("amdgpu-num-vgpr")),
         slots=verdicts.slots(said, [each.name for each in reached]),
         calls=[*_calls(reached, verdicts.refusals(said))],
         lds=sorted(_lds(Reach(module, heeds_types), kernel), key=lambda each: -each.size),
     )
 
 
-def _numbers(attribute: str | None) -> tuple[int | None, int | None]:
-    found = map(int, re.findall(r"\d+", attribute or ""))
-    return next(found, None), next(found, None)
+def _first_number(attribute: str | None) -> int | None:
+    return next(map(int, re.findall(r"\d+", attribute or "")), None)
 
 
 def _reached(kernel: Function) -> list[Function]:

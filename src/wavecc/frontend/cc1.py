@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.frontend.cc1_flags import BEFORE_LTO, Role, classify
+from wavecc.frontend.cc1_flags import BEFORE_LTO, FOR_ASSEMBLY, Role, classify
 from wavecc.targets import platforms
 
 
@@ -72,7 +72,11 @@ def parse(argv: Sequence[str]) -> Cc1 | None:
     flags = _flags(argv[2:-5])
     if "-fcuda-is-device" in argv and "-fgpu-rdc" in argv:
         flags = (x._replace(role=Role.BACK_END) if x.name in BEFORE_LTO else x for x in flags)
-    return Cc1(argv[0], tuple(flags), argv[-4], argv[-2], argv[-1])
+    job = Cc1(argv[0], tuple(flags), argv[-4], argv[-2], argv[-1])
+    if platforms.of_triples(job.last("-triple")).emits_assembly:
+        return job
+    flags = (x._replace(role=Role.UNKNOWN) if x.name in FOR_ASSEMBLY else x for x in job.flags)
+    return job._replace(flags=tuple(flags))
 
 
 def _flags(words: Sequence[str]) -> Iterator[Flag]:

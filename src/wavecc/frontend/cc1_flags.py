@@ -86,6 +86,9 @@ _TABLE = {
 # They are known only in a device job of -fgpu-rdc, where they choose the pipeline.
 BEFORE_LTO = ("-flto=full", "-flto-unit")
 
+# These are known only in a job for NVPTX, whose back end always works so.
+FOR_ASSEMBLY = ("-S", "-no-integrated-as", "-fno-dwarf-directory-asm")
+
 _ROWS = [(word, role) for role, words in _TABLE.items() for word in words.split()]
 _EXACT = {word.removesuffix(":"): (role, word[-1] == ":") for word, role in _ROWS}
 _JOINED = [(word[:-1], role) for word, role in _ROWS if word[-1] == "*"]
