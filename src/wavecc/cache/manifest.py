@@ -3,7 +3,7 @@
 import functools
 import os
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc.cache.glances import Glances
@@ -50,12 +50,20 @@ class Inspector:
             return f"{path} {'is new' if path in others else 'is gone'}"
         return None
 
+    def lookups(self, job: Cc1, inputs: Sequence[str]) -> list[tuple[str, Lookups]]:
+        found = [("a -D flag", _of_macros(job)), *((x, self._lookups(x)) for x in inputs)]
+        self._glances.save()
+        return found
+
+    def first_changed(self, paths: Iterable[str]) -> str | None:
+        """Since this command began."""
+        self._replaced.clear()
+        return next(filter(self._has_changed, paths), None)
+
     def unknowns(self, job: Cc1, inputs: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Each file on which no manifest can vouch for a result, with the reason."""
-        texts = [("a -D flag", _of_macros(job)), *((x, self._lookups(x)) for x in inputs)]
-        self._glances.save()
         is_fixed = job.has("-source-date-epoch")
-        for path, found in texts:
+        for path, found in self.lookups(job, inputs):
             yield from ((path, x) for x in found.unknowns if x != lookups.CLOCK or not is_fixed)
 
     def describe(
@@ -68,10 +76,9 @@ class Inspector:
             return Declined(f"{path} {reason}")
         manifest = self._of(job, inputs, [*forced, *job.values("-include")])
         manifest = manifest._replace(others=sorted(self._others(manifest)))
-        self._replaced.clear()
-        for path in (*manifest.digests, *manifest.others):
-            if manifest.digests.get(path) == "" or self._has_changed(path):
-                return Declined(f"{path} changed during the compile")
+        gone = next((path for path, digest in manifest.digests.items() if not digest), None)
+        if path := gone or self.first_changed((*manifest.digests, *manifest.others)) or "":
+            return Declined(f"{path} changed during the compile")
         return manifest
 
     def _glance(self, path: str) -> Lookups:

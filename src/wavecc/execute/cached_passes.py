@@ -14,6 +14,7 @@ from wavecc.execute.journal import Journal
 from wavecc.execute.plan import Device, Pass
 from wavecc.execute.process import Exit
 from wavecc.execute.recording import Recall, Recorder, material_flags
+from wavecc.execute.shared_front_ends import FrontEnds
 from wavecc.frontend.cc1 import Cc1
 from wavecc.passes.launches import Inference
 from wavecc.simulate import job as simulation
@@ -22,8 +23,9 @@ HOLDS_BUNDLE = "it holds the bundle"
 
 
 async def device(
-    each: Device, inferences: Mapping[str, Inference], recorder: Recorder, journal: Journal
+    each: Device, inferences: Mapping[str, Inference], front_ends: FrontEnds, journal: Journal
 ) -> Attempt:
+    recorder = front_ends.recorder
     unless = each.unusual_word and f"its link takes {os.path.basename(each.unusual_word)}"
     also = {
         "tuning": [repr(each.tuning)],
@@ -37,18 +39,18 @@ async def device(
     recall = recorder.recall(journal, each.front_end.clang, also, unless=unless)
 
     async def run() -> Attempt:
-        first = await bitcode(each, recorder, journal)
+        first = await bitcode(each, front_ends, journal)
         return await fast_path.device_pass(each, first, inferences, recorder, journal)
 
     return await _unless_recalled(recall, outputs, run)
 
 
-async def bitcode(each: Device, recorder: Recorder, journal: Journal) -> Attempt:
+async def bitcode(each: Device, front_ends: FrontEnds, journal: Journal) -> Attempt:
     """It is large, so it is kept only under a settings file, whose edits do not change it."""
-    run, front_end = partial(fast_path.device_front_end, each, recorder, journal), each.front_end
+    run, front_end = partial(front_ends.run, each, journal), each.front_end
     if isinstance(each.back_end, Declined) or not each.tuning.entries:
         return await run()
-    recall = recorder.recall(journal, front_end.clang, {}, "front end")
+    recall = front_ends.recorder.recall(journal, front_end.clang, {}, "front end")
     attempt = await _unless_recalled(recall, [each.back_end.bitcode], run)
     # It may have come by way of any header, and what follows must not trust it more than that.
     header = (front_end.header, *front_end.library_headers)[-1]

@@ -25,6 +25,7 @@ from wavecc.execute.launch_check import LaunchCheck
 from wavecc.execute.plan import Device, GpuCompile, Pass, Plan
 from wavecc.execute.pool import Task
 from wavecc.execute.recording import Recorder
+from wavecc.execute.shared_front_ends import FrontEnds
 from wavecc.frontend import depfile, diagnostics
 from wavecc.frontend.diagnostics import Deduplicator
 from wavecc.passes.decision import Decision
@@ -45,6 +46,7 @@ class GpuFile:
         self._worded: set[Warnings] = {Warnings()}
         self._inputs: dict[str, list[str]] = {}  # by pass, for the depfile
         self._recorder = Recorder(plan.cache, job.source)
+        self._front_ends = FrontEnds(job.devices, self._recorder)
         self._launches = LaunchCheck(job, plan.libllvm, self._recorder, self._about(job.host))
         self._survey: Task[Survey | None] | None = None
         self._decisions: dict[str, tuple[Decision, ...]] = {}
@@ -108,7 +110,7 @@ class GpuFile:
             await self._survey.result() if self._survey and device.tuning.infers_bounds else None
         )
         inferences, journal = found.inferences if found else {}, self._about(device.front_end)
-        return await cached_passes.device(device, inferences, self._recorder, journal)
+        return await cached_passes.device(device, inferences, self._front_ends, journal)
 
     async def _warn(self) -> bool:
         """False if one of our warnings is an error."""

@@ -23,7 +23,7 @@ _Condition = Callable[[], bool]
 
 
 @types.coroutine
-def _until(condition: _Condition) -> Generator[_Condition, None, None]:
+def until(condition: _Condition) -> Generator[_Condition, None, None]:
     yield condition
 
 
@@ -35,7 +35,7 @@ class Task(Generic[T]):
         self.outcome: list[T] = []
 
     async def result(self) -> T:
-        await _until(lambda: bool(self.outcome))
+        await until(lambda: bool(self.outcome))
         return self.outcome[0]
 
 
@@ -86,13 +86,13 @@ class Pool:
 
     async def free_slot(self, need: int = memory.USUAL_JOB) -> None:
         """Wait until a process may start. The slot stays free until this task next waits."""
-        await _until(lambda: self._may_start(need))
+        await until(lambda: self._may_start(need))
 
     async def sleep(self, seconds: float) -> None:
         deadline = time.monotonic() + seconds
         self._sleepers += 1
         try:
-            await _until(lambda: time.monotonic() >= deadline)
+            await until(lambda: time.monotonic() >= deadline)
         finally:
             self._sleepers -= 1
 
@@ -130,7 +130,7 @@ class Pool:
         done = self._running[child] = []
         self._needs[child], self._room = need, None
         try:
-            await _until(lambda: bool(done))
+            await until(lambda: bool(done))
         finally:
             del self._needs[child]
             if self._running.pop(child, None) is not None:

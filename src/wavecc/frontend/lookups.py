@@ -19,6 +19,7 @@ _ASSEMBLER = re.compile(rb'\.(?i:incbin\b|include\s*\\?")')
 _COMMENT = re.compile(rb'//[^\n]*|/\*.*?\*/|("(?:[^"\\\n]|\\.)*")', re.DOTALL)
 _GUARD = re.compile(rb"\s*#\s*(?:pragma\s+once|ifndef\s+(\w+)\s*#\s*define\s+\1\b)")
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)[^\n]*", re.MULTILINE)
+_OF_PROCESSOR = re.compile(rb"\w*(?:gfx|amdgcn_processor|amdgcn_target_id)\w*")
 
 CLOCK = "uses the date or the time"
 ASSEMBLER = "has the assembler read a file"
@@ -29,6 +30,7 @@ class Lookups(NamedTuple):
     quoted: list[str]  # those that are first looked for beside the file
     has_computed: bool  # an include whose name a macro gives
     unknowns: list[str]  # why the result depends on more than the files that clang lists
+    processor_words: list[str]  # by which it may ask which processor it is compiled for
 
 
 def of(text: bytes) -> Lookups:
@@ -46,7 +48,7 @@ def of(text: bytes) -> Lookups:
         is_plain = found[2] or (found[3] and not _DEFINITION.match(before))
         if before.endswith(b"__has_") and not is_plain and _asks(before, bool(found[1])):
             unknowns.append("uses __has_include through a macro")
-    return Lookups(sorted(names), sorted(quoted), has_computed, unknowns)
+    return Lookups(sorted(names), sorted(quoted), has_computed, unknowns, _processor_words(text))
 
 
 def find_shadow(folders: Sequence[str], names: Iterable[str]) -> str | None:
@@ -79,7 +81,7 @@ def listing_of(folder: str) -> set[str] | None:
 
 def has_guard(text: bytes) -> bool:
     """Whether including it again does nothing."""
-    text = _COMMENT.sub(lambda x: x[1] or b" ", _spliced(text.removeprefix(b"\xef\xbb\xbf")))
+    text = _without_comments(_spliced(text.removeprefix(b"\xef\xbb\xbf")))
     if not (guard := _GUARD.match(text)) or not guard[1]:
         return bool(guard)
     depth = 0
@@ -100,6 +102,19 @@ def _unknowns(text: bytes) -> list[str]:
     may_embed = b"embed" in text or b"import" in text
     found += ["uses #embed or #import"] if may_embed and _EMBED.search(text) else []
     return found + ([ASSEMBLER] if _ASSEMBLER.search(text) else [])
+
+
+def _processor_words(text: bytes) -> list[str]:
+    """A whole macro counts even in what looks like a comment, as we can be wrong about those."""
+    if b"gfx" not in text and b"amdgcn_processor" not in text and b"amdgcn_target" not in text:
+        return []
+    whole = (x for x in _OF_PROCESSOR.findall(text) if x.startswith(b"__"))
+    found = {*whole, *_OF_PROCESSOR.findall(_without_comments(text))}
+    return sorted(each.decode() for each in found)
+
+
+def _without_comments(text: bytes) -> bytes:
+    return _COMMENT.sub(lambda x: x[1] or b" ", text)
 
 
 def _asks(before: bytes, is_called: bool) -> bool:

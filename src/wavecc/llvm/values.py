@@ -201,8 +201,11 @@ class Variable(Global):
     def address_matters(self) -> bool:
         return not api.GetUnnamedAddress(self)
 
+    def initialise(self, value: Value | None) -> None:
+        api.SetInitializer(self, value)
+
     def drop_definition(self) -> None:
-        api.SetInitializer(self, None)
+        self.initialise(None)
         self.relink(Linkage.EXTERNAL)
 
 

@@ -16,6 +16,7 @@ from wavecc.execute.launch_check import LaunchCheck
 from wavecc.execute.plan import Device, Plan
 from wavecc.execute.pool import Pool
 from wavecc.execute.recording import Recorder
+from wavecc.execute.shared_front_ends import FrontEnds
 from wavecc.llvm import listing
 from wavecc.llvm.ir import Module
 from wavecc.passes import launch_bounds, waves
@@ -109,7 +110,10 @@ async def _cut_target(
     wanted: Collection[str],
 ) -> dict[str, Cutting]:
     job, subject = device.back_end, f"{journal.source} for {device.front_end.target}"
-    attempt = await cached_passes.bitcode(device, recorder, journal.about(device.front_end.target))
+    front_ends = FrontEnds([device], recorder)
+    attempt = await cached_passes.bitcode(
+        device, front_ends, journal.about(device.front_end.target)
+    )
     if not attempt.ok or isinstance(job, Declined):
         raise BuildFailed(subject, [attempt.done.stderr])
     cut = partial(_cut, job, device, inferences, wanted, files.new_folder(scratch, "kernels-"))

@@ -1,0 +1,38 @@
+"""Making one processor's bitcode into that of its sibling. This runs in a worker."""
+
+from functools import partial
+from typing import NamedTuple
+
+from wavecc.backend import worker
+from wavecc.errors import Declined, WaveccError
+from wavecc.llvm.ir import Module
+
+_CPU = "target-cpu"
+
+
+class Side(NamedTuple):
+    bitcode: str
+    processor: str
+    version_library: str | None
+
+
+def run(libllvm: str, given: Side, wanted: Side) -> bool | Declined | WaveccError:
+    work = partial(_retarget, given, wanted)
+    return worker.on_module(libllvm, given.bitcode, work, ("-preserve-bc-uselistorder=1",))
+
+
+def _retarget(given: Side, wanted: Side, module: Module) -> bool | Declined:
+    for function in module.functions():
+        if function.attribute(_CPU) == given.processor:
+            function.set_attribute(_CPU, wanted.processor)
+    if wanted.version_library:
+        library = module.context.read(wanted.version_library)
+        if library.definitions():
+            return Declined(f"{wanted.version_library} has code")
+        for version in library.variables():
+            if (linked := module.variable(version.name)) and linked.is_defined:
+                if not linked.is_local or linked.value_type != version.value_type:
+                    return Declined(f"the file defines {version.name}")
+                linked.initialise(version.initialiser)
+    worker.write(wanted.bitcode, module.bitcode())
+    return True

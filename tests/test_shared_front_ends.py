@@ -1,0 +1,75 @@
+"""One run of the front end for processors that a file cannot tell apart."""
+
+import time
+
+import pytest
+from harness import BARE, RUNTIME, long
+
+SHARED = "gfx1101: shared front end of gfx1100: done"
+FAMILY = "--offload-arch=gfx1100,gfx1101"
+
+
+def write(work, text):
+    work.write("a.hip", text)
+    time.sleep(0.03)  # or it counts as changed during the compile
+
+
+def bare(value, before=""):
+    return f'#include "bare.h"\n{before}\n__global__ void kernel(int *x) {{ *x = {value}; }}\n'
+
+
+def test_each_sibling_gets_its_own_isa_version_and_clangs_bytes(work):
+    version = 'extern "C" __constant__ int __oclc_ISA_version;\n'
+    body = "*x = __oclc_ISA_version; x[1] = exp(x[2]);"
+    write(work, f"{RUNTIME}{version}__global__ void kernel(double *x) {{ {body} }}\n")
+    assert SHARED in work.same_as_clang(FAMILY, "a.hip")
+    assert work.instructions("gfx1100") != work.instructions("gfx1101")
+
+
+@pytest.mark.parametrize("flag", ["-g", "-fgpu-rdc", long("-O0"), long("-ffast-math")])
+def test_sharing_changes_no_byte(work, flag):
+    write(work, bare("twice(*x)", "// for gfx1100\n__device__ int twice(int x) { return 2 * x; }"))
+    argv = ("wavecc", *BARE, flag, FAMILY, "-v", "-c", "a.hip")
+    assert SHARED in work.run(*argv).stderr
+    shared = (work / "a.o").read_bytes()
+    assert SHARED not in work.run(*argv, WAVECC_CACHE="off").stderr
+    assert (work / "a.o").read_bytes() == shared
+
+
+@pytest.mark.parametrize(
+    ("value", "before", "flag"),
+    [
+        ("V", "#ifdef __gfx1101__\n#define V 7\n#else\n#define V 8\n#endif", "-w"),
+        (
+            "__amdgcn_processor__[6]",
+            '#ifndef __HIP_DEVICE_COMPILE__\n#define __amdgcn_processor__ ""\n#endif',
+            "-w",
+        ),
+        (
+            "V",
+            "#define IS(n) __gfx##n##__\n#if IS(1100)\n#define V 7\n#else\n#define V 8\n#endif",
+            "-w",
+        ),
+        ("V", "#if ASKED\n#define V 7\n#else\n#define V 8\n#endif", "-DASKED=__gfx1100__"),
+    ],
+)
+def test_a_file_that_can_tell_them_apart_is_parsed_for_each(work, value, before, flag):
+    write(work, bare(value, before))
+    assert "shared front end: not used" in work.same_as_clang(*BARE, flag, FAMILY, "a.hip")
+    assert work.instructions("gfx1100") != work.instructions("gfx1101")
+    write(work, bare(3))
+    assert SHARED in work.compile(*BARE, "-v", "a.hip", targets="gfx1100,gfx1101")
+
+
+def test_other_flags_or_instructions_are_not_shared(work):
+    write(work, bare("V"))
+    flags = ("-DV=1", "-Xarch_gfx1101", "-DV=2", "-w", "--offload-arch=gfx1151")
+    assert "shared front end" not in work.same_as_clang(*BARE, *flags, FAMILY, "a.hip")
+
+
+def test_a_warning_is_kept_for_each_sibling(work):
+    write(work, bare(1, "#warning mind"))
+    assert work.compile(*BARE, "a.hip", targets="gfx1100,gfx1101").count("warning: mind") == 1
+    said = work.compile(*BARE, "-v", "a.hip", targets="gfx1101")
+    assert "gfx1101: cache: hit" in said
+    assert "1 warning generated when compiling for gfx1101." in said
