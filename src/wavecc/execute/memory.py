@@ -4,13 +4,16 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from wavecc.execute import files
 
 MIB = 1 << 20
 USUAL_JOB = 400 * MIB  # a front end with rocPRIM
 
+# Its heap grows by hundreds of megabytes, and a fault for each 4 KiB takes a tenth of its time.
+_HEAP = f"hugetlb=1 top_pad={16 * MIB} mmap_threshold={32 * MIB}"
+_TUNABLES = "GLIBC_TUNABLES"
 _PER_BYTE_OF_BITCODE, _PER_BYTE_OF_TEXT, _LLVM = 120, 30, 150 * MIB
 _GROUPS = "/sys/fs/cgroup"
 _NO_LIMIT = 1 << 60
@@ -28,6 +31,13 @@ def for_back_end(path: str) -> int:
 
 def for_merging(bytes_of_bitcode: int) -> int:
     return _LLVM + _PER_BYTE_OF_TEXT * bytes_of_bitcode
+
+
+def heap_variables(argv: Sequence[str]) -> dict[str, str]:
+    """They have a front end's heap grow in large pages, unless the user has tuned it."""
+    if "-cc1" not in argv[:2] or _TUNABLES in os.environ:
+        return {}
+    return {_TUNABLES: ":".join(f"glibc.malloc.{each}" for each in _HEAP.split())}
 
 
 def available() -> int | None:

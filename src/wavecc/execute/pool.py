@@ -97,6 +97,7 @@ class Pool:
             self._sleepers -= 1
 
     async def run(self, argv: Sequence[str], variables: Mapping[str, str]) -> Exit:
+        variables = {**memory.heap_variables(argv), **variables}
         return await self._fork(lambda: become(argv, variables), memory.USUAL_JOB)
 
     async def call(
