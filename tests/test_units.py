@@ -4,7 +4,7 @@ import re
 
 import comgr
 import pytest
-from harness import CASES, CORPUS, RUNTIME, llvm_tool
+from harness import BARE, CASES, CORPUS, RUNTIME, llvm_tool
 
 pytestmark = pytest.mark.light
 
@@ -84,6 +84,27 @@ __global__ void two(float *p) {{ step(p + 1, 0); }}""",
     work.compile("a.hip", flag, settings(work, two="unroll = 301"))
     assert work.kernels("vgprs") == whole
     assert work.callers() == {"one", "two"}
+
+
+PASSED_ON = """#include "bare.h"
+__device__ float cell;
+static __device__ __attribute__((noinline)) void step(int m) { cell = m ? cell / 3 : cell + 1; }
+static __device__ void plain() { step(%d); }
+__global__ void one() { step(0); }
+__global__ void two(int *p) { *p = %d, plain(); }
+"""
+
+
+def test_what_a_function_without_parameters_passes_is_followed_through_edits(work):
+    def has_division(*flags):
+        work.compile("a.hip", *BARE, *flags)
+        return any("v_div" in x for each in work.instructions().values() for x in each)
+
+    for mode, value in [(0, 1), (0, 2), (1, 2)]:
+        work.write("a.hip", PASSED_ON % (mode, value))
+        assert has_division(settings(work, two="unroll = 301")) == bool(mode)
+        callees = [x for name, x in work.instructions().items() if name not in ("one", "two")]
+        assert all(any("v_div" in x for x in each) == bool(mode) for each in callees)
 
 
 VARIABLES = """

@@ -4,12 +4,12 @@ import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.backend import batching
+from wavecc.backend import argument_survey, batching
 from wavecc.backend.job import Unit
 from wavecc.backend.settings import BEFORE_LINK, LINK, WHOLE, Settings
 from wavecc.errors import WaveccError
 from wavecc.llvm import demangling
-from wavecc.llvm.ir import Context, Module
+from wavecc.llvm.ir import Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function
 from wavecc.own_warnings import UNUSED_OPTION
@@ -54,12 +54,13 @@ def of_module(
     inferences: Mapping[str, Inference],
     settings: Settings | None = None,
     apart: Collection[str] = (),
+    recall: argument_survey.Recall = argument_survey.recall_nothing,
 ) -> Division:
     """With no settings, it is split only where the tuning demands it. A split changes it.
 
     Each kernel in `apart` gets a unit of its own, if it can have one.
     """
-    return _Divider(module, tuning, inferences).divide(settings, apart)
+    return _Divider(module, tuning, inferences).divide(settings, apart, recall)
 
 
 class _Divider:
@@ -79,7 +80,9 @@ class _Divider:
     def _home_kernels(self) -> list[Function]:
         return splitting.home_kernels(self._module, self._references)
 
-    def divide(self, settings: Settings | None, apart: Collection[str]) -> Division:
+    def divide(
+        self, settings: Settings | None, apart: Collection[str], recall: argument_survey.Recall
+    ) -> Division:
         module, chosen = self._module, self._match()
         if settings and not settings.level:  # nothing else makes a difference then
             chosen = {kernel: _only_at_any_level(each) for kernel, each in chosen.items()}
@@ -115,7 +118,7 @@ class _Divider:
         cuts = splitting.prepare(module, self._references, [kernels for _, kernels in batches])
         if listing is None or before != [each.linkage for each in module.variables()]:
             listing = Listing(module)
-        cuts = _with_arguments(cuts, listing)
+        cuts = argument_survey.run(cuts, module, self._references, listing, recall)
         units = (unit(*batch, cut) for batch, cut in zip(batches, cuts, strict=True))
         return Division(tuple(units), tuple(self._decisions), listing)
 
@@ -213,15 +216,6 @@ class _Divider:
                 f"give the same thresholds, profile, scheduler and lds to {_some(bound)}",
             )
         return next(iter(by_key), _unit_key(self._tuning.flags))
-
-
-def _with_arguments(cuts: list[Cut], listing: Listing) -> list[Cut]:
-    """From text, as what LLVM finds depends on an order that a precompiled header changes."""
-    if not any(each.called_elsewhere for each in cuts):
-        return cuts
-    with Context(discard_value_names=True) as context:
-        whole = listing.extract(sorted(root for each in cuts for root in each.roots))
-        return splitting.with_arguments(cuts, context.parse(whole))
 
 
 def _too_late(chosen: Mapping[Function, Tuning]) -> Iterator[Decision]:

@@ -7,7 +7,7 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wavecc.errors import Declined, WaveccError
@@ -53,6 +53,13 @@ class Store:
         if entry:
             self.touch(kind, key)
         return entry
+
+    def recall(self, parts: object, work: Callable[[], Any]) -> Any:
+        """What `work` gives. If it was kept, that is in JSON's types."""
+        if entry := self.get(OTHERS, key := self.key(parts)):
+            return entry.fields
+        self.put(OTHERS, key, Entry(found := work()))
+        return found
 
     def touch(self, kind: str, key: str) -> None:
         """The least recently used go first."""

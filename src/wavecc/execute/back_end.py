@@ -59,6 +59,8 @@ async def run(
     if not isinstance(found, Parts):
         return found
     parts = found.units
+    if store:
+        store.added += found.added
     is_done = len(parts) == 1 and parts[0].outcome and not parts[0].was_cached
     journal.finished(BACK_END if is_done else "units", done)
     _note_units(parts, journal)

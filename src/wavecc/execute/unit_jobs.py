@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.backend import division, pipeline, worker
+from wavecc.backend import argument_survey, division, pipeline, worker
 from wavecc.backend.job import BackEndJob, Outcome
 from wavecc.cache.store import UNITS, Entry, Store, digest_of
 from wavecc.errors import Declined, WaveccError
@@ -26,6 +26,7 @@ class Parts(NamedTuple):
     units: tuple[Part, ...]
     decisions: tuple[Decision, ...]
     host_uses_variables: bool
+    added: int  # bytes, to the cache
 
 
 def divide(
@@ -37,13 +38,15 @@ def divide(
     def work(module: Module) -> Parts | Declined:
         kept = (each.name for each in module.used("llvm.compiler.used"))
         is_used = any(not each.startswith("__hip_cuid_") for each in kept)
-        found = division.of_module(module, tuning, inferences, job.settings)
+        before = store.added if store else 0
+        recall = store.recall if store else argument_survey.recall_nothing
+        found = division.of_module(module, tuning, inferences, job.settings, recall=recall)
         parts = [_part(job, found, number, store) for number in range(len(found.units))]
         if is_known and len(parts) == 1 and not parts[0].outcome and not found.is_rewritten:
             if isinstance(outcome := pipeline.compile_module(job, module), Declined):
                 return outcome
             parts = [parts[0]._replace(outcome=outcome)]
-        return Parts(tuple(parts), found.decisions, is_used)
+        return Parts(tuple(parts), found.decisions, is_used, store.added - before if store else 0)
 
     options = (listing.OPTION, *(pipeline.options(job) if is_known else ()))
     return worker.on_module(

@@ -4,8 +4,8 @@ The only call of a function is always inlined, and a function is fitted to the a
 its calls may pass. A stand-in only adds to those, so no mistake here can make code wrong.
 """
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from wavecc.llvm import builder, parameters, target_machine, values
 from wavecc.llvm.ir import Module
@@ -27,15 +27,20 @@ class Arguments(NamedTuple):
     never_null: tuple[int, ...] = ()
     ranges: tuple[tuple[int, Range], ...] = ()
 
+    @staticmethod
+    def from_json(fields: Sequence[Any]) -> "Arguments":
+        constant, never_null, ranges = fields
+        bounds = tuple((at, (least, end)) for at, (least, end) in ranges)
+        return Arguments(tuple(constant), tuple(never_null), bounds)
 
-def survey(whole: Module, names: Iterable[str]) -> dict[str, Arguments]:
-    """The module is of no further use."""
+
+def survey(whole: Module, names: Iterable[str], entries: Container[str]) -> list[Arguments]:
+    """The `entries` have callers outside the module, which is of no further use."""
     for each in whole.definitions():
         if not each.is_kernel:
-            each.relink(Linkage.INTERNAL)
+            each.relink(Linkage.EXTERNAL if each.name in entries else Linkage.INTERNAL)
     target_machine.run_passes(whole, _PROPAGATION)
-    functions = ((name, whole.function(name)) for name in names)
-    return {name: _arguments(each) if each else Arguments() for name, each in functions}
+    return [_arguments(each) if each else Arguments() for each in map(whole.function, names)]
 
 
 def add(module: Module, called: Mapping[str, Arguments]) -> Iterator[Function]:

@@ -94,12 +94,6 @@ def prepare(
     return cuts
 
 
-def with_arguments(cuts: Sequence[Cut], whole: Module) -> list[Cut]:
-    """Tell each what the others pass to its functions. The module is used up."""
-    known = other_callers.survey(whole, {name for cut in cuts for name in cut.called_elsewhere})
-    return [x._replace(called_elsewhere={n: known[n] for n in x.called_elsewhere}) for x in cuts]
-
-
 def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None]) -> None:
     """Leave only one unit, optimised. The module is prepared, and may lack the others' parts."""
     symbols = {x.name: x for x in (*module.functions(), *module.aliases(), *module.variables())}
