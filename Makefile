@@ -10,7 +10,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
 .PHONY: bench-editing bench-linking bench-tuning test-all test-lds fuzz lint toolchain bytecode
-.PHONY: gpu-programs test-gpu bench-cuda test-toolchain test-tools
+.PHONY: gpu-programs test-gpu bench-cuda bench-cluster test-toolchain test-tools
 .NOTPARALLEL:
 
 demo: toolchain
@@ -39,7 +39,7 @@ test-lds: toolchain
 	$(BIN)/python tests/lds_trial.py $(PROGRAMS)
 
 bench: bench-compiling bench-editing bench-linking bench-profiles bench-lds bench-binaries \
-	bench-simulating bench-tuning bench-cuda
+	bench-simulating bench-tuning bench-cuda bench-cluster
 
 bench-compiling: toolchain $(CCACHE)
 	$(BIN)/python bench/compiling.py $(COMMANDS)
@@ -58,6 +58,10 @@ bench-profiles: toolchain
 bench-cuda: toolchain
 	$(BIN)/wavetool setup --cuda
 	$(BIN)/python bench/cuda.py
+
+bench-cluster: toolchain .venv/dev-installed
+	$(BIN)/wavetool setup --libraries
+	$(BIN)/python bench/cluster.py
 
 bench-tuning: toolchain
 	$(BIN)/wavetool setup --libraries

@@ -13,6 +13,7 @@ from harness import KERNEL, PROGRAM, ROOT, long, wait_until
 LAYERS = """tool explain tune driver report execute cache simulate backend passes frontend
 toolchain llvm binary tuning targets text_files own_warnings spelling errors"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
+HEAVY |= {"dask", "distributed"}
 
 
 def test_imports_point_one_way():

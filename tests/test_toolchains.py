@@ -181,10 +181,11 @@ def test_a_system_llvm_and_sdk_need_no_home(work):
     work.write("a.hip", SMALL)
     variables = {"HOME": "/proc/none", "WAVECC_HOME": None, "WAVECC_CACHE_DIR": None}
     assert "back end: done" in work.compile("-v", *BARE, "a.hip", **variables)
-    (verdict,) = work.temporary.glob("wavecc-probes-*/*/*/*")
-    before = verdict.stat().st_ino
-    work.compile(*BARE, "a.hip", **variables)
-    assert verdict.stat().st_ino == before
+    no_second_probe = """import os
+from wavecc.driver import toolchain_choice, toolchain_probe
+del toolchain_probe._try
+toolchain_choice.choose(os.environ)"""
+    work.run(sys.executable, "-c", no_second_probe, **variables)
 
 
 def test_loops_over_lds_stay_rolled_under_llvm_23(newer):

@@ -37,6 +37,10 @@ class BackEndJob(NamedTuple):
         """Where it goes if clang is to generate its code."""
         return f"{self.output}.lowered.bc"
 
+    def outputs(self, is_bitcode: bool = False) -> tuple[str, ...]:
+        code = self.lowered if is_bitcode else self.output
+        return (code, self.optimised) if self.keeps_bitcode else (code,)
+
 
 class Warnings(NamedTuple):
     """What LLVM warned of, in its own words, which lack source positions."""

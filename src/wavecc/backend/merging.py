@@ -58,7 +58,7 @@ def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged:
         if is_own and each.is_hidden and each not in kept:
             each.relink(Linkage.INTERNAL)
     worker.write(output, first.bitcode())
-    return Merged(first.has_metadata("llvm.dbg.cu"), _reads_files(first), deferred)
+    return Merged(first.has_metadata("llvm.dbg.cu"), may_read_files(first), deferred)
 
 
 def _tell_locals_apart(modules: Sequence[Module]) -> None:
@@ -72,7 +72,8 @@ def _tell_locals_apart(modules: Sequence[Module]) -> None:
             taken.add(each.name)
 
 
-def _reads_files(module: Module) -> bool:
+def may_read_files(module: Module) -> bool:
+    """Through its assembly."""
     callees = {call.callee for each in module.definitions() for call in each.calls()}
     texts = (each.text.lower() for each in callees if isinstance(each, InlineAssembly))
     return module.has_assembly or any(".incbin" in x or ".include" in x for x in texts)

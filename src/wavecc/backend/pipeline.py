@@ -1,7 +1,8 @@
 """Optimising a unit and generating its code. This runs in a worker process."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeVar
 
 from wavecc.backend import remarks, worker
 from wavecc.backend.job import BackEndJob, Outcome, Unit, Warnings
@@ -24,6 +25,8 @@ from wavecc.passes.decision import Decision
 from wavecc.tuning import knobs, thresholds
 from wavecc.tuning.thresholds import Thresholds
 
+T = TypeVar("T")
+
 _LOWERS_LDS = "-amdgpu-enable-lower-module-lds"
 
 
@@ -31,12 +34,16 @@ def run_all(jobs: Sequence[BackEndJob]) -> list[Outcome] | Declined | WaveccErro
     """Write their outputs. They must have the same options."""
     outcomes = []
     for job in jobs:
-        work, discards = partial(compile_module, job), job.settings.discard_value_names
-        outcome = worker.on_module(job.libllvm, job.bitcode, work, options(job), discards)
+        outcome = on_unit(job, partial(compile_module, job))
         if not isinstance(outcome, Outcome):
             return outcome
         outcomes.append(outcome)
     return outcomes
+
+
+def on_unit(job: BackEndJob, work: Callable[[Module], T]) -> T | Declined | WaveccError:
+    discards = job.settings.discard_value_names
+    return worker.on_module(job.libllvm, job.bitcode, work, options(job), discards)
 
 
 def options(job: BackEndJob) -> tuple[str, ...]:

@@ -6,6 +6,7 @@ import sys
 from wavecc.backend import pipeline
 from wavecc.backend.job import BackEndJob, Unit
 from wavecc.backend.settings import Settings
+from wavecc.passes.other_callers import Arguments
 from wavecc.passes.splitting import Cut
 
 
@@ -17,8 +18,12 @@ def dump(job: BackEndJob) -> str:
 def load(text: str) -> BackEndJob:
     job = BackEndJob(**(fields := json.loads(text)))
     unit = Unit(**fields["unit"])
-    unit = unit._replace(cut=unit.cut and Cut(*unit.cut))
-    return job._replace(settings=Settings(**fields["settings"]), unit=unit)
+    if unit.cut:
+        cut = Cut(*unit.cut)
+        called = {name: Arguments.from_json(each) for name, each in cut.called_elsewhere.items()}
+        unit = unit._replace(cut=cut._replace(called_elsewhere=called))
+    settings = {k: tuple(v) if isinstance(v, list) else v for k, v in fields["settings"].items()}
+    return job._replace(settings=Settings._make(settings.values()), unit=unit)
 
 
 if __name__ == "__main__":

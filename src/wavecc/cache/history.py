@@ -1,6 +1,7 @@
 """How the latest compile of a source went, and so why the next one misses."""
 
 import os
+import re
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -60,5 +61,6 @@ def _key(path: str) -> str:
 def _flags(before: Sequence[str], after: Sequence[str]) -> str:
     changes = [f"with {each}" for each in dict.fromkeys(after) if each not in before]
     changes += [f"without {each}" for each in dict.fromkeys(before) if each not in after]
+    changes = [re.sub("\0\\d+\0", "<mapped>", each) for each in changes]
     more = ", ..." if len(changes) > _MOST_FLAGS_NAMED else ""
     return f"the flags changed ({', '.join(changes[:_MOST_FLAGS_NAMED]) or 'their order'}{more})"

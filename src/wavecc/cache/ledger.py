@@ -1,7 +1,6 @@
 """The cache's size and statistics, and keeping it within its limit."""
 
 import contextlib
-import fcntl
 import os
 import re
 import time
@@ -16,7 +15,7 @@ _SIZE, _COUNTED_AT = "bytes", "counted at"
 _OUR_NAME = re.compile(r"[0-9a-f]{2}|[0-9a-f]{30,40}(?:\.[0-9a-f]+\.partial)?")
 _PRUNED_TO = 0.9  # of the limit, so that the next compile need not prune again
 _RECOUNT_SECONDS = 24 * 3600  # a compile that was killed has told the ledger nothing
-_PATIENCE_SECONDS, _POLL_SECONDS = 0.5, 0.005
+_SLIPS = "slips"  # what compiles have left for the next one that gets the lock
 
 
 class Item(NamedTuple):
@@ -28,11 +27,16 @@ class Item(NamedTuple):
 
 def settle(store: Store) -> None:
     """Add what this process did, and prune if that is due."""
-    if not store.added and not store.counts:
+    if store.is_read_only or not (store.added or store.counts):
         return
+    news = {**store.counts, _SIZE: store.added}
     with contextlib.suppress(OSError), _updating(store) as totals:
-        totals.update(store.counts)
-        totals[_SIZE] += store.added
+        if totals is None:
+            store.make_folder(_SLIPS)
+            slip = f"{store.root}/{_SLIPS}/{os.urandom(16).hex()}"
+            entries.write_entry(slip, Entry(news), store.file_mode)
+            return
+        totals.update(news)
         is_old = abs(time.time() - totals[_COUNTED_AT]) > _RECOUNT_SECONDS
         if is_old or totals[_SIZE] > store.size_limit:
             totals[_SIZE] = _shrink(store, store.size_limit, int(store.size_limit * _PRUNED_TO))
@@ -43,14 +47,14 @@ def prune(store: Store, size: int, forgets_counts: bool = False) -> None:
     if os.path.isdir(store.root):
         left = _shrink(store, size, size)
         with _updating(store) as totals:
-            if forgets_counts:
-                totals.clear()
-            totals[_SIZE] = left
+            if totals is not None:
+                if forgets_counts:
+                    totals.clear()
+                totals[_SIZE] = left
 
 
 def counts(store: Store) -> Counter[str]:
-    found = entries.read_entry(f"{store.root}/ledger")
-    return Counter(found.fields if found else {})
+    return _sum(store, _slips(store))
 
 
 def items(store: Store) -> Iterator[Item]:
@@ -93,24 +97,26 @@ def _scan(folder: str) -> list[os.DirEntry[str]]:
 
 
 @contextlib.contextmanager
-def _updating(store: Store) -> Iterator[Counter[str]]:
-    """If another compiler holds the lock for long, one of the two updates is lost."""
-    lock = os.open(store.root, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        for _ in range(int(_PATIENCE_SECONDS / _POLL_SECONDS)):
-            if try_lock(lock):
-                break
-            time.sleep(_POLL_SECONDS)
-        totals = counts(store)
-        yield totals
-        entries.write_entry(f"{store.root}/ledger", Entry(totals))
-    finally:
-        os.close(lock)
+def _updating(store: Store) -> Iterator[Counter[str] | None]:
+    """None if another compiler is at it."""
+    with store.locking(f"{store.root}/lock") as is_ours:
+        if not is_ours:
+            yield None
+            return
+        slips = _slips(store)
+        yield (totals := _sum(store, slips))
+        entries.write_entry(f"{store.root}/ledger", Entry(totals), store.file_mode)
+        for path in slips:
+            os.unlink(path)
 
 
-def try_lock(file: int) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+def _slips(store: Store) -> list[str]:
+    found = _scan(f"{store.root}/{_SLIPS}")
+    return [each.path for each in found if _is_ours(each) and "." not in each.name]
+
+
+def _sum(store: Store, slips: list[str]) -> Counter[str]:
+    totals = Counter[str]()
+    for entry in filter(None, map(entries.read_entry, (f"{store.root}/ledger", *slips))):
+        totals.update(entry.fields)
+    return totals

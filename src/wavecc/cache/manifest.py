@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from wavecc.cache import identity
 from wavecc.cache.glances import Glances
 from wavecc.cache.store import Store, digest_of
 from wavecc.errors import Declined
@@ -13,8 +14,6 @@ from wavecc.frontend import lookups
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.frontend.lookups import Lookups
-
-_TICK, _COARSE_TICK = 20_000_000, 2_000_000_000  # by which a file's times can lag, in nanoseconds
 
 
 class Manifest(NamedTuple):
@@ -82,7 +81,7 @@ class Inspector:
         return manifest
 
     def _glance(self, path: str) -> Lookups:
-        return self._glances.recall(self.digest(path)) or self._glances.learn(_read(path) or b"")
+        return self._glances.recall(self.digest(path)) or self._glances.learn(read(path) or b"")
 
     def _has_changed(self, path: str) -> bool:
         try:
@@ -94,7 +93,7 @@ class Inspector:
             return True
 
     def _is_recent(self, time: int) -> bool:
-        return time > self._since - (_TICK if time % 10**9 else _COARSE_TICK)
+        return identity.may_be_after(time, self._since)
 
     def _was_replaced(self, folder: str) -> bool:
         """By a new link, or by a rename. A new file in it would set both of its times."""
@@ -143,7 +142,7 @@ def _as_clang_lists_it(folder: str) -> str:
     return prefix
 
 
-def _read(path: str) -> bytes | None:
+def read(path: str) -> bytes | None:
     try:
         if os.path.isfile(path):  # a pipe would make us wait
             with open(path, "rb", buffering=0) as file:
@@ -154,7 +153,7 @@ def _read(path: str) -> bytes | None:
 
 
 def _digest(path: str) -> str:
-    return "" if (data := _read(path)) is None else digest_of(data)
+    return "" if (data := read(path)) is None else digest_of(data)
 
 
 def _of_macros(job: Cc1) -> Lookups:

@@ -1,13 +1,16 @@
 """Entries on disk. Each appears by one rename and carries a checksum, so damage is a miss."""
 
 import contextlib
+import fcntl
+import functools
 import hashlib
 import json
 import os
 import re
+import stat
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wavecc.errors import Declined, WaveccError
@@ -25,6 +28,12 @@ HEADERS, PASSES, UNITS, OTHERS, HISTORY = KINDS = (
 
 _FORMAT = 1
 _CHECKSUM_BYTES = 32
+_PRIVATE = 0o700
+_SWITCHES = {
+    **dict.fromkeys(("", "on", "1", "yes", "true"), "on"),
+    **dict.fromkeys(("off", "0", "no", "false"), "off"),
+    **dict.fromkeys(("read-only", "read_only", "readonly", "ro"), "read-only"),
+}
 
 
 class Entry(NamedTuple):
@@ -33,14 +42,29 @@ class Entry(NamedTuple):
 
 
 class Store:
-    def __init__(self, root: str, size_limit: int, identity: str = "") -> None:
+    def __init__(self, root: str, size_limit: int, is_read_only: bool = False) -> None:
         self.root = root
         self.size_limit = size_limit
-        self.identity = identity  # of the programs that make entries
+        self.is_read_only = is_read_only
+        self.identity = ""  # of the programs that make entries
+        self.memos: Sequence[Store] = ()  # where the digests of programs are kept
         self.opened = time.time_ns()
         # For the ledger.
         self.added = 0
         self.counts: Counter[str] = Counter()
+
+    @functools.cached_property
+    def folder_mode(self) -> int:
+        """Entries hold the user's code. They are private unless the root was made to be shared."""
+        with contextlib.suppress(OSError):
+            mode = stat.S_IMODE(os.stat(self.root).st_mode)
+            if mode & stat.S_ISGID or mode in (0o770, 0o777):
+                return mode & 0o777 | _PRIVATE
+        return _PRIVATE
+
+    @property
+    def file_mode(self) -> int:
+        return self.folder_mode & 0o666
 
     def key(self, *parts: object) -> str:
         return digest_of(repr((_FORMAT, self.identity, parts)).encode())
@@ -63,20 +87,58 @@ class Store:
 
     def touch(self, kind: str, key: str) -> None:
         """The least recently used go first."""
-        with contextlib.suppress(OSError):
-            os.utime(self.path(kind, key))
+        self.touch_path(self.path(kind, key))
+
+    def touch_path(self, path: str) -> None:
+        if not self.is_read_only:
+            with contextlib.suppress(OSError):
+                os.utime(path)
 
     def put(self, kind: str, key: str, entry: Entry) -> None:
-        if sum(map(len, entry.blobs)) < self.size_limit:
+        if sum(map(len, entry.blobs)) < self.size_limit and not self.is_read_only:
             with contextlib.suppress(OSError):
                 self.make_folder(f"{kind}/{key[:2]}")
-                self.added += write_entry(self.path(kind, key), entry)
+                self.added += write_entry(self.path(kind, key), entry, self.file_mode)
 
-    def make_folder(self, name: str) -> None:
-        """Entries hold the user's code, so nobody else may read them."""
-        parts = name.split("/")
-        for depth in range(len(parts) + 1):
-            os.makedirs("/".join((self.root, *parts[:depth])), 0o700, exist_ok=True)
+    def make_folder(self, name: str) -> bool:
+        """False if it was there."""
+        os.makedirs(self.root, _PRIVATE, exist_ok=True)
+        parts, is_new = name.split("/"), False
+        for depth in range(1, len(parts) + 1):
+            with contextlib.suppress(FileExistsError), _unmasked():
+                os.mkdir("/".join((self.root, *parts[:depth])), self.folder_mode)
+                is_new = depth == len(parts)
+        return is_new
+
+    @contextlib.contextmanager
+    def locking(self, path: str) -> Iterator[bool]:
+        """It never waits: False if another holds the lock."""
+        with _unmasked():
+            lock = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, self.file_mode)
+        try:
+            yield _try_lock(lock)
+        finally:
+            with contextlib.suppress(OSError):
+                fcntl.flock(lock, fcntl.LOCK_UN)  # forked workers share the open file
+            os.close(lock)
+
+
+def _try_lock(file: int) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _unmasked() -> Iterator[None]:
+    """A chmod afterwards would shut others out for a moment, or for ever after a kill."""
+    mask = os.umask(0)
+    try:
+        yield
+    finally:
+        os.umask(mask)
 
 
 def digest_of(data: bytes) -> str:
@@ -98,14 +160,16 @@ def read_entry(path: str) -> Entry | None:
     return Entry(fields, blobs)
 
 
-def write_entry(path: str, entry: Entry) -> int:
+def write_entry(path: str, entry: Entry, mode: int) -> int:
     """Returns by how many bytes the cache grew."""
     parts = [json.dumps([entry.fields, list(map(len, entry.blobs))]).encode() + b"\n", *entry.blobs]
     aside, before = f"{path}.{os.urandom(6).hex()}.partial", 0
     with contextlib.suppress(OSError):
         before = size_of(os.stat(path))
     try:
-        with open(os.open(aside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+        with _unmasked():
+            created = os.open(aside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        with open(created, "wb") as file:
             file.writelines((_checksum(path, parts), *parts))
         after = size_of(os.stat(aside))
         os.replace(aside, path)
@@ -127,20 +191,28 @@ def _checksum(path: str, parts: Sequence[bytes]) -> bytes:
     return checksum.digest()
 
 
-def from_environment(environ: Mapping[str, str], identity: str) -> Store | Declined:
-    switch = environ.get("WAVECC_CACHE", "").strip().lower()
-    if switch in ("off", "0", "no", "false"):
+def from_environment(environ: Mapping[str, str]) -> Store | Declined:
+    if _switch(environ) == "off":
         return Declined("WAVECC_CACHE is off")
-    if switch not in ("", "on", "1", "yes", "true"):
-        raise WaveccError(f"WAVECC_CACHE must be 'on' or 'off', not '{environ['WAVECC_CACHE']}'")
-    size = size_limit(environ)
-    return (
-        Store(folders.cache(environ), size, identity) if size else Declined("the cache's size is 0")
-    )
+    found = named_by(environ)
+    return found if found.size_limit else Declined("the cache's size is 0")
 
 
-def size_limit(environ: Mapping[str, str]) -> int:
-    return parse_size(environ.get("WAVECC_CACHE_SIZE") or DEFAULT_SIZE, "WAVECC_CACHE_SIZE")
+def named_by(environ: Mapping[str, str]) -> Store:
+    """Even if it is switched off."""
+    size = parse_size(environ.get("WAVECC_CACHE_SIZE") or DEFAULT_SIZE, "WAVECC_CACHE_SIZE")
+    return Store(folders.cache(environ), size, is_read_only(environ))
+
+
+def is_read_only(environ: Mapping[str, str]) -> bool:
+    return _switch(environ) == "read-only"
+
+
+def _switch(environ: Mapping[str, str]) -> str:
+    typed = environ.get("WAVECC_CACHE", "")
+    if not (switch := _SWITCHES.get(typed.strip().lower())):
+        raise WaveccError(f"WAVECC_CACHE must be 'on', 'off' or 'read-only', not '{typed}'")
+    return switch
 
 
 def parse_size(text: str, origin: str) -> int:

@@ -29,7 +29,7 @@ def ask(
         return clang_jobs.ask(command, scratch)
     variables = sorted(each for each in environ.items() if _READ_BY_DRIVER.fullmatch(each[0]))
     present = [*map(os.path.isfile, (*inputs, *_precompiled_forms(command)))]
-    key = store.key("jobs", command, os.getcwd(), variables, present)
+    key = store.key("jobs", stamp(command[0]), command, os.getcwd(), variables, present)
     if entry := store.get(OTHERS, key):
         text, stamps = entry.fields
         if all(stamp(path) == then for path, then in stamps.items()):

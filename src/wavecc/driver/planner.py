@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wavecc.backend import settings
 from wavecc.backend.job import BackEndJob, Unit
 from wavecc.binary import bundle
-from wavecc.cache import identity, store
+from wavecc.cache import identity, notes, store
 from wavecc.cache.manifest import Inspector
 from wavecc.driver import (
     assembly_only,
@@ -27,6 +27,7 @@ from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files, slots, steps
+from wavecc.execute.cluster import setting as cluster_setting
 from wavecc.execute.header_cache import HeaderCache
 from wavecc.execute.plan import (
     COMPILE,
@@ -132,6 +133,7 @@ def _plan(
         clang_diagnostics=listing.diagnostics,
         warnings=tuple(dict.fromkeys(_lost_bounds(request, compiles))),
         library=library,
+        cluster=cluster_setting.of(environ),
     )
 
 
@@ -144,8 +146,11 @@ def _job_by_job(whole: PlainClang, request: Request, scratch: str) -> PlainClang
 
 
 def _cache(toolchain: Toolchain, environ: Mapping[str, str]) -> HeaderCache | Declined:
-    found = store.from_environment(environ, identity.of(toolchain.llvm))
-    return found if isinstance(found, Declined) else HeaderCache(found, Inspector(found))
+    if isinstance(found := store.from_environment(environ), Declined):
+        return found
+    found.memos = (*notes.of_machine(environ), found)
+    found.identity = identity.of(toolchain.llvm, found.memos)
+    return HeaderCache(found, Inspector(found), set())
 
 
 def _simulator_library(request: Request, toolchain: Toolchain, scratch: str) -> Library | None:

@@ -1,13 +1,11 @@
 """Whether an LLVM works with an SDK. A small compile decides, and its verdict is kept."""
 
-import contextlib
 import os
 import pickle
 import re
-import stat
 from collections.abc import Iterator, Mapping
 
-from wavecc.cache import identity, store
+from wavecc.cache import identity, notes, store
 from wavecc.cache.store import OTHERS, Entry, Store
 from wavecc.driver import clang_command, faces, known_jobs, planner, request
 from wavecc.driver.request import Request
@@ -49,17 +47,20 @@ def fault(toolchain: Toolchain, settings: Mapping[str, str], afresh: bool) -> st
     is_ours = found and (toolchain.llvm.root, found.root) == (home.packages, home.sdk)
     if not found or is_ours:  # `wavetool setup` has tried those
         return ""
+    stores = _stores(settings)
     parts = (f"{found.include}/hip", *filter(None, [toolchain.device_libs]))
     paths = [path for each in parts for path in _files(each)]
     stamps = [*map(identity.stamp, (*paths, *known_jobs.installations(toolchain.llvm.clang)))]
     variables = [*map(settings.get, _READ_BY_CLANG)]
-    key = store.digest_of(repr((identity.of(toolchain.llvm), parts, stamps, variables)).encode())
-    for each in () if afresh else _stores(settings):
+    key = store.digest_of(
+        repr((identity.of(toolchain.llvm, stores), parts, stamps, variables)).encode()
+    )
+    for each in () if afresh else stores:
         if entry := each.get(OTHERS, key):
             return str(entry.fields)
     if (verdict := _try(toolchain, settings)) is None:
         return ""
-    for each in _stores(settings):
+    for each in stores:
         each.put(OTHERS, key, Entry(verdict))
         if each.get(OTHERS, key):
             break
@@ -71,16 +72,10 @@ def _files(root: str) -> Iterator[str]:
         yield from (f"{folder}/{name}" for name in sorted(names))
 
 
-def _stores(settings: Mapping[str, str]) -> Iterator[Store]:
-    """Without a cache, each compile would try again."""
-    if isinstance(cache := store.from_environment(settings, ""), Store):
-        yield cache
-    spare = os.path.join(files.temporary_root(settings), f"wavecc-probes-{os.getuid()}")
-    with contextlib.suppress(FileNotFoundError):
-        found = os.lstat(spare)
-        if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode):
-            return
-    yield Store(spare, 1 << 20)
+def _stores(settings: Mapping[str, str]) -> list[Store]:
+    """Without the notes, each compile that has no cache would try again."""
+    cache = store.from_environment(settings)
+    return [*([cache] if isinstance(cache, Store) else []), *notes.of_machine(settings)]
 
 
 def _try(toolchain: Toolchain, settings: Mapping[str, str]) -> str | None:

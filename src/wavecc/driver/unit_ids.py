@@ -25,7 +25,7 @@ def of(request: Request, source: str, is_unique: bool) -> str:
     def mapped(text: str) -> str:
         return next((text.replace(old, new, 1) for old, new in maps if old in text), text)
 
-    parts = [source, os.getcwd(), *_words(request)] if is_unique else [source]
+    parts = [source, os.getcwd(), *_words(request)] if is_unique else [os.path.basename(source)]
     shown = [*map(mapped, parts)]
     if is_unique and shown != parts:  # two folders may now look alike
         shown += sorted(_contents(request, source))

@@ -1,6 +1,7 @@
 """Each pass over a file, unless the cache has its result."""
 
 import os
+import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
@@ -21,15 +22,20 @@ from wavecc.simulate import job as simulation
 
 HOLDS_BUNDLE = "it holds the bundle"
 
+# No prefix map reaches these lines, which would tie an entry to one checkout.
+_NAMING_THE_SOURCE = re.compile(rb"; ModuleID = .*\nsource_filename = .*\n")
+
 
 async def device(
     each: Device, inferences: Mapping[str, Inference], front_ends: FrontEnds, journal: Journal
 ) -> Attempt:
     recorder = front_ends.recorder
     unless = each.unusual_word and f"its link takes {os.path.basename(each.unusual_word)}"
+    store = recorder.store
+    linker = [identity.of_files(each.link[:1], store.memos)] if store and each.link else []
     also = {
         "tuning": [repr(each.tuning)],
-        "device link": [*each.link_flags, *(repr(identity.stamp(x)) for x in each.link[:1])],
+        "device link": [*each.link_flags, *linker],
         "host's launches": [repr(inferences)],
     }
     outputs = [each.code_object, *filter(None, [each.assembly])]
@@ -66,7 +72,8 @@ async def host(each: Pass, job: Cc1, unless: str, recorder: Recorder, journal: J
         attempt = await fast_path.front_end(each, job, recorder, journal)
         folder = steps.ir_copy_folder(job)
         copies = [file.path for file in os.scandir(folder)] if os.path.isdir(folder) else []
-        files.write(steps.ir_copy(job), files.read(copies[0]) if len(copies) == 1 else b"")
+        copy = files.read(copies[0]) if len(copies) == 1 else b""
+        files.write(steps.ir_copy(job), _NAMING_THE_SOURCE.sub(b"", copy, count=1))
         return attempt
 
     async def run_unless_same_ir() -> Attempt:

@@ -26,7 +26,7 @@ async def run(
         next((word.removesuffix(x) + y for x, y in stand_ins.items() if word.endswith(x)), word)
         for word in argv
     ]
-    key = store.key(words, variables, identity.stamp(argv[0]))
+    key = store.key(words[1:], variables, identity.of_files(argv[:1], store.memos))
     if found := store.get(OTHERS, key):
         files.write(output, found.blobs[0])
         return Exit(0, "", 0, b"")

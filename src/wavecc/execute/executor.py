@@ -51,6 +51,10 @@ def _run_plan(
     try:
         with slots.lender(plan.parallelism) as lender, Pool(plan.parallelism.most, lender) as pool:
             journal = Journal(pool, listener, "")
+            if plan.cluster:
+                from wavecc.execute.cluster.dispatcher import Dispatcher
+
+                journal = journal._replace(dispatcher=Dispatcher(plan.cluster, pool))
             failed = pool.complete(_run_compiles(plan, journal, say, pending))
             for command in plan.commands:
                 has_inputs = failed.isdisjoint(command.argv)

@@ -1,25 +1,21 @@
 """The cache of precompiled headers. No state that it can get into fails a build."""
 
-import contextlib
-import fcntl
 import os
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
-from wavecc.cache import identity, ledger, store
+from wavecc.cache import identity, store
 from wavecc.cache.manifest import Inspector, Manifest
 from wavecc.cache.store import HEADERS, OTHERS, Store
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files
-from wavecc.execute.pool import Pool
+from wavecc.execute.pool import Pool, until
 from wavecc.execute.process import Exit
 from wavecc.frontend import depfile, lookups
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
 
-_PATIENCE_SECONDS = 30  # for another compiler that is building the header we need
-_POLL_SECONDS = 0.05
 _OWN_PATH = re.compile(rb"__builtin_(?:FILE|source_location)\b")
 _USED_BY_HOST = re.compile(rb"^@llvm\.compiler\.used = .* @(?!__hip_cuid_)([^ ,\]]+)", re.MULTILINE)
 
@@ -62,6 +58,7 @@ class Record(NamedTuple):
 class HeaderCache(NamedTuple):
     store: Store
     inspector: Inspector
+    building: set[str]  # the entries on which this process is at work
     builds_at_once: bool = True  # else a header is built when it is asked for a second time
     keeps_results: bool = True  # of passes and units too
 
@@ -78,6 +75,8 @@ class HeaderCache(NamedTuple):
         """The header, which `run` builds first if nobody has."""
         entry = self.entry(header)
         record: Record | Declined | None = self._current(header)
+        if not record and self.store.is_read_only:
+            return Declined("the cache is read-only")
         try:
             record = record or (
                 await self._build_or_await(header, pool, run) if may_build else None
@@ -90,8 +89,7 @@ class HeaderCache(NamedTuple):
             return Declined(record.problem)
         if shadow := lookups.find_shadow(header.project_folders, record.manifest.names):
             return Declined(f"{shadow} takes the place of a precompiled header")
-        with contextlib.suppress(OSError):
-            os.utime(entry.folder)  # the least recently used go first
+        self.store.touch_path(entry.folder)
         return entry._replace(headers=tuple(record.manifest.digests))
 
     def vouch_for(self, header: BaseHeader, job: Cc1, inputs: Sequence[str]) -> None:
@@ -123,33 +121,36 @@ class HeaderCache(NamedTuple):
         self, header: BaseHeader, pool: Pool, run: Runner
     ) -> Record | Declined:
         entry = self.entry(header)
-        self.store.make_folder(HEADERS)
-        with contextlib.suppress(FileExistsError):
-            os.mkdir(entry.folder, 0o700)
+        if self.store.make_folder(entry.folder.removeprefix(f"{self.store.root}/")):
             self.store.added += store.size_of(os.stat(entry.folder))
             if not header.libraries and (header.is_stopgap or not self.builds_at_once):
                 return Declined("it is built when a second compile asks for it")
-        with open(f"{entry.folder}/lock", "wb") as lock:
-            for _ in range(int(_PATIENCE_SECONDS / _POLL_SECONDS)):
-                await pool.free_slot()  # take the lock only when we can make use of it
-                if ledger.try_lock(lock.fileno()):
-                    try:
-                        return self._current(header) or await self._build(header, run)
-                    finally:
-                        fcntl.flock(lock, fcntl.LOCK_UN)  # forked workers share the open file
-                await pool.sleep(_POLL_SECONDS)
-        return Declined("another compiler is taking too long to build it")
+        await pool.free_slot()  # take the lock only when we can make use of it
+        while entry.folder in self.building:
+            await until(lambda: entry.folder not in self.building)
+            await pool.free_slot()
+        with self.store.locking(f"{entry.folder}/lock") as is_ours:
+            if not is_ours:  # doing without takes no longer than waiting would
+                return Declined("another compiler is building it")
+            self.building.add(entry.folder)
+            try:
+                return self._current(header) or await self._build(header, run)
+            finally:
+                self.building.remove(entry.folder)
 
     async def _build(self, header: BaseHeader, run: Runner) -> Record | Declined:
         entry = self.entry(header)
-        files.discard(entry.record)
+        for left in (entry.record, entry.inputs, entry.partial):  # they may be another user's
+            files.discard(left)
         if not os.path.isfile(entry.stub) or files.read(entry.stub) != header.text.encode():
             files.publish(entry.stub, header.text.encode())  # a new date would void headers in use
+            os.chmod(entry.stub, self.store.file_mode)
         try:
             done = await run("precompile", self.build_command(header))
             if not done.ok:
                 return Declined(f"building it failed ({done.describe()})")
             self.store.added += os.path.getsize(entry.partial)
+            os.chmod(entry.partial, self.store.file_mode)
             os.replace(entry.partial, entry.header)
             inputs = depfile.read(entry.inputs)[1:]  # the first is the stub
             # Those warnings would be shown for the file that built it, and never again.
@@ -167,7 +168,9 @@ class HeaderCache(NamedTuple):
         if isinstance(manifest, Declined):
             return manifest
         record = Record(manifest, _stamps(entry), problem)
-        self.store.added += store.write_entry(entry.record, store.Entry(record))
+        self.store.added += store.write_entry(
+            entry.record, store.Entry(record), self.store.file_mode
+        )
         return record
 
 

@@ -1,13 +1,17 @@
 """What happened to each job. `-v` prints it, and `wavetool compare` reads it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from wavecc.execute import steps
 from wavecc.execute.pool import Pool
 from wavecc.execute.process import Exit
 
+if TYPE_CHECKING:  # a compile with no cluster does not import it
+    from wavecc.execute.cluster.dispatcher import Dispatcher
+
 BACK_END = "back end"
+CLUSTER = "cluster"
 CACHE = "cache"
 HEADER = "precompiled header"
 PLAIN_CLANG = "plain clang"
@@ -41,6 +45,7 @@ class Journal(NamedTuple):
     source: str
     target: str = ""
     meter: Meter = no_meter
+    dispatcher: "Dispatcher | None" = None
 
     def advance(self, units_done: int, units: int) -> None:
         self.meter(self.target, units_done, units)

@@ -14,7 +14,7 @@ USUAL_JOB = 400 * MIB  # a front end with rocPRIM
 # Its heap grows by hundreds of megabytes, and a fault for each 4 KiB takes a tenth of its time.
 _HEAP = f"hugetlb=1 top_pad={16 * MIB} mmap_threshold={32 * MIB}"
 _TUNABLES = "GLIBC_TUNABLES"
-_PER_BYTE_OF_BITCODE, _PER_BYTE_OF_TEXT, _LLVM = 120, 30, 150 * MIB
+_TEXT_PER_BITCODE, _PER_BYTE_OF_TEXT, _LLVM = 4, 30, 150 * MIB
 _GROUPS = "/sys/fs/cgroup"
 _NO_LIMIT = 1 << 60
 # By version of control groups: their folder, the limit, the use, and what of that can be freed.
@@ -24,9 +24,13 @@ _FILES = (
 )
 
 
+def size_of_ir(path: str) -> int:
+    """As text, roughly."""
+    return os.path.getsize(path) * (1 if path.endswith(".ll") else _TEXT_PER_BITCODE)
+
+
 def for_back_end(path: str) -> int:
-    factor = _PER_BYTE_OF_TEXT if path.endswith(".ll") else _PER_BYTE_OF_BITCODE
-    return _LLVM + factor * os.path.getsize(path)
+    return _LLVM + _PER_BYTE_OF_TEXT * size_of_ir(path)
 
 
 def for_merging(bytes_of_bitcode: int) -> int:

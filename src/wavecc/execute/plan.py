@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wavecc.backend.job import BackEndJob
 from wavecc.binary.bundle import ALIGNMENT
 from wavecc.errors import Declined
+from wavecc.execute.cluster.setting import Cluster
 from wavecc.execute.header_cache import HeaderCache
 from wavecc.execute.slots import Parallelism
 from wavecc.frontend.base_header import BaseHeader
@@ -151,6 +152,7 @@ class Plan(NamedTuple):
     warnings: tuple[OwnWarning, ...]
     library: Library | None  # the simulator's, if the link needs it
     device_link: DeviceLink | None
+    cluster: Cluster | None
 
 
 class PlainClang(NamedTuple):

@@ -48,6 +48,7 @@ class Pool:
         self._is_held_back = False
         self._tasks: list[Task[Any]] = []
         self._running: dict[Child, list[Exit]] = {}
+        self._aside: dict[Child, list[Exit]] = {}  # they take no slot
         self._current_rank: tuple[int, ...] = ()
         self._spawned = 0
         self._sleepers = 0
@@ -107,6 +108,11 @@ class Pool:
         done = await self._fork(function, need)
         return done, pickle.loads(done.result) if done.ok else None
 
+    async def call_aside(self, function: Callable[[], T]) -> tuple[Exit, T | None]:
+        """As `call`, for a worker that mostly waits, and so needs no slot."""
+        done = await self._attend(Child(function), self._aside)
+        return done, pickle.loads(done.result) if done.ok else None
+
     def _may_start(self, need: int) -> bool:
         """One job always may, or nothing would get done."""
         if len(self._running) >= self.slots:
@@ -128,13 +134,18 @@ class Pool:
         if not self._may_start(need):
             await self.free_slot(need)
         child = Child(body)
-        done = self._running[child] = []
         self._needs[child], self._room = need, None
+        try:
+            return await self._attend(child, self._running)
+        finally:
+            del self._needs[child]
+
+    async def _attend(self, child: Child, among: dict[Child, list[Exit]]) -> Exit:
+        done = among[child] = []
         try:
             await until(lambda: bool(done))
         finally:
-            del self._needs[child]
-            if self._running.pop(child, None) is not None:
+            if among.pop(child, None) is not None:
                 child.kill()
         return done[0]
 
@@ -147,7 +158,7 @@ class Pool:
             self._tasks.remove(task)
 
     def _wait_for_children(self) -> None:
-        by_pipe = {child.lifeline: child for child in self._running}
+        by_pipe = {child.lifeline: child for child in (*self._running, *self._aside)}
         if self._lender:
             self._lender.keep(len(self._running))
         poll = select.poll()
@@ -156,5 +167,5 @@ class Pool:
         for pipe, _ in poll.poll(
             _TICK_MILLISECONDS if self._sleepers or self._is_held_back else None
         ):
-            done = by_pipe[pipe].wait()
-            self._running.pop(by_pipe[pipe]).append(done)
+            done = (child := by_pipe[pipe]).wait()
+            (self._aside if child in self._aside else self._running).pop(child).append(done)

@@ -114,6 +114,16 @@ def signal_when_parent_dies(number: int, parent: int) -> bool:
     return os.getppid() == parent
 
 
+def limit_cpu(seconds: int | None) -> None:
+    """Of this process. Past it comes SIGXCPU, and no end leaves a core file."""
+    import resource  # off the compile path
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    hard = resource.getrlimit(resource.RLIMIT_CPU)[1]
+    if seconds and (hard < 0 or seconds < hard):
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, hard))
+
+
 def adopt_orphans() -> None:
     """Have the children of a child that dies become ours, so that we can end them too."""
     _prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))

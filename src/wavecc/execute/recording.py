@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from wavecc.backend import settings
 from wavecc.cache import history
+from wavecc.cache.checkouts import Roots
 from wavecc.cache.results import Labelled, Results
 from wavecc.cache.store import Entry, Store
 from wavecc.errors import Declined
@@ -45,13 +46,14 @@ class Recorder:
         if reason := unless or _unknown_effect(job):
             self.note(journal, name, f"not used, as {reason}", "bypassed")
             return Recall(self, journal, name, job, None, None)
+        roots = Roots(job)
         key = {
             "toolchain or wavecc": [cache.store.identity],
             history.FLAGS: material_flags(job),
             history.SOURCE: [cache.inspector.digest(job.source)],
-            **also,
+            **{label: roots.hide(each) for label, each in also.items()},
         }
-        results = Results(cache.store, cache.inspector, {**key, "step": [step]})
+        results = Results(cache.store, cache.inspector, {**key, "step": [step]}, roots)
         found = results.find()
         if isinstance(found, Entry):
             self.note(journal, name, "hit", "hit", job.argv)  # CMake reads the target from it
@@ -105,12 +107,11 @@ class Recall(NamedTuple):
             if isinstance(manifest, Declined):
                 self.recorder.note(self.journal, self.name, f"not kept, as {manifest.reason}")
             else:
-                self.results.keep(manifest, entry)
+                self.results.keep(manifest, entry, material_flags(self.job))
 
 
 def material_flags(job: Cc1) -> list[str]:
-    flags = (" ".join(flag.words) for flag in job.without(*_IMMATERIAL).flags)
-    return [*flags, f"-x {job.language} {job.source}"]
+    return Roots(job).flags(job.without(*_IMMATERIAL))
 
 
 def _unknown_effect(job: Cc1) -> str:

@@ -10,6 +10,7 @@ from wavecc.backend.job import BackEndJob, Outcome
 from wavecc.backend.merging import Merged, Symbols
 from wavecc.binary import relocatable
 from wavecc.binary.relocatable import Object
+from wavecc.cache import identity
 from wavecc.cache.store import PASSES, Entry, Store, digest_of
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import back_end, files, findings, memory
@@ -74,7 +75,8 @@ class TargetLink:
             return ""
         device, digests = self._device, [digest_of(x.head(x.size)) for x in self._images]
         cpu = simulation.processor() if device.tuning.is_simulated else ""
-        return self._store.key(device.link[:-1], device.tuning, cpu, digests)
+        linker = identity.of_files(device.link[:1], self._store.memos)
+        return self._store.key(linker, device.link[1:-1], device.tuning, cpu, digests)
 
     async def _link(self) -> Linked | WaveccError | Crash:
         job = self._device.back_end

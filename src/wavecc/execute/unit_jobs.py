@@ -1,6 +1,6 @@
 """The workers of our back end, which leave out the units that the cache has."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.backend import argument_survey, division, pipeline, worker
@@ -30,10 +30,14 @@ class Parts(NamedTuple):
 
 
 def divide(
-    job: BackEndJob, tuning: TargetTuning, inferences: Mapping[str, Inference], store: Store | None
+    job: BackEndJob,
+    tuning: TargetTuning,
+    inferences: Mapping[str, Inference],
+    store: Store | None,
+    may_compile: bool,
 ) -> Parts | Declined | WaveccError:
     """A module that stays whole is compiled at once, unless its settings are yet to be found."""
-    is_known = not tuning.entries and not tuning.varies_bounds
+    is_known = may_compile and not tuning.entries and not tuning.varies_bounds
 
     def work(module: Module) -> Parts | Declined:
         kept = (each.name for each in module.used("llvm.compiler.used"))
@@ -56,7 +60,7 @@ def divide(
 
 def keep(part: Part, outcome: Outcome, store: Store) -> None:
     if not outcome.is_bitcode:  # clang's flags are not in the key
-        store.put(UNITS, part.key, Entry(outcome, [*map(files.read, _outputs(part.job))]))
+        store.put(UNITS, part.key, Entry(outcome, [*map(files.read, part.job.outputs())]))
 
 
 def _part(whole: BackEndJob, found: division.Division, number: int, store: Store | None) -> Part:
@@ -71,13 +75,9 @@ def _part(whole: BackEndJob, found: division.Division, number: int, store: Store
         ir = found.key_of(unit) or digest_of(files.read(whole.bitcode))
         key = store.key(job.settings, unit, job.keeps_bitcode, ir)
         if entry := store.get(UNITS, key):
-            for path, data in zip(_outputs(job), entry.blobs, strict=True):
+            for path, data in zip(job.outputs(), entry.blobs, strict=True):
                 files.write(path, data)
             return Part(job, key, Outcome.from_json(entry.fields), was_cached=True)
     if is_text:
         files.write(job.bitcode, found.text_of(unit))
     return Part(job, key)
-
-
-def _outputs(job: BackEndJob) -> Sequence[str]:
-    return (job.output, job.optimised) if job.keeps_bitcode else (job.output,)

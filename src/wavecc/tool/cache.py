@@ -11,7 +11,6 @@ from wavecc.cache.history import History
 from wavecc.cache.store import HISTORY, KINDS, Store
 from wavecc.errors import WaveccError
 from wavecc.tool import output
-from wavecc.toolchain import folders
 
 _ACTIONS = {
     "stats": "sizes, hits and misses (the default)",
@@ -31,11 +30,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    cache, action = Store(folders.cache(environ), store.size_limit(environ)), arguments.action
+    cache, action = store.named_by(environ), arguments.action
     if (arguments.file and action != "why") or (arguments.size and action != "prune"):
         raise WaveccError("only 'why' takes a file, and only 'prune' takes --size")
     if action == "why":
         return _why(cache, arguments.file, arguments.json)
+    if action != "stats" and cache.is_read_only:
+        raise WaveccError(f"cannot {action} the cache, as WAVECC_CACHE is 'read-only'")
     if action == "clear":
         ledger.prune(cache, 0, forgets_counts=True)
     elif action == "prune":

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
+from wavecc.cache import store
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.execute.pool import Pool
@@ -207,6 +208,7 @@ def _folder_problems(settings: Mapping[str, str]) -> Iterator[Problem]:
     nearest = cache = folders.cache(settings)
     while not os.path.lexists(nearest):
         nearest = os.path.dirname(nearest)
-    if not (os.path.isdir(nearest) and os.access(nearest, os.W_OK)):
+    is_writable = os.path.isdir(nearest) and os.access(nearest, os.W_OK)
+    if not is_writable and not store.is_read_only(settings):
         message = f"the cache {cache} cannot be written, so compiling is slower"
         yield Problem(WARNING, message, "set WAVECC_CACHE_DIR to a folder that you may write to")

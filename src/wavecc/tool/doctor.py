@@ -3,8 +3,9 @@
 import argparse
 from collections.abc import Mapping, Sequence
 
-from wavecc.tool import checkup, output
+from wavecc.tool import checkup, cluster_checkup, output
 from wavecc.tool.checkup import Checkup, Problem
+from wavecc.tool.cluster_checkup import Roster
 
 _PATH_FLAGS = ("--rocm-path", "--hip-path", "--rocm-device-lib-path", "--cuda-path")
 _TITLES = {
@@ -30,10 +31,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     flags = {flag: path for flag in _PATH_FLAGS if (path := getattr(arguments, flag))}
     found = checkup.examine({**environ, **flags})
+    cluster, problems = cluster_checkup.examine(environ, found.paths["libllvm"])
+    found.problems.extend(problems)
     if arguments.json:
-        output.print_json(_as_json(found))
+        output.print_json({**_as_json(found), "cluster": cluster and cluster.as_json()})
     else:
-        _print(found)
+        _print(found, cluster)
     return output.YES if found.compiles else output.NO
 
 
@@ -53,7 +56,7 @@ def _as_json(found: Checkup) -> dict[str, object]:
     }
 
 
-def _print(found: Checkup) -> None:
+def _print(found: Checkup, cluster: Roster | None) -> None:
     rows = [
         (title, found.versions.get(key) or "", found.paths[key] or "not found")
         for key, title in _TITLES.items()
@@ -62,5 +65,9 @@ def _print(found: Checkup) -> None:
     print()
     output.print_table(("Looked for", "in", "because of", "and found"), found.looked)
     print()
+    if cluster and cluster.workers:
+        workers = [(x.address, str(x.threads), x.mismatch or "yes") for x in cluster.workers]
+        output.print_table((f"Worker of {cluster.address}", "Threads", "Takes our jobs"), workers)
+        print()
     print_problems(found.problems)
     print("Compiling works." if found.compiles else "Compiling does not work.")

@@ -70,7 +70,7 @@ def _complaint(
     scratch: str,
 ) -> str | None:
     """What the compiler said, if it failed."""
-    environ = {**settings, "WAVECC_CACHE": "off", "NO_COLOR": "1"}
+    environ = {**settings, "WAVECC_CACHE": "off", "WAVECC_CLUSTER": "off", "NO_COLOR": "1"}
     said: list[str] = []
     try:
         asked = request.parse(face, argv, environ)

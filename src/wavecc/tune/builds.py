@@ -12,6 +12,7 @@ from wavecc.driver.request import Input, Request
 from wavecc.driver.side_builds import Command
 from wavecc.errors import Declined, Notice, WaveccError
 from wavecc.execute import executor, files
+from wavecc.execute.cluster import setting
 from wavecc.execute.plan import Plan
 from wavecc.report import survey
 from wavecc.report.resources import Launch, Row
@@ -27,11 +28,13 @@ class Builder:
     def __init__(self, command: Command, launch: Launch, scratch: str) -> None:
         self.launch = launch
         self.scratch = scratch
-        self.is_resumable = not isinstance(store.from_environment(command.environ, ""), Declined)
+        cache = store.from_environment(command.environ)
+        self.is_resumable = not isinstance(cache, Declined) and not cache.is_read_only
         environ = command.environ if self.is_resumable else _with_cache(command.environ, scratch)
         self._command = command._replace(environ=environ).without(Kind.SETTINGS_FILE)
         self._object = f"{scratch}/built.o"
         self.sources = command.sources
+        self.cluster = setting.of(environ)
         self.asked = self._command.whole()
         self.slots = self.asked.jobs or len(os.sched_getaffinity(0))
 

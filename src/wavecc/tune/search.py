@@ -35,7 +35,8 @@ class Search:
                 is_finished = await self._climb(each)
                 self.finished += is_finished
 
-        tasks = [pool.spawn(take_turns(waiting)) for _ in range(1 if self._referee else pool.slots)]
+        at_once = 1 if self._referee else self._trials.kernels_at_once
+        tasks = [pool.spawn(take_turns(waiting)) for _ in range(at_once)]
         for task in tasks:
             await task.result()
 

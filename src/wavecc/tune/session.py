@@ -8,6 +8,7 @@ from wavecc.cache import ledger
 from wavecc.cache.store import Store
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files, progress
+from wavecc.execute.cluster.dispatcher import Dispatcher
 from wavecc.execute.pool import Pool
 from wavecc.report.resources import Row
 from wavecc.text_files import TextFile
@@ -84,7 +85,8 @@ class Session:
     ) -> Result:
         counter = progress.counter("trying", "kernels", len(cut))
         with Pool(self.builder.slots) as pool, counter as show:
-            trials = Trials(pool, store, scope.launch, clock)
+            cluster = self.builder.cluster
+            trials = Trials(pool, store, scope.launch, clock, cluster and Dispatcher(cluster, pool))
             search = Search(scope, trials, referee)
             clock.start(lambda: show(search.finished, search.summary))
             pool.complete(search.run(cut))

@@ -4,9 +4,8 @@ was cut short goes on where it stopped.
 
 import math
 import os
-import resource
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -14,8 +13,10 @@ from wavecc.backend import pipeline, worker
 from wavecc.backend.job import BackEndJob, Outcome
 from wavecc.binary import code_object, region
 from wavecc.cache.store import OTHERS, Entry, Store, digest_of
-from wavecc.execute import files, memory
-from wavecc.execute.pool import Pool
+from wavecc.execute import files, memory, process
+from wavecc.execute.cluster.dispatcher import MOST_CONNECTIONS, Dispatcher
+from wavecc.execute.cluster.parcels import Delivery
+from wavecc.execute.pool import Pool, Task
 from wavecc.report import resources
 from wavecc.report.resources import Launch, Row
 from wavecc.tune.clock import Clock
@@ -26,6 +27,8 @@ from wavecc.tuning.knobs import Tuning
 _TICK_SECONDS = 0.02
 # Some schedulers and thresholds take LLVM very long. No user would want them in a build.
 _SLOWEST_FACTOR, _PATIENCE_SECONDS = 10, 5
+
+_Deliveries = dict[str, Delivery]  # by key
 
 
 class Trial(NamedTuple):
@@ -42,7 +45,11 @@ class Point(NamedTuple):
 
 
 class Trials:
-    def __init__(self, pool: Pool, store: Store, launch: Launch, clock: Clock) -> None:
+    def __init__(
+        self, pool: Pool, store: Store, launch: Launch, clock: Clock, cluster: Dispatcher | None
+    ) -> None:
+        self.kernels_at_once = max(pool.slots, MOST_CONNECTIONS if cluster else 0)
+        self._cluster = cluster
         self.costs: list[float] = []  # CPU seconds of those that were compiled
         self.recalled = 0
         self.pool = pool
@@ -58,15 +65,20 @@ class Trials:
         jobs = [retuned(specimen, each) for each in changes]
         keys = [self._key(specimen, job) for job in jobs]
         known = {key: self._recall(key) for key in keys}
-        missing = {key: job for key, job in zip(keys, jobs, strict=True) if not known[key]}
+        missing = {
+            key: job._replace(output=f"{job.output}.{key}")
+            for key, job in zip(keys, jobs, strict=True)
+            if not known[key] and not self._clock.has_run_out()
+        }
+        sent = self.pool.spawn(self._send(missing, limit))
         tasks = {
-            key: self.pool.spawn(self._compile(specimen, job, key, limit))
-            for key, job in ({} if self._clock.has_run_out() else missing).items()
+            key: self.pool.spawn(self._compile(specimen, job, key, limit, sent))
+            for key, job in missing.items()
         }
         while not self._clock.has_run_out() and not all(each.outcome for each in tasks.values()):
             await self.pool.sleep(_TICK_SECONDS)
         known |= {key: task.outcome for key, task in tasks.items()}
-        self.pool.cancel([*tasks.values()])
+        self.pool.cancel([sent, *tasks.values()])
         made = ((x, each) for x, key in zip(changes, keys, strict=True) for each in known[key])
         points = [Point(x, t) for x, t in made if t and t.warnings <= (control or t).warnings]
         return points, all(known.values())
@@ -81,15 +93,30 @@ class Trials:
         self.recalled += 1
         return [entry.fields and Trial(Row(*entry.fields[0]), *entry.fields[1:])]
 
+    async def _send(self, jobs: Mapping[str, BackEndJob], limit: int | None) -> _Deliveries:
+        cluster = self._cluster
+        far = {key: job for key, job in jobs.items() if cluster and cluster.is_worth_sending(job)}
+        found = await cluster.run([*far.values()], limit or 0) if cluster else []
+        return dict(zip(far, found, strict=True))
+
     async def _compile(
-        self, specimen: Specimen, job: BackEndJob, key: str, limit: int | None
+        self,
+        specimen: Specimen,
+        job: BackEndJob,
+        key: str,
+        limit: int | None,
+        sent: Task[_Deliveries],
     ) -> Trial | None:
-        job = job._replace(output=f"{job.output}.{key}")
+        delivery = (await sent.result()).get(key, Delivery())
+        if delivery.is_over_limit:
+            self.costs.append(delivery.cpu_seconds)
+            self._store.put(OTHERS, key, Entry(None))
+            return None
         worker.prepare(job.libllvm, job.settings.triple)
-        work = partial(_figures, job, specimen.row, self._launch, limit)
+        work = partial(_figures, job, specimen.row, self._launch, limit, delivery.outcome)
         done, trial = await self.pool.call(work, memory.for_back_end(job.bitcode))
-        self.costs.append(done.cpu_seconds)
-        trial = trial and trial._replace(seconds=done.cpu_seconds)
+        self.costs.append(done.cpu_seconds + delivery.cpu_seconds)
+        trial = trial and trial._replace(seconds=self.costs[-1])
         if done.ok or done.status == -signal.SIGXCPU:  # any other end may have a passing cause
             self._store.put(OTHERS, key, Entry(trial))
         return trial
@@ -106,9 +133,11 @@ def retuned(specimen: Specimen, change: Tuning) -> BackEndJob:
     return job._replace(unit=unit._replace(tuning=dict(sorted({**unit.tuning, **others}.items()))))
 
 
-def compiled(job: BackEndJob, like: Row, launch: Launch) -> tuple[Row, bytes, Outcome] | None:
+def compiled(
+    job: BackEndJob, like: Row, launch: Launch, delivered: Outcome | None = None
+) -> tuple[Row, bytes, Outcome] | None:
     """The kernel's figures and its unit's object. This runs in a worker."""
-    outcomes = pipeline.run_all([job])
+    outcomes = [delivered] if delivered else pipeline.run_all([job])
     if not isinstance(outcomes, list) or outcomes[0].is_bitcode:
         return None
     code = files.read(job.output)
@@ -118,12 +147,11 @@ def compiled(job: BackEndJob, like: Row, launch: Launch) -> tuple[Row, bytes, Ou
     return next(row for row in rows if row.symbol == like.symbol), code, outcomes[0]
 
 
-def _figures(job: BackEndJob, like: Row, launch: Launch, limit: int | None) -> Trial | None:
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    hard = resource.getrlimit(resource.RLIMIT_CPU)[1]
-    if limit and (hard < 0 or limit < hard):
-        resource.setrlimit(resource.RLIMIT_CPU, (limit, hard))
-    if not (made := compiled(job, like, launch)):
+def _figures(
+    job: BackEndJob, like: Row, launch: Launch, limit: int | None, delivered: Outcome | None
+) -> Trial | None:
+    process.limit_cpu(limit)
+    if not (made := compiled(job, like, launch, delivered)):
         return None
     row, code, outcome = made
     warnings = sum(map(len, outcome.warnings)) + sum(bool(x.warning) for x in outcome.decisions)

@@ -1,0 +1,1 @@
+"""Running units' jobs on a Dask cluster. Only `client` and `tasks` import Dask."""
