@@ -34,7 +34,7 @@ def value(work, target="gfx90a"):
 
 
 def entries(work):
-    return [path for path in (work / "../cache").rglob("*") if path.is_file()]
+    return [x for x in (work / "../cache").rglob("*") if x.is_file() and x.name != "lock"]
 
 
 def test_an_unchanged_compile_starts_nothing_and_repeats_its_warnings(cold):
@@ -275,14 +275,11 @@ def test_any_damage_is_a_miss(cold):
 
 def test_a_full_disk_fails_no_build_and_leaves_nothing(cold):
     cold.write("a.hip", source())
-    script = """import errno, os, sys
+    script = """import os, sys
 from wavecc.driver import faces, main
 from wavecc.cache import store
 
-def full(*_):
-    raise OSError(errno.ENOSPC, "No space left on device")
-
-store._checksum = full  # it is the first thing to be written
+store.open = lambda file, mode: open("/dev/full" if mode == "wb" else file, mode)
 sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
     cold.run(sys.executable, "-c", script, *BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-oout.o")
     assert value(cold) == 1

@@ -165,7 +165,7 @@ __global__ void kernel(int *x) { *x = early() + %s; }
 @pytest.mark.long_after(2)
 def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, verdict):
     work.write("lib/rocprim/all.hpp", library)
-    work.write("a.hip", USER % 4)
+    work.write("a.hip", USER % len(library))  # or another test's compile is a hit
     assert "once the file has been edited" in work.compile("-Ilib", "-cuid=test", "a.hip", "-v")
     work.write("a.hip", USER % value)
     assert work.same_as_clang("--offload-arch=gfx90a", "-Ilib", "a.hip").count(verdict) == 2

@@ -10,7 +10,7 @@ FAMILY = "--offload-arch=gfx1100,gfx1101"
 
 
 def write(work, text):
-    work.write("a.hip", text)
+    work.write("a.hip", f"{text}// new to the cache: {work / ''}\n")
     time.sleep(0.03)  # or it counts as changed during the compile
 
 

@@ -66,7 +66,7 @@ def wrongly(unit, *how, lower=translation.lower_lds):
 
 translation.lower_lds = wrongly
 sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
-    work.run(sys.executable, "-c", script, *FLAGS)
+    work.run(sys.executable, "-c", script, *FLAGS, WAVECC_CACHE="read-only")
     said = work.run("./a.out", "none", status=1).stderr
     assert re.search(report, said), said
     assert "in kernel intoNeighbour" in said

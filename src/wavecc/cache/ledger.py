@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.cache import store as entries
@@ -16,6 +16,7 @@ _OUR_NAME = re.compile(r"[0-9a-f]{2}|[0-9a-f]{30,40}(?:\.[0-9a-f]+\.partial)?")
 _PRUNED_TO = 0.9  # of the limit, so that the next compile need not prune again
 _RECOUNT_SECONDS = 24 * 3600  # a compile that was killed has told the ledger nothing
 _SLIPS = "slips"  # what compiles have left for the next one that gets the lock
+_MOST_ROUNDS = 4  # of entering others' slips: in a busy cache there are always more
 
 
 class Item(NamedTuple):
@@ -30,17 +31,28 @@ def settle(store: Store) -> None:
     if store.is_read_only or not (store.added or store.counts):
         return
     news = {**store.counts, _SIZE: store.added}
-    with contextlib.suppress(OSError), _updating(store) as totals:
-        if totals is None:
+    with contextlib.suppress(OSError):
+        if not _enter(store, news):
             store.make_folder(_SLIPS)
             slip = f"{store.root}/{_SLIPS}/{os.urandom(16).hex()}"
             entries.write_entry(slip, Entry(news), store.file_mode)
-            return
+        # No compile may come after those that found the lock taken.
+        for _ in range(_MOST_ROUNDS):
+            if not (_slips(store) and _enter(store, {})):
+                break
+
+
+def _enter(store: Store, news: Mapping[str, int]) -> bool:
+    """False if another compiler is at it."""
+    with _updating(store) as totals:
+        if totals is None:
+            return False
         totals.update(news)
         is_old = abs(time.time() - totals[_COUNTED_AT]) > _RECOUNT_SECONDS
         if is_old or totals[_SIZE] > store.size_limit:
             totals[_SIZE] = _shrink(store, store.size_limit, int(store.size_limit * _PRUNED_TO))
             totals[_COUNTED_AT] = int(time.time())
+    return True
 
 
 def prune(store: Store, size: int, forgets_counts: bool = False) -> None:
