@@ -7,7 +7,7 @@ import stat
 import time
 
 import pytest
-from harness import BARE, KERNEL, long, wait_until
+from harness import BARE, KERNEL, RUNTIME, long, wait_until
 
 import wavecc
 
@@ -100,6 +100,25 @@ def test_a_header_that_is_named_in_full_is_not_looked_for_in_another_checkout(co
     build(cold, "one", "-ffile-prefix-map={}=.")
     cold.write("one/more.h", "int more = 2;\n")
     assert "cache: hit" not in build(cold, "two", "-ffile-prefix-map={}=.")
+
+
+@pytest.mark.parametrize("entrance", ["link", long("one")])
+def test_a_precompiled_library_is_never_another_checkouts(cold, entrance):
+    def values(folder, value):
+        source = f"{RUNTIME}#include <rocprim/v.hpp>\n__global__ void k(int *x) {{ *x = V + %d; }}"
+        cold.write(f"{folder}/a.hip", source % value)
+        time.sleep(0.05)
+        script = 'cd "$0"; exec wavecc --offload-arch=gfx90a -Iinc -MD -v -c a.hip -o ../out.o'
+        return cold.run("sh", "-c", script, folder).stderr, "".join(cold.instructions()["k"])
+
+    for name, value in (("one", 0x100), ("two", 0x200)):
+        cold.write(f"{name}/inc/rocprim/v.hpp", '#pragma once\n#include "./d.hpp"\n')
+        cold.write(f"{name}/inc/rocprim/d.hpp", f"#pragma once\n#define V {value}\n")
+    (cold / "link").symlink_to("one")
+    values(entrance, 1)
+    assert "using rocprim/v.hpp" in values(entrance, 2)[0]
+    assert str(cold.folder) not in (cold / "out.d").read_text()
+    assert "0x202" in values("two", 2)[1]
 
 
 def test_another_installation_of_the_same_programs_hits(cold, tmp_path):

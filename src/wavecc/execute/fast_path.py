@@ -1,6 +1,5 @@
 """One pass of a file, done our way. After a failure, plain clang is usually next."""
 
-import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -73,9 +72,8 @@ async def front_end(each: Pass, job: Cc1, recorder: Recorder, journal: Journal) 
     header, entry = found
     done = await journal.run("front end", steps.with_header(job, entry.header).argv)
     if done.ok and entry.stub not in done.stderr:
-        inputs = (path for path in depfile.of_job(job) if not path.startswith(entry.folder))
-        spelled = {os.path.join(os.getcwd(), x): x for x in entry.headers if x[0] != "/"}
-        return Attempt(done, tuple(dict.fromkeys(spelled.get(x, x) for x in inputs)), header)
+        inputs = [path for path in depfile.of_job(job) if not path.startswith(entry.folder)]
+        return Attempt(done, entry.as_spelled(inputs), header)
     # It can cause errors, and clang would name it among the includes.
     why = Declined("a diagnostic points into it") if done.ok else _SUSPECT
     return await _without_header(job, why, journal)

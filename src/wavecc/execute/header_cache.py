@@ -46,6 +46,14 @@ class Entry(NamedTuple):
     def partial(self) -> str:
         return f"{self.folder}/partial"
 
+    def as_spelled(self, inputs: Sequence[str]) -> tuple[str, ...]:
+        """clang makes its headers' paths absolute. Those would say nothing of another checkout."""
+        relative = [each for each in self.headers if each[0] != "/"]
+        places, known = set(map(os.path.realpath, relative)), set(self.headers)
+        doubtful = (x for x in inputs if relative and x[0] == "/" and x not in known)
+        respelled = {each for each in doubtful if os.path.realpath(each) in places}
+        return tuple(dict.fromkeys((*(x for x in inputs if x not in respelled), *relative)))
+
 
 class Record(NamedTuple):
     """What a header was made from. clang checks none of this for system headers."""
