@@ -5,6 +5,8 @@ import time
 import pytest
 from harness import BARE, RUNTIME, long
 
+from wavecc.frontend import lookups
+
 SHARED = "gfx1101: shared front end of gfx1100: done"
 FAMILY = "--offload-arch=gfx1100,gfx1101"
 
@@ -73,3 +75,22 @@ def test_a_warning_is_kept_for_each_sibling(work):
     said = work.compile(*BARE, "-v", "a.hip", targets="gfx1101")
     assert "gfx1101: cache: hit" in said
     assert "1 warning generated when compiling for gfx1101." in said
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        r'R"(a"b/*)";',
+        r'u8R"x()" /*)x";',
+        r"""f('"', "/*");""",
+        r"""f('\'', "'/*");""",
+        r"""f(1'000, '/*');""",
+        "#error don't /*\n",
+        "#include <a/*b>\n",
+        "/* a *\\ \n/",
+        "// a\r",
+    ],
+)
+def test_code_is_never_taken_for_a_comment(before):
+    text = f"{before} IS(gfx1101) /* gfx90a */ // gfx942\n"
+    assert lookups.of(text.encode()).processor_words == ["gfx1101"]

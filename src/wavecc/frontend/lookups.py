@@ -16,7 +16,17 @@ _TEST = re.compile(rb"defined[\s(]*__has_$")
 _CLOCK = re.compile(rb"__(?:TIME|DATE|TIMESTAMP)__")
 _EMBED = re.compile(rb"#[ \t]*(?:embed|import)\b|__has_embed\s*\(")
 _ASSEMBLER = re.compile(rb'\.(?i:incbin\b|include\s*\\?")')
-_COMMENT = re.compile(rb'//[^\n]*|/\*.*?\*/|("(?:[^"\\\n]|\\.)*")', re.DOTALL)
+_SPLICE = re.compile(rb"\\[ \t\f\v]*\r?\n")
+# With each kind of token in which a quote or the start of a comment means nothing.
+_COMMENT = re.compile(
+    rb"""//[^\n\r]* | /\*.*?\*/ | (
+        "(?<=R") ([^\s()\\]{0,16}) \( .*? \) \2 "
+      | "(?:[^"\\\n\r]|\\.)*+"? | '(?:[^'\\\n\r]|\\.)*+'?
+      | [0-9](?<!\w.) [\w.]*+ (?:'\w[\w.]*+)++
+      | \#[ \t]*include\w*[ \t]*<[^>\n]*
+    )""",
+    re.DOTALL | re.VERBOSE,
+)
 _GUARD = re.compile(rb"\s*#\s*(?:pragma\s+once|ifndef\s+(\w+)\s*#\s*define\s+\1\b)")
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)[^\n]*", re.MULTILINE)
 _OF_PROCESSOR = re.compile(rb"\w*(?:gfx|amdgcn_processor|amdgcn_target_id)\w*")
@@ -94,7 +104,7 @@ def has_guard(text: bytes) -> bool:
 
 
 def _spliced(text: bytes) -> bytes:
-    return text.replace(b"\\\r\n", b"").replace(b"\\\n", b"")
+    return _SPLICE.sub(b"", text)
 
 
 def _unknowns(text: bytes) -> list[str]:
