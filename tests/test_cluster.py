@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 import trustme
@@ -159,12 +160,13 @@ def test_an_interrupt_cancels_the_jobs(job, cluster, number):
 @pytest.mark.parametrize("victim", ["worker", long("job"), long("scheduler")])
 def test_a_stalled_job_is_done_at_home(job, cluster, victim):
     cluster.set_fault("spin")
+    job.environ["DASK_UNUSED"] = str(job.folder)  # or other tests would know of the outage
     child = start(job, "-v", **cluster.variables)
     ((own, worker),) = wait_until(cluster.jobs)
     pid = {"job": own, "worker": worker, "scheduler": cluster.scheduler.pid}[victim]
     os.kill(pid, signal.SIGSTOP)
     try:
-        assert "compiled here: it makes no progress" in check(job, child)
+        assert (WARNING if victim == "scheduler" else "it makes no progress") in check(job, child)
     finally:
         if is_running(pid):
             os.kill(pid, signal.SIGCONT)
@@ -180,6 +182,15 @@ def test_a_slow_job_and_the_one_behind_it_are_waited_for(job, cluster):
     assert check(job, child, "--gpu-settings=split.toml").count("cluster: done") == 2
 
 
+@pytest.mark.long
+def test_a_cluster_whose_only_worker_is_silent_is_named_and_gets_no_job(job, cluster):
+    job.environ["DASK_UNUSED"] = str(job.folder)
+    with stopped(cluster.workers[0].pid):
+        time.sleep(16)
+        assert "its workers are silent" in check(job, start(job, **cluster.variables))
+    assert not cluster.jobs()
+
+
 def test_workers_and_the_scheduler_may_die(job, tmp_path):
     with Cluster(tmp_path / "cluster") as cluster:
         cluster.add_workers({}, {}).set_fault("spin")
@@ -192,7 +203,12 @@ def test_workers_and_the_scheduler_may_die(job, tmp_path):
         assert "cluster: done" in check(job, child)
         assert len({worker for _, worker in cluster.jobs()}) == 2
 
-        cluster.reset()
+        (survivor,) = {each for _, each in cluster.jobs()} - {worker}
+        os.kill(survivor, signal.SIGKILL)
+        cluster.add_workers({}).reset()
+        assert "cluster: done" in check(job, start(job, "-v", **cluster.variables))
+        assert not cluster.jobs()  # its result outlives the worker
+
         cluster.set_fault("spin")
         job.write("a.hip", SOURCE % next(_numbers))
         child = start(job, "-v", **cluster.variables)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import time
 import warnings
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -22,7 +23,7 @@ _ANSWER_SECONDS = 3  # that a scheduler or a worker may take over any question
 _FIRST_ANSWER_SECONDS = 10  # a new worker must read its libLLVM first
 _SILENCE_SECONDS = 15  # three of the slowest heartbeats
 _CHECK_SECONDS, _IDLE_CHECKS = 2, 2
-_KEPT_RESULTS = 512
+_KEPT_RESULTS, _LARGEST_KEPT = 512, 1 << 20  # in the scheduler's memory
 
 
 class Unmatched(Declined):
@@ -96,11 +97,14 @@ class _Session:
         self._identity = identity
         self._resource = tasks.RESOURCE + identity
         self._only: list[str] | None = None  # these workers, if others are silent
+        self._is_silent = False  # the scheduler, when it was last asked
 
     async def deliver(self, jobs: Sequence[BackEndJob]) -> list[Delivery] | Declined:
         workers = await _workers(self._client)
-        latest = max((each["last_seen"] for each in workers.values()), default=0)
-        heard = [x for x, each in workers.items() if each["last_seen"] > latest - _SILENCE_SECONDS]
+        now = await _soon(self._client.run_on_scheduler(time.time))
+        heard = [x for x, each in workers.items() if each["last_seen"] > now - _SILENCE_SECONDS]
+        if not heard:
+            return Unmatched("its workers are silent" if workers else "it has no workers")
         new = [x for x in heard if tasks.RESOURCE + "asked" not in workers[x]["resources"]]
         is_ready = any(workers[each]["resources"].get(self._resource) for each in heard)
         # With none that fits, all are asked again, as one may have been mended.
@@ -110,16 +114,23 @@ class _Session:
             if is_ready := any(offer[0] == self._identity for offer in await answer):
                 break
         if not is_ready:
-            reason = "no worker has this wavecc and LLVM" if workers else "it has no workers"
-            return Unmatched(reason)
+            return Unmatched("no worker has this wavecc and LLVM")
         if calls:  # or the first to answer would get all the jobs
             await asyncio.wait(calls, timeout=1)
         self._only = heard if len(heard) < len(workers) else None
-        return await asyncio.gather(*map(self._deliver, jobs))
+        found = await asyncio.gather(*map(self._deliver, jobs))
+        if self._is_silent and not any(each.outcome for each in found):
+            raise TimeoutError
+        return found
 
     async def _deliver(self, job: BackEndJob) -> Delivery:
         parcel, limit = parcels.pack(job), self._cpu_limit
         digest = digest_of(f"{self._identity} {limit}".encode() + parcel)
+        place = ["wavecc-kept", str(int(digest, 16) % _KEPT_RESULTS)]
+        with contextlib.suppress(Exception):
+            kept, results, worker = await _soon(self._client.get_metadata(place, ("", b"", "")))
+            if kept == digest:
+                return Delivery(parcels.unpack_results(results, job), 0, worker)
         # The key is the job's content, so Dask runs it once for all who ask.
         submit = partial(self._client.submit, key=f"wavecc-{digest}", workers=self._only)
         future = submit(
@@ -133,19 +144,15 @@ class _Session:
                 return Delivery(
                     None, seconds, f"{verdict} on {worker}", verdict == tasks.OVER_LIMIT
                 )
-            await self._keep(future, digest)
+            # For a later client. A future would be computed again when its worker is gone.
+            if len(results) <= _LARGEST_KEPT:
+                with contextlib.suppress(Exception):
+                    await _soon(self._client.set_metadata(place, (digest, results, worker)))
             return Delivery(parcels.unpack_results(results, job), seconds, worker)
         except Exception as error:
             return Delivery(remark=_described(error))
         finally:
             future.release()
-
-    async def _keep(self, future: Any, digest: str) -> None:
-        """For a client that asks a little later. The next with this number takes its place."""
-        variable: Any = distributed.Variable
-        name = f"wavecc-kept-{int(digest, 16) % _KEPT_RESULTS}"
-        with contextlib.suppress(Exception):
-            await _soon(variable(name, self._client).set(future))
 
     async def _while_it_advances(self, future: Any) -> Any:
         """A job may take any time, and so may those ahead of it, but not without using a CPU."""
@@ -163,7 +170,9 @@ class _Session:
 
     async def _progress(self, key: str) -> object:
         with contextlib.suppress(Exception):
+            self._is_silent = True
             by_worker = await _soon(self._client.processing())
+            self._is_silent = False
             if workers := [worker for worker, keys in by_worker.items() if key in keys]:
                 return await _soon(self._client.run(tasks.progress, key, workers=workers))
         return None
