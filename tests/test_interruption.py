@@ -1,6 +1,7 @@
 """However a compile is ended, it leaves no output, no scratch file and no process."""
 
 import contextlib
+import os
 import signal
 from pathlib import Path
 
@@ -40,6 +41,23 @@ def test_nothing_is_left(work, number, passthrough):
     finish(child, -number)
     wait_until(lambda: not processes_in(work.folder), seconds=20)
     assert work.names() == ["a.hip"]
+    assert list(work.temporary.iterdir()) == []
+
+
+@pytest.mark.parametrize("passthrough", [0, 1])
+def test_nothing_is_left_or_lost_if_the_fork_that_works_is_killed(work, tmp_path, passthrough):
+    os.mkfifo(tmp_path / "tokens")
+    with open(os.open(tmp_path / "tokens", os.O_RDWR | os.O_NONBLOCK), "r+b", 0) as tokens:
+        tokens.write(b"x")
+        work.write("a.o", "of an earlier build")
+        flags = f"--jobserver-auth=fifo:{tmp_path}/tokens"
+        child = start_endless(work, WAVECC_PASSTHROUGH=passthrough, WAVECC_JOBS=2, MAKEFLAGS=flags)
+        wait_until(lambda: front_ends(work) == 2 - passthrough)
+        fork = Path(f"/proc/{child.pid}/task/{child.pid}/children").read_text()
+        os.kill(int(fork), signal.SIGKILL)
+        finish(child, -signal.SIGKILL)
+        assert tokens.read() == b"x"
+    assert (processes_in(work.folder), work.names()) == ([], ["a.hip"])
     assert list(work.temporary.iterdir()) == []
 
 

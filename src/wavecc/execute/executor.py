@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from wavecc.cache import ledger
 from wavecc.errors import Declined, Notice
-from wavecc.execute import files, process, simulator_library, slots, supervisor
+from wavecc.execute import estate, files, process, simulator_library, slots, supervisor
 from wavecc.execute.gpu_file import GpuFile, Say
 from wavecc.execute.journal import PLAIN_CLANG, Event, Journal
 from wavecc.execute.plan import COMPILE, LINKER, Command, PlainClang, Plan
@@ -48,6 +48,8 @@ def _run_plan(
     plan: Plan, say: Say, listener: Callable[[Event], None], before_link: BeforeLink
 ) -> bool:
     pending = {job.output for job in plan.compiles} | {job.output for job in plan.commands}
+    for output in pending:
+        estate.add_file(output)
     try:
         with slots.lender(plan.parallelism) as lender, Pool(plan.parallelism.most, lender) as pool:
             journal = Journal(pool, listener, "")
@@ -72,14 +74,16 @@ def _run_plan(
 
 def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
     folder = files.new_folder(plan.temporary_root, "wavecc-")
+    estate.add_folder(folder)
+    estate.add_file(plan.output or "-")
     try:
         done = _run_jobs(plan, {**plan.variables, "TMPDIR": folder})
     except BaseException:
-        supervisor.end_descendants()  # or they could write the output after we have removed it
-        if plan.output:
-            files.discard(plan.output)
+        _abandon(plan)
         files.remove_tree(folder)
         raise
+    if done.status < 0:
+        _abandon(plan)
     if not any(name.endswith(".sh") for name in os.listdir(folder)):  # clang's crash reproducer
         files.remove_tree(folder)
     if done.ok and plan.epilogue:
@@ -87,6 +91,11 @@ def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
     if done.status < 0 and done.status != -signal.SIGPIPE:
         say(Notice("error", f"clang failed ({done.describe()})"))
     return done.ok
+
+
+def _abandon(plan: PlainClang) -> None:
+    supervisor.end_descendants()  # or they could write the output after we have removed it
+    files.discard(plan.output or "-")
 
 
 def _run_jobs(plan: PlainClang, variables: Mapping[str, str]) -> process.Exit:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 
 from wavecc.errors import WaveccError
+from wavecc.execute import estate
 
 
 def read(path: str) -> bytes:
@@ -41,6 +42,7 @@ def temporary_root(environ: Mapping[str, str]) -> str:
 @contextlib.contextmanager
 def scratch_folder(environ: Mapping[str, str]) -> Iterator[str]:
     path = new_folder(temporary_root(environ), "wavecc-")
+    estate.add_folder(path)
     try:
         yield path
     finally:
@@ -98,6 +100,7 @@ def _is_replaceable(path: str) -> bool:
 
 def _replace(path: str, chunks: Iterable[bytes], mode: int) -> None:
     aside = os.path.join(os.path.dirname(path), f".wavecc-{os.urandom(6).hex()}")
+    estate.add_file(aside)
     try:
         with open(os.open(aside, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
             file.writelines(chunks)

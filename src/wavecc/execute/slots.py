@@ -9,6 +9,7 @@ import stat
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol
 
+from wavecc.execute import estate
 from wavecc.execute.process import ENDING_SIGNALS
 
 _AUTHORITY = re.compile(r"--jobserver-(?:auth|fds)=(?:fifo:((?:\\.|\S)+)|(-?\d+),(-?\d+))")
@@ -55,7 +56,7 @@ def lender(parallelism: Parallelism) -> Iterator[Lender]:
     if file is None:
         yield _Unshared()
         return
-    chosen = _Jobserver(file) if parallelism.jobserver else _Cpus(file)
+    chosen = _Jobserver(file, parallelism.jobserver) if parallelism.jobserver else _Cpus(file)
     try:
         yield chosen
     finally:
@@ -72,20 +73,23 @@ class _Unshared:
 
 
 class _Jobserver:
-    def __init__(self, pipe: int) -> None:
-        self._pipe = pipe
+    def __init__(self, pipe: int, path: str) -> None:
+        self._pipe, self._path = pipe, path
         self._tokens: list[bytes] = []
 
     def grant(self, jobs: int) -> bool:
         if len(self._tokens) + 1 < jobs:
             with _undisturbed(), contextlib.suppress(OSError):
                 self._tokens += filter(None, [os.read(self._pipe, 1)])
+                estate.hold_tokens(self._path, b"".join(self._tokens))
         return len(self._tokens) + 1 >= jobs
 
     def keep(self, jobs: int) -> None:
         while self._tokens and len(self._tokens) >= jobs:
             with _undisturbed(), contextlib.suppress(OSError):
-                os.write(self._pipe, self._tokens.pop())
+                token = self._tokens.pop()
+                estate.hold_tokens(self._path, b"".join(self._tokens))
+                os.write(self._pipe, token)
 
 
 class _Cpus:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
+from wavecc.execute import estate, files
 from wavecc.execute.process import ENDING_SIGNALS, adopt_orphans, signal_when_parent_dies
 
 _GRACE_SECONDS = 1.0  # for a program to remove its temporary files
@@ -23,12 +24,15 @@ def supervise(body: Callable[[], int]) -> NoReturn:
     """Run `body` in a fork, and end as it ends.
 
     A SIGKILL of this process reaches the fork as a SIGTERM, so `finally` blocks run even then.
+    If the fork is killed, this process cleans up for it.
     """
     _reopen_closed_streams()
     handled = [number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, nobody can wait for a child
     signal.pthread_sigmask(signal.SIG_BLOCK, handled)
     parent = os.getpid()
+    estate.begin()
+    adopt_orphans()
     worker = os.fork()
     if worker == 0:
         _end_with(_work(body, parent, handled))
@@ -40,7 +44,12 @@ def supervise(body: Callable[[], int]) -> NoReturn:
     for number in handled:
         signal.signal(number, forward)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, handled)
-    _end_with(os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1]))
+    status = os.waitstatus_to_exitcode(os.waitpid(worker, 0)[1])
+    signal.pthread_sigmask(signal.SIG_BLOCK, handled)
+    if status < 0 and -status not in (*handled, signal.SIGPIPE):
+        end_descendants()
+        _wind_up(estate.read())
+    _end_with(status)
 
 
 def end_descendants() -> None:
@@ -53,6 +62,16 @@ def end_descendants() -> None:
                 for child in _children():
                     os.kill(child, signal.SIGTERM if patient else signal.SIGKILL)
                 time.sleep(_POLL_SECONDS)
+
+
+def _wind_up(left: estate.Estate) -> None:
+    for pipe, tokens in left.tokens.items():
+        with contextlib.suppress(OSError):
+            os.write(os.open(pipe, os.O_RDWR | os.O_NONBLOCK), tokens)
+    for path in left.files:
+        files.discard(path)
+    for path in left.folders:
+        files.remove_tree(path)
 
 
 def _reopen_closed_streams() -> None:
