@@ -1,13 +1,18 @@
 """The package as a whole: how it installs, and what it imports."""
 
 import ast
+import graphlib
 import os
+import re
 import shutil
 import sys
 import time
+from itertools import chain
 
 import pytest
 from harness import KERNEL, PROGRAM, ROOT, long, wait_until
+
+from wavecc.llvm import library
 
 # A package may import only those that stand after it.
 LAYERS = """tool explain tune driver report execute cache simulate backend passes frontend
@@ -16,13 +21,37 @@ HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subpr
 HEAVY |= {"dask", "distributed"}
 
 
+def imported_by(node):
+    if isinstance(node, ast.ImportFrom):
+        return [f"{node.module}.{each.name}" for each in node.names]
+    return [each.name for each in node.names] if isinstance(node, ast.Import) else []
+
+
 def test_imports_point_one_way():
     order = LAYERS.split()
     for path in ROOT.glob("src/wavecc/*/**/*.py"):
         layer = path.relative_to(ROOT / "src/wavecc").parts[0]
         for node in ast.walk(ast.parse(path.read_text())):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("wavecc."):
-                assert node.module.split(".")[1] in order[order.index(layer) :], path
+            for name in imported_by(node):
+                if name.startswith("wavecc.") and name != "wavecc.__version__":
+                    assert name.split(".")[1] in order[order.index(layer) :], path
+
+
+def test_no_modules_import_each_other():
+    """Not even inside a function."""
+    graph = {}
+    for path in ROOT.glob("src/wavecc/**/*.py"):
+        names = [*chain(*map(imported_by, ast.walk(ast.parse(path.read_text()))))]
+        module = ".".join(path.relative_to(ROOT / "src").with_suffix("").parts)
+        graph[module] = {*names, *(each.rpartition(".")[0] for each in names)}
+    assert "wavecc.errors" in graph["wavecc.driver.main"]
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_only_those_functions_of_libllvm_are_declared_that_we_call():
+    source = "".join(each.read_text() for each in ROOT.glob("src/wavecc/**/*.py"))
+    unused = library._SIGNATURES.keys() - re.findall(r"(?:api|self)\.(\w+)", source)
+    assert [each for each in unused if not each.startswith(("Initialize", "IsA"))] == []
 
 
 def test_a_compile_imports_nothing_heavy(work):

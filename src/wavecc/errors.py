@@ -1,5 +1,6 @@
 """Our own diagnostics, and the two ways in which a step says no."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 
@@ -27,6 +28,11 @@ class Declined(NamedTuple):
     """A fast path does not apply, so the work is done clang's way. `-v` shows the reason."""
 
     reason: str
+
+
+def listed(names: Sequence[str], most: int) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
 
 
 def render(program: str, what: str | Notice | WaveccError | OSError) -> str:

@@ -1,6 +1,8 @@
-"""Guessing what a misspelt word stands for."""
+"""The ways in which people spell a word, and what a misspelt one stands for."""
 
 from collections.abc import Iterable
+
+ON, OFF = ("1", "on", "yes", "true"), ("0", "off", "no", "false")
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wavecc.backend import argument_survey, batching
 from wavecc.backend.job import Unit
 from wavecc.backend.settings import BEFORE_LINK, LINK, WHOLE, Settings
-from wavecc.errors import WaveccError
+from wavecc.errors import WaveccError, listed
 from wavecc.llvm import demangling
 from wavecc.llvm.ir import Module
 from wavecc.llvm.listing import Listing
@@ -210,10 +210,11 @@ class _Divider:
                 f"{readable(kernel)} ({knobs.describe(dict(key)) or 'the defaults'})"
                 for key, kernel in by_key.items()
             )
+            together = listed([*map(readable, bound)], most=8)
             raise WaveccError(
                 f"the settings of {one} and {other} cannot both be honoured: kernels that use "
                 "function pointers or virtual functions must be compiled together",
-                f"give the same thresholds, profile, scheduler and lds to {_some(bound)}",
+                f"give the same thresholds, profile, scheduler and lds to {together}",
             )
         return next(iter(by_key), _unit_key(self._tuning.flags))
 
@@ -254,8 +255,3 @@ def names_of(symbol: str) -> list[str]:
 
 def _without_arguments(name: str) -> str:
     return name.partition("<")[0]
-
-
-def _some(kernels: list[Function]) -> str:
-    more = f" and {len(kernels) - 8} more" if len(kernels) > 8 else ""
-    return ", ".join(map(readable, kernels[:8])) + more

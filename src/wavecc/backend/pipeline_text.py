@@ -1,35 +1,16 @@
 """Pipelines as text, such as `launch-bounds{max=256},inline{threshold=400},default<O3>`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
+from wavecc.backend.pass_table import KEEP, MATCH, PASSES
 from wavecc.errors import WaveccError
-from wavecc.passes import function_hints, inlining, launch_bounds, launches, splitting, waves
-from wavecc.passes.lds import strategies
+from wavecc.passes import launches
 from wavecc.spelling import suggestion
 from wavecc.tuning import knobs
 from wavecc.tuning.knobs import Tuning
 
-MATCH, KEEP = "match", "keep"
-
-_OF_INLINE = {name.removeprefix("inline-"): name for name in knobs.BY_NAME if "inline-" in name}
-# Each of our passes, with its options and the knob that each sets.
-PASSES: Mapping[str, Mapping[str, str]] = {
-    launch_bounds.NAME: {"max": knobs.BOUND},
-    waves.NAME: {"request": knobs.WAVES},
-    inlining.NAME: {"threshold": knobs.INLINE, **_OF_INLINE},
-    function_hints.UNROLL: {"threshold": knobs.UNROLL},
-    function_hints.SCHEDULER: {"strategy": knobs.SCHEDULER},
-    splitting.NAME: {MATCH: MATCH, KEEP: KEEP},
-    launches.NAME: {},
-    **{name: {} for name in (*strategies.PASSES, strategies.AUTO)},
-}
-_REQUIRED = {
-    function_hints.UNROLL: "threshold",
-    function_hints.SCHEDULER: "strategy",
-    splitting.NAME: MATCH,
-}
 _KEEP = knobs.Knob(KEEP, "", numbers=range(0), words=("matched", "rest"))
 
 
@@ -64,16 +45,16 @@ def _step(text: str) -> Step:
         return Step(text, {})
     pairs = filter(None, map(str.strip, re.split(r";|,(?=\s*[a-z])", rest.removesuffix("}"))))
     options = {key.strip(): value for key, _, value in (each.partition("=") for each in pairs)}
-    if name in _REQUIRED and _REQUIRED[name] not in options:
-        raise WaveccError(f"the pass {name} needs an option: {name}{{{_REQUIRED[name]}=...}}")
+    if (required := PASSES[name].required) and required not in options:
+        raise WaveccError(f"the pass {name} needs an option: {name}{{{required}=...}}")
     return Step(name, dict(_option(name, *each) for each in options.items()))
 
 
 def _option(step: str, key: str, text: str) -> tuple[str, knobs.Setting]:
-    if key not in PASSES[step]:
-        hint = suggestion(key, PASSES[step]) if PASSES[step] else "it takes none"
+    if key not in (known := PASSES[step].options):
+        hint = suggestion(key, known) if known else "it takes none"
         raise WaveccError(f"the pass {step} has no option '{key}'; {hint}")
-    name = PASSES[step][key]
+    name = known[key]
     value = text if name == MATCH else knobs.BY_NAME.get(name, _KEEP).parse(text)
     if name == knobs.BOUND and value == knobs.AUTO:
         raise WaveccError(f"'auto' needs the host's code; run the pass {launches.NAME} on that")

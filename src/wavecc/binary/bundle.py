@@ -8,6 +8,7 @@ from wavecc.binary.region import Pieces, Region
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 ALIGNMENT = 4096
+COMPRESSION_VARIABLE = "COMPRESSED_BUNDLE_FORMAT_VERSION"  # which clang's bundler reads
 MAX_ENTRIES, MAX_ID_LENGTH = 512, 1024
 
 _COUNT = struct.Struct("<Q")

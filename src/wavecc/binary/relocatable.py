@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from wavecc import errors
 from wavecc.binary import archive, bundle, compression, device_code, elf, region
 from wavecc.binary.device_code import Image
 from wavecc.binary.region import Region
@@ -62,8 +63,7 @@ def compiled_for(objects: Sequence[Object]) -> list[str]:
 
 
 def listed(objects: Sequence[Object]) -> str:
-    more = f" and {len(objects) - _MOST_NAMED} more" if len(objects) > _MOST_NAMED else ""
-    return ", ".join(region.printable(each.place) for each in objects[:_MOST_NAMED]) + more
+    return errors.listed([region.printable(each.place) for each in objects], _MOST_NAMED)
 
 
 def _object(data: Region) -> Object | None:

@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wavecc.errors import Declined, WaveccError
+from wavecc.spelling import OFF, ON
 from wavecc.toolchain import folders
 
 DEFAULT_SIZE = "5G"
@@ -30,8 +31,8 @@ _FORMAT = 1
 _CHECKSUM_BYTES = 32
 _PRIVATE = 0o700
 _SWITCHES = {
-    **dict.fromkeys(("", "on", "1", "yes", "true"), "on"),
-    **dict.fromkeys(("off", "0", "no", "false"), "off"),
+    **dict.fromkeys(("", *ON), "on"),
+    **dict.fromkeys(OFF, "off"),
     **dict.fromkeys(("read-only", "read_only", "readonly", "ro"), "read-only"),
 }
 
@@ -39,6 +40,18 @@ _SWITCHES = {
 class Entry(NamedTuple):
     fields: Any  # as JSON has them
     blobs: Sequence[bytes] = ()
+
+    def encode(self) -> list[bytes]:
+        """A line, and then the blobs."""
+        return [json.dumps([self.fields, [*map(len, self.blobs)]]).encode() + b"\n", *self.blobs]
+
+    @staticmethod
+    def decode(line: bytes, rest: bytes) -> "Entry":
+        fields, sizes = json.loads(line)
+        blobs, start = [], 0
+        for size in sizes:
+            blobs.append(rest[start : (start := start + size)])
+        return Entry(fields, blobs)
 
 
 class Store:
@@ -153,16 +166,12 @@ def read_entry(path: str) -> Entry | None:
         return None
     if checksum != _checksum(path, [head, rest or b""]):
         return None
-    fields, sizes = json.loads(head)
-    blobs, start = [], 0
-    for size in sizes:
-        blobs.append(rest[start : (start := start + size)])
-    return Entry(fields, blobs)
+    return Entry.decode(head, rest)
 
 
 def write_entry(path: str, entry: Entry, mode: int) -> int:
     """Returns by how many bytes the cache grew."""
-    parts = [json.dumps([entry.fields, list(map(len, entry.blobs))]).encode() + b"\n", *entry.blobs]
+    parts = entry.encode()
     aside, before = f"{path}.{os.urandom(6).hex()}.partial", 0
     with contextlib.suppress(OSError):
         before = size_of(os.stat(path))

@@ -5,12 +5,12 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 
 from wavecc import own_warnings
+from wavecc.binary.bundle import COMPRESSION_VARIABLE
 from wavecc.driver import device_toolchains, options, prefix_maps, run_paths, tuning_flags
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.toolchain.discovery import Toolchain
 
-_COMPRESSION = "COMPRESSED_BUNDLE_FORMAT_VERSION"
 _REAL_RUNTIME = re.compile(r"-lamdhip64|(?:-l:|.*/)?libamdhip64\.so[.\d]*")
 
 
@@ -30,7 +30,9 @@ def tuned(command: tuple[str, ...], request: Request) -> tuple[str, ...]:
 def variables(toolchain: Toolchain, environ: Mapping[str, str]) -> dict[str, str]:
     """What clang and its bundler need in their environment."""
     old_runtime = toolchain.sdk and not toolchain.sdk.reads_newest_compression
-    return {_COMPRESSION: "2"} if old_runtime and not environ.get(_COMPRESSION) else {}
+    return (
+        {COMPRESSION_VARIABLE: "2"} if old_runtime and not environ.get(COMPRESSION_VARIABLE) else {}
+    )
 
 
 def _command(request: Request, toolchain: Toolchain, more: tuple[str, ...]) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from wavecc.driver import hipcc, options, response_files, target_choice, tuning_
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Argument, Kind
 from wavecc.errors import WaveccError
+from wavecc.spelling import OFF, ON
 from wavecc.targets import local_gpus, platforms, processors
 from wavecc.targets.platforms import Platform
 from wavecc.targets.target_id import Learn, TargetId
@@ -17,8 +18,6 @@ from wavecc.targets.target_id import Learn, TargetId
 _CLANG_HIP_SUFFIXES = (".hip", ".hipi")
 _OF_CUDA = re.compile(r"-l=?cudart|--cuda-path=|--(?:offload|cuda-gpu)-arch=sm_")
 _NO_CODE = "-E --preprocess -M --dependencies -MM --user-dependencies -fsyntax-only --analyze"
-_SWITCH = {"": False, "0": False, "off": False, "no": False, "false": False}
-_SWITCH |= dict.fromkeys(("1", "on", "yes", "true"), True)
 
 
 class Input(NamedTuple):
@@ -140,12 +139,12 @@ def read(face: Face, argv: Sequence[str], environ: Mapping[str, str]) -> Request
     request = (_as_hipcc if face.is_hipcc else _request)(face, arguments, environ)
     _check_output(request)
     mode = environ.get("WAVECC_PASSTHROUGH", "").strip().lower()
-    if mode not in (*_SWITCH, "sdk"):
+    if mode not in ("", *ON, *OFF, "sdk"):
         text = environ["WAVECC_PASSTHROUGH"]
         raise WaveccError(f"WAVECC_PASSTHROUGH must be 1 or 0, or sdk, not '{text}'")
     return request._replace(
         jobs=_jobs(request, environ),
-        passthrough=_SWITCH.get(mode, True),
+        passthrough=mode in (*ON, "sdk"),
         wants_sdk_compiler=mode == "sdk",
     )
 

@@ -12,7 +12,6 @@ from wavecc.execute.plan import Bundle, Device
 
 # Any other may name a file, to read or to write.
 _USUAL_FOR_FATBINARY = re.compile(r"-64|-g|--create|--image3?=.*|/.*/wavecc-.*|--?compress[-\w=]*")
-_COMPRESSION = "COMPRESSED_BUNDLE_FORMAT_VERSION"
 
 
 async def write(
@@ -28,9 +27,8 @@ async def write(
         inputs += (
             x for each in devices if each.assembly for x in (each.code_object, each.assembly)
         )
-        variables = {x: os.environ[x] for x in {_COMPRESSION} & {*os.environ}} | {
-            **wanted.variables
-        }
+        variables = {x: os.environ[x] for x in {bundle.COMPRESSION_VARIABLE} & {*os.environ}}
+        variables |= wanted.variables
         if devices[0].assembly and not all(map(_USUAL_FOR_FATBINARY.fullmatch, wanted.bundler[1:])):
             store = None
         done = await cached_tools.run(

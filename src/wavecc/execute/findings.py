@@ -1,9 +1,13 @@
 """Putting into words what our back end found in one file, over all of its targets."""
 
+import contextlib
+import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from wavecc.backend.job import Warnings
-from wavecc.errors import Notice
+from wavecc.errors import Notice, listed
+from wavecc.execute import files
 from wavecc.frontend.cc1 import Cc1
 from wavecc.own_warnings import OwnWarning
 from wavecc.passes.decision import Decision
@@ -29,7 +33,8 @@ def own_warnings(source: str, by_target: Mapping[str, Sequence[Decision]]) -> It
         for target, names in by.items():
             targets.setdefault(tuple(sorted(set(names))), []).append(target)
         for kernels, alike in targets.items():
-            yield OwnWarning(name, f"in {_listed(kernels)} on {', '.join(alike)}, {reason}", source)
+            named = listed([f"'{each}'" for each in kernels], _NAMED)
+            yield OwnWarning(name, f"in {named} on {', '.join(alike)}, {reason}", source)
 
 
 def llvm_warnings(warnings: Warnings, job: Cc1, target: str) -> Iterator[Notice]:
@@ -55,6 +60,17 @@ def _severity(group: str, job: Cc1) -> str | None:
     return "error" if choice and choice.startswith("error") else "warning"
 
 
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-    return ", ".join(f"'{name}'" for name in names[:_NAMED]) + more
+def excerpt(place: str) -> str:
+    """The line at `file:line:column` with a caret, as clang shows it."""
+    found = re.fullmatch(r"(.*):(\d+):(\d+)", place, re.DOTALL)
+    with contextlib.suppress(OSError, IndexError):
+        if found and os.path.isfile(found[1]):
+            line = files.read(found[1]).splitlines()[int(found[2]) - 1]
+            text, before = (_shown(each) for each in (line, line[: max(int(found[3]) - 1, 0)]))
+            return f"{found[2]:>5} | {text}\n{'':>5} | {' ' * len(before)}^\n"
+    return ""
+
+
+def _shown(line: bytes) -> str:
+    text = line.decode("utf-8-sig", "replace").expandtabs()
+    return "".join(each if each.isprintable() else "?" for each in text)

@@ -15,7 +15,6 @@ from wavecc.execute import (
     fast_path,
     files,
     findings,
-    launch_check,
     steps,
 )
 from wavecc.execute.crash import Crash
@@ -177,7 +176,7 @@ class GpuFile:
         severities = set()
         for notice in notices:
             self._say(notice)
-            self._say(launch_check.excerpt(notice.place))
+            self._say(findings.excerpt(notice.place))
             severities.add(notice.severity)
         return "error" not in severities
 

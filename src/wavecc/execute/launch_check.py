@@ -6,7 +6,6 @@ constant block size is above the least bound. If so a worker pairs sizes with ke
 one is over does the front end run again, for the line.
 """
 
-import contextlib
 import math
 import os
 import re
@@ -165,22 +164,6 @@ def _bounds_in_ptx(path: str) -> dict[str, int]:
 def _launch(fields: Sequence[Any]) -> Launch:
     kernel, name, threads, place = fields
     return Launch(kernel, name, threads, place and Place(*place))
-
-
-def excerpt(place: str) -> str:
-    """The line at `file:line:column` with a caret, as clang shows it."""
-    found = re.fullmatch(r"(.*):(\d+):(\d+)", place, re.DOTALL)
-    with contextlib.suppress(OSError, IndexError):
-        if found and os.path.isfile(found[1]):
-            line = files.read(found[1]).splitlines()[int(found[2]) - 1]
-            text, before = (_shown(each) for each in (line, line[: max(int(found[3]) - 1, 0)]))
-            return f"{found[2]:>5} | {text}\n{'':>5} | {' ' * len(before)}^\n"
-    return ""
-
-
-def _shown(line: bytes) -> str:
-    text = line.decode("utf-8-sig", "replace").expandtabs()
-    return "".join(each if each.isprintable() else "?" for each in text)
 
 
 def _is_over(launch: Launch, bounds: Bounds, least: int) -> bool:

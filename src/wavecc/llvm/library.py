@@ -42,7 +42,7 @@ _DECLARATIONS = {
     "-phpb": "setDiagnosticHandler",
     "-pi": """ContextSetDiscardValueNames PassBuilderOptionsSetLoopInterleaving
         PassBuilderOptionsSetLoopUnrolling SetGlobalConstant SetInstructionCallConv SetLinkage
-        SetOrdering SetTargetMachineAsmVerbosity SetVisibility SetVolatile""",
+        SetOrdering SetTargetMachineAsmVerbosity SetVisibility""",
     "-pp": """PositionBuilderAtEnd PositionBuilderBefore ReplaceAllUsesWith SetComdat
         SetCurrentDebugLocation2 SetInitializer SetModuleDataLayout""",
     "-ps": "SetDataLayout SetSection SetTarget",
@@ -70,7 +70,7 @@ _DECLARATIONS = {
         GetBufferStart GetCalledFunctionType GetCalledValue GetDiagInfoDescription GetErrorMessage
         GetFirstBasicBlock GetFirstFunction GetFirstGlobal GetFirstGlobalAlias GetFirstInstruction
         GetFirstUse GetGEPSourceElementType GetGlobalParent GetInitializer GetInstructionParent
-        GetLastInstruction GetModuleContext GetModuleDataLayout GetNextBasicBlock GetNextFunction
+        GetModuleDataLayout GetNextBasicBlock GetNextFunction
         GetNextGlobal GetNextGlobalAlias GetNextInstruction GetNextUse GetPoison
         GetPreviousInstruction GetTypeAttributeValue GetTypeContext GetUser GlobalGetValueType
         InstructionGetDebugLoc IsAArgument IsABasicBlock IsAConstantDataArray IsAConstantExpr
@@ -86,16 +86,16 @@ _DECLARATIONS = {
     "ppZ": """GetAsString GetInlineAsmAsmString GetModuleInlineAsm GetSourceFileName
         GetValueName2 GlobalCopyAllMetadata""",
     "ppipps": "BuildBinOp BuildCast BuildFCmp BuildICmp",
-    "ppp": "ConstAddrSpaceCast ConstIntToPtr ConstPointerCast MetadataAsValue",
+    "ppp": "ConstPointerCast MetadataAsValue",
     "pppp": "BuildStore cloneFunction",
     "ppppPuPus": "BuildCallWithOperandBundles",
     "ppppPus": "BuildCall2 BuildInBoundsGEP2",
     "ppppps": "BuildSelect",
     "pppppu": "BuildMemSet",
     "pppps": "BuildArrayAlloca BuildLoad2",
-    "ppps": "AddGlobal AppendBasicBlockInContext BuildFreeze BuildNeg BuildPhi",
+    "ppps": "AddGlobal AppendBasicBlockInContext BuildFreeze BuildPhi",
     "pppsu": "AddGlobalInAddressSpace",
-    "pppupup": "BuildMemCpy BuildMemMove",
+    "pppupup": "BuildMemMove",
     "pppus": "BuildExtractValue",
     "ppq": "ArrayType2",
     "ppqi": "ConstInt",
@@ -110,7 +110,7 @@ _DECLARATIONS = {
     "ppuPz": "GetIntrinsicDeclaration",
     "ppuupp": "CreateConstantRangeAttribute",
     "ppuq": "CreateEnumAttribute",
-    "ppusu": "GetCallSiteStringAttribute GetStringAttributeAtIndex",
+    "ppusu": "GetStringAttributeAtIndex",
     "ppuu": "GetEnumAttributeAtIndex",
     "ps": "CreateTargetData",
     "pszPu": "CreateOperandBundle",
@@ -118,10 +118,10 @@ _DECLARATIONS = {
     "pszsi": "CreateMemoryBufferWithMemoryRange",
     "puZ": "IntrinsicGetName",
     "pzsb": "itaniumDemangle",
-    "qp": "ConstIntGetZExtValue GetEnumAttributeValue",
+    "qp": "ConstIntGetZExtValue",
     "qpp": "ABISizeOfType SizeOfTypeInBits StoreSizeOfType",
     "sp": "GetStructName GetTarget",
-    "up": """CountBasicBlocks CountParams DILocationGetColumn DILocationGetLine GetAlignment
+    "up": """CountParams DILocationGetColumn DILocationGetLine GetAlignment
         GetDebugLocLine GetFunctionCallConv GetIntrinsicID GetNumArgOperands GetNumSuccessors
         GetPointerAddressSpace GetNumContainedTypes GetVectorSize""",
     "upp": "ABIAlignmentOfType",

@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("action", nargs="?", choices=_ACTIONS, default="stats", help=actions)
     parser.add_argument("file", nargs="?", metavar="FILE", help="a source file, for why")
     parser.add_argument("--size", help="such as 500M (default: WAVECC_CACHE_SIZE)")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    output.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:

@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COMPILER",
         help="a compiler that takes clang's flags, with any of its own (default: plain clang)",
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    output.add_json_option(parser)
     parser.add_argument(
         "arguments", nargs="+", metavar="COMPILE_ARGUMENTS", help="what you would give to wavecc"
     )

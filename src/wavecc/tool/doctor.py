@@ -23,7 +23,7 @@ _TITLES = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    output.add_json_option(parser)
     for flag in _PATH_FLAGS:
         parser.add_argument(flag, metavar="DIR", dest=flag, help="as for the compiler")
 

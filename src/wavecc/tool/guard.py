@@ -9,7 +9,7 @@ from wavecc.report import baseline, changes, markdown, names
 from wavecc.report.baseline import Baseline, Record
 from wavecc.report.changes import Change, Tolerance
 from wavecc.report.resources import Launch, Row
-from wavecc.tool import inputs, output
+from wavecc.tool import output
 
 _HEADINGS = ("Change", "Target", "Before -> after", "Kernel")
 
@@ -56,7 +56,7 @@ def compare(arguments: argparse.Namespace, stored: Baseline, rows: Sequence[Row]
     allowed = {name: amount for each in arguments.tolerance for name, amount in each.items()}
     found = changes.between(stored.records - _left_out(arguments, stored, rows), now, allowed)
     if stored.records and {x[:2] for x in now} <= {x[1:3] for x in found if not x.before}:
-        inputs.warn(f"no kernel is in {arguments.baseline}, so nothing was compared")
+        output.warn(f"no kernel is in {arguments.baseline}, so nothing was compared")
     return found
 
 

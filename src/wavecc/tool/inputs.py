@@ -8,11 +8,10 @@ from typing import NamedTuple, TypeVar
 from wavecc.binary import device_code, holders, region
 from wavecc.binary.device_code import Image
 from wavecc.binary.region import Region
-from wavecc.errors import Notice, WaveccError, render
-from wavecc.execute import process
+from wavecc.errors import WaveccError
 from wavecc.targets import target_id
 from wavecc.targets.target_id import TargetId
-from wavecc.tool.output import PROGRAM
+from wavecc.tool import output
 
 T = TypeVar("T")
 
@@ -25,7 +24,7 @@ class Path(NamedTuple):
 def add_paths(parser: argparse.ArgumentParser) -> None:
     kinds = "objects, programs, libraries, archives, wheels, folders, bundles or code objects"
     parser.add_argument("paths", nargs="+", metavar="PATH", help=kinds)
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    output.add_json_option(parser)
 
 
 def add_target_filter(parser: argparse.ArgumentParser) -> None:
@@ -47,10 +46,6 @@ def names(lists: Sequence[str] | None, flag: str) -> list[str]:
 def targets(lists: Sequence[str] | None, flag: str) -> list[TargetId]:
     found = (target_id.of_nvidia(x) or target_id.parse_name(x, flag) for x in names(lists, flag))
     return list(dict.fromkeys(found))
-
-
-def warn(message: str) -> None:
-    process.show(render(PROGRAM, Notice("warning", region.printable(message))))
 
 
 class Reader:
@@ -90,11 +85,11 @@ class Reader:
             message += region.printable(", ".join(sorted(self._seen)))
             if not self._served:
                 raise WaveccError(message)
-            warn(message)
+            output.warn(message)
 
     def fail(self, error: WaveccError | OSError) -> None:
         self.failed = True
-        process.show(render(PROGRAM, error))
+        output.say(error)
 
 
 def expand(paths: Iterable[str]) -> list[Path]:

@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     files += read([each.path for each in needs if each.path])
     missing = [each for each in needs if not each.path]
     for each in missing:
-        inputs.warn(f"{each.name}, which {each.needed_by} needs, was not found or checked")
+        output.warn(f"{each.name}, which {each.needed_by} needs, was not found or checked")
     judged = [(device, loading.judge(device, files)) for device in wanted]
     if reader.failed:
         judged = []  # a verdict on a part would be taken for one on the whole
@@ -65,7 +65,7 @@ def _devices(names: list[str], environ: Mapping[str, str]) -> list[Device]:
         try:
             found.append(devices.present(gpu, environ))
         except WaveccError as error:
-            inputs.warn(f"there is no verdict for {gpu.processor}: {error}")
+            output.warn(f"there is no verdict for {gpu.processor}: {error}")
     return found
 
 

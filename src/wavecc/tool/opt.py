@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from functools import partial
 
-from wavecc.backend import pipeline_text, single_pass
+from wavecc.backend import pass_table, pipeline_text, single_pass
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.execute import files, process
@@ -16,9 +16,11 @@ from wavecc.tool import output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    ours = (f"{name}{{{';'.join(options)}}}" for name, options in pipeline_text.PASSES.items())
+    ours = (f"{name}{{{';'.join(each.options)}}}" for name, each in pass_table.PASSES.items())
     parser.epilog = f"Our passes, with their options: {', '.join(ours)}. Any other is LLVM's."
-    parser.add_argument("file", help="LLVM IR as text or bitcode, or - for standard input")
+    parser.add_argument(
+        "file", metavar="FILE", help="LLVM IR as text or bitcode, or - for standard input"
+    )
     parser.add_argument(
         "-p",
         "--passes",
@@ -30,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="FILE", help="bitcode if it ends in .bc (default: print the text)"
     )
     parser.add_argument("--target", metavar="ID", help="the processor (default: the IR's own)")
-    parser.add_argument("--json", action="store_true", help="print the decisions, and not the IR")
+    output.add_json_option(parser, "the decisions as JSON, and not the IR")
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:

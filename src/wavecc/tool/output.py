@@ -1,11 +1,15 @@
-"""How the commands answer: tables, JSON and exit codes."""
+"""How the commands answer: tables, JSON, messages and exit codes."""
 
+import argparse
 import json
+import os
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from wavecc.binary.region import printable
+from wavecc.errors import Notice, WaveccError, render
+from wavecc.execute import process
 
 PROGRAM = "wavetool"
 YES, NO, BAD_INPUT = 0, 1, 2
@@ -13,6 +17,18 @@ YES, NO, BAD_INPUT = 0, 1, 2
 _GAP = 2
 _MOST_WRAPPED = 1000  # rows; rich takes a millisecond or more for each
 _LEAST_WIDTH = 20  # for the column that wraps
+
+
+def say(what: str | Notice | WaveccError | OSError) -> None:
+    process.show(render(PROGRAM, what))
+
+
+def warn(message: str) -> None:
+    say(Notice("warning", printable(message)))
+
+
+def add_json_option(parser: argparse.ArgumentParser, what: str = "JSON") -> None:
+    parser.add_argument("--json", action="store_true", help=f"print {what}")
 
 
 def print_json(value: object) -> None:
@@ -64,7 +80,8 @@ def _print_wrapped(
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=None, pad_edge=False, show_header=headings is not None)
+    style = "" if os.environ.get("NO_COLOR") else "bold"  # rich would keep that
+    table = Table(box=None, pad_edge=False, show_header=headings is not None, header_style=style)
     for heading, width, right in zip(headings or [""] * len(widths), widths, on_right, strict=True):
         table.add_column(
             heading,

@@ -104,7 +104,7 @@ def _write(
         files.rewrite(arguments.html, page.render(rows, launch, found))
         yield arguments.html
     if arguments.write_baseline and any(each.regressed for each in found or ()):
-        inputs.warn(f"{arguments.write_baseline} is not written, as kernels regressed")
+        output.warn(f"{arguments.write_baseline} is not written, as kernels regressed")
     elif arguments.write_baseline:
         files.rewrite(arguments.write_baseline, guard.renewed(arguments, stored, rows, launch))
         yield arguments.write_baseline
@@ -122,7 +122,7 @@ def _code_objects(reader: inputs.Reader, arguments: argparse.Namespace) -> Itera
             elif image.format == device_code.OTHER and image.is_hip:
                 raise image.data.error("it is not a code object")
             elif image.format == device_code.OTHER and image.target.startswith("sm_"):
-                inputs.warn(f"{data.place}: some code for {image.target} is in a form not known")
+                output.warn(f"{data.place}: some code for {image.target} is in a form not known")
 
     yield from reader.each(inputs.expand(arguments.paths), within)
     if reader.failed:
@@ -133,7 +133,7 @@ def _code_objects(reader: inputs.Reader, arguments: argparse.Namespace) -> Itera
         if kind in formats and formats.keys().isdisjoint(_MACHINE_CODE):
             raise WaveccError(message)
         if kind in formats and kind != device_code.PTX:  # that usually stands beside a cubin
-            inputs.warn(message)
+            output.warn(message)
 
 
 def _print(rows: list[Row], as_markdown: bool) -> None:

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="IDS",
         help=f"the targets (default: the GPUs present, or {_BOTH_WAVE_SIZES} in the simulator)",
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    output.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:

@@ -4,10 +4,10 @@ import argparse
 import os
 from collections.abc import Mapping, Sequence
 
-from wavecc.errors import Notice, WaveccError, render
+from wavecc.errors import Notice, WaveccError
 from wavecc.execute import files, process
-from wavecc.tool import checkup, doctor
-from wavecc.tool.output import NO, PROGRAM, YES
+from wavecc.tool import checkup, doctor, output
+from wavecc.tool.output import NO, YES
 from wavecc.toolchain import folders
 from wavecc.toolchain.setup import installer, pins, supply
 from wavecc.toolchain.setup.pins import Pin
@@ -35,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="install exactly the packages in FILE; if it is not there, write it afterwards",
     )
+    output.add_json_option(parser)
     places = parser.add_mutually_exclusive_group()
     places.add_argument("--save", metavar="DIR", help="also put the packages' files into DIR")
     places.add_argument(
@@ -44,24 +45,30 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     home = folders.home(environ)
-    wishes = _wishes(arguments)
+    wishes, said = _wishes(arguments), []
     try:
         changed, held = installer.install(home, wishes, lambda step: process.show(f"{step}\n"))
         if arguments.lock and wishes.pinned is None:
             files.publish(folders.typed_path(arguments.lock), pins.text_of(held))
-            print(f"Wrote {len(held)} packages to {arguments.lock}.")
+            said.append(f"Wrote {len(held)} packages to {arguments.lock}.")
         if arguments.save:
             _save(wishes.pinned or held, folders.typed_path(arguments.save))
     except (WaveccError, OSError) as error:
-        process.show(render(PROGRAM, error))
+        output.say(error)
         return NO
-    if not changed:
-        print(f"The toolchain in {home.root} is complete.")
-        return YES
-    print(f"Installed the toolchain in {home.root}.")
-    found = checkup.examine(environ)
-    doctor.print_problems([each for each in found.problems if each.severity != checkup.NOTE])
-    return YES if found.compiles else NO
+    found = checkup.examine(environ).problems if changed else []
+    problems = [each for each in found if each.severity != checkup.NOTE]
+    ok = all(each.severity != checkup.ERROR for each in problems)
+    if arguments.json:
+        listed = [each._asdict() for each in problems]
+        output.print_json({"ok": ok, "home": home.root, "changed": changed, "problems": listed})
+    else:
+        verdict = (
+            "Installed the toolchain in {}." if changed else "The toolchain in {} is complete."
+        )
+        print(*said, verdict.format(home.root), sep="\n")
+        doctor.print_problems(problems)
+    return YES if ok else NO
 
 
 def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
@@ -74,7 +81,7 @@ def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
         if pinned and getattr(arguments, part) and all(each.part != part for each in pinned):
             raise WaveccError(f"{lock} has no {part}", f"write a new one, with --{part}")
     if pinned and (arguments.channel or arguments.debian_mirror):
-        process.show(render(PROGRAM, Notice("note", f"{lock} says where each package comes from")))
+        output.say(Notice("note", f"{lock} says where each package comes from"))
     sources = (arguments.channel or ["conda-forge"], arguments.debian_mirror)
     wants_pins = bool(lock or arguments.save)
     return installer.Wishes(

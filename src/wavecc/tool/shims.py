@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from wavecc.driver.sdk_compiler import SHIM
 from wavecc.errors import WaveccError
 from wavecc.execute import files
+from wavecc.tool import output
 from wavecc.tool.output import YES
 from wavecc.toolchain import folders
 
@@ -21,6 +22,7 @@ _CALLS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="it is made if it is not there")
     parser.add_argument("--force", action="store_true", help="replace other programs so named")
+    output.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace, _: Mapping[str, str]) -> int:
@@ -37,6 +39,9 @@ def run(arguments: argparse.Namespace, _: Mapping[str, str]) -> int:
         # Under -P, no file in the build's folder can pass for a module.
         command = shlex.join((sys.executable, "-P", "-c", _CALLS[name]))
         files.publish(path, SHIM + os.fsencode(f'exec {command} "$@"\n'), 0o777)
+    if arguments.json:
+        output.print_json({"files": [*paths.values()]})
+        return YES
     print(f"Wrote {' and '.join(paths)} in {folder}.")
     print("PyTorch looks for the SDK above hipcc, so set ROCM_HOME if you put this folder on PATH.")
     return YES

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--keep", action="append", required=True, metavar="IDS", help="targets or products"
     )
     parser.add_argument("-o", "--output", required=True, metavar="OUT", help="the file to write")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    output.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
             present = ", ".join(sorted(slimmer.kept | slimmer.dropped))
             raise data.error(f"it has no code for {target}, only for {present}")
         if served < slimmer.units:
-            inputs.warn(f"only {served} of the {slimmer.units} bundles have code for {target}")
+            output.warn(f"only {served} of the {slimmer.units} bundles have code for {target}")
     files.publish(destination, region.chunks_of(pieces), os.stat(path).st_mode & 0o777)
 
     sizes = {"bytes_before": data.size, "bytes_after": region.size_of(pieces)}

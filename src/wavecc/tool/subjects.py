@@ -7,15 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from wavecc.driver.options import Kind
 from wavecc.driver.side_builds import Command
-from wavecc.errors import Notice, WaveccError, render
+from wavecc.errors import WaveccError
 from wavecc.execute import files, process
 from wavecc.report import names
 from wavecc.report.resources import Launch, Row
 from wavecc.targets import target_id
 from wavecc.targets.target_id import TargetId
 from wavecc.text_files import TextFile
-from wavecc.tool import inputs, values
-from wavecc.tool.output import PROGRAM
+from wavecc.tool import inputs, output, values
 from wavecc.tune.builds import Builder, BuildFailed
 from wavecc.tune.session import Session
 from wavecc.tuning import settings_file
@@ -33,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser, budget: str, block_size: str)
         metavar="TIME",
         help=f"for trying settings (default: {budget})",
     )
-    add("--json", action="store_true", help="print JSON")
+    output.add_json_option(parser)
     add("arguments", nargs="+", metavar="COMPILE_ARGUMENTS", help="what you would give to wavecc")
 
 
@@ -65,12 +64,13 @@ def session(
         try:
             builder = Builder(command, Launch(block_size), scratch)
             for each in builder.asked.warnings:
-                process.show(render(PROGRAM, Notice("warning", each)))
+                output.warn(each)
             if os.isatty(2):
                 process.show(f"Building {', '.join(each.path for each in builder.sources)}\n")
             yield Session(builder, settings)
         except BuildFailed as failure:
-            process.show("".join(render(PROGRAM, each) for each in failure.said))
+            for said in failure.said:
+                output.say(said)
             raise
 
 

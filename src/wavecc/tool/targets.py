@@ -4,8 +4,6 @@ import argparse
 import fnmatch
 from collections.abc import Mapping
 
-from wavecc.errors import render
-from wavecc.execute import process
 from wavecc.targets import products, target_id
 from wavecc.targets.processors import PROCESSORS, Processor
 from wavecc.targets.target_id import InvalidTarget
@@ -16,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "query", nargs="*", metavar="QUERY", help="all or part of an ID, a product or a feature"
     )
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    output.add_json_option(parser)
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
@@ -24,7 +22,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         names = target_id.split_names(" ".join(arguments.query))
         wanted = {each for name in names for each in _search(name)}
     except InvalidTarget as error:
-        process.show(render(output.PROGRAM, error))
+        output.say(error)
         return output.NO
     found = [each for each in PROCESSORS if each in wanted or not names]
     found.sort(key=_age)

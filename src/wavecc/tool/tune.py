@@ -13,7 +13,7 @@ from wavecc.execute import files
 from wavecc.report.resources import Launch, Row
 from wavecc.targets import local_gpus, target_id
 from wavecc.text_files import TextFile
-from wavecc.tool import inputs, output, subjects, values
+from wavecc.tool import output, subjects, values
 from wavecc.tune import findings, timing
 from wavecc.tune.benchmark import Benchmark
 from wavecc.tune.candidates import Scope
@@ -42,7 +42,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         chosen = _of_one_target(chosen) if benchmark else chosen
         result = session.search(chosen, scope, arguments.budget, benchmark)
     for each in result.disqualified:
-        inputs.warn(each)
+        output.warn(each)
     _write(arguments.write, settings, result)
     if arguments.json:
         output.print_json(_as_json(arguments.write, result, len(chosen), benchmark))
@@ -101,7 +101,7 @@ def _of_one_target(rows: Sequence[Row]) -> list[Row]:
 def _write(path: str, settings: TextFile, result: Result) -> None:
     now = subjects.extensible(path) if os.path.exists(path) else None
     if now and now != settings:
-        inputs.warn(f"{path} changed during the search, so a build may give other figures")
+        output.warn(f"{path} changed during the search, so a build may give other figures")
     if result.found or not now:  # a build that names the file needs it, even with no entry
         text = findings.appended(now or TextFile(), result.found)
         files.rewrite(path, text or findings.HEAD.encode())

@@ -8,11 +8,11 @@ from typing import NamedTuple
 from wavecc.driver import clang_command, planner, side_builds
 from wavecc.driver.request import Input
 from wavecc.driver.side_builds import Command
-from wavecc.errors import Declined, Notice, WaveccError, render
+from wavecc.errors import Declined, WaveccError
 from wavecc.execute import executor, files, process
 from wavecc.execute.journal import HEADER, PLAIN_CLANG, Event
 from wavecc.execute.plan import Plan
-from wavecc.tool.output import PROGRAM
+from wavecc.tool import output
 
 _UNIT_ID = "-cuid=compare"  # it is part of some names, and by default a hash of the command
 
@@ -47,7 +47,7 @@ class Pairing(NamedTuple):
                 plan = plan._replace(
                     cache=plan.cache._replace(builds_at_once=True, keeps_results=False)
                 )
-            ok = executor.execute(plan, _say, listen)
+            ok = executor.execute(plan, output.say, listen)
             ours = _take(path) if ok else None
             # The other compiler's own flags come last, so that they win.
             program = [*itertools.takewhile(lambda word: word[:1] != "-", self.other)]
@@ -68,12 +68,8 @@ def prepare(
 ) -> Pairing:
     command = side_builds.read(argv, environ, "compare")
     for warning in command.whole().warnings:
-        _say(Notice("warning", warning))
+        output.warn(warning)
     return Pairing(command, other or (command.toolchain.llvm.clang,))
-
-
-def _say(message: str | Notice) -> None:
-    process.show(render(PROGRAM, message))
 
 
 def _take(path: str) -> bytes:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -82,8 +81,5 @@ def _roots(settings: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     yield "/usr/local/cuda", "vendor"
     yield from ((root, "vendor") for root in folders.newest_first("/usr/local", "cuda-*"))
     yield from ((root, "distribution") for root in (_OF_DEBIAN, "/opt/cuda"))
-    prefixes = (settings.get("VIRTUAL_ENV"), settings.get("CONDA_PREFIX"), sys.prefix)
-    for environment in dict.fromkeys(filter(None, prefixes)):
-        layout = "lib/python3*/site-packages/nvidia/cu[0-9]*"
-        yield from ((root, "pip") for root in folders.newest_first(environment, layout))
+    yield from ((root, "pip") for root in folders.of_pip(settings, "nvidia/cu[0-9]*"))
     yield folders.home(settings).cuda, OF_SETUP

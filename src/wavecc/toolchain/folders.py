@@ -3,7 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 
@@ -54,6 +55,14 @@ def typed_path(text: str) -> str:
 def newest_first(root: str, layout: str) -> list[str]:
     paths = glob.glob(os.path.join(glob.escape(root), layout))
     return sorted(paths, key=lambda path: [int(n) for n in re.findall(r"\d+", path)], reverse=True)
+
+
+def of_pip(environ: Mapping[str, str], *layouts: str) -> Iterator[str]:
+    """Folders of packages in the Python environments that are in use."""
+    prefixes = (environ.get("VIRTUAL_ENV"), environ.get("CONDA_PREFIX"), sys.prefix)
+    for environment in dict.fromkeys(filter(None, prefixes)):
+        for each in layouts:
+            yield from newest_first(environment, f"lib/python3*/site-packages/{each}")
 
 
 def _folder(environ: Mapping[str, str], ours: str, xdg: str, under_home: str) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -133,9 +132,7 @@ def _usual_roots(settings: Mapping[str, str], system: str) -> Iterator[tuple[str
         yield os.path.join(system, prefix), "distribution"
     if settings.get("CONDA_PREFIX"):
         yield settings["CONDA_PREFIX"], "conda"
-    prefixes = (settings.get("VIRTUAL_ENV"), settings.get("CONDA_PREFIX"), sys.prefix)
-    for environment in dict.fromkeys(filter(None, prefixes)):
-        for package in ("_rocm_sdk_devel", "_rocm_sdk_core"):
-            layout = f"lib/python3*/site-packages/{package}"
-            yield from ((root, "pip") for root in folders.newest_first(environment, layout))
+    yield from (
+        (root, "pip") for root in folders.of_pip(settings, "_rocm_sdk_devel", "_rocm_sdk_core")
+    )
     yield folders.home(settings).sdk, "wavetool setup"

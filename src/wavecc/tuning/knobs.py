@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.spelling import suggestion
+from wavecc.spelling import OFF, ON, suggestion
 from wavecc.targets.platforms import Platform
 from wavecc.targets.processors import MAX_THREADS
 
@@ -39,7 +39,6 @@ PROFILES: Mapping[str, Tuning] = {
     "legacy": dict(zip(POLICY, (9, 2200, 256, 150), strict=True)),
     "all": {INLINE: UNLIMITED, MAX_BLOCKS: 0},
 }
-_SWITCH = {"false": 0, "off": 0, "no": 0, "true": 1, "on": 1, "yes": 1}
 _SCHEDULERS = "max-occupancy max-ilp max-memory-clause iterative-ilp iterative-minreg"
 
 
@@ -70,8 +69,8 @@ class Knob(NamedTuple):
         word = text.strip().lower().replace("_", "-")
         if word in self.words:
             return word
-        if self.is_switch and word in _SWITCH:
-            return _SWITCH[word]
+        if self.is_switch and word in ON + OFF:
+            return int(word in ON)
         parts = [self._number(part) for part in word.split(",", 1 if self.name == WAVES else 0)]
         if None in parts:
             raise WaveccError(f"invalid value '{text}' for {self.name}: {self._expected(word)}")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from wavecc.backend import replay
 from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.cache.store import Entry
 from wavecc.execute import files
 
 JOB, RESULTS = "job", "results"  # their files, in the folder of a job's process
@@ -55,14 +56,8 @@ def unpack_results(parcel: bytes, job: BackEndJob) -> Outcome:
 
 
 def _joined(text: str, blobs: list[bytes]) -> bytes:
-    head = json.dumps([text, [*map(len, blobs)]]).encode()
-    return zlib.compress(b"".join((head, b"\n", *blobs)), _FASTEST)
+    return zlib.compress(b"".join(Entry(text, blobs).encode()), _FASTEST)
 
 
-def _parted(parcel: bytes) -> tuple[str, list[bytes]]:
-    head, _, rest = zlib.decompress(parcel).partition(b"\n")
-    text, sizes = json.loads(head)
-    blobs, start = [], 0
-    for size in sizes:
-        blobs.append(rest[start : (start := start + size)])
-    return text, blobs
+def _parted(parcel: bytes) -> Entry:
+    return Entry.decode(*zlib.decompress(parcel).split(b"\n", 1))

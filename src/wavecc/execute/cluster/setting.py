@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wavecc.cache import store
 from wavecc.errors import WaveccError
+from wavecc.spelling import OFF
 
 ADDRESS, MIN_SIZE = "WAVECC_CLUSTER", "WAVECC_CLUSTER_MIN_SIZE"
 
@@ -27,7 +28,7 @@ class Cluster(NamedTuple):
 
 def of(environ: Mapping[str, str]) -> Cluster | None:
     typed = environ.get(ADDRESS, "").strip()
-    if typed.lower() in ("", "off", "0", "no", "false"):
+    if typed.lower() in ("", *OFF):
         return None
     pattern = r"(tcp://|tls://|)([\w.-]+|\[[\w:.%]+\])(?::(\d{1,5}))?/?"
     found = re.fullmatch(pattern, typed.lower(), re.ASCII)
