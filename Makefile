@@ -9,8 +9,8 @@ OTHER_TOOLCHAINS := .venv/sdk-6 .venv/sdk-7 .venv/llvm-23
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
-.PHONY: bench-editing bench-linking bench-tuning test-all test-lds fuzz lint toolchain bytecode
-.PHONY: gpu-programs test-gpu bench-cuda bench-cluster test-toolchain test-tools
+.PHONY: bench-editing bench-linking bench-tuning test-all test-lds stress fuzz lint toolchain bytecode
+.PHONY: gpu-programs test-gpu bench-cuda bench-cluster bench-llvm-23 test-toolchain test-tools
 .NOTPARALLEL:
 
 demo: toolchain
@@ -33,6 +33,12 @@ gpu-programs: toolchain
 
 test-gpu: gpu-programs
 	build/gpu/run.sh
+
+# No process may take over 4 GiB, nor all of it over an hour.
+CAPPED := prlimit --data=4294967296 timeout --foreground 1h
+stress: .venv/dev-installed test-toolchain
+	$(CAPPED) $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal tests/stress
+	$(CAPPED) $(BIN)/python bench/scaling.py
 
 PROGRAMS ?= 1000
 test-lds: toolchain
@@ -62,6 +68,13 @@ bench-cuda: toolchain
 bench-cluster: toolchain .venv/dev-installed
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/cluster.py
+
+# With the same rocPRIM as under LLVM 22. HIP 7's makes twenty times the kernels of that file.
+LLVM_23 := WAVECC_LLVM=$(CURDIR)/.venv/llvm-23 ROCM_PATH=$(CURDIR)/.venv/sdk-7
+bench-llvm-23: toolchain $(CCACHE) $(OTHER_TOOLCHAINS)
+	mkdir -p build/rocprim-3 && ln -sfn ../../.venv/sdk-6/include/rocprim build/rocprim-3/rocprim
+	$(LLVM_23) $(BIN)/python bench/compiling.py
+	$(LLVM_23) $(BIN)/python bench/editing.py -- -isystem $(CURDIR)/build/rocprim-3
 
 bench-tuning: toolchain
 	$(BIN)/wavetool setup --libraries

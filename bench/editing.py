@@ -14,7 +14,7 @@ from measure import Cost
 from wavecc.tool import output
 
 TARGETS, FOURTH = ("gfx90a", "gfx942", "gfx1100"), "gfx1030"
-EDITS, FEW, MANY = 5, 300, 3000
+EDITS, REPEATS, FEW, MANY = 5, 9, 300, 3000
 COLD, UNCHANGED, ADDED = "Empty cache", "Unchanged", "A fourth target"
 
 Cases = Mapping[str, Mapping[str, Cost]]
@@ -29,7 +29,9 @@ def edit_loop(original: Path, flags: Sequence[str], marked: str) -> tuple[Cases,
             raise SystemExit(f"error: {original} does not have the text '{marked}'")
         time.sleep(2)  # ccache does not trust a newer file
         cases = {COLD: contest.run(argv, TARGETS)}
-        cases[UNCHANGED] = contest.run(argv, TARGETS, (WAVECC, CCACHE))
+        # A run is too short to even out the machine's noise by itself.
+        runs = [contest.run(argv, TARGETS, (WAVECC, CCACHE)) for _ in range(REPEATS)]
+        cases[UNCHANGED] = {x: sorted(each[x] for each in runs)[REPEATS // 2] for x in runs[0]}
         for number in range(1, EDITS + 1):
             source.write_text(text.replace(marked, f"{marked} + {number}", 1))
             # The others take as long for any edit, so they do the last alone.
