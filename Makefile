@@ -74,7 +74,7 @@ LLVM_23 := WAVECC_LLVM=$(CURDIR)/.venv/llvm-23 ROCM_PATH=$(CURDIR)/.venv/sdk-7
 bench-llvm-23: toolchain $(CCACHE) $(OTHER_TOOLCHAINS)
 	mkdir -p build/rocprim-3 && ln -sfn ../../.venv/sdk-6/include/rocprim build/rocprim-3/rocprim
 	$(LLVM_23) $(BIN)/python bench/compiling.py
-	$(LLVM_23) $(BIN)/python bench/editing.py -- -isystem $(CURDIR)/build/rocprim-3
+	$(LLVM_23) $(BIN)/python bench/editing.py -- -isystem bench/rocprim_3 -isystem build/rocprim-3
 
 bench-tuning: toolchain
 	$(BIN)/wavetool setup --libraries

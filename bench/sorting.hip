@@ -3,7 +3,6 @@
 
 #include <hip/hip_runtime.h>
 
-#include <chrono> // rocPRIM 3 counts on HIP 6 to include it
 #include <rocprim/rocprim.hpp>
 
 template <class T> hipError_t summarise(void *storage, size_t &bytes, T *in, T *out, size_t size) {
