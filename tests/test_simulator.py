@@ -23,7 +23,8 @@ EACH_PROFILE = [f"--gpu-inline-profile={each}" for each in PROFILES]
 @pytest.mark.parametrize(
     ("variants", "targets"),
     [
-        (EACH_PROFILE, "gfx90a,gfx1100"),
+        (EACH_PROFILE[:2], "gfx90a,gfx1100"),
+        long(EACH_PROFILE[2:], "gfx90a,gfx1100"),
         long(["-O0"], "gfx90a,gfx1100"),
         long(["-O1", "-O2 --gpu-inline-threshold=0"], "gfx90a,gfx1100"),
     ],
@@ -36,12 +37,12 @@ def test_waves_memory_and_maths(work, variants, targets):
             assert done.stdout == PRINTED, flags
 
 
-@pytest.mark.parametrize("targets", [("gfx90a", "gfx1100"), long(("gfx1100", "gfx90a"))])
-def test_rocprim(work, targets):
-    for flag, target in zip(EACH_PROFILE, itertools.cycle(targets)):
-        argv = ("--gpu-simulate", f"--offload-arch={target}", flag, PROGRAMS / "primitives.hip")
-        work.run("wavecc", *argv)
-        assert work.run("./a.out").stdout == "ok\n", flag
+@pytest.mark.parametrize(("target", "flag"), [*itertools.product(WAVE_SIZES, EACH_PROFILE)])
+@pytest.mark.long_after(1)
+def test_rocprim(work, target, flag):
+    argv = ("--gpu-simulate", f"--offload-arch={target}", flag, PROGRAMS / "primitives.hip")
+    work.run("wavecc", *argv)
+    assert work.run("./a.out").stdout == "ok\n"
 
 
 @pytest.mark.long

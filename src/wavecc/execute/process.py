@@ -147,7 +147,8 @@ def _run_in_child(body: Callable[[], object], parent: int, stderr: int, result: 
             os.write(result, pickle.dumps(body()))
             status = 0
     except OSError as error:
-        os.write(2, os.fsencode(f"error: cannot run {error.filename}: {error.strerror}\n"))
+        what = f"cannot run {error.filename}: " if error.filename else ""
+        os.write(2, os.fsencode(f"error: {what}{error.strerror or error}\n"))
         status = 127
     except BaseException:
         sys.__excepthook__(*sys.exc_info())
