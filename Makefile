@@ -23,7 +23,7 @@ test test-all: .venv/dev-installed test-toolchain test-tools
 test-toolchain: bytecode
 	$(BIN)/wavetool setup --libraries --cuda
 
-test-tools: $(BUILD_TOOLS) $(OTHER_TOOLCHAINS) .venv/browser
+test-tools: $(BUILD_TOOLS) $(OTHER_TOOLCHAINS) .venv/browser .venv/oldest-python
 
 # The folder runs on any machine with the driver, and needs no network.
 GPU_TARGETS ?= sm_80,sm_90
@@ -120,6 +120,9 @@ $(CCACHE): | .venv/installed
 
 .venv/ninja/bin/ninja: | .venv/installed
 	$(BIN)/python .ci/install_program.py ninja .venv/ninja
+
+.venv/oldest-python: | .venv/installed
+	$(BIN)/python .ci/install_program.py 'python ==3.11.0' $@
 
 .venv/browser: | .venv/installed
 	$(BIN)/python .ci/install_browser.py $@

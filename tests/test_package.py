@@ -10,7 +10,7 @@ import time
 from itertools import chain
 
 import pytest
-from harness import KERNEL, PROGRAM, ROOT, long, wait_until
+from harness import KERNEL, PROGRAM, ROOT, RUNTIME, long, wait_until
 
 from wavecc.llvm import library
 
@@ -19,6 +19,7 @@ LAYERS = """tool explain tune driver report execute cache simulate backend passe
 toolchain llvm binary tuning targets text_files own_warnings spelling errors"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
 HEAVY |= {"dask", "distributed"}
+OLDEST_PYTHON = ROOT / ".venv/oldest-python/bin/python"
 
 
 def imported_by(node):
@@ -75,6 +76,34 @@ print(open("/proc/self/maps").read())"""
     maps = work.run(sys.executable, "-c", script, "--offload-arch=gfx90a", flag, "a.hip").stdout
     assert "libc.so" in maps
     assert "libLLVM" not in maps
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Before 3.11.5, as in Debian 12, `re` matches that wrongly. An atomic group does the same."""
+    for path in ROOT.glob("src/wavecc/**/*.py"):
+        assert not re.search(r"(?<!\\)\)([*+?]|\{[\d,]+\})\+", path.read_text()), path
+
+
+def test_the_oldest_python_has_each_name_that_we_take_from_the_system(work):
+    """It is conda's, which lacks those that an old glibc does."""
+    modules = ("fcntl", "mmap", "os", "resource", "select", "signal", "time")
+    trees = (ast.parse(each.read_text()) for each in ROOT.glob("src/wavecc/**/*.py"))
+    nodes = (x for tree in trees for x in ast.walk(tree) if isinstance(x, ast.Attribute))
+    names = {ast.unparse(each) for each in nodes if getattr(each.value, "id", "") in modules}
+    assert "os.fork" in names
+    work.run(OLDEST_PYTHON, "-c", "\n".join((f"import {', '.join(modules)}", *names)))
+
+
+@pytest.mark.light
+def test_the_oldest_python_gives_the_same_after_each_edit(cold):
+    python = (OLDEST_PYTHON, "-B", "-c", "from wavecc.driver.main import wavecc; wavecc()")
+    cold.write("flags", "--offload-arch=gfx90a '-DA=a b' \"-O3\" -c\n")
+    for number in (1, 2):
+        cold.write("a.hip", f"{RUNTIME}__global__ void k(int *x) {{ *x = {number}; }}\n")
+        assert cold.run(*python, "@flags", "a.hip", PYTHONPATH=ROOT / "src").stderr == ""
+        made = (cold / "a.o").read_bytes()
+        cold.run("wavecc", "@flags", "a.hip", WAVECC_CACHE="off")
+        assert made == (cold / "a.o").read_bytes()
 
 
 @pytest.mark.parametrize("route", ["wheel", long("git")])

@@ -7,8 +7,8 @@ from wavecc.execute import process
 
 Argv = tuple[str, ...]
 
-_WORD = r' "((?:[^"\\]++|\\.)*+)"'
-_COMMAND = re.compile(rf"^(?:{_WORD})++\n", re.MULTILINE | re.DOTALL)
+_WORD = r' "((?>(?:[^"\\]++|\\.)*))"'
+_COMMAND = re.compile(rf"^(?>(?:{_WORD})+)\n", re.MULTILINE | re.DOTALL)
 _BANNER = re.compile(
     r"^(?:[\w -]*clang version |Target: |Thread model: |InstalledDir: |Build config: "
     r"|Configuration file: |(?:System|User) configuration file directory: ).*\n",

@@ -7,6 +7,7 @@ import stat
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.errors import WaveccError
+from wavecc.execute import system_calls
 
 _DESCRIPTOR = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/(\d+)")
 
@@ -46,7 +47,7 @@ def _is_named_pipe(path: str) -> bool:
 
 
 def _copy(descriptor: int) -> None:
-    with open(os.memfd_create("source"), "wb") as copy:
+    with open(system_calls.memory_file("source"), "wb") as copy:
         with open(descriptor, "rb", closefd=False) as source:
             copy.write(source.read())
         copy.seek(0)

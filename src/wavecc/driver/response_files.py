@@ -13,9 +13,9 @@ MAX_DEPTH = 64
 MAX_WORDS = 1_000_000  # files that each name the next twice would otherwise never end
 
 _WORD = re.compile(
-    rb"""(?:[^ \t\r\n"'\\]++|\\.?|"(?:[^"\\]++|\\.?)*+"?|'(?:[^'\\]++|\\.?)*+'?)++""", re.DOTALL
+    rb"""(?:[^ \t\r\n"'\\]++|\\.?|"(?:[^"\\]++|\\.?)*"?|'(?:[^'\\]++|\\.?)*'?)+""", re.DOTALL
 )
-_QUOTED = re.compile(rb"""\\.|"((?:[^"\\]|\\.?)*+)"?|'((?:[^'\\]|\\.?)*+)'?""", re.DOTALL)
+_QUOTED = re.compile(rb"""\\.|"((?:[^"\\]++|\\.?)*)"?|'((?:[^'\\]++|\\.?)*)'?""", re.DOTALL)
 _ESCAPED = re.compile(rb"\\(.)", re.DOTALL)
 
 

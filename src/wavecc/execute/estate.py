@@ -5,6 +5,8 @@ import json
 import os
 from typing import NamedTuple
 
+from wavecc.execute import system_calls
+
 _FOLDER, _FILE, _TOKENS = "folder", "file", "tokens"
 
 _notes: list[int] = []  # a file in memory, if this process has a supervisor
@@ -17,7 +19,7 @@ class Estate(NamedTuple):
 
 
 def begin() -> None:
-    _notes.append(os.memfd_create("estate"))
+    _notes.append(system_calls.memory_file("estate"))
 
 
 def add_folder(path: str) -> None:

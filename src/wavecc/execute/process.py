@@ -11,6 +11,8 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
+from wavecc.execute import system_calls
+
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
@@ -46,7 +48,7 @@ class Child:
     """
 
     def __init__(self, body: Callable[[], object], shares_stderr: bool = False) -> None:
-        self._result, self._stderr = os.memfd_create("result"), os.memfd_create("stderr")
+        self._result, self._stderr = map(system_calls.memory_file, ("result", "stderr"))
         self.lifeline, held = os.pipe()
         os.set_inheritable(held, True)
         parent = os.getpid()
@@ -94,7 +96,7 @@ def become(argv: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
         if error.errno != errno.E2BIG:
             raise OSError(error.errno, error.strerror, argv[0]) from None
     # Too long for the kernel. A response file in memory needs nobody to clean it up.
-    words = os.memfd_create("arguments", 0)
+    words = system_calls.memory_file("arguments", is_inherited=True)
     quoted = (re.sub(r'(["\\])', r"\\\1", word) for word in argv[1:])
     with open(words, "wb", closefd=False) as file:
         file.write(os.fsencode("".join(f'"{word}"\n' for word in quoted)))

@@ -35,9 +35,9 @@ _SCAN_LIMIT = 1 << 16
 _BLOCK_COMMENT = r"/\*(?>.*?\*/)"
 _LINE_COMMENT = r"//[^\n]*+"
 _INCLUDE = re.compile(
-    rf"(?:[ \t\n]|{_LINE_COMMENT}|{_BLOCK_COMMENT})*+"
+    rf"(?>(?:[ \t\n]|{_LINE_COMMENT}|{_BLOCK_COMMENT})*)"
     r'#[ \t]*include[ \t]*(?:<([\w/.]+)>|"([\w/.]+)")'
-    rf"(?:[ \t]|{_BLOCK_COMMENT})*+(?:{_LINE_COMMENT})?\n",
+    rf"(?>(?:[ \t]|{_BLOCK_COMMENT})*)(?:{_LINE_COMMENT})?\n",
     re.DOTALL,
 )
 # A line splice, also as a trigraph, can move the end of a comment.

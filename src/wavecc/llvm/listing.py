@@ -21,7 +21,7 @@ OPTION = "-preserve-ll-uselistorder"  # the optimiser's choices depend on it
 
 _NAME = rb'"[^"]*"|[-\w.$]+'
 _ITEM = re.compile(
-    rb"\n(define [^@]*(@(?:%s)).*+(?:\n(?!\}).*+)*+\n\}|declare [^@]*(@(?:%s)).*"
+    rb"\n(define [^@]*(@(?:%s)).*+(?>(?:\n(?!\}).*+)*)\n\}|declare [^@]*(@(?:%s)).*"
     rb"|attributes (#\d+).*|([@%%$!](?:%s)) = .*|(?:target|module asm) .*)" % (_NAME, _NAME, _NAME)
 )
 # Strings match too, so that nothing inside one is taken for a name. `%1` is always a value.
@@ -51,7 +51,11 @@ class Listing:
         self._header = b""
         printed = module.printed()
         self.lines = printed.count(b"\n")
-        for text, defined, *others in _ITEM.findall(b"\n" + printed):
+        items = _ITEM.findall(b"\n" + printed)
+        # What we fail to read would be missing from the keys, and stale code would be served.
+        if sum(bool(each[1]) for each in items) != printed.count(b"\ndefine "):
+            raise RuntimeError("a function was not found in the printed IR")
+        for text, defined, *others in items:
             if name := defined or b"".join(others):
                 is_ordered = defined and b"uselistorder" in text
                 self._texts[name] = _GLOBAL_ORDER.sub(b"", text) if is_ordered else text

@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 
 from wavecc.errors import WaveccError
+from wavecc.execute import system_calls
 from wavecc.toolchain import llvm_install
 
 # A short symbol can stand for a name of any length, so the demangler is held to these.
@@ -55,7 +56,8 @@ def _run(program: str, lines: bytes) -> list[str]:
         ) as child:
             for kind, limit in limits.items():  # it has read nothing yet
                 hard = resource.getrlimit(kind)[1]
-                resource.prlimit(child.pid, kind, (limit if hard < 0 else min(limit, hard), hard))
+                soft = limit if hard < 0 else min(limit, hard)
+                system_calls.set_limit(child.pid, kind, soft, hard)
             child.communicate(lines)
         output.seek(0)
         return [] if child.returncode else output.read().decode(errors="replace").splitlines()

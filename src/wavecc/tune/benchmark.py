@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from wavecc.binary.region import printable
 from wavecc.errors import WaveccError
+from wavecc.execute import system_calls
 
 _TAIL_BYTES = 1 << 20  # of its output, in which the figure is looked for
 
@@ -28,7 +29,7 @@ class Benchmark(NamedTuple):
 
     def run(self, limit: float | None) -> tuple[float, float]:
         """Its figure, and the seconds that it took."""
-        with open(os.memfd_create("output"), "w+b") as output:
+        with open(system_calls.memory_file("output"), "w+b") as output:
             start = time.perf_counter()
             status = self._wait(output.fileno(), limit)
             seconds = time.perf_counter() - start
@@ -49,7 +50,7 @@ class Benchmark(NamedTuple):
             start_new_session=True,
         )
         try:  # Popen's own wait with a limit polls, which would blur the time
-            with open(os.pidfd_open(child.pid)) as ended:
+            with open(system_calls.process_handle(child.pid)) as ended:
                 if not select.select([ended], [], [], limit)[0]:
                     raise RunFailed(f"it does not end in {limit:.0f} s")
         finally:
