@@ -1,5 +1,6 @@
 """With -ffile-prefix-map, the bytes depend on no folder and on no chance."""
 
+import shutil
 from pathlib import Path
 
 import pytest
@@ -47,3 +48,29 @@ def build(work, place, seed, flags, light):
 def test_the_same_bytes(work, flags, light):
     one, other = build(work, "a", 1, flags, light), build(work, "far/off", 2, flags, light)
     assert [name for name in one if one[name] != other[name]] == []
+
+
+@pytest.mark.light
+@pytest.mark.parametrize("prefix_map", ["$PWD=.", "$PWD/="])
+def test_a_folder_that_is_reached_through_a_link(work, prefix_map):
+    for place in ("one", "far/two"):
+        work.write(f"{place}/a.hip", SOURCE)
+        work.write(f"{place}/names.h", "#define NAME f\n#define OTHER p\n")
+    (work / "link").symlink_to("far/two")
+    flags = f'-fgpu-rdc -ffile-prefix-map="{prefix_map}" -DX="$PWD/a:$PWD/b" -c "$PWD/a.hip"'
+    for place in ("one", "link"):
+        work.run("sh", "-c", f"cd {place} && wavecc --offload-arch=gfx90a {flags}")
+    assert (work / "one/a.o").read_bytes() == (work / "link/a.o").read_bytes()
+
+
+@pytest.mark.light
+@pytest.mark.parametrize("flag", ["-isystem ", long("-idirafter"), long("--include-directory=")])
+def test_units_that_differ_in_a_header_of_any_folder_link(work, flag):
+    common = "wavecc --offload-arch=gfx90a -fgpu-rdc -fPIC"
+    for n in "12":
+        work.write(f"{n}/a.hip", SOURCE)
+        work.write(f"{n}/inc/names.h", f"#define NAME f{n}\n#define OTHER p{n}\n")
+        work.run("sh", "-c", f'cd {n} && {common} {flag}inc -ffile-prefix-map="$PWD=." -c a.hip')
+    work.run(*common.split(), "-shared", "1/a.o", "2/a.o")
+    shutil.copy(work / "1/a.o", work / "twin.o")
+    assert "-cuid=TEXT" in work.run(*common.split(), "-shared", "1/a.o", "twin.o", status=1).stderr

@@ -107,8 +107,13 @@ def test_a_lock_file_is_written_and_then_obeyed(work, channel, tmp_path):
     assert (lld.read_bytes(), (work / "my.lock").read_text()) == (b"program", text)
     said = finish(setup(work, newer, "--lock", "my.lock", "--libraries"), status=2).stderr
     assert "has no libraries" in said
-    work.write("my.lock", text.replace('"file": "', '"file": "../'))
-    assert "no valid 'file'" in finish(setup(work, newer, "--lock", "my.lock"), status=2).stderr
+    for old, new, cause in (
+        ('"file": "', '"file": "../', "no valid 'file'"),
+        ('"size": ', f'"size": {10**400}', "no valid 'size'"),
+        ('"part": "hip"', '"part": "cuda"', "does not suit its 'part'"),
+    ):
+        work.write("my.lock", text.replace(old, new))
+        assert cause in finish(setup(work, newer, "--lock", "my.lock"), status=2).stderr
 
 
 def test_saved_packages_install_with_no_channel(work, channel):

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import sdks
-from harness import BARE, CASES, CORPUS, KERNEL, ROOT, llvm_tool, long
+from harness import BARE, CASES, CORPUS, HOME, KERNEL, ROOT, llvm_tool, long
 
 from wavecc.tuning import knobs
 
@@ -174,6 +174,42 @@ def test_a_verdict_holds_only_in_its_environment(work):
     work.write("a.hip", SMALL)
     assert "toolchain-fallback" in work.compile(*BARE, "a.hip", CPATH=work / "old")
     assert work.compile(*BARE, "a.hip") == ""
+
+
+@pytest.mark.light
+def test_headers_of_another_sdk_get_a_warning(work):
+    other, own = sdks.TOOLS / "sdk-7/include", f"{HOME.sdk}/include"
+    work.write("a.hip", SMALL)
+    for flags in ([f"-I{other}"], ["-isystem", other], [f"--include-directory={other}"]):
+        assert "HIP 7.2" in work.compile("-###", *flags, *BARE, "a.hip")
+        assert "foreign" not in work.compile("-###", f"-I{own}", *flags, *BARE, "a.hip")
+    assert "(from CPATH)" in work.compile("-###", *BARE, "a.hip", CPATH=f":none:{other}")
+    work.compile("-Werror=foreign-headers", *BARE, "a.hip", CPLUS_INCLUDE_PATH=other, status=1)
+
+
+@pytest.mark.long
+def test_doctor_and_setup_tell_of_variables_that_get_in_the_way(work):
+    variables = {"CPATH": sdks.TOOLS / "sdk-7/include", "WAVECC_PASSTHROUGH": "sdk"}
+    for command in ("doctor", "setup"):
+        said = work.run("wavetool", command, status=1, **variables).stdout
+        assert ("(from CPATH)" in said, "WAVECC_PASSTHROUGH" in said) == (True, True)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("header", ["hip_fp16.h", "hip_bf16.h"])
+def test_an_sdk_with_one_rejected_header_goes_to_its_own_compiler(work, header):
+    path = sdks.lay_out(work, "vendor", 6) / "include/hip" / header
+    path.write_text(REJECTED + path.read_text())
+    work.write("rocm/bin/hipcc", "#!/bin/sh\n").chmod(0o755)
+    assert "toolchain-fallback" in work.compile(*BARE, work.write("a.hip", SMALL))
+    assert "nothing of wavecc's to test" in work.run("wavetool", "selftest", status=2).stderr
+
+
+def test_a_clang_that_always_crashes_is_passed_over(work):
+    work.write("llvm/bin/clang", "#!/bin/sh\nkill -ILL $$\n").chmod(0o755)
+    (work / "llvm/lib").symlink_to(f"{HOME.packages}/lib")
+    said = work.compile(*BARE, work.write("a.hip", SMALL), WAVECC_LLVM=work / "llvm")
+    assert "the LLVM in WAVECC_LLVM fails with this SDK" in said
 
 
 def test_a_system_llvm_and_sdk_need_no_home(work):

@@ -11,6 +11,7 @@ LARGE_DEVICE_CODE = "large-device-code"
 UNREAD_VARIABLE = "unread-variable"
 UNUSED_OPTION = "unused-gpu-option"
 TOOLCHAIN_FALLBACK = "toolchain-fallback"
+FOREIGN_HEADERS = "foreign-headers"
 LAUNCH_BOUNDS = "launch-bounds"
 DROPPED_WAVES = "dropped-waves"
 INLINE_GROWTH = "inline-growth"
@@ -21,7 +22,7 @@ _STATES = {"-W": "on", "-Wno-": "off", "-Werror=": "error", "-Wno-error=": "no e
 # A flag: the warning that it names, and the state that it sets.
 FLAGS = {
     prefix + name: (name, state)
-    for name in (*_OF_COMMANDS, TOOLCHAIN_FALLBACK, *_OF_KERNELS)
+    for name in (*_OF_COMMANDS, TOOLCHAIN_FALLBACK, FOREIGN_HEADERS, *_OF_KERNELS)
     for prefix, state in _STATES.items()
 }
 

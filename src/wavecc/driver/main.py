@@ -18,6 +18,7 @@ from wavecc.driver import (
     planner,
     request,
     sdk_compiler,
+    search_path,
     toolchain_choice,
 )
 from wavecc.driver.faces import Face
@@ -74,6 +75,11 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
         chosen, asked = choice.chosen, asked._replace(warnings=(*shown, *asked.warnings))
     if isinstance(chosen, Toolchain):
         asked = request.completed(asked, environ, partial(newer_processors.ask, chosen.llvm.clang))
+        if asked.compiles_hip and chosen.sdk:
+            foreign = search_path.foreign_headers(asked, chosen.sdk, environ)
+            asked = asked._replace(
+                warnings=(*asked.warnings, *own_warnings.judge(foreign, asked.flags))
+            )
         piped_inputs.spool(asked)
     return _build(asked, chosen, environ)
 

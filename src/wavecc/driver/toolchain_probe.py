@@ -3,6 +3,7 @@
 import os
 import pickle
 import re
+import signal
 from collections.abc import Iterator, Mapping
 
 from wavecc.cache import identity, notes, store
@@ -16,6 +17,8 @@ from wavecc.toolchain import folders
 from wavecc.toolchain.discovery import Toolchain
 
 _SOURCE = b"""#include <hip/hip_runtime.h>
+#include <hip/hip_bf16.h>
+#include <hip/hip_fp16.h>
 __device__ __noinline__ float kept(float x) {
   __shared__ float cells[64];
   cells[threadIdx.x] = sinf(x) / sqrtf(x);
@@ -106,7 +109,7 @@ def _try(toolchain: Toolchain, settings: Mapping[str, str]) -> str | None:
 
 
 def _first_error(done: process.Exit, scratch: str) -> str | None:
-    if done.crashed or _PASSING.search(done.stderr):
+    if -done.status in (signal.SIGKILL, *process.ENDING_SIGNALS) or _PASSING.search(done.stderr):
         return None
     if _NO_LIBRARY.search(done.stderr):
         return ""

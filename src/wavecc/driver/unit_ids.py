@@ -1,11 +1,10 @@
 """The ID that host and device share. clang's changes with any flag or target, and all code too."""
 
 import os
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from wavecc.cache.store import digest_of
-from wavecc.driver import prefix_maps
+from wavecc.driver import prefix_maps, search_path
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.execute import files
@@ -13,7 +12,6 @@ from wavecc.frontend import lookups
 
 # With any of these, one source can give two different objects.
 _TELLING = (Kind.OTHER, Kind.OPTIMISATION, Kind.NARROWED, Kind.OUTPUT)
-_FOLDER = re.compile(r"(?:-I|-iquote)(.+)", re.DOTALL)
 
 
 def of(request: Request, source: str, is_unique: bool) -> str:
@@ -23,10 +21,13 @@ def of(request: Request, source: str, is_unique: bool) -> str:
     maps = prefix_maps.of_files(request)
 
     def mapped(text: str) -> str:
-        return next((text.replace(old, new, 1) for old, new in maps if old in text), text)
+        return next((text.replace(old, new) for old, new in maps if old in text), text)
 
-    parts = [source, os.getcwd(), *_words(request)] if is_unique else [os.path.basename(source)]
+    parts = [source, *_words(request)] if is_unique else [os.path.basename(source)]
     shown = [*map(mapped, parts)]
+    if is_unique:
+        parts.append(here := os.path.join(os.getcwd(), ""))
+        shown.append(_mapped_folder(here, maps))
     if is_unique and shown != parts:  # two folders may now look alike
         shown += sorted(_contents(request, source))
     return digest_of(repr(shown).encode())[:16]
@@ -42,11 +43,18 @@ def for_driver(request: Request) -> list[str]:
     return [f"-cuid={unit_id}"] if unit_id else []
 
 
+def _mapped_folder(real: str, maps: Sequence[tuple[str, str]]) -> str:
+    """A map may name it through a link, as $PWD does, or with a slash at the end."""
+    for old, new in (each for each in maps if os.path.isabs(each[0])):
+        for start in (old, os.path.realpath(old) + "/" * old.endswith("/")):
+            if real.startswith(start):
+                return new + real.removeprefix(start)
+    return real
+
+
 def _contents(request: Request, source: str) -> Iterator[str]:
     """Of the source, and of the project's headers that a glance finds."""
-    flags = (each.words for each in request.arguments)
-    named = (_FOLDER.fullmatch("".join(each)) for each in flags)
-    folders = [each[1] for each in named if each]
+    folders = search_path.of_flags(request)
     forced = [each.value for each in request.arguments if each.words[0] == "-include"]
     pending, seen = [source, *forced], set()
     while pending:

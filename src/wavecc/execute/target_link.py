@@ -145,5 +145,7 @@ class TargetLink:
         faults = [f"undefined device symbol '{x}', used by {named(missing[x])}" for x in undefined]
         notes = relocatable.compiled_for(self._others) if faults else []
         faults += [f"device symbol '{x}' is defined in {named(by)}" for x, by in repeated.items()]
+        if any(each.startswith("__hip_cuid_") for each in repeated):
+            notes = [*notes, "those have the same unit ID; compile one of them with -cuid=TEXT"]
         first, *rest = faults[:20] or [failure]
         return WaveccError(first, *(f"also, {each}" for each in rest), *notes)

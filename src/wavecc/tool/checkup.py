@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.cache import store
-from wavecc.driver import toolchain_choice
+from wavecc.driver import faces, request, sdk_compiler, search_path, toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.execute.pool import Pool
 from wavecc.llvm.library import LlvmError, api
@@ -79,6 +79,7 @@ def examine(settings: Mapping[str, str]) -> Checkup:
     if toolkit and llvm:
         versions["cuda"] = sdk.dotted(toolkit.version())
         problems += _cuda_problems(settings)
+    problems += _variable_problems(found, settings)
     problems += _folder_problems(settings)
     return Checkup(paths, versions, local_gpus.processor_names(), looked, problems)
 
@@ -198,6 +199,21 @@ def _cuda_problems(settings: Mapping[str, str]) -> Iterator[Problem]:
     chosen = toolchain_choice.for_platform(platforms.CUDA, settings).toolchain
     if failure := probe.first_failure(chosen, settings, probe.CUDA):
         yield Problem(WARNING, f"for CUDA, {failure.message}", cuda_toolkit.CURE)
+
+
+def _variable_problems(found: Sdk | None, settings: Mapping[str, str]) -> Iterator[Problem]:
+    try:
+        asked = request.read(faces.WAVECXX, (), settings)
+    except WaveccError as error:
+        yield _error(error)
+        return
+    if asked.passthrough:
+        other = "the SDK's own compiler" if asked.wants_sdk_compiler else "plain clang"
+        is_absent = asked.wants_sdk_compiler and not (found and sdk_compiler.exists(found))
+        message = f"WAVECC_PASSTHROUGH leaves all work to {other}{', and it has none' * is_absent}"
+        yield Problem(ERROR if is_absent else WARNING, message, "unset it")
+    for each in search_path.foreign_headers(asked, found, settings) if found else ():
+        yield Problem(WARNING, *each.message.rsplit("; ", 1))
 
 
 def _folder_problems(settings: Mapping[str, str]) -> Iterator[Problem]:

@@ -6,9 +6,11 @@ import platform
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from wavecc import __version__
+from wavecc.driver import newer_processors
 from wavecc.errors import WaveccError
 from wavecc.execute import files, process
 from wavecc.targets import local_gpus, target_id
@@ -45,12 +47,18 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     simulates = arguments.simulate or not gpus
     default = _BOTH_WAVE_SIZES if simulates else ",".join(gpus)
     named = target_id.split_names(arguments.offload_arch or default)
-    if arguments.offload_arch is not None:
-        named = [str(target_id.parse_name(each, "--offload-arch")) for each in named]
+    if not named:
+        raise WaveccError("--offload-arch names no target")
     environ = {**environ, "WAVECC_PASSTHROUGH": "0", "NO_COLOR": "1"}
     found = checkup.examine(environ)
     for problem in (each for each in found.problems if each.severity == checkup.ERROR):
         raise WaveccError(problem.message, problem.cure)
+    if not (clang := found.paths["clang"]):
+        message = "only the SDK's own compiler works here, so there is nothing of wavecc's to test"
+        raise WaveccError(message, "'wavetool doctor' says why")
+    if arguments.offload_arch is not None:
+        learn = partial(newer_processors.ask, clang)
+        named = [str(target_id.parse_name(each, "--offload-arch", learn)) for each in named]
     with files.scratch_folder(environ) as scratch:
         trial = _Trial(named, simulates, environ, f"{scratch}/selftest")
         rows = [row for build in _builds(simulates) for row in trial.rows(build)]

@@ -56,7 +56,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     except (WaveccError, OSError) as error:
         output.say(error)
         return NO
-    found = checkup.examine(environ).problems if changed else []
+    found = checkup.examine(environ).problems
     problems = [each for each in found if each.severity != checkup.NOTE]
     ok = all(each.severity != checkup.ERROR for each in problems)
     if arguments.json:

@@ -82,12 +82,8 @@ def find(settings: Mapping[str, str], system: str = "/") -> tuple[Sdk | None, li
 
 def examine(root: str, origin: str) -> Sdk | str:
     """The SDK at `root`, or why there is none."""
-    try:
-        with open(f"{root}/include/hip/hip_version.h", errors="replace") as file:
-            numbers = dict(re.findall(r"#\s*define\s+HIP_VERSION_(\w+)\s+(\d+)", file.read()))
-    except OSError:
+    if not (version := header_version(f"{root}/include")):
         return "no include/hip/hip_version.h" if os.path.isdir(root) else "no such folder"
-    version = tuple(int(numbers.get(part, 0)) for part in ("MAJOR", "MINOR", "PATCH"))
     if version < OLDEST_HIP:
         return f"HIP {dotted(version[:2])} is older than {dotted(OLDEST_HIP)}"
     runtimes = (
@@ -96,6 +92,16 @@ def examine(root: str, origin: str) -> Sdk | str:
         for folder in llvm_install.LIBRARY_FOLDERS
     )
     return Sdk(root, origin, version, next(filter(os.path.isfile, runtimes), None))
+
+
+def header_version(include: str) -> tuple[int, ...]:
+    """Empty if that folder has no HIP headers."""
+    try:
+        with open(f"{include}/hip/hip_version.h", errors="replace") as file:
+            numbers = dict(re.findall(r"#\s*define\s+HIP_VERSION_(\w+)\s+(\d+)", file.read()))
+    except OSError:
+        return ()
+    return tuple(int(numbers.get(part, 0)) for part in ("MAJOR", "MINOR", "PATCH"))
 
 
 def dotted(version: tuple[int, ...]) -> str:

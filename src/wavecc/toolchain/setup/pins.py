@@ -77,9 +77,12 @@ def read(path: str) -> list[Pin]:
 
 def from_json(rows: Sequence[Any]) -> list[Pin]:
     for number, row in enumerate(rows, 1):
-        if not isinstance(row, dict) or not isinstance(row.get("size"), int):
+        size = row.get("size") if isinstance(row, dict) else None
+        if not isinstance(size, int) or not 0 <= size < 1 << 63:
             raise ValueError(f"package {number} has no valid 'size'")
         for key, shape in _SHAPES.items():
             if not isinstance(row.get(key), str) or not re.fullmatch(shape, row[key]):
                 raise ValueError(f"package {number} has no valid '{key}'")
+        if row["file"].endswith(".whl") != (row["part"] == CUDA):
+            raise ValueError(f"package {number} has a 'file' that does not suit its 'part'")
     return [Pin(*map(row.get, Pin._fields)) for row in rows]
