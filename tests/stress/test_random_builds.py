@@ -57,4 +57,5 @@ def test_a_run_of_builds(tmp_path, seed):
         tuning = some_of(OURS, rng) if "-ffunction-sections" not in flags else []
         simulated = (*header, *flags, *tuning, f"--offload-arch={chosen[0]}", "--gpu-simulate")
         work.run("wavecc", *simulated, "a.hip", **state)
-        assert work.run("./a.out").stdout == program.output(), simulated
+        # The simulator reserves far more address space than it touches.
+        assert work.run("prlimit", "--data=unlimited", "./a.out").stdout == program.output(), simulated

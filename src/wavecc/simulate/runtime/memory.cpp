@@ -20,7 +20,7 @@ void *reserve(size_t size) {
   const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   void *start = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, -1, 0);
   if (start == MAP_FAILED)
-    fail("cannot reserve %zu MiB of address space: %s; lift any 'ulimit -v'", size >> 20,
+    fail("cannot reserve %zu MiB of address space: %s; lift 'ulimit -v' and -d", size >> 20,
          std::strerror(errno));
   madvise(start, size, MADV_DONTDUMP);
   madvise(start, size, MADV_NOHUGEPAGE); // or each stack would take one
