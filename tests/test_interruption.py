@@ -61,6 +61,15 @@ def test_nothing_is_left_or_lost_if_the_fork_that_works_is_killed(work, tmp_path
     assert list(work.temporary.iterdir()) == []
 
 
+@pytest.mark.parametrize("program", ["wavecc", "wavec++", "wavetool"])
+def test_an_interrupt_during_the_imports_says_nothing(work, program):
+    hook = """import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.addaudithook(lambda _, x: x[:1] == ("wavecc.errors",) and signal.raise_signal(signal.SIGINT))"""
+    work.write("sitecustomize.py", hook)
+    assert work.run(program, "--help", PYTHONPATH=".", status=-signal.SIGINT).stderr == ""
+
+
 def test_the_targets_and_the_host_run_at_once(work):
     child = start_endless(work, "--offload-jobs=3")
     try:

@@ -96,7 +96,7 @@ def test_the_oldest_python_has_each_name_that_we_take_from_the_system(work):
 
 @pytest.mark.light
 def test_the_oldest_python_gives_the_same_after_each_edit(cold):
-    python = (OLDEST_PYTHON, "-B", "-c", "from wavecc.driver.main import wavecc; wavecc()")
+    python = (OLDEST_PYTHON, "-B", "-c", "from wavecc.entry import wavecc; wavecc()")
     cold.write("flags", "--offload-arch=gfx90a '-DA=a b' \"-O3\" -c\n")
     for number in (1, 2):
         cold.write("a.hip", f"{RUNTIME}__global__ void k(int *x) {{ *x = {number}; }}\n")

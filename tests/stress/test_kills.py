@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,11 @@ def descendants(pid):
     with contextlib.suppress(OSError):
         for child in map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
             yield from (child, *descendants(child))
+
+
+def has_begun(child):
+    """Until then, an interrupt may meet Python's own start-up, which is not in our hands."""
+    return child.poll() is not None or any(descendants(child.pid))
 
 
 def strike(child, victim, rng):
@@ -61,7 +67,8 @@ def test_nothing_is_wrong_partial_or_lost(cold, tmp_path, command, victim):
             out.unlink()
             tokens.write(TOKENS)
             child = cold.start(*argv, MAKEFLAGS=flags, WAVECC_JOBS=3)
-            time.sleep(rng.uniform(0.1, 1) * seconds)
+            wait_until(partial(has_begun, child))
+            time.sleep(rng.uniform(0, 0.9) * seconds)
             strike(child, victim, rng)
             said = child.communicate(timeout=120)[1]
             wait_until(lambda: not processes_in(cold.folder), seconds=10)

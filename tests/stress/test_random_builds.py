@@ -58,4 +58,6 @@ def test_a_run_of_builds(tmp_path, seed):
         simulated = (*header, *flags, *tuning, f"--offload-arch={chosen[0]}", "--gpu-simulate")
         work.run("wavecc", *simulated, "a.hip", **state)
         # The simulator reserves far more address space than it touches.
-        assert work.run("prlimit", "--data=unlimited", "./a.out").stdout == program.output(), simulated
+        assert work.run("prlimit", "--data=unlimited", "./a.out").stdout == program.output(), (
+            simulated
+        )

@@ -18,7 +18,7 @@ from wavecc.tool import checkup, output
 from wavecc.tuning import knobs
 
 _SOURCE = os.path.join(os.path.dirname(__file__), "selftest.hip")
-_COMPILER = (sys.executable, "-P", "-c", "from wavecc.driver.main import wavecc; wavecc()")
+_COMPILER = (sys.executable, "-P", "-c", "from wavecc.entry import wavecc; wavecc()")
 _BOTH_WAVE_SIZES = "gfx90a,gfx1100"
 _CLANG = "plain clang"
 _PATIENCE = 120  # seconds for one run

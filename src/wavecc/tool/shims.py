@@ -14,7 +14,7 @@ from wavecc.tool.output import YES
 from wavecc.toolchain import folders
 
 _CALLS = {
-    "hipcc": "from wavecc.driver.main import wavecc; wavecc()",
+    "hipcc": "from wavecc.entry import wavecc; wavecc()",
     "hipconfig": "from wavecc.tool.hipconfig import main; main()",
 }
 
