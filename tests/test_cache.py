@@ -128,6 +128,10 @@ def test_a_new_header_is_found(cold, include, shadow):
         (b'#if defined(__has_include) && __has_include ( "a.h" )\n', True),
         (b"#define HAS(x) __has_include(x)\n", False),
         (b"#define HAS __has_include\n", False),
+        (b"#define HAS(x) __has_include(<x>)\n", False),
+        (b"/* a */ #define HAS(x) __has_include(<sub/x.h>)\n", False),
+        (b"#define HAS __has_include(<NAME>)\n", False),
+        (b"#define HAS __has_include(<tbb/tbb.h>)\n", True),
         (b"#if __has_include_next(NAME)\n", False),
         (b'int x[] = {\n# embed "data"\n};', False),
         (b'asm(".incbin \\"data\\"");', False),
@@ -139,6 +143,21 @@ def test_a_new_header_is_found(cold, include, shadow):
 )
 def test_what_no_list_of_files_can_vouch_for(text, is_certain):
     assert (not lookups.of(text).unknowns) == is_certain
+
+
+@pytest.mark.parametrize(
+    "start", [b"#", b"\xef\xbb\xbf#", b"/* a */ #", b"/*\n*/#", b"int x;\r#", b"# /**/ ", b"%:"]
+)
+def test_a_computed_include_is_seen_wherever_a_directive_may_stand(start):
+    assert lookups.of(start + b"include NAME\n").has_computed
+
+
+def test_a_folder_under_the_sysroot_is_not_trusted(cold):
+    cold.write("a.hip", source("N", "#include <n.h>"))
+    for folder, number in (("second", 5), ("first", 6)):
+        cold.write(f"{folder}/n.h", f"#define N {number}\n")
+        build(cold, "--sysroot=/", f"-I={cold / 'first'}", "-Isecond")
+        assert value(cold) == number
 
 
 @pytest.mark.parametrize(

@@ -127,3 +127,18 @@ main.wavecc()"""
     script = re.search("note: reproducer: (.*)", said)[1]
     work.run(script)
     assert (work / script).with_name("output.o").read_bytes().startswith(b"\x7fELF")
+
+
+@pytest.mark.light
+def test_a_locale_that_is_not_utf8_changes_nothing(cold):
+    cold.write("a.hip", "#include <hip/hip_runtime.h>\n__global__ void kä() {}\n")
+    cold.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "kä*"\nmax-threads-per-block = 128\n')
+    cold.compile("a.hip", "--gpu-settings=s.toml", LC_ALL="C", PYTHONUTF8=0)
+    assert cold.kernels("max_threads") == {"_Z3käv": 128}
+
+
+def test_a_folder_that_is_gone_is_named(work):
+    source = work.write("a.hip", "")
+    assert "set TMPDIR" in work.compile("a.hip", TMPDIR="none", status=1)
+    script = f"mkdir d; cd d; rmdir ../d; wavecc --offload-arch=gfx90a -c {source} -o {source}.o"
+    assert "working folder has been deleted" in work.run("sh", "-c", script, status=1).stderr

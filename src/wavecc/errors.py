@@ -1,5 +1,6 @@
 """Our own diagnostics, and the two ways in which a step says no."""
 
+import os
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -45,5 +46,7 @@ def render(program: str, what: str | Notice | WaveccError | OSError) -> str:
         notices = [Notice("error", what.message), *(Notice("note", note) for note in what.notes)]
     else:
         cause = what.strerror or str(what)
+        if isinstance(what, FileNotFoundError) and not what.filename and not os.stat(".").st_nlink:
+            cause = "the working folder has been deleted"
         notices = [Notice("error", f"{what.filename}: {cause}" if what.filename else cause)]
     return "".join(f"{place or program}: {level}: {text}\n" for level, text, place in notices)

@@ -41,7 +41,10 @@ def temporary_root(environ: Mapping[str, str]) -> str:
 
 @contextlib.contextmanager
 def scratch_folder(environ: Mapping[str, str]) -> Iterator[str]:
-    path = new_folder(temporary_root(environ), "wavecc-")
+    try:
+        path = new_folder(temporary_root(environ), "wavecc-")
+    except WaveccError as error:
+        raise WaveccError(error.message, "set TMPDIR to a folder that you may write to") from None
     estate.add_folder(path)
     try:
         yield path

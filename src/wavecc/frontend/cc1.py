@@ -83,5 +83,7 @@ def _flags(words: Sequence[str]) -> Iterator[Flag]:
     position = 0
     while position < len(words):
         name, role, takes_next = classify(words[position])
-        yield Flag(name, role, tuple(words[position : position + 1 + takes_next]))
+        flag = Flag(name, role, tuple(words[position : position + 1 + takes_next]))
+        is_under_sysroot = role is Role.SEARCH_PATH and flag.value.startswith(("=", "$SYSROOT"))
+        yield flag._replace(role=Role.UNKNOWN) if is_under_sysroot else flag
         position += 1 + takes_next

@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 _INCLUDE = re.compile(rb'include(?:_next)?\b[ \t]*(\(|/\*)?[ \t]*(?:<([^>\n]+)>|"([^"\n]+)")?')
-_DIRECTIVE = re.compile(rb"\s*#\s*")
-_DEFINITION = re.compile(rb"\s*#\s*define\s+(\w*)")
-_FORWARDING = re.compile(rb"define +\w*HAS_INCLUDE\((\w+)\) +__has_include\(\1\)(?= *\r?\n)")
+_HASH = rb"(?:^|\*/)\s*(?:#|%:)\s*(?:/\*.*\*/\s*)?"
+_DIRECTIVE = re.compile(_HASH + rb"$")
+_DEFINITION = re.compile(_HASH + rb"define\s+(\w*)(\(?)")
+_FORWARDING = re.compile(rb"define +\w*HAS_INCLUDE\((\w+)\) +__has_include\(\1\)(?= *\n)")
 _TEST = re.compile(rb"defined[\s(]*__has_$")
 _CLOCK = re.compile(rb"__(?:TIME|DATE|TIMESTAMP)__")
 _EMBED = re.compile(rb"#[ \t]*(?:embed|import)\b|__has_embed\s*\(")
 _ASSEMBLER = re.compile(rb'\.(?i:incbin\b|include\s*\\?")')
-_SPLICE = re.compile(rb"\\[ \t\f\v]*\r?\n")
+_SPLICE = re.compile(rb"\\[ \t\f\v]*\n")
 # With each kind of token in which a quote or the start of a comment means nothing.
 _COMMENT = re.compile(
     rb"""//[^\n\r]* | /\*.*?\*/ | (
@@ -53,10 +54,9 @@ def of(text: bytes) -> Lookups:
         if name := os.fsdecode(found[2] or found[3] or b""):
             names.add(name)
             quoted |= {name} if found[3] else set()
-        has_computed |= not name and bool(_DIRECTIVE.fullmatch(before))
-        # In a macro, a name in quotes is looked for beside whichever file uses it.
-        is_plain = found[2] or (found[3] and not _DEFINITION.match(before))
-        if before.endswith(b"__has_") and not is_plain and _asks(before, bool(found[1])):
+        has_computed |= not name and bool(_DIRECTIVE.search(before))
+        is_test = before.endswith(b"__has_")
+        if is_test and not _is_literal(found, before) and _asks(before, bool(found[1])):
             unknowns.append("uses __has_include through a macro")
     return Lookups(sorted(names), sorted(quoted), has_computed, unknowns, _processor_words(text))
 
@@ -91,7 +91,7 @@ def listing_of(folder: str) -> set[str] | None:
 
 def has_guard(text: bytes) -> bool:
     """Whether including it again does nothing."""
-    text = _without_comments(_spliced(text.removeprefix(b"\xef\xbb\xbf")))
+    text = _without_comments(_spliced(text))
     if not (guard := _GUARD.match(text)) or not guard[1]:
         return bool(guard)
     depth = 0
@@ -104,6 +104,9 @@ def has_guard(text: bytes) -> bool:
 
 
 def _spliced(text: bytes) -> bytes:
+    """With no byte order mark, and one kind of line end."""
+    text = text.removeprefix(b"\xef\xbb\xbf")
+    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
     return _SPLICE.sub(b"", text)
 
 
@@ -127,8 +130,17 @@ def _without_comments(text: bytes) -> bytes:
     return _COMMENT.sub(lambda x: x[1] or b" ", text)
 
 
+def _is_literal(include: re.Match[bytes], before: bytes) -> bool:
+    """In a macro, a name in quotes is looked for beside whichever file uses it, and one in
+    brackets may hold a parameter or another macro.
+    """
+    if defined := _DEFINITION.search(before):
+        return bool(include[2]) and not defined[2] and include[2].islower()
+    return bool(include[2] or include[3])
+
+
 def _asks(before: bytes, is_called: bool) -> bool:
     """And does not just define `__has_include`, or test that it is there."""
-    if defined := _DEFINITION.match(before):
+    if defined := _DEFINITION.search(before):
         return not defined[1].endswith(b"__has_") and (is_called or not _TEST.search(before))
     return is_called

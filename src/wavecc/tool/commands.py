@@ -41,4 +41,6 @@ def parsers(named: Container[str]) -> tuple[argparse.ArgumentParser, list[argpar
             module.add_arguments(command)
             command.set_defaults(run=module.run)
             parts.append(command)
+    for each in (whole, *parts):
+        vars(each)["color"] = False  # Python 3.14 would colour errors that go into a file
     return whole, parts

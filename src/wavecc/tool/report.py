@@ -69,7 +69,8 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     elif arguments.markdown or not written:
         _print(rows, arguments.markdown)
     if not arguments.json and not arguments.markdown:
-        print("".join(f"Wrote {each}, with {len(rows)} kernels.\n" for each in written), end="")
+        kernels = f"{len(rows)} kernel{'s' * (len(rows) != 1)}"
+        print("".join(f"Wrote {each}, with {kernels}.\n" for each in written), end="")
     return output.NO if has_regressed else output.YES
 
 

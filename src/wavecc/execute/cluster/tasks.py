@@ -19,7 +19,7 @@ from wavecc.execute.cluster import parcels
 RESOURCE = "wavecc-"  # and a back end's identity. A worker has one for each, and a job needs one
 DONE, FAILED, OVER_LIMIT, MISMATCH = "done", "failed", "over the limit", "mismatch"
 
-_PROGRAM = (sys.executable, "-P", "-m", "wavecc.execute.cluster.job_process")
+_PROGRAM = (sys.executable, "-P", "-Xutf8", "-m", "wavecc.execute.cluster.job_process")
 _POLL_MILLISECONDS = 200
 
 _running: dict[str, int] = {}  # each job's process, by its task's key
