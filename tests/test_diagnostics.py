@@ -130,11 +130,11 @@ main.wavecc()"""
 
 
 @pytest.mark.light
-def test_a_locale_that_is_not_utf8_changes_nothing(cold):
-    cold.write("a.hip", "#include <hip/hip_runtime.h>\n__global__ void kä() {}\n")
-    cold.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "kä*"\nmax-threads-per-block = 128\n')
-    cold.compile("a.hip", "--gpu-settings=s.toml", LC_ALL="C", PYTHONUTF8=0)
-    assert cold.kernels("max_threads") == {"_Z3käv": 128}
+def test_a_locale_that_is_not_utf8_changes_nothing(work):
+    work.write("a.hip", "#include <hip/hip_runtime.h>\n__global__ void kä() {}\n")
+    work.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "kä*"\nmax-threads-per-block = 128\n')
+    work.compile("a.hip", "--gpu-settings=s.toml", LC_ALL="C", PYTHONUTF8=0)
+    assert work.kernels("max_threads") == {"_Z3käv": 128}
 
 
 def test_a_folder_that_is_gone_is_named(work):

@@ -95,15 +95,15 @@ def test_the_oldest_python_has_each_name_that_we_take_from_the_system(work):
 
 
 @pytest.mark.light
-def test_the_oldest_python_gives_the_same_after_each_edit(cold):
+def test_the_oldest_python_gives_the_same_after_each_edit(work):
     python = (OLDEST_PYTHON, "-B", "-c", "from wavecc.entry import wavecc; wavecc()")
-    cold.write("flags", "--offload-arch=gfx90a '-DA=a b' \"-O3\" -c\n")
+    work.write("flags", "--offload-arch=gfx90a '-DA=a b' \"-O3\" -c\n")
     for number in (1, 2):
-        cold.write("a.hip", f"{RUNTIME}__global__ void k(int *x) {{ *x = {number}; }}\n")
-        assert cold.run(*python, "@flags", "a.hip", PYTHONPATH=ROOT / "src").stderr == ""
-        made = (cold / "a.o").read_bytes()
-        cold.run("wavecc", "@flags", "a.hip", WAVECC_CACHE="off")
-        assert made == (cold / "a.o").read_bytes()
+        work.write("a.hip", f"{RUNTIME}__global__ void k(int *x) {{ *x = {number}; }}\n")
+        assert work.run(*python, "@flags", "a.hip", PYTHONPATH=ROOT / "src").stderr == ""
+        made = (work / "a.o").read_bytes()
+        work.run("wavecc", "@flags", "a.hip", WAVECC_CACHE="off")
+        assert made == (work / "a.o").read_bytes()
 
 
 @pytest.mark.parametrize("route", ["wheel", long("git")])

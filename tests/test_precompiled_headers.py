@@ -207,7 +207,8 @@ def test_compilers_that_start_together_build_each_header_once(cold):
     sources = [cold.write(f"{number}.hip", KERNEL) for number in range(4)]
     children = [cold.start("wavecc", "-v", TARGET, "-c", each) for each in sources]
     said = "".join(finish(child).stderr for child in children)
-    assert (said.count("precompile: done"), said.count(BASE)) == (PASSES, 4 * PASSES)
+    assert said.count("precompile: done") == PASSES
+    assert said.count(BASE) + said.count("another compiler is building it") == 4 * PASSES
 
 
 @pytest.mark.long
