@@ -90,6 +90,7 @@ def test_a_device_link_sends_its_units(job, cluster):
 
 
 @pytest.mark.light
+@pytest.mark.long
 def test_the_tuner_sends_its_trials(work, cluster):
     def tuned(**variables):
         command = ("--offload-arch=gfx90a", "-c", CASES / "bounds_spill.hip")

@@ -99,6 +99,7 @@ def test_a_program_links_and_its_parts_are_cached(cuda):
     assert kinds == [(x, kind) for x in ("sm_80", "sm_90") for kind in ("cubin", "PTX")]
 
 
+@pytest.mark.long
 def test_the_report_has_the_figures_of_ptxas_and_the_gate_guards_them(cuda):
     said = build(cuda, "--offload-arch=sm_90a", "-Xcuda-ptxas", "-v")
     pattern = r"entry function '(\w+)' for '(\w+)'.*?(\d+) bytes stack.*?Used (\d+) reg(.*?)\n"

@@ -165,7 +165,7 @@ def test_a_command_that_clang_must_run_is_refused(work):
 
 
 @pytest.mark.parametrize("batch", range(len(lds_trial.SET_UPS)))
-@pytest.mark.long_after(2)
+@pytest.mark.long_after(1)
 def test_random_programs_agree_with_llvms_lowering(work, batch):
     lds_trial.check_batch(work, batch)
 

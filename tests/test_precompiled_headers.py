@@ -16,6 +16,7 @@ BASE, WRAPPER = "using hip/hip_runtime.h", "using clang's HIP wrapper"
 COPY = "void f(int *x) { (void)hipMemcpy(x, x, 4, hipMemcpyDefault); }\n"
 
 
+@pytest.mark.long
 def test_files_share_one_header_for_each_target(cold):
     cold.write("a.hip", "#include <vector>\n" + KERNEL)
     cold.write("sub/b.hip", '// comment\n#include <stdio.h>\n#include "map"\n' + KERNEL)

@@ -31,7 +31,7 @@ def assert_same(work, source, *flags, has_library=False):
         long("-O2", "gfx90a"),
         ("-O3", "gfx90a,gfx1100"),
         long("-O3 -g", "gfx90a"),
-        ("-ffast-math", "gfx1100"),
+        long("-ffast-math", "gfx1100"),
     ],
 )
 def test_corpus(work, flags, targets):

@@ -79,6 +79,7 @@ def test_an_interrupted_setup_installs_nothing_and_the_next_succeeds(work, chann
     assert sorted(os.listdir(work / "my home")) == [".lock", "toolchain"]
 
 
+@pytest.mark.long
 def test_two_at_once(work, channel):
     with conda_channel.serving(channel) as server:
         first = setup(work, server.url)

@@ -23,8 +23,8 @@ EACH_PROFILE = [f"--gpu-inline-profile={each}" for each in PROFILES]
 @pytest.mark.parametrize(
     ("variants", "targets"),
     [
-        (EACH_PROFILE[:2], "gfx90a,gfx1100"),
-        long(EACH_PROFILE[2:], "gfx90a,gfx1100"),
+        (EACH_PROFILE[:1], "gfx90a,gfx1100"),
+        long(EACH_PROFILE[1:], "gfx90a,gfx1100"),
         long(["-O0"], "gfx90a,gfx1100"),
         long(["-O1", "-O2 --gpu-inline-threshold=0"], "gfx90a,gfx1100"),
     ],

@@ -54,6 +54,7 @@ def test_it_ends_the_spills_and_a_build_gives_what_it_reported(work):
     ]
 
 
+@pytest.mark.long
 def test_a_bound_needs_a_proof_or_the_users_word_and_their_file_stays(work):
     work.write("a.hip", SPILLING.replace("static __global__", "__global__"))
     mine = b"\xef\xbb\xbf" + pin(work).read_bytes().replace(b"\n", b"\r\n").rstrip()
@@ -71,6 +72,7 @@ def test_a_bound_needs_a_proof_or_the_users_word_and_their_file_stays(work):
     assert work.kernels("vgpr_spills") == {"filter": 0}
 
 
+@pytest.mark.long
 def test_it_keeps_to_its_budget_and_resumes_after_an_interrupt(work):
     work.write("a.hip", SPILLING.replace("0.5f", "0.25f"))
     work.environ["WAVECC_CACHE_DIR"] = cache = work.temporary.parent / "own cache"
