@@ -13,7 +13,7 @@ from measure import Cost, cost_of
 
 from wavecc.tool import output
 from wavecc.toolchain import llvm_install
-from wavecc.toolchain.setup import debian
+from wavecc.toolchain.setup import debian, supply
 
 PACKAGE, DOWNLOADS = "libggml0-backend-hip", Path("build/ggml")
 TARGET = "gfx90a"
@@ -26,7 +26,8 @@ def debians_library() -> Path:
         DOWNLOADS.parent.mkdir(exist_ok=True)
         print(f"Fetching Debian's {PACKAGE}, which unpacks to 1.3 GB in {DOWNLOADS}", flush=True)
         with tempfile.TemporaryDirectory(dir=DOWNLOADS.parent.absolute()) as work:
-            debian.unpack([PACKAGE], None, work, f"{work}/tree")
+            for each in debian.select("", [PACKAGE], None, f"{work}/apt"):
+                debian.extract(supply.download(each, work), f"{work}/tree")
             os.rename(f"{work}/tree", DOWNLOADS)
     return next(DOWNLOADS.rglob("libggml-hip.so"))
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -12,18 +13,20 @@ from pathlib import Path
 
 from measure import cost_of
 
+from wavecc.cache import store
 from wavecc.tool import output
 from wavecc.toolchain import llvm_install
 from wavecc.tuning.knobs import PROFILES
 
 TARGET = "gfx90a"
-ROUNDS = 5
+ROUNDS = int(os.environ.get("ROUNDS", "3"))
 MOST_OVERHEAD = 1.2
 
 BIN, ROOT = Path(sys.executable).parent, Path(__file__).parent.parent
 ROCPRIM = [ROOT / "bench/sorting.hip", ROOT / "tests/corpus/primitives.hip"]
 FOLDERS = ("bench/project", "tests/corpus", "tests/cases")
-OTHERS = sorted({path for each in FOLDERS for path in (ROOT / each).glob("*.hip")} - {*ROCPRIM})
+LEFT_OUT = {*ROCPRIM, ROOT / "tests/cases/lds_overflow.hip"}  # the last must fail
+OTHERS = sorted({path for each in FOLDERS for path in (ROOT / each).glob("*.hip")} - LEFT_OUT)
 HEADINGS = ("Profile", "Calls left", "Scratch", "Spills", "Mean waves", "Code", "CPU", "Ratio")
 
 
@@ -42,6 +45,8 @@ def compile_all(
             (folder / profile).mkdir(exist_ok=True, parents=True)
             flags = (f"--offload-arch={TARGET}", f"--gpu-inline-profile={profile}", "-w", "-c")
             argv = (str(BIN / "wavecc"), *flags, str(source), f"-o{folder / profile / source.stem}")
+            for kind in (store.PASSES, store.UNITS):  # or each later round would be a hit
+                shutil.rmtree(f"{environ['WAVECC_CACHE_DIR']}/{kind}", ignore_errors=True)
             times[profile].append(cost_of(argv, environ).cpu)
         for profile, seconds in times.items():
             total[profile] += statistics.median(seconds)
