@@ -69,12 +69,14 @@ bench-cluster: toolchain .venv/dev-installed
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/cluster.py
 
-# With the same rocPRIM as under LLVM 22. HIP 7's makes twenty times the kernels of that file.
+# With the same rocPRIM as under LLVM 22, and by its full path, as there. HIP 7's makes twenty
+# times the kernels of that file.
 LLVM_23 := WAVECC_LLVM=$(CURDIR)/.venv/llvm-23 ROCM_PATH=$(CURDIR)/.venv/sdk-7
 bench-llvm-23: toolchain $(CCACHE) $(OTHER_TOOLCHAINS)
 	mkdir -p build/rocprim-3 && ln -sfn ../../.venv/sdk-6/include/rocprim build/rocprim-3/rocprim
 	$(LLVM_23) $(BIN)/python bench/compiling.py
-	$(LLVM_23) $(BIN)/python bench/editing.py -- -isystem bench/rocprim_3 -isystem build/rocprim-3
+	$(LLVM_23) $(BIN)/python bench/editing.py -- \
+		-isystem $(CURDIR)/bench/rocprim_3 -isystem $(CURDIR)/build/rocprim-3
 
 bench-tuning: toolchain
 	$(BIN)/wavetool setup --libraries

@@ -33,7 +33,7 @@ def debians_library() -> Path:
 
 
 def typical(costs: Sequence[Cost]) -> Cost:
-    cpu, wall, memory = zip(*costs, strict=True)
+    cpu, wall, memory, *_ = zip(*costs, strict=True)
     return Cost(statistics.median(cpu), statistics.median(wall), max(memory))
 
 
