@@ -70,6 +70,23 @@ def test_the_runtimes_calls(work):
     assert "WAVECC_SIMULATE_THREADS must be a number above 0, not 'many'" in said
 
 
+@pytest.mark.long
+def test_every_wave_can_print_at_once_on_a_host_of_many_cpus(work):
+    work.write(
+        "a.hip",
+        RUNTIME
+        + """__global__ void count() {
+  if (threadIdx.x % 32 == 0)
+    for (int round = 0; round < 40; ++round)
+      printf("%u\\n", (blockIdx.x * 32 + threadIdx.x / 32) * 40 + round);
+}
+int main() { count<<<256, 1024>>>(); }""",
+    )
+    work.run("wavecc", "--gpu-simulate", "--offload-arch=gfx1100", "a.hip")
+    printed = work.run("./a.out", WAVECC_SIMULATE_THREADS=256).stdout
+    assert sorted(map(int, printed.split())) == [*range(256 * 32 * 40)]
+
+
 def test_the_default_bound_is_honoured(work):
     launch = "kernel<<<1, 64 + count>>>(nullptr); puts(hipGetErrorName(hipGetLastError()));"
     work.write("a.hip", KERNEL + f"int main(int count, char **) {{ {launch} }}")

@@ -2,6 +2,7 @@
 #include <climits>
 #include <cstdio>
 
+#include "api_errors.h"
 #include "faults.h"
 #include "launch.h"
 #include "memory.h"
@@ -14,13 +15,6 @@ namespace {
 constexpr int kClockKilohertz = 100000; // as wavesim_clock counts
 
 hipError_t checkDevice(int number) { return result(number ? hipErrorInvalidDevice : hipSuccess); }
-
-template <class T, class Value> hipError_t answer(T *place, Value value) {
-  if (!place)
-    return result(hipErrorInvalidValue);
-  *place = value;
-  return hipSuccess;
-}
 
 hipDeviceProp_t properties() {
   const Device simulated = device();
@@ -51,7 +45,7 @@ hipDeviceProp_t properties() {
   all.clockRate = all.clockInstructionRate = all.memoryClockRate = kClockKilohertz;
   all.memoryBusWidth = 64;
   all.l2CacheSize = 1 << 20;
-  all.textureAlignment = all.texturePitchAlignment = 256;
+  all.textureAlignment = all.texturePitchAlignment = kPitchAlignment;
   all.canMapHostMemory = all.managedMemory = all.unifiedAddressing = 1;
   all.concurrentManagedAccess = all.hostRegisterSupported = 1;
   return all;

@@ -1,7 +1,6 @@
-// HIP's calls about errors. As in HIP 7, one stays until hipGetLastError reads it.
-#include <utility>
+#include "api_errors.h"
 
-#include "registry.h"
+#include <utility>
 
 namespace {
 

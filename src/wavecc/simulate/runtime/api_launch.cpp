@@ -1,7 +1,8 @@
 // HIP's calls about kernels. A launch runs to its end before it returns.
 #include <algorithm>
-#include <vector>
+#include <memory>
 
+#include "api_errors.h"
 #include "api_streams.h"
 #include "launch.h"
 #include "registry.h"
@@ -14,10 +15,15 @@ struct Configuration {
   dim3 grid, block;
   size_t dynamicLds;
   hipStream_t stream;
+  Configuration *outer; // a launch's arguments may themselves launch
 };
 
-// A launch's arguments may themselves launch.
-thread_local std::vector<Configuration> configurations;
+// A container would be destroyed ahead of the program's own destructors, which may still launch.
+thread_local Configuration *innermost;
+
+u32 mostDynamicLds(const Function &function) {
+  return function.module->ldsLimit - function.kernel->staticLds;
+}
 
 hipError_t checkLaunch(const Function &function, Size grid, Size block, size_t dynamicLds) {
   const u32 sizes[] = {block.x, block.y, block.z}, counts[] = {grid.x, grid.y, grid.z};
@@ -26,9 +32,10 @@ hipError_t checkLaunch(const Function &function, Size grid, Size block, size_t d
     if (!threads || threads > UINT32_MAX || counts[axis] > INT32_MAX || sizes[axis] > kMaxThreads)
       return hipErrorInvalidConfiguration;
   }
-  if (block.count() > kMaxThreads)
+  const bool countOverflows = u64(grid.x) * grid.y > INT64_MAX / grid.z;
+  if (countOverflows || block.count() > kMaxThreads)
     return hipErrorInvalidConfiguration;
-  if (dynamicLds > function.module->ldsLimit - function.kernel->staticLds)
+  if (dynamicLds > mostDynamicLds(function))
     return hipErrorInvalidValue;
   return block.count() > function.kernel->maxThreads ? hipErrorLaunchFailure : hipSuccess;
 }
@@ -38,29 +45,31 @@ hipError_t checkFunction(const void *handle) {
   return result(findFunction(handle, function));
 }
 
-int blocksPerUnit(const Function &function, u32 threads, size_t dynamicLds) {
+int occupancy(const Function &function, u32 threads, size_t dynamicLds) {
+  if (threads > kMaxThreads || dynamicLds > mostDynamicLds(function))
+    return 0;
   const size_t lds = std::max<size_t>(function.kernel->staticLds + dynamicLds, 1);
-  return std::min<size_t>({kBlocksPerUnit, kThreadsPerUnit / threads, device().ldsLimit / lds});
+  return std::min<size_t>(blocksPerUnit(threads), function.module->ldsLimit / lds);
 }
 
 } // namespace
 
 hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t dynamicLds,
                                       hipStream_t stream) {
-  configurations.push_back({grid, block, dynamicLds, stream});
+  innermost = new Configuration{grid, block, dynamicLds, stream, innermost};
   return hipSuccess;
 }
 
 hipError_t __hipPopCallConfiguration(dim3 *grid, dim3 *block, size_t *dynamicLds,
                                      hipStream_t *stream) {
-  if (configurations.empty())
+  if (!innermost)
     return result(hipErrorInvalidConfiguration);
-  const Configuration &last = configurations.back();
-  *grid = last.grid;
-  *block = last.block;
-  *dynamicLds = last.dynamicLds;
-  *stream = last.stream;
-  configurations.pop_back();
+  const std::unique_ptr<Configuration> last(innermost);
+  innermost = last->outer;
+  *grid = last->grid;
+  *block = last->block;
+  *dynamicLds = last->dynamicLds;
+  *stream = last->stream;
   return hipSuccess;
 }
 
@@ -101,7 +110,7 @@ hipError_t hipFuncGetAttributes(hipFuncAttributes *attributes, const void *handl
   *attributes = {};
   attributes->maxThreadsPerBlock = function.kernel->maxThreads;
   attributes->sharedSizeBytes = function.kernel->staticLds;
-  attributes->maxDynamicSharedSizeBytes = function.module->ldsLimit - function.kernel->staticLds;
+  attributes->maxDynamicSharedSizeBytes = mostDynamicLds(function);
   return hipSuccess;
 }
 
@@ -111,7 +120,7 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void 
   const bool isValid = blocks && threads > 0;
   if (const hipError_t error = isValid ? findFunction(handle, function) : hipErrorInvalidValue)
     return result(error);
-  *blocks = blocksPerUnit(function, threads, dynamicLds);
+  *blocks = occupancy(function, threads, dynamicLds);
   return hipSuccess;
 }
 
@@ -123,6 +132,6 @@ hipError_t hipOccupancyMaxPotentialBlockSize(int *blocks, int *threads, const vo
     return result(error);
   *threads =
       std::min<u32>(function.kernel->maxThreads, mostThreads > 0 ? mostThreads : kMaxThreads);
-  *blocks = kComputeUnits * blocksPerUnit(function, *threads, dynamicLds);
+  *blocks = kComputeUnits * occupancy(function, *threads, dynamicLds);
   return hipSuccess;
 }

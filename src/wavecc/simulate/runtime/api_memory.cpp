@@ -3,6 +3,7 @@
 #include <cstring>
 #include <initializer_list>
 
+#include "api_errors.h"
 #include "api_streams.h"
 #include "memory.h"
 #include "registry.h"
@@ -10,8 +11,6 @@
 using namespace wavesim;
 
 namespace {
-
-constexpr size_t kPitchAlignment = 256;
 
 hipError_t validIf(bool holds) { return result(holds ? hipSuccess : hipErrorInvalidValue); }
 
@@ -39,15 +38,25 @@ bool isDevices(const void *pointer, size_t size) {
   return found && found->holds(pointer, size);
 }
 
+bool mayBeHosts(const void *pointer, size_t size) {
+  return pointer && size <= PTRDIFF_MAX && !Memory::instance().inArena(pointer);
+}
+
 // The runtime tells the host's memory from the device's by itself, whatever direction is stated.
 bool isUsable(const void *pointer, size_t size) {
   Memory &memory = Memory::instance();
-  if (const auto found = memory.find(pointer))
-    return found->holds(pointer, size) || found->kind == Kind::Registered;
-  return pointer && !memory.inArena(pointer);
+  if (const auto found = memory.find(pointer); found && found->kind != Kind::Registered)
+    return found->holds(pointer, size);
+  return mayBeHosts(pointer, size);
 }
 
-size_t extent(size_t pitch, size_t width, size_t height) { return (height - 1) * pitch + width; }
+// If it overflows, a size that no memory has.
+size_t extent(size_t pitch, size_t width, size_t height) {
+  size_t size;
+  const bool overflows = __builtin_mul_overflow(height - 1, pitch, &size) ||
+                         __builtin_add_overflow(size, width, &size);
+  return overflows ? SIZE_MAX : size;
+}
 
 hipError_t findPart(const void *handle, size_t size, size_t offset, char *&address) {
   Symbol symbol;
@@ -77,9 +86,11 @@ hipError_t hipExtMallocWithFlags(void **pointer, size_t size, unsigned) {
 }
 
 hipError_t hipMallocPitch(void **pointer, size_t *pitch, size_t width, size_t height) {
+  const size_t padded = roundUp(width, kPitchAlignment);
   size_t size;
-  if (!pitch || __builtin_mul_overflow(*pitch = roundUp(width, kPitchAlignment), height, &size))
+  if (!pitch || padded < width || __builtin_mul_overflow(padded, height, &size))
     return validIf(false);
+  *pitch = padded;
   return hipMalloc(pointer, size);
 }
 
@@ -112,8 +123,10 @@ hipError_t hipHostRegister(void *pointer, size_t size, unsigned) {
   if (!pointer || !size)
     return validIf(false);
   const auto lock = exclusive();
-  if (Memory::instance().find(pointer))
+  if (Memory::instance().overlapsAny(pointer, size))
     return result(hipErrorHostMemoryAlreadyRegistered);
+  if (!mayBeHosts(pointer, size))
+    return validIf(false);
   Memory::instance().add({static_cast<char *>(pointer), size, Kind::Registered});
   return hipSuccess;
 }
@@ -128,10 +141,7 @@ hipError_t hipHostUnregister(void *pointer) {
 }
 
 hipError_t hipHostGetDevicePointer(void **device, void *host, unsigned) {
-  if (!device || !isDevices(host, 1))
-    return validIf(false);
-  *device = host;
-  return hipSuccess;
+  return isDevices(host, 1) ? answer(device, host) : validIf(false);
 }
 
 hipError_t hipMemPrefetchAsync(const void *pointer, size_t size, int, hipStream_t stream) {
@@ -202,18 +212,14 @@ hipError_t hipMemsetAsync(void *to, int value, size_t size, hipStream_t stream) 
 
 hipError_t hipGetSymbolAddress(void **address, const void *handle) {
   char *found;
-  const hipError_t error = address ? findPart(handle, 0, 0, found) : validIf(false);
-  if (!error)
-    *address = found;
-  return error;
+  const hipError_t error = findPart(handle, 0, 0, found);
+  return error ? error : answer(address, found);
 }
 
 hipError_t hipGetSymbolSize(size_t *size, const void *handle) {
   Symbol symbol;
-  const hipError_t error = size ? result(findSymbol(handle, symbol)) : validIf(false);
-  if (!error)
-    *size = symbol.size;
-  return error;
+  const hipError_t error = findSymbol(handle, symbol);
+  return error ? result(error) : answer(size, symbol.size);
 }
 
 hipError_t hipMemcpyToSymbol(const void *handle, const void *from, size_t size, size_t offset,

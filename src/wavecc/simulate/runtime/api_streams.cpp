@@ -5,6 +5,7 @@
 #include <optional>
 #include <set>
 
+#include "api_errors.h"
 #include "registry.h"
 
 using namespace wavesim;
@@ -76,10 +77,8 @@ hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned) {
 }
 
 hipError_t hipStreamIsCapturing(hipStream_t stream, hipStreamCaptureStatus *status) {
-  if (!status)
-    return result(hipErrorInvalidValue);
-  *status = hipStreamCaptureStatusNone;
-  return checkStream(stream);
+  const hipError_t error = answer(status, hipStreamCaptureStatusNone);
+  return error ? error : checkStream(stream);
 }
 
 int hipGetStreamDeviceId(hipStream_t stream) { return checkStream(stream) ? -1 : 0; }

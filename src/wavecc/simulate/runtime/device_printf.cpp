@@ -1,5 +1,6 @@
 #include "device_printf.h"
 
+#include <algorithm>
 #include <cstdio>
 #include <cstring>
 #include <string>

@@ -8,12 +8,13 @@
 
 #include "device_printf.h"
 #include "faults.h"
+#include "launch.h"
 #include "memory.h"
 
 namespace wavesim {
 namespace {
 
-constexpr u64 kPackets = 4096; // more than there are waves in flight
+constexpr u32 kFewestLanes = 32;
 constexpr u32 kPrintfService = 2, kMemoryService = 3;
 constexpr size_t kSlabAlignment = 2 << 20;
 
@@ -39,15 +40,26 @@ template <class T> T *allocate(size_t count) {
   return reinterpret_cast<T *>(Memory::instance().allocateInternal(count * sizeof(T)));
 }
 
+// The device libraries never look whether one is left, so each wave in flight needs its own.
+u64 countPackets() {
+  const u64 threads = crewSize() * kMaxThreads + kComputeUnits * kThreadsPerUnit;
+  const u64 waves = 2 * threads / kFewestLanes; // not all are full
+  u64 powerOfTwo = 1;
+  while (powerOfTwo < waves)
+    powerOfTwo *= 2;
+  return powerOfTwo;
+}
+
 Queue *makeQueue() {
+  const u64 packets = countPackets();
   Queue *queue = allocate<Queue>(1);
-  queue->headers = allocate<Header>(kPackets);
-  queue->payloads = allocate<Slot[kMaxLanes]>(kPackets);
+  queue->headers = allocate<Header>(packets);
+  queue->payloads = allocate<Slot[kMaxLanes]>(packets);
   queue->doorbell = allocate<Slot>(1);
-  queue->indexMask = kPackets - 1;
-  for (u64 index = kPackets; index--;) {
+  queue->indexMask = packets - 1;
+  for (u64 index = packets; index--;) {
     queue->headers[index].next = queue->freeStack;
-    queue->freeStack = kPackets + index;
+    queue->freeStack = packets + index;
   }
   return queue;
 }

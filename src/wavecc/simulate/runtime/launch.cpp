@@ -48,6 +48,11 @@ char *argumentBuffer(size_t size) {
   return buffer;
 }
 
+size_t countCpus() {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus);
+}
+
 // The launching thread is the first worker. The others join in if they wake in time.
 class Crew {
 public:
@@ -57,10 +62,10 @@ public:
   }
 
   void run(Launch &launch) {
-    const size_t wanted = std::min<u64>(size_, launch.grid.count());
+    const size_t wanted = std::min<u64>(crewSize(), launch.grid.count());
     std::unique_lock lock(mutex_);
     while (workers_.size() < wanted) {
-      workers_.push_back(new Worker(size_));
+      workers_.push_back(new Worker(crewSize()));
       if (workers_.size() > 1)
         std::thread(&Crew::serve, this, workers_.back()).detach();
     }
@@ -79,11 +84,6 @@ public:
   }
 
 private:
-  static size_t countCpus() {
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) ? 1 : CPU_COUNT(&cpus);
-  }
-
   void serve(Worker *worker) {
     std::unique_lock lock(mutex_);
     for (u64 seen = 0;;) {
@@ -104,7 +104,6 @@ private:
     left_.notify_all();
   }
 
-  const size_t size_ = std::clamp(setting("WAVECC_SIMULATE_THREADS", countCpus()), 1.0, 1024.0);
   std::mutex mutex_;
   std::condition_variable opened_, left_;
   std::vector<Worker *> workers_, busy_;
@@ -146,6 +145,12 @@ Launch::Launch(const Module &module, const Kernel &kernel, Size grid, Size block
     for (u32 y = 0; y < block.y; ++y)
       for (u32 x = 0; x < block.x; ++x)
         threads.push_back({x, y, z, u32(threads.size()) & (module.waveSize - 1)});
+}
+
+size_t crewSize() {
+  static const size_t size =
+      std::clamp(setting("WAVECC_SIMULATE_THREADS", countCpus()), 1.0, 1024.0);
+  return size;
 }
 
 void run(Launch &launch) { Crew::instance().run(launch); }

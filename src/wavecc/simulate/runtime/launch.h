@@ -1,6 +1,7 @@
 // One launch of a kernel, as all the workers that run it see it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <vector>
 
@@ -10,6 +11,10 @@ namespace wavesim {
 
 // As on a GPU, a block that waits for one beyond these waits for ever.
 constexpr u32 kComputeUnits = 32, kThreadsPerUnit = 2048, kBlocksPerUnit = 32;
+
+inline u32 blocksPerUnit(u32 threads) {
+  return std::min(kBlocksPerUnit, kThreadsPerUnit / threads);
+}
 
 struct Size {
   u32 x, y, z;
@@ -32,6 +37,9 @@ struct Launch {
   alignas(64) std::atomic<u64> progress{1}; // it grows while any waiting loop sees a change
   std::atomic<u32> extraBlocks{0};          // in flight beyond one for each worker
 };
+
+// How many workers a launch may have.
+size_t crewSize();
 
 // Returns when all blocks have run. One launch runs at a time.
 void run(Launch &launch);

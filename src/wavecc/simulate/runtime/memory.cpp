@@ -104,6 +104,14 @@ std::optional<Region> Memory::find(const void *address) {
   return std::prev(after)->second;
 }
 
+bool Memory::overlapsAny(const void *start, size_t size) {
+  if (find(start))
+    return true;
+  std::lock_guard lock(mutex_);
+  const auto after = regions_.upper_bound(static_cast<const char *>(start));
+  return after != regions_.end() && uintptr_t(after->first) - uintptr_t(start) < size;
+}
+
 bool Memory::inArena(const void *address) const {
   return uintptr_t(address) - uintptr_t(arena_) < kArenaBytes;
 }

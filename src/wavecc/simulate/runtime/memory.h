@@ -13,6 +13,8 @@
 
 namespace wavesim {
 
+constexpr size_t kPitchAlignment = 256;
+
 enum class Kind { Device, Host, Managed, Heap, Internal, Variable, Registered };
 
 struct Region {
@@ -42,6 +44,7 @@ public:
   void remove(const void *start);
 
   std::optional<Region> find(const void *address);
+  bool overlapsAny(const void *start, size_t size);
   bool inArena(const void *address) const;
   // Where a stray address lies, as the end of a sentence.
   std::string describe(const void *address, size_t size);

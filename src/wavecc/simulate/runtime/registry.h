@@ -31,7 +31,4 @@ hipError_t findSymbol(const void *handle, Symbol &found);
 // Held for each call that touches memory or runs a kernel, so all work is in one order.
 std::unique_lock<std::recursive_mutex> exclusive();
 
-// Keeps an error for hipGetLastError, and returns it.
-hipError_t result(hipError_t error);
-
 } // namespace wavesim

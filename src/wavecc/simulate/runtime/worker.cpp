@@ -191,7 +191,7 @@ bool Worker::endPass() {
 void Worker::endRound() {
   if (watchdog_.endRound() < kRoundsBeforeMoreBlocks)
     return;
-  const u32 perUnit = std::min<u32>(kBlocksPerUnit, kThreadsPerUnit / launch_->threads.size());
+  const u32 perUnit = blocksPerUnit(launch_->threads.size());
   for (size_t more = blocks_.size(); more; --more) {
     if (launch_->extraBlocks >= kComputeUnits * perUnit || !startBlock())
       break;
