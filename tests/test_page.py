@@ -94,6 +94,7 @@ def test_tables_curves_and_changes(work, browse):
 def test_only_a_page_of_10000_kernels_is_drawn(tmp_path, browse):
     chance = random.Random(1)
     rows = [random_row(chance, f"kernel<{number}>(float*)") for number in range(10_000)]
+    rows[7] = rows[7]._replace(dynamic_stack=True)
     (tmp_path / "p.html").write_bytes(page.render(rows, Launch(), None))
     tab = browse(tmp_path / "p.html")
     tab.get_by_role("button", name="Next").click()
@@ -101,6 +102,9 @@ def test_only_a_page_of_10000_kernels_is_drawn(tmp_path, browse):
     assert column(tab, 1) == [each.name for each in rows[100:200]]
     tab.get_by_label("Search").fill("<9999>")
     assert column(tab, 1) == [rows[-1].name]
+    tab.get_by_label("Search").fill("")
+    tab.get_by_label("Only spills").check()
+    assert tab.locator("td.bad").all_text_contents() == ["0+"]
 
 
 @pytest.mark.parametrize("threads", [None, 64])

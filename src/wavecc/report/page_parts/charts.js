@@ -45,7 +45,7 @@ function chartsOf(kernel, shared, launch) {
       mark: [kernel.vgprs, kernel.occupancy],
     }),
     chart({
-      title: `Waves by LDS: it uses ${lds.toLocaleString("en")} bytes`,
+      title: `Waves by LDS: it uses ${withCommas(lds)} bytes`,
       steps: shared[byLds], ceiling: ldsCeiling, mostWaves,
       mark: [lds, kernel.occupancy], label: (bytes) => `${Math.round(bytes / 1024)}K`,
     }),

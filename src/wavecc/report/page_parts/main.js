@@ -7,11 +7,12 @@ const kernels = data.rows.map((row) => {
 });
 const targets = [...new Set(kernels.map((each) => each.target))].sort();
 const hasFiles = new Set(kernels.map((each) => each.file)).size > 1;
-const spills = (kernel) => kernel.vgpr_spills + kernel.sgpr_spills + kernel.scratch > 0;
+const hasScratch = (kernel) => kernel.scratch > 0 || kernel.dynamic_stack;
+const spills = (kernel) => kernel.vgpr_spills + kernel.sgpr_spills > 0 || hasScratch(kernel);
 
 const number = (title, key, more) => ({ title, kind: "number", value: (x) => x[key], ...more });
-const warned = (title, key, more) =>
-  number(title, key, { style: (x) => (x[key] ? "bad" : "nil"), ...more });
+const warnsIf = (isBad) => (x) => (isBad(x) ? "bad" : "nil");
+const warned = (title, key) => number(title, key, { style: warnsIf((x) => x[key]) });
 const NAME = { title: "Kernel", kind: "name", value: (x) => x.name.replace(/^void /, "") };
 const TARGET = { title: "Target", value: (x) => x.target };
 const FILE = { title: "File", value: (x) => x.file, text: (x) => x.file.split("/").at(-1) };
@@ -24,7 +25,10 @@ const FIGURES = [
   number("SGPRs", "sgprs"),
   warned("V spills", "vgpr_spills"),
   warned("S spills", "sgpr_spills"),
-  warned("Scratch", "scratch", { text: (x) => x.scratch + (x.dynamic_stack ? "+" : "") }),
+  number("Scratch", "scratch", {
+    style: warnsIf(hasScratch),
+    text: (x) => x.scratch + (x.dynamic_stack ? "+" : ""),
+  }),
   number("LDS", "lds"),
   number("Bound", "max_threads"),
   number("Code", "code_bytes"),
@@ -118,10 +122,10 @@ function open(name) {
   refresh();
 }
 
-const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+const counted = (count, noun) => `${withCommas(count)} ${noun}${count === 1 ? "" : "s"}`;
 byId("summary").textContent =
   `${counted(kernels.length, "kernel")} for ${counted(targets.length, "target")}; ` +
-  `${kernels.filter(spills).length.toLocaleString("en")} with spills or scratch. ` +
+  `${withCommas(kernels.filter(spills).length)} with spills or scratch. ` +
   (data.summary === null ? "" : `Against the baseline, ${data.summary}`);
 byId("figure").append(...FIGURES.map((each) => element("option", each.title)));
 for (const name of Object.keys(VIEWS)) {

@@ -1,6 +1,6 @@
 "use strict";
 
-// Text goes into the page only through here, and never as markup.
+// Names are the user's, so they go into the page as text, and never as markup.
 function element(tag, text = "", className = "") {
   const made = document.createElement(tag);
   made.textContent = text;
@@ -9,6 +9,7 @@ function element(tag, text = "", className = "") {
 }
 
 const byId = (id) => document.getElementById(id);
+const withCommas = (number) => number.toLocaleString("en");
 
 // Only one page of rows is in the document, so their number hardly matters.
 class Table {
@@ -55,9 +56,8 @@ class Table {
     const start = page * Table.PAGE, total = this.sorted.length;
     const shown = this.sorted.slice(start, start + Table.PAGE);
     document.querySelector("tbody").replaceChildren(...shown.map((item) => this.row(item)));
-    const count = (number) => number.toLocaleString("en");
     byId("position").textContent = total
-      ? `${count(start + 1)} to ${count(start + shown.length)} of ${count(total)}`
+      ? `${withCommas(start + 1)} to ${withCommas(start + shown.length)} of ${withCommas(total)}`
       : "Nothing to show";
     byId("previous").disabled = page === 0;
     byId("next").disabled = start + shown.length >= total;
