@@ -133,6 +133,8 @@ def test_a_new_header_is_found(cold, include, shadow):
         (b"#define HAS __has_include(<NAME>)\n", False),
         (b"#define HAS __has_include(<tbb/tbb.h>)\n", True),
         (b"#if __has_include_next(NAME)\n", False),
+        (b"#if SAME(__has_include(<NAME>))\n", False),
+        (b"#if F(G(1)) && (defined(A) || __has_include(<NAME>))\n", True),
         (b'int x[] = {\n# embed "data"\n};', False),
         (b'asm(".incbin \\"data\\"");', False),
         (b'asm(R"(.INCLUDE "x.s")");', False),
@@ -180,6 +182,18 @@ def test_a_name_in_a_flag_is_watched(cold):
         build(cold, "-DHAS=__has_include(<new.h>)", "-Imine")
         assert value(cold) == number
         cold.write("mine/new.h", "")
+
+
+@pytest.mark.parametrize(
+    "test", ["#define HAS __has_include(<name>)\n#if HAS", "#if SAME(__has_include(<name>))"]
+)
+def test_a_macro_within_the_brackets_is_seen(cold, test):
+    macros = "#define SAME(x) x\n#define name fresh\n"
+    cold.write("a.hip", source("N", f"{macros}{test}\n#define N 6\n#else\n#define N 5\n#endif"))
+    for number in (5, 6):
+        build(cold, "-Imine")
+        assert value(cold) == number
+        cold.write("mine/fresh", "")
 
 
 def test_a_host_object_that_holds_the_bundle_is_never_reused(cold):

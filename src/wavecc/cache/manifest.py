@@ -62,8 +62,12 @@ class Inspector:
     def unknowns(self, job: Cc1, inputs: Sequence[str]) -> Iterator[tuple[str, str]]:
         """Each file on which no manifest can vouch for a result, with the reason."""
         is_fixed = job.has("-source-date-epoch")
-        for path, found in self.lookups(job, inputs):
+        every = self.lookups(job, inputs)
+        for path, found in every:
             yield from ((path, x) for x in found.unknowns if x != lookups.CLOCK or not is_fixed)
+            words = set(found.open_words)
+            if words and any(words.intersection(each.small_macros) for _, each in every):
+                yield path, lookups.THROUGH_MACRO
 
     def describe(
         self, job: Cc1, inputs: Sequence[str], forced: Sequence[str] = ()

@@ -14,6 +14,9 @@ _DIRECTIVE = re.compile(_HASH + rb"$")
 _DEFINITION = re.compile(_HASH + rb"define\s+(\w*)(\(?)")
 _FORWARDING = re.compile(rb"define +\w*HAS_INCLUDE\((\w+)\) +__has_include\(\1\)(?= *\n)")
 _TEST = re.compile(rb"defined[\s(]*__has_$")
+_BALANCED = re.compile(rb"\([^()]*\)")
+_OPEN_CALL = re.compile(rb"\b(?!(?:if|elif|defined)\b)\w+\s*\(")
+_SMALL_MACRO = re.compile(rb"define[ \t]+(?:/\*.*?\*/[ \t]*)*([a-z_][a-z\d_]*)\b")
 _CLOCK = re.compile(rb"__(?:TIME|DATE|TIMESTAMP)__")
 _EMBED = re.compile(rb"#[ \t]*(?:embed|import)\b|__has_embed\s*\(")
 _ASSEMBLER = re.compile(rb'\.(?i:incbin\b|include\s*\\?")')
@@ -34,6 +37,7 @@ _OF_PROCESSOR = re.compile(rb"\w*(?:gfx|amdgcn_processor|amdgcn_target_id)\w*")
 
 CLOCK = "uses the date or the time"
 ASSEMBLER = "has the assembler read a file"
+THROUGH_MACRO = "uses __has_include through a macro"
 
 
 class Lookups(NamedTuple):
@@ -42,6 +46,8 @@ class Lookups(NamedTuple):
     has_computed: bool  # an include whose name a macro gives
     unknowns: list[str]  # why the result depends on more than the files that clang lists
     processor_words: list[str]  # by which it may ask which processor it is compiled for
+    open_words: list[str]  # of bracketed names that pass through a macro, and so are expanded
+    small_macros: list[str]  # those that it defines in lower case, as such a word is
 
 
 def of(text: bytes) -> Lookups:
@@ -49,16 +55,21 @@ def of(text: bytes) -> Lookups:
     if b"HAS_INCLUDE" in text:  # a library's own name for it, which is then read as the real one
         text = _FORWARDING.sub(b"", text).replace(b"HAS_INCLUDE", b"__has_include")
     names, quoted, unknowns, has_computed = set(), set(), _unknowns(text), False
+    open_words: set[bytes] = set()
     for found in _INCLUDE.finditer(text):
         before = text[text.rfind(b"\n", 0, found.start()) + 1 : found.start()]
         if name := os.fsdecode(found[2] or found[3] or b""):
             names.add(name)
             quoted |= {name} if found[3] else set()
         has_computed |= not name and bool(_DIRECTIVE.search(before))
-        is_test = before.endswith(b"__has_")
-        if is_test and not _is_literal(found, before) and _asks(before, bool(found[1])):
-            unknowns.append("uses __has_include through a macro")
-    return Lookups(sorted(names), sorted(quoted), has_computed, unknowns, _processor_words(text))
+        if not before.endswith(b"__has_") or not _asks(before, bool(found[1])):
+            continue
+        if not _is_literal(found, before):
+            unknowns.append(THROUGH_MACRO)
+        elif found[2] and _is_expanded(before):
+            open_words.update(re.findall(rb"\w+", os.path.splitext(found[2])[0]))
+    words = (_processor_words(text), _decoded(open_words), _decoded(_SMALL_MACRO.findall(text)))
+    return Lookups(sorted(names), sorted(quoted), has_computed, unknowns, *words)
 
 
 def find_shadow(folders: Sequence[str], names: Iterable[str]) -> str | None:
@@ -122,8 +133,11 @@ def _processor_words(text: bytes) -> list[str]:
     if b"gfx" not in text and b"amdgcn_processor" not in text and b"amdgcn_target" not in text:
         return []
     whole = (x for x in _OF_PROCESSOR.findall(text) if x.startswith(b"__"))
-    found = {*whole, *_OF_PROCESSOR.findall(_without_comments(text))}
-    return sorted(each.decode() for each in found)
+    return _decoded((*whole, *_OF_PROCESSOR.findall(_without_comments(text))))
+
+
+def _decoded(words: Iterable[bytes]) -> list[str]:
+    return sorted({each.decode() for each in words})
 
 
 def _without_comments(text: bytes) -> bytes:
@@ -136,7 +150,16 @@ def _is_literal(include: re.Match[bytes], before: bytes) -> bool:
     """
     if defined := _DEFINITION.search(before):
         return bool(include[2]) and not defined[2] and include[2].islower()
-    return bool(include[2] or include[3])
+    return bool(include[3] or (include[2] and (include[2].islower() or not _is_expanded(before))))
+
+
+def _is_expanded(before: bytes) -> bool:
+    """Whether what follows is in the body of a macro, or in an argument of one."""
+    if _DEFINITION.search(before):
+        return True
+    while (shorter := _BALANCED.sub(b" ", before)) != before:
+        before = shorter
+    return bool(_OPEN_CALL.search(before))
 
 
 def _asks(before: bytes, is_called: bool) -> bool:
