@@ -137,8 +137,17 @@ def test_a_locale_that_is_not_utf8_changes_nothing(work):
     assert work.kernels("max_threads") == {"_Z3käv": 128}
 
 
+@pytest.mark.light
+@pytest.mark.parametrize("useless", ["none", "a.c"])
+def test_a_useless_tmpdir_is_passed_over(work, useless):
+    work.write("a.c", "int main() { return 0; }")
+    work.run("wavec++", "-x", "c", "a.c", TMPDIR=useless)
+    work.run("./a.out")
+    work.write("a.hip", "#include <hip/hip_runtime.h>\n__global__ void k() {}\n")
+    assert work.compile("a.hip", TMPDIR=useless) == ""
+
+
 def test_a_folder_that_is_gone_is_named(work):
     source = work.write("a.hip", "")
-    assert "set TMPDIR" in work.compile("a.hip", TMPDIR="none", status=1)
     script = f"mkdir d; cd d; rmdir ../d; wavecc --offload-arch=gfx90a -c {source} -o {source}.o"
     assert "working folder has been deleted" in work.run("sh", "-c", script, status=1).stderr

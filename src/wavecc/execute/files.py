@@ -36,7 +36,9 @@ def new_folder(parent: str, prefix: str) -> str:
 
 
 def temporary_root(environ: Mapping[str, str]) -> str:
-    return environ.get("TMPDIR") or "/tmp"
+    """As with gcc, a TMPDIR that is of no use is passed over."""
+    places = (environ.get("TMPDIR") or "/tmp", "/tmp")
+    return next((x for x in places if os.access(f"{x}/.", os.W_OK)), places[0])
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """Examining the toolchain: what is there, whether its parts agree, and whether it compiles."""
 
+import contextlib
 import os
 import re
 import subprocess
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from wavecc.cache import store
 from wavecc.driver import faces, request, sdk_compiler, search_path, toolchain_choice
 from wavecc.errors import WaveccError
+from wavecc.execute import files
 from wavecc.execute.pool import Pool
 from wavecc.llvm.library import LlvmError, api
 from wavecc.targets import local_gpus, platforms
@@ -56,6 +58,9 @@ def examine(settings: Mapping[str, str]) -> Checkup:
     llvm, device_libs = (
         (chosen.llvm, chosen.device_libs) if isinstance(chosen, Toolchain) else (None, None)
     )
+    if isinstance(chosen, Sdk):
+        with contextlib.suppress(WaveccError):  # its compiler will say so
+            device_libs = discovery.device_libs(settings, None, chosen)
     toolkit, places = cuda_toolkit.find(settings)
     looked += [Look("CUDA toolkit", *each) for each in places]
     paths = {
@@ -221,6 +226,9 @@ def _folder_problems(settings: Mapping[str, str]) -> Iterator[Problem]:
     installed = manifest.load(home)
     if damaged := installed and installed.damaged_file(home):
         yield Problem(WARNING, f"{damaged} is not as it was installed", f"{_SETUP} to repair it")
+    if (named := settings.get("TMPDIR")) and (used := files.temporary_root(settings)) != named:
+        message = f"{named} (from TMPDIR) cannot be written, so scratch files go to {used}"
+        yield Problem(WARNING, message, "set TMPDIR to a folder that you may write to")
     nearest = cache = folders.cache(settings)
     while not os.path.lexists(nearest):
         nearest = os.path.dirname(nearest)
