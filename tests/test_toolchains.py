@@ -154,7 +154,9 @@ def test_the_sdks_own_compiler_takes_over_after_an_upgrade_in_place(work):
     for option in ("--gpu-lds=auto", "--gpu-simulate", "--gpu-arch=MI300X", "--offload-id=gfx942"):
         assert "an option that only wavecc has" in work.compile("a.cu", option, status=1)
     assert "can be read only once" in work.compile("-x", "hip", "-", status=1)
-    looked = [each for each in work.json("doctor")["looked"] if each["part"] == "LLVM"]
+    report = work.json("doctor")
+    assert report["device_libs"] == f"{root}/amdgcn/bitcode"
+    looked = [each for each in report["looked"] if each["part"] == "LLVM"]
     assert "no lib/libLLVM.so" in looked[0]["verdict"]
     assert re.search("LLVM 22, which fails: .* too new", looked[1]["verdict"])
 
@@ -165,6 +167,21 @@ def test_the_sdks_own_compiler_takes_over_after_an_upgrade_in_place(work):
     assert said == f"{root} -c a.cu -DA\n"
     work.run("wavetool", "shims", "--force", "rocm/bin")
     work.compile(*BARE, "b.hip")
+
+
+@pytest.mark.light
+def test_a_libllvm_that_will_not_load_gets_a_warning(work):
+    work.write("a.hip", SMALL)
+    script = """import ctypes
+from wavecc import entry
+
+real = ctypes.CDLL
+ctypes.CDLL = lambda path, **rest: real("gone.so" if "libLLVM" in str(path) else path, **rest)
+entry.wavecc()"""
+    flags = ("--offload-arch=gfx90a,gfx1100", *BARE, "-c", "a.hip", "-o", "out.o")
+    (line,) = work.run(sys.executable, "-c", script, *flags, WAVECC_CACHE="off").stderr.splitlines()
+    assert re.search("cannot load libLLVM: gone.so.*plain clang.*-Wtoolchain-fallback", line)
+    assert set(work.payloads()) == {"gfx90a", "gfx1100"}
 
 
 def test_a_verdict_holds_only_in_its_environment(work):

@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from wavecc.backend.job import Warnings
-from wavecc.errors import Notice, listed
+from wavecc.errors import Declined, Notice, listed
 from wavecc.execute import files
 from wavecc.frontend.cc1 import Cc1
-from wavecc.own_warnings import OwnWarning
+from wavecc.llvm import library
+from wavecc.own_warnings import TOOLCHAIN_FALLBACK, OwnWarning
 from wavecc.passes.decision import Decision
 
 _GROUPS = (
@@ -35,6 +36,13 @@ def own_warnings(source: str, by_target: Mapping[str, Sequence[Decision]]) -> It
         for kernels, alike in targets.items():
             named = listed([f"'{each}'" for each in kernels], _NAMED)
             yield OwnWarning(name, f"in {named} on {', '.join(alike)}, {reason}", source)
+
+
+def of_toolchain(failure: Declined) -> Iterator[OwnWarning]:
+    """Other reasons to decline lie in the file, but this one slows every compile."""
+    if failure.reason.startswith(library.UNLOADABLE):
+        message = f"{failure.reason}, so plain clang does the work; 'wavetool doctor' says more"
+        yield OwnWarning(TOOLCHAIN_FALLBACK, message)
 
 
 def llvm_warnings(warnings: Warnings, job: Cc1, target: str) -> Iterator[Notice]:

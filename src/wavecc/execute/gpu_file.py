@@ -27,6 +27,7 @@ from wavecc.execute.recording import Recorder
 from wavecc.execute.shared_front_ends import FrontEnds
 from wavecc.frontend import depfile, diagnostics
 from wavecc.frontend.diagnostics import Deduplicator
+from wavecc.own_warnings import OwnWarning
 from wavecc.passes.decision import Decision
 from wavecc.passes.launches import Survey
 
@@ -49,6 +50,7 @@ class GpuFile:
         self._launches = LaunchCheck(job, plan.libllvm, self._recorder, self._about(job.host))
         self._survey: Task[Survey | None] | None = None
         self._decisions: dict[str, tuple[Decision, ...]] = {}
+        self._fallbacks: dict[OwnWarning, None] = {}
 
     async def compile(self) -> bool:
         try:
@@ -113,7 +115,7 @@ class GpuFile:
 
     async def _warn(self) -> bool:
         """False if one of our warnings is an error."""
-        found = list(findings.own_warnings(self._job.source, self._decisions))
+        found = [*self._fallbacks, *findings.own_warnings(self._job.source, self._decisions)]
         if steps.checks_launches(self._plan):
             survey = await self._survey.result() if self._survey else None
             found += await self._launches.warnings(survey)
@@ -145,6 +147,8 @@ class GpuFile:
             await self._report(each, first)
             return self._refuse(each, first.failure)
         self._record(device, first)
+        if isinstance(first.failure, Declined):
+            self._fallbacks |= dict.fromkeys(findings.of_toolchain(first.failure))
         attempt = await self._word_warnings(each, first) if first.ok else first
         if _needs_plain_clang(attempt):
             attempt = await self._plain_clang(each, attempt)

@@ -6,6 +6,7 @@ from typing import Any
 
 from wavecc.llvm import versions
 
+UNLOADABLE = "cannot load libLLVM"
 DiagnosticHandler = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 
 _TYPES: dict[str, Any] = {
@@ -168,7 +169,7 @@ class Library:
         try:
             self._library = ctypes.CDLL(path)
         except OSError as error:
-            raise LlvmError(f"cannot load libLLVM: {error}") from None
+            raise LlvmError(f"{UNLOADABLE}: {error}") from None
         major, minor, patch = c_uint(), c_uint(), c_uint()
         self.GetVersion(major, minor, patch)
         if major.value < versions.OLDEST:
