@@ -75,6 +75,7 @@ def test_the_file_is_sorted_and_new_or_vanished_kernels_pass(work):
     for flag, cause in {
         "--block-size=128": "written for another --block-size",
         "--top=1": "would hide regressions",
+        "--kernel=mistyped": "matches no kernel here or in b.json",
         "--tolerance=scrach=1": "did you mean 'scratch'",
         "--write-baseline=out.o": "out.o is a binary",
         "--html=out.o": "out.o is a binary",

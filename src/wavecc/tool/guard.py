@@ -56,8 +56,8 @@ def compare(arguments: argparse.Namespace, stored: Baseline, rows: Sequence[Row]
     allowed = {name: amount for each in arguments.tolerance for name, amount in each.items()}
     found = changes.between(stored.records - _left_out(arguments, stored, rows), now, allowed)
     if arguments.kernel and not rows and not found:
-        output.warn("--kernel matches no kernel, so nothing was compared")
-    elif stored.records and {x[:2] for x in now} <= {x[1:3] for x in found if not x.before}:
+        raise WaveccError(f"--kernel matches no kernel here or in {arguments.baseline}")
+    if stored.records and {x[:2] for x in now} <= {x[1:3] for x in found if not x.before}:
         output.warn(f"none of these kernels is in {arguments.baseline}, so nothing was compared")
     return found
 
