@@ -1,6 +1,7 @@
 """Target IDs, and the table of processors against LLVM's own."""
 
 import functools
+import json
 import re
 import subprocess
 
@@ -116,6 +117,9 @@ def test_wavetool_targets(work):
     row = work.run("wavetool", "targets", "mi300x").stdout.splitlines()[1]
     assert row.split()[:5] == ["gfx942", "64", "sramecc", "xnack", "gfx9-4-generic"]
     assert "did you mean gfx1100" in work.run("wavetool", "targets", "gfx_1100", status=1).stderr
+    unlisted = work.run("wavetool", "targets", "--json", "gfx1170", status=1)
+    assert json.loads(unlisted.stdout) == {"targets": []}
+    assert "wavecc has no facts about gfx1170" in unlisted.stderr
 
 
 def clang(*argv):

@@ -61,19 +61,19 @@ def of_nvidia(text: str) -> TargetId | None:
     return TargetId(Processor(name, (), 0, (), "", name, None)) if is_one else None
 
 
-def parse(text: str, origin: str, learn: Learn = lambda _: None) -> TargetId:
+def parse(text: str, origin: str, learn: Learn | None = None) -> TargetId:
     """Parse one ID. `origin` says where the user wrote it, for errors."""
     name, *settings = text.lower().removesuffix(":").split(":")
     faults: list[str] = []
     is_news = name not in BY_NAME and re.fullmatch(r"gfx[-\da-z]+", name)
-    processor = (learn(name) if is_news else None) or _processor(name, faults)
+    processor = (learn(name) if learn and is_news else None) or _processor(name, faults, learn)
     target = processor and TargetId(processor, _features(processor, settings, faults))
     if faults or not target:
         raise InvalidTarget(f"invalid target ID '{text}' in {origin}: {faults[0]}", target)
     return target
 
 
-def parse_name(text: str, origin: str, learn: Learn = lambda _: None) -> TargetId:
+def parse_name(text: str, origin: str, learn: Learn | None = None) -> TargetId:
     """Parse an ID or the name of a product, which means its bare processor."""
     text = text.removeprefix(_TRIPLE)
     name, colon, settings = text.partition(":")
@@ -136,20 +136,23 @@ def _is_id(text: str) -> bool:
     return name in BY_NAME or name.startswith(("gfx", "sm_", "compute_", _TRIPLE))
 
 
-def _processor(name: str, faults: list[str]) -> Processor | None:
+def _processor(name: str, faults: list[str], asked: Learn | None) -> Processor | None:
     """The processor, or else a fault and the one that was probably meant."""
     if name in BY_NAME:
         return BY_NAME[name]
     meant = None
+    # AMD still adds to these generations, so such a name is not corrected.
+    is_recent = re.fullmatch(r"gfx1[1-9](\d[0-9a-f]|(-\d)?-generic)", name)
     if name in WITHDRAWN:
         meant = WITHDRAWN[name][1]
         faults.append(f"{name} was withdrawn from LLVM; use {meant}")
     elif re.fullmatch(r"(sm|compute)_?\d+[a-z]?", name):
         faults.append(f"{name} is an NVIDIA target, and HIP is compiled for AMD's GPUs")
+    elif is_recent and not asked:
+        faults.append(f"wavecc has no facts about {name}; only the compiler asks LLVM about others")
     elif name in TOO_NEW:
         faults.append(f"this LLVM does not know the processor {name}: it needs a newer one")
-    elif re.fullmatch(r"gfx1[1-9](\d[0-9a-f]|(-\d)?-generic)", name):
-        # AMD still adds to these generations, so the name is not corrected.
+    elif is_recent:
         faults.append(f"this LLVM does not know the processor {name}: it is too new, or a typo")
     elif product := products.find(name):
         meant = product.processor.name

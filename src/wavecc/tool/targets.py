@@ -23,6 +23,8 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         wanted = {each for name in names for each in _search(name)}
     except InvalidTarget as error:
         output.say(error)
+        if arguments.json:
+            output.print_json({"targets": []})
         return output.NO
     found = [each for each in PROCESSORS if each in wanted or not names]
     found.sort(key=_age)
