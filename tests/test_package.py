@@ -2,8 +2,10 @@
 
 import ast
 import graphlib
+import inspect
 import os
 import re
+import runpy
 import shutil
 import sys
 import time
@@ -76,6 +78,21 @@ print(open("/proc/self/maps").read())"""
     maps = work.run(sys.executable, "-c", script, "--offload-arch=gfx90a", flag, "a.hip").stdout
     assert "libc.so" in maps
     assert "libLLVM" not in maps
+
+
+def test_the_benchmarks_use_only_names_that_exist(monkeypatch):
+    """They are too slow to run here, and would rot unseen."""
+    monkeypatch.syspath_prepend(ROOT / "bench")
+    used = [
+        (path.name, ast.unparse(node), hasattr(owner, node.attr))
+        for path in ROOT.glob("bench/*.py")
+        for names in [runpy.run_path(path)]
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.Attribute)
+        and inspect.ismodule(owner := names.get(getattr(node.value, "id", "")))
+    ]
+    assert ("binaries.py", "debian.extract", True) in used
+    assert [each for each in used if not each[-1]] == []
 
 
 def test_no_pattern_repeats_a_group_possessively():
