@@ -17,7 +17,7 @@ from wavecc.targets.occupancy import LDS, VGPRS
 
 _TEXTS = ("name", "target", "file")
 _FIGURES = (*Figures._fields, "max_threads", "code_bytes", "max_occupancy", "limiter")
-_SCRIPTS = ("table.js", "charts.js", "main.js")
+_SCRIPTS = ("elements.js", "table.js", "charts.js", "main.js")
 
 
 class _Shared:

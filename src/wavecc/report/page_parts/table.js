@@ -1,15 +1,3 @@
-"use strict";
-
-// Names are the user's, so they go into the page as text, and never as markup.
-function element(tag, text = "", className = "") {
-  const made = document.createElement(tag);
-  made.textContent = text;
-  made.className = className;
-  return made;
-}
-
-const byId = (id) => document.getElementById(id);
-const withCommas = (number) => number.toLocaleString("en");
 
 // Only one page of rows is in the document, so their number hardly matters.
 class Table {
