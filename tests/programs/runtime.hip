@@ -113,6 +113,8 @@ int main() {
   hipStream_t stream;
   hipEvent_t start, stop;
   float milliseconds = 0;
+  OK(hipStreamSynchronize(hipStreamPerThread));
+  FAILS(hipStreamSynchronize(hipStream_t(15)), hipErrorInvalidHandle);
   OK(hipStreamCreate(&stream));
   OK(hipEventCreate(&start));
   OK(hipEventCreate(&stop));

@@ -20,7 +20,7 @@ struct Event {
 };
 
 // The values below it are HIP's names for default streams. No handle is given out twice.
-constexpr uintptr_t kFirstHandle = 16;
+constexpr uintptr_t kFirstHandle = 3;
 
 struct Handles {
   uintptr_t next = kFirstHandle;
