@@ -135,6 +135,17 @@ def test_a_new_header_is_found(cold, include, shadow):
         (b"#if __has_include_next(NAME)\n", False),
         (b"#if SAME(__has_include(<NAME>))\n", False),
         (b"#if F(G(1)) && (defined(A) || __has_include(<NAME>))\n", True),
+        (b"#if MY_HAS_INCLUDE(<BACKEND/a.h>)\n", False),
+        (b"#define MY_HAS_INCLUDE(x) __has_include(x)\n#if MY_HAS_INCLUDE(<a.h>)\n", True),
+        (b"#define HAS __has_include(<linux/a.h>)\n", False),
+        (b"#if __has_include(<linux/a.h>)\n", True),
+        (b"#define HAS /* a\n b */ __has_include(<NAME>)\n", False),
+        (b"#if SAME(/* ) */ __has_include(<NAME>))\n", False),
+        (b"#if SAME(')' && __has_include(<NAME>))\n", False),
+        (b'#if __has_include("a.h") && __has_include(<NAME>)\n', True),
+        (b"#if MY_HAS_INCLUDE(<nvtx3/nvToolsExt.h>)\n", True),
+        (b"#define HAS __has_embed\n", False),
+        (b'# /* a */ embed "data"\n', False),
         (b'int x[] = {\n# embed "data"\n};', False),
         (b'asm(".incbin \\"data\\"");', False),
         (b'asm(R"(.INCLUDE "x.s")");', False),
@@ -145,6 +156,12 @@ def test_a_new_header_is_found(cold, include, shadow):
 )
 def test_what_no_list_of_files_can_vouch_for(text, is_certain):
     assert (not lookups.of(text).unknowns) == is_certain
+
+
+def test_the_words_that_a_macro_may_replace():
+    found = lookups.of(b"#define /* a\n b */ Ext 1\n#define f(x)\n#if A_HAS_INCLUDE(<cfg.Ext>)\n")
+    assert (found.open_words, found.small_macros) == (["Ext", "cfg"], ["Ext"])
+    assert lookups.of(b'#if __has_include("HAS_INCLUDE.h")\n').quoted == ["HAS_INCLUDE.h"]
 
 
 @pytest.mark.parametrize(
@@ -185,7 +202,12 @@ def test_a_name_in_a_flag_is_watched(cold):
 
 
 @pytest.mark.parametrize(
-    "test", ["#define HAS __has_include(<name>)\n#if HAS", "#if SAME(__has_include(<name>))"]
+    "test",
+    [
+        "#define HAS __has_include(<name>)\n#if HAS",
+        "#if SAME(__has_include(<name>))",
+        "#define MY_HAS_INCLUDE(x) __has_include(x)\n#if MY_HAS_INCLUDE(<name>)",
+    ],
 )
 def test_a_macro_within_the_brackets_is_seen(cold, test):
     macros = "#define SAME(x) x\n#define name fresh\n"

@@ -8,17 +8,21 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-_INCLUDE = re.compile(rb'include(?:_next)?\b[ \t]*(\(|/\*)?[ \t]*(?:<([^>\n]+)>|"([^"\n]+)")?')
+_NAME = rb'\b[ \t]*(\(|/\*)?[ \t]*(?:<([^>\n]+)>|"([^"\n]+)")?'
+_INCLUDE = re.compile(rb"include(?:_next)?" + _NAME)
+_QUESTION = re.compile(rb"(?:__has_include(?:_next)?|HAS_INCLUDE)" + _NAME)
 _HASH = rb"(?:^|\*/)\s*(?:#|%:)\s*(?:/\*.*\*/\s*)?"
 _DIRECTIVE = re.compile(_HASH + rb"$")
 _DEFINITION = re.compile(_HASH + rb"define\s+(\w*)(\(?)")
 _FORWARDING = re.compile(rb"define +\w*HAS_INCLUDE\((\w+)\) +__has_include\(\1\)(?= *\n)")
-_TEST = re.compile(rb"defined[\s(]*__has_$")
-_BALANCED = re.compile(rb"\([^()]*\)")
+_TEST = re.compile(rb"defined[\s(]*\w*$")
+_CLOSED = re.compile(rb""""[^"]*"|'[^']*'|\([^()"']*\)""")
 _OPEN_CALL = re.compile(rb"\b(?!(?:if|elif|defined)\b)\w+\s*\(")
-_SMALL_MACRO = re.compile(rb"define[ \t]+(?:/\*.*?\*/[ \t]*)*([a-z_][a-z\d_]*)\b")
+# A word in capitals, one that clang may define, or what may be a call.
+_LIKE_A_MACRO = re.compile(rb"\b(?:[A-Z_][A-Z\d_]*\b|__|linux\b|unix\b)|[^-+./\w]")
+_SMALL_MACRO = re.compile(rb"define(?:[ \t]|/\*(?:[^*]|\*(?!/))*\*/)+([A-Z\d_]*[a-z]\w*)(?![\w(])")
 _CLOCK = re.compile(rb"__(?:TIME|DATE|TIMESTAMP)__")
-_EMBED = re.compile(rb"#[ \t]*(?:embed|import)\b|__has_embed\s*\(")
+_EMBED = re.compile(rb"(?:#|%:|\*/)[ \t]*(?:embed|import)\b|__has_embed")
 _ASSEMBLER = re.compile(rb'\.(?i:incbin\b|include\s*\\?")')
 _SPLICE = re.compile(rb"\\[ \t\f\v]*\n")
 # With each kind of token in which a quote or the start of a comment means nothing.
@@ -47,27 +51,25 @@ class Lookups(NamedTuple):
     unknowns: list[str]  # why the result depends on more than the files that clang lists
     processor_words: list[str]  # by which it may ask which processor it is compiled for
     open_words: list[str]  # of bracketed names that pass through a macro, and so are expanded
-    small_macros: list[str]  # those that it defines in lower case, as such a word is
+    small_macros: list[str]  # those that it defines with a small letter, as such a word has
 
 
 def of(text: bytes) -> Lookups:
     text = _spliced(text)
-    if b"HAS_INCLUDE" in text:  # a library's own name for it, which is then read as the real one
-        text = _FORWARDING.sub(b"", text).replace(b"HAS_INCLUDE", b"__has_include")
+    questions = _questions(text)
     names, quoted, unknowns, has_computed = set(), set(), _unknowns(text), False
-    open_words: set[bytes] = set()
-    for found in _INCLUDE.finditer(text):
-        before = text[text.rfind(b"\n", 0, found.start()) + 1 : found.start()]
+    for found in (*_INCLUDE.finditer(text), *questions):
         if name := os.fsdecode(found[2] or found[3] or b""):
             names.add(name)
             quoted |= {name} if found[3] else set()
-        has_computed |= not name and bool(_DIRECTIVE.search(before))
-        if not before.endswith(b"__has_") or not _asks(before, bool(found[1])):
-            continue
-        if not _is_literal(found, before):
+        else:
+            has_computed |= bool(_DIRECTIVE.search(_before(found)))
+    open_words: set[bytes] = set()
+    for found in questions:
+        if not _is_literal(found):
             unknowns.append(THROUGH_MACRO)
-        elif found[2] and _is_expanded(before):
-            open_words.update(re.findall(rb"\w+", os.path.splitext(found[2])[0]))
+        elif found[2] and _is_expanded(found):
+            open_words.update(re.findall(rb"\w+", found[2]))
     words = (_processor_words(text), _decoded(open_words), _decoded(_SMALL_MACRO.findall(text)))
     return Lookups(sorted(names), sorted(quoted), has_computed, unknowns, *words)
 
@@ -144,26 +146,44 @@ def _without_comments(text: bytes) -> bytes:
     return _COMMENT.sub(lambda x: x[1] or b" ", text)
 
 
-def _is_literal(include: re.Match[bytes], before: bytes) -> bool:
+def _before(found: re.Match[bytes]) -> bytes:
+    """On its line."""
+    return found.string[found.string.rfind(b"\n", 0, found.start()) + 1 : found.start()]
+
+
+def _questions(text: bytes) -> list[re.Match[bytes]]:
+    """Each use of `__has_include`, or of a library's own name for it. A comment can hide what
+    stands before one, and we can be wrong about comments, so the text is read both ways.
+    """
+    if b"__has_include" not in text and b"HAS_INCLUDE" not in text:
+        return []
+    views = (_FORWARDING.sub(b"", each) for each in (text, _without_comments(text)))
+    return [found for view in views for found in _QUESTION.finditer(view) if _asks(found)]
+
+
+def _asks(question: re.Match[bytes]) -> bool:
+    """And does not just define `__has_include`, or test that it is there."""
+    before, is_called = _before(question), bool(question[1])
+    if defined := _DEFINITION.search(before):
+        return defined.end(1) < len(before) and (is_called or not _TEST.search(before))
+    return is_called
+
+
+def _is_literal(question: re.Match[bytes]) -> bool:
     """In a macro, a name in quotes is looked for beside whichever file uses it, and one in
     brackets may hold a parameter or another macro.
     """
-    if defined := _DEFINITION.search(before):
-        return bool(include[2]) and not defined[2] and include[2].islower()
-    return bool(include[3] or (include[2] and (include[2].islower() or not _is_expanded(before))))
+    is_plain = bool(question[2]) and not _LIKE_A_MACRO.search(question[2])
+    if defined := _DEFINITION.search(_before(question)):
+        return is_plain and not defined[2]
+    return bool(question[3] or is_plain or (question[2] and not _is_expanded(question)))
 
 
-def _is_expanded(before: bytes) -> bool:
-    """Whether what follows is in the body of a macro, or in an argument of one."""
-    if _DEFINITION.search(before):
+def _is_expanded(question: re.Match[bytes]) -> bool:
+    """Whether its name is in the body of a macro, or in an argument of one."""
+    before = _before(question)
+    if question[0].startswith(b"HAS_INCLUDE") or _DEFINITION.search(before):
         return True
-    while (shorter := _BALANCED.sub(b" ", before)) != before:
+    while (shorter := _CLOSED.sub(b" ", before)) != before:
         before = shorter
     return bool(_OPEN_CALL.search(before))
-
-
-def _asks(before: bytes, is_called: bool) -> bool:
-    """And does not just define `__has_include`, or test that it is there."""
-    if defined := _DEFINITION.search(before):
-        return not defined[1].endswith(b"__has_") and (is_called or not _TEST.search(before))
-    return is_called
