@@ -81,6 +81,12 @@ def test_the_file_is_sorted_and_new_or_vanished_kernels_pass(work):
         "--html=out.o": "out.o is a binary",
     }.items():
         assert cause in work.run(*gate, flag, status=2).stderr
+    assert "'typo' matches no" in work.run(*gate, "--kernel=b", "--kernel=typo", status=2).stderr
+    before = (work / "b.json").read_text()
+    work.run(*gate[:3], "--write-baseline=b.json", "--kernel=typo", status=2)
+    assert (work / "b.json").read_text() == before
+    work.write("b.json", head + end)
+    assert "nothing was compared" in work.run(*gate).stderr
 
 
 @pytest.mark.parametrize(

@@ -51,13 +51,25 @@ def launch_of(arguments: argparse.Namespace, stored: Baseline | None) -> Launch:
     return stored.launch if stored else asked
 
 
+def check_filters(
+    arguments: argparse.Namespace, stored: Baseline | None, rows: Sequence[Row]
+) -> None:
+    """A mistyped name would leave its kernel unguarded."""
+    if not stored and arguments.write_baseline is None:
+        return
+    known = {(each.symbol, each.name) for each in rows}
+    known |= {(each.symbol, each.name) for each in stored.records} if stored else set()
+    for glob in arguments.kernel or ():
+        if not any(names.matches(*each, [glob]) for each in known):
+            places = f" here or in {arguments.baseline}" if stored else ""
+            raise WaveccError(f"--kernel '{glob}' matches no kernel{places}")
+
+
 def compare(arguments: argparse.Namespace, stored: Baseline, rows: Sequence[Row]) -> list[Change]:
     now = baseline.of_rows(rows, stored.launch).records
     allowed = {name: amount for each in arguments.tolerance for name, amount in each.items()}
     found = changes.between(stored.records - _left_out(arguments, stored, rows), now, allowed)
-    if arguments.kernel and not rows and not found:
-        raise WaveccError(f"--kernel matches no kernel here or in {arguments.baseline}")
-    if stored.records and {x[:2] for x in now} <= {x[1:3] for x in found if not x.before}:
+    if {x[:2] for x in now} <= {x[1:3] for x in found if not x.before}:
         output.warn(f"none of these kernels is in {arguments.baseline}, so nothing was compared")
     return found
 

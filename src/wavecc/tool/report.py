@@ -56,6 +56,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if reader.failed:
         return output.BAD_INPUT
     rows = _chosen(everything, arguments)
+    guard.check_filters(arguments, stored, rows)
     found = guard.compare(arguments, stored, rows) if stored else None
     has_regressed = any(each.regressed for each in found or ())
     written = [*_write(arguments, rows, launch, stored, found)]
