@@ -144,7 +144,18 @@ def test_a_useless_tmpdir_is_passed_over(work, useless):
     work.run("wavec++", "-x", "c", "a.c", TMPDIR=useless)
     work.run("./a.out")
     work.write("a.hip", "#include <hip/hip_runtime.h>\n__global__ void k() {}\n")
-    assert work.compile("a.hip", TMPDIR=useless) == ""
+    for flags in ((), ("-fgpu-rdc",)):
+        assert work.compile("a.hip", *flags, TMPDIR=useless) == ""
+
+
+@pytest.mark.parametrize("where", ["1", "__HIP_DEVICE_COMPILE__", "!__HIP_DEVICE_COMPILE__"])
+@pytest.mark.long_after(1)
+def test_a_missing_file_to_embed_is_named(work, where):
+    data = f'const char data[] = {{0,\n#if {where}\n#embed "data.bin"\n#endif\n}};\n'
+    work.write("a.hip", f"#include <hip/hip_runtime.h>\n{data}")
+    said = work.compile("a.hip", "-w", status=1)
+    assert "a.hip:4:8: fatal error: 'data.bin' file not found" in said
+    assert not (work / "out.o").exists()
 
 
 def test_a_folder_that_is_gone_is_named(work):

@@ -52,7 +52,7 @@ def _run_plan(
         estate.add_file(output)
     try:
         with slots.lender(plan.parallelism) as lender, Pool(plan.parallelism.most, lender) as pool:
-            journal = Journal(pool, listener, "")
+            journal = Journal(pool, listener, "", scratch=plan.scratch)
             if plan.cluster:
                 from wavecc.execute.cluster.dispatcher import Dispatcher
 

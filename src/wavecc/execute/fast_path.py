@@ -16,6 +16,7 @@ from wavecc.execute.recording import Recorder
 from wavecc.frontend import depfile
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend.cc1_flags import Role
 from wavecc.passes.launches import Inference
 
 _SUSPECT = Declined("it may be what failed")
@@ -71,16 +72,19 @@ async def front_end(each: Pass, job: Cc1, recorder: Recorder, journal: Journal) 
         return await _without_header(job, found, journal)
     header, entry = found
     done = await journal.run("front end", steps.with_header(job, entry.header).argv)
-    if done.ok and entry.stub not in done.stderr:
+    is_whole = done.ok and depfile.was_written(job)
+    if is_whole and entry.stub not in done.stderr:
         inputs = [path for path in depfile.of_job(job) if not path.startswith(entry.folder)]
         return Attempt(done, entry.as_spelled(inputs), header)
     # It can cause errors, and clang would name it among the includes.
-    why = Declined("a diagnostic points into it") if done.ok else _SUSPECT
+    why = Declined("a diagnostic points into it") if is_whole else _SUSPECT
     return await _without_header(job, why, journal)
 
 
 async def plain_clang(job: Cc1, step: str, journal: Journal) -> Attempt:
     done = await journal.run(step, job.argv)
+    if done.ok and not depfile.was_written(job):
+        done = await journal.run(step, job.without(Role.DEPFILE).argv)
     return Attempt(done, depfile.of_job(job) if done.ok else (), as_clang_would=True)
 
 

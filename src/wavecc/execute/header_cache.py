@@ -157,6 +157,8 @@ class HeaderCache(NamedTuple):
             done = await run("precompile", self.build_command(header))
             if not done.ok:
                 return Declined(f"building it failed ({done.describe()})")
+            if not os.path.exists(entry.inputs):
+                return Declined("a file that it embeds is missing")
             self.store.added += os.path.getsize(entry.partial)
             os.chmod(entry.partial, self.store.file_mode)
             os.replace(entry.partial, entry.header)

@@ -46,6 +46,7 @@ class Journal(NamedTuple):
     target: str = ""
     meter: Meter = no_meter
     dispatcher: "Dispatcher | None" = None
+    scratch: str = ""  # for the programs' own temporary files, which then go with ours
 
     def advance(self, units_done: int, units: int) -> None:
         self.meter(self.target, units_done, units)
@@ -64,6 +65,7 @@ class Journal(NamedTuple):
     async def run(
         self, step: str, argv: Sequence[str], variables: Mapping[str, str] | None = None
     ) -> Exit:
-        done = await self.pool.run(argv, variables or {})
+        place = {"TMPDIR": self.scratch} if self.scratch else {}
+        done = await self.pool.run(argv, {**place, **(variables or {})})
         self.finished(step, done, argv)
         return done

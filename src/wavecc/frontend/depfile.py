@@ -25,6 +25,11 @@ def of_job(job: Cc1) -> tuple[str, ...]:
     return read(job.last("-dependency-file"))
 
 
+def was_written(job: Cc1) -> bool:
+    """When it is to write one, clang passes over a missing `#embed` file, and only this shows."""
+    return os.path.exists(job.last("-dependency-file"))
+
+
 def without_system_headers(job: Cc1, files: Iterable[str]) -> list[str]:
     """By the folder that each was found in, as for -MMD."""
     search = [flag for flag in job.flags if flag.role is Role.SEARCH_PATH]
