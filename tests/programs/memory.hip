@@ -113,6 +113,7 @@ void checkMemory() {
   CHECK(hipMemcpyToSymbol(weights, given, sizeof given) == hipSuccess);
   variables<<<3, 16>>>();
   CHECK(hipMemcpyFromSymbol(&sum, total, sizeof sum) == hipSuccess);
+  CHECK(hipFree(&both) == hipErrorInvalidValue && hipGetLastError() == hipErrorInvalidValue);
   CHECK(sum == 125 && both == 15);
 
   out = shared<int>(64);

@@ -29,6 +29,8 @@ hipError_t freeIfOneOf(void *pointer, std::initializer_list<Kind> kinds) {
   const auto found = Memory::instance().find(pointer);
   if (!found || found->start != pointer || !std::count(kinds.begin(), kinds.end(), found->kind))
     return validIf(false);
+  if (Symbol managed; findSymbol(pointer, managed) == hipSuccess)
+    return validIf(false);
   Memory::instance().release(pointer);
   return hipSuccess;
 }
