@@ -3,6 +3,7 @@
 import re
 
 import comgr
+import pytest
 from harness import BARE, llvm_tool
 
 COUNT = 260
@@ -81,6 +82,7 @@ def test_kernels_keep_clangs_instructions_and_share_their_variables(work):
     assert work.run("./a.out").stdout == "w 1 0\nr 322 0\n"
 
 
+@pytest.mark.long
 def test_debug_information_is_sound_whole_and_split(work):
     write(work)
     work.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "k1*"\ninline = 9\n')

@@ -192,6 +192,7 @@ def test_a_cluster_whose_only_worker_is_silent_is_named_and_gets_no_job(job, clu
     assert not cluster.jobs()
 
 
+@pytest.mark.long
 def test_workers_and_the_scheduler_may_die(job, tmp_path):
     with Cluster(tmp_path / "cluster") as cluster:
         cluster.add_workers({}, {}).set_fault("spin")
@@ -218,6 +219,7 @@ def test_workers_and_the_scheduler_may_die(job, tmp_path):
         assert "a unit is compiled here" in check(job, child)
 
 
+@pytest.mark.long
 def test_an_absent_scheduler_is_waited_for_and_named_once(job, tmp_path):
     port = free_port()
     variables = {"WAVECC_CLUSTER": f" TCP://127.0.0.1:{port}/", "WAVECC_CLUSTER_MIN_SIZE": 0}

@@ -237,6 +237,7 @@ def test_thrust_is_cached_and_precompiled(cuda):
     assert (cuda / "out.o").read_bytes() == ours
 
 
+@pytest.mark.long
 def test_cmake_takes_it_for_clang(cuda):
     lines = "cmake_minimum_required(VERSION 3.25)\nproject(p CUDA)\nadd_executable(a a.cu)\n"
     cuda.write("CMakeLists.txt", lines)

@@ -117,6 +117,7 @@ def test_a_lock_file_is_written_and_then_obeyed(work, channel, tmp_path):
         assert cause in finish(setup(work, newer, "--lock", "my.lock"), status=2).stderr
 
 
+@pytest.mark.long
 def test_saved_packages_install_with_no_channel(work, channel):
     finish(setup(work, channel, "--libraries", "--save", "my packages"))
     for folder in (channel, work / "my home"):

@@ -141,6 +141,7 @@ def test_a_read_only_cache_is_used_and_never_touched(cold, tmp_path):
     assert snapshot(tmp_path / "cache") == before
 
 
+@pytest.mark.long
 def test_a_teams_cache_is_open_to_it_and_no_writer_waits(cold, tmp_path):
     (cache := tmp_path / "cache").mkdir()
     cache.chmod(0o2770)

@@ -131,6 +131,7 @@ def test_a_named_llvm_that_fails_is_passed_over_with_a_word(work):
     assert "clang version 22." in said
 
 
+@pytest.mark.long
 def test_the_sdks_own_compiler_takes_over_after_an_upgrade_in_place(work):
     root = sdks.lay_out(work, "vendor", 6)
     # Linked statically, as the vendor's is, and the only one to accept the new headers.
@@ -229,6 +230,7 @@ def test_a_clang_that_always_crashes_is_passed_over(work):
     assert "the LLVM in WAVECC_LLVM fails with this SDK" in said
 
 
+@pytest.mark.long
 def test_a_system_llvm_and_sdk_need_no_home(work):
     sdks.lay_out(work, "vendor", 6, 22)
     work.write("a.hip", SMALL)
