@@ -11,6 +11,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
 .PHONY: bench-editing bench-linking bench-tuning test-all test-lds stress fuzz lint toolchain bytecode
 .PHONY: gpu-programs test-gpu bench-cuda bench-cluster bench-llvm-23 test-toolchain test-tools
+.PHONY: bench-compiling-23 bench-editing-23
 .NOTPARALLEL:
 
 demo: toolchain
@@ -44,8 +45,11 @@ PROGRAMS ?= 1000
 test-lds: toolchain
 	$(BIN)/python tests/lds_trial.py $(PROGRAMS)
 
-bench: bench-compiling bench-editing bench-linking bench-profiles bench-lds bench-binaries \
-	bench-simulating bench-tuning bench-cuda bench-cluster
+# A missed goal fails the run, but hides none of the other figures.
+bench: PARTS := compiling editing linking profiles lds binaries simulating tuning cuda cluster
+bench-llvm-23: PARTS := compiling-23 editing-23
+bench bench-llvm-23:
+	@$(MAKE) --no-print-directory --keep-going $(addprefix bench-,$(PARTS))
 
 bench-compiling: toolchain $(CCACHE)
 	$(BIN)/python bench/compiling.py $(COMMANDS)
@@ -69,12 +73,14 @@ bench-cluster: toolchain .venv/dev-installed
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/cluster.py
 
+LLVM_23 := WAVECC_LLVM=$(CURDIR)/.venv/llvm-23 ROCM_PATH=$(CURDIR)/.venv/sdk-7
+bench-compiling-23: toolchain $(CCACHE) $(OTHER_TOOLCHAINS)
+	$(LLVM_23) $(BIN)/python bench/compiling.py
+
 # With the same rocPRIM as under LLVM 22, and by its full path, as there. HIP 7's makes twenty
 # times the kernels of that file.
-LLVM_23 := WAVECC_LLVM=$(CURDIR)/.venv/llvm-23 ROCM_PATH=$(CURDIR)/.venv/sdk-7
-bench-llvm-23: toolchain $(CCACHE) $(OTHER_TOOLCHAINS)
+bench-editing-23: toolchain $(CCACHE) $(OTHER_TOOLCHAINS)
 	mkdir -p build/rocprim-3 && ln -sfn ../../.venv/sdk-6/include/rocprim build/rocprim-3/rocprim
-	$(LLVM_23) $(BIN)/python bench/compiling.py
 	$(LLVM_23) $(BIN)/python bench/editing.py -- \
 		-isystem $(CURDIR)/bench/rocprim_3 -isystem $(CURDIR)/build/rocprim-3
 

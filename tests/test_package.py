@@ -95,6 +95,18 @@ def test_the_benchmarks_use_only_names_that_exist(monkeypatch):
     assert [each for each in used if not each[-1]] == []
 
 
+def test_a_benchmark_that_misses_its_goal_fails_the_run_and_hides_no_other(work):
+    work.write("pyproject.toml", "")
+    for made in ("installed", "dev-installed", "ccache/bin/ccache", "bin/wavetool"):
+        work.write(f".venv/{made}", "#!/bin/sh\n").chmod(0o755)
+    python = '#!/bin/sh\ncase "$1" in bench/*) echo "$1" >>ran; exit 1; esac\n'
+    work.write(".venv/bin/python", python).chmod(0o755)
+    shutil.copy(ROOT / "Makefile", work.folder)
+    work.run("make", "bench", status=2, MAKEFLAGS=None)
+    ran = (work / "ran").read_text().split()
+    assert (len(set(ran)), ran[0], ran[-1]) == (10, "bench/compiling.py", "bench/cluster.py")
+
+
 def test_no_pattern_repeats_a_group_possessively():
     """Before 3.11.5, as in Debian 12, `re` matches that wrongly. An atomic group does the same."""
     for path in ROOT.glob("src/wavecc/**/*.py"):
