@@ -1,15 +1,28 @@
 """However a compile is ended, it leaves no output, no scratch file and no process."""
 
 import contextlib
+import itertools
 import os
 import signal
 from pathlib import Path
 
 import pytest
-from harness import finish, wait_until
+from harness import RUNTIME, finish, long, wait_until
 
 ENDLESS = """constexpr long spin(long n) { long sum = 0; while (n--) sum += n; return sum; }
 static_assert(spin(1L << 40));
+"""
+LAUNCHED = """static __global__ void kernel(int *x) { *x = warpSize; }
+void launch(int *x) { kernel<<<1, 64>>>(x); }
+"""
+# The nth child of the fork that works dies at once, as the kernel's OOM killer might have it.
+KILLER = """import os, signal
+forks = []
+def strike():
+    if len(forks) == int(os.environ["VICTIM"]) + 1:
+        open("struck", "w").close()
+        signal.raise_signal(signal.SIGKILL)
+os.register_at_fork(before=lambda: forks.append(1), after_in_child=strike)
 """
 
 
@@ -59,6 +72,56 @@ def test_nothing_is_left_or_lost_if_the_fork_that_works_is_killed(work, tmp_path
         assert tokens.read() == b"x"
     assert (processes_in(work.folder), work.names()) == ([], ["a.hip"])
     assert list(work.temporary.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("flags", "cache"),
+    [
+        ("-mwavefrontsize64", "on"),
+        long("--gpu-max-threads-per-block=auto", "off"),
+        long("--gpu-max-threads-per-block=32 -Werror=launch-bounds", "off"),
+        long("--gpu-max-threads-per-block=32 -Werror=launch-bounds -fgpu-rdc", "off"),
+    ],
+)
+def test_the_death_of_any_one_child_changes_no_result_without_a_word(work, flags, cache):
+    work.write("a.hip", RUNTIME + LAUNCHED)
+    work.write("sitecustomize.py", KILLER)
+    argv = ("wavecc", "--offload-arch=gfx1100", *flags.split(), "-c", "a.hip")
+
+    def build(**variables):
+        child = work.start(*argv, WAVECC_JOBS=1, WAVECC_CACHE=cache, **variables)
+        said = child.communicate(timeout=120)[1]
+        assert (child.returncode, (work / "a.o").exists()) in [(0, True), (1, False)], said
+        return said, child.returncode or (work / "a.o").read_bytes()
+
+    expected = build()[1]
+    for victim in itertools.count(1):
+        (work / "a.o").unlink(missing_ok=True)
+        said, made = build(PYTHONPATH=".", VICTIM=victim)
+        assert "Traceback" not in said
+        assert made == expected or (made == 1 and "signal 9" in said), (victim, said)
+        if not (work / "struck").exists():
+            break
+        (work / "struck").unlink()
+    assert victim > 1
+
+
+@pytest.mark.long
+def test_a_check_that_was_killed_is_no_verdict_on_a_precompiled_header(cold):
+    hook = """import signal, sys
+def strike(event, said):
+    if event == "os.exec" and "-emit-llvm" in said[1]:
+        signal.raise_signal(signal.SIGKILL)
+sys.addaudithook(strike)"""
+    cold.write("sitecustomize.py", hook)
+    cold.write("lib/rocprim/all.hpp", "#pragma once\n#if __has_include(<new.h>)\n#endif\n")
+    source = RUNTIME + "#include <rocprim/all.hpp>\n__global__ void kernel(int *x) { *x = %d; }"
+    cold.compile("-Ilib", cold.write("a.hip", source % 1))
+    cold.write("lib/new.h", "")  # the first compile no longer vouches for the headers
+    said = cold.compile("-Ilib", cold.write("a.hip", source % 2), "-v", PYTHONPATH=".")
+    assert "check the header: failed (signal 9" in said
+    said = cold.compile("-Ilib", cold.write("a.hip", source % 3), "-v")
+    assert "gfx90a: precompiled header: using rocprim/all.hpp" in said
 
 
 @pytest.mark.parametrize("program", ["wavecc", "wavec++", "wavetool"])

@@ -31,6 +31,8 @@ def answer(command: Argv, scratch: str) -> tuple[str, bool]:
     # If the second variable is set, clang puts all of its temporary files there.
     places = {"TMPDIR": scratch, "CLANG_CRASH_DIAGNOSTICS_DIR": scratch}
     done = process.run((command[0], "-###", *command[1:]), places)
+    if done.failed_by_chance:  # callers would take it for a no, and carry on
+        raise done.error("clang's driver")
     return done.stderr, done.ok
 
 

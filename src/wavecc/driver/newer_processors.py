@@ -11,7 +11,10 @@ def ask(clang: str, name: str) -> Processor | None:
 
     def knows(target_id: str) -> bool:
         flags = ("-###", "--target=amdgcn-amd-amdhsa", f"-mcpu={target_id}", "-nogpulib")
-        return process.run((clang, *flags, "-c", "-x", "c", os.devnull), {}).ok
+        done = process.run((clang, *flags, "-c", "-x", "c", os.devnull), {})
+        if done.failed_by_chance:
+            raise done.error("clang's driver")
+        return done.ok
 
     if not knows(name):
         return None

@@ -3,7 +3,6 @@
 import os
 import pickle
 import re
-import signal
 from collections.abc import Iterator, Mapping
 
 from wavecc.cache import identity, notes, store
@@ -40,7 +39,6 @@ _NO_LIBRARY = re.compile(
     r"standard C\+\+ header|'(?:c[a-z]+|limits|new|features\.h|stdlib\.h|math\.h|bits/[\w+.-]+)' "
     r"file not found"
 )
-_PASSING = re.compile(r"No space left|out of memory|Killed")
 _READ_BY_CLANG = ("CPATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "LD_LIBRARY_PATH")
 
 
@@ -104,12 +102,14 @@ def _try(toolchain: Toolchain, settings: Mapping[str, str]) -> str | None:
             return ""
         # In a child, as a process can load only one libLLVM.
         done = process.Child(lambda: _gives_clangs_code(asked, toolchain, scratch)).wait()
+    if done.failed_by_chance:
+        return None
     is_same = done.ok and pickle.loads(done.result)
     return "" if is_same else "wavecc's back end does not give its clang's code"
 
 
 def _first_error(done: process.Exit, scratch: str) -> str | None:
-    if -done.status in (signal.SIGKILL, *process.ENDING_SIGNALS) or _PASSING.search(done.stderr):
+    if done.failed_by_chance:
         return None
     if _NO_LIBRARY.search(done.stderr):
         return ""

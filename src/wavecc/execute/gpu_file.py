@@ -26,6 +26,7 @@ from wavecc.execute.pool import Task
 from wavecc.execute.recording import Recorder
 from wavecc.execute.shared_front_ends import FrontEnds
 from wavecc.frontend import depfile, diagnostics
+from wavecc.frontend.cc1_flags import Role
 from wavecc.frontend.diagnostics import Deduplicator
 from wavecc.own_warnings import OwnWarning
 from wavecc.passes.decision import Decision
@@ -49,6 +50,7 @@ class GpuFile:
         self._front_ends = FrontEnds(job.devices, self._recorder)
         self._launches = LaunchCheck(job, plan.libllvm, self._recorder, self._about(job.host))
         self._survey: Task[Survey | None] | None = None
+        self._has_host_ir = True
         self._decisions: dict[str, tuple[Decision, ...]] = {}
         self._fallbacks: dict[OwnWarning, None] = {}
 
@@ -118,6 +120,8 @@ class GpuFile:
         found = [*self._fallbacks, *findings.own_warnings(self._job.source, self._decisions)]
         if steps.checks_launches(self._plan):
             survey = await self._survey.result() if self._survey else None
+            if not survey and not self._has_host_ir:
+                survey = await self._launches.survey(Role.UNKNOWN)
             found += await self._launches.warnings(survey)
         notices = (own_warnings.notice(each, self._plan.flags) for each in found)
         return self._say_all(filter(None, notices))
@@ -206,6 +210,7 @@ class GpuFile:
     async def _finish_host(self, early: Task[Attempt] | None) -> bytes | None:
         host = self._job.host
         attempt = await (early.result() if early else self._host_pass())
+        self._has_host_ir = attempt.ok  # plain clang leaves no copy
         if early and attempt.ok and not self._job.is_relocatable:
             compiled = files.read(host.clang.output)
             result = host_object.embed_bundle(compiled, files.read(self._job.bundle.path))

@@ -169,7 +169,9 @@ class HeaderCache(NamedTuple):
             problem = problem or unknown or _trap(header, inputs)
             is_device = header.libraries and header.job.has("-fcuda-is-device")
             if is_device and not problem and not self._is_vouched_for(header, inputs):
-                problem = await _use_by_host(header, entry, run)
+                if isinstance(use := await _use_by_host(header, entry, run), Declined):
+                    return use
+                problem = use
         finally:
             files.discard(entry.partial)
         manifest = self.inspector.describe(header.job, inputs, header.included)
@@ -200,9 +202,11 @@ def _trap(header: BaseHeader, inputs: Sequence[str]) -> str:
     return ""
 
 
-async def _use_by_host(header: BaseHeader, entry: Entry, run: Runner) -> str:
+async def _use_by_host(header: BaseHeader, entry: Entry, run: Runner) -> str | Declined:
     """A precompiled header forgets that host code uses a variable, and it is then folded away."""
     done = await run("check the header", header.probe_job(entry.stub, entry.partial).argv)
+    if done.failed_by_chance:  # a verdict would be kept
+        return Declined(f"checking it failed ({done.describe()})")
     if not done.ok:
         return "its headers do not compile on their own"
     found = _USED_BY_HOST.search(files.read(entry.partial))

@@ -29,6 +29,7 @@ from wavecc.passes import launch_bounds, launches
 from wavecc.passes.launches import Inference, Launch, Survey
 from wavecc.targets.processors import MAX_THREADS
 
+_SUBJECT = "the check of launches"
 _SIZES = rb"i64 (?:\w+ )*(-?\d+), i32 (?:\w+ )*(\d+)"
 _PUSH, _LAUNCH = (
     re.compile(rb"@(?:%s)\((?:[^,]*, ){%d}%s" % ("|".join(names).encode(), skipped, _SIZES))
@@ -55,6 +56,8 @@ class LaunchCheck(NamedTuple):
         attempt = await cached_passes.variation(
             host, job, launches.NAME, self.recorder, self.journal
         )
+        if attempt.done.was_killed:
+            raise attempt.done.error(_SUBJECT)
         found = await self._in_worker(job.output, launches.run) if attempt.ok else None
         return found and Survey(
             tuple(map(_launch, found[0])), {name: Inference(*x) for name, x in found[1].items()}
@@ -126,6 +129,8 @@ class LaunchCheck(NamedTuple):
             return entry.fields
         done, found = await self.journal.pool.call(work)
         self.journal.finished(launches.NAME, done)
+        if done.was_killed:  # or bounds and warnings would be lost in silence
+            raise done.error(_SUBJECT)
         if isinstance(found, Declined | WaveccError | None):
             return None
         if store:

@@ -11,12 +11,14 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
+from wavecc.errors import WaveccError
 from wavecc.execute import system_calls
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _INTERNAL_ERROR = 70  # what clang exits with after a fatal error in LLVM
+_SHORTAGE = re.compile(r"No space left|out of memory|Cannot allocate memory|Killed")
 _prctl = ctypes.CDLL(None).prctl
 
 
@@ -33,6 +35,19 @@ class Exit(NamedTuple):
     @property
     def crashed(self) -> bool:
         return self.status < 0 or self.status == _INTERNAL_ERROR
+
+    @property
+    def was_killed(self) -> bool:
+        return -self.status in (signal.SIGKILL, *ENDING_SIGNALS)
+
+    @property
+    def failed_by_chance(self) -> bool:
+        """The next run may well succeed. Not for a job that quotes the user's source."""
+        return self.was_killed or (not self.ok and bool(_SHORTAGE.search(self.stderr)))
+
+    def error(self, what: str) -> WaveccError:
+        said = (line for line in self.stderr.splitlines() if "error: " in line)
+        return WaveccError(f"{what} failed ({self.describe()})", *said)
 
     def describe(self) -> str:
         if self.status < 0:

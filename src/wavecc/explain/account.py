@@ -72,7 +72,9 @@ def of_rows(session: Session, rows: Sequence[Row], found: Sequence[Finding]) -> 
                 job = each.cutting.job
                 worker.prepare(job.libllvm, job.settings.triple)
                 need = memory.for_back_end(job.bitcode)
-                _, parts[number] = await pool.call(partial(anatomy.of, each, launch), need)
+                done, parts[number] = await pool.call(partial(anatomy.of, each, launch), need)
+                if done.was_killed:
+                    raise done.error("the compile with debug information")
                 show(len(parts), each.row.target)
 
         waiting = enumerate(cut)
