@@ -23,10 +23,11 @@ def test_a_disk_that_fills_up(cold, tmp_path, variable, flags):
     cold.run(*argv, "-o", "out")
     expected = (cold / "out").read_bytes()
     script = f"""mount -t tmpfs -o size=$2k none "$1" || exit 9
+        mount -t tmpfs none /dev/shm || exit 9  # we are root in here, and would take root's names
         export OUT=. {variable}="$1"; rm -f out first
         {shlex.join(argv)} -o "$OUT/out"; echo $?
         [ ! -e "$OUT/out" ] || mv "$OUT/out" first
-        ls -A "$1" > left; mount -o remount,size=1g "$1"
+        ls -A "$1" > left; mount --options-mode=ignore -o remount,size=1g "$1" || exit 9
         {shlex.join(argv)} -o out"""
     most = {"WAVECC_CACHE_DIR": 15, "TMPDIR": 11, "OUT": 8}[variable]
     for kibibytes in [4, *(int(2 ** rng.uniform(3, most)) for _ in range(3))]:
