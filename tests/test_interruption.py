@@ -24,6 +24,16 @@ def strike():
         signal.raise_signal(signal.SIGKILL)
 os.register_at_fork(before=lambda: forks.append(1), after_in_child=strike)
 """
+# The fork is struck just after it makes a scratch folder, or just before it removes one.
+ILL_TIMED = """import itertools, os, signal
+first, moments, mkdir, rmdir = os.getpid(), itertools.count(1), os.mkdir, os.rmdir
+def strike(path):
+    is_scratch = os.path.basename(path).lstrip(".").startswith("wavecc-")
+    if is_scratch and os.getpid() != first and next(moments) == int(os.environ["MOMENT"]):
+        signal.raise_signal(int(os.environ["SIGNAL"]))
+os.mkdir = lambda path, *mode: mkdir(path, *mode) or strike(path)
+os.rmdir = lambda path: strike(path) or rmdir(path)
+"""
 
 
 def processes_in(folder):
@@ -72,6 +82,18 @@ def test_nothing_is_left_or_lost_if_the_fork_that_works_is_killed(work, tmp_path
         assert tokens.read() == b"x"
     assert (processes_in(work.folder), work.names()) == ([], ["a.hip"])
     assert list(work.temporary.iterdir()) == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    ("command", "moments"), [("wavecc -E a.c", 4), ("wavetool extract /bin/sh -o ../tmp", 2)]
+)
+def test_no_folder_is_left_by_an_ill_timed_signal(work, command, moments, number):
+    work.write("a.c", "")
+    work.write("sitecustomize.py", ILL_TIMED)
+    for moment in range(1, moments + 1):
+        work.run(*command.split(), PYTHONPATH=".", MOMENT=moment, SIGNAL=+number, status=-number)
+        assert list(work.temporary.iterdir()) == []
 
 
 @pytest.mark.parametrize(

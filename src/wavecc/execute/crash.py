@@ -47,7 +47,7 @@ async def save_clang(parent: str, job: Cc1, done: Exit, journal: Journal) -> str
 
 def _new_reproducer(parent: str, done: Exit) -> str:
     os.makedirs(parent, exist_ok=True)
-    folder = files.new_folder(parent, "wavecc-crash-")
+    folder = files.new_folder(parent, "wavecc-crash-", outlives_a_kill=True)
     files.write(f"{folder}/crash.log", os.fsencode(f"{done.stderr}{done.describe()}\n"))
     return folder
 

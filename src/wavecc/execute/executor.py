@@ -74,7 +74,6 @@ def _run_plan(
 
 def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
     folder = files.new_folder(plan.temporary_root, "wavecc-")
-    estate.add_folder(folder)
     estate.add_file(plan.output or "-")
     try:
         done = _run_jobs(plan, {**plan.variables, "TMPDIR": folder})

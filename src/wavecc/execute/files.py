@@ -25,9 +25,11 @@ def append(path: str, data: bytes) -> None:
         file.write(data)
 
 
-def new_folder(parent: str, prefix: str) -> str:
+def new_folder(parent: str, prefix: str, outlives_a_kill: bool = False) -> str:
     """A private folder with a fresh name. (`tempfile` is slow to import.)"""
     path = os.path.abspath(os.path.join(parent, prefix + os.urandom(6).hex()))
+    if not outlives_a_kill:
+        estate.add_folder(path)  # first, as the kill may come at any moment
     try:
         os.mkdir(path, 0o700)
     except OSError as error:
@@ -47,7 +49,6 @@ def scratch_folder(environ: Mapping[str, str]) -> Iterator[str]:
         path = new_folder(temporary_root(environ), "wavecc-")
     except WaveccError as error:
         raise WaveccError(error.message, "set TMPDIR to a folder that you may write to") from None
-    estate.add_folder(path)
     try:
         yield path
     finally:

@@ -103,6 +103,8 @@ def _work(body: Callable[[], int], parent: int, handled: list[signal.Signals]) -
             signal.pthread_sigmask(signal.SIG_BLOCK, handled)
     except _Ended as ended:
         end_descendants()
+        for folder in estate.read().folders:  # the signal may have cut a `finally` short
+            files.remove_tree(folder)
         return -int(ended.args[0])
     except BrokenPipeError:
         return -signal.SIGPIPE

@@ -11,7 +11,7 @@ from wavecc.binary import device_code
 from wavecc.binary.device_code import Image
 from wavecc.binary.region import Region
 from wavecc.errors import WaveccError
-from wavecc.execute import estate, files
+from wavecc.execute import files
 from wavecc.tool import inputs, output
 
 _SUFFIXES = {device_code.CODE_OBJECT: ".co", device_code.BITCODE: ".bc", device_code.SPIRV: ".spv"}
@@ -42,7 +42,6 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     paths = inputs.expand(arguments.paths)  # before the output can appear among them
     os.makedirs(arguments.output, exist_ok=True)
     staging = files.new_folder(arguments.output, ".wavecc-")
-    estate.add_folder(staging)
     try:
         written = _extract(paths, arguments, staging)
     finally:
