@@ -11,14 +11,15 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
 .PHONY: bench-editing bench-linking bench-tuning test-all test-lds stress fuzz lint toolchain bytecode
 .PHONY: gpu-programs test-gpu bench-cuda bench-cluster bench-llvm-23 test-toolchain test-tools
-.PHONY: bench-compiling-23 bench-editing-23
+.PHONY: bench-compiling-23 bench-editing-23 test-promise
 .NOTPARALLEL:
 
 demo: toolchain
 	@$(BIN)/python examples/demo.py
 
 test: SELECTION := -m 'not long'
-test test-all: .venv/dev-installed test-toolchain test-tools
+test-promise: SELECTION := -m promise
+test test-all test-promise: .venv/dev-installed test-toolchain test-tools
 	$(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal $(SELECTION)
 
 test-toolchain: bytecode

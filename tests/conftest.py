@@ -1,6 +1,5 @@
 import os
 import signal
-from collections import Counter
 
 import pytest
 
@@ -18,11 +17,10 @@ def pytest_sessionstart():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    seen = Counter()
     for item in items:
-        seen[item.function] += 1
-        if (mark := item.get_closest_marker("long_after")) and seen[item.function] > mark.args[0]:
-            item.add_marker("long")
+        marks = {each.name for each in item.iter_markers()}
+        if "promise" in marks and not marks.isdisjoint(("long", "skip", "skipif", "xfail")):
+            raise pytest.UsageError(f"{item.nodeid} guards a promise, so it must always run")
 
 
 @pytest.fixture

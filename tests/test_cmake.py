@@ -31,7 +31,6 @@ def kernels(work):
     [(OLD, MAKE, ""), (CURRENT, NINJA, CCACHE)],
     ids=["3.25", "current"],
 )
-@pytest.mark.long_after(1)
 def test_hip_as_a_language(work, cmake, generator, launcher):
     flags = (
         "-DCMAKE_HIP_COMPILER=wavec++",

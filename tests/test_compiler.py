@@ -62,7 +62,6 @@ def test_wavecxx_compiles_hip_on_the_fast_path(work):
         "-fopenmp -Wall -Wextra -Werror -fstack-protector-strong -march=x86-64-v2 -pipe",
     ],
 )
-@pytest.mark.long_after(4)
 def test_programs_link_and_start_under(work, flags):
     work.write("a.hip", PROGRAM)
     work.run("wavecc", "--offload-arch=gfx90a:xnack+", *flags.split(), "a.hip")

@@ -149,7 +149,6 @@ def test_a_useless_tmpdir_is_passed_over(work, useless):
 
 
 @pytest.mark.parametrize("where", ["1", "__HIP_DEVICE_COMPILE__", "!__HIP_DEVICE_COMPILE__"])
-@pytest.mark.long_after(1)
 def test_a_missing_file_to_embed_is_named(work, where):
     data = f'const char data[] = {{0,\n#if {where}\n#embed "data.bin"\n#endif\n}};\n'
     work.write("a.hip", f"#include <hip/hip_runtime.h>\n{data}")

@@ -22,7 +22,6 @@ def test_the_default_yields_to_a_stated_bound_and_overruns_draw_a_warning(work):
 
 
 @pytest.mark.parametrize("flags", ["-O3", "-O0", "-O2 -g", "-fno-inline -ftime-trace"])
-@pytest.mark.long_after(2)
 def test_overruns_are_found_with_no_option(work, flags):
     more = """
 template <class T> __global__ void __launch_bounds__(64) typed(T *) {} __global__ void elsewhere();

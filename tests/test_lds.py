@@ -65,7 +65,6 @@ def test_auto_frees_a_kernel_that_cannot_reach_the_variable(work):
     ],
     ids=["only kernels use LDS", "few bytes", "registers are the limit"],
 )
-@pytest.mark.long_after(2)
 def test_auto_keeps_clangs_code_unless_occupancy_rises(work, source, reason):
     work.write("a.hip", source)
     work.compile("a.hip", "-cuid=a", "--gpu-lds=llvm", WAVECC_PASSTHROUGH=1)
@@ -165,7 +164,6 @@ def test_a_command_that_clang_must_run_is_refused(work):
 
 
 @pytest.mark.parametrize("batch", range(len(lds_trial.SET_UPS)))
-@pytest.mark.long_after(1)
 def test_random_programs_agree_with_llvms_lowering(work, batch):
     lds_trial.check_batch(work, batch)
 

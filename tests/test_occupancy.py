@@ -43,7 +43,6 @@ define amdgpu_kernel void @k{number}() {attributes} {{
 
 
 @pytest.mark.parametrize(("name", "mode"), CASES)
-@pytest.mark.long_after(40)
 def test_it_equals_llvms(name, mode):
     chance = random.Random(name + mode)
     ir = "".join(random_kernel(n, processors.BY_NAME[name], chance) for n in range(KERNELS))

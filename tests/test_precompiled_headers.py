@@ -163,7 +163,6 @@ __global__ void kernel(int *x) { *x = early() + %s; }
     ],
     ids=["a later overload", "a variable that only the header's host code uses"],
 )
-@pytest.mark.long_after(2)
 def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, verdict):
     work.write("lib/rocprim/all.hpp", library)
     work.write("a.hip", USER % len(library))  # or another test's compile is a hit

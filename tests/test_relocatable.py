@@ -88,7 +88,6 @@ def test_objects_mix_with_clangs_and_give_its_kernels(parts):
         "--gpu-lds=table caller.o callee.o host.o",
     ],
 )
-@pytest.mark.long_after(7)
 def test_the_simulator_runs_what_was_linked(parts, inputs):
     (parts / "my lib").mkdir()
     parts.run("ar", "rcs", "my lib/libparts.a", "host.o", "callee.o")

@@ -58,7 +58,6 @@ def test_rocprim(work, target):
         long("--offload-arch=gfx11-generic -mllvm -amdgpu-early-inline-all -gline-tables-only"),
     ],
 )
-@pytest.mark.long_after(1)
 def test_other_targets_and_flags(work, flags):
     assert_same(work, joined(work, "arithmetic", "waves"), *flags.split())
 

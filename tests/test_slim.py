@@ -107,7 +107,6 @@ def test_relocatable_objects(work, built, flags):
         f"{LLD} -Wl,--build-id,-z,pack-relative-relocs",
     ],
 )
-@pytest.mark.long_after(2)
 def test_shared_libraries(work, built, flags):
     work.run("wavecc", "-shared", *flags.split(), *built(), "-o", "fat.so")
     slim(work, "fat.so", "libslim.so")

@@ -7,10 +7,9 @@ from typing import NamedTuple
 from wavecc.backend import settings
 from wavecc.backend.job import BackEndJob, Unit
 from wavecc.binary import bundle
-from wavecc.cache import identity, notes, store
-from wavecc.cache.manifest import Inspector
 from wavecc.driver import (
     assembly_only,
+    ccache,
     clang_command,
     clang_jobs,
     device_toolchains,
@@ -26,9 +25,8 @@ from wavecc.driver.job_graph import DeviceJobs, GpuJobs, Graph
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.errors import Declined, WaveccError
-from wavecc.execute import files, slots, steps
+from wavecc.execute import files, header_cache, slots, steps
 from wavecc.execute.cluster import setting as cluster_setting
-from wavecc.execute.header_cache import HeaderCache
 from wavecc.execute.plan import (
     COMPILE,
     LINKER,
@@ -43,7 +41,7 @@ from wavecc.execute.plan import (
     Plan,
 )
 from wavecc.execute.slots import Parallelism
-from wavecc.frontend import base_header, line_markers
+from wavecc.frontend import base_header
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.own_warnings import OwnWarning
@@ -74,7 +72,7 @@ def _plan(
     if library:
         command += ("-no-hip-rt", "-Xlinker", library.output, *simulator.LINK_FLAGS)
     variables = clang_command.variables(toolchain, environ)
-    cache = _cache(toolchain, environ)
+    cache = header_cache.opened(toolchain.llvm, environ)
 
     def plain(why: Declined, is_rejected: bool = False) -> PlainClang:
         warnings = () if is_rejected else tuning_flags.check(request, why)
@@ -87,7 +85,7 @@ def _plan(
             *clang_command.tuned(command, request)[1:],
         )
         root = files.temporary_root(environ)
-        rest = (warnings, library, cache, _epilogue(request))
+        rest = (warnings, library, cache, ccache.epilogue(request, toolchain, environ))
         whole = PlainClang(argv, variables, why.reason, output, root, *rest)
         return _job_by_job(whole, request, scratch)
 
@@ -145,14 +143,6 @@ def _job_by_job(whole: PlainClang, request: Request, scratch: str) -> PlainClang
     return whole._replace(jobs=listing.jobs, diagnostics=said) if listing.ok else whole
 
 
-def _cache(toolchain: Toolchain, environ: Mapping[str, str]) -> HeaderCache | Declined:
-    if isinstance(found := store.from_environment(environ), Declined):
-        return found
-    found.memos = (*notes.of_machine(environ), found)
-    found.identity = identity.of(toolchain.llvm, found.memos)
-    return HeaderCache(found, Inspector(found), set())
-
-
 def _simulator_library(request: Request, toolchain: Toolchain, scratch: str) -> Library | None:
     if not request.simulates:
         return None
@@ -163,13 +153,6 @@ def _simulator_library(request: Request, toolchain: Toolchain, scratch: str) -> 
         return None
     sdk = discovery.require_headers(toolchain.sdk)
     return simulator.of(toolchain.llvm.clang, sdk, f"{scratch}/simulator.o")
-
-
-def _epilogue(request: Request) -> bytes:
-    """ccache knows only what -E shows it, and must not outlive a change of a settings file."""
-    paths = request.tuning.files if "-E" in request.flags else ()
-    digests = {line_markers.quoted(each): store.digest_of(files.read(each)) for each in paths}
-    return os.fsencode("".join(f"# 1 {name}\n/* {each} */\n" for name, each in digests.items()))
 
 
 def _lost_bounds(request: Request, compiles: Sequence[GpuCompile]) -> Iterator[OwnWarning]:

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.cache import identity, store
+from wavecc.cache import identity, notes, store
 from wavecc.cache.manifest import Inspector, Manifest
 from wavecc.cache.store import HEADERS, OTHERS, Store
 from wavecc.errors import Declined, WaveccError
@@ -15,6 +15,7 @@ from wavecc.execute.process import Exit
 from wavecc.frontend import depfile, lookups
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
+from wavecc.toolchain.llvm_install import Llvm
 
 _OWN_PATH = re.compile(rb"__builtin_(?:FILE|source_location)\b")
 _USED_BY_HOST = re.compile(rb"^@llvm\.compiler\.used = .* @(?!__hip_cuid_)([^ ,\]]+)", re.MULTILINE)
@@ -184,6 +185,14 @@ class HeaderCache(NamedTuple):
             entry.record, store.Entry(record), self.store.file_mode
         )
         return record
+
+
+def opened(llvm: Llvm, environ: Mapping[str, str]) -> HeaderCache | Declined:
+    if isinstance(found := store.from_environment(environ), Declined):
+        return found
+    found.memos = (*notes.of_machine(environ), found)
+    found.identity = identity.of(llvm, found.memos)
+    return HeaderCache(found, Inspector(found), set())
 
 
 def _stamps(entry: Entry) -> list[identity.Stamp]:
