@@ -65,6 +65,8 @@ def test_spellings(typed, result):
         ("Radeon RX 7800 XT,rx7900xtx", "gfx1100 gfx1101"),
         ("AMD Radeon™ PRO W6800, 780m, strix_halo", "gfx1030 gfx1103 gfx1151"),
         ("gfx90a:xnack+ gfx908, Radeon VII", "gfx906 gfx908 gfx90a:xnack+"),
+        ("MI455X, MI308X, Radeon 860M, 8050S", "gfx1151 gfx1152 gfx1250 gfx942"),
+        ("MI100 dcgpu-all", "gfx1250 gfx908 gfx90a gfx942 gfx950"),
     ],
 )
 def test_products(typed, result):
@@ -81,13 +83,12 @@ def test_every_product_is_found_under_its_own_name():
     [
         (["gxf90a,gfx1030"], "unknown processor 'gxf90a'; did you mean", "gfx1030,gfx90a"),
         (["gfx941:xnack+"], "withdrawn", "gfx942:xnack+"),
-        (["gfx1170,gfx908"], "it needs a newer one", "gfx908"),
-        (["gfx1300,gfx908"], "too new", "gfx908"),
+        (["gfx11_generic,1030"], "did you mean gfx11-generic", "gfx1030,gfx11-generic"),
+        (["gfx120X-all,fijji"], "did you mean fiji", "gfx1200,gfx1201,gfx803"),
         (["gfx1100:xnack-,gfx90a:sram-ecc+"], "also, invalid", "gfx1100,gfx90a:sramecc+"),
         (["gfx908:xnack+:sramecc+,gfx908:xnack-"], "sramecc is", "gfx908:xnack+,gfx908:xnack-"),
         (["gfx908:xnack+,gfx908:xnack-:sramecc+"], "sramecc is", "gfx908:xnack+,gfx908:xnack-"),
         (["MI300X"], "it is a product; use --gpu-arch", "gfx942"),
-        (["RX 6800M,MI100", "--gpu-arch"], "unknown product 'RX 6800M' in --gpu-arch", "gfx908"),
         (["MI250", "--gpu-arch", "--offload-id=gfx90a:xnack+"], "from --offload-id", "gfx90a"),
     ],
 )
@@ -96,6 +97,71 @@ def test_an_error_gives_a_list_that_works(arguments, cause, working):
     assert cause in said
     assert said.endswith(f"this list works: --offload-arch={working}\n")
     assert targets(working) == working.replace(",", " ")
+
+
+@pytest.mark.parametrize(
+    "name", ["none", "all", "gfx11", "gfx110", "gfx943", "gfx1170", "gfx130X-all", "rdna3", "sm_80"]
+)
+def test_no_list_is_offered_that_guesses_at_a_chip_or_leaves_one_out(name):
+    for typed in (name, f"gfx90a,{name}"):
+        said = complaint(typed)
+        assert name in said and "works" not in said and "did you mean" not in said
+
+
+@pytest.mark.parametrize(
+    "name", ["MI430X", "MI305X", "Radeon 840M", "RX 6800M", "RX 7700S", "Krackan Point", "Vega 8"]
+)
+def test_no_product_of_another_chip_is_suggested(name):
+    said = complaint(name, "--gpu-arch")
+    assert "unknown product" in said and "did you mean" not in said
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"), [("MI300Z", "Instinct MI300"), ("strix hallo", "Strix Halo")]
+)
+def test_a_mistyped_product_is_suggested(typed, meant):
+    assert f"did you mean {meant}" in complaint(typed, "--gpu-arch")
+
+
+def test_products_with_one_number_have_one_chip():
+    chips = {}
+    for key, product in products.by_key().items():
+        model = re.match(r"\D*\d*", key)[0]
+        assert chips.setdefault(model, product.processor) == product.processor
+
+
+@pytest.mark.parametrize(
+    ("typed", "result"),
+    [
+        ("gfx110X-all", "gfx1100 gfx1101 gfx1102 gfx1103"),
+        ("gfx110x", "gfx1100 gfx1101 gfx1102 gfx1103"),
+        ("gfx110X-dgpu", "gfx1100 gfx1101 gfx1102"),
+        ("gfx120X-all", "gfx1200 gfx1201"),
+        ("gfx90a;gfx94X-dcgpu", "gfx90a gfx942"),
+        ("gfx950-dcgpu:xnack+", "gfx950:xnack+"),
+        ("gfx90X-dcgpu", "gfx906 gfx908 gfx90a"),
+        ("gfx103X-igpu", "gfx1033 gfx1035 gfx1036"),
+        ("gfx115X-igpu", "gfx1150 gfx1151 gfx1152 gfx1153"),
+    ],
+)
+def test_a_family_stands_for_its_members(typed, result):
+    assert targets(typed) == targets(typed, "--gpu-arch") == result
+    asked = request.parse(faces.WAVECC, ["a.hip"], {"HCC_AMDGPU_TARGET": typed}, list)
+    assert " ".join(map(str, asked.targets)) == result
+    assert targets(f"gfx803,{typed}", "--offload-arch", f"--no-offload-arch={typed}") == "gfx803"
+
+
+def test_the_compiler_and_the_tools_take_a_family(work):
+    work.write("a.hip", KERNEL + "#if defined(__GFX12__) && !defined(NARROWED)\n#error\n#endif\n")
+    bound = ("-Xarch_gfx120X-all", "--gpu-max-threads-per-block=64")
+    work.compile("a.hip", "-Xarch_gfx120X-all", "-DNARROWED", *bound, targets="gfx120X-all,gfx1100")
+    rows = work.json("report", "out.o", "--target=gfx120X-all")["kernels"]
+    assert {row["target"]: row["max_threads"] for row in rows} == {"gfx1200": 64, "gfx1201": 64}
+    work.run("wavetool", "inspect", "out.o", "--device=gfx120X-all")
+    work.run("wavetool", "inspect", "out.o", "--device=gfx110X-all", status=1)
+    assert [*work.json("slim", "out.o", "--keep=gfx110X-all", "-o", "b.o")["kept"]] == ["gfx1100"]
+    listed = work.json("targets", "gfx120X-all")["targets"]
+    assert [row["name"] for row in listed] == ["gfx1200", "gfx1201"]
 
 
 def test_a_generic_target_needs_code_object_version_6():

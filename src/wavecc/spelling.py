@@ -5,15 +5,15 @@ from collections.abc import Iterable
 ON, OFF = ("1", "on", "yes", "true"), ("0", "off", "no", "false")
 
 
-def closest(word: str, known: Iterable[str]) -> str | None:
+def closest(word: str, known: Iterable[str], least_likeness: float = 0.6) -> str | None:
     import difflib  # too slow to import for every compile
 
     def likeness(other: str) -> tuple[float, int]:
         ratio = difflib.SequenceMatcher(None, word[:100], other).ratio()
         return ratio, sum(a == b for a, b in zip(word, other, strict=False))
 
-    best = max(known, key=likeness)
-    return best if likeness(best)[0] >= 0.6 else None
+    best = max(known, key=likeness, default=None)
+    return best if best and likeness(best)[0] >= least_likeness else None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

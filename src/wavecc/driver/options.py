@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 from wavecc.driver.response_files import Word
 from wavecc.errors import WaveccError
+from wavecc.targets import families
 from wavecc.tuning import knobs
 from wavecc.tuning.knobs import Knob
 
 _USAGE_WIDTH = 34
+_NARROWING = "-Xarch_"
 
 
 class Kind(Enum):
@@ -79,7 +81,7 @@ OPTIONS = (
         Kind.TARGET,
         "--offload-arch= --cuda-gpu-arch= --amdgpu-target=",
         "--offload-arch=IDS",
-        "Build for these targets, such as gfx90a:xnack+,gfx1100 or sm_90, or 'native'",
+        "Build for these targets, such as gfx90a:xnack+,gfx110X-all or sm_90, or 'native'",
     ),
     Option(
         Kind.PRODUCT,
@@ -247,7 +249,18 @@ def scan(words: Sequence[Word]) -> Iterator[Argument]:
         if argument.kind is Kind.NARROWED and _match(argument.value)[0].kind in TUNING_KINDS:
             inner = _argument(Word(argument.value, word.origin), remaining)
             argument = inner._replace(words=(word.text, *inner.words), scope=_match(word.text)[2])
-        yield argument
+        if word.text.startswith(_NARROWING):
+            yield from _for_each_member(argument)
+        else:
+            yield argument
+
+
+def _for_each_member(narrowed: Argument) -> Iterator[Argument]:
+    """clang would take a family after -Xarch_ for a target that is not being built."""
+    first, *rest = narrowed.words
+    for target in families.expanded(first.removeprefix(_NARROWING)):
+        scope = target if narrowed.scope else ""
+        yield narrowed._replace(words=(_NARROWING + target, *rest), scope=scope)
 
 
 def help_lines(with_hidden: bool) -> list[str]:

@@ -38,7 +38,7 @@ def choose(
     if not any(each.adds for each in lists):
         lists = [*(TargetList(name, _LOCAL) for name in local_gpus()), *lists]
     chosen: dict[TargetId, str] = {}
-    faults: list[str] = []
+    faults: list[InvalidTarget] = []
     lacks_native = False
     for each in lists:
         words = (target_id.split_names if each.has_products else target_id.split_list)(each.text)
@@ -50,10 +50,7 @@ def choose(
             for name in names:
                 source = each if name == word else each._replace(origin=_LOCAL)
                 _apply(chosen, name, source, learn, faults)
-    if first := faults[0] if faults else target_id.conflict(chosen):
-        working = f"this list works: --offload-arch={target_id.working_list(chosen)}"
-        hint = working if chosen else "'wavetool targets' lists the processors"
-        raise WaveccError(first, *(f"also, {fault}" for fault in faults[1:]), hint)
+    _check_list(chosen, faults)
     _check_generic(chosen, code_object_version)
     return _complete(target_id.in_bundle_order(chosen), lacks_native, lists)
 
@@ -79,7 +76,11 @@ def of_nvidia(lists: Sequence[TargetList]) -> tuple[TargetId, ...]:
 
 
 def _apply(
-    chosen: dict[TargetId, str], name: str, source: TargetList, learn: Learn, faults: list[str]
+    chosen: dict[TargetId, str],
+    name: str,
+    source: TargetList,
+    learn: Learn,
+    faults: list[InvalidTarget],
 ) -> None:
     """A faulty name stands for what was probably meant, so that the error can offer a list."""
     if not source.adds and name.lower() == "all":
@@ -89,12 +90,23 @@ def _apply(
     try:
         target: TargetId | None = parse(name, source.origin, learn)
     except InvalidTarget as error:
-        faults.append(error.message)
+        faults.append(error)
         target = error.meant
     if target and source.adds:
         chosen.setdefault(target, source.origin)
     elif target:
         chosen.pop(target, None)
+
+
+def _check_list(chosen: Mapping[TargetId, str], faults: Sequence[InvalidTarget]) -> None:
+    first = faults[0].message if faults else target_id.conflict(chosen)
+    if not first:
+        return
+    hint = "'wavetool targets' lists the processors"
+    # People paste the list, so it must leave out no GPU that they asked for.
+    if chosen and all(fault.meant for fault in faults):
+        hint = f"this list works: --offload-arch={target_id.working_list(chosen)}"
+    raise WaveccError(first, *(f"also, {fault.message}" for fault in faults[1:]), hint)
 
 
 def _check_generic(chosen: Mapping[TargetId, str], version: str) -> None:

@@ -4,6 +4,7 @@ import functools
 import re
 from typing import NamedTuple
 
+from wavecc.spelling import closest
 from wavecc.targets.processors import BY_NAME, Processor
 
 
@@ -23,9 +24,10 @@ _NAMES = {
     "gfx906": "Instinct MI50, Instinct MI60, Radeon VII, Radeon PRO VII",
     "gfx908": "Instinct MI100",
     "gfx90a": "Instinct MI200, Instinct MI210, Instinct MI250, Instinct MI250X",
-    "gfx942": "Instinct MI300, Instinct MI300A, Instinct MI300X, Instinct MI325X",
+    "gfx942": "Instinct MI300, Instinct MI300A, Instinct MI300X, Instinct MI308X, Instinct MI325X",
     "gfx950": "Instinct MI350X, Instinct MI355X",
     "gfx1010": "Radeon RX 5600 XT, Radeon RX 5700, Radeon RX 5700 XT",
+    "gfx1011": "Radeon PRO V520",
     "gfx1012": "Radeon RX 5500, Radeon RX 5500 XT",
     "gfx1030": "Radeon RX 6800, Radeon RX 6800 XT, Radeon RX 6900 XT, Radeon RX 6950 XT, "
     "Radeon PRO W6800, Radeon PRO V620",
@@ -39,10 +41,14 @@ _NAMES = {
     "gfx1102": "Radeon RX 7600, Radeon RX 7600 XT",
     "gfx1103": "Radeon 780M",
     "gfx1150": "Radeon 890M, Strix Point",
-    "gfx1151": "Radeon 8060S, Strix Halo",
+    "gfx1151": "Radeon 8050S, Radeon 8060S, Strix Halo",
+    "gfx1152": "Radeon 860M",
+    "gfx1153": "Radeon 820M",
     "gfx1200": "Radeon RX 9060, Radeon RX 9060 XT",
     "gfx1201": "Radeon RX 9070, Radeon RX 9070 XT, Radeon RX 9070 GRE, Radeon AI PRO R9700",
+    "gfx1250": "Instinct MI450, Instinct MI450X, Instinct MI455X",
 }
+_MODEL = re.compile(r"(\D*\d+)(.*)")  # a key's series and number, and its suffix
 
 
 @functools.cache
@@ -59,6 +65,19 @@ def key(text: str) -> str:
 
 def find(text: str) -> Product | None:
     return by_key().get(key(text))
+
+
+def misspelt(text: str) -> Product | None:
+    """The product that a mistyped name stands for, unless the name may be of another chip."""
+    typed, known = key(text), by_key()
+    model = _MODEL.fullmatch(typed)
+    if not model:
+        wordy = (name for name in known if not _MODEL.fullmatch(name))
+        return known.get(closest(typed, wordy, least_likeness=0.85) or "")
+    if "m" in model[2] or "s" in model[2]:
+        return None  # a laptop's RX 6800M or RX 7700S is a smaller chip than the desktop's card
+    variants = [name for name in known if re.fullmatch(rf"{model[1]}\D*", name)]
+    return known.get(closest(typed, variants, least_likeness=0.75) or "")
 
 
 def of(processor: Processor) -> list[str]:

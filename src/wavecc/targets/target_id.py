@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.spelling import closest
-from wavecc.targets import products
+from wavecc.targets import families, products
 from wavecc.targets.processors import BY_NAME, FEATURES, TOO_NEW, WITHDRAWN, Processor
 
 _TRIPLE = "amdgcn-amd-amdhsa--"  # rocminfo puts it ahead of an ID
@@ -30,7 +30,7 @@ class TargetId(NamedTuple):
 class InvalidTarget(WaveccError):
     def __init__(self, message: str, meant: TargetId | None) -> None:
         super().__init__(message)
-        self.meant = meant  # our best guess
+        self.meant = meant  # only if it is surely the chip that the user had in mind
 
 
 def sign(feature: str, on: bool) -> str:
@@ -38,11 +38,16 @@ def sign(feature: str, on: bool) -> str:
 
 
 def split_list(text: str) -> list[str]:
-    """The words of a list of IDs, however a build system separated them."""
-    return [word for word in re.split(r"[,;\s]+", text) if word]
+    """The IDs of a list, however a build system separated them. A family gives its members."""
+    return [name for word in re.findall(r"[^,;\s]+", text) for name in families.expanded(word)]
 
 
 def split_names(text: str) -> list[str]:
+    """The IDs and products of a list. A family gives its members."""
+    return [name for item in split_items(text) for name in families.expanded(item)]
+
+
+def split_items(text: str) -> list[str]:
     """The items of a list that may hold products, whose names have spaces in them."""
     names: list[str] = []
     for item in re.split("[,;]", text):
@@ -81,9 +86,8 @@ def parse_name(text: str, origin: str, learn: Learn | None = None) -> TargetId:
         return parse(product.processor.name + colon + settings, origin)
     if _is_id(text):
         return parse(text, origin, learn)
-    # Products with like names differ in their processor, so the guess is never acted on.
-    close = closest(products.key(name), products.by_key())
-    guess = f"did you mean {products.by_key()[close].name}? If not, " if close else ""
+    close = products.misspelt(name)
+    guess = f"did you mean {close.name}? If not, " if close else ""
     hint = f"{guess}name its processor, which rocminfo shows"
     raise InvalidTarget(f"unknown product '{text}' in {origin}; {hint}", None)
 
@@ -133,7 +137,9 @@ def in_bundle_order(targets: Iterable[TargetId]) -> tuple[TargetId, ...]:
 
 def _is_id(text: str) -> bool:
     name = text.lower().partition(":")[0]
-    return name in BY_NAME or name.startswith(("gfx", "sm_", "compute_", _TRIPLE))
+    if name in BY_NAME or families.members(name):
+        return True
+    return name.startswith(("gfx", "sm_", "compute_", _TRIPLE))
 
 
 def _processor(name: str, faults: list[str], asked: Learn | None) -> Processor | None:
@@ -146,6 +152,8 @@ def _processor(name: str, faults: list[str], asked: Learn | None) -> Processor |
     if name in WITHDRAWN:
         meant = WITHDRAWN[name][1]
         faults.append(f"{name} was withdrawn from LLVM; use {meant}")
+    elif members := families.members(name):
+        faults.append(f"it is a family, and one processor is needed here: {', '.join(members)}")
     elif re.fullmatch(r"(sm|compute)_?\d+[a-z]?", name):
         faults.append(f"{name} is an NVIDIA target, and HIP is compiled for AMD's GPUs")
     elif is_recent and not asked:
@@ -158,9 +166,21 @@ def _processor(name: str, faults: list[str], asked: Learn | None) -> Processor |
         meant = product.processor.name
         faults.append(f"it is a product; use --gpu-arch={name}, or its processor {meant}")
     else:
-        meant = closest(name, BY_NAME)
+        meant = _misspelt(name)
         faults.append(f"unknown processor '{name}'{_suggestion(meant)}")
     return BY_NAME[meant] if meant else None
+
+
+def _misspelt(name: str) -> str | None:
+    """Processors differ in a single digit, so all but the number may be put right."""
+    if name.isalpha():
+        return closest(name, filter(str.isalpha, BY_NAME), least_likeness=0.8)
+    by_number = {_number(known): known for known in BY_NAME}
+    return by_number.get(_number(name))
+
+
+def _number(name: str) -> str:
+    return re.sub(r"[-_. ]", "", name).lstrip("gfx")
 
 
 def _features(

@@ -48,6 +48,11 @@ def targets(lists: Sequence[str] | None, flag: str) -> list[TargetId]:
     return list(dict.fromkeys(found))
 
 
+def target_groups(lists: Sequence[str], flag: str) -> list[list[TargetId]]:
+    """The targets that each item stands for, which are several for a family."""
+    return [targets([item], flag) for text in lists for item in target_id.split_items(text)]
+
+
 class Reader:
     """A file that cannot be read gets one line, and does not keep the others from being read."""
 

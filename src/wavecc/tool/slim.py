@@ -32,11 +32,12 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     pieces = slimmer.rewrite(data)
     if not slimmer.units:
         raise data.error("it has no HIP device code")
-    for target in wanted:
-        if not (served := slimmer.served[target]):
+    for group in inputs.target_groups(arguments.keep, "--keep"):
+        if not any(slimmer.served[target] for target in group):
             present = ", ".join(sorted(slimmer.kept | slimmer.dropped))
-            raise data.error(f"it has no code for {target}, only for {present}")
-        if served < slimmer.units:
+            raise data.error(f"it has no code for {', '.join(map(str, group))}, only for {present}")
+    for target in wanted:
+        if (served := slimmer.served[target]) < slimmer.units:
             output.warn(f"only {served} of the {slimmer.units} bundles have code for {target}")
     files.publish(destination, region.chunks_of(pieces), os.stat(path).st_mode & 0o777)
 
