@@ -25,7 +25,7 @@ test test-all test-promise: .venv/dev-installed test-toolchain test-tools
 test-toolchain: bytecode
 	$(BIN)/wavetool setup --libraries --cuda
 
-test-tools: $(BUILD_TOOLS) $(OTHER_TOOLCHAINS) .venv/browser .venv/oldest-python
+test-tools: $(BUILD_TOOLS) $(OTHER_TOOLCHAINS) .venv/old-comgr .venv/browser .venv/oldest-python
 
 # The folder runs on any machine with the driver, and needs no network.
 GPU_TARGETS ?= sm_80,sm_90
@@ -142,6 +142,9 @@ $(CCACHE): | .venv/installed
 .venv/sdk-7: | .venv/installed
 	$(BIN)/python .ci/unpack_debian.py $@ experimental libamdhip64-dev libamdhip64-7 \
 		librocprim-dev rocm-device-libs-22
+
+.venv/old-comgr: | .venv/installed
+	$(BIN)/python .ci/install_program.py 'rocm-comgr ==6.1.0' $@
 
 .venv/llvm-23: | .venv/installed
 	$(BIN)/python .ci/install_program.py clang-23 libllvm23 compiler-rt23 $@

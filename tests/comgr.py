@@ -2,9 +2,14 @@
 
 import ctypes
 import functools
+import sys
 from ctypes import byref, c_char_p, c_size_t, c_uint64
+from pathlib import Path
 
-from harness import HOME
+from harness import BIN, HOME
+
+OF_6_1 = BIN.parent / "old-comgr/lib/libamd_comgr.so"  # `make test` installs it
+OF_6_3 = Path(HOME.sdk, "lib/libamd_comgr.so")
 
 _EXECUTABLE, _FATBIN, _OBJECT_BUNDLE = 0x8, 0x10, 0x14  # kinds of data
 _UNBUNDLE = 0x12
@@ -17,7 +22,7 @@ class _Query(ctypes.Structure):
 
 @functools.cache
 def _library():
-    return ctypes.CDLL(f"{HOME.sdk}/lib/libamd_comgr.so")
+    return ctypes.CDLL(sys.argv[1] if __name__ == "__main__" else OF_6_3)
 
 
 def _call(name, *arguments):
@@ -70,3 +75,24 @@ def unbundled_size(compressed_bundle, device):
     code, size = _new("action_data_get_data", outputs, _EXECUTABLE, c_size_t(0)), c_size_t()
     _call("get_data", code, byref(size), None)
     return size.value
+
+
+def visible_kernels(work, library, stored, device):
+    """How many that release finds in a bundle. Each release has its own LLVM, and so process."""
+    assert library.exists(), f"run 'make test', which installs {library}"
+    (work / "stored.hipfb").write_bytes(stored)
+    return int(work.run(sys.executable, __file__, library, "stored.hipfb", device).stdout)
+
+
+def _visible_kernels(stored, device):
+    """The steps of the runtime, for which each failure is fatal."""
+    try:
+        code = look_up(stored, device)
+        _call("get_data_isa_name", _data(_EXECUTABLE, code or b""), byref(c_size_t()), None)
+        return kernel_count(code)
+    except AssertionError:
+        return 0
+
+
+if __name__ == "__main__":
+    print(_visible_kernels(Path(sys.argv[2]).read_bytes(), sys.argv[3]))

@@ -1,5 +1,6 @@
 """Real packages of HIP, laid out as each of their distributors does."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -43,4 +44,19 @@ def lay_out(work, layout, hip, llvm=None):
         (root / place).parent.mkdir(parents=True, exist_ok=True)
         (root / place).symlink_to(part)
     work.environ |= {"ROCM_PATH": None, variable: str(work / "rocm")}
+    return root
+
+
+def pass_for_6(root, minor):
+    """An SDK that names itself HIP 6.`minor`, and has the parts of `wavetool setup`."""
+    shutil.copytree(f"{HOME.sdk}/include/hip", root / "include/hip")
+    header = root / "include/hip/hip_version.h"
+    header.write_text(re.sub(r"(HIP_VERSION_MINOR) \d+", rf"\1 {minor}", header.read_text()))
+    (root / "lib").mkdir()
+    shutil.copy(RUNTIMES[6], root / f"lib/libamdhip64.so.6.{minor}.1")
+    for name in ("libamdhip64.so", "libamdhip64.so.6"):
+        (root / "lib" / name).symlink_to(f"libamdhip64.so.6.{minor}.1")
+    for library in Path(HOME.sdk, "lib").glob("lib*"):
+        if not library.name.startswith("libamdhip64"):
+            (root / "lib" / library.name).symlink_to(library)
     return root

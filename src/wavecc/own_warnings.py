@@ -12,17 +12,19 @@ UNREAD_VARIABLE = "unread-variable"
 UNUSED_OPTION = "unused-gpu-option"
 TOOLCHAIN_FALLBACK = "toolchain-fallback"
 FOREIGN_HEADERS = "foreign-headers"
+OLD_RUNTIME = "old-runtime"
 LAUNCH_BOUNDS = "launch-bounds"
 DROPPED_WAVES = "dropped-waves"
 INLINE_GROWTH = "inline-growth"
 
 _OF_COMMANDS = (DEFAULT_TARGET, NO_NATIVE_GPU, LARGE_DEVICE_CODE, UNREAD_VARIABLE, UNUSED_OPTION)
+_OF_TOOLCHAINS = (TOOLCHAIN_FALLBACK, FOREIGN_HEADERS, OLD_RUNTIME)
 _OF_KERNELS = (LAUNCH_BOUNDS, DROPPED_WAVES, INLINE_GROWTH)
 _STATES = {"-W": "on", "-Wno-": "off", "-Werror=": "error", "-Wno-error=": "no error"}
 # A flag: the warning that it names, and the state that it sets.
 FLAGS = {
     prefix + name: (name, state)
-    for name in (*_OF_COMMANDS, TOOLCHAIN_FALLBACK, FOREIGN_HEADERS, *_OF_KERNELS)
+    for name in (*_OF_COMMANDS, *_OF_TOOLCHAINS, *_OF_KERNELS)
     for prefix, state in _STATES.items()
 }
 

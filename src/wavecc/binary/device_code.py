@@ -78,6 +78,14 @@ def may_hold(start: bytes) -> bool:
     return start.startswith(_MAGICS)
 
 
+def is_bare(data: Region) -> bool:
+    """Whether the file is a bundle or a code object, and not a host's file around one."""
+    start = data.head(_IDENTITY.size)
+    if start.startswith(elf.SUPPORTED) and len(start) == _IDENTITY.size:
+        return bool(_IDENTITY.unpack(start)[1] == _EM_AMDGPU)
+    return start.startswith((bundle.MAGIC, compression.MAGIC))
+
+
 def units(data: Region) -> Iterator[Unit]:
     start = data.head(len(bundle.MAGIC))
     if start.startswith((bundle.MAGIC, compression.MAGIC)):

@@ -50,11 +50,16 @@ def needed(path: str, environ: Mapping[str, str]) -> Iterator[Need]:
                 waiting += [(found, passed_on)] if found else []
 
 
+def is_program(path: str) -> bool:
+    data = region.of_path(path)
+    if data.head(len(elf.SUPPORTED)) != elf.SUPPORTED:
+        return False
+    return any(segment.p_type == "PT_INTERP" for segment in Elf(data).segments())
+
+
 def _as_loaded(path: str) -> str:
     """$ORIGIN follows the links to a program, but not those to a library."""
-    segments = Elf(region.of_path(path)).segments()
-    is_program = any(each.p_type == "PT_INTERP" for each in segments)
-    return os.path.realpath(path) if is_program else os.path.abspath(path)
+    return os.path.realpath(path) if is_program(path) else os.path.abspath(path)
 
 
 def _search(name: str, folders: list[str], user: Elf) -> str | None:

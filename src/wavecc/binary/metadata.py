@@ -17,9 +17,13 @@ _MAX_NOTE, _MAX_LIST = 256 << 20, 1 << 14
 Metadata = dict[str, Any]
 
 
+def unparsed_notes(code: Elf) -> Iterator[Region]:
+    return code.notes(b"AMDGPU", _NT_AMDGPU_METADATA)
+
+
 def notes(code: Elf, with_arguments: bool) -> Iterator[Metadata]:
     """A code object that was linked from several parts has one for each."""
-    for note in code.notes(b"AMDGPU", _NT_AMDGPU_METADATA):
+    for note in unparsed_notes(code):
         if note.size > _MAX_NOTE:
             raise note.error(f"it has {note.size} bytes, and the limit is {_MAX_NOTE >> 20} MiB")
         try:

@@ -3,7 +3,14 @@
 import os
 from collections.abc import Iterator, Sequence
 
-from wavecc.driver import job_graph, relocatable_jobs, run_paths, wave_sizes
+from wavecc.driver import (
+    job_graph,
+    link_partitions,
+    old_runtimes,
+    relocatable_jobs,
+    run_paths,
+    wave_sizes,
+)
 from wavecc.driver.clang_jobs import Argv
 from wavecc.driver.job_graph import DeviceJobs, GpuJobs, Graph, output_of, values_of
 from wavecc.driver.options import Kind
@@ -22,6 +29,8 @@ _SYSTEM_INCLUDES = ("/usr/local/include", "/usr/include")
 def early_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
     yield from toolchain.llvm.version.driver_flags
     yield from _sdk_flags(request, toolchain)
+    if toolchain.sdk:
+        yield from old_runtimes.early_flags(toolchain.sdk.hip_runtime)
     if root := request.sdk_paths.get(cuda_toolkit.FLAG):  # OpenMP may need it
         yield f"{cuda_toolkit.FLAG}={root}"
     yield from (f"--offload-arch={target}" for target in request.targets)
@@ -30,6 +39,8 @@ def early_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
 def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
     yield from _include_flags(request, toolchain.sdk)
     yield from _link_flags(request, toolchain.sdk)
+    if toolchain.sdk:
+        yield from old_runtimes.late_flags(toolchain.sdk.hip_runtime)
 
 
 def pass_flags(
@@ -39,6 +50,10 @@ def pass_flags(
         return ()
     sizes = wave_sizes.of(request.targets, command, scratch).items()
     return tuple(word for x, size in sizes for word in (f"-Xarch_{x}", f"-D{_WAVE_MACRO}={size}"))
+
+
+def device_link_flags(request: Request, command: Argv, scratch: str) -> tuple[str, ...]:
+    return link_partitions.flags(request, command, scratch)
 
 
 def include_folder(toolchain: Toolchain) -> str | None:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from wavecc import own_warnings
 from wavecc.binary.bundle import COMPRESSION_VARIABLE
@@ -17,22 +17,28 @@ _REAL_RUNTIME = re.compile(r"-lamdhip64|(?:-l:|.*/)?libamdhip64\.so[.\d]*")
 def build(request: Request, toolchain: Toolchain, scratch: str) -> tuple[str, ...]:
     """Without -v and -###: clang hashes its flags into the unit ID, and so into the output."""
     command = _command(request, toolchain, ())
-    more = device_toolchains.of(request).pass_flags(request, toolchain, command, scratch)
-    return _command(request, toolchain, more) if more else command
+    device = device_toolchains.of(request)
+    if more := device.pass_flags(request, toolchain, command, scratch):
+        command = _command(request, toolchain, more)
+    return _ending_with(command, device.device_link_flags(request, command, scratch))
 
 
 def tuned(command: tuple[str, ...], request: Request) -> tuple[str, ...]:
     """Apart from `build`, so that tuning leaves the unit ID, and so the host's object, as it is."""
+    return _ending_with(command, tuning_flags.for_driver(request))
+
+
+def _ending_with(command: tuple[str, ...], flags: Iterable[str]) -> tuple[str, ...]:
     end = command.index("--") if "--" in command else len(command)
-    return (*command[:end], *unreported([*tuning_flags.for_driver(request)]), *command[end:])
+    return (*command[:end], *unreported([*flags]), *command[end:])
 
 
 def variables(toolchain: Toolchain, environ: Mapping[str, str]) -> dict[str, str]:
     """What clang and its bundler need in their environment."""
-    old_runtime = toolchain.sdk and not toolchain.sdk.reads_newest_compression
-    return (
-        {COMPRESSION_VARIABLE: "2"} if old_runtime and not environ.get(COMPRESSION_VARIABLE) else {}
-    )
+    is_old = toolchain.sdk and not toolchain.sdk.hip_runtime.surely_reads_compression_3
+    if is_old and not environ.get(COMPRESSION_VARIABLE):
+        return {COMPRESSION_VARIABLE: "2"}
+    return {}
 
 
 def _command(request: Request, toolchain: Toolchain, more: tuple[str, ...]) -> tuple[str, ...]:

@@ -25,6 +25,11 @@ class DeviceToolchain(Protocol):
     ) -> tuple[str, ...]:
         """More early ones, which depend on what clang makes of the rest."""
 
+    def device_link_flags(
+        self, request: Request, command: Argv, scratch: str, /
+    ) -> tuple[str, ...]:
+        """The last of all, which depend on the files that the command links."""
+
     def include_folder(self, toolchain: Toolchain, /) -> str | None:
         """Of the runtime's headers."""
 

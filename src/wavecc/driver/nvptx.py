@@ -50,6 +50,10 @@ def pass_flags(*_: object) -> tuple[str, ...]:
     return ()
 
 
+def device_link_flags(*_: object) -> tuple[str, ...]:
+    return ()
+
+
 def include_folder(toolchain: Toolchain) -> str | None:
     return toolchain.cuda.include if toolchain.cuda else None
 

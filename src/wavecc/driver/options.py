@@ -10,8 +10,9 @@ from wavecc.targets import families
 from wavecc.tuning import knobs
 from wavecc.tuning.knobs import Knob
 
+NARROWING = "-Xarch_"
+
 _USAGE_WIDTH = 34
-_NARROWING = "-Xarch_"
 
 
 class Kind(Enum):
@@ -21,6 +22,7 @@ class Kind(Enum):
     PRODUCT = auto()
     NO_TARGET = auto()
     CODE_OBJECT_VERSION = auto()
+    COMPRESSION = auto()
     JOBS = auto()
     SDK_PATH = auto()
     LANGUAGE = auto()
@@ -146,6 +148,7 @@ OPTIONS = (
     Option(Kind.HELP, "--help -help -h", "--help", "Print this"),
     Option(Kind.HELP_HIDDEN, "--help-hidden", "--help-hidden", "Add experts' and clang's options"),
     Option(Kind.CODE_OBJECT_VERSION, "-mcode-object-version=*"),
+    Option(Kind.COMPRESSION, "--offload-compress --no-offload-compress"),
     Option(Kind.LANGUAGE, "-x+ --language="),
     Option(Kind.OPTIMISATION, "-O* --optimize --optimize=*"),
     Option(
@@ -223,6 +226,11 @@ class Argument(NamedTuple):
     def kind(self) -> Kind:
         return self.option.kind
 
+    def narrowed_to(self, target: str) -> "Argument":
+        """This argument of -Xarch_, for another target."""
+        words = (NARROWING + target, *self.words[1:])
+        return self._replace(words=words, scope=target if self.scope else "")
+
 
 def _index() -> tuple[dict[str, tuple[Option, bool]], dict[str, tuple[Option, bool]]]:
     """Whole words and prefixes, each with its option and whether the next word is its value."""
@@ -249,18 +257,11 @@ def scan(words: Sequence[Word]) -> Iterator[Argument]:
         if argument.kind is Kind.NARROWED and _match(argument.value)[0].kind in TUNING_KINDS:
             inner = _argument(Word(argument.value, word.origin), remaining)
             argument = inner._replace(words=(word.text, *inner.words), scope=_match(word.text)[2])
-        if word.text.startswith(_NARROWING):
-            yield from _for_each_member(argument)
+        if word.text.startswith(NARROWING):
+            # clang would take a family for a target that is not being built.
+            yield from map(argument.narrowed_to, families.expanded(word.text[len(NARROWING) :]))
         else:
             yield argument
-
-
-def _for_each_member(narrowed: Argument) -> Iterator[Argument]:
-    """clang would take a family after -Xarch_ for a target that is not being built."""
-    first, *rest = narrowed.words
-    for target in families.expanded(first.removeprefix(_NARROWING)):
-        scope = target if narrowed.scope else ""
-        yield narrowed._replace(words=(_NARROWING + target, *rest), scope=scope)
 
 
 def help_lines(with_hidden: bool) -> list[str]:

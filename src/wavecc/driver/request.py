@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc import own_warnings
-from wavecc.driver import hipcc, options, response_files, target_choice, tuning_choice
+from wavecc.driver import hipcc, old_runtimes, options, response_files, target_choice, tuning_choice
 from wavecc.driver.faces import Face
 from wavecc.driver.options import Argument, Kind
 from wavecc.errors import WaveccError
 from wavecc.spelling import OFF, ON
-from wavecc.targets import local_gpus, platforms, processors
+from wavecc.targets import local_gpus, platforms, processors, target_id
 from wavecc.targets.platforms import Platform
 from wavecc.targets.target_id import Learn, TargetId
+from wavecc.toolchain import discovery
 
 _CLANG_HIP_SUFFIXES = (".hip", ".hipi")
 _OF_CUDA = re.compile(r"-l=?cudart|--cuda-path=|--(?:offload|cuda-gpu)-arch=sm_")
@@ -55,7 +56,7 @@ class Request(NamedTuple):
 
     def turns_on(self, kind: Kind) -> bool:
         flag = self.last(kind)
-        return flag is not None and not flag.words[0].startswith("-fno-")
+        return flag is not None and not flag.words[0].startswith(("-fno-", "--no-"))
 
     @property
     def flags(self) -> list[str]:
@@ -203,7 +204,38 @@ def _with_targets(
     if request.has(Kind.HOST_ONLY) or (request.simulates and not lists):
         warnings = ()
     shown = tuple(own_warnings.judge(warnings, request.flags))
-    return request._replace(targets=targets, warnings=request.warnings + shown)
+    request = request._replace(targets=targets, warnings=request.warnings + shown)
+    return _for_runtime(request, environ)
+
+
+def _for_runtime(request: Request, environ: Mapping[str, str]) -> Request:
+    version = request.last(Kind.CODE_OBJECT_VERSION)
+    wish = old_runtimes.Wish(
+        request.targets,
+        code_object_version=version.value if version else "",
+        compresses=request.turns_on(Kind.COMPRESSION),
+        links=request.links_hip,
+    )
+    if wish.suits_every_runtime or not (sdk := discovery.sdk_of({**environ, **request.sdk_paths})):
+        return request
+    for generic, members in old_runtimes.stand_ins(wish, sdk.hip_runtime).items():
+        request = _with_stand_ins(request, generic, members)
+    if request.simulates or not request.generates_device_code:
+        return request
+    warnings = old_runtimes.warnings(wish, sdk.hip_runtime)
+    shown = tuple(own_warnings.judge(warnings, request.flags))
+    return request._replace(warnings=request.warnings + shown)
+
+
+def _with_stand_ins(request: Request, generic: TargetId, members: Sequence[TargetId]) -> Request:
+    arguments: list[Argument] = []
+    for argument in request.arguments:
+        if argument.words[0] == f"{options.NARROWING}{generic}":
+            arguments += (argument.narrowed_to(str(member)) for member in members)
+        else:
+            arguments.append(argument)
+    targets = target_id.in_bundle_order({*request.targets, *members} - {generic})
+    return request._replace(arguments=tuple(arguments), targets=targets)
 
 
 def _target_list(argument: Argument) -> target_choice.TargetList:

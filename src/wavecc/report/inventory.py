@@ -1,10 +1,11 @@
 """What device code a file holds, as plain data that does not keep the file open."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
-from wavecc.binary import bundle, device_code
-from wavecc.binary.device_code import Unit
+from wavecc.binary import bundle, device_code, printf_tables
+from wavecc.binary.device_code import Image, Unit
 from wavecc.binary.region import Region
 from wavecc.targets.target_id import TargetId
 
@@ -17,6 +18,8 @@ class Offer(NamedTuple):
     built_for: str
     is_hip: bool
     format: str
+    version: int | None
+    printf_tables: int  # counted only for the processors that are asked about
 
 
 class Choice(NamedTuple):
@@ -24,6 +27,7 @@ class Choice(NamedTuple):
 
     offers: tuple[Offer, ...]
     visible: int  # how many of them the runtime reads
+    compression: int | None  # the version of its format
 
 
 class Holding(NamedTuple):
@@ -38,10 +42,13 @@ class Inventory(NamedTuple):
     sizes: Counter[Holding]  # in bytes, inflated
     counts: Counter[Holding]
     storage: Counter[str]  # units by the way in which they are stored
+    is_bare: bool  # it has no host code, so a program loads it by its name
 
 
-def take(data: Region) -> Inventory:
-    found = Inventory(data.place, Counter(), Counter(), Counter(), Counter())
+def take(data: Region, processors: Collection[str] = ()) -> Inventory:
+    """Only the code objects for `processors` are looked into, as that takes time."""
+    is_bare = device_code.is_bare(data)
+    found = Inventory(data.place, Counter(), Counter(), Counter(), Counter(), is_bare)
     for unit in device_code.units(data):
         found.storage[storage_name(unit)] += 1
         for each in unit.images:
@@ -49,11 +56,18 @@ def take(data: Region) -> Inventory:
             found.sizes[holding] += each.data.size
             found.counts[holding] += 1
         if any(each.is_hip for each in unit.images):
-            offers = (
-                Offer(e.target, e.offer, e.built_for, e.is_hip, e.format) for e in unit.images
-            )
-            found.choices[Choice(tuple(offers), _visible(unit))] += 1
+            offers = tuple(_offer(image, processors) for image in unit.images)
+            compression = unit.compressed.version if unit.compressed else None
+            found.choices[Choice(offers, _visible(unit), compression)] += 1
     return found
+
+
+def _offer(image: Image, processors: Collection[str]) -> Offer:
+    tables = 0
+    if image.format == device_code.CODE_OBJECT and image.target.partition(":")[0] in processors:
+        tables = printf_tables.count_in_code_object(image.data)
+    facts = (image.built_for, image.is_hip, image.format, image.version)
+    return Offer(image.target, image.offer, *facts, tables)
 
 
 def storage_name(unit: Unit) -> str:

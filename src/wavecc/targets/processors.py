@@ -52,6 +52,11 @@ class Processor(NamedTuple):
         return self.name.endswith("-generic")
 
     @property
+    def is_portable(self) -> bool:
+        """Its code is for several processors."""
+        return self.is_generic or self.name == "amdgcnspirv"
+
+    @property
     def members(self) -> list[str]:
         """Of a generic target."""
         return sorted(each.name for each in PROCESSORS if each.generic == self.name)

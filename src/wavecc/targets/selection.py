@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from wavecc.targets import devices, local_gpus, target_id
 from wavecc.targets.devices import Device
 from wavecc.targets.processors import BY_NAME, PROCESSORS, SPIRV
+from wavecc.targets.runtimes import Runtime
 from wavecc.targets.target_id import TargetId, sign
 
 Offers = Sequence[TargetId | None]  # in the bundle's order; None for one that the runtime ignores
@@ -33,11 +34,14 @@ def objection(device: TargetId, offer: TargetId) -> str | None:
     return "; ".join(clashes) or None
 
 
-def rebuilds_that_help(device: Device, offered: Sequence[TargetId]) -> Iterator[str]:
+def rebuilds_that_help(
+    device: Device, offered: Sequence[TargetId], runtime: Runtime | None
+) -> Iterator[str]:
     real = device.real
     unset = f", and unset {devices.OVERRIDE}" if real != device.target else ""
     yield _rebuild(real, offered) + unset
-    if family := BY_NAME.get(real.processor.generic):
+    family = BY_NAME.get(real.processor.generic)
+    if family and (not runtime or runtime.looks_for(family)):
         generic = _rebuild(real._replace(processor=family), offered)
         yield f"{generic}, which serves the whole family{unset}"
 

@@ -8,14 +8,12 @@ from wavecc.binary import elf, libraries, region
 from wavecc.binary.libraries import Need
 from wavecc.binary.region import printable
 from wavecc.errors import WaveccError
-from wavecc.report import inventory, loading
+from wavecc.report import inventory, loading, runtime_choice
 from wavecc.report.inventory import Inventory
-from wavecc.report.loading import Verdict
+from wavecc.report.loading import Judgement, Verdict
 from wavecc.targets import devices, local_gpus
 from wavecc.targets.devices import Device
 from wavecc.tool import inputs, output
-
-Judged = list[tuple[Device, list[Verdict]]]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,18 +29,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     wanted = _devices(inputs.names(arguments.device, "--device"), environ)
     reader = inputs.Reader()
+    own = [device.target.processor for device in wanted]
+    processors = {name for processor in own for name in (processor.name, processor.generic)}
 
     def read(paths: Sequence[str]) -> list[Inventory]:
-        found = reader.each(inputs.expand(paths), lambda data: [inventory.take(data)])
+        found = reader.each(inputs.expand(paths), lambda data: [inventory.take(data, processors)])
         return [each for each in found if each.storage]
 
     files = read(arguments.paths)
     needs = list(_needs(reader, environ)) if wanted else []
+    runtime = None
+    if wanted and not reader.failed:
+        has_program = any(map(libraries.is_program, reader.files))
+        runtime = runtime_choice.in_use(needs, has_program, environ)
+    needs = _unread(needs, reader.files)
     files += read([each.path for each in needs if each.path])
     missing = [each for each in needs if not each.path]
     for each in missing:
         output.warn(f"{each.name}, which {each.needed_by} needs, was not found or checked")
-    judged = [(device, loading.judge(device, files)) for device in wanted]
+    judged = [loading.judge(device, files, runtime, arguments.paths) for device in wanted]
     if reader.failed:
         judged = []  # a verdict on a part would be taken for one on the whole
     if arguments.json and (files or not reader.failed):
@@ -52,7 +57,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         _print_verdicts(judged, missing)
     if reader.failed:
         return output.BAD_INPUT
-    return output.YES if all(_loads(verdicts) for _, verdicts in judged) else output.NO
+    return output.YES if all(judgement.loads for judgement in judged) else output.NO
 
 
 def _devices(names: list[str], environ: Mapping[str, str]) -> list[Device]:
@@ -70,24 +75,29 @@ def _devices(names: list[str], environ: Mapping[str, str]) -> list[Device]:
 
 
 def _needs(reader: inputs.Reader, environ: Mapping[str, str]) -> Iterator[Need]:
-    seen = set(map(os.path.realpath, reader.files))
     for path in reader.files:
         try:
             is_elf = region.of_path(path).head(len(elf.SUPPORTED)) == elf.SUPPORTED
-            for need in libraries.needed(path, environ) if is_elf else ():
-                real = need.path and os.path.realpath(need.path)
-                if (real or need.name) not in seen:
-                    seen.add(real or need.name)
-                    yield need._replace(path=real)
+            if is_elf:
+                yield from libraries.needed(path, environ)
         except (WaveccError, OSError) as error:
             reader.fail(error)
 
 
-def _loads(verdicts: list[Verdict]) -> bool:
-    return not any(each.failing for each in verdicts)
+def _unread(needs: Sequence[Need], read: Sequence[str]) -> list[Need]:
+    """Each library once, by its real path."""
+    seen, unread = set(map(os.path.realpath, read)), []
+    for need in needs:
+        real = need.path and os.path.realpath(need.path)
+        if (real or need.name) not in seen:
+            seen.add(real or need.name)
+            unread.append(need._replace(path=real))
+    return unread
 
 
-def _as_json(files: list[Inventory], judged: Judged, missing: list[Need]) -> dict[str, object]:
+def _as_json(
+    files: list[Inventory], judged: list[Judgement], missing: list[Need]
+) -> dict[str, object]:
     def holdings(file: Inventory) -> Iterator[dict[str, object]]:
         for each, size in file.sizes.items():
             yield {**each._asdict(), "bytes": size, "count": file.counts[each]}
@@ -102,15 +112,18 @@ def _as_json(files: list[Inventory], judged: Judged, missing: list[Need]) -> dic
             }
             for each in files
         ],
-        "loads": all(_loads(verdicts) for _, verdicts in judged) if judged else None,
+        "loads": all(judgement.loads for judgement in judged) if judged else None,
         "devices": [
             {
-                "device": str(device.target),
-                "loads": _loads(verdicts),
-                "notes": device.notes,
-                "files": [{**each._asdict(), "loads": not each.failing} for each in verdicts],
+                "device": str(judgement.device.target),
+                "loads": judgement.loads,
+                "notes": judgement.notes,
+                "files": [
+                    {**verdict._asdict(), "loads": not verdict.failing}
+                    for verdict in judgement.verdicts
+                ],
             }
-            for device, verdicts in judged
+            for judgement in judged
         ],
         "missing_libraries": [{"name": e.name, "needed_by": e.needed_by} for e in missing],
     }
@@ -136,18 +149,19 @@ def _print_inventory(files: list[Inventory]) -> None:
         print("There is no device code.")
 
 
-def _print_verdicts(judged: Judged, missing: list[Need]) -> None:
-    for device, verdicts in judged:
-        print(f"\nOn {device.target}: {_headline(verdicts, missing)}")
-        lines = [f"note: {note}" for note in device.notes]
-        for line in (*lines, *(line for each in verdicts for line in _verdict_lines(each))):
+def _print_verdicts(judged: list[Judgement], missing: list[Need]) -> None:
+    for judgement in judged:
+        print(f"\nOn {judgement.device.target}: {_headline(judgement, missing)}")
+        lines = [f"note: {note}" for note in judgement.notes]
+        lines += (line for verdict in judgement.verdicts for line in _verdict_lines(verdict))
+        for line in lines:
             print(f"  {printable(line)}")
 
 
-def _headline(verdicts: list[Verdict], missing: list[Need]) -> str:
-    if not _loads(verdicts):
+def _headline(judgement: Judgement, missing: list[Need]) -> str:
+    if not judgement.loads:
         return "it will NOT load"
-    said = "it loads" if verdicts else "there is no HIP code to load"
+    said = "it loads" if judgement.verdicts else "there is no HIP code to load"
     return said + (", apart from the libraries that were not found" if missing else "")
 
 

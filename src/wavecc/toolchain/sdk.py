@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.llvm import versions
+from wavecc.targets import runtimes
+from wavecc.targets.runtimes import Runtime
 from wavecc.toolchain import folders, llvm_install
 from wavecc.toolchain.folders import Look
 
@@ -54,9 +56,11 @@ class Sdk(NamedTuple):
         return self.version < (7, 3)
 
     @property
-    def reads_newest_compression(self) -> bool:
-        """clang writes compressed bundles of version 3, which the runtime of 6.3 rejects."""
-        return self.version >= (7,)
+    def hip_runtime(self) -> Runtime:
+        """The library may be older than the headers, and then it sets the limits."""
+        of_headers = Runtime(self.version[:2])
+        of_library = runtimes.of_library(self.runtime) if self.runtime else None
+        return min(of_headers, of_library or of_headers)
 
 
 def find(settings: Mapping[str, str], system: str = "/") -> tuple[Sdk | None, list[Look]]:
@@ -86,12 +90,12 @@ def examine(root: str, origin: str) -> Sdk | str:
         return "no include/hip/hip_version.h" if os.path.isdir(root) else "no such folder"
     if version < OLDEST_HIP:
         return f"HIP {dotted(version[:2])} is older than {dotted(OLDEST_HIP)}"
-    runtimes = (
+    libraries = (
         f"{root}/{folder}/{name}"
         for name in ("libamdhip64.so", f"libamdhip64.so.{version[0]}")
         for folder in llvm_install.LIBRARY_FOLDERS
     )
-    return Sdk(root, origin, version, next(filter(os.path.isfile, runtimes), None))
+    return Sdk(root, origin, version, next(filter(os.path.isfile, libraries), None))
 
 
 def header_version(include: str) -> tuple[int, ...]:
