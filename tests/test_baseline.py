@@ -6,6 +6,7 @@ import random
 from collections import Counter
 
 import pytest
+import samples
 from harness import CASES, ROOT, RUNTIME
 
 from wavecc.errors import WaveccError
@@ -154,6 +155,45 @@ def test_a_static_kernel_keeps_its_name_in_relocatable_code(work):
         work.run("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", f"-cuid={unit_id}", "a.hip")
         found = work.json("report", "a.out", flag, "b.json")
     assert ".intern." in found["kernels"][0]["symbol"] and found["changes"] == []
+
+
+def write_tiles(work, **sizes):
+    """The kernels of the released baselines. Those that are named get other LDS and bounds."""
+    kernels = {"under": (43008, 256), "over": (43100, 256), "wide": (53760, 256)} | sizes
+    ir = "".join(
+        f"""@{name}.lds = addrspace(3) global [{lds} x i8] poison
+        define amdgpu_kernel void @{name}() "amdgpu-flat-work-group-size"="1,{bound}" {{
+          store volatile i8 1, ptr addrspace(3) @{name}.lds
+          ret void
+        }}
+        """
+        for name, (lds, bound) in kernels.items()
+    )
+    for target in ("gfx950", "gfx1100"):
+        work.write(f"code/{target}.co", "").write_bytes(samples.llc(ir, target)[0])
+
+
+@pytest.mark.parametrize("launch", ["best-case", "blocks-of-256"])
+def test_a_corrected_model_fails_no_released_baseline(work, launch):
+    def regressed(stored, status):
+        report = work.json("report", "code", f"--baseline={stored}", status=status)
+        return [(x["name"], x["target"]) for x in report["changes"] if x["regressed"]]
+
+    released = ROOT / f"tests/data/baseline-released-{launch}.json"
+    write_tiles(work)
+    assert work.json("report", "code", f"--baseline={released}")["changes"] == []
+    # This one keeps the released lines of the other target.
+    renewal = (f"--baseline={released}", "--write-baseline=mixed.json", "--target=gfx950")
+    work.run("wavetool", "report", "code", *renewal)
+    for stored in (released, "mixed.json"):
+        write_tiles(work)
+        assert regressed(stored, 0) == []
+        write_tiles(work, over=(43200, 256))
+        assert regressed(stored, 0) == []
+        write_tiles(work, under=(43009, 256), wide=(53761, 256))
+        assert regressed(stored, 1) == [("under", "gfx1100"), ("wide", "gfx950")]
+        write_tiles(work, over=(43100, 64))
+        assert regressed(stored, 1) == [("over", "gfx1100"), ("over", "gfx950")]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -5,8 +5,9 @@ import re
 import shutil
 
 import pytest
+import samples
 import sdks
-from harness import BIN, CASES, CORPUS, HOME, ROOT, long
+from harness import BIN, CASES, CORPUS, HOME, ROOT
 
 from wavecc.binary import device_code, region
 from wavecc.frontend import cc1, cc1_flags, lookups
@@ -60,9 +61,8 @@ def callers(work, target="sm_80"):
     return {name for name, code in ptx(work, target).items() if "costly" in code}
 
 
-@pytest.mark.parametrize(
-    "flags", ["", long("-O0"), long("-O2 -ffast-math"), long("-ffp-contract=off -Os"), long("-g")]
-)
+@pytest.mark.promise
+@pytest.mark.parametrize("flags", ["", "-O0", "-O2 -ffast-math", "-ffp-contract=off -Os", "-g"])
 def test_the_object_is_clangs(cuda, flags):
     cuda.write(
         "a.cu", f'{PROGRAM}#define main other\n#include "{ROOT}/src/wavecc/tool/selftest.hip"'
@@ -74,7 +74,7 @@ def test_the_object_is_clangs(cuda, flags):
     assert ("back end: done" in said, "plain clang" in said) == (flags != "-g", flags == "-g")
 
 
-@pytest.mark.long
+@pytest.mark.promise
 @pytest.mark.parametrize("name", ["arithmetic", "calls"])
 def test_the_corpus_gives_clangs_objects(cuda, name):
     cuda.write("a.cu", (CORPUS / f"{name}.hip").read_text())
@@ -84,6 +84,7 @@ def test_the_corpus_gives_clangs_objects(cuda, name):
     assert (cuda / "out.o").read_bytes() == expected
 
 
+@pytest.mark.promise
 def test_a_program_links_and_its_parts_are_cached(cuda):
     argv = ("wavec++", *FLAGS, "--cuda-gpu-arch=sm_90", "-w", "-v", "a.cu")
     assert "sm_90: precompiled header: using clang's CUDA wrapper" in cuda.run(*argv).stderr
@@ -115,6 +116,31 @@ def test_the_report_has_the_figures_of_ptxas_and_the_gate_guards_them(cuda):
     build(cuda)
     gate = ("wavetool", "report", "out.o", "--baseline=b.json", "--target=sm_80")
     assert "scratch 192 -> 208" in cuda.run(*gate, status=1).stdout
+
+
+def test_what_a_cubin_does_not_tell_is_null(cuda):
+    build(cuda)
+    rows = cuda.json("report", "out.o", "--write-baseline=b.json")["kernels"]
+    unknown = ("vgpr_spills", "sgpr_spills", "agprs", "sgprs", "occupancy")
+    assert {row[key] for row in rows for key in unknown} == {None}
+    assert '"vgpr_spills": null' in (cuda / "b.json").read_text()
+    table = cuda.run("wavetool", "report", "out.o", "--spills").stdout.splitlines()
+    assert [line.split()[2:5] + line.split()[-1:] for line in table[1:]] == [
+        ["?", "?", "?/?", "one"]
+    ]
+    (cuda / "amd.co").write_bytes(samples.code_object("gfx90a"))
+    for key in ("spills", "sgprs"):
+        rows = cuda.json("report", "out.o", "amd.co", f"--sort={key}")["kernels"]
+        assert [row["name"] for row in rows[:2]] == ["kernel", "one"]
+
+    baselines = ("b.json", ROOT / "tests/data/baseline-released-cuda.json")
+    for stored in baselines:
+        assert cuda.json("report", "out.o", f"--baseline={stored}")["changes"] == []
+    cuda.write("a.cu", PROGRAM.replace("40", "44"))
+    build(cuda)
+    for stored in baselines:
+        (change,) = cuda.json("report", "out.o", f"--baseline={stored}", status=1)["changes"]
+        assert change["regressed"] == ["scratch"]
 
 
 def test_thresholds_for_one_target_and_for_one_kernel(cuda):
@@ -221,7 +247,7 @@ def test_a_librarys_own_name_for_has_include_is_followed():
     assert lookups.of(b"#define ALIAS _X_HAS_INCLUDE\n").unknowns
 
 
-@pytest.mark.long
+@pytest.mark.promise
 def test_thrust_is_cached_and_precompiled(cuda):
     text = "#include <thrust/reduce.h>\n#include <thrust/execution_policy.h>\n"
     for size in (1, 2):

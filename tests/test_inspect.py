@@ -46,6 +46,7 @@ def test_what_clang_writes(work, flags, storage, kind, version):
     work.run("wavetool", "inspect", "--device=MI300X", "out", status=1)
 
 
+@pytest.mark.promise
 @pytest.mark.parametrize("passthrough", [0, 1])
 def test_the_runtime_of_the_sdk_can_read_what_we_compress(work, passthrough):
     work.write("a.hip", KERNEL)

@@ -24,6 +24,7 @@ def verdict(work, offered, device, status, **variables):
     return report["devices"][0]["files"][0]
 
 
+@pytest.mark.promise
 def test_the_choice_is_comgrs():
     known = [each for each in processors.PROCESSORS if each.name in comgr.known_processors()]
     chance, found = random.Random(3), 0

@@ -9,6 +9,7 @@ import samples
 from wavecc.binary import device_code, region
 from wavecc.report import resources
 from wavecc.targets import occupancy, processors
+from wavecc.targets.curves import Model
 from wavecc.targets.occupancy import Demand
 
 KERNELS = 40
@@ -27,14 +28,16 @@ def random_kernel(number, processor, chance):
     has_agprs = processor.name in ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx9-4-generic")
     claims = [f"v{chance.randrange(chance.choice((24, 100, 256)))}", f"s{chance.randrange(96)}"]
     claims += [f"a{chance.randrange(200)}"] if has_agprs and chance.random() < 0.4 else []
-    lds = chance.choice((1, 1, 2000, 20000, hardware.lds_per_block))
+    most_lds = chance.choice((1, 1, 2000, 20000, hardware.lds_per_block))
+    lds = chance.randint(1, most_lds)
+    lds += -lds % hardware.lds_granule  # LLVM 22 does not round
     bound = chance.choice((32, 64, 128, 192, 256, 512, 1024, chance.randint(1, 1024)))
     attributes = f'"amdgpu-flat-work-group-size"="1,{bound}"'
     if chance.random() < 0.25:
         most = chance.randint(1, hardware.max_waves)
         attributes += f' "amdgpu-waves-per-eu"="{chance.randint(1, most)},{most}"'
     return f"""
-@lds{number} = addrspace(3) global [{chance.randint(1, lds)} x i8] poison
+@lds{number} = addrspace(3) global [{lds} x i8] poison
 define amdgpu_kernel void @k{number}() {attributes} {{
   call void asm sideeffect "", "{",".join(f"~{{{each}}}" for each in claims)}"()
   store volatile i8 1, ptr addrspace(3) @lds{number}
@@ -87,3 +90,25 @@ def test_limiters_and_real_launches(changes, threads, expected):
         else occupancy.best_case(GFX90A, demand)
     )
     assert found == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "lds", "waves", "most_for_more"),
+    [
+        ("gfx950", 53760, 3, 40960),
+        ("gfx950", 53761, 2, 53760),
+        ("gfx942", 21505, 2, 21504),
+        ("gfx1010", 43100, 6, 32768),
+        ("gfx1030", 43100, 4, 43008),
+        ("gfx1100", 43100, 4, 43008),
+        ("gfx1100", 43008, 6, 32768),
+        ("gfx1151", 43100, 4, 43008),
+        ("gfx12-generic", 43100, 4, 43008),
+    ],
+)
+def test_lds_comes_in_the_hardwares_granules(name, lds, waves, most_for_more):
+    hardware = processors.BY_NAME[name].hardware
+    demand = SMALL._replace(wave_size=hardware.wave_size, cu_mode=False, lds=lds, max_threads=256)
+    for threads in (256, None):
+        assert occupancy.of(hardware, demand, threads) == (waves, "lds")
+        assert Model.of(hardware, demand, threads).next_step().amounts == {"lds": most_for_more}

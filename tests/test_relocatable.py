@@ -265,7 +265,7 @@ def test_a_launch_over_the_bound_is_warned_of(work):
     assert "launched with 128 threads per block, but its bound is 64" in said
 
 
-@pytest.mark.long
+@pytest.mark.promise
 def test_a_precompiled_header_changes_no_byte_of_an_object(work):
     sources = [CORPUS / "arithmetic.hip", CORPUS / "calls.hip"]
     argv = ("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", "-c", *sources)

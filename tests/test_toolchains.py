@@ -45,14 +45,15 @@ def test_tested_pairs(work, layout, hip, llvm):
     assert re.search(rf"path: \[{re.escape(str(root))}/lib[^:]*\]", linked)
 
 
+@pytest.mark.promise
 @pytest.mark.parametrize(
     "flags",
     [
         "--offload-arch=gfx90a -O3 -ffast-math",
-        long("--offload-arch=gfx1100 -O3"),
-        long("--offload-arch=gfx942 -O2 -g"),
-        long("--offload-arch=gfx1201 -O0"),
-        long("--offload-arch=gfx950 -Os"),
+        "--offload-arch=gfx1100 -O3",
+        "--offload-arch=gfx942 -O2 -g",
+        "--offload-arch=gfx1201 -O0",
+        "--offload-arch=gfx950 -Os",
     ],
 )
 def test_llvm_23_gives_its_clangs_code(newer, flags):
@@ -70,7 +71,7 @@ def test_our_passes_under_llvm_23(newer):
     assert len(report["runs"]) == len(knobs.PROFILES) + 5
 
 
-@pytest.mark.long
+@pytest.mark.promise
 def test_tuning_and_the_device_link_under_llvm_23(newer):
     newer.write("a.hip", SMALL.replace("*x = 1", "__device__ int f(int *); *x = f(x)"))
     newer.write("f.hip", "__attribute__((device)) int f(int *x) { return x[*x] / x[1]; }")
@@ -107,9 +108,12 @@ def test_a_processor_that_only_the_llvm_knows(newer):
 
 
 @pytest.mark.parametrize(
-    ("argv", "verdict"), [(["differ"], "does not give its clang's code"), long([], "chosen")]
+    ("argv", "verdict"),
+    [
+        pytest.param(["differ"], "does not give its clang's code", marks=pytest.mark.promise),
+        long([], "chosen"),
+    ],
 )
-@pytest.mark.long
 def test_an_untested_llvm_gets_its_chance_if_we_give_its_code(newer, argv, verdict):
     script = """import os, sys
 from wavecc.backend import settings

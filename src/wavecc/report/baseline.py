@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 from wavecc import text_files
 from wavecc.errors import WaveccError
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import NOT_IN_CUBIN, Launch, Row
+from wavecc.targets import processors, target_id
 
 FORMAT = 1
 MAX_BYTES = 256 << 20
@@ -20,23 +21,23 @@ _REWRITE = "write it anew with --write-baseline"
 
 
 class Figures(NamedTuple):
-    vgpr_spills: int
-    sgpr_spills: int
+    vgpr_spills: int | None
+    sgpr_spills: int | None
     scratch: int
     dynamic_stack: bool
     occupancy: int | None
     vgprs: int
-    sgprs: int
+    sgprs: int | None
     lds: int
 
     @staticmethod
     def of(row: Row) -> "Figures":
-        return Figures._make(getattr(row, name) for name in Figures._fields)
+        return Figures._make(map(row.figure, Figures._fields))
 
     @property
     def badness(self) -> tuple[int, ...]:
         waves = -(self.occupancy or 0)
-        return self.vgpr_spills, self.dynamic_stack, self.scratch, waves, self.sgpr_spills
+        return self.vgpr_spills or 0, self.dynamic_stack, self.scratch, waves, self.sgpr_spills or 0
 
 
 class Record(NamedTuple):
@@ -44,15 +45,19 @@ class Record(NamedTuple):
     target: str
     figures: Figures
     symbol: str = ""
+    lds_granule: int | None = None  # by which its occupancy was worked out, if that is stated
 
     @staticmethod
-    def of(row: Row) -> "Record":
+    def of(row: Row, launch: Launch) -> "Record":
         name, symbol = (_UNIT_ID.sub("", each) for each in (row.name, row.symbol))
-        return Record(name, row.target, Figures.of(row), symbol)
+        hardware = processors.hardware_of(row.processor)
+        granule = hardware.lds_granule if hardware and row.lds + launch.dynamic_lds else None
+        return Record(name, row.target, Figures.of(row), symbol, granule)
 
     @property
     def order(self) -> tuple[object, ...]:
-        return self.name, self.target, self.figures.badness, self.figures[-3:], self.symbol
+        usage = (self.figures.vgprs, self.figures.sgprs or 0, self.figures.lds)
+        return self.name, self.target, self.figures.badness, usage, self.symbol
 
 
 class Baseline(NamedTuple):
@@ -61,14 +66,17 @@ class Baseline(NamedTuple):
 
 
 def of_rows(rows: Iterable[Row], launch: Launch) -> Baseline:
-    return Baseline(launch, Counter(map(Record.of, rows)))
+    return Baseline(launch, Counter(Record.of(row, launch) for row in rows))
 
 
 def render(baseline: Baseline) -> bytes:
     def line(record: Record) -> str:
         fields = {"name": record.name, "target": record.target, **record.figures._asdict()}
         copies = baseline.records[record]
-        fields |= {"copies": copies} if copies > 1 else {}
+        if record.lds_granule:
+            fields["lds_granule"] = record.lds_granule
+        if copies > 1:
+            fields["copies"] = copies
         return f"\n  {json.dumps(fields | {'symbol': record.symbol})}"
 
     head = json.dumps({"format": FORMAT, **baseline.launch._asdict()})[:-1]
@@ -114,14 +122,19 @@ def _record(fields: object, place: str) -> Record:
         raise WaveccError(f"{place} lacks its 'name' or its 'target'", _REWRITE)
     if not isinstance(fields.get("dynamic_stack"), bool):
         raise WaveccError(f"{place}: 'dynamic_stack' must be true or false")
+    # Some baselines hold 0 for what a cubin does not tell.
+    unknown = NOT_IN_CUBIN if target_id.of_nvidia(fields["target"]) else ()
+    figures: dict[str, Any] = {}
+    for name in Figures._fields:
+        if name in unknown:
+            figures[name] = None
+        elif name == "dynamic_stack":
+            figures[name] = fields[name]
+        else:
+            figures[name] = _count(fields, name, place, may_be_null=name == "occupancy")
     symbol = str(fields.get("symbol", ""))
-    figures = (
-        fields[name]
-        if name == "dynamic_stack"
-        else _count(fields, name, place, name == "occupancy")
-        for name in Figures._fields
-    )
-    return Record(fields["name"], fields["target"], Figures._make(figures), symbol)
+    granule = _count(fields, "lds_granule", place, may_be_null=True)
+    return Record(fields["name"], fields["target"], Figures(**figures), symbol, granule)
 
 
 def _count(fields: Mapping[str, Any], key: str, place: str, may_be_null: bool = False) -> Any:

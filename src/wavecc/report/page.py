@@ -54,7 +54,7 @@ def render(rows: Sequence[Row], launch: Launch, found: list[Change] | None) -> b
 
 def _cells(row: Row, share: _Shared) -> list[object]:
     texts = (share(printable(getattr(row, name))) for name in _TEXTS)
-    return [*texts, *(getattr(row, name) for name in _FIGURES)]
+    return [*texts, *map(row.figure, _FIGURES)]
 
 
 def _charts(row: Row, launch: Launch, share: _Shared) -> list[int] | None:

@@ -1,13 +1,16 @@
 """Each kernel's registers, memory and occupancy."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wavecc.binary import cubin, device_code, kernels
 from wavecc.binary.device_code import Image
 from wavecc.binary.region import Region
 from wavecc.targets import occupancy, processors
 from wavecc.targets.occupancy import Demand
+
+# A cubin does not say how much of the stack is spills, and counts only one kind of register.
+NOT_IN_CUBIN = ("vgpr_spills", "sgpr_spills", "agprs", "sgprs")
 
 
 class Launch(NamedTuple):
@@ -39,9 +42,20 @@ class Row(NamedTuple):
     cu_mode: bool
     vgpr_blocks: int
     min_threads: int
+    unknown: tuple[str, ...] = ()  # the fields that the binary does not tell, which hold 0
+
+    def figure(self, name: str) -> Any:
+        """A field as people must see it, which is None if it is not known."""
+        return None if name in self.unknown else getattr(self, name)
+
+    @property
+    def may_spill(self) -> bool:
+        if "vgpr_spills" in self.unknown:
+            return bool(self.scratch or self.dynamic_stack)
+        return bool(self.vgpr_spills or self.sgpr_spills)
 
     def as_json(self) -> dict[str, object]:
-        return dict(zip(_PUBLIC, self, strict=False))
+        return dict(zip(_PUBLIC, self, strict=False)) | dict.fromkeys(self.unknown)
 
     def demand(self, dynamic_lds: int = 0) -> Demand:
         demand = Demand._make(getattr(self, name) for name in Demand._fields)
@@ -61,7 +75,6 @@ def rows(file: str, image: Image, launch: Launch) -> Iterator[Row]:
 
 
 def _of_nvidia(kernel: cubin.Kernel, file: str, target: str) -> Row:
-    """A cubin does not say how much of the stack is spills."""
     return Row._make(0 for _ in Row._fields)._replace(
         name=kernel.symbol,
         symbol=kernel.symbol,
@@ -78,6 +91,7 @@ def _of_nvidia(kernel: cubin.Kernel, file: str, target: str) -> Row:
         wave_size=cubin.WARP_SIZE,
         file=file,
         processor=target,
+        unknown=NOT_IN_CUBIN,
     )
 
 

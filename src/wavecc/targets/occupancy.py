@@ -53,19 +53,20 @@ def of(hardware: Hardware, demand: Demand, threads: int | None) -> Occupancy:
 
 @functools.lru_cache(maxsize=4096)
 def best_case(hardware: Hardware, demand: Demand) -> Occupancy:
-    """LLVM's figure: the best over all block sizes that the kernel allows."""
+    """The best over all block sizes that the kernel allows, with LDS in whole granules."""
     unit = _unit(hardware, demand)
     sizes = (demand.min_threads, demand.max_threads)
     limits = {
         NONE: hardware.max_waves,
         BLOCK_SIZE: _over_all_sizes(unit, *sizes, 0),
-        LDS: _over_all_sizes(unit, *sizes, demand.lds),
+        LDS: _over_all_sizes(unit, *sizes, _allocated(hardware, demand.lds)),
         **_by_registers(unit.hardware, demand),
     }
     limiter = min(limits, key=limits.__getitem__)
     waves = limits[limiter]
     if limiter == WAVES_PER_EU:
         # The metadata has no least block size, but LLVM pads the registers to suit a fixed one.
+        # In doing so, it ignores the granule.
         for name, lds in ((LDS, demand.lds), (BLOCK_SIZE, 0)):
             if _over_all_sizes(unit, demand.max_threads, demand.max_threads, lds) == waves:
                 limiter = name
@@ -79,7 +80,7 @@ def at_launch(hardware: Hardware, demand: Demand, threads: int) -> Occupancy:
     if demand.lds > hardware.lds_per_block:
         return Occupancy(0, LDS)
     unit = _unit(hardware, demand)
-    lds = _divide_up(demand.lds, hardware.lds_granule) * hardware.lds_granule
+    lds = _allocated(hardware, demand.lds)
     waves = unit.waves_in(threads)
     blocks = {BLOCK_SIZE: unit.blocks(threads, 0), LDS: unit.blocks(threads, lds)}
     for name, limit in _by_registers(unit.hardware, demand).items():
@@ -100,6 +101,10 @@ def vgpr_budget(hardware: Hardware, demand: Demand, waves: int) -> int:
     hardware = _unit(hardware, demand).hardware
     granules = hardware.vgprs // waves // hardware.vgpr_granule
     return min(granules * hardware.vgpr_granule, hardware.most_vgprs)
+
+
+def _allocated(hardware: Hardware, lds: int) -> int:
+    return _divide_up(lds, hardware.lds_granule) * hardware.lds_granule
 
 
 def _unit(hardware: Hardware, demand: Demand) -> _Unit:

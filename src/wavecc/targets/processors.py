@@ -1,4 +1,4 @@
-"""The AMD processors of LLVM 22. Tests compare every column with what LLVM reports."""
+"""The AMD processors of LLVM 22. Tests compare the columns with what LLVM reports."""
 
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ class Hardware(NamedTuple):
     vgpr_granule: int
     lds_pool: int = 64 * KIB  # for the SIMDs that can share a block
     lds_per_block: int = 64 * KIB
-    lds_granule: int = 512
+    lds_granule: int = 512  # in which it is allocated, which LLVM 22 may encode otherwise
     barriers: int = 16
     vgpr_code: int = 4  # the unit in which a kernel descriptor counts them
     sgpr_steps: tuple[int, ...] = ()  # each step that a kernel exceeds costs it one wave
@@ -23,13 +23,14 @@ class Hardware(NamedTuple):
     most_vgprs: int = 256  # that a wave can name, with any AGPRs of the same file
 
 
+# The granules of LDS from gfx950 and gfx10.3 on are those of llvm-project 208046 and 219495.
 _GFX7 = Hardware(64, 10, 256, 4, sgpr_steps=(48, 56, 64, 72, 80))
 _GFX6 = _GFX7._replace(lds_pool=32 * KIB, lds_per_block=32 * KIB, lds_granule=256)
 _GFX8 = _GFX7._replace(sgpr_steps=(80, 88, 100))
 _CDNA2 = Hardware(64, 8, 512, 8, vgpr_code=8, sgpr_steps=(100,), most_vgprs=512)
-_CDNA4 = _CDNA2._replace(lds_pool=160 * KIB, lds_per_block=160 * KIB, lds_granule=2048)
+_CDNA4 = _CDNA2._replace(lds_pool=160 * KIB, lds_per_block=160 * KIB, lds_granule=1280)
 _RDNA1 = Hardware(32, 20, 1024, 8, lds_pool=128 * KIB, barriers=32, vgpr_code=8, has_wgp=True)
-_RDNA2 = _RDNA1._replace(max_waves=16, vgpr_granule=16)
+_RDNA2 = _RDNA1._replace(max_waves=16, vgpr_granule=16, lds_granule=1024)
 _RDNA3 = _RDNA2._replace(vgprs=1536, vgpr_granule=24)
 _GFX125 = Hardware(32, 16, 1024, 16, 320 * KIB, 320 * KIB, 2048, vgpr_code=16, most_vgprs=1024)
 

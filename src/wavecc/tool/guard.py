@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from wavecc.errors import WaveccError
-from wavecc.report import baseline, changes, markdown, names
+from wavecc.report import baseline, changes, markdown, names, restating
 from wavecc.report.baseline import Baseline, Record
 from wavecc.report.changes import Change, Tolerance
 from wavecc.report.resources import Launch, Row
@@ -68,7 +68,8 @@ def check_filters(
 def compare(arguments: argparse.Namespace, stored: Baseline, rows: Sequence[Row]) -> list[Change]:
     now = baseline.of_rows(rows, stored.launch).records
     allowed = {name: amount for each in arguments.tolerance for name, amount in each.items()}
-    found = changes.between(stored.records - _left_out(arguments, stored, rows), now, allowed)
+    guarded = stored._replace(records=stored.records - _left_out(arguments, stored, rows))
+    found = changes.between(restating.by_our_model(guarded, rows), now, allowed)
     if {x[:2] for x in now} <= {x[1:3] for x in found if not x.before}:
         output.warn(f"none of these kernels is in {arguments.baseline}, so nothing was compared")
     return found
@@ -86,7 +87,8 @@ def _left_out(
 ) -> Counter[Record]:
     """By the filters that let `rows` through."""
     targets = {row.target for row in rows}
-    present = {part for each in map(Record.of, rows) for part in (each.name, each.symbol)}
+    records = (Record.of(row, stored.launch) for row in rows)
+    present = {part for record in records for part in (record.name, record.symbol)}
 
     def is_asked_for(each: Record) -> bool:
         is_named = not present.isdisjoint((each.name, each.symbol))

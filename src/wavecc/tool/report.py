@@ -3,6 +3,7 @@
 import argparse
 import os
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from wavecc.binary import device_code, region
@@ -15,14 +16,22 @@ from wavecc.report.changes import Change
 from wavecc.report.resources import Launch, Row
 from wavecc.tool import guard, inputs, output, values
 
+
+def _largest_first(keys: tuple[str, ...], row: Row) -> tuple[int, ...]:
+    """Kernels whose figure is not known come last, and those with the largest stack first."""
+    if row.figure(keys[0]) is None:
+        return 1, -row.scratch
+    return 0, *(-row.figure(key) for key in keys)
+
+
 _LARGEST_FIRST = "vgprs agprs sgprs vgpr_spills sgpr_spills scratch lds max_threads code_bytes"
 # Each puts the worst first.
 _ORDERS: dict[str, Callable[[Row], Any]] = {
     "name": lambda row: row.name,
     "target": lambda row: row.target,
     "occupancy": lambda row: (row.occupancy is None, row.occupancy or 0),
-    "spills": lambda row: (-row.vgpr_spills, -row.sgpr_spills),
-    **{key: lambda row, key=key: -getattr(row, key) for key in _LARGEST_FIRST.split()},
+    "spills": partial(_largest_first, ("vgpr_spills", "sgpr_spills")),
+    **{key: partial(_largest_first, (key,)) for key in _LARGEST_FIRST.split()},
 }
 _MACHINE_CODE = (device_code.CODE_OBJECT, device_code.CUBIN)
 _NUMBERS = ("VGPRs", "AGPRs", "SGPRs", "Spills V/S", "Scratch", "LDS", "Bound", "Code", "Waves")
@@ -33,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     inputs.add_target_filter(parser)
     add = parser.add_argument
     add("--kernel", action="append", metavar="GLOB", help="only these, by name or symbol")
-    add("--spills", action="store_true", help="only kernels that spill")
+    add("--spills", action="store_true", help="only kernels that spill, or may")
     add("--sort", type=_order, metavar="KEY", help=f"the worst first, by {', '.join(_ORDERS)}")
     add("--top", type=values.count, metavar="N", help="only the first N")
     add("--block-size", type=values.threads, metavar="N", help="occupancy at a size like 16x16")
@@ -79,7 +88,7 @@ def _chosen(rows: list[Row], arguments: argparse.Namespace) -> list[Row]:
     if arguments.kernel:
         rows = [row for row in rows if names.matches(row.symbol, row.name, arguments.kernel)]
     if arguments.spills:
-        rows = [row for row in rows if row.vgpr_spills or row.sgpr_spills]
+        rows = [row for row in rows if row.may_spill]
     return (sorted(rows, key=arguments.sort) if arguments.sort else rows)[: arguments.top]
 
 
@@ -143,8 +152,8 @@ def _print(rows: list[Row], as_markdown: bool) -> None:
     cells = [
         (
             row.target,
-            *map(str, (row.vgprs, row.agprs, row.sgprs)),
-            f"{row.vgpr_spills}/{row.sgpr_spills}",
+            *(_shown(row, name) for name in ("vgprs", "agprs", "sgprs")),
+            f"{_shown(row, 'vgpr_spills')}/{_shown(row, 'sgpr_spills')}",
             f"{row.scratch}{'+' if row.dynamic_stack else ''}",
             *map(str, (row.lds, row.max_threads, row.code_bytes)),
             "?" if row.occupancy is None else f"{row.occupancy}/{row.max_occupancy}",
@@ -159,6 +168,10 @@ def _print(rows: list[Row], as_markdown: bool) -> None:
         print(markdown.table(headings, cells, as_code=("Target", "File", "Kernel")))
     else:
         output.print_table(headings, cells, numbers=_NUMBERS)
+
+
+def _shown(row: Row, name: str) -> str:
+    return "?" if name in row.unknown else str(row.figure(name))
 
 
 def _order(text: str) -> Callable[[Row], Any]:

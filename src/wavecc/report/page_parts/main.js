@@ -10,7 +10,9 @@ const hasFiles = new Set(kernels.map((each) => each.file)).size > 1;
 const hasScratch = (kernel) => kernel.scratch > 0 || kernel.dynamic_stack;
 const spills = (kernel) => kernel.vgpr_spills + kernel.sgpr_spills > 0 || hasScratch(kernel);
 
-const number = (title, key, more) => ({ title, kind: "number", value: (x) => x[key], ...more });
+const number = (title, key, more) => ({
+  title, kind: "number", value: (x) => x[key], text: (x) => x[key] ?? "?", ...more,
+});
 const warnsIf = (isBad) => (x) => (isBad(x) ? "bad" : "nil");
 const warned = (title, key) => number(title, key, { style: warnsIf((x) => x[key]) });
 const NAME = { title: "Kernel", kind: "name", value: (x) => x.name.replace(/^void /, "") };
@@ -93,7 +95,7 @@ function describe(kernel) {
     parts.push(...chartsOf(kernel, data.shared, data.launch));
     parts.push(element("p", "The dot is this kernel. A dashed line ignores its other limits."));
   } else {
-    parts.push(element("p", kernel.verdict ? kernel.detail : "This processor is not known."));
+    parts.push(element("p", kernel.verdict ? kernel.detail : "Occupancy is not known for this processor."));
   }
   byId("detail").replaceChildren(...parts);
 }
