@@ -2,17 +2,16 @@
 
 import contextlib
 import os
-import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
+from wavecc.cache import ownership
 from wavecc.cache import store as entries
 from wavecc.cache.store import HEADERS, KINDS, Entry, Store
 
 _SIZE, _COUNTED_AT = "bytes", "counted at"
-_OUR_NAME = re.compile(r"[0-9a-f]{2}|[0-9a-f]{30,40}(?:\.[0-9a-f]+\.partial)?")
 _PRUNED_TO = 0.9  # of the limit, so that the next compile need not prune again
 _RECOUNT_SECONDS = 24 * 3600  # a compile that was killed has told the ledger nothing
 _SLIPS = "slips"  # what compiles have left for the next one that gets the lock
@@ -70,65 +69,78 @@ def counts(store: Store) -> Counter[str]:
 
 
 def items(store: Store) -> Iterator[Item]:
+    """Only what wavecc made is among them."""
     for kind in KINDS:
-        for folder in filter(_is_ours, _scan(f"{store.root}/{kind}")):
-            groups = [[each] for each in filter(_is_ours, _scan(folder.path))]
-            for group in [[*_scan(folder.path), folder]] if kind == HEADERS else groups:
-                with contextlib.suppress(OSError):  # another compiler may be pruning too
-                    found = [each.stat(follow_symlinks=False) for each in group]
-                    size = sum(map(entries.size_of, found))
-                    yield Item(found[-1].st_mtime, size, kind, [each.path for each in group])
+        folder = f"{store.root}/{kind}"
+        if kind == HEADERS:
+            groups = [[*paths, own] for own, paths in ownership.headers_in(folder).items()]
+        else:
+            groups = [[path] for path in ownership.entries_in(folder)]
+        for paths in groups:
+            with contextlib.suppress(OSError):  # another compiler may be pruning too
+                statuses = [os.lstat(path) for path in paths]
+                size = sum(map(entries.size_of, statuses))
+                yield Item(statuses[-1].st_mtime, size, kind, paths)
 
 
 def _shrink(store: Store, limit: int, goal: int) -> int:
     """Returns the bytes that are left."""
-    found = sorted(items(store))
-    size = sum(each.size for each in found)
-    for item in found if size > limit or not limit else ():
-        if size <= goal and goal:
+    oldest_first = sorted(items(store))
+    size = sum(item.size for item in oldest_first)
+    if limit and size <= limit:
+        return size
+    for item in oldest_first:
+        if goal and size <= goal:
             break
         with contextlib.suppress(OSError):
-            for path in item.paths:
-                (os.rmdir if os.path.isdir(path) else os.unlink)(path)
+            _remove(item)
             size -= item.size
-            if item.kind != HEADERS:
-                os.rmdir(os.path.dirname(item.paths[0]))  # it fails unless that was the last
     return size
 
 
-def _is_ours(found: os.DirEntry[str]) -> bool:
-    """The cache may have been pointed at a folder that holds other things."""
-    return bool(_OUR_NAME.fullmatch(found.name))
+def _remove(item: Item) -> None:
+    if item.kind == HEADERS:
+        *paths, folder = item.paths
+    else:
+        paths, folder = item.paths, os.path.dirname(item.paths[0])
+    for path in paths:
+        os.unlink(path)
+    with contextlib.suppress(OSError):
+        os.rmdir(folder)  # it fails if anything else is in there
 
 
-def _scan(folder: str) -> list[os.DirEntry[str]]:
-    try:
-        return [] if os.path.islink(folder) else list(os.scandir(folder))
-    except OSError:
-        return []
+def _ledger(store: Store) -> str:
+    return _own_file(store, "ledger", ownership.is_entry)
+
+
+def _own_file(store: Store, name: str, is_ours: Callable[[str], bool]) -> str:
+    """If the user has something of that name, ours takes another."""
+    path = f"{store.root}/{name}"
+    if os.path.lexists(path) and not is_ours(path):
+        return f"{store.root}/wavecc-{name}"
+    return path
 
 
 @contextlib.contextmanager
 def _updating(store: Store) -> Iterator[Counter[str] | None]:
     """None if another compiler is at it."""
-    with store.locking(f"{store.root}/lock") as is_ours:
+    with store.locking(_own_file(store, "lock", ownership.is_lock)) as is_ours:
         if not is_ours:
             yield None
             return
         slips = _slips(store)
         yield (totals := _sum(store, slips))
-        entries.write_entry(f"{store.root}/ledger", Entry(totals), store.file_mode)
+        entries.write_entry(_ledger(store), Entry(totals), store.file_mode)
         for path in slips:
             os.unlink(path)
 
 
 def _slips(store: Store) -> list[str]:
-    found = _scan(f"{store.root}/{_SLIPS}")
-    return [each.path for each in found if _is_ours(each) and "." not in each.name]
+    return ownership.slips_in(f"{store.root}/{_SLIPS}")
 
 
 def _sum(store: Store, slips: list[str]) -> Counter[str]:
     totals = Counter[str]()
-    for entry in filter(None, map(entries.read_entry, (f"{store.root}/ledger", *slips))):
+    for entry in filter(None, map(entries.read_entry, (_ledger(store), *slips))):
         totals.update(entry.fields)
     return totals

@@ -28,7 +28,7 @@ HEADERS, PASSES, UNITS, OTHERS, HISTORY = KINDS = (
 )
 
 _FORMAT = 1
-_CHECKSUM_BYTES = 32
+CHECKSUM_BYTES = 32
 _PRIVATE = 0o700
 _SWITCHES = {
     **dict.fromkeys(("", *ON), "on"),
@@ -127,7 +127,8 @@ class Store:
     def locking(self, path: str) -> Iterator[bool]:
         """It never waits: False if another holds the lock."""
         with _unmasked():
-            lock = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NONBLOCK, self.file_mode)
+            flags = os.O_RDWR | os.O_CREAT | os.O_NONBLOCK | os.O_NOFOLLOW
+            lock = os.open(path, flags, self.file_mode)
         try:
             yield _try_lock(lock)
         finally:
@@ -161,7 +162,7 @@ def digest_of(data: bytes) -> str:
 def read_entry(path: str) -> Entry | None:
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-            checksum, head, rest = file.read(_CHECKSUM_BYTES), file.readline(), file.read()
+            checksum, head, rest = file.read(CHECKSUM_BYTES), file.readline(), file.read()
     except OSError:
         return None
     if checksum != _checksum(path, [head, rest or b""]):

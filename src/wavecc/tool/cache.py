@@ -16,7 +16,7 @@ _ACTIONS = {
     "stats": "sizes, hits and misses (the default)",
     "why": "how the last compile of FILE, or of any file, fared",
     "prune": "remove the least recently used, down to --size",
-    "clear": "remove everything",
+    "clear": "remove all entries",
 }
 _VERDICTS = {"passes": ("hit", "missed", "bypassed"), "units": ("hit", "missed")}
 

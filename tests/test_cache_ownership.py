@@ -1,0 +1,59 @@
+"""The cache removes and overwrites only what wavecc made, whatever else its folder holds."""
+
+import hashlib
+
+import pytest
+from harness import BARE, KERNEL
+
+pytestmark = [pytest.mark.promise, pytest.mark.light]
+
+HEX = "0123456789abcdef0123456789abcdef01234567"
+FOREIGN = (
+    "ledger",
+    "lock",
+    f"slips/{HEX[:32]}",
+    "headers/ab/notes.h",
+    f"headers/{HEX}/record",
+    f"headers/{HEX}/base.pch",
+    f"headers/{HEX[::-1]}/api.h",
+    "passes/ab/cd",
+    f"passes/ab/{HEX[:38]}",
+    f"others/cd/{HEX[:32]}",
+    f"units/ef/{HEX[:38]}/inside",
+)
+
+
+@pytest.mark.real_headers
+@pytest.mark.parametrize("removal", ["clear", "prune --size 1", "automatic"])
+def test_the_users_files_stay(work, removal):
+    cache = work / "mixed"
+    work.environ["WAVECC_CACHE_DIR"] = str(cache)
+    planted = {work.write(f"mixed/{name}", name): name.encode() for name in FOREIGN}
+    binary = cache / f"passes/ab/{HEX[2:]}"
+    planted[binary] = hashlib.sha256().digest() + b"[" + bytes(range(256))
+    binary.write_bytes(planted[binary])
+    work.compile(work.write("a.hip", KERNEL), targets="gfx90a,gfx942")
+    header = next(cache.glob("headers/*/stub.hip")).parent
+    planted[work.write(header / "notes.txt", "mine")] = b"mine"
+    link = cache / f"others/cd/{HEX[:38]}"
+    link.symlink_to(next(path for path in cache.glob("history/*/*")))
+    assert work.json("cache")["passes"]["missed"]
+
+    if removal == "automatic":
+        work.compile(work.write("b.hip", ""), *BARE, WAVECC_CACHE_SIZE="1K")
+    else:
+        work.run("wavetool", "cache", *removal.split())
+    assert {path: path.read_bytes() for path in planted} == planted
+    assert link.is_symlink()
+    assert [path.name for path in header.iterdir()] == ["notes.txt"]
+    assert work.json("cache")["bytes"] == 0
+
+
+def test_nothing_is_written_through_a_link_in_the_place_of_the_lock_or_the_ledger(work):
+    work.write("mixed/mine", "")
+    for name in ("lock", "ledger"):
+        (work / "mixed" / name).symlink_to(f"../{name}")
+    work.compile(work.write("a.hip", KERNEL), WAVECC_CACHE_DIR="mixed")
+    assert work.json("cache", WAVECC_CACHE_DIR="mixed")["passes"]["missed"]
+    assert work.names() == ["a.hip", "mixed", "out.o"]
+    assert (work / "mixed/ledger").is_symlink()
