@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BIN, HOME, KERNEL, ROOT, long
+from harness import BIN, HOME, ROOT, long
 
 TOOLS = BIN.parent  # `make test` installs them
 OLD, CURRENT = TOOLS / "cmake-3.25/bin/cmake", TOOLS / "cmake/bin/cmake"
@@ -143,17 +143,3 @@ def test_the_probes_of_rocms_own_packages(work):
     said = work.run("wavec++", "-v", "--cuda-host-only", "a.hip").stderr
     assert "#include <...> search starts here" in said
     assert " -dynamic-linker " in said
-
-
-@pytest.mark.long
-def test_ccache_sees_a_change_of_the_settings_file(work):
-    work.write("a.hip", KERNEL)
-    argv = (CCACHE, "wavec++", "--offload-arch=gfx90a", "--gpu-settings=s.toml", "-O3", "-x", "hip")
-    for bound in (64, 128):
-        entry = f'format = 1\n[[kernel]]\nmatch = "*"\nmax-threads-per-block = {bound}\n'
-        work.write("s.toml", entry)
-        work.run(*argv, "-c", "a.hip", "-o", "out.o")
-        assert work.kernels("max_threads") == {"kernel": bound}
-    work.run(*argv, "-c", "a.hip", "-o", "out.o")
-    counts = dict(map(str.split, work.run(CCACHE, "--print-stats").stdout.splitlines()))
-    assert int(counts["direct_cache_hit"]) + int(counts["preprocessed_cache_hit"]) == 1

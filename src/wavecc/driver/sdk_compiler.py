@@ -4,7 +4,15 @@ import os
 from collections.abc import Iterator, Mapping
 
 from wavecc import own_warnings
-from wavecc.driver import clang_command, hipcc, options, piped_inputs, target_choice, tuning_choice
+from wavecc.driver import (
+    ccache,
+    clang_command,
+    hipcc,
+    options,
+    piped_inputs,
+    target_choice,
+    tuning_choice,
+)
 from wavecc.driver.options import Argument, Kind
 from wavecc.driver.request import Request
 from wavecc.errors import Declined, WaveccError
@@ -46,7 +54,8 @@ def plan(request: Request, found: Sdk, environ: Mapping[str, str]) -> PlainClang
         raise WaveccError(f"the SDK in {found.root} has no hipcc and no clang of its own")
     output = None if request.has(Kind.DRY_RUN) else request.output
     reason, root = "it is the SDK's own compiler", files.temporary_root(environ)
-    return PlainClang(argv, variables, reason, output, root, (), None, Declined(reason), b"")
+    epilogue = ccache.epilogue_for_sdk(request, found, [*filter(None, (script, clang))], environ)
+    return PlainClang(argv, variables, reason, output, root, (), None, Declined(reason), epilogue)
 
 
 def _is_only_ours(argument: Argument) -> bool:
