@@ -20,7 +20,7 @@ CASES = ROOT / "tests/cases"
 BIN = Path(sys.executable).parent
 HOME = folders.home(os.environ)  # filled by `wavetool setup --libraries`
 
-PASSED_ON = {"PYTHONPATH": "PYTHONPATH", "TEST_LLVM": "WAVECC_LLVM", "TEST_SDK": "ROCM_PATH"}
+PASSED_ON = {"TEST_LLVM": "WAVECC_LLVM", "TEST_SDK": "ROCM_PATH"}
 
 # With these flags and `#include "bare.h"`, a compile takes a tenth of the time.
 BARE = ("-nogpuinc", "-nogpulib", f"-I{ROOT}/tests/programs")
@@ -42,6 +42,11 @@ def long(*values):
 
 def llvm_tool(name):
     return llvm_install.find({"WAVECC_HOME": HOME.root}).tool(name)
+
+
+def hooked(program, hook):
+    """A command that runs one of our programs after the Python code `hook`, which plants faults."""
+    return (sys.executable, "-c", f"{hook}\nfrom wavecc import entry; entry.run({program!r})")
 
 
 def wait_until(condition, seconds=60):

@@ -1,4 +1,4 @@
-"""However a compile is ended, it leaves no output, no scratch file and no process."""
+"""However a compile is ended, it leaves no new output, no scratch file and no process."""
 
 import contextlib
 import itertools
@@ -7,7 +7,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import RUNTIME, finish, long, wait_until
+from harness import RUNTIME, finish, hooked, wait_until
 
 ENDLESS = """constexpr long spin(long n) { long sum = 0; while (n--) sum += n; return sum; }
 static_assert(spin(1L << 40));
@@ -55,15 +55,17 @@ def start_endless(work, *flags, **variables):
     return work.start("wavecc", *flags, "-c", "a.hip", "-o", "a.o", **variables)
 
 
+@pytest.mark.promise
 @pytest.mark.parametrize("passthrough", [0, 1])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_nothing_is_left(work, number, passthrough):
+    earlier = work.write("a.o", "of an earlier build")
     child = start_endless(work, WAVECC_PASSTHROUGH=passthrough)
     wait_until(lambda: front_ends(work))
     child.send_signal(number)
     finish(child, -number)
     wait_until(lambda: not processes_in(work.folder), seconds=20)
-    assert work.names() == ["a.hip"]
+    assert (work.names(), earlier.read_text()) == (["a.hip", "a.o"], "of an earlier build")
     assert list(work.temporary.iterdir()) == []
 
 
@@ -80,7 +82,8 @@ def test_nothing_is_left_or_lost_if_the_fork_that_works_is_killed(work, tmp_path
         os.kill(int(fork), signal.SIGKILL)
         finish(child, -signal.SIGKILL)
         assert tokens.read() == b"x"
-    assert (processes_in(work.folder), work.names()) == ([], ["a.hip"])
+    assert (processes_in(work.folder), work.names()) == ([], ["a.hip", "a.o"])
+    assert (work / "a.o").read_text() == "of an earlier build"
     assert list(work.temporary.iterdir()) == []
 
 
@@ -90,36 +93,36 @@ def test_nothing_is_left_or_lost_if_the_fork_that_works_is_killed(work, tmp_path
 )
 def test_no_folder_is_left_by_an_ill_timed_signal(work, command, moments, number):
     work.write("a.c", "")
-    work.write("sitecustomize.py", ILL_TIMED)
+    program, *words = command.split()
     for moment in range(1, moments + 1):
-        work.run(*command.split(), PYTHONPATH=".", MOMENT=moment, SIGNAL=+number, status=-number)
+        work.run(*hooked(program, ILL_TIMED), *words, MOMENT=moment, SIGNAL=+number, status=-number)
         assert list(work.temporary.iterdir()) == []
 
 
+@pytest.mark.promise
 @pytest.mark.parametrize(
     ("flags", "cache"),
     [
         ("-mwavefrontsize64", "on"),
-        long("--gpu-max-threads-per-block=auto", "off"),
-        long("--gpu-max-threads-per-block=32 -Werror=launch-bounds", "off"),
-        long("--gpu-max-threads-per-block=32 -Werror=launch-bounds -fgpu-rdc", "off"),
+        ("--gpu-max-threads-per-block=auto", "off"),
+        ("--gpu-max-threads-per-block=32 -Werror=launch-bounds", "off"),
+        ("--gpu-max-threads-per-block=32 -Werror=launch-bounds -fgpu-rdc", "off"),
     ],
 )
 def test_the_death_of_any_one_child_changes_no_result_without_a_word(work, flags, cache):
     work.write("a.hip", RUNTIME + LAUNCHED)
-    work.write("sitecustomize.py", KILLER)
-    argv = ("wavecc", "--offload-arch=gfx1100", *flags.split(), "-c", "a.hip")
+    argv = ("--offload-arch=gfx1100", *flags.split(), "-c", "a.hip")
 
-    def build(**variables):
-        child = work.start(*argv, WAVECC_JOBS=1, WAVECC_CACHE=cache, **variables)
+    def build(*compiler, **variables):
+        child = work.start(*compiler, *argv, WAVECC_JOBS=1, WAVECC_CACHE=cache, **variables)
         said = child.communicate(timeout=120)[1]
         assert (child.returncode, (work / "a.o").exists()) in [(0, True), (1, False)], said
         return said, child.returncode or (work / "a.o").read_bytes()
 
-    expected = build()[1]
+    expected = build("wavecc")[1]
     for victim in itertools.count(1):
         (work / "a.o").unlink(missing_ok=True)
-        said, made = build(PYTHONPATH=".", VICTIM=victim)
+        said, made = build(*hooked("wavecc", KILLER), VICTIM=victim)
         assert "Traceback" not in said
         assert made == expected or (made == 1 and "signal 9" in said), (victim, said)
         if not (work / "struck").exists():
@@ -128,19 +131,19 @@ def test_the_death_of_any_one_child_changes_no_result_without_a_word(work, flags
     assert victim > 1
 
 
-@pytest.mark.long
+@pytest.mark.promise
 def test_a_check_that_was_killed_is_no_verdict_on_a_precompiled_header(cold):
     hook = """import signal, sys
 def strike(event, said):
     if event == "os.exec" and "-emit-llvm" in said[1]:
         signal.raise_signal(signal.SIGKILL)
 sys.addaudithook(strike)"""
-    cold.write("sitecustomize.py", hook)
     cold.write("lib/rocprim/all.hpp", "#pragma once\n#if __has_include(<new.h>)\n#endif\n")
     source = RUNTIME + "#include <rocprim/all.hpp>\n__global__ void kernel(int *x) { *x = %d; }"
     cold.compile("-Ilib", cold.write("a.hip", source % 1))
     cold.write("lib/new.h", "")  # the first compile no longer vouches for the headers
-    said = cold.compile("-Ilib", cold.write("a.hip", source % 2), "-v", PYTHONPATH=".")
+    argv = ("--offload-arch=gfx90a", "-c", "-o", "out.o", "-Ilib", cold.write("a.hip", source % 2))
+    said = cold.run(*hooked("wavecc", hook), *argv, "-v").stderr
     assert "check the header: failed (signal 9" in said
     said = cold.compile("-Ilib", cold.write("a.hip", source % 3), "-v")
     assert "gfx90a: precompiled header: using rocprim/all.hpp" in said
@@ -151,8 +154,7 @@ def test_an_interrupt_during_the_imports_says_nothing(work, program):
     hook = """import signal, sys
 signal.signal(signal.SIGINT, signal.default_int_handler)
 sys.addaudithook(lambda _, x: x[:1] == ("wavecc.errors",) and signal.raise_signal(signal.SIGINT))"""
-    work.write("sitecustomize.py", hook)
-    assert work.run(program, "--help", PYTHONPATH=".", status=-signal.SIGINT).stderr == ""
+    assert work.run(*hooked(program, hook), "--help", status=-signal.SIGINT).stderr == ""
 
 
 def test_the_targets_and_the_host_run_at_once(work):

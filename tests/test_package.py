@@ -18,7 +18,7 @@ from wavecc.llvm import library
 
 # A package may import only those that stand after it.
 LAYERS = """tool explain tune driver report execute cache simulate backend passes frontend
-toolchain llvm binary tuning targets text_files own_warnings spelling errors"""
+toolchain llvm binary tuning targets text_files own_warnings spelling errors own_programs"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
 HEAVY |= {"dask", "distributed"}
 OLDEST_PYTHON = ROOT / ".venv/oldest-python/bin/python"
@@ -138,10 +138,11 @@ def test_the_oldest_python_gives_the_same_after_each_edit(work):
 @pytest.mark.parametrize("route", ["wheel", long("git")])
 def test_installed_outside_the_checkout(work, route):
     shutil.copytree(ROOT / "src", work / "copy/src", ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copytree(ROOT / "cmake", work / "copy/cmake")
+    for name in ("bin", "cmake"):
+        shutil.copytree(ROOT / name, work / "copy" / name, symlinks=True)
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, work / "copy")
-    work.run(sys.executable, "-m", "venv", "--without-pip", "venv")
+    work.run(sys.executable, "-m", "venv", "--without-pip", "my venv")
     pip = (sys.executable, "-m", "pip", "--disable-pip-version-check")
     if route == "wheel":
         work.run(*pip, "wheel", "--no-deps", "./copy", **os.environ)
@@ -151,15 +152,15 @@ def test_installed_outside_the_checkout(work, route):
         for command in (["init"], ["add", "."], [*author, "commit", "-m", "all"]):
             work.run("git", "-C", "copy", *command)
         source = f"git+{(work / 'copy').as_uri()}"
-    work.run(*pip, "--python", "venv/bin/python", "install", source, **os.environ)
+    work.run(*pip, "--python", "my venv/bin/python", "install", source, **os.environ)
     shutil.rmtree(work / "copy")
 
     work.write("a.hip", PROGRAM)
-    argv = ("venv/bin/wavec++", "-v", "-O3", "--offload-arch=gfx90a", "a.hip")
+    argv = ("my venv/bin/wavec++", "-v", "-O3", "--offload-arch=gfx90a", "a.hip")
     assert "back end: done" in work.run(*argv, WAVECC_CACHE="off").stderr
     assert work.run("./a.out").stdout == "started\n"
-    assert "HIP version" in work.run("venv/bin/wavecc", "--version").stdout
-    package = next(work.folder.glob("venv/lib/*/site-packages/wavecc"))
+    assert "HIP version" in work.run("my venv/bin/wavecc", "--version").stdout
+    package = next(work.folder.glob("my venv/lib/*/site-packages/wavecc"))
     for path in ROOT.glob("src/wavecc/simulate/**/*.*"):
         assert path.suffix == ".pyc" or (package / path.relative_to(ROOT / "src/wavecc")).exists()
-    assert "kernel" in work.run("venv/bin/wavetool", "report", "a.out").stdout
+    assert "kernel" in work.run("my venv/bin/wavetool", "report", "a.out").stdout

@@ -1,35 +1,78 @@
 """Where the executables start. They prepare the process before they import the rest."""
 
 import os
-import signal
 import sys
-from typing import NoReturn
+
+# It is the user's PYTHONPATH that would supply `typing`, if we were not started by the launcher.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import NoReturn
+
+_LLVM_TOOLS = ("clang-scan-deps-", "llvm-ar-", "llvm-ranlib-")
 
 
-def wavecc() -> NoReturn:
-    _prepare()
-    from wavecc.driver import main
-
-    main.wavecc()
+def wavecc() -> "NoReturn":
+    _run_from_python("wavecc")
 
 
-def wavecxx() -> NoReturn:
-    _prepare()
-    from wavecc.driver import main
-
-    main.wavecxx()
+def wavecxx() -> "NoReturn":
+    _run_from_python("wavec++")
 
 
-def wavetool() -> NoReturn:
-    _prepare()
-    from wavecc.tool import main
-
-    main.main()
+def wavetool() -> "NoReturn":
+    _run_from_python("wavetool")
 
 
-def _prepare() -> None:
+def run(program: str) -> "NoReturn":
+    """A name that we do not know is that of a copy of the compiler, such as `hipcc`."""
+    _prepare(program)
+    if program == "-m":
+        import runpy
+
+        runpy.run_module(sys.argv.pop(1), run_name="__main__", alter_sys=True)
+        sys.exit(0)
+    if program == "wavetool":
+        from wavecc.tool import main as tool
+
+        tool.main()
+    if program == "hipconfig":
+        from wavecc.execute import streams
+        from wavecc.tool import hipconfig
+
+        streams.prepare()
+        hipconfig.main()
+    if program.startswith(_LLVM_TOOLS):
+        from wavecc.tool import llvm_tools
+
+        llvm_tools.main(program)
+    from wavecc.driver import main as driver
+
+    if program.endswith("++"):
+        driver.wavecxx()
+    driver.wavecc()
+
+
+def _run_from_python(program: str) -> "NoReturn":
+    if os.environ.get("PYTHONPATH") and not sys.flags.ignore_environment:
+        _relaunch(program)
+    run(program)
+
+
+def _prepare(program: str) -> None:
+    import contextlib
+    import signal
+
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would print a traceback
     # Symbols and settings are UTF-8 in any locale. Paths keep their bytes in that mode too.
     if sys.getfilesystemencoding() != "utf-8":
-        os.execv(sys.executable, (sys.executable, "-Xutf8", *sys.orig_argv[1:]))
+        _relaunch(program)
+    if program != "-m":
+        with contextlib.suppress(OSError), open("/proc/self/comm", "wb", buffering=0) as name:
+            name.write(os.fsencode(program))  # or top and pgrep would know us as "python"
+
+
+def _relaunch(program: str) -> "NoReturn":
+    from wavecc import own_programs
+
+    os.execv(sys.executable, own_programs.command(program, *sys.argv[1:]))

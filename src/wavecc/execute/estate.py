@@ -7,14 +7,30 @@ from typing import NamedTuple
 
 from wavecc.execute import system_calls
 
-_FOLDER, _FILE, _TOKENS = "folder", "file", "tokens"
+_FOLDER, _FILE, _OUTPUT, _TOKENS = "folder", "file", "output", "tokens"
 
 _notes: list[int] = []  # a file in memory, if this process has a supervisor
+
+
+class Output(NamedTuple):
+    """A file that another program is to write in place, and its state before that."""
+
+    path: str
+    stamp: str
+
+    @staticmethod
+    def of(path: str) -> "Output":
+        try:
+            status = os.stat(path)
+        except OSError:
+            return Output(path, "")
+        return Output(path, f"{status.st_ino} {status.st_size} {status.st_mtime_ns}")
 
 
 class Estate(NamedTuple):
     folders: list[str]
     files: list[str]
+    outputs: list[Output]
     tokens: dict[str, bytes]  # by the path of their pipe
 
 
@@ -30,24 +46,34 @@ def add_file(path: str) -> None:
     _note(_FILE, path)
 
 
+def add_output(path: str) -> Output:
+    output = Output.of(path)
+    _note(_OUTPUT, *output)
+    return output
+
+
 def hold_tokens(pipe: str, tokens: bytes) -> None:
     """In the place of those that were held."""
     _note(_TOKENS, pipe, tokens.hex())
 
 
 def read() -> Estate:
-    estate = Estate([], [], {})
+    estate = Estate([], [], [], {})
     for file in _notes:
         *lines, _ = os.pread(file, os.fstat(file).st_size, 0).split(b"\n")
-        for kind, path, tokens in map(json.loads, lines):
+        for kind, path, detail in map(json.loads, lines):
             if kind == _TOKENS:
-                estate.tokens[path] = bytes.fromhex(tokens)
+                estate.tokens[path] = bytes.fromhex(detail)
+            elif kind == _OUTPUT:
+                estate.outputs.append(Output(path, detail))
+            elif kind == _FOLDER:
+                estate.folders.append(path)
             else:
-                (estate.folders if kind == _FOLDER else estate.files).append(path)
+                estate.files.append(path)
     return estate
 
 
-def _note(kind: str, path: str, tokens: str = "") -> None:
+def _note(kind: str, path: str, detail: str = "") -> None:
     for file in _notes:
         with contextlib.suppress(OSError):
-            os.write(file, json.dumps([kind, path, tokens]).encode() + b"\n")
+            os.write(file, json.dumps([kind, path, detail]).encode() + b"\n")

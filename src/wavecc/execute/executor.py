@@ -1,15 +1,16 @@
 """Running a plan."""
 
+import itertools
 import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
 
 from wavecc.cache import ledger
-from wavecc.errors import Declined, Notice
+from wavecc.errors import Declined, Notice, WaveccError
 from wavecc.execute import estate, files, process, simulator_library, slots, supervisor
 from wavecc.execute.gpu_file import GpuFile, Say
 from wavecc.execute.journal import PLAIN_CLANG, Event, Journal
-from wavecc.execute.plan import COMPILE, LINKER, Command, PlainClang, Plan
+from wavecc.execute.plan import COMPILE, LINKER, Command, GpuCompile, PlainClang, Plan
 from wavecc.execute.pool import Pool
 
 BeforeLink = Callable[[Sequence[str]], None]
@@ -21,7 +22,10 @@ def execute(
     listener: Callable[[Event], None],
     before_link: BeforeLink = lambda _: None,
 ) -> bool:
-    """True if all jobs succeeded. An output that was not made anew does not exist afterwards."""
+    """True if all jobs succeeded.
+
+    As with clang, an earlier output is removed only if the very job that writes it fails.
+    """
 
     def prepare_link(argv: Sequence[str]) -> None:
         before_link(argv)
@@ -47,9 +51,7 @@ def execute(
 def _run_plan(
     plan: Plan, say: Say, listener: Callable[[Event], None], before_link: BeforeLink
 ) -> bool:
-    pending = {job.output for job in plan.compiles} | {job.output for job in plan.commands}
-    for output in pending:
-        estate.add_file(output)
+    linked = [estate.add_output(job.output) for job in plan.commands if job.name == LINKER]
     try:
         with slots.lender(plan.parallelism) as lender, Pool(plan.parallelism.most, lender) as pool:
             journal = Journal(pool, listener, "", scratch=plan.scratch)
@@ -57,32 +59,32 @@ def _run_plan(
                 from wavecc.execute.cluster.dispatcher import Dispatcher
 
                 journal = journal._replace(dispatcher=Dispatcher(plan.cluster, pool))
-            failed = pool.complete(_run_compiles(plan, journal, say, pending))
+            failed = pool.complete(_run_compiles(plan, journal, say))
             for command in plan.commands:
                 has_inputs = failed.isdisjoint(command.argv)
                 if has_inputs and command.name == LINKER:
                     before_link(command.argv)
-                if has_inputs and pool.complete(_run_command(plan, command, journal, say)):
-                    pending.discard(command.output)
-                else:
+                if not (has_inputs and pool.complete(_run_command(plan, command, journal, say))):
                     failed.add(command.output)
             return not failed
-    finally:
-        for output in pending:
-            files.discard(output)
+    except BaseException:
+        _abandon(linked)
+        raise
 
 
 def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
     folder = files.new_folder(plan.temporary_root, "wavecc-")
-    estate.add_file(plan.output or "-")
+    outputs = []
+    if plan.output:
+        outputs.append(estate.add_output(plan.output))
     try:
         done = _run_jobs(plan, {**plan.variables, "TMPDIR": folder})
     except BaseException:
-        _abandon(plan)
+        _abandon(outputs)
         files.remove_tree(folder)
         raise
     if done.status < 0:
-        _abandon(plan)
+        _abandon(outputs)
     if not any(name.endswith(".sh") for name in os.listdir(folder)):  # clang's crash reproducer
         files.remove_tree(folder)
     if done.ok and plan.epilogue:
@@ -92,9 +94,12 @@ def _run_plain_clang(plan: PlainClang, say: Say) -> bool:
     return done.ok
 
 
-def _abandon(plan: PlainClang) -> None:
+def _abandon(outputs: Sequence[estate.Output]) -> None:
+    if not outputs:
+        return
     supervisor.end_descendants()  # or they could write the output after we have removed it
-    files.discard(plan.output or "-")
+    for output in outputs:
+        files.discard_if_begun(output)
 
 
 def _run_jobs(plan: PlainClang, variables: Mapping[str, str]) -> process.Exit:
@@ -104,29 +109,49 @@ def _run_jobs(plan: PlainClang, variables: Mapping[str, str]) -> process.Exit:
             os.lseek(0, 0, os.SEEK_SET)
         if not (done := process.run(argv, variables, shares_stderr=True)).ok:
             break
-    if plan.jobs and plan.output and not done.ok:
-        files.discard(plan.output)
+    if plan.jobs and plan.output and not done.ok and _writes(argv, plan.output):
+        files.discard_output(plan.output)
     return done
 
 
-async def _run_compiles(plan: Plan, journal: Journal, say: Say, pending: set[str]) -> set[str]:
+def _writes(argv: Sequence[str], path: str) -> bool:
+    return f"-output={path}" in argv or ("-o", path) in itertools.pairwise(argv)
+
+
+async def _run_compiles(plan: Plan, journal: Journal, say: Say) -> set[str]:
     """Returns the outputs that could not be made."""
-    failed = set()
+    for job in plan.compiles:
+        files.require_writable(job.output)
+    failed: set[str] = set()
     held: list[list[str | Notice]] = [[] for _ in plan.compiles]  # shown in the order of the files
     tasks = [
-        journal.pool.spawn(
-            GpuFile(plan, job, journal._replace(source=job.source), messages.append).compile()
-        )
+        journal.pool.spawn(_compile(plan, job, journal, messages.append))
         for job, messages in zip(plan.compiles, held, strict=True)
     ]
     for job, task, messages in zip(plan.compiles, tasks, held, strict=True):
-        if await task.result():
-            pending.discard(job.output)
-        else:
+        if not await task.result():
+            if not failed:  # clang starts on no other file for a GPU once one has failed
+                _clean_up_after(job)
             failed.add(job.output)
         for message in messages:
             say(message)
     return failed
+
+
+async def _compile(plan: Plan, job: GpuCompile, journal: Journal, say: Say) -> bool:
+    try:
+        return await GpuFile(plan, job, journal._replace(source=job.source), say).compile()
+    except WaveccError:
+        _clean_up_after(job)
+        raise
+
+
+def _clean_up_after(job: GpuCompile) -> None:
+    """The host's job writes the object, and clang reaches that job once the bundle is made."""
+    for path in job.device_outputs:
+        files.discard_output(path)
+    if not job.is_relocatable and os.path.exists(job.bundle.path):
+        files.discard_output(job.output)
 
 
 async def _run_command(plan: Plan, command: Command, journal: Journal, say: Say) -> bool:
@@ -142,6 +167,9 @@ async def _run_command(plan: Plan, command: Command, journal: Journal, say: Say)
     say(done.stderr)
     if done.crashed or (not done.ok and command.name != COMPILE):  # cc1 speaks for itself
         say(Notice("error", f"{command.name} command failed ({done.describe()})"))
-    if done.ok and command.staged != command.output:
+    if not done.ok:
+        files.discard_output(command.output)
+    elif command.staged != command.output:
+        files.require_writable(command.output)
         files.publish(command.output, files.read(command.staged))
     return done.ok

@@ -1,6 +1,7 @@
 """The scratch folder, and output files that appear whole or not at all."""
 
 import contextlib
+import errno
 import os
 import stat
 import sys
@@ -21,7 +22,10 @@ def write(path: str, data: bytes) -> None:
 
 
 def append(path: str, data: bytes) -> None:
-    with open(sys.stdout.fileno() if path == "-" else path, "ab", closefd=path != "-") as file:
+    if path == "-":
+        publish(path, data)
+        return
+    with open(path, "ab") as file:
         file.write(data)
 
 
@@ -70,6 +74,24 @@ def discard(path: str) -> None:
             os.unlink(path)
 
 
+def discard_output(path: str) -> None:
+    """The job that writes it has failed. Like clang, we spare a file that we may not write."""
+    if os.access(path, os.W_OK):
+        discard(path)
+
+
+def discard_if_begun(output: estate.Output) -> None:
+    """Its writer was cut short. A file that it had not touched yet is still the user's."""
+    if estate.Output.of(output.path) != output:
+        discard(output.path)
+
+
+def require_writable(path: str) -> None:
+    """A rename could replace a read-only file, but clang refuses to."""
+    if path != "-" and os.path.isfile(path) and not os.access(path, os.W_OK):
+        raise _cannot_open(path, os.strerror(errno.EPERM))
+
+
 def publish(path: str, data: bytes | Iterable[bytes], mode: int = 0o666) -> None:
     chunks = [data] if isinstance(data, bytes) else data
     if path == "-":
@@ -83,16 +105,44 @@ def publish(path: str, data: bytes | Iterable[bytes], mode: int = 0o666) -> None
             with open(path, "wb") as file:
                 file.writelines(chunks)
     except OSError as error:
-        raise WaveccError(f"unable to open output file '{path}': '{error.strerror}'") from None
+        raise _cannot_open(path, error.strerror) from None
 
 
 def rewrite(path: str, data: bytes) -> None:
-    """A file that the user keeps. It stays where a link points, and keeps its permissions."""
-    is_file = _is_replaceable(path) and os.path.isfile(path)
-    mode = stat.S_IMODE(os.stat(path).st_mode) if is_file else None
-    publish(os.path.realpath(path) if is_file else path, data, mode or 0o666)
-    if mode is not None:
-        os.chmod(path, mode)  # whatever the umask
+    """The result is that of writing into the file: its links, owner and permissions all stay.
+
+    Where a rename gives the same, it is used, so that a full disk cannot cost the old contents.
+    """
+    if path == "-":
+        publish(path, data)
+        return
+    try:
+        if not (_is_replaceable(path) and _rewrite_by_rename(os.path.realpath(path), data)):
+            write(path, data)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise _cannot_open(path, error.strerror) from None
+
+
+def _rewrite_by_rename(path: str, data: bytes) -> bool:
+    """False if a new file could not take the place of the old one in every way."""
+    if not os.path.exists(path):
+        _replace(path, [data], 0o666)
+        return True
+    status = os.stat(path)
+    is_ours_alone = (status.st_nlink, status.st_uid, status.st_gid) == (1, os.getuid(), os.getgid())
+    if not (is_ours_alone and os.access(path, os.W_OK)):
+        return False
+    if not os.access(os.path.dirname(path), os.W_OK):
+        return False
+    _replace(path, [data], stat.S_IMODE(status.st_mode))
+    os.chmod(path, stat.S_IMODE(status.st_mode))  # whatever the umask
+    return True
+
+
+def _cannot_open(path: str, cause: str | None) -> WaveccError:
+    return WaveccError(f"unable to open output file '{path}': '{cause}'")
 
 
 def _is_replaceable(path: str) -> bool:

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from wavecc.execute import estate, files
+from wavecc.execute import estate, files, streams
 from wavecc.execute.process import ENDING_SIGNALS, adopt_orphans, signal_when_parent_dies
 
 _GRACE_SECONDS = 1.0  # for a program to remove its temporary files
@@ -26,7 +26,7 @@ def supervise(body: Callable[[], int]) -> NoReturn:
     A SIGKILL of this process reaches the fork as a SIGTERM, so `finally` blocks run even then.
     If the fork is killed, this process cleans up for it.
     """
-    _reopen_closed_streams()
+    streams.prepare()
     handled = [number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, nobody can wait for a child
     signal.pthread_sigmask(signal.SIG_BLOCK, handled)
@@ -70,17 +70,10 @@ def _wind_up(left: estate.Estate) -> None:
             os.write(os.open(pipe, os.O_RDWR | os.O_NONBLOCK), tokens)
     for path in left.files:
         files.discard(path)
+    for output in left.outputs:
+        files.discard_if_begun(output)
     for path in left.folders:
         files.remove_tree(path)
-
-
-def _reopen_closed_streams() -> None:
-    """A daemon may start us with one closed, and the next file that we open would stand in."""
-    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
-        if getattr(sys, name) is None:
-            descriptor = os.open(os.devnull, os.O_RDWR)  # it gets the lowest free number
-            os.set_inheritable(descriptor, True)
-            setattr(sys, name, os.fdopen(descriptor, mode))
 
 
 def _work(body: Callable[[], int], parent: int, handled: list[signal.Signals]) -> int:

@@ -10,11 +10,11 @@ from typing import NoReturn
 
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError, render
-from wavecc.execute import process
+from wavecc.execute import process, streams
 
 
-def main() -> NoReturn:
-    called = os.path.basename(sys.argv[0])
+def main(called: str) -> NoReturn:
+    streams.prepare()
     try:
         name, _, version = called.rpartition("-")
         process.become((_find(name, version.partition(".")[0]), *sys.argv[1:]), {})

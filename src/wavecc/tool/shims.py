@@ -3,9 +3,9 @@
 import argparse
 import os
 import shlex
-import sys
 from collections.abc import Mapping
 
+from wavecc import own_programs
 from wavecc.driver.sdk_compiler import SHIM
 from wavecc.errors import WaveccError
 from wavecc.execute import files
@@ -13,10 +13,7 @@ from wavecc.tool import output
 from wavecc.tool.output import YES
 from wavecc.toolchain import folders
 
-_CALLS = {
-    "hipcc": "from wavecc.entry import wavecc; wavecc()",
-    "hipconfig": "from wavecc.tool.hipconfig import main; main()",
-}
+_PROGRAMS = {"hipcc": "wavecc", "hipconfig": "hipconfig"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,15 +26,14 @@ def run(arguments: argparse.Namespace, _: Mapping[str, str]) -> int:
     if not arguments.folder:
         raise WaveccError("the name of the folder is empty")
     folder = folders.typed_path(arguments.folder)
-    paths = {name: os.path.join(folder, name) for name in _CALLS}
+    paths = {name: os.path.join(folder, name) for name in _PROGRAMS}
     for path in filter(os.path.lexists, paths.values()):
         is_shim = os.path.isfile(path) and files.read(path).startswith(SHIM)
         if not is_shim and not arguments.force:
             raise WaveccError(f"{path} is there already, and is no shim", "--force replaces it")
     os.makedirs(folder, exist_ok=True)
     for name, path in paths.items():
-        # Under -P, no file in the build's folder can pass for a module.
-        command = shlex.join((sys.executable, "-P", "-c", _CALLS[name]))
+        command = shlex.join(own_programs.command(_PROGRAMS[name]))
         files.publish(path, SHIM + os.fsencode(f'exec {command} "$@"\n'), 0o777)
     if arguments.json:
         output.print_json({"files": [*paths.values()]})

@@ -5,11 +5,11 @@ import json
 import os
 import shutil
 import subprocess
-import sys
 import zipfile
 from collections.abc import Sequence
 from urllib.parse import unquote
 
+from wavecc import own_programs
 from wavecc.errors import WaveccError
 from wavecc.toolchain.setup import pins
 from wavecc.toolchain.setup.pins import Pin
@@ -64,7 +64,7 @@ def unpack(paths: Sequence[str], work: str, root: str) -> None:
 
 def _pip(command: str, *words: str) -> str:
     flags = ("--quiet", "--no-deps", "--only-binary=:all:", "--disable-pip-version-check")
-    argv = (sys.executable, "-m", "pip", command, *flags, *words)
+    argv = own_programs.command("-m", "pip", command, *flags, *words)
     done = subprocess.run(argv, capture_output=True, text=True, errors="replace", check=False)
     if done.returncode:
         causes = done.stderr.strip().splitlines()[-3:]

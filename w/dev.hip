@@ -1,0 +1,3 @@
+#ifdef __HIP_DEVICE_COMPILE__
+#error h
+#endif

@@ -1,0 +1,1 @@
+__attribute__((device)) int f(); __attribute__((device,used)) int g(){return f();}

@@ -1,0 +1,3 @@
+#ifndef __HIP_DEVICE_COMPILE__
+#error h
+#endif

@@ -1,0 +1,1 @@
+int f(); int main(){return f();}
