@@ -34,7 +34,7 @@ def setup(work, channel, *flags):
     return work.start(*argv, WAVECC_HOME="my home", WAVECC_LLVM=HOME.packages)
 
 
-@pytest.mark.long
+@pytest.mark.promise
 def test_repeating_adding_libraries_and_repairing(work, channel):
     sdk, lld = work / "my home/toolchain/sdk", work / "my home/toolchain/packages/bin/lld"
     assert "Downloading and verifying 10 packages" in finish(setup(work, channel)).stderr
@@ -51,6 +51,46 @@ def test_repeating_adding_libraries_and_repairing(work, channel):
     finish(setup(work, channel))
     assert lld.exists()
     assert (sdk / "include/rocprim/a.hpp").exists()
+
+
+@pytest.mark.promise
+@pytest.mark.parametrize("name", ["toolchain", "toolchain/cross.cmake", "toolchain/manifest.json"])
+def test_a_toolchain_that_is_not_ours_is_refused(work, channel, name):
+    mine = work.write(f"my home/{name}", '{"format": 1}')
+    assert "did not make it" in finish(setup(work, channel), status=1).stderr
+    assert mine.read_text() == '{"format": 1}'
+
+
+@pytest.mark.promise
+def test_the_users_files_outlast_installing_adding_and_repairing(work, channel):
+    def plant(*names):
+        return {work.write(f"my home/{name}", name): name for name in names}
+
+    planted = plant(".lock", ".staging/draft", ".downloads/data.tar")
+    finish(setup(work, channel))
+    planted |= plant("toolchain/notes", "toolchain/sdk/lib/cmake/mine/mine-config.cmake")
+    plant("toolchain/sdk/include/rocprim/a.hpp")  # --libraries needs this name
+    link = work / "my home/toolchain/sdk/include/mine"
+    link.symlink_to(channel)
+    assert "rocprim/a.hpp to " in finish(setup(work, channel, "--libraries")).stderr
+    (displaced,) = work.folder.glob("my home/set-aside-*/sdk/include/rocprim/a.hpp")
+    planted[displaced] = "toolchain/sdk/include/rocprim/a.hpp"
+    (work / "my home/toolchain/packages/bin/lld").unlink()
+    assert "Installed" in finish(setup(work, channel)).stdout
+    assert {path: path.read_text() for path in planted} == planted
+    assert link.readlink() == channel
+
+    (work / "my home/toolchain/manifest.json").write_text("")
+    assert "Moved the damaged toolchain" in finish(setup(work, channel)).stderr
+    assert len([*work.folder.glob("my home/set-aside-*/notes")]) == 1
+
+
+@pytest.mark.promise
+@pytest.mark.parametrize("name", ["wavecc.lock", "lld-22.1.0-0.tar.bz2"])
+def test_saving_overwrites_no_file_of_the_users(work, channel, name):
+    mine = work.write(f"my packages/{name}", "mine")
+    said = finish(setup(work, channel, "--save", "my packages"), status=1).stderr
+    assert (f"{name} is there already" in said, mine.read_text()) == (True, "mine")
 
 
 @pytest.mark.parametrize("served", [False, True])

@@ -13,6 +13,7 @@ from wavecc.toolchain.setup import installer, pins, supply
 from wavecc.toolchain.setup.pins import Pin
 
 _LOCK = "wavecc.lock"  # in a folder of packages
+_SAVE_CURE = "move it away, or give --save another folder"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,9 +48,11 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     home = folders.home(environ)
     wishes, said = _wishes(arguments), []
     try:
+        if arguments.save:
+            _saved_in(folders.typed_path(arguments.save))  # to refuse before any work is done
         changed, held = installer.install(home, wishes, lambda step: process.show(f"{step}\n"))
         if arguments.lock and wishes.pinned is None:
-            files.publish(folders.typed_path(arguments.lock), pins.text_of(held))
+            files.rewrite(folders.typed_path(arguments.lock), pins.text_of(held))
             said.append(f"Wrote {len(held)} packages to {arguments.lock}.")
         if arguments.save:
             _save(wishes.pinned or held, folders.typed_path(arguments.save))
@@ -90,7 +93,23 @@ def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
 
 
 def _save(packages: Sequence[Pin], folder: str) -> None:
+    saved = _saved_in(folder)
+    for package in packages:
+        path = os.path.join(folder, package.file)
+        if os.path.lexists(path) and package.file not in saved and not package.is_at(path):
+            raise WaveccError(f"{path} is there already, and is not that package", _SAVE_CURE)
     process.show(f"Saving {len(packages)} packages in {folder}\n")
-    for each in packages:
-        supply.download(each, folder)
-    files.publish(f"{folder}/{_LOCK}", pins.text_of(packages))
+    for package in packages:
+        supply.download(package, folder)
+    files.rewrite(f"{folder}/{_LOCK}", pins.text_of(packages))
+
+
+def _saved_in(folder: str) -> set[str]:
+    """An earlier --save put these files there, so this one may replace them."""
+    lock = f"{folder}/{_LOCK}"
+    if not os.path.lexists(lock):
+        return set()
+    try:
+        return {package.file for package in pins.read(lock)}
+    except (WaveccError, OSError):
+        raise WaveccError(f"{lock} is there already, and is no lock file", _SAVE_CURE) from None

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from wavecc.toolchain.folders import Home
 
+NAME = "manifest.json"
+
 _FORMAT = 1
 
 
@@ -32,7 +34,7 @@ def load(home: Home) -> Manifest | None:
             return None
         sizes, pins = dict(fields["sizes"]), list(fields.get("pins", ()))
         return Manifest(dict(fields["packages"]), fields["libraries"], sizes, pins)
-    except (OSError, ValueError, TypeError, KeyError):
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
         return None
 
 
@@ -47,4 +49,4 @@ def write(home: Home, packages: dict[str, str], libraries: bool, pins: list[Any]
 
 
 def _path(home: Home) -> str:
-    return os.path.join(home.toolchain, "manifest.json")
+    return os.path.join(home.toolchain, NAME)

@@ -4,9 +4,11 @@ import contextlib
 import fcntl
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from wavecc.errors import listed
 from wavecc.toolchain import manifest
 from wavecc.toolchain.folders import Home
 from wavecc.toolchain.llvm_install import MAJOR
@@ -16,6 +18,7 @@ from wavecc.toolchain.setup import (
     conda,
     device_libs,
     headers,
+    ownership,
     pins,
     runtime,
     selection,
@@ -24,6 +27,8 @@ from wavecc.toolchain.setup import (
 from wavecc.toolchain.setup.pins import Pin
 from wavecc.toolchain.setup.selection import Selector
 from wavecc.toolchain.setup.supply import Supply
+
+_REPLACED = "replaced"  # the former toolchain, in the staging folder
 
 
 class Wishes(NamedTuple):
@@ -39,9 +44,9 @@ class Wishes(NamedTuple):
 def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[bool, list[Pin]]:
     """Bring `home` up to the wishes. Says whether that changed it, and what it now holds."""
     with _locked(home, report):
-        staged = Home(os.path.join(home.root, ".staging"))
-        downloads = os.path.join(home.root, ".downloads")  # they outlast an interruption
-        shutil.rmtree(staged.root, ignore_errors=True)
+        staged = Home(os.path.join(home.root, ".wavecc-staging"))
+        downloads = os.path.join(home.root, ".wavecc-downloads")  # they outlast an interruption
+        _clear_staging(staged, home)
         present = manifest.load(home)
         kept = present if present and _may_stay(present, home, wishes) else None
         held = pins.from_json(kept.pins) if kept else []
@@ -49,6 +54,7 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
         lacking = (_extras(present) | _wanted(wishes)) - _extras(kept)
         if kept and not lacking and cmake_packages.are_in(home.sdk):
             return False, held
+        ownership.require_replaceable(home)
         os.makedirs(staged.toolchain)
         try:
             added = [] if kept else list(wishes.pinned or ())
@@ -57,15 +63,13 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
                 selector = Selector(channels, wishes.debian_mirror, f"{staged.root}/apt", report)
                 added = _select(selector, home if kept else None, lacking)
             if kept:
-                _copy(home.toolchain, staged.toolchain)
+                ownership.copy_ours(home, staged)
             _add(added, Supply(downloads, wishes.folder), staged, home, report)
             held = [] if kept and not held else [*held, *added]
             _record(staged, kept, added, held)
-            if os.path.lexists(home.toolchain):
-                os.rename(home.toolchain, f"{staged.root}/replaced")
-            os.rename(staged.toolchain, home.toolchain)
+            _put_in_place(staged, home, report)
         finally:
-            shutil.rmtree(staged.root, ignore_errors=True)
+            _clear_staging(staged, home)
         shutil.rmtree(downloads, ignore_errors=True)
     return True, held
 
@@ -124,23 +128,35 @@ def _record(staged: Home, kept: Manifest | None, added: Sequence[Pin], held: Seq
     manifest.write(staged, versions, libraries, pins.as_json(held))
 
 
-def _copy(source: str, destination: str) -> None:
-    shutil.copytree(
-        source, destination, symlinks=True, copy_function=_link_or_copy, dirs_exist_ok=True
-    )
+def _put_in_place(staged: Home, home: Home, report: Callable[[str], None]) -> None:
+    """The user's files in the former toolchain stay where they are, or are set aside."""
+    ownership.require_replaceable(home)  # much time may have passed
+    foreign = ownership.foreign_files(home)
+    if displaced := ownership.carry_over(foreign, home.toolchain, staged.toolchain):
+        folder = tempfile.mkdtemp(prefix="set-aside-", dir=home.root)
+        ownership.carry_over(displaced, home.toolchain, folder)
+        report(f"Moved {listed(displaced, 3)} to {folder}, as the toolchain needs the name")
+    if ownership.has_lost_its_manifest(home):
+        folder = tempfile.mkdtemp(prefix="set-aside-", dir=home.root)
+        os.rename(home.toolchain, folder)
+        report(f"Moved the damaged toolchain to {folder}; delete it unless it has files of yours")
+    elif os.path.lexists(home.toolchain):
+        os.rename(home.toolchain, f"{staged.root}/{_REPLACED}")
+    os.rename(staged.toolchain, home.toolchain)
 
 
-def _link_or_copy(source: str, destination: str) -> None:
-    try:
-        os.link(source, destination)
-    except OSError:
-        shutil.copy2(source, destination)
+def _clear_staging(staged: Home, home: Home) -> None:
+    """After an interruption between the two renames, the former toolchain gets its place back."""
+    former = f"{staged.root}/{_REPLACED}"
+    if os.path.isdir(former) and not os.path.lexists(home.toolchain):
+        os.rename(former, home.toolchain)
+    shutil.rmtree(staged.root, ignore_errors=True)
 
 
 @contextlib.contextmanager
 def _locked(home: Home, report: Callable[[str], None]) -> Iterator[None]:
     os.makedirs(home.root, exist_ok=True)
-    with open(os.path.join(home.root, ".lock"), "w") as lock:
+    with open(os.path.join(home.root, ".lock"), "a") as lock:  # it may be a file of the user's
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
