@@ -26,6 +26,7 @@ def wavetool() -> "NoReturn":
 def run(program: str) -> "NoReturn":
     """A name that we do not know is that of a copy of the compiler, such as `hipcc`."""
     _prepare(program)
+    sys.argv[0] = program
     if program == "-m":
         import runpy
 
@@ -44,7 +45,7 @@ def run(program: str) -> "NoReturn":
     if program.startswith(_LLVM_TOOLS):
         from wavecc.tool import llvm_tools
 
-        llvm_tools.main(program)
+        llvm_tools.main()
     from wavecc.driver import main as driver
 
     if program.endswith("++"):

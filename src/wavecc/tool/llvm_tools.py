@@ -13,7 +13,8 @@ from wavecc.errors import WaveccError, render
 from wavecc.execute import process, streams
 
 
-def main(called: str) -> NoReturn:
+def main() -> NoReturn:
+    called = os.path.basename(sys.argv[0])
     streams.prepare()
     try:
         name, _, version = called.rpartition("-")
