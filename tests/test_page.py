@@ -8,7 +8,7 @@ from harness import CASES, ROOT, RUNTIME
 from playwright.sync_api import sync_playwright
 
 from wavecc.report import page
-from wavecc.report.resources import NOT_IN_CUBIN, Launch, Row
+from wavecc.report.resources import Launch, Row
 from wavecc.targets import occupancy, processors
 from wavecc.targets.curves import RESOURCES, Model
 
@@ -51,7 +51,7 @@ def random_row(chance, name):
     hardware, most = processors.hardware_of(target), chance.choice([64, 256, 1024])
     used = {"vgprs": chance.randint(1, 256), "sgprs": chance.randint(8, 104), "max_threads": most}
     used |= {"lds": chance.choice([0, chance.randint(1, 65536)]), "min_threads": 1}
-    which = {"name": name, "target": target, "processor": target, "file": "a.o", "unknown": ()}
+    which = {"name": name, "target": target, "processor": target, "file": "a.o"}
     row = Row(**dict.fromkeys(Row._fields, 0) | used | which | {"wave_size": hardware.wave_size})
     found = occupancy.best_case(hardware, row.demand())
     return row._replace(
@@ -109,7 +109,7 @@ def test_only_a_page_of_10000_kernels_is_drawn(tmp_path, browse):
 
 def test_what_is_not_known_shows_so_and_sorts_last(tmp_path, browse):
     chance = random.Random(1)
-    of_cuda = random_row(chance, "cuda")._replace(unknown=NOT_IN_CUBIN)
+    of_cuda = random_row(chance, "cuda")._replace(is_from_cubin=True)
     rows = [of_cuda, random_row(chance, "none"), random_row(chance, "some")._replace(vgpr_spills=3)]
     (tmp_path / "p.html").write_bytes(page.render(rows, Launch(), None))
     tab = browse(tmp_path / "p.html")

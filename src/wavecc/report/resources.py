@@ -42,7 +42,12 @@ class Row(NamedTuple):
     cu_mode: bool
     vgpr_blocks: int
     min_threads: int
-    unknown: tuple[str, ...] = ()  # the fields that the binary does not tell, which hold 0
+    is_from_cubin: bool = False
+
+    @property
+    def unknown(self) -> tuple[str, ...]:
+        """The fields that the binary does not tell, which hold 0."""
+        return NOT_IN_CUBIN if self.is_from_cubin else ()
 
     def figure(self, name: str) -> Any:
         """A field as people must see it, which is None if it is not known."""
@@ -91,7 +96,7 @@ def _of_nvidia(kernel: cubin.Kernel, file: str, target: str) -> Row:
         wave_size=cubin.WARP_SIZE,
         file=file,
         processor=target,
-        unknown=NOT_IN_CUBIN,
+        is_from_cubin=True,
     )
 
 
