@@ -1,3 +1,0 @@
-#ifdef __HIP_DEVICE_COMPILE__
-#error h
-#endif

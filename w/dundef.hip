@@ -1,1 +1,0 @@
-__attribute__((device)) int f(); __attribute__((device,used)) int g(){return f();}

@@ -1,3 +1,0 @@
-#ifndef __HIP_DEVICE_COMPILE__
-#include "no.h"
-#endif

@@ -1,1 +1,0 @@
-int f(); int main(){return f();}
