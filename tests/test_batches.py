@@ -6,6 +6,8 @@ import comgr
 import pytest
 from harness import BARE, llvm_tool
 
+pytestmark = pytest.mark.promise
+
 COUNT = 260
 SHARED = """#include "bare.h"
 static __device__ int mailbox;
@@ -82,7 +84,6 @@ def test_kernels_keep_clangs_instructions_and_share_their_variables(work):
     assert work.run("./a.out").stdout == "w 1 0\nr 322 0\n"
 
 
-@pytest.mark.long
 def test_debug_information_is_sound_whole_and_split(work):
     write(work)
     work.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "k1*"\ninline = 9\n')

@@ -196,3 +196,27 @@ def test_bad_input(work, pipeline, ir, message):
     said = work.run("wavetool", "opt", "-p", pipeline, "in.ll", "-o", "out.ll", status=2).stderr
     assert message in said
     assert work.names() == ["in.ll"]
+
+
+def test_a_missing_data_layout_is_taken_from_the_triple(work):
+    ir = """target triple = "amdgcn-amd-amdhsa"
+@placed = addrspace(3) global i32 poison, !absolute_symbol !0
+define i64 @read(ptr %p) { %x = load i64, ptr %p\n ret i64 %x }
+!0 = !{i32 0, i32 1}"""
+    functions, _, _ = opt(work, "lds-table", ir)
+    assert "align 8" in functions["read"]
+
+
+ENTRIES = """@tile = internal addrspace(3) global [64 x i32] poison
+define void @fill() noinline { store volatile i32 1, ptr addrspace(3) @tile\n ret void }
+define amdgpu_kernel void @native() { call void @fill()\n ret void }
+define %s void @other() { call void @fill()\n ret void }"""
+
+
+@pytest.mark.promise
+@pytest.mark.parametrize("strategy", ["lds-module", "lds-table", "lds-clone"])
+def test_every_kind_of_entry_point_gets_its_lds_or_is_refused(work, strategy):
+    functions, _, _ = opt(work, strategy, ENTRIES % "spir_kernel")
+    assert '"amdgpu-lds-size"="256' in functions["other"]
+    work.write("in.ll", ENTRIES % "amdgpu_cs")
+    assert "is a shader" in work.run("wavetool", "opt", "-p", strategy, "in.ll", status=2).stderr

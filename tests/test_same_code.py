@@ -1,7 +1,11 @@
 """The first promise: wavecc's objects are plain clang's."""
 
 import pytest
-from harness import CORPUS, KERNEL, ROOT, RUNTIME, long
+from harness import CORPUS, KERNEL, ROOT, RUNTIME
+
+from wavecc.report import comparison
+
+pytestmark = pytest.mark.promise
 
 BOTH_WAVE_SIZES = "--offload-arch=gfx90a,gfx1100"
 
@@ -25,13 +29,13 @@ def assert_same(work, source, *flags, has_library=False):
 @pytest.mark.parametrize(
     ("flags", "targets"),
     [
-        long("-O0", "gfx90a"),
+        ("-O0", "gfx90a"),
         ("-O0 -g", "gfx1100"),
-        long("-O1", "gfx1100"),
-        long("-O2", "gfx90a"),
+        ("-O1", "gfx1100"),
+        ("-O2", "gfx90a"),
         ("-O3", "gfx90a,gfx1100"),
-        long("-O3 -g", "gfx90a"),
-        long("-ffast-math", "gfx1100"),
+        ("-O3 -g", "gfx90a"),
+        ("-ffast-math", "gfx1100"),
     ],
 )
 def test_corpus(work, flags, targets):
@@ -41,21 +45,30 @@ def test_corpus(work, flags, targets):
 
 
 @pytest.mark.parametrize("target", ["gfx90a", "gfx1100"])
-@pytest.mark.long
 def test_rocprim(work, target):
     source = CORPUS / "primitives.hip"
     kernels = assert_same(work, source, f"--offload-arch={target}", has_library=True)
     assert any("rocprim::" in each["name"] for each in kernels)
 
 
+def test_split_rocprim(cold):
+    argv = ("-O3", "-cuid=same", CORPUS / "scans.hip")
+    cold.compile(*argv, WAVECC_PASSTHROUGH=1)
+    clangs = (cold / "out.o").read_bytes()
+    assert "unit 2 of " in cold.compile(*argv, "-v")
+    verdicts = comparison.compare((cold / "out.o").read_bytes(), clangs)
+    assert sum(x.kind == comparison.KERNEL and "rocprim" in x.symbol for x in verdicts) > 4
+    assert [verdict for verdict in verdicts if verdict.differences] == []
+
+
 @pytest.mark.parametrize(
     "flags",
     [
         "--offload-arch=gfx942:sramecc+:xnack- -Os -munsafe-fp-atomics",
-        long("--offload-arch=gfx1030 -mcumode -std=c++20"),
+        "--offload-arch=gfx1030 -mcumode -std=c++20",
         "--offload-arch=gfx1201 -fgpu-flush-denormals-to-zero -ffp-contract=fast -fPIC",
-        long("--offload-arch=gfx908 -fno-unroll-loops -fno-slp-vectorize -mcode-object-version=5"),
-        long("--offload-arch=gfx11-generic -mllvm -amdgpu-early-inline-all -gline-tables-only"),
+        "--offload-arch=gfx908 -fno-unroll-loops -fno-slp-vectorize -mcode-object-version=5",
+        "--offload-arch=gfx11-generic -mllvm -amdgpu-early-inline-all -gline-tables-only",
     ],
 )
 def test_other_targets_and_flags(work, flags):
@@ -63,7 +76,6 @@ def test_other_targets_and_flags(work, flags):
 
 
 @pytest.mark.parametrize("name", ["search", "softmax"])
-@pytest.mark.long
 def test_files_with_much_host_code(work, name):
     assert_same(work, ROOT / f"bench/project/{name}.hip", "--offload-arch=gfx90a")
 
@@ -93,7 +105,6 @@ def test_device_constructors_go_to_clang(work):
     assert "does not handle device constructors" in work.same_as_clang(*argv)
 
 
-@pytest.mark.long
 def test_the_bytes_do_not_depend_on_the_cache_or_the_job_count(cold):
     made = set()
     for variables in ({}, {}, {"WAVECC_CACHE": "off"}, {"WAVECC_JOBS": 1}, {"WAVECC_JOBS": 9}):

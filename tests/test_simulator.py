@@ -45,7 +45,7 @@ def test_rocprim(work, target, flag):
     assert work.run("./a.out").stdout == "ok\n"
 
 
-@pytest.mark.long
+@pytest.mark.promise
 def test_files_compiled_apart_and_split_into_units(work):
     entries = (
         f'[[kernel]]\nmatch = "{name}"\ninline = {n}\n'

@@ -54,7 +54,7 @@ def test_it_ends_the_spills_and_a_build_gives_what_it_reported(work):
     ]
 
 
-@pytest.mark.long
+@pytest.mark.promise
 def test_a_bound_needs_a_proof_or_the_users_word_and_their_file_stays(work):
     work.write("a.hip", SPILLING.replace("static __global__", "__global__"))
     mine = b"\xef\xbb\xbf" + pin(work).read_bytes().replace(b"\n", b"\r\n").rstrip()

@@ -126,6 +126,7 @@ extern "C" __global__ void reader(int *x, const int **p) {
 
 @pytest.mark.parametrize(("apart", "debug"), [("writer", ()), ("reader", ("-g",))])
 @pytest.mark.real_headers
+@pytest.mark.promise
 def test_variables_stay_single(work, apart, debug):
     work.write("a.hip", RUNTIME + VARIABLES)
     work.compile("a.hip", *debug)
@@ -161,6 +162,7 @@ extern "C" __global__ void direct(float *x) { *x = uses_lds(*x); }
 """
 
 
+@pytest.mark.promise
 def test_indirect_calls_keep_their_callees(work):
     work.write("a.hip", RUNTIME + POINTERS)
     work.compile("a.hip")
@@ -209,3 +211,35 @@ def test_bounds_waves_and_the_scheduler_for_one_kernel_and_target(work):
     waves, code = work.kernels("occupancy"), work.instructions()
     assert waves["void filter<1>"] == 2 < waves["void filter<0>"]
     assert code["void filter<2>"] != code["void filter<0>"]
+
+
+CALLING = """#include "bare.h"
+__device__ float step(float x, int n) {
+  for (int i = 0; i < n; ++i) x = x / (x + i) + 1 / (x - i);
+  return x;
+}
+__global__ void tuned(float *p, int n) { *p = step(p[0], n) + step(p[1], n + 1); }
+__global__ void other(float *p, int n) { *p = step(p[0], n) + step(p[1], n + 2); }
+"""
+INLINE_ALL = ("-mllvm=-amdgpu-early-inline-all=true", "-mllvm=-amdgpu-function-calls=false")
+
+
+@pytest.mark.promise
+@pytest.mark.parametrize(
+    "flags",
+    [INLINE_ALL, (*INLINE_ALL, "-ffunction-sections"), ("-mllvm=-inline-all-viable-calls",)],
+)
+def test_an_entry_outranks_llvms_options_that_inline_everything(work, flags):
+    work.write("a.hip", CALLING)
+    work.compile("a.hip", *BARE, *flags, settings(work, tuned="inline = 0"))
+    assert work.callers() == {"tuned"}
+
+
+@pytest.mark.promise
+def test_an_entry_outranks_llvms_options_for_unrolling(work):
+    kernel = "__global__ void {}(volatile int *p) {{ for (int i = 0; i < 200; ++i) p[i] = i; }}\n"
+    work.write("a.hip", '#include "bare.h"\n' + kernel.format("tuned") + kernel.format("other"))
+    work.compile(
+        "a.hip", *BARE, "-mllvm=-unroll-threshold=9000", settings(work, tuned="unroll = 0")
+    )
+    assert work.count("flat_store") == {"tuned": 1, "other": 200}

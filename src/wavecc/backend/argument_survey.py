@@ -54,7 +54,7 @@ def _scope(
     starts: set[Global] = {each for each in symbols if each.name in roots}
     live = closure(starts, references.uses)
     # LLVM follows a value through a variable whose every use it sees.
-    written = (x for x in module.variables() if not x.is_constant and splitting.must_be_single(x))
+    written = filter(splitting.is_writable_local, module.variables())
     closed = {each for each in live if _takes_nothing(each)}
     users = {each: references.users[each] & live for each in live - closed}
     passers = closure([*callees, *written], users)

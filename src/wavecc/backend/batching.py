@@ -8,12 +8,17 @@ The instances of a template are parted last, as they share most code and are edi
 import functools
 import hashlib
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from wavecc.binary import kernel_names
+from wavecc.llvm import edits
+from wavecc.llvm.ir import Module
+from wavecc.llvm.listing import Listing
+from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Global, Variable
-from wavecc.passes import graphs, splitting
-from wavecc.passes.decision import readable
+from wavecc.passes import graphs, splitting, variable_copies
 from wavecc.passes.references import References
 
 # Weights are lines of unoptimised IR. A thousand take about 0.13 s.
@@ -23,6 +28,9 @@ _LIGHT_KERNEL, _BATCH_OF_LIGHT, _BATCH_OF_HEAVY = 1_000, 4_000, 16_000
 _HEAVY_CALLEE, _HEAVY_IF_INLINABLE = 1_500, 6_000
 # Most kernels that name these lose the call to the optimiser.
 _LIBRARIES = ("__assert", "__ockl_", "__ocml")
+_INLINED = 200  # the most lines of a function of theirs that is usually inlined
+# Units may repeat so many bytes of variables for each line, which takes far longer to compile.
+_COPIED_BYTES = 64
 
 Cluster = list[Function]
 
@@ -39,18 +47,46 @@ OF_LINK = Scale(weight=3, fineness=3)
 class Batcher:
     def __init__(
         self,
+        module: Module,
         references: References,
-        lines_of: Callable[[str], int],
+        listing: Listing,
         home: Collection[Function],
         scale: Scale,
     ) -> None:
         """The kernels of `home` must stay together."""
+        self._module = module
         self._references = references
+        self._lines = listing.lines * scale.weight
+        lines_of = listing.lines_of
         self._lines_of = functools.cache(
             lambda each: lines_of(each.name) * scale.weight if isinstance(each, Function) else 0
         )
-        self._home = home
         self._fineness = scale.fineness
+        self.home = [*home, *self._tied_to_home()]
+
+    def may_repeat_variables(self, batches: Sequence[Cluster]) -> bool:
+        """Returns whether the copies of variables in these batches cost little."""
+        reached = (graphs.closure(batch, self._references.uses) for batch in batches)
+        counts = Counter(each for unit in reached for each in unit if isinstance(each, Variable))
+        copied = sum((count - 1) * self._bytes_of(each) for each, count in counts.items())
+        return copied <= _COPIED_BYTES * self._lines
+
+    def _bytes_of(self, variable: Variable) -> int:
+        """Returns the room that it takes in an object."""
+        contents = variable.initialiser
+        if not contents or not variable_copies.is_in_memory(variable):
+            return 0
+        if edits.is_zero(contents) and variable.type.address_space != Space.CONSTANT:
+            return 0
+        return self._module.size_of(variable.value_type)
+
+    def _tied_to_home(self) -> list[Function]:
+        """Returns the kernels that share a writable local variable with what only the home has."""
+        reached = graphs.closure(splitting.home_roots(self._module), self._references.uses)
+        variables = (each for each in reached if isinstance(each, Variable))
+        writable: list[Global] = [x for x in variables if splitting.is_writable_local(x)]
+        users = graphs.closure(writable, self._references.users)
+        return [kernel for kernel in self._module.kernels() if kernel in users]
 
     def batches(self, kernels: Sequence[Function]) -> list[Cluster]:
         if self._weight(kernels) < LEAST_TO_SPLIT:
@@ -86,7 +122,7 @@ class Batcher:
         reached = graphs.closure(kernels, uses)
         inlined = self._inlined_weights(kernels, reached)
         bound = graphs.closure((x for x in reached if _binds(x, inlined[x])), users) & reached
-        home = [each for each in self._home if each in reached]
+        home = [each for each in self.home if each in reached]
         neighbours = {each: [*(uses[each] | users[each]) & bound] for each in bound}
         for each in (*kernels, *home):
             neighbours.setdefault(each, [])
@@ -113,9 +149,17 @@ class Batcher:
         return weights
 
 
+def may_stay_a_call(function: Function, listing: Listing) -> bool:
+    """Returns a guess. A wrong one costs a second round of compiles, and never changes the code."""
+    if function.is_kernel or function.has_flag("alwaysinline"):
+        return False
+    is_large = function.name.startswith(_LIBRARIES) and listing.lines_of(function.name) > _INLINED
+    return is_large or function.has_flag("noinline")
+
+
 def _binds(symbol: Global, inlined_weight: int) -> bool:
     if isinstance(symbol, Variable):  # the optimiser must see all that read and write it
-        return symbol.is_local and not symbol.is_constant and splitting.must_be_single(symbol)
+        return splitting.is_writable_local(symbol)
     if not isinstance(symbol, Function) or symbol.is_kernel or symbol.has_flag("alwaysinline"):
         return False
     most = _HEAVY_CALLEE if symbol.has_flag("noinline") else _HEAVY_IF_INLINABLE
@@ -123,6 +167,6 @@ def _binds(symbol: Global, inlined_weight: int) -> bool:
 
 
 def _hash(kernel: Function) -> int:
-    template, has_arguments, _ = readable(kernel).partition("<")
+    template, has_arguments, _ = kernel_names.abbreviated(kernel.name).partition("<")
     digests = (hashlib.sha256(os.fsencode(each)).digest()[:16] for each in (template, kernel.name))
     return int.from_bytes(bytes([bool(has_arguments)]) + b"".join(digests))

@@ -1,36 +1,52 @@
 """Working out each kernel's settings, and from them a module's units. This runs in a worker."""
 
 import functools
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.backend import argument_survey, batching
-from wavecc.backend.job import Unit
+from wavecc.backend.job import Ties, Unit
 from wavecc.backend.settings import BEFORE_LINK, LINK, WHOLE, Settings
+from wavecc.binary.kernel_names import Matcher
 from wavecc.errors import WaveccError, listed
 from wavecc.llvm import demangling
 from wavecc.llvm.ir import Module
 from wavecc.llvm.listing import Listing
-from wavecc.llvm.values import Function
+from wavecc.llvm.values import Function, Global
 from wavecc.own_warnings import UNUSED_OPTION
-from wavecc.passes import launch_bounds, splitting
+from wavecc.passes import callee_bounds, graphs, launch_bounds, splitting
 from wavecc.passes.decision import SETTINGS, Decision, readable
 from wavecc.passes.launches import Inference
 from wavecc.passes.references import References
 from wavecc.passes.splitting import Cut
 from wavecc.targets.processors import MAX_THREADS
-from wavecc.tuning import knobs
-from wavecc.tuning.entries import Matcher, TargetTuning
+from wavecc.tuning import entries, knobs, overruling
+from wavecc.tuning.entries import TargetTuning
 from wavecc.tuning.knobs import Setting, Tuning
 
 UNSEEN = Inference(None, "the host's code does not show it")
-_Key = tuple[tuple[str, Setting], ...]
+NO_TIES = Ties()
+
+
+class _Key(NamedTuple):
+    """What kernels must agree in to share a unit."""
+
+    tuning: tuple[tuple[str, Setting], ...] = ()
+    overruled: tuple[str, ...] = ()
+
+    def describe(self) -> str:
+        words = [knobs.describe(dict(self.tuning)), *(f"no {x}" for x in self.overruled)]
+        return ", ".join(filter(None, words)) or "the defaults"
+
+
 _Batches = list[tuple[_Key, list[Function]]]
 
 
 class Division(NamedTuple):
     units: tuple[Unit, ...]
     decisions: tuple[Decision, ...]
+    from_file: Mapping[str, Tuning]  # what the settings file has for each kernel that it matches
     listing: Listing | None  # None if only the whole bitcode says what the code will be
     roots: tuple[str, ...] = ()  # of a module that stays whole
     is_rewritten: bool = False  # that module too is to be read from `text_of`
@@ -55,22 +71,36 @@ def of_module(
     settings: Settings | None = None,
     apart: Collection[str] = (),
     recall: argument_survey.Recall = argument_survey.recall_nothing,
+    ties: Ties = NO_TIES,
 ) -> Division:
     """With no settings, it is split only where the tuning demands it. A split changes it.
 
-    Each kernel in `apart` gets a unit of its own, if it can have one.
+    Each kernel in `apart` gets a unit of its own, if it can have one. `ties` are those that an
+    earlier division proved to have.
     """
-    return _Divider(module, tuning, inferences).divide(settings, apart, recall)
+    return _Divider(module, tuning, inferences, settings).divide(apart, ties, recall)
 
 
 class _Divider:
     def __init__(
-        self, module: Module, tuning: TargetTuning, inferences: Mapping[str, Inference]
+        self,
+        module: Module,
+        tuning: TargetTuning,
+        inferences: Mapping[str, Inference],
+        settings: Settings | None,
     ) -> None:
         self._module = module
         self._tuning = tuning
         self._inferences = inferences
+        self._settings = settings
+        self._stage = settings.stage if settings else WHOLE
         self._decisions: list[Decision] = []
+        self._from_file = self._match()
+        self._chosen = {
+            kernel: self._with_flags(self._from_file.get(kernel.name, knobs.UNTUNED))
+            for kernel in module.kernels()
+        }
+        self._bounds = self._choose_bounds() if tuning.varies_bounds else None
 
     @functools.cached_property
     def _references(self) -> References:
@@ -81,52 +111,102 @@ class _Divider:
         return splitting.home_kernels(self._module, self._references)
 
     def divide(
-        self, settings: Settings | None, apart: Collection[str], recall: argument_survey.Recall
+        self,
+        apart: Collection[str],
+        ties: Ties,
+        recall: argument_survey.Recall,
     ) -> Division:
-        module, chosen = self._module, self._match()
-        if settings and not settings.level:  # nothing else makes a difference then
-            chosen = {kernel: _only_at_any_level(each) for kernel, each in chosen.items()}
-        bounds = self._bounds(chosen) if self._tuning.varies_bounds else None
-        if bounds and settings and settings.stage == LINK:
-            self._decisions += _too_late(chosen)
-
-        def unit(key: _Key, kernels: Sequence[Function], cut: Cut | None) -> Unit:
-            names = {each.name: each for each in sorted(kernels, key=lambda each: each.name)}
-            own = None if bounds is None else {each: bounds[each] for each in names}
-            asking = (name for name, each in names.items() if knobs.WAVES in chosen[each])
-            return Unit(dict(key), own, {x: chosen[names[x]][knobs.WAVES] for x in asking}, cut)
-
-        # Unoptimised code shows the order of the functions, and debug information every edit.
-        # So does assembly, which is made in one piece.
-        is_keyed = settings and settings.level and not settings.has_debug_information
-        is_keyed = is_keyed and not module.platform.emits_assembly
-        listing = Listing(module) if is_keyed else None
-        stage = settings.stage if settings else WHOLE
-        if stage == BEFORE_LINK:
-            keys = set(map(_unit_key, chosen.values())) or {_unit_key(self._tuning.flags)}
-            whole = unit(keys.pop() if len(keys) == 1 else (), list(chosen), None)
-            whole = whole._replace(is_deferred=bool(keys))
+        module, kernels = self._module, list(self._chosen)
+        if self._bounds and self._stage == LINK:
+            self._decisions += _too_late(self._chosen)
+        listing = Listing(module) if self._is_keyed_by_listing() else None
+        if self._stage == BEFORE_LINK:
+            keys = set(map(self._key_of, kernels)) or {self._key_of(None)}
+            is_deferred = len(keys) > 1
+            whole = self._unit(_Key() if is_deferred else keys.pop(), kernels, None)
+            division = self._division([whole._replace(is_deferred=is_deferred)], listing)
             # Bitcode would show the order that a precompiled header gave to the module.
             roots = tuple(sorted(_roots(module)))
-            return Division((whole,), tuple(self._decisions), listing, roots, bool(listing))
-        groups = self._groups(chosen)
-        batches = self._singly(groups, apart) if apart else self._batches(groups, listing, stage)
+            return division._replace(roots=roots, is_rewritten=bool(listing))
+        groups = self._groups()
+        batches = self._singly(groups, apart) if apart else self._batches(groups, listing)
+        batches = _merged(batches, ties.together)
         if len(batches) < 2:
-            whole = unit(batches[0][0] if batches else (), list(chosen), None)
-            return Division((whole,), tuple(self._decisions), listing, _roots(module))
-        before = [each.linkage for each in module.variables()]
-        cuts = splitting.prepare(module, self._references, [kernels for _, kernels in batches])
-        if listing is None or before != [each.linkage for each in module.variables()]:
+            whole = self._unit(batches[0][0] if batches else self._key_of(None), kernels, None)
+            return self._division([whole], listing)._replace(roots=_roots(module))
+        before = [(each.name, each.linkage) for each in module.variables()]
+        cuts = splitting.prepare(module, self._references, [members for _, members in batches])
+        if listing is None or before != [(x.name, x.linkage) for x in module.variables()]:
             listing = Listing(module)
         cuts = argument_survey.run(cuts, module, self._references, listing, recall)
-        units = (unit(*batch, cut) for batch, cut in zip(batches, cuts, strict=True))
-        return Division(tuple(units), tuple(self._decisions), listing)
+        if not apart:
+            cuts = self._with_callee_bounds(cuts, batches, listing, ties)
+        units = [self._unit(*batch, cut) for batch, cut in zip(batches, cuts, strict=True)]
+        return self._division(units, listing)
 
-    def _groups(self, chosen: Mapping[Function, Tuning]) -> dict[_Key, list[Function]]:
+    def _with_callee_bounds(
+        self, cuts: Sequence[Cut], batches: _Batches, listing: Listing, ties: Ties
+    ) -> list[Cut]:
+        """Tells each unit which bounds the others are likely to give to the callees they share."""
+        likely = [x for x in self._module.definitions() if batching.may_stay_a_call(x, listing)]
+        if self._tuning.varies_bounds:  # the kernels do not have theirs yet
+            likely = []
+        guessed: dict[_Key, callee_bounds.ByFunction] = {}
+        for key, count in Counter(key for key, _ in batches).items():
+            kernels = [kernel for other, members in batches if other == key for kernel in members]
+            if count > 1:
+                guessed[key] = callee_bounds.of_callers(likely, kernels, self._references)
+        told = []
+        for (key, kernels), cut in zip(batches, cuts, strict=True):
+            bounds = ties.callee_bounds.get(kernels[0].name) or guessed.get(key, {})
+            roots: list[Global] = [*kernels]
+            reached = graphs.closure(roots, self._references.uses)
+            own = {x: every for x, every in bounds.items() if self._module.function(x) in reached}
+            told.append(cut._replace(callee_bounds=own))
+        return told
+
+    def _division(self, units: Sequence[Unit], listing: Listing | None) -> Division:
+        return Division(tuple(units), tuple(self._decisions), self._from_file, listing)
+
+    def _is_keyed_by_listing(self) -> bool:
+        """Unoptimised code shows the order of the functions, and debug information every edit.
+        So does assembly, which is made in one piece."""
+        settings = self._settings
+        if not settings or not settings.level or settings.has_debug_information:
+            return False
+        return not self._module.platform.emits_assembly
+
+    def _unit(self, key: _Key, kernels: Sequence[Function], cut: Cut | None) -> Unit:
+        in_order = sorted(kernels, key=lambda kernel: kernel.name)
+        bounds = None
+        if self._bounds is not None:
+            bounds = {kernel.name: self._bounds[kernel.name] for kernel in in_order}
+        asking = (kernel for kernel in in_order if knobs.WAVES in self._chosen[kernel])
+        waves = {kernel.name: self._chosen[kernel][knobs.WAVES] for kernel in asking}
+        return Unit(dict(key.tuning), bounds, waves, cut, overruled=key.overruled)
+
+    def _with_flags(self, from_file: Tuning) -> Tuning:
+        return self._at_this_level(knobs.outranked(self._tuning.flags, from_file))
+
+    def _at_this_level(self, tuning: Tuning) -> Tuning:
+        """Under -O0, only the attributes of kernels and LDS make a difference."""
+        if not self._settings or self._settings.level:
+            return tuning
+        return {k: v for k, v in tuning.items() if k == knobs.LDS or knobs.BY_NAME[k].is_attribute}
+
+    def _key_of(self, kernel: Function | None) -> _Key:
+        """With no kernel, returns what the flags alone give."""
+        from_file = self._from_file.get(kernel.name, knobs.UNTUNED) if kernel else knobs.UNTUNED
+        effective = knobs.effective(self._with_flags(from_file)).items()
+        tuning = sorted(each for each in effective if not knobs.BY_NAME[each[0]].is_attribute)
+        options = self._settings.llvm_options if self._settings and from_file else ()
+        return _Key(tuple(tuning), overruling.overruled(options, self._at_this_level(from_file)))
+
+    def _groups(self) -> dict[_Key, list[Function]]:
         """The kernels that have the same settings, the home's first."""
         groups: dict[_Key, list[Function]] = {}
-        for kernel, each in chosen.items():
-            groups.setdefault(_unit_key(each), []).append(kernel)
+        for kernel in self._chosen:
+            groups.setdefault(self._key_of(kernel), []).append(kernel)
         if len(groups) < 2:
             return groups
         if obstacle := splitting.obstacle(self._module):
@@ -134,21 +214,22 @@ class _Divider:
                 f"this file's kernels cannot be compiled apart, as {obstacle}",
                 "give them all the same thresholds, profile, scheduler and lds",
             )
-        home = self._home(chosen)
+        home = self._home()
         return dict(sorted(groups.items(), key=lambda each: (each[0] != home, repr(each[0]))))
 
-    def _batches(
-        self, groups: Mapping[_Key, list[Function]], listing: Listing | None, stage: str
-    ) -> _Batches:
-        module, scale = self._module, batching.OF_LINK if stage == LINK else batching.Scale()
+    def _batches(self, groups: Mapping[_Key, list[Function]], listing: Listing | None) -> _Batches:
+        module, unsplit = self._module, list(groups.items())
+        scale = batching.OF_LINK if self._stage == LINK else batching.Scale()
         is_large = listing and listing.lines * scale.weight >= batching.LEAST_TO_SPLIT
         if not listing or not is_large or module.has_constructors or splitting.obstacle(module):
-            return list(groups.items())
-        batcher = batching.Batcher(self._references, listing.lines_of, self._home_kernels, scale)
-        found = [
-            (key, each) for key, kernels in groups.items() for each in batcher.batches(kernels)
+            return unsplit
+        batcher = batching.Batcher(module, self._references, listing, self._home_kernels, scale)
+        batches = [
+            (key, batch) for key, kernels in groups.items() for batch in batcher.batches(kernels)
         ]
-        return self._home_first(found)
+        if len(batches) > len(groups) and not batcher.may_repeat_variables([x for _, x in batches]):
+            return unsplit
+        return self._home_first(batches, batcher.home)
 
     def _singly(self, groups: Mapping[_Key, list[Function]], apart: Collection[str]) -> _Batches:
         if splitting.obstacle(self._module):
@@ -160,30 +241,33 @@ class _Divider:
                 found.setdefault((key, place), []).append(each)
         return self._home_first([(key, kernels) for (key, _), kernels in found.items()])
 
-    def _home_first(self, batches: _Batches) -> _Batches:
-        home = set(self._home_kernels)
-        return sorted(batches, key=lambda each: home.isdisjoint(each[1]))
+    def _home_first(self, batches: _Batches, wished: Collection[Function] = ()) -> _Batches:
+        """The kernels in `wished` go there too if their settings allow."""
+        needed, wanted = set(self._home_kernels), set(wished)
+        return sorted(batches, key=lambda x: (needed.isdisjoint(x[1]), wanted.isdisjoint(x[1])))
 
-    def _match(self) -> dict[Function, Tuning]:
-        entries = self._tuning.entries
-        chosen: dict[Function, Tuning] = {}
-        matcher, matched = Matcher(entries), set()
+    def _match(self) -> dict[str, Tuning]:
+        given = self._tuning.entries
+        if not given:
+            return {}
+        from_file: dict[str, Tuning] = {}
+        matcher, matched = Matcher([entry.match for entry in given]), set()
         for kernel in self._module.kernels():
-            matching = matcher.matching(names_of(kernel.name)) if entries else []
-            matched.update(matching)
-            chosen[kernel] = self._tuning.of_kernel(entries[number] for number in matching)
-            if matching:
-                reason = knobs.describe(chosen[kernel]) or "nothing is set"
+            if numbers := matcher.matching(kernel.name, demangling.demangle(kernel.name)):
+                matched.update(numbers)
+                matching = [given[number] for number in numbers]
+                from_file[kernel.name] = entries.combined(matching)
+                reason = knobs.describe(self._tuning.of_kernel(matching)) or "nothing is set"
                 self._decisions.append(Decision(SETTINGS, readable(kernel), True, reason))
-        for number, entry in enumerate(entries):
+        for number, entry in enumerate(given):
             if number not in matched:
                 reason = f"'{entry.match}' matches no kernel"
                 self._decisions.append(Decision(SETTINGS, entry.place, False, reason))
-        return chosen
+        return from_file
 
-    def _bounds(self, chosen: Mapping[Function, Tuning]) -> dict[str, int | None]:
+    def _choose_bounds(self) -> dict[str, int | None]:
         bounds = {}
-        for kernel, tuning in chosen.items():
+        for kernel, tuning in self._chosen.items():
             bound = tuning.get(knobs.BOUND)
             bounds[kernel.name] = self._infer(kernel) if isinstance(bound, str) else bound
         return bounds
@@ -201,14 +285,13 @@ class _Divider:
             self._decisions.append(Decision(launch_bounds.NAME, readable(kernel), False, reason))
         return threads
 
-    def _home(self, chosen: Mapping[Function, Tuning]) -> _Key:
+    def _home(self) -> _Key:
         """The settings of the unit that keeps all that must stay single."""
         bound = self._home_kernels
-        by_key = {_unit_key(chosen[kernel]): kernel for kernel in reversed(bound)}
+        by_key = {self._key_of(kernel): kernel for kernel in reversed(bound)}
         if len(by_key) > 1:
             one, other, *_ = (
-                f"{readable(kernel)} ({knobs.describe(dict(key)) or 'the defaults'})"
-                for key, kernel in by_key.items()
+                f"{readable(kernel)} ({key.describe()})" for key, kernel in by_key.items()
             )
             together = listed([*map(readable, bound)], most=8)
             raise WaveccError(
@@ -216,7 +299,15 @@ class _Divider:
                 "function pointers or virtual functions must be compiled together",
                 f"give the same thresholds, profile, scheduler and lds to {together}",
             )
-        return next(iter(by_key), _unit_key(self._tuning.flags))
+        return next(iter(by_key), self._key_of(None))
+
+
+def _merged(batches: _Batches, together: Sequence[Collection[str]]) -> _Batches:
+    group_of = {kernel: number for number, kernels in enumerate(together) for kernel in kernels}
+    merged: dict[tuple[_Key, int | str], list[Function]] = {}
+    for key, kernels in batches:
+        merged.setdefault((key, group_of.get(kernels[0].name, kernels[0].name)), []).extend(kernels)
+    return [(key, kernels) for (key, _), kernels in merged.items()]
 
 
 def _too_late(chosen: Mapping[Function, Tuning]) -> Iterator[Decision]:
@@ -235,23 +326,3 @@ def _roots(module: Module) -> tuple[str, ...]:
     # A precompiled header moves these, and the code generator puts a callee by its caller anyway.
     kept = (each.name for each in module.definitions() if splitting.outlives_its_callers(each))
     return (*ordered, *sorted(kept))
-
-
-def _unit_key(tuning: Tuning) -> _Key:
-    found = knobs.effective(tuning).items()
-    return tuple(sorted(each for each in found if not knobs.BY_NAME[each[0]].is_attribute))
-
-
-def _only_at_any_level(tuning: Tuning) -> Tuning:
-    return {k: v for k, v in tuning.items() if k == knobs.LDS or knobs.BY_NAME[k].is_attribute}
-
-
-def names_of(symbol: str) -> list[str]:
-    """The symbol, its whole name, and that name less its result, parameters and arguments."""
-    whole, short = demangling.demangle(symbol), readable(symbol)
-    names = [symbol, whole, whole.removeprefix("void "), short, _without_arguments(short)]
-    return [*names, *(name.replace("(anonymous namespace)::", "") for name in names)]
-
-
-def _without_arguments(name: str) -> str:
-    return name.partition("<")[0]

@@ -1,9 +1,10 @@
 """The back end's unit of work and its outcome, as plain data."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wavecc.backend.settings import Settings
+from wavecc.passes.callee_bounds import NONE, ByFunction
 from wavecc.passes.decision import Decision
 from wavecc.passes.splitting import Cut
 from wavecc.tuning.knobs import UNTUNED, Setting, Tuning
@@ -17,6 +18,7 @@ class Unit(NamedTuple):
     waves: Mapping[str, Setting] = UNTUNED
     cut: Cut | None = None  # if the module is split
     is_deferred: bool = False  # the device link is to optimise it
+    overruled: tuple[str, ...] = ()  # the `-mllvm` options that the settings file outranks here
 
 
 class BackEndJob(NamedTuple):
@@ -24,8 +26,13 @@ class BackEndJob(NamedTuple):
     settings: Settings
     bitcode: str
     output: str
-    unit: Unit = Unit()
+    unit: Unit = Unit()  # only the divider fills this in
     keeps_bitcode: bool = False
+
+    @property
+    def llvm_options(self) -> tuple[str, ...]:
+        """Those of the user's that hold for this unit."""
+        return tuple(x for x in self.settings.llvm_options if x not in self.unit.overruled)
 
     @property
     def optimised(self) -> str:
@@ -36,6 +43,10 @@ class BackEndJob(NamedTuple):
     def lowered(self) -> str:
         """Where it goes if clang is to generate its code."""
         return f"{self.output}.lowered.bc"
+
+    def portable(self) -> "BackEndJob":
+        """Returns it without its paths. With the IR, that is all that its outputs depend on."""
+        return self._replace(libllvm="", bitcode="", output="")
 
     def outputs(self, is_bitcode: bool = False) -> tuple[str, ...]:
         code = self.lowered if is_bitcode else self.output
@@ -49,22 +60,39 @@ class Warnings(NamedTuple):
     code_generator: tuple[str, ...] = ()
 
 
+class Calls(NamedTuple):
+    """The functions that stay calls in a unit, as far as they can tie it to others."""
+
+    bounds: ByFunction = NONE  # of the unit's kernels that reach each
+    use_lds: bool = False
+    are_indirect: bool = False
+
+
+class Ties(NamedTuple):
+    """What a first division of a module proved to have got wrong."""
+
+    together: Sequence[Collection[str]] = ()  # kernels that belong in one unit
+    callee_bounds: Mapping[str, ByFunction] = {}  # the real ones, by kernel
+
+
 class Outcome(NamedTuple):
     warnings: Warnings = Warnings()
     decisions: tuple[Decision, ...] = ()
     remarks: tuple[str, ...] = ()  # LLVM's, if they were asked for
     is_bitcode: bool = False  # there is no object yet; clang must generate it
     lds_strategies: tuple[str, ...] = ()  # what each unit came to use
+    calls: Calls = Calls()  # of one unit of several
 
     @staticmethod
     def from_json(fields: list[Any]) -> "Outcome":
-        warnings, decisions, remarks, is_bitcode, strategies = fields
+        warnings, decisions, remarks, is_bitcode, strategies, calls = fields
         return Outcome(
             Warnings(*map(tuple, warnings)),
             tuple(map(Decision._make, decisions)),
             tuple(remarks),
             is_bitcode,
             tuple(strategies),
+            Calls(*calls),
         )
 
     def joined(self, other: "Outcome") -> "Outcome":

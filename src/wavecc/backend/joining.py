@@ -9,6 +9,7 @@ from wavecc.errors import Declined, WaveccError
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Linkage
+from wavecc.passes import variable_copies
 
 _NAME_IN_PTX = re.compile(r"[\w$]+")  # LLVM respells only those of local symbols
 
@@ -23,7 +24,8 @@ def _join(others: Sequence[str], output: str, home: Module) -> bool:
         for each in unit.variables():
             if each.is_defined and each.type.address_space == Space.LDS:
                 each.relink(Linkage.INTERNAL)  # a kernel has its own anyway
-        home.absorb(unit)
+        variable_copies.absorb(home, unit)
+    variable_copies.hide_again(home)
     for each in home.variables():
         if (
             each.is_defined

@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from wavecc.backend import remarks, worker
-from wavecc.backend.job import BackEndJob, Outcome, Unit, Warnings
+from wavecc.backend import remarks, ties, worker
+from wavecc.backend.job import BackEndJob, Calls, Outcome, Unit, Warnings
 from wavecc.backend.lds_lowering import LdsLowering
 from wavecc.backend.settings import BEFORE_LINK, JOINED, LINK, WHOLE, Settings
 from wavecc.errors import Declined, WaveccError
@@ -47,27 +47,26 @@ def on_unit(job: BackEndJob, work: Callable[[Module], T]) -> T | Declined | Wave
 
 
 def options(job: BackEndJob) -> tuple[str, ...]:
-    settings, limits = job.settings, thresholds_of(job.settings, job.unit)
+    settings, limits = job.settings, thresholds_of(job)
     return (
         # The code generator's choices depend on it. Ahead of LTO, clang drops it.
         f"-preserve-bc-uselistorder={int(not settings.is_before_lto)}",
-        *settings.llvm_options,
+        *job.llvm_options,
         *limits.options,
         *remarks.options(settings.remarks, steers_inliner=limits.policy is not None),
     )
 
 
-def thresholds_of(settings: Settings, unit: Unit) -> Thresholds:
-    tuning = unit.tuning if settings.level else {}  # -O0 neither inlines nor unrolls
-    return thresholds.translate(
-        tuning, settings.level_name, settings.llvm_options, settings.platform
-    )
+def thresholds_of(job: BackEndJob) -> Thresholds:
+    settings = job.settings
+    tuning = job.unit.tuning if settings.level else {}  # -O0 neither inlines nor unrolls
+    return thresholds.translate(tuning, settings.level_name, job.llvm_options, settings.platform)
 
 
 def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
     """The job's options must be set."""
     settings, context = job.settings, module.context
-    limits = thresholds_of(settings, job.unit)
+    limits = thresholds_of(job)
     # The C API would put them in .ctors, and the GPU runs only .init_array.
     has_constructors = module.has_constructors and settings.stage != BEFORE_LINK
     if has_constructors and not settings.is_required:
@@ -85,8 +84,9 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
             worker.write(job.output, module.bitcode())
         else:
             generate = _assembly if settings.platform.emits_assembly else _object
+            calls = ties.calls_of(module) if job.unit.cut else Calls()
             so_far = so_far.joined(generate(job, module, machine, by_clang))
-            so_far = so_far._replace(is_bitcode=by_clang)
+            so_far = so_far._replace(is_bitcode=by_clang, calls=calls)
     return so_far._replace(remarks=tuple(context.remarks))
 
 

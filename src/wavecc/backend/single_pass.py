@@ -15,6 +15,8 @@ from wavecc.targets import processors
 from wavecc.tuning import thresholds
 
 _TRIPLE = "amdgcn-amd-amdhsa"
+_KNOWN_TARGETS = ("amdgcn", "nvptx", "x86_64")
+_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # bare, and in a wrapper
 _LEVEL = "O2"  # whose thresholds LLVM's inliner has when it runs alone
 
 
@@ -34,7 +36,7 @@ def run(
         reporting = remarks.options((), steers_inliner=is_inline)
         api.set_options(("-preserve-bc-uselistorder", *limits.options, *reporting))
         with Context() as context:
-            module = context.parse(data, name)
+            module = _read(context, data, name)
             module.verify()
             call = Call(module, step.tuning, limits, cpu or _processor(module), None)
             decisions = _with_machine(step.name, call)
@@ -45,6 +47,23 @@ def run(
         return WaveccError(str(error))
     except WaveccError as error:
         return error
+
+
+def _read(context: Context, data: bytes, name: str) -> Module:
+    """As LLVM's `opt` does, it takes a missing data layout from the triple."""
+    with Context() as scratch:
+        probe = scratch.parse(data, name)
+        triple, is_laid_out = probe.triple or _TRIPLE, bool(probe.layout)
+    if is_laid_out or not triple.startswith(_KNOWN_TARGETS):
+        return context.parse(data, name)
+    with TargetMachine(triple, "", "", level=2) as machine:
+        if not data.startswith(_BITCODE):  # the parser fills in alignments by the layout
+            empty = context.parse(b"")
+            machine.lay_out(empty)
+            data = b'target datalayout = "%s" %s' % (empty.layout, data)
+        module = context.parse(data, name)
+        machine.lay_out(module)
+    return module
 
 
 def _processor(module: Module) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Mapping
 
 from wavecc.backend import settings
-from wavecc.backend.job import BackEndJob, Unit
+from wavecc.backend.job import BackEndJob
 from wavecc.backend.settings import Settings
 from wavecc.binary import bundle
 from wavecc.driver import link_inputs, tuning_flags
@@ -63,9 +63,8 @@ def _device(link: TargetLink, request: Request, llvm: Llvm) -> Device:
     chosen = _settings(link.lld, untuned, is_required=tuning.is_set or bool(llvm.lender))
     back_end: BackEndJob | Declined
     if not isinstance(chosen, Declined):
-        unit = Unit(tuning.flags)
         back_end = BackEndJob(
-            llvm.libllvm, chosen, f"{stem}.bc", job.output, unit, tuning.is_simulated
+            llvm.libllvm, chosen, f"{stem}.bc", job.output, keeps_bitcode=tuning.is_simulated
         )
     elif option := tuning.beyond_clang:
         raise tuning_flags.refusal(f"{option} for {target}", chosen)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.backend import settings
-from wavecc.backend.job import BackEndJob, Unit
+from wavecc.backend.job import BackEndJob
 from wavecc.binary import bundle
 from wavecc.driver import (
     assembly_only,
@@ -272,9 +272,8 @@ class _Maker(NamedTuple):
         back_end: BackEndJob | Declined
         if not isinstance(chosen, Declined):
             libllvm = self.toolchain.llvm.libllvm
-            unit = Unit(tuning.flags)
             back_end = BackEndJob(
-                libllvm, chosen, f"{output}.bc", output, unit, tuning.is_simulated
+                libllvm, chosen, f"{output}.bc", output, keeps_bitcode=tuning.is_simulated
             )
         elif option := tuning.beyond_clang:
             raise tuning_flags.refusal(f"{option} for {target}", chosen)

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
-from wavecc.backend import joining, worker
-from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.backend import joining, ties, worker
+from wavecc.backend.job import BackEndJob, Outcome, Ties
 from wavecc.backend.settings import JOINED
+from wavecc.binary import comdats
 from wavecc.cache.store import Store
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files, unit_jobs, unit_work
@@ -41,35 +42,70 @@ async def run(
     journal: Journal,
 ) -> Objects | Failure:
     worker.prepare(job.libllvm, job.settings.triple)
-    stays = not (journal.dispatcher and journal.dispatcher.is_worth_sending(job))
-    divide = partial(unit_jobs.divide, job, device.tuning, inferences, store, stays)
-    done, found = await unit_work.call(job, divide, journal)
-    if not isinstance(found, Parts):
-        return found
-    parts = found.units
-    if store:
-        store.added += found.added
-    is_done = len(parts) == 1 and parts[0].outcome and not parts[0].was_cached
-    journal.finished(BACK_END if is_done else "units", done)
-    _note_units(parts, journal)
-    store = None if done.stderr else store  # an entry would not say it again
-    left = [each for each in parts if not each.was_cached]
-    if not isinstance(
-        made := await unit_work.Units(device, store, journal, parts).make(left), dict
-    ):
-        return made
-    made |= {x.job.output: Made(x.outcome, "") for x in parts if x.outcome and x.was_cached}
+    compile_units = partial(_compile_units, device, job, inferences, store, journal)
+    first = await compile_units(Ties())
+    if not isinstance(first, _Round):
+        return first
+    last: _Round | Failure = first
+    units = zip(first.parts.units, first.made, strict=True)
+    proven = ties.between((part.job.unit, made.outcome.calls) for part, made in units)
+    if proven.together or proven.callee_bounds:
+        journal.note("units", "some are divided again, as functions that stay calls tie them")
+        last = await compile_units(proven)
+    if not isinstance(last, _Round):
+        return last
     files.discard(job.bitcode)  # it can be large, and the scratch folder is often in memory
-    paths = tuple(each.job.output for each in parts)
-    pieces = [Made(Outcome(decisions=found.decisions), done.stderr), *map(made.__getitem__, paths)]
+    parts = last.parts.units
+    _note_units(parts, journal)
+    paths = tuple(part.job.output for part in parts)
+    pieces = [Made(Outcome(decisions=last.parts.decisions), last.stderr), *last.made]
     if len(paths) > 1 and job.settings.platform.emits_assembly:
         if not isinstance(whole := await _joined(device, job, paths, journal), Made):
             return whole
         paths, pieces = paths[:1], [*pieces, whole]
-    outcome = reduce(Outcome.joined, (each.outcome for each in pieces))
-    counts = (sum(each.was_cached for each in parts), len(parts))
-    stderr = "".join(each.stderr for each in pieces)
-    return Objects(paths, outcome, stderr, *counts, found.host_uses_variables)
+    elif len(paths) > 1:
+        comdats.align_alike(paths)
+    outcome = reduce(Outcome.joined, (piece.outcome for piece in pieces))
+    new = {part.key for part in first.parts.units if not part.was_cached}
+    reused = sum(part.was_cached and part.key not in new for part in parts)
+    stderr = "".join(piece.stderr for piece in pieces)
+    return Objects(paths, outcome, stderr, reused, len(parts), last.parts.host_uses_variables)
+
+
+class _Round(NamedTuple):
+    """One division of the module, with all of its units compiled."""
+
+    parts: Parts
+    made: Sequence[Made]  # for each unit
+    stderr: str  # of the divider
+
+
+async def _compile_units(
+    device: Device,
+    job: BackEndJob,
+    inferences: Mapping[str, Inference],
+    store: Store | None,
+    journal: Journal,
+    known: Ties,
+) -> _Round | Failure:
+    stays = not (journal.dispatcher and journal.dispatcher.is_worth_sending(job))
+    divide = partial(unit_jobs.divide, job, device.tuning, inferences, store, stays, known)
+    done, divided = await unit_work.call(job, divide, journal)
+    if not isinstance(divided, Parts):
+        return divided
+    parts = divided.units
+    if store:
+        store.added += divided.added
+    is_done = len(parts) == 1 and parts[0].outcome and not parts[0].was_cached
+    journal.finished(BACK_END if is_done else "units", done)
+    if done.stderr:  # an entry would not say it again
+        store = None
+    left = [part for part in parts if not part.was_cached]
+    made = await unit_work.Units(device, store, journal, parts).make(left)
+    if not isinstance(made, dict):
+        return made
+    made |= {x.job.output: Made(x.outcome, "") for x in parts if x.outcome and x.was_cached}
+    return _Round(divided, [made[part.job.output] for part in parts], done.stderr)
 
 
 async def _joined(

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.backend import argument_survey, division, pipeline, worker
-from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.backend.job import BackEndJob, Outcome, Ties
 from wavecc.cache.store import UNITS, Entry, Store, digest_of
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files
 from wavecc.llvm import listing
 from wavecc.llvm.ir import Module
+from wavecc.llvm.library import api
 from wavecc.passes.decision import Decision
 from wavecc.passes.launches import Inference
 from wavecc.tuning.entries import TargetTuning
@@ -35,27 +36,28 @@ def divide(
     inferences: Mapping[str, Inference],
     store: Store | None,
     may_compile: bool,
+    ties: Ties,
 ) -> Parts | Declined | WaveccError:
-    """A module that stays whole is compiled at once, unless its settings are yet to be found."""
-    is_known = may_compile and not tuning.entries and not tuning.varies_bounds
+    """Makes each unit's job. A module that stays whole is compiled at once, if it may be."""
 
     def work(module: Module) -> Parts | Declined:
         kept = (each.name for each in module.used("llvm.compiler.used"))
         is_used = any(not each.startswith("__hip_cuid_") for each in kept)
         before = store.added if store else 0
         recall = store.recall if store else argument_survey.recall_nothing
-        found = division.of_module(module, tuning, inferences, job.settings, recall=recall)
+        found = division.of_module(
+            module, tuning, inferences, job.settings, recall=recall, ties=ties
+        )
         parts = [_part(job, found, number, store) for number in range(len(found.units))]
-        if is_known and len(parts) == 1 and not parts[0].outcome and not found.is_rewritten:
-            if isinstance(outcome := pipeline.compile_module(job, module), Declined):
+        if may_compile and len(parts) == 1 and not parts[0].outcome and not found.is_rewritten:
+            api.set_options(pipeline.options(parts[0].job))
+            if isinstance(outcome := pipeline.compile_module(parts[0].job, module), Declined):
                 return outcome
             parts = [parts[0]._replace(outcome=outcome)]
         return Parts(tuple(parts), found.decisions, is_used, store.added - before if store else 0)
 
-    options = (listing.OPTION, *(pipeline.options(job) if is_known else ()))
-    return worker.on_module(
-        job.libllvm, job.bitcode, work, options, job.settings.discard_value_names
-    )
+    discards_names = job.settings.discard_value_names
+    return worker.on_module(job.libllvm, job.bitcode, work, (listing.OPTION,), discards_names)
 
 
 def keep(part: Part, outcome: Outcome, store: Store) -> None:
@@ -73,7 +75,7 @@ def _part(whole: BackEndJob, found: division.Division, number: int, store: Store
     key = ""
     if store:
         ir = found.key_of(unit) or digest_of(files.read(whole.bitcode))
-        key = store.key(job.settings, unit, job.keeps_bitcode, ir)
+        key = store.key(job.portable(), ir)
         if entry := store.get(UNITS, key):
             for path, data in zip(job.outputs(), entry.blobs, strict=True):
                 files.write(path, data)

@@ -16,6 +16,7 @@ from wavecc.execute.plan import Device
 from wavecc.execute.pool import Pool
 from wavecc.execute.process import Exit
 from wavecc.execute.unit_jobs import Part
+from wavecc.frontend.cc1 import Cc1
 
 T = TypeVar("T")
 
@@ -114,7 +115,7 @@ async def compile_share(
     made = {}
     for part, outcome in zip(parts, outcomes, strict=True):
         if outcome.is_bitcode:
-            generator = steps.code_generator_job(device, part.job)
+            generator = _code_generator(device, part.job)
             done = await journal.run("code generation by clang", generator.argv)
             if not done.ok:
                 return Declined(done.stderr.strip() or done.describe())
@@ -123,6 +124,13 @@ async def compile_share(
             unit_jobs.keep(part, outcome, store)
         made[part.job.output] = Made(outcome, "")
     return made | {parts[0].job.output: Made(outcomes[0], stderr)}
+
+
+def _code_generator(device: Device, job: BackEndJob) -> Cc1:
+    """Returns clang's job for a unit, without the options that its settings outrank."""
+    clang = steps.code_generator_job(device, job)
+    dropped = {("-mllvm", option) for option in job.unit.overruled}
+    return clang._replace(flags=tuple(flag for flag in clang.flags if flag.words not in dropped))
 
 
 def _has_output(job: BackEndJob) -> bool:

@@ -3,18 +3,30 @@
 import ctypes
 import os
 
+from wavecc.binary import kernel_names, name_length
 from wavecc.llvm.library import api
 from wavecc.llvm.marshalling import sized
 
 _free = ctypes.CDLL(None).free
 
 
-def demangle(symbol: str, with_signature: bool = True) -> str:
-    """With no signature, a function loses its result and parameters, but not its `<arguments>`."""
+def demangle(symbol: str) -> str:
+    """Returns the whole name, or the symbol if that name is too long to show."""
+    return _demangled(symbol, with_signature=True) or symbol
+
+
+def without_signature(symbol: str) -> str:
+    """Returns a function's name less its result and parameters, but with its `<arguments>`."""
+    return _demangled(symbol, with_signature=False) or kernel_names.abbreviated(symbol)
+
+
+def _demangled(symbol: str, with_signature: bool) -> str | None:
+    if not symbol.startswith("_Z") or not name_length.is_affordable(symbol):
+        return None
     text, size = sized(symbol)
-    found = api.itaniumDemangle(size, text, with_signature) if symbol.startswith("_Z") else None
-    if not found:
-        return symbol
-    name = os.fsdecode(ctypes.string_at(found))
-    _free(ctypes.c_void_p(found))
-    return name
+    address = api.itaniumDemangle(size, text, with_signature)
+    if not address:
+        return None
+    name = os.fsdecode(ctypes.string_at(address))
+    _free(ctypes.c_void_p(address))
+    return name if len(name) <= name_length.limit(symbol) else None

@@ -64,8 +64,8 @@ def alignment_of(instruction: Instruction) -> int:
     return int(api.GetAlignment(instruction))
 
 
-def set_alignment(instruction: Instruction, alignment: int) -> None:
-    api.SetAlignment(instruction, alignment)
+def set_alignment(owner: Instruction | Variable, alignment: int) -> None:
+    api.SetAlignment(owner, alignment)
 
 
 def make_writable(variable: Variable, section: str) -> None:
@@ -79,6 +79,10 @@ def is_zero(constant: Value) -> bool:
 
 def make_ordinary(kernel: Function) -> None:
     api.SetFunctionCallConv(kernel, 0)
+
+
+def copy_convention(model: Function, function: Function) -> None:
+    api.SetFunctionCallConv(function, api.GetFunctionCallConv(model))
 
 
 def remove_parameter_flag(owner: Function | Instruction, index: int, flag: str) -> None:

@@ -27,6 +27,10 @@ class Module(NamedTuple):
         return os.fsdecode(api.GetTarget(self.handle))
 
     @property
+    def layout(self) -> bytes:
+        return bytes(api.GetDataLayoutStr(self.handle))
+
+    @property
     def platform(self) -> platforms.Platform:
         return platforms.of_triples(self.triple)
 
@@ -74,6 +78,10 @@ class Module(NamedTuple):
     def variable(self, name: str) -> Variable | None:
         found = api.GetNamedGlobal(self.handle, os.fsencode(name))
         return Variable(found) if found else None
+
+    def struct(self, name: str) -> Type | None:
+        found = api.GetTypeByName2(self.context.handle, os.fsencode(name))
+        return Type(found) if found else None
 
     def size_of(self, kind: Type) -> int:
         return int(api.ABISizeOfType(api.GetModuleDataLayout(self.handle), kind))
@@ -126,9 +134,8 @@ class Module(NamedTuple):
     def printed(self) -> bytes:
         return api.take_bytes(api.PrintModuleToString(self.handle))
 
-    def let_linker_merge(self, variable: Variable) -> None:
-        """So that several objects may each have it, or drop it."""
-        variable.relink(Linkage.LINK_ONCE_ODR)
+    def put_in_comdat(self, variable: Variable) -> None:
+        """Several objects may then define it, and the linker keeps the first."""
         api.SetComdat(variable, api.GetOrInsertComdat(self.handle, os.fsencode(variable.name)))
 
     def bitcode(self) -> bytes:

@@ -76,7 +76,7 @@ _DECLARATIONS = {
         GetPreviousInstruction GetTypeAttributeValue GetTypeContext GetUser GlobalGetValueType
         InstructionGetDebugLoc IsAArgument IsABasicBlock IsAConstantDataArray IsAConstantExpr
         IsAConstantInt IsAFunction IsAGlobalAlias IsAGlobalVariable IsAInlineAsm IsAInstruction
-        PrintModuleToString PrintTypeToString TypeOf ValueAsMetadata
+        PrintModuleToString PrintTypeToString PrintValueToString TypeOf ValueAsMetadata
         VoidTypeInContext WriteBitcodeToMemoryBuffer""",
     "pP": "getRange",
     "ppPq": "ConstArray2",
@@ -100,7 +100,7 @@ _DECLARATIONS = {
     "pppus": "BuildExtractValue",
     "ppq": "ArrayType2",
     "ppqi": "ConstInt",
-    "pps": "GetNamedFunction GetNamedGlobal GetOrInsertComdat",
+    "pps": "GetNamedFunction GetNamedGlobal GetOrInsertComdat GetTypeByName2",
     "ppsp": "AddFunction",
     "ppspp": "RunPasses",
     "ppsssiii": "CreateTargetMachine",
@@ -121,7 +121,7 @@ _DECLARATIONS = {
     "pzsb": "itaniumDemangle",
     "qp": "ConstIntGetZExtValue",
     "qpp": "ABISizeOfType SizeOfTypeInBits StoreSizeOfType",
-    "sp": "GetStructName GetTarget",
+    "sp": "GetDataLayoutStr GetSection GetStructName GetTarget",
     "up": """CountParams DILocationGetColumn DILocationGetLine GetAlignment
         GetDebugLocLine GetFunctionCallConv GetIntrinsicID GetNumArgOperands GetNumSuccessors
         GetPointerAddressSpace GetNumContainedTypes GetVectorSize""",

@@ -5,9 +5,10 @@ strict but never too lax.
 """
 
 import hashlib
+import os
 import re
 from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from wavecc.llvm import edits
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api
 from wavecc.llvm.marshalling import sized
+from wavecc.llvm.types import Type
 from wavecc.llvm.values import Opcode
 
 OPTION = "-preserve-ll-uselistorder"  # the optimiser's choices depend on it
@@ -35,6 +37,7 @@ _ALWAYS = re.compile(rb"!\D|%\d")
 _SOURCE_OFFSET = re.compile(rb", !srcloc (!\d+)")
 _PLAIN_NAME = re.compile(rb"[-a-zA-Z._][-\w.]*")
 _ESCAPED = re.compile(rb"[^ !#-\[\]-~]")
+_ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
 _DEVICE_LIBRARIES = ("__ockl_", "__ocml")
 _ORDER_OF_KINDS = b"%$@#!"  # a type must be defined before its size is needed
 
@@ -46,7 +49,7 @@ class _Digested(NamedTuple):
 
 class Listing:
     def __init__(self, module: Module) -> None:
-        _name_types(module)
+        _name_library_types(module)
         self._texts: dict[bytes, bytes] = {}
         self._header = b""
         printed = module.printed()
@@ -130,6 +133,22 @@ class Listing:
         return self._digested[name]
 
 
+def replace_names(text: bytes, replacement: Callable[[str, str], str]) -> bytes:
+    """Returns printed IR with other text for its names. `replacement` takes a sigil and a name."""
+    parts = _TOKEN.split(text)
+    names = {token for token in parts[1::2] if not token.startswith(b'"')}
+    replaced = {x: replacement(chr(x[0]), _name_in(x)).encode(errors="replace") for x in names}
+    parts[1::2] = [replaced.get(token, token) for token in parts[1::2]]
+    return b"".join(parts)
+
+
+def _name_in(token: bytes) -> str:
+    def unescaped(escape: re.Match[bytes]) -> bytes:
+        return b"\\" if escape[1] == b"\\" else bytes([int(escape[1], 16)])
+
+    return os.fsdecode(_ESCAPE.sub(unescaped, token[1:].strip(b'"')))
+
+
 def _rank(name: bytes) -> tuple[int, int]:
     """Symbols and types that have only a number must come in its order."""
     is_unnamed = name[:1] in b"@%" and name[1:].isdigit()
@@ -144,13 +163,21 @@ def _token(symbol: str) -> bytes:
     return b'@"%s"' % escaped
 
 
-def _name_types(module: Module) -> None:
-    """A type with no name is printed as a number, which looks like a value. These have some."""
-    functions = (each for each in module.definitions() if each.name.startswith(_DEVICE_LIBRARIES))
-    every = (each for function in functions for each in function.instructions())
-    pending = list({edits.indexed_type(x) for x in every if x.opcode == Opcode.ELEMENT_POINTER})
+def name_types(types: Iterable[Type]) -> None:
+    """Names the structs among these and their parts. One with no name is printed as a number."""
+    pending = list(types)
+    seen = set(pending)
     while pending:
         kind = pending.pop()
         if kind.is_unnamed_struct:
             api.setStructName(kind, *sized("unnamed"))
-        pending += kind.parts()
+        parts = [part for part in dict.fromkeys(kind.parts()) if part not in seen]
+        seen.update(parts)
+        pending += parts
+
+
+def _name_library_types(module: Module) -> None:
+    """The device libraries have types with no name, which would look like values."""
+    functions = (each for each in module.definitions() if each.name.startswith(_DEVICE_LIBRARIES))
+    every = (each for function in functions for each in function.instructions())
+    name_types({edits.indexed_type(x) for x in every if x.opcode == Opcode.ELEMENT_POINTER})

@@ -72,7 +72,7 @@ class Type(int):
     def parts(self) -> list["Type"]:
         found = (c_void_p * api.GetNumContainedTypes(self))()
         api.GetSubtypes(self, found)
-        return list(map(Type, set(found)))
+        return list(map(Type, found))
 
     def integer(self, bits: int) -> "Type":
         """Of the same context."""

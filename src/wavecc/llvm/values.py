@@ -12,7 +12,8 @@ from wavecc.llvm.places import Place
 from wavecc.llvm.types import Type
 
 _OF_FUNCTION = 0xFFFFFFFF  # LLVMAttributeFunctionIndex
-_KERNELS = (91, 71)  # the calling conventions of AMDGPU and NVPTX
+_KERNELS = (91, 71, 76)  # the calling conventions of AMDGPU, NVPTX and SPIR
+_SHADERS = (87, 88, 89, 90, 93, 95, 96, 104, 105)  # and those of AMDGPU's graphics
 _HIDDEN = 1
 
 
@@ -56,6 +57,7 @@ class Opcode(IntEnum):
     BIT_CAST = 41
     PHI = 44
     CALL = 45
+    SELECT = 46
     VARIABLE_ARGUMENT = 49
     EXTRACT_ELEMENT = 50
     FENCE = 55
@@ -201,6 +203,13 @@ class Variable(Global):
     def address_matters(self) -> bool:
         return not api.GetUnnamedAddress(self)
 
+    @property
+    def section(self) -> bytes:
+        return api.GetSection(self) or b""
+
+    def printed_initialiser(self) -> bytes:
+        return api.take_bytes(api.PrintValueToString(api.GetInitializer(self)))
+
     def initialise(self, value: Value | None) -> None:
         api.SetInitializer(self, value)
 
@@ -213,6 +222,10 @@ class Function(Global):
     @property
     def is_kernel(self) -> bool:
         return api.GetFunctionCallConv(self) in _KERNELS
+
+    @property
+    def is_shader(self) -> bool:
+        return api.GetFunctionCallConv(self) in _SHADERS
 
     @property
     def intrinsic(self) -> str:

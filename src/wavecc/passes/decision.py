@@ -21,4 +21,4 @@ class Decision(NamedTuple):
 
 def readable(function: Function | str) -> str:
     symbol = function if isinstance(function, str) else function.name
-    return demangling.demangle(symbol, with_signature=False)
+    return demangling.without_signature(symbol)

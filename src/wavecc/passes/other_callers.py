@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 from wavecc.llvm import builder, parameters, target_machine, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.parameters import Range
-from wavecc.llvm.values import Argument, Function, Instruction, Linkage
+from wavecc.llvm.values import Argument, Function, Instruction, Linkage, Opcode, Value
 
 _STAND_IN = "wavecc.other.caller"
+_LOCAL_WORDS = 1024  # of 64 bits, in each local variable that a stand-in passes
+_TARGET = ("target-cpu", "target-features")
 # How LLVM's own pipeline begins.
 _PROPAGATION = (
     "function(lower-expect,simplifycfg,sroa<modify-cfg>,early-cse,callsite-splitting),"
@@ -26,12 +28,13 @@ class Arguments(NamedTuple):
     constant: tuple[int, ...] = ()
     never_null: tuple[int, ...] = ()
     ranges: tuple[tuple[int, Range], ...] = ()
+    local: tuple[int, ...] = ()  # it points into a local variable, as no other argument does
 
     @staticmethod
     def from_json(fields: Sequence[Any]) -> "Arguments":
-        constant, never_null, ranges = fields
+        constant, never_null, ranges, local = fields
         bounds = tuple((at, (least, end)) for at, (least, end) in ranges)
-        return Arguments(tuple(constant), tuple(never_null), bounds)
+        return Arguments(tuple(constant), tuple(never_null), bounds, tuple(local))
 
 
 def survey(whole: Module, names: Iterable[str], entries: Container[str]) -> list[Arguments]:
@@ -55,13 +58,21 @@ def _stand_in(build: builder.Builder, callee: Function, known: Arguments) -> Fun
     caller.add_flag("noinline")
     caller.add_flag("optnone")
     caller.add_flag("norecurse")  # or the callee's kernels get a dynamic stack
+    # LLVM passes a value in place of a pointer to it only if all callers are for one target.
+    for key in _TARGET:
+        if value := callee.attribute(key):
+            caller.set_attribute(key, value)
     given = caller.parameters()
     for at in known.never_null:
         parameters.set_never_null(caller, at)
     for at, bounds in known.ranges:
         parameters.set_range(caller, at, build.module.bits_of(given[at].type), bounds)
-    # Poison lets a constant through to the callee.
-    passed = (values.poison(x.type) if at in known.constant else x for at, x in enumerate(given))
+    passed: list[Value] = list(given)
+    for at in known.constant:  # poison lets a constant through to the callee
+        passed[at] = values.poison(given[at].type)
+    for at in known.local:
+        local = build.allocate(build.i64.array(_LOCAL_WORDS), build.word(1))
+        passed[at] = build.cast(Opcode.ADDRESS_SPACE_CAST, local, given[at].type)
     build.call(callee, passed)
     build.finish_procedure()
     return caller
@@ -75,7 +86,29 @@ def _arguments(function: Function) -> Arguments:
         _agreed(function),
         tuple(at for at in pointers if parameters.is_never_null(function, at)),
         tuple((at, found) for at, found in ranges if found),
+        _always_local(function),
     )
+
+
+def _always_local(function: Function) -> tuple[int, ...]:
+    """Returns the positions at which every call passes a local variable that it passes only there.
+
+    LLVM passes a value in place of a pointer to it only if no call lets the callee change it.
+    """
+    calls = list(function.call_sites())
+    pointers = [at for at, given in enumerate(function.parameters()) if given.type.is_pointer]
+    local = pointers
+    for call in calls:
+        if not local:
+            break
+        origins = {at: values.origin(call.operand(at)) for at in pointers}
+        passed = list(origins.values())
+        local = [at for at in local if _is_local(origins[at]) and passed.count(origins[at]) == 1]
+    return tuple(local) if calls else ()
+
+
+def _is_local(pointer: Value) -> bool:
+    return isinstance(pointer, Instruction) and pointer.opcode == Opcode.ALLOCA
 
 
 def _agreed(function: Function) -> tuple[int, ...]:

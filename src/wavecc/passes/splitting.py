@@ -1,8 +1,9 @@
 """Cutting one unit out of a module, so that it can be compiled in its own way.
 
-Functions are copied into each unit that calls them. All that must stay single goes to the first
-unit, the home: the variables that the host or several units reach, and every function whose
-address is taken, with the kernels that can call it.
+Functions and variables are copied into each unit that uses them, and `variable_copies` makes one of
+them again. All else that must stay single goes to the first unit, the home: what only the host
+reaches, the writable local variables that several units use, and every function whose address is
+taken, with the kernels that can call it.
 """
 
 from collections import Counter
@@ -12,7 +13,8 @@ from typing import NamedTuple
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Global, Linkage, Variable
-from wavecc.passes import other_callers
+from wavecc.passes import callee_bounds, other_callers, variable_copies
+from wavecc.passes.callee_bounds import NONE, ByFunction
 from wavecc.passes.decision import readable
 from wavecc.passes.graphs import closure
 from wavecc.passes.other_callers import Arguments
@@ -29,10 +31,12 @@ class Cut(NamedTuple):
     """One unit of a module, by symbols."""
 
     kernels: tuple[str, ...]
-    variables: tuple[str, ...]  # and all else that only the home has
+    variables: tuple[str, ...]  # those that are not local, and all else that only the home has
     used: tuple[tuple[str, ...], ...]  # its part of each of the lists
     imported: tuple[str, ...] | None  # from the home; None for the home itself
     called_elsewhere: Mapping[str, Arguments]
+    shared_constants: tuple[str, ...]  # the local ones with a name that other units have too
+    callee_bounds: ByFunction = NONE  # of their kernels in any unit with the same settings
 
     @property
     def roots(self) -> tuple[str, ...]:
@@ -60,6 +64,14 @@ def home_kernels(module: Module, references: References) -> list[Function]:
     return [kernel for kernel in module.kernels() if kernel in bound]
 
 
+def home_roots(module: Module) -> list[Global]:
+    """Returns what must stay although no kernel may use it."""
+    kernels = set(module.kernels())
+    listed = [symbol for name in USED_LISTS for symbol in module.used(name)]
+    strong = filter(_is_strong, module.variables())
+    return [symbol for symbol in (*listed, *strong) if symbol not in kernels]
+
+
 def prepare(
     module: Module, references: References, units: Sequence[Sequence[Function]]
 ) -> list[Cut]:
@@ -67,15 +79,16 @@ def prepare(
     kernels = set(module.kernels())
     lists = [module.used(name) for name in USED_LISTS]
     roots: list[list[Global]] = [list(each) for each in units]
-    roots[0] += [each for listed in lists for each in listed if each not in kernels]
-    roots[0] += [each for each in module.variables() if _is_strong(each)]
+    roots[0] += home_roots(module)
+    strong = set(filter(_is_strong, module.variables()))
     reached = [closure(each, references.uses) for each in roots]
-    shared = _share_variables(module, reached, references)
+    homed, constants = _share_variables(module, reached, references)
     live = set().union(*reached)
     cuts = []
     for index, (own, within) in enumerate(zip(map(set, roots), reached, strict=True)):
         used = [_names(own.intersection(listed)) for listed in lists]
-        used[-1] += _names(shared) if index == 0 else ()
+        if index == 0:
+            used[-1] += _names(homed)
         called_elsewhere = {
             each.name: Arguments()
             for each in within
@@ -85,10 +98,11 @@ def prepare(
         cuts.append(
             Cut(
                 kernels=_names(units[index]),
-                variables=_names(own - kernels) if index == 0 else (),
+                variables=_names(own - kernels) if index == 0 else _names(within & strong),
                 used=tuple(used),
-                imported=_names(within & shared) if index else None,
+                imported=_names(within & homed) if index else None,
                 called_elsewhere=dict(sorted(called_elsewhere.items())),
+                shared_constants=_names(within & constants),
             )
         )
     return cuts
@@ -102,22 +116,28 @@ def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None
     for kernel in set(module.kernels()).difference(map(module.function, cut.kernels)):
         kernel.drop_definition()
     if cut.imported is not None:
-        _import(module, set(cut.imported))
+        _import(module, set(cut.imported), set(cut.variables))
     stand_ins = [*other_callers.add(module, cut.called_elsewhere)]
-    module.set_used(_PINNED, [*module.used(_PINNED), *stand_ins])
-    keepers = {each.name for each in stand_ins}
+    used = module.used(_PINNED)
+    module.set_used(_PINNED, [*used, *stand_ins])
     run_llvm("globaldce")
+    shared = set(cut.shared_constants)
+    pinned = [
+        *stand_ins,
+        *(each for each in variable_copies.to_pin(module, shared) if each not in used),
+    ]
+    module.set_used(_PINNED, [*used, *pinned])
+    names = {symbol.name for symbol in pinned}
     module.verify()
     optimise()
-    if keepers:
-        module.set_used(
-            _PINNED, [each for each in module.used(_PINNED) if each.name not in keepers]
-        )
-        # Only now are all callers known, whose launch bounds a function that stays is given.
+    if pinned:
+        module.set_used(_PINNED, [each for each in module.used(_PINNED) if each.name not in names])
         run_llvm("globaldce")
-        has_calls = any(not each.is_kernel for each in module.definitions())
-        if has_calls and module.platform.has_amd_settings:
-            run_llvm("amdgpu-attributor")
+    has_calls = any(not each.is_kernel for each in module.definitions())
+    if stand_ins and has_calls and module.platform.has_amd_settings:
+        # Only now are all callers known, whose launch bounds a function that stays is given.
+        callee_bounds.run(module, cut.callee_bounds, run_llvm)
+    variable_copies.let_linker_merge(module, shared)
 
 
 def outlives_its_callers(function: Function) -> bool:
@@ -125,14 +145,13 @@ def outlives_its_callers(function: Function) -> bool:
     return not function.is_local and function.linkage != Linkage.LINK_ONCE_ODR
 
 
-def must_be_single(variable: Variable) -> bool:
-    has_identity = variable.address_matters or not variable.is_constant
-    is_memory = variable.is_defined and variable.type.address_space != Space.LDS
-    return is_memory and has_identity and (variable.is_local or _is_strong(variable))
+def is_writable_local(variable: Variable) -> bool:
+    """The optimiser follows the value of such a variable, so it must see all that use it."""
+    return variable.is_local and not variable.is_constant and variable_copies.is_in_memory(variable)
 
 
 def _is_strong(variable: Variable) -> bool:
-    """It stays although nothing uses it. The linker merges the copies of one that may go."""
+    """It stays although nothing uses it."""
     may_go = variable.is_local or variable.linkage in (Linkage.LINK_ONCE, Linkage.LINK_ONCE_ODR)
     is_memory = variable.is_defined and variable.type.address_space != Space.LDS
     return is_memory and not may_go and variable.name not in USED_LISTS
@@ -144,32 +163,31 @@ def _names(symbols: Iterable[Global]) -> tuple[str, ...]:
 
 def _share_variables(
     module: Module, reached: list[set[Global]], references: References
-) -> set[Global]:
-    """Returns those that the home defines for the others, and extends its reach by them."""
-    single = [each for each in module.variables() if must_be_single(each)]
+) -> tuple[set[Global], set[Global]]:
+    """Returns the local variables that several units use: the writable ones, and the constants.
+
+    The home defines the former for the others, so its reach is extended by them.
+    """
+    local = [each for each in variable_copies.in_memory(module) if each.is_local]
     counts = Counter(each for unit in reached for each in unit)
-    is_homed = {each: not (each.is_local and each.is_constant) for each in single}
-    homed = (each for each in single if counts[each] > 1 and is_homed[each])
-    more = closure(homed, references.uses) - reached[0]
+    writable = (each for each in local if counts[each] > 1 and not each.is_constant)
+    more = closure(writable, references.uses) - reached[0]
     reached[0] |= more
     counts.update(more)
-    shared = [each for each in single if counts[each] > 1]
-    for number, each in enumerate(shared):
-        if not each.name:
-            each.rename(f"wavecc.shared.{number}")
-        if not is_homed[each]:
-            module.let_linker_merge(each)
-        elif each.is_local:
-            each.relink(Linkage.EXTERNAL)
-    return {each for each in shared if is_homed[each]}
+    shared = [each for each in local if counts[each] > 1 and not variable_copies.is_literal(each)]
+    for number, variable in enumerate(shared):
+        if not variable.name:
+            variable.rename(f"wavecc.shared.{number}")
+        # A private one would lose its name in the unit's text.
+        variable.relink(Linkage.INTERNAL if variable.is_constant else Linkage.EXTERNAL)
+    constants: set[Global] = {each for each in shared if each.is_constant}
+    return {each for each in shared if not each.is_constant}, constants
 
 
-def _import(module: Module, imported: set[str]) -> None:
+def _import(module: Module, imported: set[str], kept: set[str]) -> None:
     for each in (*module.definitions(), *module.aliases()):
         if not (isinstance(each, Function) and each.is_kernel):
             each.relink(Linkage.INTERNAL)
     for variable in module.variables():
-        if variable.name in imported and variable.is_constant:
-            variable.relink(Linkage.AVAILABLE_EXTERNALLY)  # so that reads of it still fold
-        elif variable.name in imported or _is_strong(variable):
+        if variable.name in imported or (_is_strong(variable) and variable.name not in kept):
             variable.drop_definition()

@@ -8,6 +8,7 @@ from wavecc.binary.code_object import CodeObject
 from wavecc.binary.device_code import Image
 from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
 from wavecc.binary.metadata import Metadata
+from wavecc.passes.variable_copies import LITERAL
 from wavecc.report import contents
 from wavecc.report.contents import Contents
 
@@ -49,7 +50,9 @@ def _compare_payloads(target: str, ours: Image, theirs: Image) -> Iterator[Verdi
 
 def _compare_code(target: str, ours: CodeObject, theirs: CodeObject) -> Iterator[Verdict]:
     yield Verdict(target, CODE_OBJECT, "", tuple(_fields(_header(ours), _header(theirs))))
-    left, right = contents.by_name(ours), contents.by_name(theirs)
+    # After a split, literals lie in another order. What points to them is compared by their bytes.
+    is_whole = not any(x.name.startswith(LITERAL) for x in (*ours.symbols, *theirs.symbols))
+    left, right = _by_name(ours, with_unnamed=is_whole), _by_name(theirs, with_unnamed=is_whole)
     kernels = ours.kernels | theirs.kernels
     for name in kernels:
         differences = list(_contents(left.get(name), right.get(name)))
@@ -64,6 +67,29 @@ def _compare_code(target: str, ours: CodeObject, theirs: CodeObject) -> Iterator
         if name.removesuffix(DESCRIPTOR_SUFFIX) not in kernels:
             kind = FUNCTION if found.is_code else VARIABLE
             yield Verdict(target, kind, name, tuple(_contents(left.get(name), right.get(name))))
+
+
+def _by_name(code: CodeObject, with_unnamed: bool) -> dict[str, Contents]:
+    """Returns its parts, less the traces of a split.
+
+    Literals have names then, local variables are hidden ones, and a callee has equal copies.
+    """
+    symbols = tuple(
+        symbol._replace(linkage=symbol.linkage.replace("local hidden", "local default"))
+        for symbol in code.symbols
+        if not symbol.name.startswith(LITERAL)
+    )
+    # This one is made from the code, and each unit starts it anew.
+    sections = tuple(section for section in code.sections if section.name != ".eh_frame")
+    parts = contents.by_name(code._replace(symbols=symbols, sections=sections))
+    named = {symbol.name for symbol in symbols}
+    kept = {}
+    for name, part in parts.items():
+        original = name.rstrip("'")
+        is_copy = name != original and part.is_code and part == parts.get(original)
+        if not is_copy and (with_unnamed or original in named):
+            kept[name] = part
+    return kept
 
 
 def _header(code: CodeObject) -> Metadata:

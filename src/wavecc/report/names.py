@@ -1,38 +1,49 @@
 """Readable names for mangled symbols."""
 
-import fnmatch
-import re
+import functools
 import resource
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 
+from wavecc.binary import name_length
+from wavecc.binary.kernel_names import Matcher
 from wavecc.errors import WaveccError
 from wavecc.execute import system_calls
 from wavecc.toolchain import llvm_install
 
 # A short symbol can stand for a name of any length, so the demangler is held to these.
-_MAX_GROWTH, _MAX_MEMORY, _MAX_CPU_SECONDS = 200, 1 << 28, 20
+_MAX_MEMORY, _MAX_CPU_SECONDS = 1 << 25, 20
+_SLACK = 4  # on the size of its output, as some names are written only to be found too long
 
 
 def readable(symbols: Iterable[str], environ: Mapping[str, str]) -> dict[str, str]:
-    """Each symbol's name. With no program to demangle them, they stand for themselves."""
+    """Returns each symbol's name. It stands for itself if that is too long, or if no program
+    can demangle it."""
     names = {symbol: symbol for symbol in symbols}
     mangled = [symbol for symbol in names if symbol.startswith("_Z") and symbol.isprintable()]
-    if mangled and (program := _demangler(environ)):
-        demangled = _run(program, "\n".join([*mangled, ""]).encode())
-        if len(demangled) == len(mangled):
-            names.update(zip(mangled, demangled, strict=True))
+    program = _demangler(environ) if mangled else None
+    if not program:
+        return names
+    # Measuring takes longer than demangling, so it is left for when that has failed.
+    demangled = _run(program, mangled) or _run(
+        program, [*filter(name_length.is_affordable, mangled)]
+    )
+    for symbol, name in demangled.items():
+        if len(name) <= name_length.limit(symbol):
+            names[symbol] = name
     return names
 
 
 def matches(symbol: str, name: str, globs: Sequence[str] | None) -> bool:
-    """No globs match all. People name a kernel without its result, namespace and parameters."""
-    head = re.split(r"[<(]", name.replace("(anonymous namespace)::", ""), maxsplit=1)[0]
-    bare = head.removeprefix("void ")
-    forms = (symbol, name, name.removeprefix("void "), bare, bare.rpartition("::")[2])
-    return not globs or any(x == g or fnmatch.fnmatchcase(x, g) for g in globs for x in forms)
+    """Returns whether any glob matches the kernel. No globs match all."""
+    return not globs or bool(_matcher(tuple(globs)).matching(symbol, name))
+
+
+@functools.cache
+def _matcher(globs: tuple[str, ...]) -> Matcher:
+    return Matcher(globs)
 
 
 def _demangler(environ: Mapping[str, str]) -> str | None:
@@ -43,9 +54,10 @@ def _demangler(environ: Mapping[str, str]) -> str | None:
     return ours or shutil.which("llvm-cxxfilt") or shutil.which("c++filt")
 
 
-def _run(program: str, lines: bytes) -> list[str]:
+def _run(program: str, symbols: Sequence[str]) -> dict[str, str]:
+    """Returns no names if the program fails."""
     limits = {
-        resource.RLIMIT_FSIZE: _MAX_GROWTH * len(lines) + (1 << 20),
+        resource.RLIMIT_FSIZE: _SLACK * sum(map(name_length.limit, symbols)) + (1 << 20),
         resource.RLIMIT_DATA: _MAX_MEMORY,
         resource.RLIMIT_CPU: _MAX_CPU_SECONDS,
         resource.RLIMIT_CORE: 0,
@@ -58,6 +70,9 @@ def _run(program: str, lines: bytes) -> list[str]:
                 hard = resource.getrlimit(kind)[1]
                 soft = limit if hard < 0 else min(limit, hard)
                 system_calls.set_limit(child.pid, kind, soft, hard)
-            child.communicate(lines)
+            child.communicate("\n".join([*symbols, ""]).encode())
+        if child.returncode:
+            return {}
         output.seek(0)
-        return [] if child.returncode else output.read().decode(errors="replace").splitlines()
+        names = output.read().decode(errors="replace").splitlines()
+    return dict(zip(symbols, names, strict=True)) if len(names) == len(symbols) else {}

@@ -10,6 +10,7 @@ from wavecc.llvm.builder import Builder
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.target_machine import TargetMachine, run_passes
 from wavecc.llvm.values import Function, Linkage
+from wavecc.passes import variable_copies
 from wavecc.passes.lds import reach, strategies
 from wavecc.passes.references import References
 from wavecc.simulate import copies, lds, retargeting, rewriter, tables
@@ -37,7 +38,7 @@ def _translate(job: SimulationJob, module: Module) -> bool:
             lds.mark(unit, declared)
             lower_lds(unit, strategy, gpu, settings.cpu)
             if unit is not module:
-                module.absorb(unit)
+                variable_copies.absorb(module, unit)
     text = retargeting.for_cpu(_rewritten(module, _target(job), declared))
     result = context.parse(os.fsencode(text))
     with open(_PRELUDE) as prelude:

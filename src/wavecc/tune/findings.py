@@ -1,10 +1,10 @@
 """Settings that helped, and the entries that say so in a settings file."""
 
-import glob
 import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from wavecc.binary import kernel_names
 from wavecc.binary.region import printable
 from wavecc.report import changes
 from wavecc.report.baseline import Figures
@@ -39,7 +39,7 @@ class Finding(NamedTuple):
         lines = [
             f"# {printable(name)}, by wavetool tune: {self.difference}",
             "[[kernel]]",
-            f"match = {json.dumps(glob.escape(row.symbol), ensure_ascii=False)}",
+            f"match = {json.dumps(kernel_names.exact_pattern(row.symbol), ensure_ascii=False)}",
             f'target = "{row.target}"',
             *(f"{x}  # {self.evidence[k]}" for k, x in zip(self.settings, self.lines, strict=True)),
         ]

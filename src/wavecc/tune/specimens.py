@@ -26,7 +26,6 @@ from wavecc.text_files import TextFile
 from wavecc.tune import ranking
 from wavecc.tune.builds import Builder, BuildFailed
 from wavecc.tuning import knobs
-from wavecc.tuning.entries import Matcher
 
 # It matches no kernel, but has the front end show which kernels state their bound.
 _TELLING_BOUNDS = f'\n[[kernel]]\nmatch = " - "\n{knobs.BOUND} = 1\n'
@@ -139,8 +138,7 @@ def _cut(
     stated = {name: launch_bounds.is_stated(each) for name, each in kernels.items()}
     asking = {name: each.attribute(waves.ATTRIBUTE) for name, each in kernels.items()}
     found = division.of_module(module, device.tuning, inferences, settings, apart=wanted)
-    entries, cuttings = device.tuning.entries, {}
-    matcher = Matcher(entries)
+    cuttings = {}
     for number, unit in enumerate(found.units):
         members = unit.cut.kernels if unit.cut else tuple(kernels)
         if chosen := [each for each in members if each in wanted]:
@@ -149,8 +147,7 @@ def _cut(
             job = BackEndJob(whole.libllvm, settings, path, f"{path}.o", unit)
             key = found.key_of(unit) or digest_of(ir)
         for name in chosen:
-            set_by = (entries[each].tuning for each in matcher.matching(division.names_of(name)))
-            pinned = frozenset(knob for each in set_by for knob in each)
+            pinned = frozenset(found.from_file.get(name, ()))
             requests = (unit.waves.get(name) or asking[name] or "1") != "1"
             cuttings[name] = Cutting(job, key, len(members) == 1, stated[name], requests, pinned)
     return cuttings

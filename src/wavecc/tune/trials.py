@@ -21,7 +21,7 @@ from wavecc.report import resources
 from wavecc.report.resources import Launch, Row
 from wavecc.tune.clock import Clock
 from wavecc.tune.specimens import Specimen
-from wavecc.tuning import knobs
+from wavecc.tuning import knobs, overruling
 from wavecc.tuning.knobs import Tuning
 
 _TICK_SECONDS = 0.02
@@ -130,7 +130,13 @@ def retuned(specimen: Specimen, change: Tuning) -> BackEndJob:
     if knobs.WAVES in change:
         unit = unit._replace(waves={**unit.waves, symbol: change[knobs.WAVES]})
     others = {name: value for name, value in change.items() if not knobs.BY_NAME[name].is_attribute}
-    return job._replace(unit=unit._replace(tuning=dict(sorted({**unit.tuning, **others}.items()))))
+    options = job.settings.llvm_options
+    dropped = {*unit.overruled, *overruling.overruled(options, change)}
+    unit = unit._replace(
+        tuning=dict(sorted({**unit.tuning, **others}.items())),
+        overruled=tuple(option for option in options if option in dropped),
+    )
+    return job._replace(unit=unit)
 
 
 def compiled(

@@ -1,8 +1,7 @@
 """What a target is tuned by, and which of that applies to a kernel."""
 
 import fnmatch
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from wavecc.targets import target_id
@@ -30,31 +29,6 @@ class Entry(NamedTuple):
         return named.covers(target)
 
 
-class Matcher:
-    """A file may have an entry for each of thousands of kernels, so names are looked up."""
-
-    def __init__(self, entries: Sequence[Entry]) -> None:
-        self._exact: dict[str, list[int]] = {}
-        self._by_start: dict[str, list[int]] = {}  # what comes before the first wildcard
-        for number, entry in enumerate(entries):
-            # A name that was copied from a report may hold * and [], which are then no wildcards.
-            self._exact.setdefault(entry.match, []).append(number)
-            if is_glob(entry.match):
-                self._by_start.setdefault(re.split(r"[*?[]", entry.match)[0], []).append(number)
-        self._lengths = set(map(len, self._by_start))
-        self._patterns = [entry.match for entry in entries]
-
-    def matching(self, names: Iterable[str]) -> list[int]:
-        """The numbers of the entries that match any of a kernel's names, in order."""
-        found: set[int] = set()
-        for name in set(names):
-            found.update(self._exact.get(name, ()))
-            starts = {name[:length] for length in self._lengths}
-            likely = (number for start in starts for number in self._by_start.get(start, ()))
-            found.update(n for n in likely if fnmatch.fnmatchcase(name, self._patterns[n]))
-        return sorted(found)
-
-
 class TargetTuning(NamedTuple):
     flags: Tuning = knobs.UNTUNED
     entries: tuple[Entry, ...] = ()
@@ -66,8 +40,7 @@ class TargetTuning(NamedTuple):
         return bool(self.flags or self.entries or self.is_simulated)
 
     def of_kernel(self, matching: Iterable[Entry]) -> dict[str, Setting]:
-        from_file = {name: value for entry in matching for name, value in entry.tuning.items()}
-        return knobs.outranked(self.flags, from_file)
+        return knobs.outranked(self.flags, combined(matching))
 
     def bounds(self) -> list[Setting]:
         layers = (self.flags, *(entry.tuning for entry in self.entries))
@@ -123,6 +96,11 @@ class TargetTuning(NamedTuple):
             if thresholds.needs_policy(alone, self.platform):
                 return f"--gpu-threshold={name}={self.flags[name]}"
         return f"--gpu-{knobs.PROFILE}={self.flags[knobs.PROFILE]}"
+
+
+def combined(entries: Iterable[Entry]) -> dict[str, Setting]:
+    """Returns what they set together. A later one outranks an earlier one."""
+    return {name: value for entry in entries for name, value in entry.tuning.items()}
 
 
 def is_glob(text: str) -> bool:

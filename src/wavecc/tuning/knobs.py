@@ -201,9 +201,14 @@ def applicable(tuning: Tuning, platform: Platform) -> dict[str, Setting]:
     return {k: v for k, v in tuning.items() if platform.has_amd_settings or not BY_NAME[k].is_amds}
 
 
+def set_by_profile(tuning: Tuning) -> set[str]:
+    """Returns the kinds that its profile speaks of, if it names one."""
+    return {*POLICY, *PROFILES[str(tuning[PROFILE])]} if PROFILE in tuning else set()
+
+
 def outranked(lower: Tuning, higher: Tuning) -> dict[str, Setting]:
     """A higher profile also takes the place of the lower thresholds that it speaks of."""
-    replaced = {*POLICY, *PROFILES[str(higher[PROFILE])]} if PROFILE in higher else ()
+    replaced = set_by_profile(higher)
     return {**{name: value for name, value in lower.items() if name not in replaced}, **higher}
 
 

@@ -58,6 +58,8 @@ def obstacle(reach: Reach) -> str | None:
     for name in (each.intrinsic for each in reach.module.functions() if not each.is_defined):
         if ".load" in name and ".lds" in name:
             return f"it loads straight into LDS ({name})"
+    if shader := next((each for each in reach.module.definitions() if each.is_shader), None):
+        return f"'{demangling.demangle(shader.name)}' is a shader, and only kernels get LDS"
     has_unreached = any(reach.direct[x] and x not in reach.live for x in reach.module.definitions())
     if has_unreached and reach.module.has_constructors:
         return "a device constructor may use LDS"  # its kernel is made later

@@ -1,0 +1,165 @@
+"""Making one variable again of the copies that several units have.
+
+A unit defines every variable that it uses, as LLVM gives other code for one that is only declared.
+Once the unit is optimised, each goes into a COMDAT, of which the linker keeps the first. Literals
+have no name that lasts, so they are named by their contents.
+"""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection
+
+from wavecc.llvm import edits, listing
+from wavecc.llvm.ir import Module
+from wavecc.llvm.types import Space, Type
+from wavecc.llvm.values import Expression, Function, Instruction, Linkage, Opcode, Value, Variable
+
+LITERAL = ".literal."  # the start of such a name
+
+_WAS_LOCAL = "wavecc.local"
+_DERIVING = (Opcode.ELEMENT_POINTER, Opcode.ADDRESS_SPACE_CAST, Opcode.PHI, Opcode.SELECT)
+
+
+def in_memory(module: Module) -> list[Variable]:
+    """Returns the variables that take room in the code object."""
+    return [variable for variable in module.variables() if is_in_memory(variable)]
+
+
+def is_in_memory(variable: Variable) -> bool:
+    is_llvms = variable.linkage in (Linkage.APPENDING, Linkage.AVAILABLE_EXTERNALLY)
+    return variable.is_defined and not is_llvms and variable.type.address_space != Space.LDS
+
+
+def is_literal(variable: Variable) -> bool:
+    is_anonymous = variable.linkage == Linkage.PRIVATE and not variable.address_matters
+    return is_anonymous and variable.is_constant
+
+
+def to_pin(module: Module, shared: Collection[str]) -> list[Variable]:
+    """Returns the constants that the optimiser must not merge or reshape, as others have copies.
+
+    `shared` names those that are no literals.
+    """
+    contents = _Contents(module, shared)
+    return [
+        variable
+        for variable in in_memory(module)
+        if variable.name in shared or (is_literal(variable) and contents.digest(variable))
+    ]
+
+
+def let_linker_merge(module: Module, shared: Collection[str]) -> None:
+    """Puts the variables of an optimised unit into COMDATs."""
+    contents = _Contents(module, shared)
+    digests = {each: contents.digest(each) for each in in_memory(module) if is_literal(each)}
+    repeats: Counter[str] = Counter()
+    # Those whose address matters come first, to take the name that is the same in every unit.
+    for literal in sorted(filter(digests.get, digests), key=_is_only_read):
+        name = f"{LITERAL}{digests[literal]}"
+        equal = module.variable(name)
+        if equal and not _is_only_read(literal):
+            _raise_alignment(equal, literal.alignment)
+            literal.replace_uses(equal)
+            edits.delete_variable(literal)
+            continue
+        if equal:  # a kernel that reads both would get other instructions if they were one
+            repeats[name] += 1
+            name += f".{repeats[name]}"
+        literal.rename(name)
+        _export(literal)
+    for variable in in_memory(module):
+        if variable.is_local and variable.name in shared:
+            _export(variable)
+        if not variable.is_local:
+            module.put_in_comdat(variable)
+
+
+def absorb(home: Module, unit: Module) -> None:
+    """Links a unit into the first. One copy of each variable stays, aligned to suit all."""
+    for copy in in_memory(unit):
+        if not copy.is_local and (first := home.variable(copy.name)) and not first.is_local:
+            _raise_alignment(first, copy.alignment)
+    home.absorb(unit)
+
+
+def hide_again(whole: Module) -> None:
+    """Gives the variables of the joined units the local linkage that they had."""
+    for variable in whole.variables():
+        if variable.tag(_WAS_LOCAL):
+            variable.relink(Linkage.INTERNAL)
+
+
+def _is_only_read(literal: Variable) -> bool:
+    """Returns whether nothing in this unit can tell it from a copy."""
+    pointers: list[Value] = [literal]
+    seen = set(pointers)
+    for pointer in pointers:
+        for user in set(pointer.users()) - seen:
+            seen.add(user)
+            if not isinstance(user, Instruction | Expression):
+                return False
+            if user.opcode in _DERIVING:
+                pointers.append(user)
+            elif user.opcode != Opcode.LOAD and not _copies_memory(user):
+                return False
+    return True
+
+
+def _copies_memory(user: Value) -> bool:
+    callee = user.callee if isinstance(user, Instruction) and user.is_call else None
+    return isinstance(callee, Function) and callee.intrinsic.startswith("llvm.mem")
+
+
+def _export(variable: Variable) -> None:
+    variable.relink(Linkage.EXTERNAL)
+    variable.set_tag(_WAS_LOCAL, 1)
+
+
+def _raise_alignment(variable: Variable, alignment: int) -> None:
+    if alignment > variable.alignment:
+        edits.set_alignment(variable, alignment)
+
+
+class _Unshared(Exception):
+    """A constant refers to something that other units do not know by the same name."""
+
+
+class _Contents:
+    """Digests of constants, which are equal in all units whatever their literals and types are
+    called there."""
+
+    def __init__(self, module: Module, shared: Collection[str]) -> None:
+        self._module = module
+        self._shared = shared
+        self._digests: dict[Variable, str | None] = {}
+
+    def digest(self, constant: Variable) -> str | None:
+        """Returns None if it refers to something that only this unit has."""
+        if constant not in self._digests:
+            self._digests[constant] = None  # in case it refers to itself
+            listing.name_types([constant.value_type])
+            place = f"{constant.type.text} {constant.section!r} ".encode()
+            try:
+                text = listing.replace_names(constant.printed_initialiser(), self._describe)
+            except _Unshared:
+                return None
+            self._digests[constant] = hashlib.sha256(place + text).hexdigest()[:32]
+        return self._digests[constant]
+
+    def _describe(self, sigil: str, name: str) -> str:
+        if sigil == "%" and (struct := self._module.struct(name)):
+            return self._layout(struct)
+        variable = self._module.variable(name) if sigil == "@" else None
+        if not variable or variable.type.address_space == Space.LDS:
+            raise _Unshared
+        if not variable.is_local or name in self._shared:
+            return f"@{name!r}"
+        if is_literal(variable) and (digest := self.digest(variable)):
+            return digest
+        raise _Unshared
+
+    def _layout(self, kind: Type) -> str:
+        if not kind.is_aggregate:
+            return kind.text
+        parts = " ".join(map(self._layout, kind.parts()))
+        return f"{{{self._module.size_of(kind)} {self._module.alignment_of(kind)} {parts}}}"

@@ -1,0 +1,164 @@
+"""A file that is split for speed is still the program that clang makes of it."""
+
+import re
+
+import pytest
+from harness import BARE
+
+pytestmark = pytest.mark.promise
+
+HEAD = '#include "bare.h"\n#define __constant__ __attribute__((constant))\n'
+BOUND = "__attribute__((amdgpu_flat_work_group_size(1, {})))"
+
+
+def kernels(expressions, count=44, attribute=lambda _: ""):
+    """Enough of them for several units. They take the expressions in turn, and store each."""
+    ballast = " ".join(f"o[{n + 20}] = o[{n + 21}] * {n + 3};" for n in range(22))
+    return "".join(
+        f"__global__ {attribute(n)} void k{n}(unsigned *o) {{ unsigned i = *o; "
+        "if (__builtin_amdgcn_workitem_id_x()) return; "
+        f"if (i == {n + 99}) {{ {ballast} }} *o = {expressions[n % len(expressions)]}; }}\n"
+        for n in range(count)
+    )
+
+
+def unit_count(said):
+    return int(re.search(r"of (\d+) units reused", said)[1])
+
+
+def assert_clangs(work, text):
+    """Returns what -v says of the file."""
+    work.write("a.hip", HEAD + text)
+    argv = ("compare", "--", "-O3", "--offload-arch=gfx90a", *BARE, "a.hip")
+    (result,) = work.json(*argv)["files"]
+    assert result["plain_clang"] == {}
+    assert len(result["kernels"]) > 40
+    return work.compile("-O3", *BARE, "a.hip", "-v")
+
+
+VARIABLES = """
+typedef float Four __attribute__((ext_vector_type(4)));
+struct Bytes { char c[8]; };
+struct Row { const char *name; int value; };
+__attribute__((managed)) int managed = 5;
+static __attribute__((managed)) int own_managed = 6;
+__device__ int plain = 2;
+__device__ Bytes loose;
+__device__ float cells[3];
+__constant__ short set_by_host[4];
+__attribute__((weak)) __device__ int weak = 4;
+__attribute__((visibility("default"))) __device__ int preemptible = 4;
+__attribute__((section("mine"))) __device__ int placed = 4;
+inline __device__ int merged = 4;
+static __device__ const Row rows[] = {{"one", 1}, {"t\\0wo", 2}};
+__device__ int *const pointers[] = {&plain, &weak};
+template <int> __device__ int pick(unsigned i) { const int t[] = {9, 8, 7, 5, 4, 3}; return t[i]; }
+"""
+READS = (
+    "managed + own_managed",
+    "(*(Four *)o = 1, plain + weak + preemptible)",
+    "(*(Bytes *)(o + 4) = loose, set_by_host[2])",
+    "placed + merged + __builtin_object_size(cells, 0)",
+    "rows[i].name[i] + *pointers[i] + (pointers[i] == &plain)",
+    "pick<1>(i) + pick<2>(o[1])",
+)
+
+
+def test_kernels_keep_clangs_instructions_for_every_kind_of_variable(work):
+    assert unit_count(assert_clangs(work, VARIABLES + kernels(READS))) > 1
+
+
+def test_a_variable_is_aligned_for_the_unit_that_asks_most(cold):
+    variables = "struct Bytes { char c[8]; };\n__device__ char before;\n__device__ Bytes loose;\n"
+    source = "__global__ void narrow(char *o) { *o = loose.c[1] + before; }\n"
+    source += "__global__ void wide(Bytes *o) { *o = loose; }\n"
+    cold.write("a.hip", HEAD + variables + source)
+    cold.write("s.toml", '[[kernel]]\nmatch = "wide"\nunroll = 301\n')
+    for reused in (0, 2):
+        said = cold.compile("-O3", *BARE, "a.hip", "--gpu-settings=s.toml", f"-DRUN={reused}", "-v")
+        assert f"{reused} of 2 units reused" in said
+        symbols = cold.code_objects("out.o")["gfx90a"].symbols
+        assert [each.address % 8 for each in symbols if each.name == "loose"] == [0]
+
+
+CONSTANTS = """
+struct Row { const char *name; int value; };
+__device__ const char *const words[] = {"plain text", "needle\\0 with a zero"};
+static __device__ const Row rows[] = {{"first\\0", 1}, {"second\\0", 2}};
+__device__ const Row *const by_number[] = {rows, rows + 1};
+inline __device__ const char *const *of_function() {
+  static const char *const names[] = {"a\\0b", "c\\0d"};
+  return names;
+}
+__device__ const char *literal() { return "needle\\0 of a function"; }
+__device__ const char *first_seen;
+__device__ bool is_as_first_seen(const char *p) {
+  if (!first_seen) first_seen = p;
+  return first_seen == p;
+}
+"""
+# `i` is 1, which the optimiser cannot know.
+IDENTITIES = (
+    "(words[i - 1] == words[0]) + (words[i] == words[1]) + (by_number[i] == rows + 1)"
+    " + (by_number[i]->name == rows[1].name) + (of_function()[i] == of_function()[1])"
+    " + is_as_first_seen(literal())"
+)
+
+
+@pytest.mark.parametrize("mode", ["-fno-gpu-rdc", "-fgpu-rdc"])
+def test_constants_stay_single(cold, mode):
+    count = 44
+    runs = "".join(f'run("k", k{n});' for n in range(count))
+    cold.write("a.hip", f"{HEAD}{CONSTANTS}{kernels([IDENTITIES], count)}int main() {{ {runs} }}")
+    argv = ("wavecc", "--offload-arch=gfx90a", "-O3", *BARE, mode, "--gpu-simulate", "a.hip", "-v")
+    said = cold.run(*argv).stderr
+    assert re.search(r"unit 2 of", said)
+    assert cold.run("./a.out").stdout == "k 6 0\n" * count
+    code = cold.payloads("a.out")["gfx90a"]
+    assert (code.count(b"needle\0 with"), code.count(b"needle\0 of")) == (1, 1)
+
+
+def test_a_large_table_is_compiled_once(cold):
+    table = f'static __device__ const char table[] = "\\0{"x" * 900_000}";\n'
+    cold.write("a.hip", HEAD + table + kernels(["table[i]"]))
+    assert unit_count(cold.compile("-O3", *BARE, "a.hip", "-v")) == 1
+    assert len(cold.payloads()["gfx90a"]) < 1_200_000
+
+
+CALLEES = """
+__device__ __noinline__ int near(int x) { __shared__ int a[64]; a[x] = x; return a[x + 1]; }
+__device__ __noinline__ int far(int x) { __shared__ int b[32]; b[x] = x; return b[x + 1]; }
+__device__ __noinline__ int hungry(volatile unsigned *p) {
+  unsigned held[140];
+#pragma unroll
+  for (int n = 0; n < 140; ++n) held[n] = p[n];
+#pragma unroll
+  for (int n = 0; n < 140; ++n) p[n] = held[139 - n];
+  return 0;
+}
+"""
+
+
+def test_the_lds_of_functions_is_laid_out_for_the_whole_file(work):
+    assert_clangs(work, CALLEES + kernels(["near(i)", "far(i)", "near(i) + far(i)"]))
+
+
+def test_a_call_through_a_pointer_counts_the_functions_of_the_whole_file(work):
+    table = "__device__ int next(int x) { return x + 1; }\n__device__ int (*step)(int) = next;\n"
+    indirect = "__global__ void indirect(int *o) { *o = step(*o); }\n"
+    said = assert_clangs(
+        work, CALLEES + table + indirect + kernels([*["i"] * 1, "hungry(o)", *["i"] * 43])
+    )
+    assert "divided again" in said, "the callee must start in another unit than the pointer"
+
+
+@pytest.mark.parametrize(
+    ("first", "is_guessed"), [("hungry(o)", True), ("(i & 0) && hungry(o)", False)]
+)
+def test_a_callee_is_fitted_to_the_bounds_of_the_whole_file(work, first, is_guessed):
+    text = kernels(
+        [first, *["hungry(o)"] * 43], attribute=lambda n: BOUND.format(64 if n else 1024)
+    )
+    said = assert_clangs(work, CALLEES + text)
+    assert unit_count(said) > 1
+    assert ("divided again" not in said) == is_guessed
