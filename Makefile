@@ -108,7 +108,7 @@ lint: .venv/dev-installed $(CLANG_FORMAT)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* tests/programs/* \
+	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* src/wavecc/observe/library/* tests/programs/* \
 		tests/light/hip/* tests/gpu/*.cu bench/as_cuda/hip/* src/wavecc/tool/*.hip src/wavecc/toolchain/*.h
 
 # Its output changes with its version.
@@ -156,7 +156,7 @@ toolchain: bytecode
 bytecode: .venv/installed
 	@$(BIN)/python -m compileall -q src
 
-.venv/installed: pyproject.toml $(wildcard cmake/*)
+.venv/installed: pyproject.toml $(wildcard cmake/* bin/* src/wavecc/launcher.py)
 	$(PYTHON) -m venv .venv
 	$(PIP) --editable .
 	@touch $@

@@ -11,7 +11,9 @@ import time
 import pytest
 from harness import BARE, HOME, finish
 
-from wavecc.frontend import lookups
+from wavecc.frontend import scans
+
+pytestmark = pytest.mark.promise
 
 BOTH = "gfx90a,gfx1100"
 
@@ -111,6 +113,7 @@ def test_a_system_header_with_its_old_size_and_date(cold):
 def test_a_new_header_is_found(cold, include, shadow):
     cold.write("a.hip", source("N", include))
     cold.write("second/sub/n.h", "#define N 5\n")
+    (cold / shadow).parent.mkdir(parents=True, exist_ok=True)
     flags = ("-Ifirst", "-I./second/")
     build(cold, *flags)
     cold.write(shadow, "#define N 6\n")
@@ -119,56 +122,6 @@ def test_a_new_header_is_found(cold, include, shadow):
     (cold / shadow).unlink()
     assert "gfx90a: cache: hit" in build(cold, *flags)
     assert value(cold) == 5
-
-
-@pytest.mark.parametrize(
-    ("text", "is_certain"),
-    [
-        (b"#ifndef __has_include\n#define __has_include(x) 0\n#endif\n", True),
-        (b'#if defined(__has_include) && __has_include ( "a.h" )\n', True),
-        (b"#define HAS(x) __has_include(x)\n", False),
-        (b"#define HAS __has_include\n", False),
-        (b"#define HAS(x) __has_include(<x>)\n", False),
-        (b"/* a */ #define HAS(x) __has_include(<sub/x.h>)\n", False),
-        (b"#define HAS __has_include(<NAME>)\n", False),
-        (b"#define HAS __has_include(<tbb/tbb.h>)\n", True),
-        (b"#if __has_include_next(NAME)\n", False),
-        (b"#if SAME(__has_include(<NAME>))\n", False),
-        (b"#if F(G(1)) && (defined(A) || __has_include(<NAME>))\n", True),
-        (b"#if MY_HAS_INCLUDE(<BACKEND/a.h>)\n", False),
-        (b"#define MY_HAS_INCLUDE(x) __has_include(x)\n#if MY_HAS_INCLUDE(<a.h>)\n", True),
-        (b"#define HAS __has_include(<linux/a.h>)\n", False),
-        (b"#if __has_include(<linux/a.h>)\n", True),
-        (b"#define HAS /* a\n b */ __has_include(<NAME>)\n", False),
-        (b"#if SAME(/* ) */ __has_include(<NAME>))\n", False),
-        (b"#if SAME(')' && __has_include(<NAME>))\n", False),
-        (b'#if __has_include("a.h") && __has_include(<NAME>)\n', True),
-        (b"#if MY_HAS_INCLUDE(<nvtx3/nvToolsExt.h>)\n", True),
-        (b"#define HAS __has_embed\n", False),
-        (b'# /* a */ embed "data"\n', False),
-        (b'int x[] = {\n# embed "data"\n};', False),
-        (b'asm(".incbin \\"data\\"");', False),
-        (b'asm(R"(.INCLUDE "x.s")");', False),
-        (b'#define HAS \\\n __has_include("beside.h")\n', False),
-        (b"#define HAS (defined(A) && __has_include(NAME))\n", False),
-        (b"auto when = __TIMESTAMP__;", False),
-    ],
-)
-def test_what_no_list_of_files_can_vouch_for(text, is_certain):
-    assert (not lookups.of(text).unknowns) == is_certain
-
-
-def test_the_words_that_a_macro_may_replace():
-    found = lookups.of(b"#define /* a\n b */ Ext 1\n#define f(x)\n#if A_HAS_INCLUDE(<cfg.Ext>)\n")
-    assert (found.open_words, found.small_macros) == (["Ext", "cfg"], ["Ext"])
-    assert lookups.of(b'#if __has_include("HAS_INCLUDE.h")\n').quoted == ["HAS_INCLUDE.h"]
-
-
-@pytest.mark.parametrize(
-    "start", [b"#", b"\xef\xbb\xbf#", b"/* a */ #", b"/*\n*/#", b"int x;\r#", b"# /**/ ", b"%:"]
-)
-def test_a_computed_include_is_seen_wherever_a_directive_may_stand(start):
-    assert lookups.of(start + b"include NAME\n").has_computed
 
 
 def test_a_folder_under_the_sysroot_is_not_trusted(cold):
@@ -190,7 +143,7 @@ def test_a_folder_under_the_sysroot_is_not_trusted(cold):
 )
 def test_a_guard_must_span_its_header(ending, is_guarded):
     text = f"/* a */\n#ifndef A\n#define A\n#if B\n#else\n#endif\n{ending}"
-    assert lookups.has_guard(text.encode()) == is_guarded
+    assert scans.has_guard(text.encode()) == is_guarded
 
 
 def test_a_name_in_a_flag_is_watched(cold):
@@ -262,13 +215,14 @@ def test_a_file_that_is_edited_during_the_compile(cold, edit):
     (cold / "now").symlink_to("old")
     script = f"""import os, sys
 from wavecc.driver import faces, main
-from wavecc.execute import back_end
+from wavecc.execute import observer
 
-def editing(*all, run=back_end.run):
-    os.system("{edit}")
-    return run(*all)
+def editing(descriptor, read=observer._read_log):
+    if b"now/n.h" in os.pread(descriptor, 1 << 20, 0):
+        os.system("{edit}")
+    return read(descriptor)
 
-back_end.run = editing
+observer._read_log = editing
 sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
     argv = (*BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-v")
     assert "n.h changed during the compile" in cold.run(sys.executable, "-c", script, *argv).stderr
@@ -299,7 +253,6 @@ def test_the_environment_settings_and_device_libraries_are_in_the_key(cold):
     assert cold.kernels("max_threads") == {"kernel": 64}
 
 
-@pytest.mark.long
 def test_another_linker_is_another_toolchain(cold):
     cold.write("a.hip", source())
     for name in ("bin/clang-22", "lib"):

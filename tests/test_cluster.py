@@ -290,7 +290,9 @@ def test_a_client_without_a_certificate_is_refused(job, tmp_path):
 
 
 def test_without_dask_it_says_what_to_install(job):
-    job.write("site/distributed.py", "raise ModuleNotFoundError('distributed')\n")
+    shutil.copytree(wavecc.__path__[0], job / "site/wavecc")
+    with (job / "site/wavecc/__init__.py").open("a") as file:
+        file.write('import sys\nsys.modules["distributed"] = None\n')
     variables = {"WAVECC_CLUSTER": f"127.0.0.1:{free_port()}", "WAVECC_CLUSTER_MIN_SIZE": 0}
     said = check(job, start(job, **variables, PYTHONPATH=job / "site"))
     assert "Dask is not installed; wavecc's extra 'cluster' brings it" in said

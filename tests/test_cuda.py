@@ -10,7 +10,7 @@ import sdks
 from harness import BIN, CASES, CORPUS, HOME, ROOT
 
 from wavecc.binary import device_code, region
-from wavecc.frontend import cc1, cc1_flags, lookups
+from wavecc.frontend import cc1, cc1_flags
 
 FLAGS = ("-O3", "--offload-arch=sm_80", "--cuda-include-ptx=all")
 PROGRAM = """#include <cstdio>
@@ -237,14 +237,6 @@ def test_a_file_that_fatbinary_writes_is_written_each_time(cuda):
     for _ in range(2):
         build(cuda, "-Xcuda-fatbinary", "--embedded-fatbin=also.c")
         (cuda / "also.c").unlink()
-
-
-def test_a_librarys_own_name_for_has_include_is_followed():
-    forwarding = b"#  define _X_HAS_INCLUDE(_N) __has_include(_N)\n#define _X_HAS_INCLUDE(_N) 0\n"
-    found = lookups.of(forwarding + b"#if _X_HAS_INCLUDE(<version>)\n")
-    assert (found.names, found.unknowns) == (["version"], [])
-    assert lookups.of(b"#if _X_HAS_INCLUDE(NAME)\n").unknowns
-    assert lookups.of(b"#define ALIAS _X_HAS_INCLUDE\n").unknowns
 
 
 @pytest.mark.promise

@@ -17,7 +17,7 @@ from harness import KERNEL, PROGRAM, ROOT, RUNTIME, long, wait_until
 from wavecc.llvm import library
 
 # A package may import only those that stand after it.
-LAYERS = """tool explain tune driver report execute cache simulate backend passes frontend
+LAYERS = """tool explain tune driver report execute cache simulate backend passes frontend observe
 toolchain llvm binary tuning targets text_files own_warnings spelling errors own_programs"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
 HEAVY |= {"dask", "distributed"}

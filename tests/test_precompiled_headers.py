@@ -6,9 +6,11 @@ import time
 from collections import Counter
 
 import pytest
-from harness import HOME, KERNEL, RUNTIME, finish, long
+from harness import HOME, KERNEL, RUNTIME, finish
 
 from wavecc.frontend import preamble
+
+pytestmark = pytest.mark.promise
 
 TARGET = "--offload-arch=gfx90a,gfx1100"  # for one target alone, a first compile builds no header
 PASSES = 3
@@ -16,7 +18,6 @@ BASE, WRAPPER = "using hip/hip_runtime.h", "using clang's HIP wrapper"
 COPY = "void f(int *x) { (void)hipMemcpy(x, x, 4, hipMemcpyDefault); }\n"
 
 
-@pytest.mark.long
 def test_files_share_one_header_for_each_target(cold):
     cold.write("a.hip", "#include <vector>\n" + KERNEL)
     cold.write("sub/b.hip", '// comment\n#include <stdio.h>\n#include "map"\n' + KERNEL)
@@ -27,7 +28,6 @@ def test_files_share_one_header_for_each_target(cold):
     assert len(list((cold / "../cache/headers").iterdir())) == PASSES
 
 
-@pytest.mark.long
 def test_one_file_for_one_target_builds_none_until_it_comes_again(cold):
     runs = [cold.compile("-v", cold.write("a.hip", f"{KERNEL}int {x};")) for x in "abc"]
     counts = [(said.count("precompile: done"), said.count(BASE)) for said in runs]
@@ -41,7 +41,6 @@ def test_a_define_ahead_of_the_runtime_has_its_effect(work):
     assert b"hipMemcpy_spt" in (work / "out.o").read_bytes()
 
 
-@pytest.mark.long
 def test_a_define_on_the_command_line_has_its_effect(work):
     work.write("a.hip", KERNEL + COPY)
     assert BASE in work.same_as_clang(TARGET, "-DHIP_API_PER_THREAD_DEFAULT_STREAM", "a.hip")
@@ -67,21 +66,20 @@ inline void set(int x) { (void)hipMemcpyToSymbol(HIP_SYMBOL(scale), &x, 4); }
     assert any("scale" in each.name for each in work.code_objects("out.o")["gfx90a"].symbols)
 
 
-@pytest.mark.parametrize("flag", ["-I", long("-isystem")])
+@pytest.mark.parametrize("flag", ["-I", "-isystem"])
 def test_a_project_file_that_shadows_a_precompiled_one(work, flag):
     work.write("mine/limits.h", "#include_next <limits.h>\n#define MINE 1\n")
     work.write("a.hip", KERNEL + "static_assert(MINE);\n")
     assert "takes the place of" in work.same_as_clang(TARGET, flag, "mine", "a.hip")
 
 
-@pytest.mark.long
 def test_a_standard_name_in_quotes_may_be_the_projects_own(work):
     work.write("vector", "#define HIP_API_PER_THREAD_DEFAULT_STREAM\n")
     work.write("a.hip", '#include "vector"\n' + KERNEL)
     assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
 
 
-@pytest.mark.parametrize("flags", [[], long(["-ffunction-sections"])])
+@pytest.mark.parametrize("flags", [[], ["-ffunction-sections"]])
 def test_cstring_ahead_of_the_runtime_gains_no_device_overloads(work, flags):
     choosy = """namespace mine {
 using std::memcpy;
@@ -96,7 +94,6 @@ __global__ void copy(int *x) { memcpy((void *)x, (const void *)(x + 1), size_t(4
     assert "reference to __host__ function 'memset'" in said
 
 
-@pytest.mark.long
 def test_the_order_of_the_headers_changes_no_other_name_or_macro(work):
     standard = "".join(f"#include <{name}>\n" for name in sorted(preamble.STANDARD_HEADERS))
     compile_ = "wavecc -std=c++20 --offload-arch=gfx90a --offload-device-only a.hip"
@@ -110,7 +107,6 @@ def test_the_order_of_the_headers_changes_no_other_name_or_macro(work):
     assert sorted(line.split()[0] for line in seen[1] - seen[0]) == ["'memcpy'", "'memset'"]
 
 
-@pytest.mark.long
 def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
     sdk = cold / "sdk"
     shutil.copytree(f"{HOME.sdk}/include/hip", sdk / "include/hip")
@@ -125,7 +121,6 @@ def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
         assert any(each.endswith(f", {value}") for each in cold.instructions()["value"])
 
 
-@pytest.mark.long
 def test_damaged_headers_are_built_again(cold):
     cold.write("a.hip", KERNEL)
     cold.run("wavecc", TARGET, "-c", "a.hip", "-o", "out.o")
@@ -171,7 +166,6 @@ def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, 
     assert work.same_as_clang("--offload-arch=gfx90a", "-Ilib", "a.hip").count(verdict) == 2
 
 
-@pytest.mark.long
 def test_headers_are_checked_again_only_if_they_changed_since_the_first_compile(work):
     work.write("lib/rocprim/all.hpp", f"{LIBRARY}#if !__has_include(<safe.h>)\n{TRAP}#endif\n")
     safe = work.write("lib/safe.h", "")
@@ -183,7 +177,6 @@ def test_headers_are_checked_again_only_if_they_changed_since_the_first_compile(
     assert "may use the variable" in work.compile("-Ilib", "a.hip", "-v")
 
 
-@pytest.mark.long
 def test_host_code_is_generated_again_only_if_its_ir_changed(work):
     work.write("lib/rocprim/all.hpp", LIBRARY)
     flags = ("--offload-arch=gfx90a", "-Ilib", "a.hip")
@@ -195,14 +188,12 @@ def test_host_code_is_generated_again_only_if_its_ir_changed(work):
         assert ("host: cache: its IR is as before" in work.same_as_clang(*flags)) == is_reused
 
 
-@pytest.mark.long
 def test_a_cache_that_cannot_be_written_fails_no_build(work):
     work.write("a.hip", KERNEL)
     said = work.same_as_clang(TARGET, "a.hip", WAVECC_CACHE_DIR="a.hip/cache")
     assert "the cache cannot be written" in said
 
 
-@pytest.mark.long
 def test_compilers_that_start_together_build_each_header_once(cold):
     sources = [cold.write(f"{number}.hip", KERNEL) for number in range(4)]
     children = [cold.start("wavecc", "-v", TARGET, "-c", each) for each in sources]
@@ -211,7 +202,6 @@ def test_compilers_that_start_together_build_each_header_once(cold):
     assert said.count(BASE) + said.count("another compiler is building it") == 4 * PASSES
 
 
-@pytest.mark.long
 def test_the_cache_keeps_to_its_size(cold):
     cold.write("a.hip", KERNEL)
     cold.run("wavecc", "--offload-arch=gfx908,gfx90a", "-c", "a.hip", WAVECC_CACHE_SIZE="25M")

@@ -3,9 +3,11 @@
 import time
 
 import pytest
-from harness import BARE, RUNTIME, long
+from harness import BARE, RUNTIME
 
-from wavecc.frontend import lookups
+from wavecc.frontend import scans
+
+pytestmark = pytest.mark.promise
 
 SHARED = "gfx1101: shared front end of gfx1100: done"
 FAMILY = "--offload-arch=gfx1100,gfx1101"
@@ -28,7 +30,7 @@ def test_each_sibling_gets_its_own_isa_version_and_clangs_bytes(work):
     assert work.instructions("gfx1100") != work.instructions("gfx1101")
 
 
-@pytest.mark.parametrize("flag", ["-g", "-fgpu-rdc", long("-O0"), long("-ffast-math")])
+@pytest.mark.parametrize("flag", ["-g", "-fgpu-rdc", "-O0", "-ffast-math"])
 def test_sharing_changes_no_byte(work, flag):
     write(work, bare("twice(*x)", "// for gfx1100\n__device__ int twice(int x) { return 2 * x; }"))
     argv = ("wavecc", *BARE, flag, FAMILY, "-v", "-c", "a.hip")
@@ -93,4 +95,4 @@ def test_a_warning_is_kept_for_each_sibling(work):
 )
 def test_code_is_never_taken_for_a_comment(before):
     text = f"{before} IS(gfx1101) /* gfx90a */ // gfx942\n"
-    assert lookups.of(text.encode()).processor_words == ["gfx1101"]
+    assert scans.processor_words(text.encode()) == ["gfx1101"]

@@ -1,7 +1,7 @@
 """Taking a checkout's own path out of keys and entries, where a prefix map says that we may."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from wavecc.cache.manifest import Manifest
@@ -59,11 +59,11 @@ class Roots:
         return _replaced(value, [(b, a) for a, b in self._marks.items()]) if self else value
 
     def hide_in(self, manifest: Manifest) -> Manifest:
-        return _with_paths(manifest, self.hide_path) if self else manifest
+        return manifest.with_paths(self.hide_path) if self else manifest
 
     def show_in(self, manifest: Manifest) -> Manifest | None:
         """None if our maps would treat one of its files in another way."""
-        shown = _with_paths(manifest, self.show) if self else manifest
+        shown = manifest.with_paths(self.show) if self else manifest
         return shown if self.hide_in(shown) == manifest else None
 
     def _flag(self, flag: Flag) -> str:
@@ -71,15 +71,6 @@ class Roots:
         if is_path or flag.name in (*_MAPS, *_OWN_FOLDER):
             return flag.name + " " * (len(flag.words) - 1) + self.hide_path(flag.value)
         return " ".join(flag.words)
-
-
-def _with_paths(manifest: Manifest, change: Callable[[str], str]) -> Manifest:
-    return manifest._replace(
-        digests={change(path): digest for path, digest in manifest.digests.items()},
-        folders=[*map(change, manifest.folders)],
-        places=[*map(change, manifest.places)],
-        others=[*map(change, manifest.others)],
-    )
 
 
 def _replaced(value: Any, pairs: Sequence[tuple[str, str]]) -> Any:

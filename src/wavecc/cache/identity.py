@@ -13,7 +13,8 @@ from wavecc.toolchain.llvm_install import Llvm
 # A file's change time cannot be set, so an edit that restores size and date still shows.
 Stamp = list[int] | None
 
-_TICK, _COARSE_TICK = 20_000_000, 2_000_000_000  # by which a file's times can lag, in nanoseconds
+# For so many seconds a second edit may leave a file's times as the first one set them.
+_TICK, _COARSE_TICK = 0.02, 2
 
 
 def stamp(path: str) -> Stamp:
@@ -24,15 +25,14 @@ def stamp(path: str) -> Stamp:
     return [found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns]
 
 
-def may_be_after(file_time: int, moment: int) -> bool:
-    return file_time > moment - (_TICK if file_time % 10**9 else _COARSE_TICK)
-
-
 def of(llvm: Llvm, memos: Sequence[Store]) -> str:
     """It is the same on every machine that has the same LLVM and wavecc."""
-    front_end = llvm.libllvm.replace("libLLVM.", "libclang-cpp.")
-    others = of_files((llvm.clang, front_end, llvm.lld), memos)
-    return digest_of(f"{of_back_end(llvm.libllvm, memos)} {others}".encode())
+    return digest_of(f"{of_back_end(llvm.libllvm, memos)} {_of_clang(llvm, memos)}".encode())
+
+
+def of_programs(llvm: Llvm, memos: Sequence[Store]) -> str:
+    """As `of`, but without wavecc's own source."""
+    return digest_of(f"{of_files([llvm.libllvm], memos)} {_of_clang(llvm, memos)}".encode())
 
 
 def of_back_end(libllvm: str, memos: Sequence[Store]) -> str:
@@ -43,17 +43,29 @@ def of_back_end(libllvm: str, memos: Sequence[Store]) -> str:
 
 def of_files(paths: Sequence[str], memos: Sequence[Store]) -> str:
     """Of their contents. The `memos` keep it for as long as the files are untouched."""
-    key, began = digest_of(repr((paths, os.uname().nodename)).encode()), time.time_ns()
+    key = digest_of(repr(("digest", paths, os.uname().nodename)).encode())
     stamps = [*map(stamp, paths)]
-    known = digest_of(repr(stamps).encode())
+    known, first_seen = digest_of(repr(stamps).encode()), time.monotonic()
     for memo in memos:
         if (entry := memo.get(OTHERS, key)) and entry.fields[0] == known:
-            return str(entry.fields[1])
+            if entry.fields[1]:
+                return str(entry.fields[1])
+            first_seen = min(first_seen, entry.fields[2])
+    # The file system's clock may not be ours. But once these times have stood for a tick, any
+    # further edit must change them, and only a digest from after that is kept.
+    is_coarse = any(times and times[-1] % 10**9 == 0 for times in stamps)
+    if not is_coarse:
+        time.sleep(_TICK)
+    is_settled = not is_coarse or time.monotonic() - first_seen > _COARSE_TICK
     digest = digest_of(repr([*_digests(paths)]).encode())
-    if not any(each and may_be_after(each[-1], began) for each in stamps):
-        for memo in memos:
-            memo.put(OTHERS, key, Entry([known, digest]))
+    for memo in memos:
+        memo.put(OTHERS, key, Entry([known, digest if is_settled else "", first_seen]))
     return digest
+
+
+def _of_clang(llvm: Llvm, memos: Sequence[Store]) -> str:
+    front_end = llvm.libllvm.replace("libLLVM.", "libclang-cpp.")
+    return of_files((llvm.clang, front_end, llvm.lld), memos)
 
 
 def _digests(paths: Iterable[str]) -> Iterator[object]:

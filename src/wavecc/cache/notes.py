@@ -13,13 +13,20 @@ _MOST_BYTES = 1 << 20  # of one entry
 def of_machine(environ: Mapping[str, str]) -> list[Store]:
     """Empty if there is no place for them."""
     parents = ("/dev/shm", environ.get("TMPDIR") or "/tmp", "/tmp")
-    return [each for parent in parents if (each := _private(parent))][:1]
+    for parent in parents:
+        if store := _private(parent):
+            return [store]
+    return []
 
 
 def _private(parent: str) -> Store | None:
     root = os.path.join(parent, f"wavecc-notes-{os.getuid()}")
-    with contextlib.suppress(OSError):
-        found = os.lstat(root)
-        if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode):
-            return None
-    return Store(root, _MOST_BYTES) if os.access(f"{parent}/.", os.W_OK) else None
+    try:
+        with contextlib.suppress(FileExistsError):
+            os.mkdir(root, 0o700)  # before the check, or another user could make it in between
+        status = os.lstat(root)
+    except OSError:
+        return None
+    is_ours = status.st_uid == os.getuid() and stat.S_ISDIR(status.st_mode)
+    is_private = not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+    return Store(root, _MOST_BYTES) if is_ours and is_private and os.access(root, os.W_OK) else None

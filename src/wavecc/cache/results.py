@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Mapping, Sequence
 from itertools import chain
+from typing import NamedTuple
 
 from wavecc.cache.checkouts import Roots
 from wavecc.cache.manifest import Inspector, Manifest, read
@@ -14,6 +15,11 @@ Labelled = Mapping[str, Sequence[str]]  # the parts of a key, so that two can be
 _VERSIONS = 4  # of the headers, under one key
 
 
+class Hit(NamedTuple):
+    entry: Entry
+    manifest: Manifest
+
+
 class Results:
     def __init__(self, store: Store, inspector: Inspector, key: Labelled, roots: Roots) -> None:
         self._roots = roots
@@ -21,8 +27,8 @@ class Results:
         self._inspector = inspector
         self._keys = [store.key(key, version) for version in range(_VERSIONS)]
 
-    def find(self) -> Entry | str | None:
-        """Or what has changed since the latest one, if there is any."""
+    def find(self) -> Hit | str | None:
+        """Returns a result that still holds, or else what has changed since the latest one."""
         change = None
         for key in sorted(self._keys, key=self._used_at, reverse=True):
             if entry := read_entry(self._store.path(PASSES, key)):
@@ -32,7 +38,7 @@ class Results:
                     found: str | None = "its result names the folder of another checkout"
                 elif not (found := self._inspector.change(manifest)):
                     self._store.touch(PASSES, key)
-                    return Entry(self._roots.show(fields), entry.blobs)
+                    return Hit(Entry(self._roots.show(fields), entry.blobs), manifest)
                 change = change or found
         return change
 

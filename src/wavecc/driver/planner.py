@@ -212,12 +212,13 @@ class _Maker(NamedTuple):
             placeholder = Declined(f"the effect of {flag.name} on the object is not known")
         wanted = None
         if path := host.last("-dependency-file"):
-            lists = (host.has("-MP"), host.has("-sys-header-deps"), self.request.tuning.files)
-            wanted = Depfile(path, (*host.values("-MT"),), *lists)
+            targets = tuple(host.values("-MT"))
+            wanted = Depfile(path, targets, host.has("-MP"), self.request.tuning.files)
         unit_id = unit_ids.of(self.request, host.source, is_unique=not isinstance(placeholder, str))
-        devices = tuple(self._device(each, unit_id) for each in jobs.devices)
+        is_all_listed = not wanted or host.has("-sys-header-deps")
+        devices = tuple(self._device(each, unit_id, is_all_listed) for each in jobs.devices)
         # With -v always, a result from the cache can show the search path too.
-        host_pass = self._pass("host", host.without("-v").adding("-v"), unit_id)
+        host_pass = self._pass("host", host.without("-v").adding("-v"), unit_id, is_all_listed)
         vouching = devices[0].front_end.library_headers if host_pass.library_headers else ()
         return GpuCompile(
             source=host.source,
@@ -263,7 +264,7 @@ class _Maker(NamedTuple):
             return Command(COMPILE, (*argv, *self.colour), staged, output)
         return Command("assembler", argv, staged, output)
 
-    def _device(self, jobs: DeviceJobs, unit_id: str) -> Device:
+    def _device(self, jobs: DeviceJobs, unit_id: str, lists_system_headers: bool) -> Device:
         target, output = bundle.target_of(jobs.entry_id), jobs.compile.output
         tuning = self.request.tuning.by_target.get(target, TargetTuning())
         if self.request.is_relocatable:
@@ -280,19 +281,19 @@ class _Maker(NamedTuple):
         else:
             back_end, tuning = chosen, tuning.without_our_bounds()
         job = tuning_flags.for_job(jobs.compile, tuning)
-        front_end = self._pass(target, job, unit_id, may_reorder=isinstance(back_end, BackEndJob))
+        front_end = self._pass(target, job, unit_id, lists_system_headers)
         if self.request.is_relocatable and isinstance(back_end, Declined):
             header = Declined("one would change the order of the bitcode")
             front_end = front_end._replace(header=header, library_headers=())
         linking = (jobs.unbundlers, jobs.link, jobs.code_object, jobs.entry_id)
         return Device(front_end, back_end, tuning, *linking)
 
-    def _pass(self, target: str, job: Cc1, unit_id: str, may_reorder: bool = True) -> Pass:
-        job = steps.listing_inputs(job.adding(*self.colour))
+    def _pass(self, target: str, job: Cc1, unit_id: str, lists_system_headers: bool) -> Pass:
+        job = steps.listing_inputs(job.adding(*self.colour), lists_system_headers)
         if unit_id:
             job = job.without("-cuid=").adding(f"-cuid={unit_id}")
         include = device_toolchains.of(self.request).include_folder(self.toolchain)
-        found = base_header.choose(job, include, may_reorder)
+        found = base_header.choose(job, include)
         if isinstance(found, Declined):
             return Pass(target, job, found)
         return Pass(target, job, found.base, (found.library,) if found.library else ())

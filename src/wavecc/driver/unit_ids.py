@@ -1,6 +1,7 @@
 """The ID that host and device share. clang's changes with any flag or target, and all code too."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 
 from wavecc.cache.store import digest_of
@@ -8,10 +9,11 @@ from wavecc.driver import prefix_maps, search_path
 from wavecc.driver.options import Kind
 from wavecc.driver.request import Request
 from wavecc.execute import files
-from wavecc.frontend import lookups
 
 # With any of these, one source can give two different objects.
 _TELLING = (Kind.OTHER, Kind.OPTIMISATION, Kind.NARROWED, Kind.OUTPUT)
+# The ID is needed before clang runs. A header that this misses can only make a link fail.
+_INCLUDE = re.compile(rb'include(?:_next)?[ \t]*[<"]([^>"\n\0]{1,4096})')
 
 
 def of(request: Request, source: str, is_unique: bool) -> str:
@@ -63,7 +65,8 @@ def _contents(request: Request, source: str) -> Iterator[str]:
             seen.add(os.path.realpath(path))
             yield digest_of(text := files.read(path))
             places = (os.path.dirname(path), *folders)
-            pending += (os.path.join(x, name) for name in lookups.of(text).names for x in places)
+            names = map(os.fsdecode, set(_INCLUDE.findall(text)))
+            pending += (os.path.join(place, name) for name in names for place in places)
 
 
 def _words(request: Request) -> Iterator[str]:

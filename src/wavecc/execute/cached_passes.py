@@ -78,19 +78,19 @@ async def host(each: Pass, job: Cc1, unless: str, recorder: Recorder, journal: J
 
     async def run_unless_same_ir() -> Attempt:
         bare = job.emitting_raw_bitcode(f"{job.output}.bc")
-        first = await fast_path.front_end(each, steps.listing_inputs(bare), recorder, journal)
-        if not first.ok or not (cache := recorder.for_units(job, first.inputs)):
+        first = await fast_path.front_end(each, _own_depfile(bare, each), recorder, journal)
+        if not first.ok or not (store := recorder.store) or isinstance(first.manifest, Declined):
             return await run()
-        ir = digest_of(files.read(bare.output))
-        key = cache.store.key(material_flags(each.clang), also, ir)
-        if found := cache.store.get(UNITS, key):
+        key = store.key(material_flags(each.clang), also, digest_of(files.read(bare.output)))
+        if found := store.get(UNITS, key):
             _restore(outputs, found)
             recorder.note(journal, journal.target, "its IR is as before")
             return first
         attempt = await run()
-        is_same = attempt.ok and attempt.done.stderr == first.done.stderr
-        if is_same and not isinstance(cache.inspector.describe(job, attempt.inputs), Declined):
-            cache.store.put(UNITS, key, Entry(None, [*map(files.read, outputs)]))
+        # The manifests differ if a file was edited in between.
+        is_same = (attempt.done.stderr, attempt.manifest) == (first.done.stderr, first.manifest)
+        if attempt.ok and is_same and attempt.follows_from_ir:
+            store.put(UNITS, key, Entry(None, [*map(files.read, outputs)]))
         return attempt
 
     also = {"launch check": [str(job.values("-mllvm") != each.clang.values("-mllvm"))]}
@@ -105,7 +105,7 @@ async def variation(
     each: Pass, job: Cc1, step: str, recorder: Recorder, journal: Journal
 ) -> Attempt:
     """Another run of a pass's front end."""
-    job = steps.listing_inputs(job)
+    job = _own_depfile(job, each)
     run = partial(fast_path.front_end, each, job, recorder, journal)
     also = {"action": [x.words[0] for x in job.flags if x not in each.clang.flags]}
     recall = recorder.recall(journal, each.clang, also, step)
@@ -115,8 +115,12 @@ async def variation(
 async def plain_clang(each: Pass, recorder: Recorder, journal: Journal) -> Attempt:
     unless = HOLDS_BUNDLE if each.clang.has("-fcuda-include-gpubinary") else ""
     recall = recorder.recall(journal, each.clang, {}, "by plain clang", unless)
-    run = partial(fast_path.plain_clang, each.clang, "compile", journal)
+    run = partial(fast_path.plain_clang, each.clang, "compile", recorder, journal)
     return await _unless_recalled(recall, [each.clang.output], run)
+
+
+def _own_depfile(job: Cc1, each: Pass) -> Cc1:
+    return steps.listing_inputs(job, each.clang.has("-sys-header-deps"))
 
 
 def _restore(outputs: Sequence[str], entry: Entry) -> None:
@@ -127,12 +131,13 @@ def _restore(outputs: Sequence[str], entry: Entry) -> None:
 async def _unless_recalled(
     recall: Recall, outputs: Sequence[str], run: Callable[[], Awaitable[Attempt]]
 ) -> Attempt:
-    if found := recall.found:
-        _restore(outputs, found)
-        stderr, inputs, outcome = found.fields
-        return Attempt(Exit(0, stderr, 0, b""), tuple(inputs), outcome=Outcome.from_json(outcome))
+    if hit := recall.found:
+        _restore(outputs, hit.entry)
+        stderr, inputs, outcome = hit.entry.fields
+        done = Exit(0, stderr, 0, b"")
+        return Attempt(done, tuple(inputs), hit.manifest, outcome=Outcome.from_json(outcome))
     attempt = await run()
     if attempt.ok and recall.results:
         fields = (attempt.done.stderr, attempt.inputs, attempt.outcome)
-        recall.keep(attempt.inputs, Entry(fields, [*map(files.read, outputs)]))
+        recall.keep(attempt.manifest, Entry(fields, [*map(files.read, outputs)]))
     return attempt

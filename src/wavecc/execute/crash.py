@@ -2,9 +2,9 @@
 
 import os
 import shlex
-import sys
 from typing import NamedTuple
 
+from wavecc import own_programs
 from wavecc.backend.job import BackEndJob
 from wavecc.errors import Declined, WaveccError
 from wavecc.execute import files
@@ -30,7 +30,7 @@ def save_back_end(parent: str, job: BackEndJob, done: Exit) -> str:
     portable = job._replace(bitcode="input.bc", output="output.o")
     files.write(f"{folder}/input.bc", files.read(job.bitcode))
     files.write(f"{folder}/job.json", replay.dump(portable).encode())
-    return _write_script(folder, (sys.executable, "-m", replay.__name__, "job.json"))
+    return _write_script(folder, own_programs.command("-m", replay.__name__, "job.json"))
 
 
 async def save_clang(parent: str, job: Cc1, done: Exit, journal: Journal) -> str:

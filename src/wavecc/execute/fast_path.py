@@ -1,15 +1,18 @@
 """One pass of a file, done our way. After a failure, plain clang is usually next."""
 
+import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.backend.job import Outcome
+from wavecc.cache.manifest import NOTHING, Manifest, doubt_about
 from wavecc.cache.store import Store
 from wavecc.errors import Declined
-from wavecc.execute import cached_tools, files, steps
+from wavecc.execute import cached_tools, steps
 from wavecc.execute.crash import Failure
-from wavecc.execute.header_cache import Entry, HeaderCache
+from wavecc.execute.header_cache import HeaderCache, Precompiled
 from wavecc.execute.journal import HEADER, PLAIN_CLANG, Journal
+from wavecc.execute.observer import UNSEEN
 from wavecc.execute.plan import Device, Pass
 from wavecc.execute.process import Exit
 from wavecc.execute.recording import Recorder
@@ -17,6 +20,7 @@ from wavecc.frontend import depfile
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
+from wavecc.observe.log import Observation, Watch
 from wavecc.passes.launches import Inference
 
 _SUSPECT = Declined("it may be what failed")
@@ -26,13 +30,15 @@ class Attempt(NamedTuple):
     """How a pass went."""
 
     done: Exit  # the step that failed, or else the front end
-    inputs: tuple[str, ...] = ()  # the files that it read
+    inputs: tuple[str, ...] = ()  # the files that its depfile lists
+    manifest: Manifest | Declined = UNSEEN  # all that it depends on
     header: BaseHeader | None = None  # the precompiled header that it used
     as_clang_would: bool = False  # so another try would end the same way
     retry: str = ""  # why plain clang must do it, although no step failed
     failure: Failure | None = None  # of our back end
     outcome: Outcome = Outcome()
     objects: tuple[str, ...] = ()  # one for each unit
+    follows_from_ir: bool = False  # its assembler was seen to read no file
 
     @property
     def ok(self) -> bool:
@@ -42,12 +48,7 @@ class Attempt(NamedTuple):
 async def device_front_end(device: Device, recorder: Recorder, journal: Journal) -> Attempt:
     if isinstance(device.back_end, Declined):
         journal.note(PLAIN_CLANG, device.back_end.reason)
-    attempt = await front_end(device.front_end, steps.device_job(device), recorder, journal)
-    job, used = device.back_end, attempt.header
-    if isinstance(job, BackEndJob) and used and used.may_have_changed(files.read(job.bitcode)):
-        reason = "the order of the includes matters to memcpy or memset in device code"
-        return await _without_header(steps.device_job(device), Declined(reason), journal)
-    return attempt
+    return await front_end(device.front_end, steps.device_job(device), recorder, journal)
 
 
 async def device_pass(
@@ -60,32 +61,34 @@ async def device_pass(
     """From the front end's attempt to a linked code object."""
     attempt = await _after_front_end(device, attempt, inferences, recorder, journal)
     if not attempt.ok and attempt.header:  # it can hide an error in the source
-        attempt = await _without_header(steps.device_job(device), _SUSPECT, journal)
+        attempt = await _without_header(steps.device_job(device), _SUSPECT, recorder, journal)
         attempt = await _after_front_end(device, attempt, inferences, recorder, journal)
     return attempt
 
 
 async def front_end(each: Pass, job: Cc1, recorder: Recorder, journal: Journal) -> Attempt:
     """Run `job`, a variation on the pass, with a precompiled header if there is one to be had."""
-    found = await _header(each, recorder, journal)
-    if isinstance(found, Declined):
-        return await _without_header(job, found, journal)
-    header, entry = found
-    done = await journal.run("front end", steps.with_header(job, entry.header).argv)
-    is_whole = done.ok and depfile.was_written(job)
-    if is_whole and entry.stub not in done.stderr:
-        inputs = [path for path in depfile.of_job(job) if not path.startswith(entry.folder)]
-        return Attempt(done, entry.as_spelled(inputs), header)
-    # It can cause errors, and clang would name it among the includes.
-    why = Declined("a diagnostic points into it") if is_whole else _SUSPECT
-    return await _without_header(job, why, journal)
+    cache = recorder.cache
+    if isinstance(cache, Declined):
+        return await _without_header(job, cache, recorder, journal)
+    ready = await _header(each, cache, recorder.is_edited, journal)
+    attempt = ready if isinstance(ready, Declined) else await _with(ready, job, cache, journal)
+    if isinstance(attempt, Declined):
+        return await _without_header(job, attempt, recorder, journal)
+    return attempt
 
 
-async def plain_clang(job: Cc1, step: str, journal: Journal) -> Attempt:
-    done = await journal.run(step, job.argv)
+async def plain_clang(job: Cc1, step: str, recorder: Recorder, journal: Journal) -> Attempt:
+    cache, attempt = recorder.cache, None
+    if isinstance(cache, Declined):
+        done = await journal.run(step, job.argv)
+    else:
+        done, seen = await cache.observer.run(step, job.argv, Watch(), journal)
+        attempt = seen and _observed(job, done, seen, None, cache, journal)
     if done.ok and not depfile.was_written(job):
-        done = await journal.run(step, job.without(Role.DEPFILE).argv)
-    return Attempt(done, depfile.of_job(job) if done.ok else (), as_clang_would=True)
+        done, attempt = await journal.run(step, job.without(Role.DEPFILE).argv), None
+    inputs = depfile.of_job(job) if done.ok else ()
+    return (attempt or Attempt(done))._replace(inputs=inputs, as_clang_would=True)
 
 
 async def link(device: Device, attempt: Attempt, store: Store | None, journal: Journal) -> Attempt:
@@ -105,42 +108,60 @@ async def link(device: Device, attempt: Attempt, store: Store | None, journal: J
     return attempt
 
 
-async def _without_header(job: Cc1, why: Declined, journal: Journal) -> Attempt:
+async def _with(
+    ready: Precompiled, job: Cc1, cache: HeaderCache, journal: Journal
+) -> Attempt | Declined:
+    """Declines if the header may have changed the verdict, the diagnostics or the program."""
+    header, entry, record = ready
+    journal.note(HEADER, f"using {header.description}")
+    argv = steps.with_header(job, entry.header).argv
+    watch = Watch(header=entry.header, calls=header.reorders)
+    done, seen = await cache.observer.run("front end", argv, watch, journal)
+    if not seen or not depfile.was_written(job):
+        return _SUSPECT
+    if entry.stub in done.stderr:  # clang would name it among the includes
+        return Declined("a diagnostic points into it")
+    if reason := record.unsaved.needed_by(seen):
+        return Declined(reason)
+    if not header.still_suits(job.source):
+        return Declined(f"{job.source} changed during the compile")
+    inputs = (path for path in depfile.of_job(job) if not path.startswith(entry.folder))
+    attempt = _observed(job, done, seen, ready, cache, journal)
+    return attempt._replace(inputs=tuple(dict.fromkeys((*inputs, *record.listed))), header=header)
+
+
+def _observed(
+    job: Cc1,
+    done: Exit,
+    seen: Observation,
+    used: Precompiled | None,
+    cache: HeaderCache,
+    journal: Journal,
+) -> Attempt:
+    own_folders = [os.path.dirname(job.output), journal.scratch, used and used.entry.folder]
+    own = [folder for folder in own_folders if folder]
+    if doubt := doubt_about(seen, own):
+        return Attempt(done, manifest=Declined(f"{job.source} {doubt}"))
+    manifest = cache.inspector.describe(seen, own, used.record.manifest if used else NOTHING)
+    return Attempt(done, manifest=manifest, follows_from_ir=not seen.assembler_read_files)
+
+
+async def _without_header(job: Cc1, why: Declined, recorder: Recorder, journal: Journal) -> Attempt:
     journal.note(HEADER, f"not used: {why.reason}")
-    return await plain_clang(job, "front end", journal)
+    return await plain_clang(job, "front end", recorder, journal)
 
 
 async def _header(
-    each: Pass, recorder: Recorder, journal: Journal
-) -> tuple[BaseHeader, Entry] | Declined:
-    cache = recorder.cache
-    if isinstance(cache, Declined):
-        return cache
+    each: Pass, cache: HeaderCache, is_edited: bool, journal: Journal
+) -> Precompiled | Declined:
     if isinstance(each.header, Declined):
         return each.header
-    header, entry = each.header, None
-    if each.library_headers:
-        header = each.library_headers[-1]
-        entry = await _library_header(each, cache, recorder.is_edited, journal)
-    if entry is None:
-        header = each.header
-        if isinstance(found := await cache.obtain(header, journal.pool, journal.run), Declined):
-            return found
-        entry = found
-    journal.note(HEADER, f"using {header.description}")
-    return header, entry
-
-
-async def _library_header(
-    each: Pass, cache: HeaderCache, may_build: bool, journal: Journal
-) -> Entry | None:
-    entry: Entry | Declined | None = None
+    ready: Precompiled | Declined | None = None
     for header in each.library_headers:
-        entry = await cache.obtain(header, journal.pool, journal.run, may_build)
-        if isinstance(entry, Declined):
-            journal.note(HEADER, f"none of {header.description}: {entry.reason}")
-            return None
-    return entry if isinstance(entry, Entry) else None
+        if isinstance(ready := await cache.obtain(header, journal, is_edited), Declined):
+            journal.note(HEADER, f"none of {header.description}: {ready.reason}")
+            break
+    return ready if isinstance(ready, Precompiled) else await cache.obtain(each.header, journal)
 
 
 async def _after_front_end(
@@ -155,8 +176,7 @@ async def _after_front_end(
     job = device.back_end
     if isinstance(job, Declined) or not attempt.ok:
         return await link(device, attempt, recorder.store, journal)
-    cache = recorder.for_units(device.front_end.clang, attempt.inputs)
-    made = await back_end.run(device, job, inferences, cache.store if cache else None, journal)
+    made = await back_end.run(device, job, inferences, recorder.store, journal)
     attempt = attempt._replace(as_clang_would=False)
     if not isinstance(made, back_end.Objects):
         reason = made.reason if isinstance(made, Declined) else "our back end crashed"
@@ -164,11 +184,10 @@ async def _after_front_end(
         header = attempt.header if device.tuning.needs_our_passes else None
         is_doubtful = isinstance(made, Declined)
         return attempt._replace(retry=reason, failure=made, header=header if is_doubtful else None)
-    if cache:
-        recorder.note(journal, journal.target, made.count_in(cache.store))
-        if not made.host_uses_variables and not (attempt.header and attempt.header.libraries):
-            for header in device.front_end.library_headers:
-                cache.vouch_for(header, device.front_end.clang, attempt.inputs)
+    if recorder.store:
+        recorder.note(journal, journal.target, made.count_in(recorder.store))
+        if not made.host_uses_variables:
+            _vouch_for_libraries(device, attempt, recorder)
     done = attempt.done._replace(stderr=attempt.done.stderr + made.stderr)
     attempt = attempt._replace(done=done, objects=made.paths, outcome=made.outcome)
     attempt = await link(device, attempt, recorder.store, journal)
@@ -177,3 +196,11 @@ async def _after_front_end(
         if error:
             return attempt._replace(retry=error.message, failure=error, header=None)
     return attempt
+
+
+def _vouch_for_libraries(device: Device, attempt: Attempt, recorder: Recorder) -> None:
+    has_parsed_them = not (attempt.header and attempt.header.libraries)
+    cache, manifest = recorder.cache, attempt.manifest
+    if has_parsed_them and isinstance(cache, HeaderCache) and isinstance(manifest, Manifest):
+        for header in device.front_end.library_headers:
+            cache.vouch_for(header, manifest, attempt.done.stderr)

@@ -44,7 +44,6 @@ class GpuFile:
         self._journal = journal
         self._say = say
         self._diagnostics = Deduplicator()
-        self._worded: set[Warnings] = {Warnings()}
         self._inputs: dict[str, list[str]] = {}  # by pass, for the depfile
         self._recorder = Recorder(plan.cache, job.source)
         self._front_ends = FrontEnds(job.devices, self._recorder)
@@ -113,7 +112,10 @@ class GpuFile:
             await self._survey.result() if self._survey and device.tuning.infers_bounds else None
         )
         inferences, journal = found.inferences if found else {}, self._about(device.front_end)
-        return await cached_passes.device(device, inferences, self._front_ends, journal)
+        attempt = await cached_passes.device(device, inferences, self._front_ends, journal)
+        if attempt.ok and not device.tuning.needs_our_passes:
+            return await self._word_warnings(device.front_end, attempt)
+        return attempt
 
     async def _warn(self) -> bool:
         """False if one of our warnings is an error."""
@@ -153,7 +155,7 @@ class GpuFile:
         self._record(device, first)
         if isinstance(first.failure, Declined):
             self._fallbacks |= dict.fromkeys(findings.of_toolchain(first.failure))
-        attempt = await self._word_warnings(each, first) if first.ok else first
+        attempt = first
         if _needs_plain_clang(attempt):
             attempt = await self._plain_clang(each, attempt)
             attempt = await fast_path.link(device, attempt, None, self._about(each))
@@ -220,7 +222,10 @@ class GpuFile:
             attempt = attempt._replace(retry=result.reason)
         if _needs_plain_clang(attempt):
             attempt = await self._plain_clang(host, attempt)
-        return files.read(host.clang.output) if await self._report(host, attempt) else None
+        if await self._report(host, attempt):
+            return files.read(host.clang.output)
+        self._leave_depfile_after_error()
+        return None
 
     async def _plain_clang(self, each: Pass, failed: Attempt) -> Attempt:
         journal = self._about(each)
@@ -230,9 +235,9 @@ class GpuFile:
     async def _word_warnings(self, each: Pass, attempt: Attempt) -> Attempt:
         """Have clang repeat LLVM's warnings. Only it knows their place, pragmas and -Werror."""
         warnings = attempt.outcome.warnings
-        if warnings in self._worded or each.clang.has("-w"):
+        # Equal words for another target may be about other code, so each target is asked.
+        if warnings == Warnings() or each.clang.has("-w"):
             return attempt
-        self._worded.add(warnings)
         action = each.clang.platform.code_action if warnings.code_generator else "-emit-llvm-bc"
         job = each.clang.doing(action, output=f"{each.clang.output}.worded")
         step = "wording LLVM's warnings"
@@ -240,11 +245,8 @@ class GpuFile:
         return attempt._replace(done=worded.done, as_clang_would=True)
 
     async def _report(self, each: Pass, attempt: Attempt) -> bool:
-        done, wanted = attempt.done, self._job.depfile
-        if wanted and not wanted.lists_system_headers:
-            self._inputs[each.target] = depfile.without_system_headers(each.clang, attempt.inputs)
-        else:
-            self._inputs[each.target] = list(attempt.inputs)
+        done = attempt.done
+        self._inputs[each.target] = list(attempt.inputs)
         if each.clang.has("-v") and not self._plan.is_verbose:
             done = done._replace(stderr=diagnostics.without_search_path(done.stderr))
         if not done.crashed:
@@ -266,13 +268,22 @@ class GpuFile:
         job, store = self._job, self._recorder.store
         return await bundling.write(job.bundle, job.devices, store, self._journal, self._say)
 
+    def _leave_depfile_after_error(self) -> None:
+        """clang's host job still writes it, or else removes it because a header is missing."""
+        host = self._job.host.clang
+        if depfile.was_written(host):
+            self._inputs["host"] = list(depfile.of_job(host))
+            self._write_depfile()
+        elif self._job.depfile:
+            files.discard_output(self._job.depfile.path)
+
     def _write_depfile(self) -> None:
         """The union over all passes. clang lists only what the host pass read."""
         if wanted := self._job.depfile:
             lists = (self._inputs.get("host", []), *self._inputs.values(), wanted.others)
             paths = (path for each in lists for path in each)
             text = depfile.render(wanted.targets, self._job.source, paths, wanted.phony)
-            files.publish(wanted.path, os.fsencode(text))
+            files.rewrite(wanted.path, os.fsencode(text))
 
 
 def _needs_plain_clang(attempt: Attempt) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from wavecc.execute import steps
+from wavecc.execute import quoting
 from wavecc.execute.pool import Pool
 from wavecc.execute.process import Exit
 
@@ -33,8 +33,8 @@ class Event(NamedTuple):
     def render(self, program: str) -> str:
         subject = ", ".join(filter(None, (self.source, self.target)))
         parts = filter(None, (program, subject, self.step, self.outcome))
-        line = steps.one_line(": ".join(parts)) + "\n"
-        return line + (steps.quote_sparingly(self.argv) + "\n" if self.argv else "")
+        line = quoting.one_line(": ".join(parts)) + "\n"
+        return line + (quoting.quote_sparingly(self.argv) + "\n" if self.argv else "")
 
 
 class Journal(NamedTuple):

@@ -89,7 +89,6 @@ class Depfile(NamedTuple):
     path: str
     targets: tuple[str, ...]
     phony: bool
-    lists_system_headers: bool
     others: tuple[str, ...]  # files that wavecc reads itself
 
 

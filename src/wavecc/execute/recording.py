@@ -1,22 +1,21 @@
 """Looking up and keeping the results of one source file's passes."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from wavecc.backend import settings
 from wavecc.cache import history
 from wavecc.cache.checkouts import Roots
-from wavecc.cache.results import Labelled, Results
+from wavecc.cache.manifest import Manifest
+from wavecc.cache.results import Hit, Labelled, Results
 from wavecc.cache.store import Entry, Store
 from wavecc.errors import Declined
 from wavecc.execute.header_cache import HeaderCache
 from wavecc.execute.journal import CACHE, Journal
-from wavecc.frontend import lookups
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 
 # They name files of this run alone, or change only what is shown of it.
-_IMMATERIAL = (Role.DEPFILE, "-dumpdir", "-fcuda-include-gpubinary", "-v")
+_IMMATERIAL = ("-dependency-file", "-MT", "-dumpdir", "-fcuda-include-gpubinary", "-v")
 
 
 class Recorder:
@@ -55,7 +54,7 @@ class Recorder:
         }
         results = Results(cache.store, cache.inspector, {**key, "step": [step]}, roots)
         found = results.find()
-        if isinstance(found, Entry):
+        if isinstance(found, Hit):
             self.note(journal, name, "hit", "hit", job.argv)  # CMake reads the target from it
         else:
             before = self._history.keys.get(name, key)
@@ -63,9 +62,7 @@ class Recorder:
             cause = found or self._history.difference(name, key)
             self.note(journal, name, f"miss, as {cause}", "missed")
         self._history.keys[name] = key
-        return Recall(
-            self, journal, name, job, results, found if isinstance(found, Entry) else None
-        )
+        return Recall(self, journal, name, job, results, found if isinstance(found, Hit) else None)
 
     def note(
         self,
@@ -85,13 +82,6 @@ class Recorder:
         if self._history is not None and isinstance(self.cache, HeaderCache):
             history.save(self.cache.store, self._history._replace(was_edited=self.is_edited))
 
-    def for_units(self, job: Cc1, inputs: Sequence[str]) -> HeaderCache | None:
-        """None if the IR does not say all that the code depends on."""
-        if self._history is None or isinstance(self.cache, Declined):
-            return None
-        reasons = (reason for _, reason in self.cache.inspector.unknowns(job, inputs))
-        return None if lookups.ASSEMBLER in reasons else self.cache
-
 
 class Recall(NamedTuple):
     recorder: Recorder
@@ -99,15 +89,13 @@ class Recall(NamedTuple):
     name: str
     job: Cc1
     results: Results | None
-    found: Entry | None
+    found: Hit | None
 
-    def keep(self, inputs: Sequence[str], entry: Entry) -> None:
-        if self.results and isinstance(cache := self.recorder.cache, HeaderCache):
-            manifest = cache.inspector.describe(self.job, inputs)
-            if isinstance(manifest, Declined):
-                self.recorder.note(self.journal, self.name, f"not kept, as {manifest.reason}")
-            else:
-                self.results.keep(manifest, entry, material_flags(self.job))
+    def keep(self, manifest: Manifest | Declined, entry: Entry) -> None:
+        if self.results and isinstance(manifest, Declined):
+            self.recorder.note(self.journal, self.name, f"not kept, as {manifest.reason}")
+        elif self.results and isinstance(manifest, Manifest):
+            self.results.keep(manifest, entry, material_flags(self.job))
 
 
 def material_flags(job: Cc1) -> list[str]:

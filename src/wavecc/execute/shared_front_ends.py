@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from wavecc.execute.header_cache import HeaderCache
 from wavecc.execute.journal import Journal
 from wavecc.execute.plan import Device
 from wavecc.execute.recording import Recorder
-from wavecc.frontend import siblings
+from wavecc.frontend import scans, siblings
 from wavecc.frontend.cc1 import Cc1
 
 STEP = "shared front end"
@@ -83,19 +83,29 @@ async def _follow(
     jobs, name = (lead.job, clang), siblings.processor(lead.job)
     # What told them apart last time most likely still does, and then waiting is of no use.
     key = cache.store.key(STEP, os.path.abspath(clang.source), *map(siblings.processor, jobs))
-    if (entry := cache.store.get(OTHERS, key)) and (why := _telling(jobs, entry.fields, cache)):
-        return why[1]
+    if entry := cache.store.get(OTHERS, key):
+        suspects = {
+            path: digest for path in entry.fields if (digest := cache.inspector.digest(path))
+        }
+        if why := _telling(jobs, suspects, cache):
+            return why[1]
     ours, theirs = [await _traits(each, job.bitcode, cache, journal) for each in jobs]
     if not ours or ours != theirs:
         return Declined(f"clang does not show that it has the macros and features of {name}")
     await pool.until(lambda: bool(lead.attempt))
     if not (attempt := lead.attempt[0]).ok:
         return Declined(f"it failed for {name}")
-    if why := _telling(jobs, attempt.inputs, cache):
+    if isinstance(manifest := attempt.manifest, Declined):
+        return manifest
+    libraries = lead.job.values("-mlink-builtin-bitcode")
+    texts = {path: digest for path, digest in manifest.digests.items() if path not in libraries}
+    if why := _telling(jobs, texts, cache):
         cache.store.put(OTHERS, key, Entry(why[:1]))
         return why[1]
-    if changed := cache.inspector.first_changed(attempt.inputs):
-        return Declined(f"{changed} changed during the compile")
+    if library := siblings.version_library(clang):
+        manifest = manifest._replace(
+            digests={**manifest.digests, library: cache.inspector.digest(library)}
+        )
     worker.prepare(job.libllvm, job.settings.triple)
     sides = (
         retargeting.Side(path, siblings.processor(each), siblings.version_library(each))
@@ -108,15 +118,18 @@ async def _follow(
     journal.finished(f"{STEP} of {name}", done)
     old, new = (f" when compiling for {siblings.processor(each)}." for each in jobs)
     said = attempt.done.stderr.replace(old, new)
-    return attempt._replace(done=attempt.done._replace(stderr=said))
+    return attempt._replace(done=attempt.done._replace(stderr=said), manifest=manifest)
 
 
 def _telling(
-    jobs: tuple[Cc1, Cc1], inputs: Sequence[str], cache: HeaderCache
+    jobs: tuple[Cc1, Cc1], digests: Mapping[str, str], cache: HeaderCache
 ) -> tuple[str, Declined] | None:
-    """The first file that may treat the jobs differently."""
-    for path, found in cache.inspector.lookups(jobs[0], inputs):
-        if word := siblings.telling_word(found.processor_words, jobs):
+    """Returns the first file that may treat the jobs differently, with the reason."""
+    in_flags = scans.processor_words(os.fsencode("\n".join(jobs[0].values("-D"))))
+    for path, words in (("a -D flag", in_flags), *cache.processor_words.of(digests)):
+        if words is None:
+            return path, Declined(f"{path} changed during the compile")
+        if word := siblings.telling_word(words, jobs):
             return path, Declined(f"{path} mentions {word}")
     return None
 

@@ -1,13 +1,13 @@
 """The commands of a plan's steps. Printing a plan and running it both get them from here."""
 
 import os
-import re
 from collections.abc import Sequence
 
 from wavecc import own_warnings
 from wavecc.backend.job import BackEndJob
 from wavecc.errors import Declined
 from wavecc.execute.plan import Bundle, Device, DeviceLink, GpuCompile, Plan
+from wavecc.execute.quoting import one_line, quote
 from wavecc.frontend import depfile
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
@@ -15,7 +15,6 @@ from wavecc.frontend.cc1_flags import Role
 from wavecc.tuning import knobs
 
 _NO_INLINING = ("-fno-inline", "-fno-inline-functions")
-_PLAIN_WORD = re.compile(r"[-\w=+,./:@%]+")
 _BUNDLE = "-fcuda-include-gpubinary"
 
 
@@ -57,9 +56,11 @@ def ir_copy(host: Cc1) -> str:
     return f"{host.output}.ll"
 
 
-def listing_inputs(job: Cc1) -> Cc1:
-    flags = ("-sys-header-deps", "-MT", depfile.JOB_TARGET, "-dependency-file", f"{job.output}.d")
-    return job.without(Role.DEPFILE).adding(*flags)
+def listing_inputs(job: Cc1, lists_system_headers: bool) -> Cc1:
+    """Each job writes a depfile of its own. Only clang knows which headers are the system's."""
+    job = job.without(Role.DEPFILE)
+    job = job.adding("-MT", depfile.JOB_TARGET, "-dependency-file", f"{job.output}.d")
+    return job.adding("-sys-header-deps") if lists_system_headers else job
 
 
 def keeping_ir(host: Cc1) -> Cc1:
@@ -83,23 +84,6 @@ def checks_launches(plan: Plan) -> bool:
 
 def with_header(job: Cc1, header: str) -> Cc1:
     return job.adding("-include-pch", header)
-
-
-def quote(argv: tuple[str, ...]) -> str:
-    """A command as `clang -###` prints it, which a shell can run."""
-    special = str.maketrans({c: f"\\{c}" for c in '"\\$`'})
-    return "".join(f' "{word.translate(special)}"' for word in argv)
-
-
-def quote_sparingly(argv: tuple[str, ...]) -> str:
-    """As `clang -v` prints a command. CMake looks for ` -target-cpu NAME ` in it."""
-    words = (f" {each}" if _PLAIN_WORD.fullmatch(each) else quote((each,)) for each in argv[1:])
-    return quote(argv[:1]) + "".join(words)
-
-
-def one_line(text: str) -> str:
-    """Keeps a file's name from ending the comment that it stands in."""
-    return " ".join(text.splitlines())
 
 
 def describe(device: Device, job: BackEndJob) -> str:

@@ -2,20 +2,16 @@
 
 import itertools
 import os
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from wavecc.errors import Declined
-from wavecc.frontend import lookups, preamble
+from wavecc.frontend import preamble
 from wavecc.frontend.cc1 import Cc1, Flag
 from wavecc.frontend.cc1_flags import Role
-from wavecc.frontend.lookups import find_shadow
 from wavecc.frontend.preamble import Include
 from wavecc.toolchain.sdk import DROPPED_DECLARATIONS
 
-# <cstring> puts into std the overloads that are declared so far. So if it is moved behind HIP's
-# headers, std::memcpy and std::memset gain these __device__ overloads.
-_ORDER_SENSITIVE = (b"_ZL6memcpy", b"_ZL6memset")
+_UNGUARDED = ("cassert", "assert.h")
 
 
 class BaseHeader(NamedTuple):
@@ -25,11 +21,13 @@ class BaseHeader(NamedTuple):
     job: Cc1  # the user's job, less all that belongs to one file or one project
     project_folders: tuple[str, ...]  # the search path that `job` leaves out
     reorders: bool  # it moves HIP's headers ahead of C++ headers that the file lists first
+    includes: tuple[Include, ...]  # with which the file began when the header was chosen
+    lists_system_headers: bool  # in its depfile
     libraries: tuple[str, ...] = ()  # what it includes beyond the standard headers, if any library
     is_stopgap: bool = False  # for a file that gets a header of its libraries once it is edited
 
-    def may_have_changed(self, bitcode: bytes) -> bool:
-        return self.reorders and any(symbol in bitcode for symbol in _ORDER_SENSITIVE)
+    def still_suits(self, source: str) -> bool:
+        return tuple(preamble.read(source)[: len(self.includes)]) == self.includes
 
     @property
     def description(self) -> str:
@@ -39,20 +37,18 @@ class BaseHeader(NamedTuple):
         return platform.runtime_header if self.text else f"clang's {platform.name} wrapper"
 
     @property
-    def included(self) -> list[str]:
-        return lookups.of(self.text.encode()).names
-
-    @property
     def key(self) -> tuple[object, ...]:
-        folders = (flag.value for flag in self.job.flags if flag.role is Role.SEARCH_PATH)
-        return self.text, self.job.argv, "" if all(map(os.path.isabs, folders)) else os.getcwd()
+        place = "" if all(map(os.path.isabs, self.job.search_path)) else os.getcwd()
+        return self.text, self.job.argv, self.lists_system_headers, place
 
     def build_job(self, stub: str, output: str, depfile: str) -> Cc1:
         # A library's templates may use overloads that the file declares later.
         early = () if self.libraries else ("-fpch-instantiate-templates",)
         job = self.job.doing("-emit-pch", "-fno-pch-timestamp", *early, output=output)
-        inputs = ("-dependency-file", depfile, "-MT", "header", "-sys-header-deps")
-        return job.adding("-fno-temp-file", *inputs)._replace(source=stub)
+        job = job.adding("-fno-temp-file", "-dependency-file", depfile, "-MT", "header")
+        if self.lists_system_headers:
+            job = job.adding("-sys-header-deps")
+        return job._replace(source=stub)
 
     def probe_job(self, stub: str, output: str) -> Cc1:
         """The IR of the headers alone."""
@@ -65,8 +61,7 @@ class Headers(NamedTuple):
     library: BaseHeader | None
 
 
-def choose(job: Cc1, sdk_include: str | None, may_reorder: bool) -> Headers | Declined:
-    """Pass `may_reorder` for a device job only if its bitcode will go to `may_have_changed`."""
+def choose(job: Cc1, sdk_include: str | None) -> Headers | Declined:
     if flag := job.first_with(Role.UNKNOWN):
         return Declined(f"the effect of {flag.name} on one is not known")
     if job.first_with(Role.DEBUG_INFO):
@@ -87,26 +82,30 @@ def choose(job: Cc1, sdk_include: str | None, may_reorder: bool) -> Headers | De
     flags = tuple(flag for flag in shared.flags if flag not in project)
     folders = tuple(dict.fromkeys(flag.value for flag in project))
     bare = shared._replace(flags=flags, output="", source="")
-    includes = _leading_includes(job.source, folders) if forced == usual else []
-    library = _of_libraries(shared._replace(output="", source=""), includes)
+    includes = _leading_includes(job.source, folders) if forced == usual else ()
+    wrapper = BaseHeader("", bare, folders, False, includes, job.has("-sys-header-deps"))
+    library = _of_libraries(wrapper._replace(job=shared._replace(output="", source="")))
+    wrapper = wrapper._replace(is_stopgap=bool(library))
     names = [each.name for each in includes]
     earlier = list(itertools.takewhile(preamble.STANDARD_HEADERS.__contains__, names))
     reorders = any(not name.endswith(".h") for name in earlier)
     # The libraries' device code calls memcpy, so the front end would have to run again.
-    is_unfit = reorders and (library or not may_reorder)
-    if names[len(earlier) :][:1] != [platform.runtime_header] or is_unfit:
-        return Headers(BaseHeader("", bare, folders, False, is_stopgap=bool(library)), library)
+    if names[len(earlier) :][:1] != [platform.runtime_header] or (reorders and library):
+        return Headers(wrapper, library)
     text = f"#include <{platform.runtime_header}>\n"
-    return Headers(BaseHeader(text, bare, folders, reorders, is_stopgap=bool(library)), library)
+    return Headers(wrapper._replace(text=text, reorders=reorders), library)
 
 
-def _of_libraries(job: Cc1, includes: Sequence[Include]) -> BaseHeader | None:
+def _of_libraries(empty: BaseHeader) -> BaseHeader | None:
     """All includes up to the last of a library, in order and on the file's own search path."""
-    ends = [n for n, each in enumerate(includes, 1) if each.name.startswith(preamble.LIBRARIES)]
-    if not ends:
+    # The file includes them all again, and these would then undo what a later header did.
+    includes = [*itertools.takewhile(lambda x: x.name not in _UNGUARDED, empty.includes)]
+    while includes and not includes[-1].name.startswith(preamble.LIBRARIES):
+        includes.pop()
+    if not includes:
         return None
-    names = (x.name for x in includes[: ends[-1]] if x.name not in preamble.STANDARD_HEADERS)
-    return BaseHeader("".join(map(str, includes[: ends[-1]])), job, (), False, tuple(names))
+    names = tuple(each.name for each in includes if each.name not in preamble.STANDARD_HEADERS)
+    return empty._replace(text="".join(map(str, includes)), project_folders=(), libraries=names)
 
 
 def _project_flags(search: list[Flag], sdk_include: str) -> set[Flag]:
@@ -127,12 +126,25 @@ def _identity(folder: str) -> tuple[int, int] | str:
     return found.st_dev, found.st_ino
 
 
-def _leading_includes(source: str, project_folders: tuple[str, ...]) -> list[Include]:
+def _leading_includes(source: str, project_folders: tuple[str, ...]) -> tuple[Include, ...]:
     """As far as they are sure to be none of the project's own."""
-    beside = [os.path.dirname(source) or "."]
-    found = preamble.read(source)
-    if found and find_shadow(project_folders, preamble.STANDARD_HEADERS):
-        return []
-    return [
-        *itertools.takewhile(lambda x: not x.is_quoted or not find_shadow(beside, [x.name]), found)
-    ]
+    includes = preamble.read(source)
+    if includes and any(map(_has_standard_header, project_folders)):
+        return ()
+
+    def is_not_beside(include: Include) -> bool:
+        beside = os.path.join(os.path.dirname(source), include.name)
+        return not include.is_quoted or not os.path.isfile(beside)
+
+    return tuple(itertools.takewhile(is_not_beside, includes))
+
+
+def _has_standard_header(folder: str) -> bool:
+    try:
+        present = set(map(str.lower, os.listdir(folder)))  # a file system may ignore case
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError:  # it may be searched, though not listed
+        return True
+    likely = (name for name in preamble.STANDARD_HEADERS if name.partition("/")[0] in present)
+    return any(os.path.isfile(f"{folder}/{name}") for name in likely)

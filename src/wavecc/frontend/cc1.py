@@ -33,6 +33,10 @@ class Cc1(NamedTuple):
     def platform(self) -> platforms.Platform:
         return platforms.of_triples(*self.values("-triple"), *self.values("-aux-triple"))
 
+    @property
+    def search_path(self) -> list[str]:
+        return [flag.value for flag in self.flags if flag.role is Role.SEARCH_PATH]
+
     def has(self, name: str) -> bool:
         return any(flag.name == name for flag in self.flags)
 

@@ -5,12 +5,10 @@ import re
 from collections.abc import Iterable, Sequence
 
 from wavecc.frontend.cc1 import Cc1
-from wavecc.frontend.cc1_flags import Role
 
 # The target under which each job writes its own list. The user's targets come in at the merge.
 JOB_TARGET = "job"
 
-_OWN_FOLDERS = ("-I", "-iquote")
 _WORD = re.compile(r"(?:\\[^\n]|[^ \n\\]++)+")
 
 
@@ -18,7 +16,9 @@ def read(path: str) -> tuple[str, ...]:
     """The files in a job's list."""
     with open(path, "rb") as file:
         words = _WORD.findall(os.fsdecode(file.read()).partition(":")[2])
-    return tuple(x.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for x in words)
+    paths = (x.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for x in words)
+    # clang takes this off all paths but those that come from a precompiled header.
+    return tuple(re.sub(r"^(?:\./+)+", "", path) for path in paths)
 
 
 def of_job(job: Cc1) -> tuple[str, ...]:
@@ -28,20 +28,6 @@ def of_job(job: Cc1) -> tuple[str, ...]:
 def was_written(job: Cc1) -> bool:
     """When it is to write one, clang passes over a missing `#embed` file, and only this shows."""
     return os.path.exists(job.last("-dependency-file"))
-
-
-def without_system_headers(job: Cc1, files: Iterable[str]) -> list[str]:
-    """By the folder that each was found in, as for -MMD."""
-    search = [flag for flag in job.flags if flag.role is Role.SEARCH_PATH]
-    is_system = {f"{os.path.dirname(job.source)}/": False} if os.path.dirname(job.source) else {}
-    for flag in sorted(search, key=lambda each: each.name not in _OWN_FOLDERS):
-        is_system[flag.value.removeprefix("./").rstrip("/") + "/"] = flag.name not in _OWN_FOLDERS
-    folders = sorted(is_system, key=len, reverse=True)
-    return [
-        path
-        for path in files
-        if not next((is_system[each] for each in folders if path.startswith(each)), False)
-    ]
 
 
 def render(targets: Sequence[str], source: str, files: Iterable[str], phony: bool) -> str:

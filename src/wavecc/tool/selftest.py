@@ -4,12 +4,11 @@ import argparse
 import os
 import platform
 import subprocess
-import sys
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc import __version__
+from wavecc import __version__, own_programs
 from wavecc.driver import newer_processors
 from wavecc.errors import WaveccError
 from wavecc.execute import files, process
@@ -18,7 +17,7 @@ from wavecc.tool import checkup, output
 from wavecc.tuning import knobs
 
 _SOURCE = os.path.join(os.path.dirname(__file__), "selftest.hip")
-_COMPILER = (sys.executable, "-P", "-c", "from wavecc.entry import wavecc; wavecc()")
+_COMPILER = own_programs.command("wavecc")
 _BOTH_WAVE_SIZES = "gfx90a,gfx1100"
 _CLANG = "plain clang"
 _PATIENCE = 120  # seconds for one run

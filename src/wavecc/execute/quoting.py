@@ -1,0 +1,22 @@
+"""Commands and names as lines that a shell can read."""
+
+import re
+
+_PLAIN_WORD = re.compile(r"[-\w=+,./:@%]+")
+
+
+def quote(argv: tuple[str, ...]) -> str:
+    """A command as `clang -###` prints it, which a shell can run."""
+    special = str.maketrans({c: f"\\{c}" for c in '"\\$`'})
+    return "".join(f' "{word.translate(special)}"' for word in argv)
+
+
+def quote_sparingly(argv: tuple[str, ...]) -> str:
+    """As `clang -v` prints a command. CMake looks for ` -target-cpu NAME ` in it."""
+    words = (f" {each}" if _PLAIN_WORD.fullmatch(each) else quote((each,)) for each in argv[1:])
+    return quote(argv[:1]) + "".join(words)
+
+
+def one_line(text: str) -> str:
+    """Keeps a file's name from ending the comment that it stands in."""
+    return " ".join(text.splitlines())

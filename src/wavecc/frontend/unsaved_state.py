@@ -1,0 +1,104 @@
+"""What clang leaves out of a precompiled header, and whether a header or a file depends on it.
+
+docs/precompiled-headers.md lists it all. A pragma that is not named here rules a header out, so a
+gap costs time and never correctness.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from wavecc.observe.log import Observation
+
+# clang saves their whole effect, or ignores them. "GCC" and "clang" are left out of the names.
+_SAVED_NAMES = """
+    once mark region endregion message warning system_header poison unused pack align options
+    ms_struct STDC fp optimize force_cuda_host_device loop unroll nounroll unroll_and_jam
+    nounroll_and_jam ivdep target push_options pop_options hd_warning_disable
+    nv_exec_check_disable nv_diagnostic nv_diag_suppress nv_diag_default diag_suppress diag_default
+"""
+_SAVED = frozenset(("", *_SAVED_NAMES.split()))
+# With these as its second word, `omp` sets what lasts to the end of the file.
+_LASTING = frozenset(("declare", "begin", "end", "requires", "assumes", "threadprivate"))
+# clang saves no pragma's stack. What is on these applies to all that follows.
+_ACTIVE_STACKS = ("visibility", "attribute", "assume_nonnull")
+_STEPS = {"push": 1, "begin": 1, "pop": -1, "end": -1}
+
+# <cstring> puts into std the overloads that are declared so far. So if it is moved behind HIP's
+# headers, std::memcpy and std::memset gain HIP's __device__ overloads.
+_ORDER_SENSITIVE = frozenset(("memcpy", "memset"))
+
+
+class Unsaved(NamedTuple):
+    """What a header has lost that matters only to some files."""
+
+    deferred: Sequence[int]  # the functions that have an error for whoever reaches them
+    open_stacks: Sequence[str]  # of macros and of diagnostic settings
+
+    def needed_by(self, using: Observation) -> str:
+        """Returns why a file that was compiled like this must do without, or else nothing."""
+        if not using.reached.isdisjoint(self.deferred):
+            return "the file reaches a function in it that may not run on this side"
+        if using.called & _ORDER_SENSITIVE:
+            return "the order of the includes matters to memcpy or memset in device code"
+        if popped := _stacks(using.pragmas).overdrawn.intersection(self.open_stacks):
+            return f"the file pops what it has pushed ({min(popped)})"
+        if any(_split(words)[0].startswith("max_tokens") for words in using.pragmas):
+            return "the file counts its tokens"
+        return ""
+
+
+class _Stacks(NamedTuple):
+    open: list[str]
+    overdrawn: set[str]
+
+
+def of_header(building: Observation) -> Unsaved:
+    return Unsaved(sorted(building.deferred), _stacks(building.pragmas).open)
+
+
+def objection(building: Observation) -> str:
+    """Returns why no file may use a header that was built like this, or else nothing."""
+    if building.unsaved:
+        return f"clang would not save {min(building.unsaved)}"
+    if "__BASE_FILE__" in building.builtin_macros:
+        return "its headers use __BASE_FILE__"
+    lost = [name for name in _stacks(building.pragmas).open if name.startswith(_ACTIVE_STACKS)]
+    for name, operands in map(_split, building.pragmas):
+        if not _is_saved(name, operands) and not _on_stack(name, operands):
+            lost.append(" ".join((name, *operands[:3])))
+    return f"clang would not save the effect of #pragma {lost[0]}" if lost else ""
+
+
+def _is_saved(name: str, operands: Sequence[str]) -> bool:
+    if name == "omp":
+        return _LASTING.isdisjoint(operands[:1])
+    return name in _SAVED and "eval_method" not in operands
+
+
+def _stacks(pragmas: Iterable[Sequence[str]]) -> _Stacks:
+    depths, overdrawn = Counter[str](), set()
+    for stack, step in filter(None, (_on_stack(*_split(words)) for words in pragmas)):
+        if depths[stack] + step < 0:
+            overdrawn.add(stack)
+        else:
+            depths[stack] += step
+    return _Stacks(sorted(+depths), overdrawn)
+
+
+def _on_stack(name: str, operands: Sequence[str]) -> tuple[str, int] | None:
+    """Returns the stack that a pragma works on, if any, and by how much that grows."""
+    if name in ("push_macro", "pop_macro"):
+        return f"the macro {''.join(operands[1:2])}", _STEPS[name.removesuffix("_macro")]
+    if name != "diagnostic" and name not in _ACTIVE_STACKS:
+        return None
+    if "." in operands[1:2]:  # as in "attribute mine.push"
+        name, operands = f"{name} {operands[0]}", operands[2:]
+    return name, _STEPS.get("".join(operands[:1]), 0)
+
+
+def _split(words: Sequence[str]) -> tuple[str, Sequence[str]]:
+    """Returns a pragma's name and operands."""
+    if words and words[0] in ("GCC", "clang"):
+        words = words[1:]
+    return "".join(words[:1]), words[1:]

@@ -1,0 +1,61 @@
+// Hooks on clang's exported functions. clang binds its own calls when it is linked, so a definition
+// of the same name would not be reached. A hook writes a jump over the function's first bytes, in
+// this process's private copy, and takes it away while the real function runs.
+#pragma once
+
+#include <dlfcn.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/mman.h>
+
+// Each function that we hook takes at most six words, and returns at most one.
+typedef uint64_t Word;
+typedef Word Function(Word, Word, Word, Word, Word, Word);
+#define PARAMETERS Word a, Word b, Word c, Word d, Word e, Word f
+#define ARGUMENTS a, b, c, d, e, f
+
+enum { JUMP_BYTES = 12, PAGE_BYTES = 4096 };
+
+typedef struct {
+  unsigned char *code;
+  unsigned char original[JUMP_BYTES];
+  unsigned char jump[JUMP_BYTES];
+} Hook;
+
+static int lacks_something;
+
+static void *clang_function(const char *symbol) {
+  void *function = dlsym(RTLD_DEFAULT, symbol);
+  lacks_something |= !function;
+  return function;
+}
+
+static void arm(Hook *hook) { memcpy(hook->code, hook->jump, JUMP_BYTES); }
+
+static void disarm(Hook *hook) { memcpy(hook->code, hook->original, JUMP_BYTES); }
+
+static int prepare(Hook *hook, const char *symbol, Function *replacement) {
+  if (!(hook->code = clang_function(symbol)))
+    return 0;
+  Word page = (Word)hook->code & -PAGE_BYTES, end = (Word)hook->code + JUMP_BYTES;
+  if (mprotect((void *)page, end - page, PROT_READ | PROT_WRITE | PROT_EXEC)) {
+    lacks_something = 1;
+    return 0;
+  }
+  memcpy(hook->original, hook->code, JUMP_BYTES);
+  memcpy(hook->jump, "\x48\xb8--------\xff\xe0", JUMP_BYTES); // mov rax, ADDRESS; jmp rax
+  memcpy(hook->jump + 2, &replacement, sizeof replacement);
+  return 1;
+}
+
+static void install(Hook *hook, const char *symbol, Function *replacement) {
+  if (!lacks_something && prepare(hook, symbol, replacement))
+    arm(hook);
+}
+
+static Word call_original(Hook *hook, PARAMETERS) {
+  disarm(hook);
+  Word result = ((Function *)hook->code)(ARGUMENTS);
+  arm(hook);
+  return result;
+}

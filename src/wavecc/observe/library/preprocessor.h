@@ -1,0 +1,75 @@
+// The pragmas and built-in macros that the preprocessor carries out, however they were written.
+#pragma once
+
+#include "hooks.h"
+#include "log.h"
+
+// As llvm::StringRef and llvm::SmallVector<char>.
+typedef struct {
+  const char *start;
+  size_t size;
+} Text;
+typedef struct {
+  char *start;
+  size_t size, capacity;
+  char room[256];
+} Buffer;
+
+typedef struct {
+  char text[PATH_MAX];
+  int size;
+} Words;
+
+static Text (*get_spelling)(Word preprocessor, Word token, Buffer *, char *is_invalid);
+static Hook pragma_hook, lex_hook, builtin_macro_hook;
+static Words *current_pragma;
+
+static void append_token(Words *words, Word preprocessor, Word token) {
+  Buffer buffer = {buffer.room, 0, sizeof buffer.room, ""};
+  char is_invalid = 0;
+  Text spelling = get_spelling(preprocessor, token, &buffer, &is_invalid);
+  if (!is_invalid && words->size + spelling.size + 1 < sizeof words->text)
+    words->size += sprintf(words->text + words->size, "%.*s ", (int)spelling.size, spelling.start);
+}
+
+// A pragma's operands may expand to another pragma.
+static Word on_lex(PARAMETERS) {
+  arm(&pragma_hook);
+  Word result = call_original(&lex_hook, ARGUMENTS);
+  disarm(&pragma_hook);
+  append_token(current_pragma, a, b);
+  return result;
+}
+
+static Word on_pragma(PARAMETERS) {
+  Words words = {.size = 0}, *outer = current_pragma;
+  current_pragma = &words;
+  arm(&lex_hook);
+  Word result = call_original(&pragma_hook, ARGUMENTS);
+  disarm(&lex_hook);
+  current_pragma = outer;
+  note("p%s", words.text);
+  return result;
+}
+
+static Word on_builtin_macro(PARAMETERS) {
+  Words words = {.size = 0};
+  append_token(&words, a, b);
+  note("m%s", words.text);
+  return call_original(&builtin_macro_hook, ARGUMENTS);
+}
+
+static void watch_pragmas(void) {
+  get_spelling = clang_function(
+      "_ZNK5clang12Preprocessor11getSpellingERKNS_5TokenERN4llvm15SmallVectorImplIcEEPb");
+  prepare(&lex_hook, "_ZN5clang12Preprocessor3LexERNS_5TokenE", on_lex);
+  install(&pragma_hook,
+          "_ZN5clang15PragmaNamespace12HandlePragmaERNS_12PreprocessorENS_16PragmaIntroducerERNS_"
+          "5TokenE",
+          on_pragma);
+}
+
+static void watch_builtin_macros(void) {
+  install(&builtin_macro_hook, "_ZN5clang12Preprocessor18ExpandBuiltinMacroERNS_5TokenE",
+          on_builtin_macro);
+}

@@ -1,0 +1,92 @@
+"""What the library in `library/` is told to watch, and what it saw."""
+
+import os
+from typing import NamedTuple
+
+SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
+
+
+class Watch(NamedTuple):
+    """What to log beyond paths, pragmas and the clock, which are always logged."""
+
+    builds_header: bool = False
+    header: str = ""  # the precompiled header that the job uses
+    calls: bool = False  # of that header's functions
+
+    def variables(self, library: int, log: int) -> dict[str, str]:
+        """The environment for a job that inherits these two descriptors."""
+        preloaded = f"/proc/self/fd/{library} {os.environ.get('LD_PRELOAD', '')}".strip()
+        variables = {"LD_PRELOAD": preloaded, "WAVECC_OBSERVER_LOG": str(log)}
+        if self.builds_header:
+            variables["WAVECC_OBSERVER_BUILDS_HEADER"] = "1"
+        if self.header:
+            variables["WAVECC_OBSERVER_HEADER"] = self.header
+        if self.calls:
+            variables["WAVECC_OBSERVER_CALLS"] = "1"
+        return variables
+
+
+class Status(NamedTuple):
+    mode: int
+    device: int
+    inode: int
+    size: int
+    changed_at: int  # by the file system's clock, so it is only ever compared with itself
+
+    @staticmethod
+    def of(status: os.stat_result) -> "Status":
+        return Status(
+            status.st_mode, status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+        )
+
+
+class Sighting(NamedTuple):
+    """One look at a path."""
+
+    path: str
+    status: Status | None  # None if nothing was there
+    checksum: int | None = None  # the CRC-32 of a file that was opened
+
+
+class Observation(NamedTuple):
+    sightings: list[Sighting]
+    written: list[str]
+    doubts: list[str]  # what else the result depends on, as in "uses the date or the time"
+    pragmas: list[list[str]]  # the tokens of each, as far as clang read them
+    assembler_read_files: bool
+    # While a header is built:
+    builtin_macros: set[str]
+    unsaved: set[str]  # what clang has noted and does not save
+    deferred: set[int]  # the functions that have an error for whoever calls them, by their offsets
+    # While one is used:
+    reached: set[int]  # the functions whose deferred errors would be shown
+    called: set[str]  # the names of those that are neither templates nor extern "C"
+
+
+def parse(log: bytes) -> Observation | None:
+    """None unless the library found all that it hooks, and wrote all that it saw."""
+    records: dict[str, list[str]] = {letter: [] for letter in "!+-w?pamsdrc"}
+    for record in os.fsdecode(log).split("\0")[:-1]:
+        if record[:1] not in records:
+            return None
+        records[record[0]].append(record[1:])
+    if not records["!"]:
+        return None
+    absent = [Sighting(path, None) for path in dict.fromkeys(records["-"])]
+    return Observation(
+        sightings=[*map(_present, dict.fromkeys(records["+"])), *absent],
+        written=records["w"],
+        doubts=records["?"],
+        pragmas=[text.split() for text in records["p"]],
+        assembler_read_files=bool(records["a"]),
+        builtin_macros={text.strip() for text in records["m"]},
+        unsaved=set(records["s"]),
+        deferred=set(map(int, records["d"])),
+        reached=set(map(int, records["r"])),
+        called=set(records["c"]),
+    )
+
+
+def _present(record: str) -> Sighting:
+    *status, checksum, path = record.split(" ", len(Status._fields) + 1)
+    return Sighting(path, Status(*map(int, status)), None if checksum == "-1" else int(checksum))

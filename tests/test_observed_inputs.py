@@ -1,0 +1,293 @@
+"""All that a compile can depend on, however it is written, is seen by the cache and by -MMD."""
+
+import os
+import subprocess
+import sys
+import zlib
+
+import pytest
+from harness import BARE
+from test_cache import build, source, value
+from test_unsaved_state import QUICK
+
+from wavecc.cache.manifest import Inspector
+from wavecc.errors import Declined
+from wavecc.execute import observer
+from wavecc.observe import log, proof
+from wavecc.observe.log import Sighting, Status
+from wavecc.toolchain import llvm_install
+
+pytestmark = pytest.mark.promise
+
+CHOICE = "\n#define N 6\n#else\n#define N 5\n#endif"
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "#define PASTE(a, b) a##b\n#if PASTE(__has_, include)(<fresh>)",
+        "#define name fresh\n#define HAS __has_include(<name>)\n#if HAS",
+        "#define TEXT(x) #x\n#define HAS(x) __has_include(TEXT(x))\n#if HAS(mine/fresh)",
+        "#if __has_inc\\\nlude(<fresh>)",
+        '#if __has_embed(<fresh>) || __has_embed("mine/fresh")',
+    ],
+)
+def test_a_file_that_was_looked_for(cold, question):
+    cold.write("a.hip", source("N", question + CHOICE))
+    (cold / "mine").mkdir()
+    build(cold, "-Imine")
+    assert "gfx90a: cache: hit" in build(cold, "-Imine")
+    cold.write("mine/fresh", "")
+    assert "mine/fresh is new" in build(cold, "-Imine")
+    assert value(cold) == 6
+
+
+def test_an_embedded_file(cold):
+    cold.write("a.hip", source('\n#embed "data"\n'))
+    for number in (5, 6, 5):
+        cold.write("data", chr(number))
+        said = build(cold)
+        assert value(cold) == number
+    assert said.count("cache: hit") == 2
+
+
+ASSEMBLY = {
+    "host": '#ifndef __HIP_DEVICE_COMPILE__\nasm("\\t.inc" "lude\\t\\"x.s\\"");\n#endif',
+    "kernel": r'__global__ void k() { asm volatile(".irp x,lude\n.inc\\x \"x.s\"\n.endr"); }',
+}
+
+
+@pytest.mark.parametrize(
+    ("place", "flags"),
+    [
+        ("host", ("-c",)),
+        ("kernel", ("-c",)),
+        ("kernel", ("-c", "--gpu-lds=table")),
+        ("kernel", ("-fgpu-rdc", "-fPIC", "-shared")),
+    ],
+)
+def test_a_file_that_the_assembler_reads(cold, place, flags):
+    cold.write("a.hip", source(before=ASSEMBLY[place]))
+    for word in ("first", "other"):
+        cold.write("x.s", f'.pushsection .rodata\n.ascii "{word} word"\n.popsection\n')
+        cold.run("wavecc", "--offload-arch=gfx90a", *BARE, *flags, "a.hip", "-o", "out")
+        assert f"{word} word".encode() in (cold / "out").read_bytes()
+
+
+def test_a_host_object_is_not_known_by_its_ir_if_the_assembler_reads_a_file(cold):
+    cold.write("lib/thrust/mine.h", "#pragma once\n")
+    for edit in range(4):
+        cold.write("a.hip", f"#include <thrust/mine.h>\n{ASSEMBLY['host']}\n// {edit}")
+        cold.write("x.s", f'.ascii "edit {edit}"\n')
+        cold.compile(*QUICK, "-Ilib", "a.hip")
+        assert f"edit {edit}".encode() in (cold / "out.o").read_bytes()
+
+
+@pytest.mark.parametrize("name", ["TIME", "DATE", "TIMESTAMP"])
+def test_a_date_macro_that_is_pasted(cold, name):
+    cold.write("a.hip", source(f"NOW({name})[7]", "#define NOW(what) __##what##__"))
+    build(cold)
+    assert build(cold).count("not kept, as a.hip uses the date or the time") == 2
+
+
+def test_a_date_macro_that_is_only_mentioned(cold):
+    cold.write("a.hip", source(before="// __TIME__\n#define UNUSED __DATE__"))
+    build(cold)
+    assert build(cold).count("cache: hit") == 2
+
+
+@pytest.mark.parametrize(
+    "pragma", ['#pragma GCC dependency "other"', '_Pragma("clang dependency \\"other\\"")']
+)
+def test_a_pragma_that_compares_dates(cold, pragma):
+    cold.write("a.hip", source(before=pragma))
+    os.utime(cold.write("other", ""), (1, 1))
+    assert "older than" not in build(cold)
+    os.utime(cold / "other", (2**32, 2**32))
+    assert "older than" in build(cold)
+
+
+@pytest.mark.parametrize("link", [os.symlink, os.link])
+def test_two_headers_that_become_one(cold, link):
+    cold.write("a.hip", source('3\n#include "one.h"\n#include "two.h"\n'))
+    text = "#pragma once\n+ 1\n"
+    cold.write("one.h", text)
+    for is_link in (False, True, False):
+        (cold / "two.h").unlink(missing_ok=True)
+        if is_link:
+            link(cold / "one.h", cold / "two.h")
+        else:
+            cold.write("two.h", text)
+        build(cold)
+        assert value(cold) == 5 - is_link
+
+
+def test_two_include_folders_that_become_one(cold):
+    cold.write("a.hip", source("N", "#include <n.h>"))
+    cold.write("first/n.h", "#define N 5\n")
+    cold.write("second/n.h", "#define N 6\n")
+    (cold / "system").mkdir()
+    flags = ("-Ifirst", "-Isecond", "-isystem", "system")
+    build(cold, *flags)
+    (cold / "system").rmdir()
+    (cold / "system").symlink_to("first")  # clang then searches it last
+    build(cold, *flags)
+    assert value(cold) == 6
+
+
+def test_a_file_that_a_precompiled_header_looked_for(cold):
+    cold.write("a.hip", "#include <hip/hip_runtime.h>\n")
+    cold.write("mine/hip/own.h", "")
+    argv = ("-Imine", "a.hip", "-v")
+    assert "using hip/hip_runtime.h" in cold.compile(*argv, targets="gfx1100,gfx1101")
+    cold.write("mine/hip/hip_version.h", "#error shadowed\n")
+    assert "error: shadowed" in cold.compile(*argv, targets="gfx1100,gfx1101", status=1)
+
+
+def test_an_edit_that_leaves_all_of_a_files_times(tmp_path):
+    """As on a file system whose clock ticks once a second."""
+    header = tmp_path / "n.h"
+    header.write_text("after")
+    nothing = log.parse(b"!\0")
+    status = Status.of(header.stat())
+    for checksum, is_kept in ((zlib.crc32(b"after"), True), (1, False)):
+        seen = nothing._replace(sightings=[Sighting(str(header), status, checksum)])
+        assert isinstance(Inspector().describe(seen, []), Declined) != is_kept
+
+
+@pytest.mark.parametrize("seconds", [-3600, 3600])
+def test_the_local_clock_decides_nothing(cold, seconds):
+    script = f"""import os, sys, time
+time.time = lambda now=time.time: now() + {seconds}
+time.time_ns = lambda now=time.time_ns: now() + {seconds} * 10**9
+from wavecc.driver import faces, main
+from wavecc.execute import observer
+
+def editing(descriptor, read=observer._read_log):
+    if "EDIT" in os.environ and b"n.h" in os.pread(descriptor, 1 << 20, 0):
+        with open("n.h", "w") as header:
+            header.write("#define N 6")
+    return read(descriptor)
+
+observer._read_log = editing
+sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+    argv = (sys.executable, "-c", script, *BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-v")
+    cold.write("a.hip", source("N", '#include "n.h"'))
+    cold.write("n.h", "#define N 4")
+    cold.run(*argv)
+    assert cold.run(*argv).stderr.count("cache: hit") == 2
+    cold.write("n.h", "#define N 5")
+    assert "n.h changed during the compile" in cold.run(*argv, EDIT=1).stderr
+    build(cold)
+    assert value(cold) == 6
+
+
+def test_a_clang_that_cannot_be_observed_gets_no_cached_front_end(cold):
+    llvm = llvm_install.find(cold.environ)
+    cold.write("llvm/bin/clang", f'#!/bin/sh\nunset LD_PRELOAD\nexec "{llvm.clang}" "$@"\n')
+    (cold / "llvm/bin/clang").chmod(0o755)
+    (cold / "llvm/bin/lld").symlink_to(llvm.lld)
+    (cold / "llvm/lib").symlink_to(f"{llvm.root}/lib")
+    script = """import os, sys
+from wavecc.execute import observer
+from wavecc.toolchain import llvm_install
+print(observer.Observer(llvm_install.find(os.environ), [], []).library)"""
+    assert cold.run(sys.executable, "-c", script).stdout != "None\n"
+    assert cold.run(sys.executable, "-c", script, WAVECC_LLVM="llvm").stdout == "None\n"
+
+
+def test_without_the_observer_only_units_are_reused(cold):
+    script = """import os, sys
+from wavecc.driver import faces, main
+from wavecc.execute import observer
+observer.Observer.library = None
+sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+    cold.write("a.hip", source())
+    argv = (sys.executable, "-c", script, *QUICK, "--offload-arch=gfx90a,gfx942", "-c", "a.hip")
+    cold.run(*argv)
+    said = cold.run(*argv, "-v").stderr
+    assert ("cache: hit" in said, "header: using" in said) == (False, False)
+    assert (said.count(observer.UNSEEN.reason), said.count("1 of 1 units reused")) == (6, 2)
+
+
+@pytest.mark.parametrize("letter", "+-?apmsdrc")
+def test_the_proof_fails_if_one_kind_of_record_is_missing(monkeypatch, work, letter):
+    def parse(text, whole=log.parse):
+        records = text.split(b"\0")
+        return whole(b"\0".join(x for x in records if not x.startswith(letter.encode())))
+
+    verdicts = []
+    monkeypatch.setattr(log, "parse", parse)
+    monkeypatch.setattr(
+        proof, "holds", lambda *seen, real=proof.holds: verdicts.append(real(*seen))
+    )
+    observer._build(llvm_install.find(work.environ))
+    assert verdicts == [False]
+
+
+def listed(work, *argv, **variables):
+    work.compile(*argv, "-MF", "out.d", **variables)
+    return set((work / "out.d").read_text().replace("\\\n", " ").split())
+
+
+@pytest.mark.parametrize("mode", ["-MMD", "-MD"])
+def test_the_depfile_is_clangs_by_how_each_header_was_found(cold, mode):
+    cold.write("third/lib/quoted.h", "")
+    cold.write("third/system.h", '#include "../mine/through_system.h"\n')
+    cold.write("mine/through_system.h", "")
+    cold.write("mine/asked.h", "")
+    cold.write("mine/marked.h", '#pragma GCC system_header\n#include "below_marked.h"\n')
+    cold.write("mine/below_marked.h", "")
+    library = "#include <system.h>\n#include <marked.h>\n#if __has_include(<asked.h>)\n#endif\n"
+    cold.write("mine/thrust/mine.h", f"#pragma once\n{library}")
+    argv = (*QUICK, mode, "-I.", "-I./mine", "-isystem", "third", "third/a.hip")
+    for edit in range(2):
+        text = '#include <thrust/mine.h>\n#include "third/lib/quoted.h"\n'
+        cold.write("third/a.hip", f"{text}// {edit}\n")
+        expected = listed(cold, *argv, WAVECC_PASSTHROUGH=1)
+        assert ("third/system.h" in expected) == (mode == "-MD")
+        assert [listed(cold, *argv), listed(cold, *argv)] == [expected] * 2
+    assert listed(cold, *argv, WAVECC_CACHE="off") == expected
+    assert "using thrust/mine.h" in cold.compile(*argv, "-v", "-Wno-comment")
+
+
+def test_a_depfile_is_written_through_a_link(work):
+    work.write("a.hip", source())
+    (work / "out.d").symlink_to("real.d")
+    for _ in range(2):
+        assert "a.hip" in listed(work, *BARE, "-MMD", "a.hip")
+        assert (work / "out.d").is_symlink()
+
+
+@pytest.mark.parametrize("filler", ["7f", "1.", "a_", "1'"])
+def test_a_long_word_is_scanned_in_one_pass(filler):
+    """A scan that took the square of its length would use up the seconds many times over."""
+    script = f"""from wavecc.frontend import scans
+print(len(scans.processor_words(b"gfx90a " + {filler.encode()!r} * 500_000)))"""
+    limited = ["prlimit", "--cpu=60", sys.executable, "-c", script]
+    assert subprocess.check_output(limited) == b"1\n"
+
+
+@pytest.mark.parametrize("side", ["ifdef", "ifndef"])
+@pytest.mark.parametrize("fault", ['#include "missing.h"', "#error no"])
+def test_a_failed_compile_leaves_the_depfile_as_clang_does(work, side, fault):
+    work.write("a.hip", source(before=f"#{side} __HIP_DEVICE_COMPILE__\n{fault}\n#endif"))
+    left = []
+    for passthrough in (1, None):
+        path = work.write("out.d", "earlier")
+        work.compile(*BARE, "-MMD", "a.hip", status=1, WAVECC_PASSTHROUGH=passthrough)
+        left.append(path.exists() and {*path.read_text().split()} - {"\\"})
+    assert left[0] == left[1]
+
+
+def test_llvms_warning_for_each_target_is_judged_by_its_own_code(work):
+    loop = (
+        "__global__ void %s(int *x) {\n#pragma clang loop unroll(full)\nwhile (*x) ++x; *x = 1; }"
+    )
+    quiet = f'#pragma clang diagnostic ignored "-Wpass-failed"\n{loop % "quiet"}'
+    work.write(
+        "a.hip", source(before=f"#ifdef __gfx90a__\n{quiet}\n#else\n{loop % 'loud'}\n#endif")
+    )
+    work.compile(*BARE, "-Werror", "a.hip")
+    said = work.compile(*BARE, "-Werror", "a.hip", targets="gfx90a,gfx942", status=1)
+    assert "a.hip:8:17: error: loop not unrolled" in said

@@ -1,0 +1,212 @@
+"""Each thing that clang leaves out of a precompiled header, against plain clang."""
+
+import re
+
+import pytest
+from harness import KERNEL, ROOT, RUNTIME
+
+pytestmark = pytest.mark.promise
+
+# The macro empties clang's wrapper, in which a compile spends most of its time.
+QUICK = ("-D__CLANG_HIP_RUNTIME_WRAPPER_H__", "-nogpulib", f"-I{ROOT}/tests/programs")
+USED = "using thrust/mine.h"
+REACHES = "reaches a function in it"
+BOTH_SIDES = "inline __attribute__((host, device))"
+ON_DEVICE = "__global__ void kernel(int *x) { *x = wrong(*x); }"
+
+
+def outcome(work, *argv, **variables):
+    """The verdict, the diagnostics and the object, and apart from those what -v said."""
+    (work / "a.o").unlink(missing_ok=True)
+    command = ("wavecc", "--offload-arch=gfx90a", "-cuid=test", "-c", "a.hip", *argv)
+    child = work.start(*command, **variables)
+    lines = child.communicate()[1].splitlines()
+    ours = [line for line in lines if line.startswith("wavecc: ")]
+    diagnostics = {line for line in lines if re.match(r"\S+:\d+:\d+: |In file included", line)}
+    code = (work / "a.o").read_bytes() if child.returncode == 0 else None
+    return (child.returncode, diagnostics, code), "\n".join(ours)
+
+
+def compare_after_an_edit(work, library, source, *flags, folder="lib"):
+    """Returns clang's outcome, and what -v said of ours."""
+    work.write("lib/thrust/mine.h", f'#pragma once\n#include "bare.h"\n{library}\n')
+    flags = (*QUICK, f"-I{folder}", *flags)
+    work.write("a.hip", "#include <thrust/mine.h>\n")
+    outcome(work, *flags)
+    work.write("a.hip", f"#include <thrust/mine.h>\n{source}\n")
+    expected, _ = outcome(work, *flags, WAVECC_PASSTHROUGH=1)
+    ours, said = outcome(work, *flags, "-v")
+    assert ours == expected
+    assert outcome(work, *flags)[0] == expected
+    return expected, said
+
+
+DEFERRED = {
+    "a host function": "inline int host() { return 1; }\n%s int wrong(int) { return host(); }",
+    "a branch that is folded": "int host();\n%s int wrong(int) { return false ? host() : 1; }",
+    "a host variable": "int host;\n%s int wrong(int) { return host; }",
+    "throw": "%s int wrong(int x) { if (false) throw 1; return x; }",
+    "a constraint": '%s int wrong(int x) { if (false) asm("" : "+x"(x)); return x; }',
+    "a chain": "int host();\nconstexpr int inner(int x) { return x ? host() : 0; }\n"
+    "%s int wrong(int x) { return inner(x); }",
+    "an instance": "int h();\ntemplate <class T> constexpr T in(T x) { return x ? h() : 0; }\n"
+    "static_assert(!in(0));\n%s int wrong(int x) { return in(x); }",
+}
+
+
+@pytest.mark.parametrize("library", DEFERRED.values(), ids=DEFERRED)
+def test_a_deferred_error_in_device_code(cold, library):
+    (status, *_), said = compare_after_an_edit(cold, library % BOTH_SIDES, ON_DEVICE)
+    assert status == 1
+    assert REACHES in said
+
+
+@pytest.mark.parametrize("flags", [(), ("-fopenmp",)])
+def test_a_deferred_error_in_host_code(cold, flags):
+    library = f"__device__ int device();\n{BOTH_SIDES} int wrong() {{ return device(); }}"
+    (status, *_), said = compare_after_an_edit(cold, library, "int f() { return wrong(); }", *flags)
+    assert status == 1
+    assert REACHES in said
+
+
+@pytest.mark.parametrize("flags", [(), ("-fopenmp",)])
+def test_a_deferred_error_that_nothing_reaches_costs_no_header(cold, flags):
+    library = f"{DEFERRED['throw'] % BOTH_SIDES}\n__device__ int device();\n"
+    library += f"{BOTH_SIDES} int idle() {{ return device(); }}"
+    source = "int host() { return wrong(1); }\ninline __device__ int unused() { return wrong(2); }"
+    (status, *_), said = compare_after_an_edit(cold, library, source, *flags)
+    assert status == 0
+    assert (USED in said, "not used" in said) == (True, False)
+
+
+def test_a_deferred_error_in_the_standard_library(work):
+    body = 'std::string_view text("hello", 5); *x = text.substr(1, 2).size();'
+    work.write("a.hip", f"{RUNTIME}#include <string_view>\n{KERNEL.replace('*x = 1;', body)}")
+    said = work.compile("a.hip", "-v", targets="gfx90a,gfx1100", status=1)
+    assert "reference to __host__ function '__throw_out_of_range_fmt'" in said
+    assert REACHES in said
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ("__global__ void k(int *x) { if (false) std::memset(x, 0, 4); }", 1),
+        ("inline __device__ void idle(int *x) { std::memset(x, 0, 4); }", 0),
+    ],
+)
+def test_cstring_ahead_of_the_runtime_counts_in_code_that_is_left_out(work, code, status):
+    work.write("a.hip", f"#include <cstring>\n{RUNTIME}{code}")
+    work.compile("a.hip", status=status, WAVECC_PASSTHROUGH=1)
+    said = work.compile("a.hip", "-v", targets="gfx90a,gfx1100", status=status)
+    assert "the order of the includes matters" in said
+
+
+CALL = "template <class F> __attribute__((noinline)) int call(F f) { return f(); }\n"
+TAGGED = """static const int tag __attribute__((type_tag_for_datatype(mine, float))) = 7;
+void send(void *, int) __attribute__((pointer_with_type_tag(mine, 1, 2)));"""
+LOST = {
+    "a pushed macro": (
+        '#define M 1\n_Pragma("push_macro(\\"M\\")")\n#undef M\n#define M 2',
+        '#pragma pop_macro("M")\nint m = M;',
+        "pops what it has pushed",
+    ),
+    "pushed diagnostics": (
+        '#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored "-Wunused-value"',
+        "#pragma GCC diagnostic pop\nvoid f(int x) { x + 1; }",
+        "pops what it has pushed",
+    ),
+    "a deprecated macro": ("#define M 1\n#pragma clang deprecated(M)", "int m = M;", "deprecated"),
+    "a final macro": ("#define M 1\n#pragma clang final(M)", "#undef M", "#pragma final"),
+    "visibility": ("#pragma GCC visibility push(hidden)", "int f() { return 1; }", "visibility"),
+    "a section": ('#pragma clang section data="mine"', "int x = 1;", "#pragma section"),
+    "an attribute": (
+        "#pragma clang attribute a.push(__attribute__((cold)), apply_to = function)",
+        "int f() { return 1; }\n#pragma clang attribute a.pop",
+        "building it failed",
+    ),
+    "another name": (
+        "#pragma redefine_extname old renamed",
+        'extern "C" int old() { return 1; }',
+        "#pragma redefine_extname",
+    ),
+    "the evaluation method": (
+        "#pragma clang fp eval_method(double)",
+        "float f(float a, float b) { return a * b + a; }",
+        "#pragma fp eval_method",
+    ),
+    "the count of tokens": ("int a, b, c;", "#pragma clang max_tokens_here 9", "counts its tokens"),
+    "the main file": ("const char *base = __BASE_FILE__;", "", "__BASE_FILE__"),
+    "the time": ("constexpr char year = __DATE__[7];", "", "uses the date or the time"),
+    "the numbers of lambdas": (
+        CALL + "static auto one = [] { return 1; };",
+        "static auto two = [] { return 2; };\nint f() { return call(one) + 10 * call(two); }",
+        "the numbers of lambdas",
+    ),
+    "the kinds of sections": (
+        'int a __attribute__((section("s"))) = 1;',
+        'extern const int b __attribute__((section("s"))) = 1;',
+        "named sections",
+    ),
+    "type tags": (TAGGED, "void f(int *x) { send(x, 7); }", "type tags"),
+}
+
+
+@pytest.mark.parametrize(("library", "source", "reason"), LOST.values(), ids=LOST)
+def test_what_clang_does_not_save(cold, library, source, reason):
+    assert reason in compare_after_an_edit(cold, library, source)[1]
+
+
+def test_a_private_field_that_nothing_uses(cold):
+    library = "class Idle { int field; };"
+    (_, diagnostics, _), _ = compare_after_an_edit(cold, library, "", "-Wall")
+    assert any("private field" in line for line in diagnostics)
+
+
+SAVED = """
+#pragma push_macro("M")
+#pragma pop_macro("M")
+#pragma push_macro("LEFT")
+#pragma GCC visibility push(hidden)
+int hidden();
+#pragma GCC visibility pop
+#pragma clang diagnostic push
+#pragma clang diagnostic ignored "-Wunused-value"
+#pragma pack(2)
+#pragma clang fp reassociate(on)
+#pragma clang optimize off
+#pragma clang force_cuda_host_device begin
+const int first = __COUNTER__;
+inline auto own_numbering = [] { return 1; };
+"""
+
+
+def test_what_clang_saves_costs_no_header(cold):
+    source = """struct S { char c; int i; };
+float f(float a, float b) { a + b; return a + 1 + b + 2 + sizeof(S) + __COUNTER__; }
+#pragma clang force_cuda_host_device end
+int g() { return hidden() + own_numbering(); }"""
+    (status, *_), said = compare_after_an_edit(cold, SAVED, source, "-Wno-pragma-pack")
+    assert status == 0
+    assert (USED in said, "not used" in said) == (True, False)
+
+
+@pytest.mark.parametrize("folder", ["lib", "./lib", "lib/./", "lib/../lib"])
+def test_a_header_keeps_the_spelling_of_its_path(cold, folder):
+    library = """template <class T> const char *type(T) { return __PRETTY_FUNCTION__; }
+template <class T> const char *file() { return __builtin_FILE(); }
+inline const char *lambda() { return type([] {}); }
+[[deprecated]] inline void old() {}"""
+    source = "const char *names[] = {lambda(), file<int>()};\nvoid f() { old(); }"
+    (_, diagnostics, code), said = compare_after_an_edit(cold, library, source, folder=folder)
+    assert f"{folder.rstrip('/')}/thrust/mine.h".encode() in code
+    assert any("mine.h" in line for line in diagnostics)
+    assert (USED in said, "not used" in said) == (True, False)
+
+
+def test_assert_is_not_included_again_behind_a_library(cold):
+    cold.write("lib/thrust/mine.h", "#pragma once\n#define NDEBUG\n")
+    for name in "ab":
+        text = "#include <cassert>\n#include <thrust/mine.h>\nvoid %s(int x) { assert(x); }\n"
+        cold.write("a.hip", text % name)
+        cold.compile(*QUICK, "-Ilib", "a.hip")
+        assert b"__assert_fail" in (cold / "out.o").read_bytes()
