@@ -118,11 +118,16 @@ def test_constants_stay_single(cold, mode):
     assert (code.count(b"needle\0 with"), code.count(b"needle\0 of")) == (1, 1)
 
 
-def test_a_large_table_is_compiled_once(cold):
-    table = f'static __device__ const char table[] = "\\0{"x" * 900_000}";\n'
-    cold.write("a.hip", HEAD + table + kernels(["table[i]"]))
+@pytest.mark.parametrize(
+    ("size", "reads"),
+    [(550_000, ["table[i]"]), (4_000_000, ["table[i]", *["i"] * 43])],
+    ids=["that all units would repeat", "that outweighs the code"],
+)
+def test_a_large_table_keeps_the_file_whole(cold, size, reads):
+    table = f'static __device__ const char table[] = "\\0{"x" * size}";\n'
+    cold.write("a.hip", HEAD + table + kernels(reads))
     assert unit_count(cold.compile("-O3", *BARE, "a.hip", "-v")) == 1
-    assert len(cold.payloads()["gfx90a"]) < 1_200_000
+    assert len(cold.payloads()["gfx90a"]) < size + 300_000
 
 
 CALLEES = """

@@ -101,7 +101,7 @@ def test_a_threshold_outranks_a_profile_in_any_order():
         ("--gpu-max-threads-per-block=0", "from 1 to 1024, or 'auto'"),
         ("--gpu-max-threads-per-block=2048", "from 1 to 1024, or 'auto'"),
         ("--gpu-max-threads-per-block=many", "from 1 to 1024, or 'auto'"),
-        ("-Xarch_gfx90 --gpu-inline-threshold=1", "did you mean gfx90"),
+        ("-Xarch_gfx-90a --gpu-inline-threshold=1", "did you mean gfx90a"),
         ("--gpu-settings=absent.toml", "cannot read the settings file 'absent.toml'"),
         ("--gpu-threshold", "argument to '--gpu-threshold' is missing"),
     ],

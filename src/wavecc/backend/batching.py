@@ -7,6 +7,7 @@ The instances of a template are parted last, as they share most code and are edi
 
 import functools
 import hashlib
+import itertools
 import os
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from wavecc.llvm.ir import Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Global, Variable
-from wavecc.passes import graphs, splitting, variable_copies
+from wavecc.passes import graphs, splitting
 from wavecc.passes.references import References
 
 # Weights are lines of unoptimised IR. A thousand take about 0.13 s.
@@ -31,6 +32,8 @@ _LIBRARIES = ("__assert", "__ockl_", "__ocml")
 _INLINED = 200  # the most lines of a function of theirs that is usually inlined
 # Units may repeat so many bytes of variables for each line, which takes far longer to compile.
 _COPIED_BYTES = 64
+# What data weighs when a module is cut, and the weight from which that can matter.
+_LINES_PER_VARIABLE, _BYTES_PER_LINE, _MUCH_DATA = 2, 400, 1_500
 
 Cluster = list[Function]
 
@@ -73,12 +76,9 @@ class Batcher:
 
     def _bytes_of(self, variable: Variable) -> int:
         """Returns the room that it takes in an object."""
-        contents = variable.initialiser
-        if not contents or not variable_copies.is_in_memory(variable):
-            return 0
-        if edits.is_zero(contents) and variable.type.address_space != Space.CONSTANT:
-            return 0
-        return self._module.size_of(variable.value_type)
+        if variable.is_defined and variable.type.address_space == Space.CONSTANT:
+            return self._module.size_of(variable.value_type)  # even its zeros are written
+        return _stated_bytes(self._module, variable)
 
     def _tied_to_home(self) -> list[Function]:
         """Returns the kernels that share a writable local variable with what only the home has."""
@@ -147,6 +147,23 @@ class Batcher:
                 for caller in (each for each in callers if each in reached and each not in cycle):
                     weights[caller] += 0 if function.has_flag("noinline") else weight
         return weights
+
+
+def is_mostly_data(module: Module) -> bool:
+    """Returns whether printing and cutting the module would cost more than a split could save."""
+    variables = list(module.variables())
+    weight = _LINES_PER_VARIABLE * len(variables)
+    if weight < _MUCH_DATA:
+        weight += sum(_stated_bytes(module, variable) for variable in variables) // _BYTES_PER_LINE
+    if weight < _MUCH_DATA:
+        return False
+    instructions = (each for function in module.definitions() for each in function.instructions())
+    return next(itertools.islice(instructions, 2 * weight, None), None) is None
+
+
+def _stated_bytes(module: Module, variable: Variable) -> int:
+    contents = variable.initialiser
+    return module.size_of(variable.value_type) if contents and not edits.is_zero(contents) else 0
 
 
 def may_stay_a_call(function: Function, listing: Listing) -> bool:

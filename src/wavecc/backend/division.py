@@ -133,7 +133,8 @@ class _Divider:
         batches = _merged(batches, ties.together)
         if len(batches) < 2:
             whole = self._unit(batches[0][0] if batches else self._key_of(None), kernels, None)
-            return self._division([whole], listing)._replace(roots=_roots(module))
+            roots = _roots(module) if listing else ()
+            return self._division([whole], listing)._replace(roots=roots)
         before = [(each.name, each.linkage) for each in module.variables()]
         cuts = splitting.prepare(module, self._references, [members for _, members in batches])
         if listing is None or before != [(x.name, x.linkage) for x in module.variables()]:
@@ -174,7 +175,9 @@ class _Divider:
         settings = self._settings
         if not settings or not settings.level or settings.has_debug_information:
             return False
-        return not self._module.platform.emits_assembly
+        if self._module.platform.emits_assembly:
+            return False
+        return self._stage == BEFORE_LINK or not batching.is_mostly_data(self._module)
 
     def _unit(self, key: _Key, kernels: Sequence[Function], cut: Cut | None) -> Unit:
         in_order = sorted(kernels, key=lambda kernel: kernel.name)

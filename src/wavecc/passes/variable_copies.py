@@ -132,6 +132,7 @@ class _Contents:
         self._module = module
         self._shared = shared
         self._digests: dict[Variable, str | None] = {}
+        self._layouts: dict[Type, str] = {}
 
     def digest(self, constant: Variable) -> str | None:
         """Returns None if it refers to something that only this unit has."""
@@ -159,7 +160,11 @@ class _Contents:
         raise _Unshared
 
     def _layout(self, kind: Type) -> str:
+        """Returns a digest, as a type's text can double with each level of nesting."""
         if not kind.is_aggregate:
             return kind.text
-        parts = " ".join(map(self._layout, kind.parts()))
-        return f"{{{self._module.size_of(kind)} {self._module.alignment_of(kind)} {parts}}}"
+        if kind not in self._layouts:
+            parts = " ".join(map(self._layout, kind.parts()))
+            text = f"{self._module.size_of(kind)} {self._module.alignment_of(kind)} {parts}"
+            self._layouts[kind] = hashlib.sha256(text.encode()).hexdigest()
+        return self._layouts[kind]

@@ -14,7 +14,7 @@ from wavecc.passes.lds.reach import Node, Reach
 NAME = "lds-clone"
 MOST_VERSIONS = 20_000
 
-_LABEL = re.compile(r"(?:^|;)\s*[A-Za-z_.][\w.]*:", re.MULTILINE)
+_LABEL = re.compile(r"(?:^|;)[^\S\n]*+[A-Za-z_.][\w.]*+:", re.MULTILINE)
 
 _Key = tuple[Function, tuple[int, ...]]  # with the addresses of all that it reaches
 
