@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from wavecc.cache.store import digest_of
 from wavecc.errors import Declined
-from wavecc.observe.log import Observation, Sighting, Status
+from wavecc.observe.log import Observation, Status
 
 # LLVM looks at these for its own purposes.
 _NO_INPUTS = frozenset(("/dev/urandom", os.devnull, "/proc/self/exe", "/proc/self/fd"))
@@ -46,8 +46,9 @@ class Inspector:
     """Checks manifests. It looks at each path once, so it serves one command."""
 
     def __init__(self) -> None:
-        self.digest = functools.cache(_digest)
+        self.digest = functools.cache(self._digest_now)
         self.status = functools.cache(_status)
+        self._digests: dict[tuple[Status, int], str] = {}
 
     def change(self, manifest: Manifest) -> str | None:
         """Returns the first thing that is no longer as it was."""
@@ -73,32 +74,54 @@ class Inspector:
         """
         digests, absent = dict(header.digests), set(header.absent)
         statuses = {path: self.status(path) for path in (*header.digests, *header.folders)}
-        for sighting in seen.sightings:
-            path, status = sighting.path, sighting.status
+        for path, status, checksum in seen.sightings:
             if _is_within(path, own_folders) or path in _NO_INPUTS:
                 continue
             if status is None:
                 absent.add(path)
-            elif not is_folder(status) and not stat.S_ISREG(status.mode):
+                continue
+            if not is_folder(status) and not stat.S_ISREG(status.mode):
                 return Declined(f"{path} is no regular file")
-            elif not _is_same(statuses.setdefault(path, status), status) or not _note_digest(
-                sighting, digests
-            ):
+            is_same = _is_same(statuses.setdefault(path, status), status)
+            if not is_folder(status) and (checksum is not None or path not in digests):
+                digest = self._digest_as_seen(path, status, checksum)
+                is_same = is_same and bool(digest) and digests.setdefault(path, digest) == digest
+            if not is_same:
                 return Declined(f"{path} changed during the compile")
         if both := absent.intersection(statuses):
             return Declined(f"{min(both)} changed during the compile")
         folders = [path for path in statuses if path not in digests]
         return Manifest(digests, folders, sorted(absent), _aliases(statuses.items()))
 
+    def _digest_now(self, path: str) -> str:
+        """Empty unless it is a regular file. A pipe would make us wait."""
+        status = self.status(path)
+        data = _contents(path) if status and stat.S_ISREG(status.mode) else None
+        return "" if data is None else digest_of(data)
+
+    def _digest_as_seen(self, path: str, status: Status, checksum: int | None) -> str:
+        """Empty if the file is no longer what clang saw, which our own clock could not tell."""
+        data = read(path)
+        if data is None or _status(path) != status:
+            return ""
+        now = (status, zlib.crc32(data))
+        if checksum not in (None, now[1]):
+            return ""
+        if now not in self._digests:  # the passes over a file read much the same
+            self._digests[now] = digest_of(data)
+        return self._digests[now]
+
 
 def read(path: str) -> bytes | None:
+    return _contents(path) if os.path.isfile(path) else None
+
+
+def _contents(path: str) -> bytes | None:
     try:
-        if os.path.isfile(path):  # a pipe would make us wait
-            with open(path, "rb", buffering=0) as file:
-                return file.read()
+        with open(path, "rb", buffering=0) as file:
+            return file.read()
     except OSError:
-        pass
-    return None
+        return None
 
 
 def doubt_about(seen: Observation, own_folders: Sequence[str]) -> str:
@@ -108,20 +131,6 @@ def doubt_about(seen: Observation, own_folders: Sequence[str]) -> str:
     if any(words[1:2] == ["dependency"] for words in seen.pragmas):
         return "compares the dates of files, with #pragma dependency"
     return next((f"writes {x}" for x in seen.written if not _is_within(x, own_folders)), "")
-
-
-def _note_digest(sighting: Sighting, digests: dict[str, str]) -> bool:
-    """False if the file is no longer what clang saw. Our own clock could not tell that."""
-    path = sighting.path
-    if is_folder(sighting.status) or (sighting.checksum is None and path in digests):
-        return True
-    data = read(path)
-    if data is None or _status(path) != sighting.status:
-        return False
-    if sighting.checksum not in (None, zlib.crc32(data)):
-        return False
-    digest = digest_of(data)
-    return digests.setdefault(path, digest) == digest
 
 
 def _is_same(before: Status | None, after: Status) -> bool:
@@ -152,7 +161,3 @@ def _status(path: str) -> Status | None:
         return Status.of(os.stat(path))
     except OSError:
         return None
-
-
-def _digest(path: str) -> str:
-    return "" if (data := read(path)) is None else digest_of(data)

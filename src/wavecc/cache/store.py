@@ -8,7 +8,6 @@ import json
 import os
 import re
 import stat
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -61,7 +60,6 @@ class Store:
         self.is_read_only = is_read_only
         self.identity = ""  # of the programs that make entries
         self.memos: Sequence[Store] = ()  # where the digests of programs are kept
-        self.opened = time.time_ns()
         # For the ledger.
         self.added = 0
         self.counts: Counter[str] = Counter()

@@ -15,8 +15,10 @@ _COMMENT = re.compile(
 )
 _GUARD = re.compile(rb"\s*#\s*(?:pragma\s+once|ifndef\s+(\w+)\s*#\s*define\s+\1\b)")
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)[^\n]*", re.MULTILINE)
-# It starts only where a word does, or a long word would cost the square of its length.
-_OF_PROCESSOR = re.compile(rb"\b\w*?(?:gfx|amdgcn_processor|amdgcn_target_id)\w*")
+# Both begin with a literal and are short, so a long word costs no more than any other text.
+_FROM_GFX = re.compile(rb"gfx\w{0,32}")
+_FROM_AMDGCN = re.compile(rb"amdgcn_(?:processor|target_id)\w{0,32}")
+_MARGIN = re.compile(rb"\w{0,3}\Z")
 
 
 def processor_words(text: bytes) -> list[str]:
@@ -25,11 +27,20 @@ def processor_words(text: bytes) -> list[str]:
     A whole macro counts even in what looks like a comment, as we can be wrong about those.
     """
     text = _spliced(text)
-    if b"gfx" not in text and b"amdgcn_processor" not in text and b"amdgcn_target" not in text:
-        return []
-    whole = [word for word in _OF_PROCESSOR.findall(text) if word.startswith(b"__")]
-    words = {*whole, *_OF_PROCESSOR.findall(_without_comments(text))}
+    words = _words_in(text)
+    whole = {word for word in words if word.startswith(b"__")}
+    if whole != words:
+        words = whole | _words_in(_without_comments(text))
     return sorted(word.decode() for word in words)
+
+
+def _words_in(text: bytes) -> set[bytes]:
+    """A long word is cut, and is then still too long to be a part of a processor's macro."""
+    words = set()
+    for match in (*_FROM_GFX.finditer(text), *_FROM_AMDGCN.finditer(text)):
+        before = _MARGIN.findall(text[max(match.start() - 3, 0) : match.start()])[0]
+        words.add(before + match[0])
+    return words
 
 
 def has_guard(text: bytes) -> bool:

@@ -29,18 +29,22 @@ static void *next_definition(const char *name) {
 
 // zlib's CRC-32. It shows an edit that came too soon to change the file's times.
 static uint32_t checksum_of(int file) {
-  static uint32_t table[256];
-  for (uint32_t byte = 1; !table[255]; byte++) {
-    uint32_t value = byte;
-    for (int bit = 0; bit < 8; bit++)
-      value = (value >> 1) ^ (value & 1 ? 0xedb88320 : 0);
-    table[byte] = value;
-  }
-  unsigned char block[16384];
+  static uint32_t table[8][256]; // by the number of zero bytes that follow, to take eight at once
+  for (uint32_t byte = 1; !table[7][255]; byte++)
+    for (uint32_t bit = 0, value = byte; bit < 64; bit++)
+      table[bit / 8][byte] = value = (value >> 1) ^ (value & 1 ? 0xedb88320 : 0);
+  uint64_t words[4096];
   uint32_t sum = ~0u;
-  for (long at = 0, size; (size = pread(file, block, sizeof block, at)) > 0; at += size)
-    for (long index = 0; index < size; index++)
-      sum = table[(sum ^ block[index]) & 255] ^ (sum >> 8);
+  for (long at = 0, size; (size = pread(file, words, sizeof words, at)) > 0; at += size) {
+    for (long index = 0; index < size / 8; index++) {
+      uint64_t word = words[index] ^ sum;
+      sum = 0;
+      for (int byte = 0; byte < 8; byte++)
+        sum ^= table[7 - byte][(word >> 8 * byte) & 255];
+    }
+    for (long index = size / 8 * 8; index < size; index++)
+      sum = table[0][(sum ^ ((unsigned char *)words)[index]) & 255] ^ (sum >> 8);
+  }
   return ~sum;
 }
 
