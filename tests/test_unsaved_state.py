@@ -156,9 +156,15 @@ def test_what_clang_does_not_save(cold, library, source, reason):
     assert reason in compare_after_an_edit(cold, library, source)[1]
 
 
-def test_a_private_field_that_nothing_uses(cold):
-    library = "class Idle { int field; };"
-    (_, diagnostics, _), _ = compare_after_an_edit(cold, library, "", "-Wall")
+@pytest.mark.parametrize(
+    ("library", "source"),
+    [
+        ("class Idle { int field; };", ""),
+        ("class Idle { int field; void f(); };", "void Idle::f() {}"),
+    ],
+)
+def test_a_private_field_that_nothing_uses(cold, library, source):
+    (_, diagnostics, _), _ = compare_after_an_edit(cold, library, source, "-Wall")
     assert any("private field" in line for line in diagnostics)
 
 

@@ -123,6 +123,8 @@ async def _with(
         return Declined("a diagnostic points into it")
     if reason := record.unsaved.needed_by(seen):
         return Declined(reason)
+    if header.libraries and seen.defines_declared:  # clang may then find a private field unused
+        return Declined("the file defines a function that it declares")
     if not header.still_suits(job.source):
         return Declined(f"{job.source} changed during the compile")
     inputs = (path for path in depfile.of_job(job) if not path.startswith(entry.folder))

@@ -61,11 +61,12 @@ class Observation(NamedTuple):
     # While one is used:
     reached: set[int]  # the functions whose deferred errors would be shown
     called: set[str]  # the names of those that are neither templates nor extern "C"
+    defines_declared: bool  # the file defines a function that the header declares
 
 
 def parse(log: bytes) -> Observation | None:
     """None unless the library found all that it hooks, and wrote all that it saw."""
-    records: dict[str, list[str]] = {letter: [] for letter in "!+-w?pamsdrc"}
+    records: dict[str, list[str]] = {letter: [] for letter in "!+-w?pamsdrco"}
     for record in os.fsdecode(log).split("\0")[:-1]:
         if record[:1] not in records:
             return None
@@ -84,6 +85,7 @@ def parse(log: bytes) -> Observation | None:
         deferred=set(map(int, records["d"])),
         reached=set(map(int, records["r"])),
         called=set(records["c"]),
+        defines_declared=bool(records["o"]),
     )
 
 

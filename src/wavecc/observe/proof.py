@@ -15,6 +15,7 @@ _Pragma("push_macro(\\"BY_OPERATOR\\")")
 #pragma GCC visibility push(default)
 #define BOTH_SIDES inline __attribute__((host, device))
 void on_host();
+__attribute__((device)) void declared();
 BOTH_SIDES void calls_host() { on_host(); }
 BOTH_SIDES void throws() { throw 1; }
 const char *names[] = {__BASE_FILE__, __TIME__};
@@ -27,6 +28,7 @@ template <class> constexpr const char *saved() { return __builtin_FILE(); }
 SOURCE = b"""
 static_assert(__builtin_strcmp(spelled, saved<int>()) == 0);
 __attribute__((global)) void kernel() { calls_host(); throws(); }
+__attribute__((device)) void declared() {}
 const char *stamp = __TIMESTAMP__;
 """
 ASSEMBLING = b'asm(".incbin \\"/dev/null\\"");'
@@ -54,5 +56,6 @@ def holds(building: Observation, using: Observation, assembling: Observation) ->
         and len(building.deferred) == 2
         and using.reached >= building.deferred
         and using.called == {"calls_host", "throws"}
+        and using.defines_declared
         and assembling.assembler_read_files
     )

@@ -125,6 +125,10 @@ static Word on_load(PARAMETERS) {
   return result;
 }
 
+static int is_in_header(Word function) {
+  return ((uint32_t)source_range(function) & ~MACRO_BIT) - header_start < header_size;
+}
+
 static int is_news_from_header(Word function, int event) {
   uint32_t offset = offset_of(function) - header_start;
   if (offset >= header_size || logged[offset] & event)
@@ -136,8 +140,11 @@ static int is_news_from_header(Word function, int event) {
 // With OpenMP, clang also walks from functions that it does not emit, and shows nothing there.
 static Word on_root(PARAMETERS) {
   Word status = call_original(&root_hook, ARGUMENTS);
-  if ((char)c) // only the final question starts a walk
-    is_root_emitted = (uint32_t)status == EMITTED;
+  if (!(char)c) // only the final question starts a walk, from a function's definition
+    return status;
+  is_root_emitted = (uint32_t)status == EMITTED;
+  if (is_in_header(canonical_declaration(b)) && !is_in_header(b))
+    note("o");
   return status;
 }
 
