@@ -1,17 +1,12 @@
 """The names of processors in each header, kept by its contents, as most compiles read the same."""
 
 import functools
-import os
 from collections.abc import Iterator, Mapping
 
 from wavecc.cache import manifest
 from wavecc.cache.store import OTHERS, Entry, Store, digest_of
 from wavecc.frontend import scans
 
-TOO_LARGE = "too large to be searched"
-
-# The scan of a generated file could take longer than the front end that it is to save.
-_MOST_BYTES = 2 << 20
 _MOST_KEPT = 3000
 _LEAST_WORTH_SAVING = 16
 
@@ -29,12 +24,9 @@ class ProcessorWords:
     def of(self, digests: Mapping[str, str]) -> Iterator[tuple[str, list[str] | None]]:
         """Returns each path with its words, or with None if it no longer has that digest."""
         new = {path: digest for path, digest in digests.items() if digest not in self._known}
-        for path, digest in new.items():
-            if os.path.isfile(path) and os.path.getsize(path) > _MOST_BYTES:
-                self._known[digest] = [TOO_LARGE]
-            else:
-                text = manifest.read(path) or b""
-                self._known[digest_of(text)] = scans.processor_words(text)
+        for path in new:
+            text = manifest.read(path) or b""
+            self._known[digest_of(text)] = scans.processor_words(text)
         for digest in self._known.keys() & digests.values():
             self._known[digest] = self._known.pop(digest)  # the least recently used go first
         if len(new) >= _LEAST_WORTH_SAVING:

@@ -7,7 +7,6 @@ from functools import cached_property, partial
 from typing import NamedTuple
 
 from wavecc.backend.job import BackEndJob
-from wavecc.cache.processor_words import TOO_LARGE
 from wavecc.cache.store import OTHERS, Entry, digest_of
 from wavecc.errors import Declined
 from wavecc.execute import fast_path, files, memory, pool
@@ -130,8 +129,6 @@ def _telling(
     for path, words in (("a -D flag", in_flags), *cache.processor_words.of(digests)):
         if words is None:
             return path, Declined(f"{path} changed during the compile")
-        if TOO_LARGE in words:
-            return path, Declined(f"{path} is {TOO_LARGE}")
         if word := siblings.telling_word(words, jobs):
             return path, Declined(f"{path} mentions {word}")
     return None

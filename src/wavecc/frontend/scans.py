@@ -18,6 +18,8 @@ _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)[^\n]*", re.MULTILINE)
 # Both begin with a literal and are short, so a long word costs no more than any other text.
 _FROM_GFX = re.compile(rb"gfx\w{0,32}")
 _FROM_AMDGCN = re.compile(rb"amdgcn_(?:processor|target_id)\w{0,32}")
+# Past these, a closer look at a generated file could cost more than the front end that it saves.
+_MOST_MENTIONS, _MOST_BYTES_LEXED = 20_000, 4 << 20
 _MARGIN = re.compile(rb"\w{0,3}\Z")
 
 
@@ -27,9 +29,11 @@ def processor_words(text: bytes) -> list[str]:
     A whole macro counts even in what looks like a comment, as we can be wrong about those.
     """
     text = _spliced(text)
+    if text.count(b"gfx") + text.count(b"amdgcn_") > _MOST_MENTIONS:
+        return ["gfx"]
     words = _words_in(text)
     whole = {word for word in words if word.startswith(b"__")}
-    if whole != words:
+    if whole != words and len(text) <= _MOST_BYTES_LEXED:
         words = whole | _words_in(_without_comments(text))
     return sorted(word.decode() for word in words)
 
