@@ -69,16 +69,19 @@ def test_kernels_keep_clangs_instructions_for_every_kind_of_variable(work):
 
 
 def test_a_variable_is_aligned_for_the_unit_that_asks_most(cold):
-    variables = "struct Bytes { char c[8]; };\n__device__ char before;\n__device__ Bytes loose;\n"
-    source = "__global__ void narrow(char *o) { *o = loose.c[1] + before; }\n"
-    source += "__global__ void wide(Bytes *o) { *o = loose; }\n"
-    cold.write("a.hip", HEAD + variables + source)
+    variables = "".join(f"__device__ char odd{n}; __device__ Bytes loose{n};\n" for n in range(3))
+    source = """__global__ void narrow(char *o) {
+  *o = odd0 + loose0.c[1] + odd1 + loose1.c[1] + odd2 + loose2.c[1];
+}
+__global__ void wide(Bytes *o) { o[0] = loose0, o[2] = loose1, o[4] = loose2; }
+"""
+    cold.write("a.hip", f"{HEAD}struct Bytes {{ char c[8]; }};\n{variables}{source}")
     cold.write("s.toml", '[[kernel]]\nmatch = "wide"\nunroll = 301\n')
     for reused in (0, 2):
         said = cold.compile("-O3", *BARE, "a.hip", "--gpu-settings=s.toml", f"-DRUN={reused}", "-v")
         assert f"{reused} of 2 units reused" in said
         symbols = cold.code_objects("out.o")["gfx90a"].symbols
-        assert [each.address % 8 for each in symbols if each.name == "loose"] == [0]
+        assert [each.address % 8 for each in symbols if "loose" in each.name] == [0, 0, 0]
 
 
 CONSTANTS = """
@@ -128,6 +131,15 @@ def test_a_large_table_keeps_the_file_whole(cold, size, reads):
     cold.write("a.hip", HEAD + table + kernels(reads))
     assert unit_count(cold.compile("-O3", *BARE, "a.hip", "-v")) == 1
     assert len(cold.payloads()["gfx90a"]) < size + 300_000
+
+
+def test_a_callee_takes_values_for_pointers_if_the_whole_file_allows_it(work):
+    callees = """
+static __device__ __noinline__ void step(unsigned &to, const unsigned &from) { to = 7, to += from; }
+static __device__ unsigned stepped(unsigned x) { unsigned y; step(y, x); return y; }
+"""
+    direct = "({ unsigned y, x = i; step(y, x); y; })"
+    assert unit_count(assert_clangs(work, callees + kernels([direct, "stepped(i)"]))) > 1
 
 
 CALLEES = """
