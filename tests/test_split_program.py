@@ -179,3 +179,13 @@ def test_a_callee_is_fitted_to_the_bounds_of_the_whole_file(work, first, is_gues
     said = assert_clangs(work, CALLEES + text)
     assert unit_count(said) > 1
     assert ("divided again" not in said) == is_guessed
+
+
+def test_the_last_call_of_the_whole_file_is_inlined(work):
+    callee = """static __device__ int dear(volatile unsigned *p, int all) {
+#pragma unroll
+  for (int n = 0; n < 200; ++n) if (all) p[n] = p[n + 1] * p[n + 2] + n;
+  return 1;
+}
+"""
+    assert_clangs(work, callee + kernels([*["dear(o, 0)"] * 43, "dear(o, i)"]))

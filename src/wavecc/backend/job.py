@@ -64,6 +64,7 @@ class Calls(NamedTuple):
     """The functions that stay calls in a unit, as far as they can tie it to others."""
 
     bounds: ByFunction = NONE  # of the unit's kernels that reach each
+    called_once: Sequence[str] = ()  # those that LLVM would inline if that call were the last
     use_lds: bool = False
     are_indirect: bool = False
 

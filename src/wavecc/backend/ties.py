@@ -5,10 +5,13 @@ optimised. So each unit reports what it has, and those that prove tied are compi
 unit, or with the launch bounds that the others really have.
 """
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from wavecc.backend.job import Calls, Ties, Unit
 from wavecc.llvm.ir import Module
+from wavecc.llvm.values import Function
 from wavecc.passes import callee_bounds
 from wavecc.passes.callee_bounds import Bounds
 from wavecc.passes.lds.reach import Uses
@@ -20,21 +23,27 @@ from wavecc.tuning import knobs
 def calls_of(unit: Module) -> Calls:
     """Returns what an optimised unit has to report."""
     functions = [function for function in unit.definitions() if not function.is_kernel]
-    if not functions:
+    if not functions:  # so a call through a pointer has nothing to reach either
         return Calls()
     references = References(unit)
     return Calls(
         bounds=callee_bounds.of_callers(functions, unit.kernels(), references),
+        called_once=sorted(x.name for x in functions if _is_called_once(x)),
         use_lds=bool(Uses(unit).in_functions),
         are_indirect=any(True for _ in references.indirect_callers()),
     )
+
+
+def _is_called_once(function: Function) -> bool:
+    calls = list(itertools.islice(function.call_sites(), 2))
+    return len(calls) == 1 and calls[0].function != function and not function.has_flag("noinline")
 
 
 def between(units: Iterable[tuple[Unit, Calls]]) -> Ties:
     """Returns the ties of units that have the same settings, and so were parted only for speed."""
     by_settings: dict[object, list[tuple[Cut, Calls]]] = {}
     for unit, calls in units:
-        if unit.cut and calls.bounds:
+        if unit.cut:
             settings = (*unit.tuning.items(), unit.overruled)
             # Our own lowering of LDS is not meant to give clang's code.
             use_lds = calls.use_lds and knobs.LDS not in unit.tuning
@@ -42,7 +51,10 @@ def between(units: Iterable[tuple[Unit, Calls]]) -> Ties:
     together = []
     bounds: dict[str, callee_bounds.ByFunction] = {}
     for alike in by_settings.values():
-        joined = _joined(alike)
+        joined: frozenset[str] = frozenset()
+        for cuts in _tied(alike):
+            if len(cuts) > 1:
+                joined = joined.union(*(cut.kernels for cut in cuts))
         if joined:
             together.append(joined)
         real = _real_bounds(calls for _, calls in alike)
@@ -52,17 +64,17 @@ def between(units: Iterable[tuple[Unit, Calls]]) -> Ties:
     return Ties(together, bounds)
 
 
-def _joined(units: Sequence[tuple[Cut, Calls]]) -> frozenset[str]:
-    """Returns the kernels that must be one unit, if they are several."""
+def _tied(units: Sequence[tuple[Cut, Calls]]) -> Iterator[list[Cut]]:
+    # LLVM lays out the LDS of functions for all of their kernels at once.
+    yield [cut for cut, calls in units if calls.use_lds]
+    # A call through a pointer gets as many registers as any function has.
     if any(calls.are_indirect for _, calls in units):
-        # A call through a pointer gets as many registers as any function has.
-        cuts = [cut for cut, _ in units]
-    else:
-        # LLVM lays out the LDS of functions for all of their kernels at once.
-        cuts = [cut for cut, calls in units if calls.use_lds]
-    if len(cuts) < 2:
-        return frozenset()
-    return frozenset(kernel for cut in cuts for kernel in cut.kernels)
+        yield [cut for cut, calls in units if calls.bounds or calls.are_indirect]
+    # The last call of a function is inlined at any cost, and it may be last once the others are.
+    keepers = Counter(function for _, calls in units for function in calls.bounds)
+    for function in (name for _, calls in units for name in calls.called_once):
+        if keepers[function] == 1:
+            yield [cut for cut, _ in units if function in cut.called_elsewhere]
 
 
 def _real_bounds(units: Iterable[Calls]) -> dict[str, tuple[Bounds, ...]]:
