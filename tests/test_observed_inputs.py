@@ -210,7 +210,7 @@ sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
     assert (said.count(observer.UNSEEN.reason), said.count("1 of 1 units reused")) == (6, 2)
 
 
-@pytest.mark.parametrize("letter", "+-?apmsdrco")
+@pytest.mark.parametrize("letter", "+-?anpmsdrco")
 def test_the_proof_fails_if_one_kind_of_record_is_missing(monkeypatch, work, letter):
     def parse(text, whole=log.parse):
         records = text.split(b"\0")

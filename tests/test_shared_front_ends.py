@@ -1,7 +1,5 @@
 """One run of the front end for processors that a file cannot tell apart."""
 
-import time
-
 import pytest
 from harness import BARE, RUNTIME
 
@@ -10,12 +8,12 @@ from wavecc.frontend import scans
 pytestmark = pytest.mark.promise
 
 SHARED = "gfx1101: shared front end of gfx1100: done"
+JOIN = "#define JOIN(a, b) a##b\n"
 FAMILY = "--offload-arch=gfx1100,gfx1101"
 
 
 def write(work, text):
     work.write("a.hip", f"{text}// new to the cache: {work / ''}\n")
-    time.sleep(0.03)  # or it counts as changed during the compile
 
 
 def bare(value, before=""):
@@ -55,6 +53,7 @@ def test_sharing_changes_no_byte(work, flag):
             "-w",
         ),
         ("V", "#if ASKED\n#define V 7\n#else\n#define V 8\n#endif", "-DASKED=__gfx1100__"),
+        ("V", f"{JOIN}#if JOIN(__g, fx1100__)\n#define V 7\n#else\n#define V 8\n#endif", "-w"),
     ],
 )
 def test_a_file_that_can_tell_them_apart_is_parsed_for_each(work, value, before, flag):

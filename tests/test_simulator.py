@@ -157,3 +157,14 @@ def test_flags_that_it_cannot_honour(work, flag):
     work.write("a.hip", KERNEL)
     assert "simulat" in work.run(*SIMULATE, flag, "-c", "a.hip", status=1).stderr
     assert work.names() == ["a.hip"]
+
+
+@pytest.mark.promise
+def test_the_hosts_variables_are_initialised_in_their_order(work):
+    text = """inline int next() { static int last; return ++last; }
+inline int first = next();
+int second = next();
+int main() { return 10 * first + second; }
+"""
+    work.run("wavecc", "--gpu-simulate", "--offload-arch=gfx90a", work.write("a.hip", text))
+    work.run("./a.out", status=12)

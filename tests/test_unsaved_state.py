@@ -147,6 +147,11 @@ LOST = {
         'extern const int b __attribute__((section("s"))) = 1;',
         "named sections",
     ),
+    "the lines of pasted tokens": (
+        "#define JOIN(a, b) a##b\nint JOIN(one, two);",
+        "[[deprecated]] int xy;\nint f() { return JOIN(x, y); }",
+        "a diagnostic points into it",
+    ),
     "type tags": (TAGGED, "void f(int *x) { send(x, 7); }", "type tags"),
 }
 

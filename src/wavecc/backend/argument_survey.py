@@ -10,10 +10,9 @@ from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function, Global
 from wavecc.passes import other_callers, splitting
+from wavecc.passes.cuts import Arguments, Cut
 from wavecc.passes.graphs import closure
-from wavecc.passes.other_callers import Arguments
 from wavecc.passes.references import References
-from wavecc.passes.splitting import Cut
 
 # Given a key and a way to work out its value, it gives that value, perhaps as JSON had it.
 Recall = Callable[[object, Callable[[], Any]], Any]

@@ -16,10 +16,10 @@ from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function, Global
 from wavecc.own_warnings import UNUSED_OPTION
 from wavecc.passes import callee_bounds, graphs, launch_bounds, splitting
+from wavecc.passes.cuts import ByFunction, Cut
 from wavecc.passes.decision import SETTINGS, Decision, readable
 from wavecc.passes.launches import Inference
 from wavecc.passes.references import References
-from wavecc.passes.splitting import Cut
 from wavecc.targets.processors import MAX_THREADS
 from wavecc.tuning import entries, knobs, overruling
 from wavecc.tuning.entries import TargetTuning
@@ -152,7 +152,7 @@ class _Divider:
         likely = [x for x in self._module.definitions() if batching.may_stay_a_call(x, listing)]
         if self._tuning.varies_bounds:  # the kernels do not have theirs yet
             likely = []
-        guessed: dict[_Key, callee_bounds.ByFunction] = {}
+        guessed: dict[_Key, ByFunction] = {}
         for key, count in Counter(key for key, _ in batches).items():
             kernels = [kernel for other, members in batches if other == key for kernel in members]
             if count > 1:

@@ -4,9 +4,8 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from wavecc.backend.settings import Settings
-from wavecc.passes.callee_bounds import NONE, ByFunction
+from wavecc.passes.cuts import NONE, ByFunction, Cut
 from wavecc.passes.decision import Decision
-from wavecc.passes.splitting import Cut
 from wavecc.tuning.knobs import UNTUNED, Setting, Tuning
 
 

@@ -1,6 +1,5 @@
 """`--gpu-lds=auto`: LLVM's lowering, unless ours helps some kernel and harms none."""
 
-import itertools
 from collections.abc import Mapping
 
 from wavecc.backend.lds_trials import Trials
@@ -29,8 +28,7 @@ def choose(module: Module, machine: TargetMachine, cpu: str) -> tuple[str, str]:
     ours = {kernel.name: frame.size for kernel, frame in plan.frames.items()}
     if over := [each for each in ours if theirs[each] > limit]:
         return knobs.CLONE, f"clone is used, as {readable(over[0])} would not fit otherwise"
-    granules = itertools.product(ours, (1, hardware.lds_granule))  # LLVM's figure ignores them
-    if all(_blocks(hardware, ours[x], n) <= _blocks(hardware, theirs[x], n) for x, n in granules):
+    if all(_blocks(hardware, ours[x]) <= _blocks(hardware, theirs[x]) for x in ours):
         return knobs.LLVM, f"{_KEPT} ours would let no kernel run more blocks at once"
     dynamic = {each.name for each in reach.kernels if reach.total[each] & reach.dynamic}
     before, why = _kernels(trials, knobs.LLVM), "its code cannot be generated"
@@ -42,9 +40,10 @@ def choose(module: Module, machine: TargetMachine, cpu: str) -> tuple[str, str]:
     return knobs.LLVM, f"{_KEPT} {why}"
 
 
-def _blocks(hardware: Hardware, size: int, granule: int) -> int:
+def _blocks(hardware: Hardware, size: int) -> int:
     """As far as LDS decides. No unit holds more blocks than waves."""
-    return min(hardware.lds_pool // max(packing.align(size, granule), 1), 4 * hardware.max_waves)
+    taken = packing.align(size, hardware.lds_granule)
+    return min(hardware.lds_pool // max(taken, 1), 4 * hardware.max_waves)
 
 
 def _kernels(trials: Trials, strategy: str) -> dict[str, Kernel]:

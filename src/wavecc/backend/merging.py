@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import worker
+from wavecc.backend import assembler, worker
 from wavecc.errors import Declined, WaveccError
 from wavecc.llvm import demangling, listing
 from wavecc.llvm.ir import USED_LISTS, Module
-from wavecc.llvm.values import Global, InlineAssembly, Linkage
+from wavecc.llvm.values import Global, Linkage
 from wavecc.passes import deferral
 
 _OPTIONS = (listing.OPTION, "-preserve-bc-uselistorder")
@@ -58,7 +58,7 @@ def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged:
         if is_own and each.is_hidden and each not in kept:
             each.relink(Linkage.INTERNAL)
     worker.write(output, first.bitcode())
-    return Merged(first.has_metadata("llvm.dbg.cu"), may_read_files(first), deferred)
+    return Merged(first.has_metadata("llvm.dbg.cu"), assembler.may_read_files(first), deferred)
 
 
 def _tell_locals_apart(modules: Sequence[Module]) -> None:
@@ -70,13 +70,6 @@ def _tell_locals_apart(modules: Sequence[Module]) -> None:
             if each.name in taken:
                 each.rename(f"{each.name}.in.{number}")
             taken.add(each.name)
-
-
-def may_read_files(module: Module) -> bool:
-    """Through its assembly."""
-    callees = {call.callee for each in module.definitions() for call in each.calls()}
-    texts = (each.text.lower() for each in callees if isinstance(each, InlineAssembly))
-    return module.has_assembly or any(".incbin" in x or ".include" in x for x in texts)
 
 
 def _survey(inputs: Sequence[str], first: Module) -> Symbols:

@@ -6,8 +6,7 @@ import sys
 from wavecc.backend import pipeline
 from wavecc.backend.job import BackEndJob, Unit
 from wavecc.backend.settings import Settings
-from wavecc.passes.other_callers import Arguments
-from wavecc.passes.splitting import Cut
+from wavecc.passes.cuts import Arguments, Cut
 
 
 def dump(job: BackEndJob) -> str:

@@ -13,10 +13,9 @@ from wavecc.backend.job import Calls, Ties, Unit
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
 from wavecc.passes import callee_bounds
-from wavecc.passes.callee_bounds import Bounds
+from wavecc.passes.cuts import Bounds, ByFunction, Cut
 from wavecc.passes.lds.reach import Uses
 from wavecc.passes.references import References
-from wavecc.passes.splitting import Cut
 from wavecc.tuning import knobs
 
 
@@ -49,7 +48,7 @@ def between(units: Iterable[tuple[Unit, Calls]]) -> Ties:
             use_lds = calls.use_lds and knobs.LDS not in unit.tuning
             by_settings.setdefault(settings, []).append((unit.cut, calls._replace(use_lds=use_lds)))
     together = []
-    bounds: dict[str, callee_bounds.ByFunction] = {}
+    bounds: dict[str, ByFunction] = {}
     for alike in by_settings.values():
         joined: frozenset[str] = frozenset()
         for cuts in _tied(alike):
@@ -85,7 +84,7 @@ def _real_bounds(units: Iterable[Calls]) -> dict[str, tuple[Bounds, ...]]:
     return {function: callee_bounds.outermost(every[function]) for function in sorted(every)}
 
 
-def _was_fitted(cut: Cut, calls: Calls, real: callee_bounds.ByFunction) -> bool:
+def _was_fitted(cut: Cut, calls: Calls, real: ByFunction) -> bool:
     return all(
         callee_bounds.have_same_effect([*own, *cut.callee_bounds.get(name, ())], real[name])
         for name, own in calls.bounds.items()

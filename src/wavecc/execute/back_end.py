@@ -28,6 +28,7 @@ class Objects(NamedTuple):
     reused: int
     units: int
     host_uses_variables: bool
+    may_read_files: bool
 
     def count_in(self, store: Store) -> str:
         store.counts.update({"units hit": self.reused, "units missed": self.units - self.reused})
@@ -69,7 +70,8 @@ async def run(
     new = {part.key for part in first.parts.units if not part.was_cached}
     reused = sum(part.was_cached and part.key not in new for part in parts)
     stderr = "".join(piece.stderr for piece in pieces)
-    return Objects(paths, outcome, stderr, reused, len(parts), last.parts.host_uses_variables)
+    traits = (last.parts.host_uses_variables, last.parts.may_read_files)
+    return Objects(paths, outcome, stderr, reused, len(parts), *traits)
 
 
 class _Round(NamedTuple):
@@ -98,7 +100,7 @@ async def _compile_units(
         store.added += divided.added
     is_done = len(parts) == 1 and parts[0].outcome and not parts[0].was_cached
     journal.finished(BACK_END if is_done else "units", done)
-    if done.stderr:  # an entry would not say it again
+    if done.stderr or divided.may_read_files:  # an entry would not say or read it again
         store = None
     left = [part for part in parts if not part.was_cached]
     made = await unit_work.Units(device, store, journal, parts).make(left)

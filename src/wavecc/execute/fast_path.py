@@ -23,6 +23,8 @@ from wavecc.frontend.cc1_flags import Role
 from wavecc.observe.log import Observation, Watch
 from wavecc.passes.launches import Inference
 
+# A header changes the numbers of their lines, as it adds its stub to the includes.
+_OWN_BUFFERS = ("<scratch space>:", "<built-in>:", "<command line>:")
 _SUSPECT = Declined("it may be what failed")
 
 
@@ -38,6 +40,7 @@ class Attempt(NamedTuple):
     failure: Failure | None = None  # of our back end
     outcome: Outcome = Outcome()
     objects: tuple[str, ...] = ()  # one for each unit
+    pasted: tuple[str, ...] = ()  # the names that `##` made, if they may be a processor's
     follows_from_ir: bool = False  # its assembler was seen to read no file
 
     @property
@@ -119,7 +122,7 @@ async def _with(
     done, seen = await cache.observer.run("front end", argv, watch, journal)
     if not seen or not depfile.was_written(job):
         return _SUSPECT
-    if entry.stub in done.stderr:  # clang would name it among the includes
+    if any(place in done.stderr for place in (entry.stub, *_OWN_BUFFERS)):
         return Declined("a diagnostic points into it")
     if reason := record.unsaved.needed_by(seen):
         return Declined(reason)
@@ -145,7 +148,9 @@ def _observed(
     if doubt := doubt_about(seen, own):
         return Attempt(done, manifest=Declined(f"{job.source} {doubt}"))
     manifest = cache.inspector.describe(seen, own, used.record.manifest if used else NOTHING)
-    return Attempt(done, manifest=manifest, follows_from_ir=not seen.assembler_read_files)
+    pasted = (*seen.pasted, *used.record.pasted) if used else tuple(seen.pasted)
+    is_closed = not seen.assembler_read_files
+    return Attempt(done, manifest=manifest, pasted=pasted, follows_from_ir=is_closed)
 
 
 async def _without_header(job: Cc1, why: Declined, recorder: Recorder, journal: Journal) -> Attempt:
@@ -190,6 +195,8 @@ async def _after_front_end(
         recorder.note(journal, journal.target, made.count_in(recorder.store))
         if not made.host_uses_variables:
             _vouch_for_libraries(device, attempt, recorder)
+    if made.may_read_files:
+        attempt = attempt._replace(manifest=Declined("its assembly may read a file"))
     done = attempt.done._replace(stderr=attempt.done.stderr + made.stderr)
     attempt = attempt._replace(done=done, objects=made.paths, outcome=made.outcome)
     attempt = await link(device, attempt, recorder.store, journal)

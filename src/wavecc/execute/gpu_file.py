@@ -102,7 +102,8 @@ class GpuFile:
         host = self._job.host.clang.output
         files.write(host, host_code)
         parts = (*(each.simulated for each in self._job.devices), host)
-        argv = (self._plan.lld, "-flavor", "gnu", "-r", *parts, "-o", f"{host}.whole.o")
+        # Merging the lists of constructors would change the order in which the host's run.
+        argv = (self._plan.lld, "-flavor", "gnu", "-r", "--unique", *parts, "-o", f"{host}.whole.o")
         done = await self._journal.run("join", argv)
         self._say(done.stderr)
         return files.read(argv[-1]) if done.ok else None

@@ -33,6 +33,7 @@ class Record(NamedTuple):
     problem: str  # why it may not be used, if that is so
     listed: Sequence[str]  # by its depfile
     unsaved: Unsaved
+    pasted: Sequence[str]  # as in the log of its build
 
 
 class Entry(NamedTuple):
@@ -127,8 +128,8 @@ class HeaderCache(NamedTuple):
         entry = self.entry(header)
         if not (found := store.read_entry(entry.record)):
             return None
-        manifest, stamps, problem, listed, unsaved = found.fields
-        record = Record(Manifest(*manifest), stamps, problem, listed, Unsaved(*unsaved))
+        manifest, stamps, problem, listed, unsaved, pasted = found.fields
+        record = Record(Manifest(*manifest), stamps, problem, listed, Unsaved(*unsaved), pasted)
         is_current = record.stamps == _stamps(entry) and not self.inspector.change(record.manifest)
         return record if is_current else None
 
@@ -178,7 +179,8 @@ class HeaderCache(NamedTuple):
                 return verdict
             problem = verdict
         listed = depfile.read(entry.inputs)[1:]  # the first is the stub
-        record = Record(manifest, _stamps(entry), problem, listed, unsaved_state.of_header(seen))
+        unsaved = unsaved_state.of_header(seen)
+        record = Record(manifest, _stamps(entry), problem, listed, unsaved, seen.pasted)
         self.store.added += store.write_entry(
             entry.record, store.Entry(record), self.store.file_mode
         )

@@ -97,6 +97,9 @@ async def _follow(
         return Declined(f"it failed for {name}")
     if isinstance(manifest := attempt.manifest, Declined):
         return manifest
+    pasted = scans.processor_words(os.fsencode(" ".join(attempt.pasted)))
+    if word := siblings.telling_word(pasted, jobs):
+        return Declined(f"a macro makes the name {word}")
     libraries = lead.job.values("-mlink-builtin-bitcode")
     texts = {path: digest for path, digest in manifest.digests.items() if path not in libraries}
     if why := _telling(jobs, texts, cache):

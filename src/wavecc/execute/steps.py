@@ -88,7 +88,7 @@ def with_header(job: Cc1, header: str) -> Cc1:
 
 def describe(device: Device, job: BackEndJob) -> str:
     entries = [f"[{each.match}: {knobs.describe(each.tuning)}]" for each in device.tuning.entries]
-    words = (job.settings.pipeline, *job.settings.llvm_options, knobs.describe(job.unit.tuning))
+    words = (job.settings.pipeline, *job.settings.llvm_options, knobs.describe(device.tuning.flags))
     return " ".join(filter(None, (*words, *entries)))
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.backend import argument_survey, division, pipeline, worker
+from wavecc.backend import argument_survey, assembler, division, pipeline, worker
 from wavecc.backend.job import BackEndJob, Outcome, Ties
 from wavecc.cache.store import UNITS, Entry, Store, digest_of
 from wavecc.errors import Declined, WaveccError
@@ -27,6 +27,7 @@ class Parts(NamedTuple):
     units: tuple[Part, ...]
     decisions: tuple[Decision, ...]
     host_uses_variables: bool
+    may_read_files: bool  # through its assembly, so that nothing of it may be kept
     added: int  # bytes, to the cache
 
 
@@ -48,13 +49,16 @@ def divide(
         found = division.of_module(
             module, tuning, inferences, job.settings, recall=recall, ties=ties
         )
-        parts = [_part(job, found, number, store) for number in range(len(found.units))]
+        reads_files = bool(store) and assembler.may_read_files(module, found.listing)
+        units = None if reads_files else store
+        parts = [_part(job, found, number, units) for number in range(len(found.units))]
         if may_compile and len(parts) == 1 and not parts[0].outcome and not found.is_rewritten:
             api.set_options(pipeline.options(parts[0].job))
             if isinstance(outcome := pipeline.compile_module(parts[0].job, module), Declined):
                 return outcome
             parts = [parts[0]._replace(outcome=outcome)]
-        return Parts(tuple(parts), found.decisions, is_used, store.added - before if store else 0)
+        added = store.added - before if store else 0
+        return Parts(tuple(parts), found.decisions, is_used, reads_files, added)
 
     discards_names = job.settings.discard_value_names
     return worker.on_module(job.libllvm, job.bitcode, work, (listing.OPTION,), discards_names)

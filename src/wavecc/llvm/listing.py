@@ -35,6 +35,7 @@ _GLOBAL_ORDER = re.compile(rb"\n  uselistorder (?![^\n]* %[-\w.]+, \{)[^\n]*")
 _ALWAYS = re.compile(rb"!\D|%\d")
 # Where a piece of assembly stands moves with any edit, and only clang could make use of it.
 _SOURCE_OFFSET = re.compile(rb", !srcloc (!\d+)")
+_QUOTE_IN_ASSEMBLY = re.compile(rb' asm [a-z ]{0,48}"[^"\n]*\\22')
 _PLAIN_NAME = re.compile(rb"[-a-zA-Z._][-\w.]*")
 _ESCAPED = re.compile(rb"[^ !#-\[\]-~]")
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
@@ -54,6 +55,7 @@ class Listing:
         self._header = b""
         printed = module.printed()
         self.lines = printed.count(b"\n")
+        self.has_quotes_in_assembly = bool(_QUOTE_IN_ASSEMBLY.search(printed))
         items = _ITEM.findall(b"\n" + printed)
         # What we fail to read would be missing from the keys, and stale code would be served.
         if sum(bool(each[1]) for each in items) != printed.count(b"\ndefine "):

@@ -53,6 +53,7 @@ class Observation(NamedTuple):
     written: list[str]
     doubts: list[str]  # what else the result depends on, as in "uses the date or the time"
     pragmas: list[list[str]]  # the tokens of each, as far as clang read them
+    pasted: list[str]  # the names that `##` made, if they begin as a processor's macros do
     assembler_read_files: bool
     # While a header is built:
     builtin_macros: set[str]
@@ -66,7 +67,7 @@ class Observation(NamedTuple):
 
 def parse(log: bytes) -> Observation | None:
     """None unless the library found all that it hooks, and wrote all that it saw."""
-    records: dict[str, list[str]] = {letter: [] for letter in "!+-w?pamsdrco"}
+    records: dict[str, list[str]] = {letter: [] for letter in "!+-w?pnamsdrco"}
     for record in os.fsdecode(log).split("\0")[:-1]:
         if record[:1] not in records:
             return None
@@ -79,6 +80,7 @@ def parse(log: bytes) -> Observation | None:
         written=records["w"],
         doubts=records["?"],
         pragmas=[text.split() for text in records["p"]],
+        pasted=sorted(set(records["n"])),
         assembler_read_files=bool(records["a"]),
         builtin_macros={text.strip() for text in records["m"]},
         unsaved=set(records["s"]),

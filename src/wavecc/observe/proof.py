@@ -14,6 +14,8 @@ HEADER = b"""
 _Pragma("push_macro(\\"BY_OPERATOR\\")")
 #pragma GCC visibility push(default)
 #define BOTH_SIDES inline __attribute__((host, device))
+#define PASTE(a, b) a##b
+int PASTE(__g, fx1__);
 void on_host();
 __attribute__((device)) void declared();
 BOTH_SIDES void calls_host() { on_host(); }
@@ -51,6 +53,7 @@ def holds(building: Observation, using: Observation, assembling: Observation) ->
         and checksums >= {zlib.crc32(HEADER), zlib.crc32(SOURCE)}
         and building.doubts == using.doubts == ["uses the date or the time"]
         and _PRAGMAS.issubset(map(" ".join, building.pragmas))
+        and building.pasted == ["__gfx1__"]
         and "__BASE_FILE__" in building.builtin_macros
         and len(building.unsaved) == 3
         and len(building.deferred) == 2

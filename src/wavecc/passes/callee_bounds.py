@@ -4,21 +4,18 @@ LLVM gives a function the widest bounds of all kernels that reach it. Those limi
 which count as its kernels'. Wider bounds are always safe, so no mistake here can make code wrong.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from wavecc.llvm import builder, edits, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function, Global, Linkage
 from wavecc.passes import launch_bounds, waves
+from wavecc.passes.cuts import Bounds, ByFunction
 from wavecc.passes.graphs import closure
 from wavecc.passes.references import References
 
 _ATTRIBUTES = (launch_bounds.ATTRIBUTE, waves.ATTRIBUTE, "amdgpu-max-num-workgroups")
 _STAND_IN = "wavecc.other.kernel"
-
-Bounds = tuple[str, ...]  # a kernel's values of those attributes, or "" for none
-ByFunction = Mapping[str, Sequence[Bounds]]
-NONE: ByFunction = {}
 
 
 def of_callers(

@@ -4,13 +4,12 @@ The only call of a function is always inlined, and a function is fitted to the a
 its calls may pass. A stand-in only adds to those, so no mistake here can make code wrong.
 """
 
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Container, Iterable, Iterator, Mapping
 
 from wavecc.llvm import builder, parameters, target_machine, values
 from wavecc.llvm.ir import Module
-from wavecc.llvm.parameters import Range
 from wavecc.llvm.values import Argument, Function, Instruction, Linkage, Opcode, Value
+from wavecc.passes.cuts import Arguments
 
 _STAND_IN = "wavecc.other.caller"
 _LOCAL_WORDS = 1024  # of 64 bits, in each local variable that a stand-in passes
@@ -20,21 +19,6 @@ _PROPAGATION = (
     "function(lower-expect,simplifycfg,sroa<modify-cfg>,early-cse,callsite-splitting),"
     "ipsccp<no-func-spec>"
 )
-
-
-class Arguments(NamedTuple):
-    """What holds for every call of a function, by position."""
-
-    constant: tuple[int, ...] = ()
-    never_null: tuple[int, ...] = ()
-    ranges: tuple[tuple[int, Range], ...] = ()
-    local: tuple[int, ...] = ()  # it points into a local variable, as no other argument does
-
-    @staticmethod
-    def from_json(fields: Sequence[Any]) -> "Arguments":
-        constant, never_null, ranges, local = fields
-        bounds = tuple((at, (least, end)) for at, (least, end) in ranges)
-        return Arguments(tuple(constant), tuple(never_null), bounds, tuple(local))
 
 
 def survey(whole: Module, names: Iterable[str], entries: Container[str]) -> list[Arguments]:

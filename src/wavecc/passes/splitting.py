@@ -7,17 +7,15 @@ taken, with the kernels that can call it.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
 
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Global, Linkage, Variable
 from wavecc.passes import callee_bounds, other_callers, variable_copies
-from wavecc.passes.callee_bounds import NONE, ByFunction
+from wavecc.passes.cuts import Arguments, Cut
 from wavecc.passes.decision import readable
 from wavecc.passes.graphs import closure
-from wavecc.passes.other_callers import Arguments
 from wavecc.passes.references import References
 
 NAME = "split"
@@ -25,22 +23,6 @@ NAME = "split"
 _PINNED = USED_LISTS[1]
 
 RunLlvm = Callable[[str], None]
-
-
-class Cut(NamedTuple):
-    """One unit of a module, by symbols."""
-
-    kernels: tuple[str, ...]
-    variables: tuple[str, ...]  # those that are not local, and all else that only the home has
-    used: tuple[tuple[str, ...], ...]  # its part of each of the lists
-    imported: tuple[str, ...] | None  # from the home; None for the home itself
-    called_elsewhere: Mapping[str, Arguments]
-    shared_constants: tuple[str, ...]  # the local ones with a name that other units have too
-    callee_bounds: ByFunction = NONE  # of their kernels in any unit with the same settings
-
-    @property
-    def roots(self) -> tuple[str, ...]:
-        return (*self.kernels, *self.variables, *self.used[-1])
 
 
 def obstacle(module: Module) -> str | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import wavecc
-from wavecc.backend import merging, pipeline
+from wavecc.backend import assembler, pipeline
 from wavecc.backend.job import Outcome
 from wavecc.cache import identity, notes
 from wavecc.errors import WaveccError
@@ -48,7 +48,7 @@ def _compile(folder: str, wanted: str, cpu_limit: str, parent: str) -> int:
     job = parcels.unpack(files.read(parcels.JOB), libllvm)
 
     def work(module: Module) -> object:
-        return merging.may_read_files(module) or pipeline.compile_module(job, module)
+        return assembler.may_read_files(module) or pipeline.compile_module(job, module)
 
     if not isinstance(outcome := pipeline.on_unit(job, work), Outcome):
         return 1

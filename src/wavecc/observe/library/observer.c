@@ -13,6 +13,7 @@ __attribute__((constructor)) static void start(void) {
     return;
   log_file = atol(log);
   watch_pragmas();
+  watch_pasted_names();
   watch_assembler();
   if (getenv("WAVECC_OBSERVER_BUILDS_HEADER")) {
     watch_builtin_macros();

@@ -1,4 +1,4 @@
-// The pragmas and built-in macros that the preprocessor carries out, however they were written.
+// What the preprocessor carries out, however it was written: pragmas, pastes and built-in macros.
 #pragma once
 
 #include "hooks.h"
@@ -21,7 +21,7 @@ typedef struct {
 } Words;
 
 static Text (*get_spelling)(Word preprocessor, Word token, Buffer *, char *is_invalid);
-static Hook pragma_hook, lex_hook, builtin_macro_hook;
+static Hook pragma_hook, lex_hook, new_token_hook, builtin_macro_hook;
 static Words *current_pragma;
 
 static void append_token(Words *words, Word preprocessor, Word token) {
@@ -52,6 +52,14 @@ static Word on_pragma(PARAMETERS) {
   return result;
 }
 
+// Each token that the preprocessor makes comes here, with its text and size.
+static Word on_new_token(PARAMETERS) {
+  const char *text = (const char *)b;
+  if (c > 5 && c < 64 && (!memcmp(text, "__gfx", 5) || !memcmp(text, "__amd", 5)))
+    note("n%.*s", (int)c, text);
+  return call_original(&new_token_hook, ARGUMENTS);
+}
+
 static Word on_builtin_macro(PARAMETERS) {
   Words words = {.size = 0};
   append_token(&words, a, b);
@@ -67,6 +75,13 @@ static void watch_pragmas(void) {
           "_ZN5clang15PragmaNamespace12HandlePragmaERNS_12PreprocessorENS_16PragmaIntroducerERNS_"
           "5TokenE",
           on_pragma);
+}
+
+static void watch_pasted_names(void) {
+  install(
+      &new_token_hook,
+      "_ZN5clang12Preprocessor12CreateStringEN4llvm9StringRefERNS_5TokenENS_14SourceLocationES5_",
+      on_new_token);
 }
 
 static void watch_builtin_macros(void) {

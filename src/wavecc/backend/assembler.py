@@ -1,0 +1,20 @@
+"""Whether a module's assembly may read a file, which nothing observes in our own back end.
+
+However `.include` and `.incbin` are spelled or put together, the file's name must stand in quotes.
+"""
+
+from wavecc.llvm.ir import Module
+from wavecc.llvm.listing import Listing
+from wavecc.llvm.values import InlineAssembly
+
+
+def may_read_files(module: Module, listing: Listing | None = None) -> bool:
+    """A `listing` of the module saves walking its instructions."""
+    if module.platform.emits_assembly:  # PTX has no such directives
+        return False
+    if module.has_assembly:
+        return True
+    if listing:
+        return listing.has_quotes_in_assembly
+    callees = {call.callee for function in module.definitions() for call in function.calls()}
+    return any('"' in callee.text for callee in callees if isinstance(callee, InlineAssembly))
