@@ -291,3 +291,8 @@ def test_llvms_warning_for_each_target_is_judged_by_its_own_code(work):
     work.compile(*BARE, "-Werror", "a.hip")
     said = work.compile(*BARE, "-Werror", "a.hip", targets="gfx90a,gfx942", status=1)
     assert "a.hip:8:17: error: loop not unrolled" in said
+
+
+def test_a_missing_file_to_embed_is_named_beside_another_error(work):
+    work.write("a.hip", 'char data[] = {0,\n#embed "missing"\n};\nint other = undeclared;\n')
+    assert "'missing' file not found" in work.compile(*BARE, "a.hip", status=1)

@@ -189,3 +189,20 @@ def test_the_last_call_of_the_whole_file_is_inlined(work):
 }
 """
     assert_clangs(work, callee + kernels([*["dear(o, 0)"] * 43, "dear(o, i)"]))
+
+
+@pytest.mark.parametrize(
+    "other", ["", "__global__ void let_out(const unsigned **p) { *p = table; }"]
+)
+def test_a_table_is_known_not_to_alias_just_where_the_whole_file_shows_it(work, other):
+    """Which two stores become one depends on that."""
+    stir = "x = x * 5 + 1; " * 144
+    body = f"unsigned x = n + %d; {stir} o[0] = x; o[1] = table[n]; o[2] = 63; o[3] = n;"
+    text = "".join(
+        f"__global__ void k{n}(unsigned *o, unsigned n) {{ {body % n} }}\n" for n in range(12)
+    )
+    work.write(
+        "a.hip", f"{HEAD}static __device__ const unsigned table[] = {{2, 37, 5, 7}};\n{text}{other}"
+    )
+    work.json("compare", "--", "-O3", "--offload-arch=gfx942", *BARE, "a.hip")
+    assert unit_count(work.compile("-O3", *BARE, "a.hip", "-v", targets="gfx942")) > 1

@@ -141,14 +141,14 @@ class _Divider:
             listing = Listing(module)
         cuts = argument_survey.run(cuts, module, self._references, listing, recall)
         if not apart:
-            cuts = self._with_callee_bounds(cuts, batches, listing, ties)
+            cuts = self._told_of_others(cuts, batches, listing, ties)
         units = [self._unit(*batch, cut) for batch, cut in zip(batches, cuts, strict=True)]
         return self._division(units, listing)
 
-    def _with_callee_bounds(
+    def _told_of_others(
         self, cuts: Sequence[Cut], batches: _Batches, listing: Listing, ties: Ties
     ) -> list[Cut]:
-        """Tells each unit which bounds the others are likely to give to the callees they share."""
+        """Tells each unit what the others are likely to do with its callees and constants."""
         likely = [x for x in self._module.definitions() if batching.may_stay_a_call(x, listing)]
         if self._tuning.varies_bounds:  # the kernels do not have theirs yet
             likely = []
@@ -163,7 +163,8 @@ class _Divider:
             roots: list[Global] = [*kernels]
             reached = graphs.closure(roots, self._references.uses)
             own = {x: every for x, every in bounds.items() if self._module.function(x) in reached}
-            told.append(cut._replace(callee_bounds=own))
+            escaping = {name for kernel in cut.kernels for name in ties.escaping.get(kernel, ())}
+            told.append(cut._replace(callee_bounds=own, escaping=sorted(escaping)))
         return told
 
     def _division(self, units: Sequence[Unit], listing: Listing | None) -> Division:

@@ -60,12 +60,13 @@ class Warnings(NamedTuple):
 
 
 class Calls(NamedTuple):
-    """The functions that stay calls in a unit, as far as they can tie it to others."""
+    """What can tie a unit to others: the functions that stay calls, and its constants."""
 
     bounds: ByFunction = NONE  # of the unit's kernels that reach each
     called_once: Sequence[str] = ()  # those that LLVM would inline if that call were the last
     use_lds: bool = False
     are_indirect: bool = False
+    escapes: Mapping[str, bool] = {}  # whether it lets out the address of each constant
 
 
 class Ties(NamedTuple):
@@ -73,6 +74,7 @@ class Ties(NamedTuple):
 
     together: Sequence[Collection[str]] = ()  # kernels that belong in one unit
     callee_bounds: Mapping[str, ByFunction] = {}  # the real ones, by kernel
+    escaping: Mapping[str, Sequence[str]] = {}  # as in `Cut`, by kernel
 
 
 class Outcome(NamedTuple):

@@ -1,8 +1,8 @@
 """Finding the units whose kernels would get other code if they were compiled together.
 
-That can happen only through functions that stay calls, and which do is known only once a unit is
-optimised. So each unit reports what it has, and those that prove tied are compiled again: as one
-unit, or with the launch bounds that the others really have.
+That can happen through functions that stay calls, and through constants whose address escapes. Both
+are known only once a unit is optimised. So each unit reports what it has, and those that prove tied
+are compiled again: as one unit, or with what the others have reported.
 """
 
 import itertools
@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from wavecc.backend.job import Calls, Ties, Unit
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
-from wavecc.passes import callee_bounds
+from wavecc.passes import callee_bounds, variable_copies
 from wavecc.passes.cuts import Bounds, ByFunction, Cut
 from wavecc.passes.lds.reach import Uses
 from wavecc.passes.references import References
@@ -21,15 +21,17 @@ from wavecc.tuning import knobs
 
 def calls_of(unit: Module) -> Calls:
     """Returns what an optimised unit has to report."""
+    escapes = variable_copies.escapes(unit)
     functions = [function for function in unit.definitions() if not function.is_kernel]
     if not functions:  # so a call through a pointer has nothing to reach either
-        return Calls()
+        return Calls(escapes=escapes)
     references = References(unit)
     return Calls(
         bounds=callee_bounds.of_callers(functions, unit.kernels(), references),
         called_once=sorted(x.name for x in functions if _is_called_once(x)),
         use_lds=bool(Uses(unit).in_functions),
         are_indirect=any(True for _ in references.indirect_callers()),
+        escapes=escapes,
     )
 
 
@@ -49,7 +51,9 @@ def between(units: Iterable[tuple[Unit, Calls]]) -> Ties:
             by_settings.setdefault(settings, []).append((unit.cut, calls._replace(use_lds=use_lds)))
     together = []
     bounds: dict[str, ByFunction] = {}
+    escaping: dict[str, Sequence[str]] = {}
     for alike in by_settings.values():
+        escaping |= _escaping_elsewhere(alike)
         joined: frozenset[str] = frozenset()
         for cuts in _tied(alike):
             if len(cuts) > 1:
@@ -60,7 +64,16 @@ def between(units: Iterable[tuple[Unit, Calls]]) -> Ties:
         for cut, calls in alike:
             if cut.kernels[0] in joined or not _was_fitted(cut, calls, real):
                 bounds |= dict.fromkeys(cut.kernels, real)
-    return Ties(together, bounds)
+    return Ties(together, bounds, escaping)
+
+
+def _escaping_elsewhere(units: Sequence[tuple[Cut, Calls]]) -> dict[str, Sequence[str]]:
+    escaped = {name for _, calls in units for name, escapes in calls.escapes.items() if escapes}
+    by_kernel: dict[str, Sequence[str]] = {}
+    for cut, calls in units:
+        if names := [x for x, escapes in calls.escapes.items() if x in escaped and not escapes]:
+            by_kernel |= dict.fromkeys(cut.kernels, names)
+    return by_kernel
 
 
 def _tied(units: Sequence[tuple[Cut, Calls]]) -> Iterator[list[Cut]]:

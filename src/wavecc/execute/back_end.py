@@ -50,8 +50,8 @@ async def run(
     last: _Round | Failure = first
     units = zip(first.parts.units, first.made, strict=True)
     proven = ties.between((part.job.unit, made.outcome.calls) for part, made in units)
-    if proven.together or proven.callee_bounds:
-        journal.note("units", "some are divided again, as functions that stay calls tie them")
+    if any(proven):
+        journal.note("units", "some are divided again, as calls or constants tie them")
         last = await compile_units(proven)
     if not isinstance(last, _Round):
         return last

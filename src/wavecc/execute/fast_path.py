@@ -88,7 +88,8 @@ async def plain_clang(job: Cc1, step: str, recorder: Recorder, journal: Journal)
     else:
         done, seen = await cache.observer.run(step, job.argv, Watch(), journal)
         attempt = seen and _observed(job, done, seen, None, cache, journal)
-    if done.ok and not depfile.was_written(job):
+    # clang passes over a missing #embed file while it lists its inputs, and then writes no list.
+    if not done.crashed and not depfile.was_written(job) and "fatal error: " not in done.stderr:
         done, attempt = await journal.run(step, job.without(Role.DEPFILE).argv), None
     inputs = depfile.of_job(job) if done.ok else ()
     return (attempt or Attempt(done))._replace(inputs=inputs, as_clang_would=True)

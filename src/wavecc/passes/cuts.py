@@ -33,6 +33,7 @@ class Cut(NamedTuple):
     called_elsewhere: Mapping[str, Arguments]
     shared_constants: tuple[str, ...]  # the local ones with a name that other units have too
     callee_bounds: ByFunction = NONE  # of their kernels in any unit with the same settings
+    escaping: Sequence[str] = ()  # the constants that it only reads, and others let the address out
 
     @property
     def roots(self) -> tuple[str, ...]:

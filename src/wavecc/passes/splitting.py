@@ -106,7 +106,11 @@ def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None
     shared = set(cut.shared_constants)
     pinned = [
         *stand_ins,
-        *(each for each in variable_copies.to_pin(module, shared) if each not in used),
+        *(
+            each
+            for each in variable_copies.to_pin(module, shared, cut.escaping)
+            if each not in used
+        ),
     ]
     module.set_used(_PINNED, [*used, *pinned])
     names = {symbol.name for symbol in pinned}

@@ -17,7 +17,9 @@ from wavecc.llvm.values import Expression, Function, Instruction, Linkage, Opcod
 LITERAL = ".literal."  # the start of such a name
 
 _WAS_LOCAL = "wavecc.local"
-_DERIVING = (Opcode.ELEMENT_POINTER, Opcode.ADDRESS_SPACE_CAST, Opcode.PHI, Opcode.SELECT)
+# LLVM's analysis of globals follows an address only through these.
+_OFFSETTING = (Opcode.ELEMENT_POINTER, Opcode.ADDRESS_SPACE_CAST)
+_DERIVING = (*_OFFSETTING, Opcode.PHI, Opcode.SELECT)
 
 
 def in_memory(module: Module) -> list[Variable]:
@@ -35,17 +37,28 @@ def is_literal(variable: Variable) -> bool:
     return is_anonymous and variable.is_constant
 
 
-def to_pin(module: Module, shared: Collection[str]) -> list[Variable]:
-    """Returns the constants that the optimiser must not merge or reshape, as others have copies.
+def to_pin(module: Module, shared: Collection[str], escaping: Collection[str]) -> list[Variable]:
+    """Returns the constants whose address the optimiser must take to be known elsewhere.
 
-    `shared` names those that are no literals.
+    `shared` names those that are no literals, and `escaping` those whose address another unit lets
+    out. Any other pin would cost LLVM what it knows of aliases, and so change the instructions.
     """
-    contents = _Contents(module, shared)
-    return [
-        variable
-        for variable in in_memory(module)
-        if variable.name in shared or (is_literal(variable) and contents.digest(variable))
-    ]
+    contents, pinned = _Contents(module, shared), []
+    for variable in in_memory(module):
+        name = variable.name if variable.name in shared else ""
+        if is_literal(variable) and (digest := contents.digest(variable)):
+            name = f"{LITERAL}{digest}"
+        # Only there does LLVM merge equal constants, which other units would still tell apart.
+        may_be_merged = variable.type.address_space == Space.GENERIC
+        if name and (may_be_merged or name in escaping):
+            pinned.append(variable)
+    return pinned
+
+
+def escapes(unit: Module) -> dict[str, bool]:
+    """Returns whether a finished unit lets out the address of each constant that was local."""
+    constants = (x for x in in_memory(unit) if x.is_constant and x.tag(_WAS_LOCAL))
+    return {x.name: not _is_only_read(x, _OFFSETTING) for x in constants}
 
 
 def let_linker_merge(module: Module, shared: Collection[str]) -> None:
@@ -89,7 +102,7 @@ def hide_again(whole: Module) -> None:
             variable.relink(Linkage.INTERNAL)
 
 
-def _is_only_read(literal: Variable) -> bool:
+def _is_only_read(literal: Variable, deriving: Collection[Opcode] = _DERIVING) -> bool:
     """Returns whether nothing in this unit can tell it from a copy."""
     pointers: list[Value] = [literal]
     seen = set(pointers)
@@ -98,7 +111,7 @@ def _is_only_read(literal: Variable) -> bool:
             seen.add(user)
             if not isinstance(user, Instruction | Expression):
                 return False
-            if user.opcode in _DERIVING:
+            if user.opcode in deriving:
                 pointers.append(user)
             elif user.opcode != Opcode.LOAD and not _copies_memory(user):
                 return False
