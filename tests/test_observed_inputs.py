@@ -6,7 +6,7 @@ import sys
 import zlib
 
 import pytest
-from harness import BARE
+from harness import BARE, ROOT
 from test_cache import build, source, value
 from test_unsaved_state import QUICK
 
@@ -210,7 +210,7 @@ sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
     assert (said.count(observer.UNSEEN.reason), said.count("1 of 1 units reused")) == (6, 2)
 
 
-@pytest.mark.parametrize("letter", "+-?anpmsdrco")
+@pytest.mark.parametrize("letter", "+-?pnblvsdrco")
 def test_the_proof_fails_if_one_kind_of_record_is_missing(monkeypatch, work, letter):
     def parse(text, whole=log.parse):
         records = text.split(b"\0")
@@ -296,3 +296,31 @@ def test_llvms_warning_for_each_target_is_judged_by_its_own_code(work):
 def test_a_missing_file_to_embed_is_named_beside_another_error(work):
     work.write("a.hip", 'char data[] = {0,\n#embed "missing"\n};\nint other = undeclared;\n')
     assert "'missing' file not found" in work.compile(*BARE, "a.hip", status=1)
+
+
+def test_a_host_object_is_not_known_by_its_ir_if_llvm_warned(cold):
+    cold.write("lib/thrust/mine.h", "#pragma once\n")
+    loop = "void g(); void f(int *x) {\n#pragma clang loop unroll(full)\nwhile (*x) g(); }"
+    for edit, level in enumerate(("ignored", "ignored", "ignored", "error")):
+        pragma = f'#pragma clang diagnostic {level} "-Wpass-failed"'
+        cold.write("a.hip", f"#include <thrust/mine.h>\n{pragma}\n{loop}\n// {edit}")
+        cold.compile(*QUICK, "-Ilib", "a.hip", status=int(level == "error"))
+
+
+def test_a_pragma_within_a_pragma_gets_clangs_error(work):
+    work.write("a.hip", '#pragma message("a") _Pragma("pack(1)")\n')
+    said = work.compile(*BARE, "a.hip", "-v", status=1)
+    assert ("pragma message requires" in said, "signal" in said) == (True, False)
+
+
+def test_the_loaders_complaint_is_not_kept(cold):
+    cold.write("a.hip", source())
+    assert "absent.so" in build(cold, LD_PRELOAD="absent.so")
+    said = build(cold)
+    assert (said.count("cache: hit"), "absent.so" in said) == (2, False)
+
+
+def test_llvm_23_can_be_observed_too(work):
+    llvm = llvm_install.find({**work.environ, "WAVECC_LLVM": str(ROOT / ".venv/llvm-23")})
+    assert llvm.major == 23
+    assert observer._build(llvm)

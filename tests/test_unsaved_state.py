@@ -142,6 +142,27 @@ LOST = {
         "static auto two = [] { return 2; };\nint f() { return call(one) + 10 * call(two); }",
         "the numbers of lambdas",
     ),
+    "the numbers of a class's lambdas": (
+        CALL + "struct S { static_assert([] { return 1; }() == 1); static int b; };",
+        "int S::b = call([] { return 2; });",
+        "the numbers of lambdas",
+    ),
+    "a built-in macro": (
+        "#pragma GCC system_header\n#undef __has_builtin",
+        "#ifdef __has_builtin\nint has;\n#endif",
+        "#pragma undefined",
+    ),
+    "the main file, as an operand": (
+        "#if __has_include(__BASE_FILE__)\nint has;\n#endif",
+        "",
+        "__BASE_FILE__",
+    ),
+    "a variable that only the host's pass uses": (
+        "inline __device__ int counter;\n#ifndef __HIP_DEVICE_COMPILE__\n"
+        "inline void *address() { return &counter; }\n#endif",
+        "#ifndef __HIP_DEVICE_COMPILE__\nvoid *f() { return address(); }\n#endif",
+        "inline device variable",
+    ),
     "the kinds of sections": (
         'int a __attribute__((section("s"))) = 1;',
         'extern const int b __attribute__((section("s"))) = 1;',
@@ -166,6 +187,8 @@ def test_what_clang_does_not_save(cold, library, source, reason):
     [
         ("class Idle { int field; };", ""),
         ("class Idle { int field; void f(); };", "void Idle::f() {}"),
+        ("class Idle { int field; friend struct Friend; };", "struct Friend {};"),
+        ("#ifndef __HIP_DEVICE_COMPILE__\nclass Idle { int field; };\n#endif", ""),
     ],
 )
 def test_a_private_field_that_nothing_uses(cold, library, source):
@@ -221,3 +244,32 @@ def test_assert_is_not_included_again_behind_a_library(cold):
         cold.write("a.hip", text % name)
         cold.compile(*QUICK, "-Ilib", "a.hip")
         assert b"__assert_fail" in (cold / "out.o").read_bytes()
+
+
+def test_definitions_in_and_out_of_namespaces_keep_their_order(cold):
+    library = """int next();
+namespace early { inline int base = next(); int function() { return 1; } }
+inline int twice = 2 * early::base;
+namespace { int hidden = next(); }
+int function() { return hidden; }
+__attribute__((constructor)) void last() { next(); }"""
+    said = compare_after_an_edit(cold, library, "int own = next();")[1]
+    assert (USED in said, "not used" in said) == (True, False)
+
+
+def test_a_diagnostic_never_names_the_stub(cold):
+    (cold / "real").mkdir()
+    (cold / "link").symlink_to("real")
+    cold.environ["WAVECC_CACHE_DIR"] = str(cold / "link")
+    library = "template <class T> void f(T x) { x + 1; }"
+    flags = ("-fdiagnostics-absolute-paths",)
+    said = compare_after_an_edit(cold, library, "template void f(int);", *flags)[1]
+    assert "a diagnostic points into it" in said
+
+
+def test_a_folder_with_the_name_of_a_standard_header_costs_no_header(work):
+    work.write("include/utility/mine.h", "")
+    work.write("a.hip", f"{KERNEL}#include <utility/mine.h>\n")
+    said = work.same_as_clang("--offload-arch=gfx90a,gfx1100", "-Iinclude", "a.hip")
+    assert "takes the place of" not in said
+    assert "using hip/hip_runtime.h" in said

@@ -17,18 +17,21 @@ def ruled_out(
     if not project:
         return header
     # clang stops at a folder that is missing, so an absent name may stand for any file below it.
-    folder_names = _names(header.folders, searched)
-    names = sorted(_names((*header.digests, *header.absent), searched) - folder_names)
+    of_files = _names(header.digests, searched)
+    doubtful = _names(header.absent, searched) - _names(header.folders, searched)
     folders, absent = set(header.folders), set(header.absent)
     for root in project:
-        for name in names:
+        for name in sorted(of_files | doubtful):
             path, *parts = root, *name.split("/")
             while parts and is_folder(inspector.status(path)):
                 folders.add(path)
                 path = os.path.join(path, parts.pop(0))
-            if inspector.status(path):
+            if not (status := inspector.status(path)):
+                absent.add(path)
+            elif is_folder(status) and name in of_files:  # as include/utility/ is, for <utility>
+                folders.add(path)
+            else:
                 return Declined(f"{path} takes the place of a precompiled header")
-            absent.add(path)
     return header._replace(folders=sorted(folders), absent=sorted(absent))
 
 

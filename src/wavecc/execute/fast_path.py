@@ -41,7 +41,7 @@ class Attempt(NamedTuple):
     outcome: Outcome = Outcome()
     objects: tuple[str, ...] = ()  # one for each unit
     pasted: tuple[str, ...] = ()  # the names that `##` made, if they may be a processor's
-    follows_from_ir: bool = False  # its assembler was seen to read no file
+    follows_from_ir: bool = False  # its back end was seen to read no file, and not to warn
 
     @property
     def ok(self) -> bool:
@@ -123,12 +123,13 @@ async def _with(
     done, seen = await cache.observer.run("front end", argv, watch, journal)
     if not seen or not depfile.was_written(job):
         return _SUSPECT
-    if any(place in done.stderr for place in (entry.stub, *_OWN_BUFFERS)):
+    stub = entry.stub.removeprefix(cache.store.root)  # clang may follow the links above it
+    if any(place in done.stderr for place in (stub, *_OWN_BUFFERS)):
         return Declined("a diagnostic points into it")
     if reason := record.unsaved.needed_by(seen):
         return Declined(reason)
     if header.libraries and seen.defines_declared:  # clang may then find a private field unused
-        return Declined("the file defines a function that it declares")
+        return Declined("the file defines a function or a class that it declares")
     if not header.still_suits(job.source):
         return Declined(f"{job.source} changed during the compile")
     inputs = (path for path in depfile.of_job(job) if not path.startswith(entry.folder))
@@ -150,8 +151,7 @@ def _observed(
         return Attempt(done, manifest=Declined(f"{job.source} {doubt}"))
     manifest = cache.inspector.describe(seen, own, used.record.manifest if used else NOTHING)
     pasted = (*seen.pasted, *used.record.pasted) if used else tuple(seen.pasted)
-    is_closed = not seen.assembler_read_files
-    return Attempt(done, manifest=manifest, pasted=pasted, follows_from_ir=is_closed)
+    return Attempt(done, manifest=manifest, pasted=pasted, follows_from_ir=not seen.beyond_ir)
 
 
 async def _without_header(job: Cc1, why: Declined, recorder: Recorder, journal: Journal) -> Attempt:

@@ -23,6 +23,7 @@ from wavecc.toolchain.llvm_install import Llvm
 _USED_BY_HOST = re.compile(rb"^@llvm\.compiler\.used = .* @(?!__hip_cuid_)([^ ,\]]+)", re.MULTILINE)
 # clang gives this warning at the end of a file, from a list that it does not save.
 _UNUSED_FIELD = "private field"
+_UNUSED_GROUPS = re.compile(r"^(?:error=)?(?:all|most|everything|unused|unused-private-field)$")
 
 
 class Record(NamedTuple):
@@ -160,7 +161,7 @@ class HeaderCache(NamedTuple):
         if not os.path.isfile(entry.stub) or files.read(entry.stub) != header.text.encode():
             files.publish(entry.stub, header.text.encode())  # a new date would void headers in use
             os.chmod(entry.stub, self.store.file_mode)
-        argv, watch = self.build_command(header), Watch(builds_header=True)
+        argv, watch = self.build_command(header), Watch(stub=entry.stub)
         done, seen = await self.observer.run("precompile", argv, watch, journal)
         if not seen:
             return UNSEEN if done.ok else Declined(f"building it failed ({done.describe()})")
@@ -173,8 +174,11 @@ class HeaderCache(NamedTuple):
         os.chmod(entry.partial, self.store.file_mode)
         os.replace(entry.partial, entry.header)
         problem = _problem(header, entry, done.stderr, seen, manifest)
-        is_device = header.libraries and header.job.has("-fcuda-is-device")
-        if is_device and not problem and not self._is_vouched_for(header, manifest):
+        if (
+            not problem
+            and _must_compile_alone(header)
+            and not self._is_vouched_for(header, manifest)
+        ):
             if isinstance(verdict := await _problem_alone(header, entry, journal), Declined):
                 return verdict
             problem = verdict
@@ -213,7 +217,12 @@ def _problem(
         is_named = f"/{path}".endswith(tuple(f"/{name}" for name in header.libraries))
         if is_named and not scans.has_guard(files.read(path)):
             return f"{path} has no include guard"
-    return unsaved_state.objection(seen)
+    return unsaved_state.objection(seen, header.job.has("-fcuda-is-device"))
+
+
+def _must_compile_alone(header: BaseHeader) -> bool:
+    may_warn = any(_UNUSED_GROUPS.search(value) for value in header.job.values("-W"))
+    return bool(header.libraries) and (header.job.has("-fcuda-is-device") or may_warn)
 
 
 async def _problem_alone(header: BaseHeader, entry: Entry, journal: Journal) -> str | Declined:
@@ -225,6 +234,8 @@ async def _problem_alone(header: BaseHeader, entry: Entry, journal: Journal) -> 
         return "its headers do not compile on their own"
     if _UNUSED_FIELD in done.stderr:
         return "its headers draw warnings under these flags"
+    if not header.job.has("-fcuda-is-device"):
+        return ""
     # A precompiled header forgets that host code uses a variable, and it is then folded away.
     used = _USED_BY_HOST.search(files.read(entry.partial))
     return f"host code in its headers may use the variable {os.fsdecode(used[1])}" if used else ""

@@ -18,7 +18,7 @@ from wavecc.toolchain.llvm_install import Llvm
 UNSEEN = Declined("what clang reads cannot be observed here")
 
 _COMPILE = ("--target=x86_64-linux-gnu", "-O2", "-fPIC", "-w", "-c")
-_PROOF_FILES = ("stub.hip", "source.hip", "assembling.cpp", "planted.pch")
+_PROOF_FILES = ("stub.hip", "source.hip", "host.cpp", "planted.pch", "source.ll")
 
 
 class Observer:
@@ -37,9 +37,11 @@ class Observer:
             with _new_log() as descriptor:
                 done = await journal.run(step, argv, watch.variables(self.library, descriptor))
                 seen = _read_log(descriptor)
-            if seen or done.was_killed:
+            if (seen and not done.crashed) or done.was_killed:
                 return done, seen if done.ok else None
-            self.library = None  # it did not load here, and the loader may have said so
+            if not seen:  # it did not load here
+                self.library = None
+        # That includes a crash, which may have been the library's.
         return await journal.run(step, argv), None
 
     @functools.cached_property
@@ -97,29 +99,29 @@ def _build(llvm: Llvm) -> bytes:
 
 def _passes_proof(clang: str, code: bytes, folder: str) -> bool:
     # clang would save this spelling as another.
-    header = f"./{os.path.relpath(os.path.realpath(folder))}/planted.h"
-    stub, source, assembling, precompiled = (f"{folder}/{name}" for name in _PROOF_FILES)
-    texts = {header: proof.HEADER, stub: b"", source: proof.SOURCE, assembling: proof.ASSEMBLING}
-    for path, text in texts.items():
+    place = f"./{os.path.relpath(os.path.realpath(folder))}"
+    stub, source, host_source, precompiled, ir = (f"{folder}/{name}" for name in _PROOF_FILES)
+    texts = {stub: b"#include <planted.h>", source: proof.SOURCE, host_source: proof.BACK_END}
+    for path, text in {**texts, f"{folder}/planted.h": proof.HEADER}.items():
         files.write(path, text)
     device, host = (clang, *proof.DEVICE_FLAGS), (clang, *proof.HOST_FLAGS)
     runs = (
+        ((*device, "-emit-pch", "-I", place, "-o", precompiled, stub), Watch(stub=stub)),
         (
-            (*device, "-emit-pch", "-include", header, "-o", precompiled, stub),
-            Watch(builds_header=True),
-        ),
-        (
-            (*device, "-fsyntax-only", "-include-pch", precompiled, source),
+            (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source),
             Watch(header=precompiled, calls=True),
         ),
-        ((*host, "-o", f"{assembling}.o", assembling), Watch()),
+        ((*host, "-o", f"{host_source}.o", host_source), Watch()),
     )
     library = _in_memory(code)
     try:
         seen = [*filter(None, (_observe_now(argv, library, watch) for argv, watch in runs))]
     finally:
         os.close(library)
-    return len(seen) == len(runs) and proof.holds(*seen)
+    if len(seen) < len(runs):
+        return False
+    building, using, back_end = seen
+    return proof.holds(building, using, back_end, files.read(ir))
 
 
 def _observe_now(argv: Sequence[str], library: int, watch: Watch) -> Observation | None:
@@ -127,4 +129,4 @@ def _observe_now(argv: Sequence[str], library: int, watch: Watch) -> Observation
         done = process.run(argv, watch.variables(library, descriptor))
         if done.failed_by_chance:  # a verdict would be kept
             raise done.error("trying the observer")
-        return _read_log(descriptor) if done.ok and not done.stderr else None
+        return _read_log(descriptor) if done.ok else None

@@ -19,6 +19,8 @@ _PR_SET_PDEATHSIG = 1
 _PR_SET_CHILD_SUBREAPER = 36
 _INTERNAL_ERROR = 70  # what clang exits with after a fatal error in LLVM
 _SHORTAGE = re.compile(r"No space left|out of memory|Cannot allocate memory|Killed")
+# The loader has made the same complaint about the user's LD_PRELOAD when it started us.
+_LOADER_LINE = re.compile(r"^ERROR: ld\.so: .*\n", re.MULTILINE)
 _prctl = ctypes.CDLL(None).prctl
 
 
@@ -87,7 +89,7 @@ class Child:
         os.close(self.lifeline)
         stderr, result = os.fsdecode(_drain(self._stderr)), _drain(self._result)
         cpu = usage.ru_utime + usage.ru_stime
-        return Exit(os.waitstatus_to_exitcode(status), stderr, cpu, result)
+        return Exit(os.waitstatus_to_exitcode(status), _LOADER_LINE.sub("", stderr), cpu, result)
 
 
 def run(argv: Sequence[str], variables: Mapping[str, str], shares_stderr: bool = False) -> Exit:

@@ -5,7 +5,7 @@ import os
 from typing import NamedTuple
 
 from wavecc.errors import Declined
-from wavecc.frontend import preamble
+from wavecc.frontend import preamble, unsaved_state
 from wavecc.frontend.cc1 import Cc1, Flag
 from wavecc.frontend.cc1_flags import Role
 from wavecc.frontend.preamble import Include
@@ -105,7 +105,10 @@ def _of_libraries(empty: BaseHeader) -> BaseHeader | None:
     if not includes:
         return None
     names = tuple(each.name for each in includes if each.name not in preamble.STANDARD_HEADERS)
-    return empty._replace(text="".join(map(str, includes)), project_folders=(), libraries=names)
+    check = unsaved_state.check_of_builtin_macros(empty.job.values("-U"))
+    return empty._replace(
+        text="".join(map(str, includes)) + check, project_folders=(), libraries=names
+    )
 
 
 def _project_flags(search: list[Flag], sdk_include: str) -> set[Flag]:

@@ -5,7 +5,7 @@ gap costs time and never correctness.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from wavecc.observe.log import Observation
@@ -24,6 +24,15 @@ _LASTING = frozenset(("declare", "begin", "end", "requires", "assumes", "threadp
 _ACTIVE_STACKS = ("visibility", "attribute", "assume_nonnull")
 _STEPS = {"push": 1, "begin": 1, "pop": -1, "end": -1}
 
+# clang saves no history of these.
+_BUILTIN_MACROS = """
+    __LINE__ __FILE__ __FILE_NAME__ __BASE_FILE__ __INCLUDE_LEVEL__ __COUNTER__ __DATE__ __TIME__
+    __TIMESTAMP__ __FLT_EVAL_METHOD__ _Pragma __has_attribute __has_builtin
+    __has_constexpr_builtin __has_cpp_attribute __has_declspec_attribute __has_embed __has_extension
+    __has_feature __has_include __has_include_next __has_warning __is_identifier __is_target_arch
+    __is_target_environment __is_target_os __is_target_vendor __building_module
+"""
+
 # <cstring> puts into std the overloads that are declared so far. So if it is moved behind HIP's
 # headers, std::memcpy and std::memset gain HIP's __device__ overloads.
 _ORDER_SENSITIVE = frozenset(("memcpy", "memset"))
@@ -33,12 +42,15 @@ class Unsaved(NamedTuple):
     """What a header has lost that matters only to some files."""
 
     deferred: Sequence[int]  # the functions that have an error for whoever reaches them
+    lambda_scopes: Sequence[int]  # where it has numbered lambdas
     open_stacks: Sequence[str]  # of macros and of diagnostic settings
 
     def needed_by(self, using: Observation) -> str:
         """Returns why a file that was compiled like this must do without, or else nothing."""
         if not using.reached.isdisjoint(self.deferred):
             return "the file reaches a function in it that may not run on this side"
+        if not using.lambda_scopes.isdisjoint(self.lambda_scopes):
+            return "the file's lambdas would get the numbers of lambdas in it"
         if using.called & _ORDER_SENSITIVE:
             return "the order of the includes matters to memcpy or memset in device code"
         if popped := _stacks(using.pragmas).overdrawn.intersection(self.open_stacks):
@@ -53,16 +65,23 @@ class _Stacks(NamedTuple):
     overdrawn: set[str]
 
 
+def check_of_builtin_macros(undefined: Collection[str]) -> str:
+    """Returns text for the end of a stub, which is objected to if a header has undefined one."""
+    names = (name for name in _BUILTIN_MACROS.split() if name not in undefined)
+    return "".join(f"#ifndef {name}\n#pragma undefined {name}\n#endif\n" for name in names)
+
+
 def of_header(building: Observation) -> Unsaved:
-    return Unsaved(sorted(building.deferred), _stacks(building.pragmas).open)
+    offsets = (sorted(building.deferred), sorted(building.lambda_scopes))
+    return Unsaved(*offsets, _stacks(building.pragmas).open)
 
 
-def objection(building: Observation) -> str:
+def objection(building: Observation, is_device: bool) -> str:
     """Returns why no file may use a header that was built like this, or else nothing."""
     if building.unsaved:
         return f"clang would not save {min(building.unsaved)}"
-    if "__BASE_FILE__" in building.builtin_macros:
-        return "its headers use __BASE_FILE__"
+    if building.uses_inline_device_variable and not is_device:
+        return "host code in its headers may use an inline device variable"
     lost = [name for name in _stacks(building.pragmas).open if name.startswith(_ACTIVE_STACKS)]
     for name, operands in map(_split, building.pragmas):
         if not _is_saved(name, operands) and not _on_stack(name, operands):

@@ -9,7 +9,7 @@ SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
 class Watch(NamedTuple):
     """What to log beyond paths, pragmas and the clock, which are always logged."""
 
-    builds_header: bool = False
+    stub: str = ""  # the main file, if the job builds a precompiled header
     header: str = ""  # the precompiled header that the job uses
     calls: bool = False  # of that header's functions
 
@@ -17,8 +17,8 @@ class Watch(NamedTuple):
         """The environment for a job that inherits these two descriptors."""
         preloaded = f"/proc/self/fd/{library} {os.environ.get('LD_PRELOAD', '')}".strip()
         variables = {"LD_PRELOAD": preloaded, "WAVECC_OBSERVER_LOG": str(log)}
-        if self.builds_header:
-            variables["WAVECC_OBSERVER_BUILDS_HEADER"] = "1"
+        if self.stub:
+            variables["WAVECC_OBSERVER_STUB"] = f"/{os.path.basename(self.stub)}"
         if self.header:
             variables["WAVECC_OBSERVER_HEADER"] = self.header
         if self.calls:
@@ -54,20 +54,22 @@ class Observation(NamedTuple):
     doubts: list[str]  # what else the result depends on, as in "uses the date or the time"
     pragmas: list[list[str]]  # the tokens of each, as far as clang read them
     pasted: list[str]  # the names that `##` made, if they begin as a processor's macros do
-    assembler_read_files: bool
-    # While a header is built:
-    builtin_macros: set[str]
+    beyond_ir: set[str]  # what else the back end's result depends on
+    # While a header is built or used, by offsets in it:
+    lambda_scopes: set[int]  # the namespaces and classes in which a lambda was given a number
+    # While one is built:
+    uses_inline_device_variable: bool
     unsaved: set[str]  # what clang has noted and does not save
     deferred: set[int]  # the functions that have an error for whoever calls them, by their offsets
     # While one is used:
     reached: set[int]  # the functions whose deferred errors would be shown
     called: set[str]  # the names of those that are neither templates nor extern "C"
-    defines_declared: bool  # the file defines a function that the header declares
+    defines_declared: bool  # the file defines a function or a class that the header declares
 
 
 def parse(log: bytes) -> Observation | None:
     """None unless the library found all that it hooks, and wrote all that it saw."""
-    records: dict[str, list[str]] = {letter: [] for letter in "!+-w?pnamsdrco"}
+    records: dict[str, list[str]] = {letter: [] for letter in "!+-w?pnblvsdrco"}
     for record in os.fsdecode(log).split("\0")[:-1]:
         if record[:1] not in records:
             return None
@@ -81,8 +83,9 @@ def parse(log: bytes) -> Observation | None:
         doubts=records["?"],
         pragmas=[text.split() for text in records["p"]],
         pasted=sorted(set(records["n"])),
-        assembler_read_files=bool(records["a"]),
-        builtin_macros={text.strip() for text in records["m"]},
+        beyond_ir=set(records["b"]),
+        lambda_scopes=set(map(int, records["l"])),
+        uses_inline_device_variable=bool(records["v"]),
         unsaved=set(records["s"]),
         deferred=set(map(int, records["d"])),
         reached=set(map(int, records["r"])),

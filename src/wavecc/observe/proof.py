@@ -22,6 +22,11 @@ BOTH_SIDES void calls_host() { on_host(); }
 BOTH_SIDES void throws() { throw 1; }
 const char *names[] = {__BASE_FILE__, __TIME__};
 auto lambda = [] {};
+struct Scope { static_assert([] { return true; }()); static int member; };
+inline __attribute__((device)) int variable;
+BOTH_SIDES int uses_variable() { return variable; }
+namespace first { __attribute__((device)) void early() {} }
+__attribute__((device)) void late() {}
 int placed __attribute__((section("planted")));
 static const int tag __attribute__((type_tag_for_datatype(planted, int))) = 1;
 constexpr const char *spelled = __FILE__;
@@ -29,12 +34,18 @@ template <class> constexpr const char *saved() { return __builtin_FILE(); }
 """
 SOURCE = b"""
 static_assert(__builtin_strcmp(spelled, saved<int>()) == 0);
-__attribute__((global)) void kernel() { calls_host(); throws(); }
+__attribute__((global)) void kernel() { if (false) { calls_host(); throws(); } }
+int Scope::member = [] { return 1; }();
 __attribute__((device)) void declared() {}
 const char *stamp = __TIMESTAMP__;
 """
-ASSEMBLING = b'asm(".incbin \\"/dev/null\\"");'
-HOST_FLAGS = ("-cc1", "-triple", "x86_64-unknown-linux-gnu", "-emit-obj", "-x", "c++")
+BACK_END = b"""
+asm(".incbin \\"/dev/null\\"");
+asm(".include \\"/dev/./null\\"");
+__attribute__((warning("planted"))) void warns();
+void calls() { warns(); }
+"""
+HOST_FLAGS = ("-cc1", "-triple", "x86_64-unknown-linux-gnu", "-emit-obj", "-w", "-x", "c++")
 DEVICE_FLAGS = (
     *("-cc1", "-triple", "amdgcn-amd-amdhsa", "-aux-triple", "x86_64-unknown-linux-gnu"),
     *("-fcuda-is-device", "-fcxx-exceptions", "-fexceptions", "-std=c++17", "-w", "-x", "hip"),
@@ -43,8 +54,11 @@ DEVICE_FLAGS = (
 _PRAGMAS = {'push_macro ( "BY_OPERATOR" )', "GCC visibility push ( default )"}
 
 
-def holds(building: Observation, using: Observation, assembling: Observation) -> bool:
-    """Whether the three runs, one on each text, saw all that was planted."""
+def holds(building: Observation, using: Observation, back_end: Observation, ir: bytes) -> bool:
+    """Whether the three runs, one on each text, saw all that was planted.
+
+    `ir` is what became of `SOURCE`.
+    """
     seen = {sighting.path.rpartition("/")[2]: sighting for sighting in building.sightings}
     absent = {name for name, sighting in seen.items() if not sighting.status}
     checksums = {sighting.checksum for sighting in (*building.sightings, *using.sightings)}
@@ -54,11 +68,14 @@ def holds(building: Observation, using: Observation, assembling: Observation) ->
         and building.doubts == using.doubts == ["uses the date or the time"]
         and _PRAGMAS.issubset(map(" ".join, building.pragmas))
         and building.pasted == ["__gfx1__"]
-        and "__BASE_FILE__" in building.builtin_macros
+        and building.uses_inline_device_variable
+        and len(building.lambda_scopes) == 2
+        and len(building.lambda_scopes & using.lambda_scopes) == 1
+        and 0 < ir.find(b"5early") < ir.find(b"4late")
         and len(building.unsaved) == 3
         and len(building.deferred) == 2
         and using.reached >= building.deferred
         and using.called == {"calls_host", "throws"}
         and using.defines_declared
-        and assembling.assembler_read_files
+        and len(back_end.beyond_ir) == 3
     )

@@ -1,9 +1,11 @@
 // The library that is preloaded into clang's front end. Its variables come from log.py.
 #define _GNU_SOURCE
 
-#include "assembler.h"
+#include "back_end.h"
 #include "files.h"
-#include "headers.h"
+#include "header_being_built.h"
+#include "header_in_use.h"
+#include "header_order.h"
 #include "log.h"
 #include "preprocessor.h"
 
@@ -13,14 +15,14 @@ __attribute__((constructor)) static void start(void) {
     return;
   log_file = atol(log);
   watch_pragmas();
-  watch_pasted_names();
-  watch_assembler();
-  if (getenv("WAVECC_OBSERVER_BUILDS_HEADER")) {
-    watch_builtin_macros();
+  watch_new_tokens();
+  watch_back_end();
+  if ((stub_name = getenv("WAVECC_OBSERVER_STUB")))
     watch_header_being_built();
-  }
-  if ((header_path = getenv("WAVECC_OBSERVER_HEADER")))
+  if ((header_path = getenv("WAVECC_OBSERVER_HEADER"))) {
     watch_header_in_use();
+    keep_order_of_header();
+  }
   if (getenv("WAVECC_OBSERVER_CALLS"))
     watch_calls();
   if (!lacks_something)

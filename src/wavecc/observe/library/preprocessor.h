@@ -1,8 +1,10 @@
-// What the preprocessor carries out, however it was written: pragmas, pastes and built-in macros.
+// What the preprocessor carries out, however it was written: pragmas, and the making of tokens.
 #pragma once
 
 #include "hooks.h"
 #include "log.h"
+
+enum { PLACE_OF_KIND = 16 };
 
 // As llvm::StringRef and llvm::SmallVector<char>.
 typedef struct {
@@ -21,10 +23,14 @@ typedef struct {
 } Words;
 
 static Text (*get_spelling)(Word preprocessor, Word token, Buffer *, char *is_invalid);
-static Hook pragma_hook, lex_hook, new_token_hook, builtin_macro_hook;
+static Hook pragma_hook, lex_hook, new_token_hook;
+static _Bool (*is_annotation)(unsigned short kind);
 static Words *current_pragma;
+static const char *stub_name; // of the main file, while a header is built
 
 static void append_token(Words *words, Word preprocessor, Word token) {
+  if (is_annotation(*(unsigned short *)(token + PLACE_OF_KIND))) // it has no spelling
+    return;
   Buffer buffer = {buffer.room, 0, sizeof buffer.room, ""};
   char is_invalid = 0;
   Text spelling = get_spelling(preprocessor, token, &buffer, &is_invalid);
@@ -57,19 +63,15 @@ static Word on_new_token(PARAMETERS) {
   const char *text = (const char *)b;
   if (c > 5 && c < 64 && (!memcmp(text, "__gfx", 5) || !memcmp(text, "__amd", 5)))
     note("n%.*s", (int)c, text);
+  if (stub_name && memmem(text, c, stub_name, strlen(stub_name)))
+    note("sthe name in __BASE_FILE__");
   return call_original(&new_token_hook, ARGUMENTS);
-}
-
-static Word on_builtin_macro(PARAMETERS) {
-  Words words = {.size = 0};
-  append_token(&words, a, b);
-  note("m%s", words.text);
-  return call_original(&builtin_macro_hook, ARGUMENTS);
 }
 
 static void watch_pragmas(void) {
   get_spelling = clang_function(
       "_ZNK5clang12Preprocessor11getSpellingERKNS_5TokenERN4llvm15SmallVectorImplIcEEPb");
+  is_annotation = clang_function("_ZN5clang3tok12isAnnotationENS0_9TokenKindE");
   prepare(&lex_hook, "_ZN5clang12Preprocessor3LexERNS_5TokenE", on_lex);
   install(&pragma_hook,
           "_ZN5clang15PragmaNamespace12HandlePragmaERNS_12PreprocessorENS_16PragmaIntroducerERNS_"
@@ -77,14 +79,9 @@ static void watch_pragmas(void) {
           on_pragma);
 }
 
-static void watch_pasted_names(void) {
+static void watch_new_tokens(void) {
   install(
       &new_token_hook,
       "_ZN5clang12Preprocessor12CreateStringEN4llvm9StringRefERNS_5TokenENS_14SourceLocationES5_",
       on_new_token);
-}
-
-static void watch_builtin_macros(void) {
-  install(&builtin_macro_hook, "_ZN5clang12Preprocessor18ExpandBuiltinMacroERNS_5TokenE",
-          on_builtin_macro);
 }

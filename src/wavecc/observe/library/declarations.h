@@ -1,0 +1,76 @@
+// Knowing a declaration again, in the run that builds a header and in those that use it.
+#pragma once
+
+#include "hooks.h"
+#include "log.h"
+
+enum { DEFERRED = 3, MACRO_BIT = 1u << 31, FIRST_OFFSET = 2, PLACE_OF_LOCATION = 24 };
+
+#define END_OF_FILE "_ZN5clang4Sema25ActOnEndOfTranslationUnitEv"
+#define NEW_DIAGNOSTIC                                                                             \
+  "_ZN5clang8SemaBase21SemaDiagnosticBuilderC1ENS1_4KindENS_14SourceLocationEjPKNS_"               \
+  "12FunctionDeclERNS_4SemaE"
+
+static Hook load_hook, tag_hook, numbering_hook;
+static Word (*first_of_function)(Word), (*first_of_tag)(Word), (*as_function)(Word);
+static Word (*primary_context)(Word), (*declaration_of_context)(Word);
+static Word source_manager;
+static uint32_t header_start, header_size; // among the offsets, once a header is loaded
+static int is_numbering_tag;
+
+static uint32_t location_of(Word declaration) {
+  return *(uint32_t *)(declaration + PLACE_OF_LOCATION);
+}
+
+static int is_in_header(Word declaration) {
+  return (location_of(declaration) & ~MACRO_BIT) - header_start < header_size;
+}
+
+// A declaration is known by its offset in all the text that the header's build has read. Instances
+// of one template share theirs, which can only make a file do without the header needlessly.
+static uint32_t offset_of(Word declaration) {
+  uint32_t offset = location_of(declaration) & ~MACRO_BIT;
+  return is_in_header(declaration) ? offset - header_start + FIRST_OFFSET : offset;
+}
+
+static Word on_load(PARAMETERS) {
+  Word result = call_original(&load_hook, ARGUMENTS);
+  if (header_size) // a second header, or a module, would need offsets of its own
+    give_up();
+  source_manager = a;
+  header_start = result >> 32;
+  header_size = c;
+  return result;
+}
+
+static Word on_tag(PARAMETERS) {
+  if (is_in_header(first_of_tag(b)) && !is_in_header(b))
+    note("o");
+  is_numbering_tag = 1; // a class template asks for a numbering, and makes no use of it
+  Word result = call_original(&tag_hook, ARGUMENTS);
+  is_numbering_tag = 0;
+  return result;
+}
+
+// Lambdas are numbered by their namespace or class. A file would start again from one, and so give
+// its own the names of the header's.
+static Word on_numbering(PARAMETERS) {
+  Word owner = declaration_of_context(primary_context(b));
+  int is_files_own = header_size && location_of(owner) && !is_in_header(owner);
+  if (!is_numbering_tag && !as_function(owner) && !is_files_own)
+    note("l%u", offset_of(owner));
+  return call_original(&numbering_hook, ARGUMENTS);
+}
+
+static void watch_declarations(void) {
+  first_of_function = clang_function("_ZN5clang12FunctionDecl16getCanonicalDeclEv");
+  first_of_tag = clang_function("_ZN5clang7TagDecl16getCanonicalDeclEv");
+  as_function = clang_function("_ZN5clang4Decl13getAsFunctionEv");
+  primary_context = clang_function("_ZN5clang11DeclContext17getPrimaryContextEv");
+  declaration_of_context =
+      clang_function("_ZN5clang4Decl19castFromDeclContextEPKNS_11DeclContextE");
+  install(&load_hook, "_ZN5clang13SourceManager25AllocateLoadedSLocEntriesEjj", on_load);
+  install(&tag_hook, "_ZN5clang4Sema18handleTagNumberingEPKNS_7TagDeclEPNS_5ScopeE", on_tag);
+  install(&numbering_hook, "_ZN5clang10ASTContext24getManglingNumberContextEPKNS_11DeclContextE",
+          on_numbering);
+}
