@@ -27,6 +27,7 @@ def ask(
     is_plain = not any(each.startswith(_LOOKING_FURTHER) or "=native" in each for each in command)
     if not is_plain or re.search(r'[\\"$]', scratch):
         return clang_jobs.ask(command, scratch)
+    environ = {"PWD": os.getcwd(), **environ}  # only some callers set it
     variables = sorted(each for each in environ.items() if _READ_BY_DRIVER.fullmatch(each[0]))
     present = [*map(os.path.isfile, (*inputs, *_precompiled_forms(command)))]
     key = store.key("jobs", stamp(command[0]), command, os.getcwd(), variables, present)
