@@ -206,3 +206,69 @@ def test_a_table_is_known_not_to_alias_just_where_the_whole_file_shows_it(work, 
     )
     work.json("compare", "--", "-O3", "--offload-arch=gfx942", *BARE, "a.hip")
     assert unit_count(work.compile("-O3", *BARE, "a.hip", "-v", targets="gfx942")) > 1
+
+
+def with_assembly(text):
+    return f'__device__ inline int f() {{ int r; asm volatile("{text}" : "=s"(r)); return r; }}\n'
+
+
+COUNTER = with_assembly(r".ifndef n\n.set n, 100\n.endif\n.set n, n + 1\ns_mov_b32 %0, n")
+NAMING = 'static __device__ __attribute__((used)) int table asm("table") = 7;\n' + with_assembly(
+    "s_mov_b32 %0, table@rel32@lo"
+)
+SHARED_RDC = ("-fgpu-rdc", "-fPIC", "-shared")
+ROWS = ("row_c", "row_a", "row_d", "row_b")
+SECTION = "".join(f'__attribute__((section("rows"))) __device__ int {x} = 1;\n' for x in ROWS)
+
+
+def test_assembly_that_counts_its_sites_counts_through_the_whole_file(work):
+    assert_clangs(work, COUNTER + kernels(["f()"]))
+
+
+def test_assembly_of_plain_instructions_is_split(work):
+    plain = with_assembly(r"ds_write_b32 v0, v0 offset:4 ; a.b = c:\n\ts_mov_b32 %0, 1.0")
+    assert unit_count(assert_clangs(work, plain + kernels(["f()"]))) > 1
+
+
+def test_assembly_may_name_a_local_variable_at_a_device_link(work):
+    work.write("a.hip", HEAD + NAMING + kernels(["f()", "i"]))
+    work.run("wavecc", "--offload-arch=gfx90a", "-O3", *BARE, *SHARED_RDC, "a.hip", "-o", "out")
+    assert len(work.code_objects("out")["gfx90a"].kernels) == 44
+
+
+@pytest.mark.parametrize("flags", [("-c",), SHARED_RDC])
+def test_the_variables_of_a_section_keep_their_order(work, flags):
+    work.write("a.hip", HEAD + SECTION + kernels([*reversed(ROWS)]))
+    work.run("wavecc", "--offload-arch=gfx90a", "-O3", *BARE, *flags, "a.hip", "-o", "out")
+    symbols = sorted(work.code_objects("out")["gfx90a"].symbols, key=lambda each: each.address)
+    assert tuple(each.name for each in symbols if each.name in ROWS) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        (COUNTER, "directives"),
+        (with_assembly("n = 1"), "directives"),
+        (with_assembly(r"s_nop 0\n /* ; */ again : s_nop 0"), "labels"),
+        (with_assembly("s_mov_b32 %0, %="), "counters"),
+        (NAMING, "names table"),
+        (NAMING.replace("@rel32@lo", ""), "names table"),
+        (SECTION + with_assembly(""), "section 'rows'"),
+        (
+            '#pragma clang section data="rows"\n__device__ int a = 1;\n' + with_assembly(""),
+            "pragma",
+        ),
+    ],
+)
+def test_settings_that_need_an_unsafe_split_are_refused(work, text, reason):
+    work.write("a.hip", HEAD + text + kernels(["f()"], count=2))
+    work.write("s.toml", '[[kernel]]\nmatch = "k1"\nunroll = 301\n')
+    argv = ("wavecc", "--offload-arch=gfx90a", "-O3", *BARE, "--gpu-settings=s.toml", "-c", "a.hip")
+    said = work.run(*argv, status=1).stderr
+    assert "cannot be compiled apart" in said
+    assert reason in said
+
+
+def test_two_equal_strings_are_no_difference(work):
+    strings = 'static __device__ const char a[] = "hello", b[] = "hello";\n'
+    assert unit_count(assert_clangs(work, strings + kernels(["a[i] + b[o[1]]", "i"]))) > 1

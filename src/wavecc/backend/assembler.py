@@ -15,6 +15,6 @@ def may_read_files(module: Module, listing: Listing | None = None) -> bool:
     if module.has_assembly:
         return True
     if listing:
-        return listing.has_quotes_in_assembly
+        return any('"' in text for text in listing.assembly)
     callees = {call.callee for function in module.definitions() for call in function.calls()}
     return any('"' in callee.text for callee in callees if isinstance(callee, InlineAssembly))

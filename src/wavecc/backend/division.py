@@ -110,6 +110,15 @@ class _Divider:
     def _home_kernels(self) -> list[Function]:
         return splitting.home_kernels(self._module, self._references)
 
+    @functools.cached_property
+    def _listing(self) -> Listing:
+        """Of the module as it is before a split."""
+        return Listing(self._module)
+
+    @functools.cached_property
+    def _obstacle(self) -> str | None:
+        return splitting.obstacle(self._module, self._listing)
+
     def divide(
         self,
         apart: Collection[str],
@@ -119,7 +128,7 @@ class _Divider:
         module, kernels = self._module, list(self._chosen)
         if self._bounds and self._stage == LINK:
             self._decisions += _too_late(self._chosen)
-        listing = Listing(module) if self._is_keyed_by_listing() else None
+        listing = self._listing if self._is_keyed_by_listing() else None
         if self._stage == BEFORE_LINK:
             keys = set(map(self._key_of, kernels)) or {self._key_of(None)}
             is_deferred = len(keys) > 1
@@ -137,8 +146,8 @@ class _Divider:
             return self._division([whole], listing)._replace(roots=roots)
         before = [(each.name, each.linkage) for each in module.variables()]
         cuts = splitting.prepare(module, self._references, [members for _, members in batches])
-        if listing is None or before != [(x.name, x.linkage) for x in module.variables()]:
-            listing = Listing(module)
+        is_changed = before != [(x.name, x.linkage) for x in module.variables()]
+        listing = Listing(module) if is_changed else self._listing
         cuts = argument_survey.run(cuts, module, self._references, listing, recall)
         if not apart:
             cuts = self._told_of_others(cuts, batches, listing, ties)
@@ -178,7 +187,10 @@ class _Divider:
             return False
         if self._module.platform.emits_assembly:
             return False
-        return self._stage == BEFORE_LINK or not batching.is_mostly_data(self._module)
+        if self._stage != BEFORE_LINK and batching.is_mostly_data(self._module):
+            return False
+        # Neither a listing's keys nor its extracts keep the order of the definitions.
+        return not splitting.obstacle_to_reordering(self._module, self._listing)
 
     def _unit(self, key: _Key, kernels: Sequence[Function], cut: Cut | None) -> Unit:
         in_order = sorted(kernels, key=lambda kernel: kernel.name)
@@ -213,9 +225,9 @@ class _Divider:
             groups.setdefault(self._key_of(kernel), []).append(kernel)
         if len(groups) < 2:
             return groups
-        if obstacle := splitting.obstacle(self._module):
+        if self._obstacle:
             raise WaveccError(
-                f"this file's kernels cannot be compiled apart, as {obstacle}",
+                f"this file's kernels cannot be compiled apart, as {self._obstacle}",
                 "give them all the same thresholds, profile, scheduler and lds",
             )
         home = self._home()
@@ -225,7 +237,7 @@ class _Divider:
         module, unsplit = self._module, list(groups.items())
         scale = batching.OF_LINK if self._stage == LINK else batching.Scale()
         is_large = listing and listing.lines * scale.weight >= batching.LEAST_TO_SPLIT
-        if not listing or not is_large or module.has_constructors or splitting.obstacle(module):
+        if not listing or not is_large or module.has_constructors or self._obstacle:
             return unsplit
         batcher = batching.Batcher(module, self._references, listing, self._home_kernels, scale)
         batches = [
@@ -236,7 +248,7 @@ class _Divider:
         return self._home_first(batches, batcher.home)
 
     def _singly(self, groups: Mapping[_Key, list[Function]], apart: Collection[str]) -> _Batches:
-        if splitting.obstacle(self._module):
+        if self._obstacle:
             return list(groups.items())
         home, found = set(self._home_kernels), dict[tuple[_Key, object], list[Function]]()
         for key, kernels in groups.items():

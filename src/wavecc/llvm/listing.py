@@ -35,7 +35,8 @@ _GLOBAL_ORDER = re.compile(rb"\n  uselistorder (?![^\n]* %[-\w.]+, \{)[^\n]*")
 _ALWAYS = re.compile(rb"!\D|%\d")
 # Where a piece of assembly stands moves with any edit, and only clang could make use of it.
 _SOURCE_OFFSET = re.compile(rb", !srcloc (!\d+)")
-_QUOTE_IN_ASSEMBLY = re.compile(rb' asm [a-z ]{0,48}"[^"\n]*\\22')
+_ASSEMBLY = re.compile(rb' asm (?=[a-z ]{0,48}"([^"\n]*)")')
+_SECTION_PRAGMA = re.compile(rb'"(?:bss|data|relro|rodata)-section"=')
 _PLAIN_NAME = re.compile(rb"[-a-zA-Z._][-\w.]*")
 _ESCAPED = re.compile(rb"[^ !#-\[\]-~]")
 _ESCAPE = re.compile(rb"\\(\\|[0-9A-F]{2})")
@@ -55,7 +56,7 @@ class Listing:
         self._header = b""
         printed = module.printed()
         self.lines = printed.count(b"\n")
-        self.has_quotes_in_assembly = bool(_QUOTE_IN_ASSEMBLY.search(printed))
+        self.assembly = set(map(_unescaped, set(_ASSEMBLY.findall(printed))))
         items = _ITEM.findall(b"\n" + printed)
         # What we fail to read would be missing from the keys, and stale code would be served.
         if sum(bool(each[1]) for each in items) != printed.count(b"\ndefine "):
@@ -75,6 +76,12 @@ class Listing:
             if text.startswith(b" = private ", len(name)) and name[:1] == b"@"
         }
         self._digested: dict[bytes, _Digested] = {}
+
+    @property
+    def has_section_pragmas(self) -> bool:
+        """`#pragma clang section` gives variables attributes, which LLVM's C interface hides."""
+        groups = (text for name, text in self._texts.items() if name[:1] == b"#")
+        return any(map(_SECTION_PRAGMA.search, groups))
 
     def lines_of(self, symbol: str) -> int:
         return self._texts[_token(symbol)].count(b"\n")
@@ -145,10 +152,14 @@ def replace_names(text: bytes, replacement: Callable[[str, str], str]) -> bytes:
 
 
 def _name_in(token: bytes) -> str:
+    return _unescaped(token[1:].strip(b'"'))
+
+
+def _unescaped(text: bytes) -> str:
     def unescaped(escape: re.Match[bytes]) -> bytes:
         return b"\\" if escape[1] == b"\\" else bytes([int(escape[1], 16)])
 
-    return os.fsdecode(_ESCAPE.sub(unescaped, token[1:].strip(b'"')))
+    return os.fsdecode(_ESCAPE.sub(unescaped, text))
 
 
 def _rank(name: bytes) -> tuple[int, int]:

@@ -10,9 +10,10 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from wavecc.llvm.ir import USED_LISTS, Module
+from wavecc.llvm.listing import Listing
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Global, Linkage, Variable
-from wavecc.passes import callee_bounds, other_callers, variable_copies
+from wavecc.passes import callee_bounds, inline_assembly, other_callers, variable_copies
 from wavecc.passes.cuts import Arguments, Cut
 from wavecc.passes.decision import readable
 from wavecc.passes.graphs import closure
@@ -21,11 +22,13 @@ from wavecc.passes.references import References
 NAME = "split"
 
 _PINNED = USED_LISTS[1]
+_LLVMS_SECTIONS = (b"llvm.", b"__llvm")
 
 RunLlvm = Callable[[str], None]
 
 
-def obstacle(module: Module) -> str | None:
+def obstacle(module: Module, listing: Listing) -> str | None:
+    """Returns why it cannot be split."""
     if module.has_assembly:
         return "it has assembly at file scope"
     if module.has_metadata("llvm.printf.fmts"):
@@ -33,7 +36,19 @@ def obstacle(module: Module) -> str | None:
     for alias in module.aliases():
         if not isinstance(target := alias.target, Function) or target.is_kernel:
             return f"{readable(alias.name)} is an alias of a kernel or a variable"
-    return None
+    return obstacle_to_reordering(module, listing)
+
+
+def obstacle_to_reordering(module: Module, listing: Listing) -> str | None:
+    """Returns why its definitions must all stay, and in their order."""
+    if listing.has_section_pragmas:
+        return "a pragma puts its variables into a section, where their order may matter"
+    sections = Counter(each.section for each in module.variables() if each.is_defined)
+    for section, count in sections.items():
+        if section and count > 1 and not section.startswith(_LLVMS_SECTIONS):
+            name = section.decode(errors="replace")
+            return f"the order of its variables in the section '{name}' may matter"
+    return inline_assembly.obstacle(module, listing.assembly)
 
 
 def home_kernels(module: Module, references: References) -> list[Function]:
