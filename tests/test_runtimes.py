@@ -165,6 +165,17 @@ def test_the_runtime_sees_every_kernel_under_buffered_printf(
     inspect(work)
 
 
+@pytest.mark.promise
+def test_a_printf_table_is_noticed_in_an_archive_that_library_path_leads_to(work):
+    work.run(*WAVECC, "-fgpu-rdc", "-g", BUFFERED, "-c", work.write("a.hip", PRINTING), "-o", "a.o")
+    (work / "lib").mkdir()
+    work.run("ar", "rcs", "lib/libprinting.a", "a.o")
+    work.run("gcc", "-c", work.write("host.c", "int main() {}"))
+    link = ("-fgpu-rdc", "-g", "--hip-link", "host.o", "-lprinting", "-o", "out")
+    work.run(*WAVECC, *link, LIBRARY_PATH=f"/absent:{work / 'lib'}")
+    assert (work / "out").read_bytes().count(b"amdhsa.printf") == 1
+
+
 def test_other_links_keep_their_partitions(work):
     work.write("a.hip", PRINTING)
     work.run(*WAVECC, "-fgpu-rdc", "-c", "a.hip")

@@ -41,6 +41,8 @@ def _named(argv: Sequence[str], coming: Collection[str]) -> Iterator[str]:
             )
         elif word in coming or (not word.startswith("-") and os.path.isfile(word)):
             yield word
+    if search_path := os.environ.get("LIBRARY_PATH"):
+        folders += search_path.split(os.pathsep)  # an empty one is the working folder
     for names in libraries:
         paths = (os.path.join(folder, name) for folder in folders for name in names)
         yield from [*filter(os.path.isfile, paths)][:1]
