@@ -10,6 +10,10 @@ import conda_channel
 import pytest
 from harness import HOME, PROGRAM, finish
 
+from wavecc.toolchain import manifest
+from wavecc.toolchain.folders import Home
+from wavecc.toolchain.setup import ownership
+
 pytestmark = pytest.mark.light
 
 _VERSION = b"#define HIP_VERSION_MAJOR 6\n#define HIP_VERSION_MINOR 4\n"
@@ -83,6 +87,34 @@ def test_the_users_files_outlast_installing_adding_and_repairing(work, channel):
     (work / "my home/toolchain/manifest.json").write_text("")
     assert "Moved the damaged toolchain" in finish(setup(work, channel)).stderr
     assert len([*work.folder.glob("my home/set-aside-*/notes")]) == 1
+
+
+@pytest.mark.promise
+def test_the_users_links_and_empty_folders_outlast_adding_and_repairing(work, channel):
+    toolchain = work / "my home/toolchain"
+    finish(setup(work, channel))
+    links = {toolchain / "sdk/llvm": "../packages", toolchain / "packages/programs": "bin"}
+    for link, target in links.items():
+        link.symlink_to(target)
+    (toolchain / "sdk/mine/empty").mkdir(parents=True)
+    finish(setup(work, channel, "--libraries"))
+    (toolchain / "packages/bin/lld").unlink()
+    assert "Installed" in finish(setup(work, channel)).stdout
+    assert {link: os.readlink(link) for link in links} == links
+    assert (toolchain / "sdk/mine/empty").is_dir()
+
+
+@pytest.mark.promise
+def test_the_links_to_folders_that_packages_bring_are_ours(work):
+    home = Home(str(work / "home"))
+    work.write(f"{home.packages}/conda-meta/icu.json", '{"files": ["icu/current"]}')
+    work.write(f"{home.packages}/icu/78/data", "")
+    work.write(f"{home.cuda}/lib/libcudart.so", "")
+    os.symlink("78", f"{home.packages}/icu/current")
+    os.symlink("lib", f"{home.cuda}/lib64")
+    manifest.write(home, {}, False, [])
+    os.symlink("78", f"{home.packages}/icu/mine")
+    assert ownership.foreign_files(home) == ["packages/icu/mine"]
 
 
 @pytest.mark.promise

@@ -1,5 +1,7 @@
 """Telling what `setup` installed from what the user put there, which must outlast a new install."""
 
+import glob
+import json
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -34,15 +36,20 @@ def has_lost_its_manifest(home: Home) -> bool:
 
 
 def foreign_files(home: Home) -> list[str]:
-    """The result names the files that `setup` did not install, by their paths in the toolchain."""
+    """The result names the files, links and empty folders that `setup` did not install.
+
+    The names are paths in the toolchain.
+    """
     record = manifest.load(home)
     if not record:
         return []
     parts = tuple(f"{folder}/" for folder in (home.packages, home.sdk, home.cuda))
+    installed_links = _installed_links(home)
     names = []
-    for path in _files_and_links(home.toolchain):
+    for path in _leaves(home.toolchain):
         name = os.path.relpath(path, home.toolchain)
-        is_ours = path.startswith(parts) and (name in record.sizes or _is_alias(path, home))
+        is_recorded = name in record.sizes or path in installed_links
+        is_ours = path.startswith(parts) and is_recorded
         if not is_ours and name != manifest.NAME:
             names.append(name)
     return names
@@ -64,32 +71,44 @@ def carry_over(names: Sequence[str], source: str, destination: str) -> list[str]
     """Give `destination` these files too. Returns those whose places are taken there."""
     displaced = []
     for name in names:
-        path = os.path.join(destination, name)
+        original, path = os.path.join(source, name), os.path.join(destination, name)
+        is_folder = os.path.isdir(original) and not os.path.islink(original)
         try:
-            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.makedirs(path if is_folder else os.path.dirname(path), exist_ok=True)
         except (FileExistsError, NotADirectoryError):
             displaced.append(name)
+            continue
+        if is_folder:
             continue
         if os.path.lexists(path):
             displaced.append(name)
         else:
-            _link_or_copy(os.path.join(source, name), path)
+            _link_or_copy(original, path)
     return displaced
 
 
-def _files_and_links(root: str) -> Iterator[str]:
-    """A folder that cannot be read is an error, as it may hold the user's files."""
+def _leaves(root: str) -> Iterator[str]:
+    """Yields the files, links and empty folders below `root`.
+
+    A folder that cannot be read is an error, as it may hold the user's files.
+    """
     for entry in list(os.scandir(root)):
-        if entry.is_dir(follow_symlinks=False):
-            yield from _files_and_links(entry.path)
+        if entry.is_dir(follow_symlinks=False) and os.listdir(entry.path):
+            yield from _leaves(entry.path)
         else:
             yield entry.path
 
 
-def _is_alias(path: str, home: Home) -> bool:
-    """The manifest lists no links from one of the toolchain's folders to another."""
-    inside = f"{os.path.realpath(home.toolchain)}/"
-    return os.path.isdir(path) and os.path.realpath(path).startswith(inside)
+def _installed_links(home: Home) -> set[str]:
+    """The manifest lists no links to folders. Each came with a conda package, or is CUDA's."""
+    paths = [f"{home.cuda}/lib64"]
+    for record in glob.glob(f"{glob.escape(home.packages)}/conda-meta/*.json"):
+        try:
+            with open(record, "rb") as file:
+                paths += [f"{home.packages}/{name}" for name in json.load(file)["files"]]
+        except (OSError, ValueError, TypeError, KeyError, RecursionError):
+            continue  # its links then count as the user's, and are kept
+    return set(filter(os.path.islink, paths))
 
 
 def _link_or_copy(source: str, destination: str) -> None:
