@@ -6,8 +6,9 @@ import re
 from wavecc.cache.store import CHECKSUM_BYTES
 
 _SHARD = re.compile(r"[0-9a-f]{2}")
-_ENTRY = re.compile(r"[0-9a-f]{38}")
-_UNFINISHED_ENTRY = re.compile(r"[0-9a-f]{38}\.[0-9a-f]{12}\.partial")
+# An earlier wavecc gave the simulator's library the shorter name.
+_ENTRY = re.compile(r"[0-9a-f]{38}|[0-9a-f]{30}")
+_UNFINISHED_ENTRY = re.compile(rf"(?:{_ENTRY.pattern})\.[0-9a-f]{{12}}\.partial")
 _SLIP = re.compile(r"[0-9a-f]{32}")
 _HEADER_FOLDER = re.compile(r"[0-9a-f]{40}")
 # The last three are written aside: by the store, by `files.publish` and by clang.

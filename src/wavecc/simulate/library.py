@@ -11,6 +11,7 @@ FLAGS = ("-std=c++17", "-O2", "-fPIC", "-fno-exceptions", "-D__HIP_PLATFORM_AMD_
 # A library that is loaded later must use the program's runtime, and not its own copy.
 _EXPORTED = ("hip*", "__hip*", "wavesim_*", "wavecc_link_*")
 LINK_FLAGS = ("-pthread", "-lm", *(f"-Wl,--export-dynamic-symbol={each}" for each in _EXPORTED))
+_KEY_DIGITS = 40  # the cache knows its entries by the length of their names
 
 
 class Library(NamedTuple):
@@ -27,4 +28,4 @@ def of(clang: str, sdk: Sdk, output: str) -> Library:
     for name in sorted(os.listdir(FOLDER)):
         with open(os.path.join(FOLDER, name), "rb") as file:
             digest.update(file.read())
-    return Library((*argv, "-o", output), output, digest.hexdigest()[:32])
+    return Library((*argv, "-o", output), output, digest.hexdigest()[:_KEY_DIGITS])
