@@ -64,3 +64,14 @@ def test_an_installation_that_only_pythonpath_leads_to_works(project):
     project.write("target/bin/wavecc-python", script).chmod(0o755)
     shutil.copy(ROOT / "bin/wavecc", project / "target/bin")
     project.run("target/bin/wavecc", *COMPILE, PYTHONPATH=".:target")
+
+
+@pytest.mark.promise
+def test_a_folder_with_a_distribution_supplies_only_what_that_installed(project):
+    project.write("mine-1.0.dist-info/RECORD", "needed/__init__.py,,\nmsvcrt.py,,\n")
+    project.write("needed/__init__.py", "")
+    project.write("needed/__main__.py", "print('found')\n")
+    project.environ["WAVECC_USER_PYTHONPATH"] = "."
+    launcher = (sys.executable, ROOT / "src/wavecc/launcher.py")
+    assert project.run(*launcher, "wavecc", *COMPILE).stderr == ""
+    assert project.run(*launcher, "-m", "needed").stdout == "found\n"
