@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import time
 from collections import Counter
 
 import pytest
@@ -169,7 +168,6 @@ def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, 
 def test_headers_are_checked_again_only_if_they_changed_since_the_first_compile(work):
     work.write("lib/rocprim/all.hpp", f"{LIBRARY}#if !__has_include(<safe.h>)\n{TRAP}#endif\n")
     safe = work.write("lib/safe.h", "")
-    time.sleep(0.05)  # a file that is newer may have changed during the compile
     work.compile("-Ilib", work.write("a.hip", USER % 4))
     said = work.compile("-Ilib", work.write("a.hip", USER % 5), "-v")
     assert ("precompile: done" in said, "check the header" in said) == (True, False)

@@ -3,7 +3,6 @@
 import random
 import re
 import shlex
-import time
 from collections import Counter
 
 from differential import comparison, generator, small_sdk, tree
@@ -65,7 +64,6 @@ class _Trial:
         self._story.append(f"revision {len(self._history) - 1}, saved {way}; {reason}")
         tree.update(self._work.folder, self._history[-1], program.files, way)
         self._history.append(program.files)
-        time.sleep(0.03)  # or the files count as changed during the compile, and nothing is kept
 
     def reference(self, program):
         result = self._compile(program, is_verbose=False, WAVECC_PASSTHROUGH=1)

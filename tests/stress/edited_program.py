@@ -1,6 +1,5 @@
 """A program that a test edits at random, and whose output it can work out for itself."""
 
-import time
 
 _MASK = 0xFFFFFFFF
 _STEPS = {
@@ -82,4 +81,3 @@ class EditedProgram:
         includes = '#include <hip/hip_runtime.h>\n#include "seed é.h"\n'
         self._work.write("a.hip", includes + _HELPERS + kernels + main)
         self._work.write("seed é.h", f"#define SEED {self._seed}u\n")
-        time.sleep(0.03)  # or they count as changed during the compile, and nothing is kept
