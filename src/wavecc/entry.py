@@ -1,5 +1,6 @@
 """Where the executables start. They prepare the process before they import the rest."""
 
+import gc
 import os
 import sys
 
@@ -46,6 +47,7 @@ def run(program: str) -> "NoReturn":
         from wavecc.tool import llvm_tools
 
         llvm_tools.main()
+    gc.disable()  # imports leave no garbage, so `main` turns it on again after them
     from wavecc.driver import main as driver
 
     if program.endswith("++"):

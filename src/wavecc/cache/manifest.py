@@ -74,8 +74,9 @@ class Inspector:
         """
         digests, absent = dict(header.digests), set(header.absent)
         statuses = {path: self.status(path) for path in (*header.digests, *header.folders)}
+        own = _prefixes(own_folders)
         for path, status, checksum in seen.sightings:
-            if _is_within(path, own_folders) or path in _NO_INPUTS:
+            if f"{path}/".startswith(own) or path in _NO_INPUTS:
                 continue
             if status is None:
                 absent.add(path)
@@ -130,7 +131,8 @@ def doubt_about(seen: Observation, own_folders: Sequence[str]) -> str:
         return seen.doubts[0]
     if any(words[1:2] == ["dependency"] for words in seen.pragmas):
         return "compares the dates of files, with #pragma dependency"
-    return next((f"writes {x}" for x in seen.written if not _is_within(x, own_folders)), "")
+    own = _prefixes(own_folders)
+    return next((f"writes {path}" for path in seen.written if not path.startswith(own)), "")
 
 
 def _is_same(before: Status | None, after: Status) -> bool:
@@ -148,8 +150,8 @@ def _aliases(statuses: Iterable[tuple[str, Status | None]]) -> list[list[str]]:
     return [group for group in paths.values() if len(group) > 1]
 
 
-def _is_within(path: str, folders: Sequence[str]) -> bool:
-    return any(path == folder or path.startswith(f"{folder}/") for folder in folders)
+def _prefixes(folders: Sequence[str]) -> tuple[str, ...]:
+    return tuple(f"{folder}/" for folder in folders)
 
 
 def is_folder(status: Status | None) -> bool:

@@ -44,6 +44,7 @@ def wavecxx() -> NoReturn:
 
 def main(face: Face, argv: Sequence[str], environ: Mapping[str, str]) -> int:
     gc.freeze()  # or a collection in a forked worker would touch, and so copy, all of this
+    gc.enable()
     try:
         return 0 if _serve(request.read(face, argv, environ), environ) else 1
     except BrokenPipeError:
