@@ -28,7 +28,7 @@ def kernels(work):
 
 @pytest.mark.parametrize(
     ("cmake", "generator", "launcher"),
-    [(OLD, MAKE, ""), (CURRENT, NINJA, CCACHE)],
+    [(OLD, MAKE, ""), long(CURRENT, NINJA, CCACHE)],
     ids=["3.25", "current"],
 )
 def test_hip_as_a_language(work, cmake, generator, launcher):

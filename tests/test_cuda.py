@@ -241,12 +241,9 @@ def test_a_file_that_fatbinary_writes_is_written_each_time(cuda):
 
 @pytest.mark.promise
 def test_thrust_is_cached_and_precompiled(cuda):
-    text = "#include <thrust/reduce.h>\n#include <thrust/execution_policy.h>\n"
-    for size in (1, 2):
-        cuda.write(
-            "a.cu",
-            f"{text}int f(int *x) {{ return thrust::reduce(thrust::device, x, x + {size}); }}",
-        )
+    text = "#include <thrust/complex.h>\n__global__ void k(thrust::complex<float> *x) { *x *= %d; }"
+    for factor in (2, 3):
+        cuda.write("a.cu", text % factor)
         said = build(cuda, "-v")
     assert "sm_80: precompiled header: using thrust/" in said
     assert build(cuda, "-v").count("cache: hit") == 2

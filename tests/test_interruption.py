@@ -103,14 +103,16 @@ def test_no_folder_is_left_by_an_ill_timed_signal(work, command, moments, number
 @pytest.mark.parametrize(
     ("flags", "cache"),
     [
-        ("-mwavefrontsize64", "on"),
+        pytest.param("-mwavefrontsize64", "on", marks=pytest.mark.real_headers),
         ("--gpu-max-threads-per-block=auto", "off"),
         ("--gpu-max-threads-per-block=32 -Werror=launch-bounds", "off"),
         ("--gpu-max-threads-per-block=32 -Werror=launch-bounds -fgpu-rdc", "off"),
     ],
 )
+@pytest.mark.light
 def test_the_death_of_any_one_child_changes_no_result_without_a_word(work, flags, cache):
-    work.write("a.hip", RUNTIME + LAUNCHED)
+    value = "warpSize" if "wavefrontsize" in flags else "1"
+    work.write("a.hip", RUNTIME + LAUNCHED.replace("warpSize", value))
     argv = ("--offload-arch=gfx1100", *flags.split(), "-c", "a.hip")
 
     def build(*compiler, **variables):
@@ -119,7 +121,8 @@ def test_the_death_of_any_one_child_changes_no_result_without_a_word(work, flags
         assert (child.returncode, (work / "a.o").exists()) in [(0, True), (1, False)], said
         return said, child.returncode or (work / "a.o").read_bytes()
 
-    expected = build("wavecc")[1]
+    said, expected = build("wavecc")
+    assert expected != 1 or "launch-bounds" in said or "wavefront size 64" in said, said
     for victim in itertools.count(1):
         (work / "a.o").unlink(missing_ok=True)
         said, made = build(*hooked("wavecc", KILLER), VICTIM=victim)

@@ -1,6 +1,5 @@
 """A program that a test edits at random, and whose output it can work out for itself."""
 
-
 _MASK = 0xFFFFFFFF
 _STEPS = {
     "x * {n}u + SEED": lambda x, n, seed: x * n + seed,
