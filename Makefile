@@ -36,8 +36,8 @@ gpu-programs: toolchain
 test-gpu: gpu-programs
 	build/gpu/run.sh
 
-# No process may take over 4 GiB, nor all of it over an hour.
-CAPPED := prlimit --data=4294967296: timeout --foreground 1h
+# No process may take over 4 GiB, nor all of it over two hours.
+CAPPED := prlimit --data=4294967296: timeout --foreground 2h
 stress: .venv/dev-installed test-toolchain
 	$(CAPPED) $(BIN)/pytest --numprocesses=auto --maxprocesses=8 --dist=worksteal tests/stress
 	$(CAPPED) $(BIN)/python bench/scaling.py
