@@ -187,7 +187,7 @@ class _Divider:
             return False
         if self._module.platform.emits_assembly:
             return False
-        if self._stage != BEFORE_LINK and batching.is_mostly_data(self._module):
+        if batching.is_mostly_data(self._module):
             return False
         # Neither a listing's keys nor its extracts keep the order of the definitions.
         return not splitting.obstacle_to_reordering(self._module, self._listing)
