@@ -25,7 +25,7 @@ def test_it_passes_in_the_simulator_and_says_so(work, flags, runs):
     assert HOME.root not in said
 
 
-@pytest.mark.long
+@pytest.mark.promise
 def test_wrong_code_fails_it(work):
     plant = """selftest._builds = lambda _: ["--gpu-lds=table"]
 selftest._COMPILER = (*selftest._COMPILER, "-include", "wrong.h")"""

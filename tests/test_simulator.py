@@ -38,7 +38,7 @@ def test_waves_memory_and_maths(work, variants, targets):
 
 
 @pytest.mark.parametrize(("target", "flag"), [*itertools.product(WAVE_SIZES, EACH_PROFILE)])
-@pytest.mark.long
+@pytest.mark.promise
 def test_rocprim(work, target, flag):
     argv = ("--gpu-simulate", f"--offload-arch={target}", flag, PROGRAMS / "primitives.hip")
     work.run("wavecc", *argv)

@@ -153,7 +153,7 @@ def test_the_host_object_is_unchanged(work):
 
 
 @pytest.mark.real_headers
-@pytest.mark.long
+@pytest.mark.promise
 def test_plain_clang_gets_what_can_be_translated(work):
     work.write("a.hip", LOOPS + VECTORS.read_text())
     flags = ("--gpu-threshold=inline=20,inline-multiplier=3,unroll=20,unroll-local=0",)
@@ -188,7 +188,7 @@ def test_errors_need_no_plain_clang(work):
 
 
 @pytest.mark.real_headers
-@pytest.mark.long
+@pytest.mark.promise
 def test_llvms_warnings_obey_the_flags_under_a_policy_too(work):
     work.write("a.hip", RUNTIME + "__global__ void __launch_bounds__(256, 16) greedy() {}")
     assert "error: failed to meet occupancy" in work.compile("a.hip", *TUNED, "-Werror", status=1)

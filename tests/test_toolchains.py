@@ -64,7 +64,7 @@ def test_llvm_23_gives_its_clangs_code(newer, flags):
     assert (result["identical"], result["plain_clang"]) == (True, {})
 
 
-@pytest.mark.long
+@pytest.mark.promise
 def test_our_passes_under_llvm_23(newer):
     report = newer.json("selftest", "--simulate", "--offload-arch=gfx1100")
     assert report["versions"]["libllvm"].startswith("23.")
