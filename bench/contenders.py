@@ -8,8 +8,10 @@ from pathlib import Path
 
 from measure import Cost, cost_of
 
-from wavecc.driver import clang_command, faces, request, toolchain_choice
+from wavecc.clang_driver import clang_command
+from wavecc.driver import toolchain_choice
 from wavecc.report import comparison
+from wavecc.request import faces, request
 
 WAVECC, CLANG, CCACHE = ALL = ("wavecc", "clang", "ccache")
 

@@ -10,7 +10,9 @@ from compiling import Race, show, total
 from contenders import CLANG, WAVECC
 from measure import cost_of
 
-from wavecc.driver import clang_command, faces, request, toolchain_choice
+from wavecc.clang_driver import clang_command
+from wavecc.driver import toolchain_choice
+from wavecc.request import faces, request
 from wavecc.toolchain import cuda_toolkit
 
 HERE = Path(__file__).parent

@@ -10,9 +10,9 @@ from pathlib import Path
 from measure import cost_of
 from profiles import BIN, ROOT, TARGET, printed
 
+from wavecc.settings import knobs
 from wavecc.tool import output
 from wavecc.toolchain import llvm_install
-from wavecc.tuning import knobs
 
 STRATEGIES = knobs.BY_NAME[knobs.LDS].words
 SIZES, MOST_GROWTH, ROUNDS = (100, 1000), 12, 3

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from wavecc.execute import system_calls
+from wavecc.system import system_calls
 
 _SAMPLE_SECONDS = 0.02
 

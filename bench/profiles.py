@@ -14,9 +14,9 @@ from pathlib import Path
 from measure import cost_of
 
 from wavecc.cache import store
+from wavecc.settings.knobs import PROFILES
 from wavecc.tool import output
 from wavecc.toolchain import llvm_install
-from wavecc.tuning.knobs import PROFILES
 
 TARGET = "gfx90a"
 ROUNDS = int(os.environ.get("ROUNDS", "3"))

@@ -51,7 +51,8 @@ def test_an_unchanged_compile_starts_nothing_and_repeats_its_warnings(cold):
     assert all(each in first for each in ("mind", "-Wlaunch-bounds", "-Wpass-failed"))
     made = [(cold / name).read_bytes() for name in ("a.o", "a.d")]
     script = """import os, sys
-from wavecc.driver import faces, main
+from wavecc.request import faces
+from wavecc.driver import main
 del os.fork
 sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
     assert cold.run(sys.executable, "-c", script, *argv).stderr == first
@@ -214,8 +215,9 @@ def test_a_file_that_is_edited_during_the_compile(cold, edit):
     cold.write("new/n.h", "#define N 6\n")
     (cold / "now").symlink_to("old")
     script = f"""import os, sys
-from wavecc.driver import faces, main
-from wavecc.execute import observer
+from wavecc.request import faces
+from wavecc.driver import main
+from wavecc.build import observer
 
 def editing(descriptor, read=observer._read_log):
     if b"now/n.h" in os.pread(descriptor, 1 << 20, 0):
@@ -284,7 +286,8 @@ def test_any_damage_is_a_miss(cold):
 def test_a_full_disk_fails_no_build_and_leaves_nothing(cold):
     cold.write("a.hip", source())
     script = """import os, sys
-from wavecc.driver import faces, main
+from wavecc.request import faces
+from wavecc.driver import main
 from wavecc.cache import store
 
 store.open = lambda file, mode: open("/dev/full" if mode == "wb" else file, mode)

@@ -79,7 +79,7 @@ def test_each_link_leads_somewhere():
 def test_one_row_adds_a_kind_of_threshold(work):
     (row,) = re.findall(r"(?m)^Knob\(.*", (ROOT / "docs/contributing.md").read_text())
     shutil.copytree(ROOT / "src/wavecc", work / "site/wavecc")
-    table = work / "site/wavecc/tuning/knobs.py"
+    table = work / "site/wavecc/settings/knobs.py"
     table.write_text(table.read_text().replace("KNOBS = (", f"KNOBS = ({row},"))
     kernel = "__global__ void k(int *x, long n) { for (int i = 0; i < 4096; i++) x[i * n] = i; }"
     work.write("a.hip", RUNTIME + kernel)

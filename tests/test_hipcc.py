@@ -7,8 +7,8 @@ import shlex
 import pytest
 from harness import BARE, HOME, KERNEL, PROGRAM
 
-from wavecc.driver import faces, request
 from wavecc.errors import WaveccError
+from wavecc.request import faces, request
 
 TARGET = "--offload-arch=gfx90a"
 SMALL = '#include "bare.h"\n__global__ void kernel(int *x) { *x = 1; }\n'

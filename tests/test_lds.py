@@ -170,7 +170,8 @@ def test_random_programs_agree_with_llvms_lowering(work, batch):
 
 def test_a_planted_wrong_offset_fails_that_test(work):
     script = """import os, sys
-from wavecc.driver import faces, main
+from wavecc.request import faces
+from wavecc.driver import main
 from wavecc.passes.lds.placing import Placer
 
 Placer.word = lambda self, variable, address, word=Placer.word: word(self, variable, address + 128)

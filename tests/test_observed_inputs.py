@@ -10,9 +10,9 @@ from harness import BARE, ROOT
 from test_cache import build, source, value
 from test_unsaved_state import QUICK
 
+from wavecc.build import observer
 from wavecc.cache.manifest import Inspector
 from wavecc.errors import Declined
-from wavecc.execute import observer
 from wavecc.observe import log, proof
 from wavecc.observe.log import Sighting, Status
 from wavecc.toolchain import llvm_install
@@ -160,8 +160,9 @@ def test_the_local_clock_decides_nothing(cold, seconds):
     script = f"""import os, sys, time
 time.time = lambda now=time.time: now() + {seconds}
 time.time_ns = lambda now=time.time_ns: now() + {seconds} * 10**9
-from wavecc.driver import faces, main
-from wavecc.execute import observer
+from wavecc.request import faces
+from wavecc.driver import main
+from wavecc.build import observer
 
 def editing(descriptor, read=observer._read_log):
     if "EDIT" in os.environ and b"n.h" in os.pread(descriptor, 1 << 20, 0):
@@ -189,7 +190,7 @@ def test_a_clang_that_cannot_be_observed_gets_no_cached_front_end(cold):
     (cold / "llvm/bin/lld").symlink_to(llvm.lld)
     (cold / "llvm/lib").symlink_to(f"{llvm.root}/lib")
     script = """import os, sys
-from wavecc.execute import observer
+from wavecc.build import observer
 from wavecc.toolchain import llvm_install
 print(observer.Observer(llvm_install.find(os.environ), [], []).library)"""
     assert cold.run(sys.executable, "-c", script).stdout != "None\n"
@@ -198,8 +199,9 @@ print(observer.Observer(llvm_install.find(os.environ), [], []).library)"""
 
 def test_without_the_observer_only_units_are_reused(cold):
     script = """import os, sys
-from wavecc.driver import faces, main
-from wavecc.execute import observer
+from wavecc.request import faces
+from wavecc.driver import main
+from wavecc.build import observer
 observer.Observer.library = None
 sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
     cold.write("a.hip", source())

@@ -8,7 +8,7 @@ import pytest
 from harness import BARE, finish, wait_until
 
 from wavecc.errors import WaveccError
-from wavecc.execute import files
+from wavecc.system import files
 
 pytestmark = pytest.mark.promise
 

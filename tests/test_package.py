@@ -17,8 +17,9 @@ from harness import KERNEL, PROGRAM, ROOT, RUNTIME, long, wait_until
 from wavecc.llvm import library
 
 # A package may import only those that stand after it.
-LAYERS = """tool explain tune driver report execute cache simulate backend passes frontend observe
-toolchain llvm binary tuning targets text_files own_warnings spelling errors own_programs"""
+LAYERS = """tool explain tuner driver planner clang_driver request report build plan cluster cache
+simulate backend passes frontend observe toolchain llvm binary settings targets system text_files
+own_warnings spelling errors own_programs"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
 HEAVY |= {"dask", "distributed"}
 OLDEST_PYTHON = ROOT / ".venv/oldest-python/bin/python"
@@ -72,7 +73,8 @@ def test_libllvm_is_loaded_only_for_work_that_is_not_cached(work, flag):
     wait_until(lambda: time.time() > (work / "a.hip").stat().st_ctime + 0.05)
     work.run("wavecc", "--offload-arch=gfx90a", "-c", "a.hip")
     script = """import os, sys
-from wavecc.driver import faces, main
+from wavecc.request import faces
+from wavecc.driver import main
 assert main.main(faces.WAVECC, sys.argv[1:], os.environ) == 0
 print(open("/proc/self/maps").read())"""
     maps = work.run(sys.executable, "-c", script, "--offload-arch=gfx90a", flag, "a.hip").stdout

@@ -8,8 +8,8 @@ import pytest
 from harness import finish, wait_until
 from test_interruption import front_ends, start_endless
 
-from wavecc.execute import memory, slots
-from wavecc.execute.pool import Pool
+from wavecc.system import memory, slots
+from wavecc.system.pool import Pool
 
 
 def settles_at(work, count):

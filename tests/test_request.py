@@ -4,8 +4,8 @@ import codecs
 
 import pytest
 
-from wavecc.driver import faces, request, response_files
 from wavecc.errors import WaveccError
+from wavecc.request import faces, request, response_files
 
 
 def parse(line, face=faces.WAVECC, gpus=(), **environ):

@@ -5,7 +5,7 @@ import sys
 import pytest
 from harness import HOME
 
-from wavecc.tuning import knobs
+from wavecc.settings import knobs
 
 BROKEN = """import os, sys
 from wavecc.targets import local_gpus

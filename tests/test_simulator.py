@@ -6,7 +6,7 @@ import re
 import pytest
 from harness import KERNEL, ROOT, RUNTIME, llvm_tool, long
 
-from wavecc.tuning.knobs import PROFILES
+from wavecc.settings.knobs import PROFILES
 
 PROGRAMS = ROOT / "tests/programs"
 SOURCES = [PROGRAMS / f"{name}.hip" for name in ("main", "waves", "memory", "maths")]

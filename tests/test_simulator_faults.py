@@ -56,7 +56,8 @@ def test_each_fault_is_reported_with_its_place(work):
 )
 def test_wrong_lowering_is_caught_although_the_result_is_right(work, sabotage, report):
     script = f"""import os, sys
-from wavecc.driver import faces, main
+from wavecc.request import faces
+from wavecc.driver import main
 from wavecc.simulate import translation
 
 def wrongly(unit, *how, lower=translation.lower_lds):

@@ -10,8 +10,8 @@ import samples
 from harness import KERNEL, ROOT, llvm_tool
 
 from wavecc.binary import device_code, region
-from wavecc.driver import faces, request
 from wavecc.errors import WaveccError, render
+from wavecc.request import faces, request
 from wavecc.targets import local_gpus, processors, products
 
 pytestmark = pytest.mark.light

@@ -7,7 +7,7 @@ import pytest
 import sdks
 from harness import BARE, CASES, CORPUS, HOME, KERNEL, ROOT, llvm_tool, long
 
-from wavecc.tuning import knobs
+from wavecc.settings import knobs
 
 SMALL = '#include "bare.h"\n__global__ void kernel(int *x) { *x = 1; }\n'
 RELOCATABLE = ("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc")

@@ -12,9 +12,9 @@ from harness import CASES, RUNTIME, finish, wait_until
 from wavecc.cache.store import Store
 from wavecc.report.resources import Row
 from wavecc.text_files import TextFile
-from wavecc.tune import confirming, timing
-from wavecc.tune.benchmark import RunFailed
-from wavecc.tune.findings import Finding
+from wavecc.tuner import confirming, timing
+from wavecc.tuner.benchmark import RunFailed
+from wavecc.tuner.findings import Finding
 
 pytestmark = pytest.mark.light
 

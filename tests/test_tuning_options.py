@@ -4,9 +4,9 @@ import codecs
 
 import pytest
 
-from wavecc.driver import faces, options, request
 from wavecc.errors import WaveccError
-from wavecc.tuning import knobs, settings_file, thresholds
+from wavecc.request import faces, options, request
+from wavecc.settings import knobs, settings_file, thresholds
 
 TARGETS = "--offload-arch=gfx90a:xnack+,gfx90a:xnack-,gfx1100"
 

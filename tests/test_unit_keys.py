@@ -3,7 +3,7 @@
 import pytest
 from harness import BARE
 
-from wavecc.tuning import knobs
+from wavecc.settings import knobs
 
 pytestmark = pytest.mark.promise
 

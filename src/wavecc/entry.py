@@ -38,7 +38,7 @@ def run(program: str) -> "NoReturn":
 
         tool.main()
     if program == "hipconfig":
-        from wavecc.execute import streams
+        from wavecc.system import streams
         from wavecc.tool import hipconfig
 
         streams.prepare()

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from enum import Enum
 from typing import NamedTuple
 
 
@@ -25,10 +26,73 @@ class WaveccError(Exception):
         return self.message
 
 
+class Why(Enum):
+    """Each reason to leave a fast path, in the words of `-v`."""
+
+    # Why a whole command goes to plain clang.
+    PASSTHROUGH = "WAVECC_PASSTHROUGH is set"
+    SDK_COMPILER = "it is the SDK's own compiler"
+    UNKNOWN_TARGETS = "only clang knows the targets"
+    NO_GPU_SOURCE = "there is no HIP source to compile"
+    CLANG_ONLY_FLAG = "wavecc leaves {} to plain clang"
+    UNLISTED_PROCESSOR = "wavecc's device link does not know {}"
+    IRREGULAR_SOURCE = "'{}' is not a regular file"
+    COMMAND_REJECTED = "clang's driver rejects the command"
+    OTHER_CLANG_VERSION = "{} is not clang {}, as libLLVM is"
+    UNUSUAL_JOBS = "clang's jobs are not the usual ones of a compile for a GPU"
+    UNTESTED_NVPTX = "wavecc's back end for NVPTX was never tested with this LLVM"
+
+    # Why clang's back end does the work.
+    UNHANDLED_FLAG = "our back end does not handle {}"
+    UNHANDLED_LINKER_FLAG = "our back end does not handle the linker's {}"
+    DEVICE_CONSTRUCTORS = "our back end does not handle device constructors"
+    VECTORISER_LEVEL = "LLVM's C API cannot run {} at -{}"
+    LLVM_ERROR = "{}"
+
+    # Why the host is compiled with the real bundle.
+    UNKNOWN_HOST_FLAG = "the effect of {} on the object is not known"
+    HOST_NOT_ELF = "the host object is not a 64-bit ELF file"
+    SHARED_BUNDLE_SECTION = "the bundle does not have a section to itself"
+
+    # Why no precompiled header is used.
+    UNKNOWN_HEADER_FLAG = "the effect of {} on one is not known"
+    DEBUG_INFORMATION = "one would change the debug information"
+    UNOPTIMISED = "at -O0 one would change the order of the functions"
+    BITCODE_ORDER = "one would change the order of the bitcode"
+    NO_WRAPPER = "the file does not start with clang's {} wrapper"
+    RELATIVE_SYSTEM_FOLDER = "a system include folder has a relative path"
+    SHADOWED_HEADER = "{} takes the place of a precompiled header"
+
+    # Why a target does not take its sibling's front end.
+    VERSION_LIBRARY_HAS_CODE = "{} has code"
+    DEFINES_VERSION = "the file defines {}"
+
+    # Why nothing is looked up or kept.
+    CACHE_OFF = "WAVECC_CACHE is off"
+    CACHE_EMPTY = "the cache's size is 0"
+    IRREGULAR_INPUT = "{} is no regular file"
+    CHANGED_MEANWHILE = "{} changed during the compile"
+
+    # Why the cluster is not used.
+    NO_DASK = "Dask is not installed; wavecc's extra 'cluster' brings it"
+    BROKEN_DASK = "Dask does not start: {}"
+    NO_WORKERS = "it has no workers"
+    SILENT_WORKERS = "its workers are silent"
+    NO_MATCHING_WORKER = "no worker has this wavecc and LLVM"
+
+
 class Declined(NamedTuple):
     """A fast path does not apply, so the work is done clang's way. `-v` shows the reason."""
 
-    reason: str
+    why: Why | str
+    subject: str = ""  # for the first gap in its words
+    detail: str = ""  # for the second
+
+    @property
+    def reason(self) -> str:
+        if isinstance(self.why, str):
+            return self.why
+        return self.why.value.format(self.subject, self.detail)
 
 
 def listed(names: Sequence[str], most: int) -> str:

@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 
 import wavecc.tool
-from wavecc.tuning import knobs
+from wavecc.settings import knobs
 
 HERE = Path(__file__).parent
 SOURCES = {

@@ -20,10 +20,10 @@ from wavecc.passes.cuts import ByFunction, Cut
 from wavecc.passes.decision import SETTINGS, Decision, readable
 from wavecc.passes.launches import Inference
 from wavecc.passes.references import References
+from wavecc.settings import entries, knobs, overruling
+from wavecc.settings.entries import TargetTuning
+from wavecc.settings.knobs import Setting, Tuning
 from wavecc.targets.processors import MAX_THREADS
-from wavecc.tuning import entries, knobs, overruling
-from wavecc.tuning.entries import TargetTuning
-from wavecc.tuning.knobs import Setting, Tuning
 
 UNSEEN = Inference(None, "the host's code does not show it")
 NO_TIES = Ties()

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from wavecc.backend.settings import Settings
 from wavecc.passes.cuts import NONE, ByFunction, Cut
 from wavecc.passes.decision import Decision
-from wavecc.tuning.knobs import UNTUNED, Setting, Tuning
+from wavecc.settings.knobs import UNTUNED, Setting, Tuning
 
 
 class Unit(NamedTuple):

@@ -10,9 +10,9 @@ from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes.decision import readable
 from wavecc.passes.lds import frames, packing, strategies
 from wavecc.passes.lds.reach import Reach
+from wavecc.settings import knobs
 from wavecc.targets import occupancy, processors
 from wavecc.targets.processors import Hardware
-from wavecc.tuning import knobs
 
 _KEPT = "LLVM's lowering is kept, as"
 

@@ -11,7 +11,7 @@ from wavecc.passes.decision import Decision
 from wavecc.passes.lds import placing, strategies
 from wavecc.passes.lds.packing import WIDEST_ACCESS
 from wavecc.passes.lds.reach import Uses
-from wavecc.tuning import knobs
+from wavecc.settings import knobs
 
 _LLVMS_ERROR = "local memory ("
 _MOST_PADDING = 256

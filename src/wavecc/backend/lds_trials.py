@@ -9,7 +9,7 @@ from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.library import LlvmError
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes.lds import placing, strategies
-from wavecc.tuning import knobs
+from wavecc.settings import knobs
 
 
 class Trials(NamedTuple):

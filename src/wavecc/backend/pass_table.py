@@ -21,10 +21,10 @@ from wavecc.passes import (
 )
 from wavecc.passes.decision import Decision, readable
 from wavecc.passes.lds import strategies
-from wavecc.tuning import knobs
-from wavecc.tuning.entries import Entry, TargetTuning
-from wavecc.tuning.knobs import Tuning
-from wavecc.tuning.thresholds import Policy, Thresholds
+from wavecc.settings import knobs
+from wavecc.settings.entries import Entry, TargetTuning
+from wavecc.settings.knobs import Tuning
+from wavecc.settings.thresholds import Policy, Thresholds
 
 MATCH, KEEP = "match", "keep"  # options that are no knobs
 

@@ -8,7 +8,7 @@ from wavecc.backend import remarks, ties, worker
 from wavecc.backend.job import BackEndJob, Calls, Outcome, Unit, Warnings
 from wavecc.backend.lds_lowering import LdsLowering
 from wavecc.backend.settings import BEFORE_LINK, JOINED, LINK, WHOLE, Settings
-from wavecc.errors import Declined, WaveccError
+from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
@@ -22,8 +22,8 @@ from wavecc.passes import (
     waves,
 )
 from wavecc.passes.decision import Decision
-from wavecc.tuning import knobs, thresholds
-from wavecc.tuning.thresholds import Thresholds
+from wavecc.settings import knobs, thresholds
+from wavecc.settings.thresholds import Thresholds
 
 T = TypeVar("T")
 
@@ -70,7 +70,7 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
     # The C API would put them in .ctors, and the GPU runs only .init_array.
     has_constructors = module.has_constructors and settings.stage != BEFORE_LINK
     if has_constructors and not settings.is_required:
-        return Declined("our back end does not handle device constructors")
+        return Declined(Why.DEVICE_CONSTRUCTORS)
     by_clang = has_constructors or settings.clang_generates_code
     with TargetMachine(settings.triple, settings.cpu, settings.features, settings.level) as machine:
         if settings.fuse_everywhere:

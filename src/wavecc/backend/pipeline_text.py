@@ -7,9 +7,9 @@ from typing import NamedTuple
 from wavecc.backend.pass_table import KEEP, MATCH, PASSES
 from wavecc.errors import WaveccError
 from wavecc.passes import launches
+from wavecc.settings import knobs
+from wavecc.settings.knobs import Tuning
 from wavecc.spelling import suggestion
-from wavecc.tuning import knobs
-from wavecc.tuning.knobs import Tuning
 
 _KEEP = knobs.Knob(KEEP, "", numbers=range(0), words=("matched", "rest"))
 

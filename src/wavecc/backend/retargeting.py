@@ -4,7 +4,7 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecc.backend import worker
-from wavecc.errors import Declined, WaveccError
+from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm.ir import Module
 
 _CPU = "target-cpu"
@@ -28,11 +28,11 @@ def _retarget(given: Side, wanted: Side, module: Module) -> bool | Declined:
     if wanted.version_library:
         library = module.context.read(wanted.version_library)
         if library.definitions():
-            return Declined(f"{wanted.version_library} has code")
+            return Declined(Why.VERSION_LIBRARY_HAS_CODE, wanted.version_library)
         for version in library.variables():
             if (linked := module.variable(version.name)) and linked.is_defined:
                 if not linked.is_local or linked.value_type != version.value_type:
-                    return Declined(f"the file defines {version.name}")
+                    return Declined(Why.DEFINES_VERSION, version.name)
                 linked.initialise(version.initialiser)
     worker.write(wanted.bitcode, module.bitcode())
     return True

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wavecc.errors import Declined
+from wavecc.errors import Declined, Why
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.targets import platforms
@@ -73,7 +73,7 @@ def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
     stage = BEFORE_LINK if job.has("-fgpu-rdc") else WHOLE
     job = job.without(Role.CODE_GENERATOR) if stage == BEFORE_LINK else job
     if unhandled := _unhandled(job, stage, is_required):
-        return Declined(f"our back end does not handle {unhandled}")
+        return Declined(Why.UNHANDLED_FLAG, unhandled)
     options = job.values("-mllvm")
     name, level = _LEVELS[job.last("-O", "0")]
 
@@ -81,7 +81,7 @@ def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
     for vectoriser in ("-vectorize-loops", "-vectorize-slp"):
         in_pipeline = name in ("O2", "O3", "Os")
         if job.has(vectoriser) and not in_pipeline and level > 0:
-            return Declined(f"LLVM's C API cannot run {vectoriser} at -{name}")
+            return Declined(Why.VECTORISER_LEVEL, vectoriser, name)
         if in_pipeline and not job.has(vectoriser):
             options.append(f"{vectoriser}=false")
 

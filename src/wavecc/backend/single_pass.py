@@ -11,8 +11,8 @@ from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import inlining
 from wavecc.passes.decision import Decision
+from wavecc.settings import thresholds
 from wavecc.targets import processors
-from wavecc.tuning import thresholds
 
 _TRIPLE = "amdgcn-amd-amdhsa"
 _KNOWN_TARGETS = ("amdgcn", "nvptx", "x86_64")

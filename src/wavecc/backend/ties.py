@@ -16,7 +16,7 @@ from wavecc.passes import callee_bounds, variable_copies
 from wavecc.passes.cuts import Bounds, ByFunction, Cut
 from wavecc.passes.lds.reach import Uses
 from wavecc.passes.references import References
-from wavecc.tuning import knobs
+from wavecc.settings import knobs
 
 
 def calls_of(unit: Module) -> Calls:

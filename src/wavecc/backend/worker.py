@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable
 from typing import TypeVar
 
-from wavecc.errors import Declined, WaveccError
+from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm import target_machine
 from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.library import LlvmError, api
@@ -31,7 +31,7 @@ def on_module(
         with Context(discard_value_names) as context:
             return work(context.read(path))
     except (LlvmError, OSError) as error:
-        return Declined(str(error))
+        return Declined(Why.LLVM_ERROR, str(error))
     except WaveccError as error:
         return error
 

@@ -6,7 +6,7 @@ No ELF library is used: they are slow to import, and this runs in every compile.
 import functools
 import struct
 
-from wavecc.errors import Declined
+from wavecc.errors import Declined, Why
 
 PLACEHOLDER = b"wavecc: the offload bundle goes here, 5f0c8a1e7b3d4962"
 
@@ -25,7 +25,7 @@ def embed_bundle(host_object: bytes, bundle: bytes) -> bytes | Declined:
     """The object that clang would have written, had it been given `bundle` at once."""
     start = host_object.find(PLACEHOLDER)
     if not host_object.startswith(_ELF64_LITTLE_ENDIAN):
-        return Declined("the host object is not a 64-bit ELF file")
+        return Declined(Why.HOST_NOT_ELF)
     if start < 0:
         return host_object  # clang embeds nothing in a file with no kernel and no device variable
 
@@ -36,7 +36,7 @@ def embed_bundle(host_object: bytes, bundle: bytes) -> bytes | Declined:
     ]
     holders = [row for row in holders if not _is_bss(host_object, row)]
     if len(holders) != 1 or host_object.find(PLACEHOLDER, start + 1) >= 0:
-        return Declined("the bundle does not have a section to itself")
+        return Declined(Why.SHARED_BUNDLE_SECTION)
 
     result = bytearray(host_object[:start] + bundle)
     headers = bytearray(host_object[table:])

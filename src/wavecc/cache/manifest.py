@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from wavecc.cache.store import digest_of
-from wavecc.errors import Declined
+from wavecc.errors import Declined, Why
 from wavecc.observe.log import Observation, Status
 
 # LLVM looks at these for its own purposes.
@@ -82,15 +82,15 @@ class Inspector:
                 absent.add(path)
                 continue
             if not is_folder(status) and not stat.S_ISREG(status.mode):
-                return Declined(f"{path} is no regular file")
+                return Declined(Why.IRREGULAR_INPUT, path)
             is_same = _is_same(statuses.setdefault(path, status), status)
             if not is_folder(status) and (checksum is not None or path not in digests):
                 digest = self._digest_as_seen(path, status, checksum)
                 is_same = is_same and bool(digest) and digests.setdefault(path, digest) == digest
             if not is_same:
-                return Declined(f"{path} changed during the compile")
+                return Declined(Why.CHANGED_MEANWHILE, path)
         if both := absent.intersection(statuses):
-            return Declined(f"{min(both)} changed during the compile")
+            return Declined(Why.CHANGED_MEANWHILE, min(both))
         folders = [path for path in statuses if path not in digests]
         return Manifest(digests, folders, sorted(absent), _aliases(statuses.items()))
 

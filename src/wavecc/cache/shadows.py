@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Sequence
 
 from wavecc.cache.manifest import Inspector, Manifest, is_folder
-from wavecc.errors import Declined
+from wavecc.errors import Declined, Why
 
 
 def ruled_out(
@@ -31,7 +31,7 @@ def ruled_out(
             elif is_folder(status) and name in of_files:  # as include/utility/ is, for <utility>
                 folders.add(path)
             else:
-                return Declined(f"{path} takes the place of a precompiled header")
+                return Declined(Why.SHADOWED_HEADER, path)
     return header._replace(folders=sorted(folders), absent=sorted(absent))
 
 

@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from wavecc.errors import Declined, WaveccError
+from wavecc.errors import Declined, WaveccError, Why
 from wavecc.spelling import OFF, ON
 from wavecc.toolchain import folders
 
@@ -201,9 +201,9 @@ def _checksum(path: str, parts: Sequence[bytes]) -> bytes:
 
 def from_environment(environ: Mapping[str, str]) -> Store | Declined:
     if _switch(environ) == "off":
-        return Declined("WAVECC_CACHE is off")
+        return Declined(Why.CACHE_OFF)
     found = named_by(environ)
-    return found if found.size_limit else Declined("the cache's size is 0")
+    return found if found.size_limit else Declined(Why.CACHE_EMPTY)
 
 
 def named_by(environ: Mapping[str, str]) -> Store:

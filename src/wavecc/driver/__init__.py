@@ -1,1 +1,1 @@
-"""From a command line to a Request, and from that to a Plan."""
+"""The driver is where a compile starts: it chooses a toolchain, plans, and builds."""

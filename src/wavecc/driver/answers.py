@@ -7,12 +7,14 @@ import sys
 from collections.abc import Mapping
 
 from wavecc import __version__
-from wavecc.driver import clang_command, hipcc, options, toolchain_choice
-from wavecc.driver.faces import Face
-from wavecc.driver.options import Kind
-from wavecc.driver.request import Request
+from wavecc.clang_driver import clang_command
+from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
-from wavecc.execute import files, process
+from wavecc.request import hipcc, options
+from wavecc.request.faces import Face
+from wavecc.request.options import Kind
+from wavecc.request.request import Request
+from wavecc.system import files, process
 from wavecc.toolchain import discovery, sdk
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk

@@ -7,7 +7,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Sequence
 
-from wavecc.driver import link_inputs
+from wavecc.clang_driver import link_inputs
 from wavecc.errors import WaveccError
 from wavecc.own_warnings import LARGE_DEVICE_CODE, OwnWarning
 

@@ -8,27 +8,19 @@ from functools import partial
 from typing import NoReturn
 
 from wavecc import own_warnings
-from wavecc.driver import (
-    answers,
-    faces,
-    link_inputs,
-    link_size,
-    newer_processors,
-    piped_inputs,
-    planner,
-    request,
-    sdk_compiler,
-    search_path,
-    toolchain_choice,
-)
-from wavecc.driver.faces import Face
-from wavecc.driver.options import Kind
-from wavecc.driver.request import Request
+from wavecc.build import executor, steps
+from wavecc.build.journal import Event
+from wavecc.clang_driver import link_inputs
+from wavecc.driver import answers, link_size, newer_processors, toolchain_choice
 from wavecc.errors import Notice, WaveccError, render
-from wavecc.execute import executor, files, process, steps, supervisor
-from wavecc.execute.journal import Event
-from wavecc.execute.plan import PlainClang, Plan
 from wavecc.passes.decision import SETTINGS
+from wavecc.plan import PlainClang, Plan
+from wavecc.planner import planner, sdk_compiler
+from wavecc.request import faces, piped_inputs, request, search_path
+from wavecc.request.faces import Face
+from wavecc.request.options import Kind
+from wavecc.request.request import Request
+from wavecc.system import files, process, supervisor
 from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk

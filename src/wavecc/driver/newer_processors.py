@@ -2,7 +2,7 @@
 
 import os
 
-from wavecc.execute import process
+from wavecc.system import process
 from wavecc.targets.processors import FEATURES, Processor
 
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.driver import faces, newer_processors, options, request, toolchain_choice
-from wavecc.driver.options import Argument, Kind
-from wavecc.driver.request import Input, Request
-from wavecc.driver.response_files import COMMAND_LINE, Word
+from wavecc.driver import newer_processors, toolchain_choice
 from wavecc.errors import WaveccError
+from wavecc.request import faces, options, request
+from wavecc.request.options import Argument, Kind
+from wavecc.request.request import Input, Request
+from wavecc.request.response_files import COMMAND_LINE, Word
 from wavecc.toolchain.discovery import Toolchain
 
 # They make the output an ELF object with a plain bundle, and leave the device code as it is.

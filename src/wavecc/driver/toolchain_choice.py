@@ -3,9 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.driver import sdk_compiler, toolchain_probe
+from wavecc.driver import toolchain_probe
 from wavecc.errors import WaveccError
 from wavecc.own_warnings import TOOLCHAIN_FALLBACK, OwnWarning
+from wavecc.planner import sdk_compiler
 from wavecc.targets.platforms import Platform
 from wavecc.toolchain import cuda_toolkit, discovery, folders, llvm_install
 from wavecc.toolchain.discovery import Toolchain

@@ -5,12 +5,15 @@ import pickle
 import re
 from collections.abc import Iterator, Mapping
 
+from wavecc.build import executor
 from wavecc.cache import identity, notes, store
 from wavecc.cache.store import OTHERS, Entry, Store
-from wavecc.driver import clang_command, faces, known_jobs, planner, request
-from wavecc.driver.request import Request
+from wavecc.clang_driver import clang_command, known_jobs
 from wavecc.errors import WaveccError
-from wavecc.execute import executor, files, process
+from wavecc.planner import planner
+from wavecc.request import faces, request
+from wavecc.request.request import Request
+from wavecc.system import files, process
 from wavecc.targets import processors
 from wavecc.toolchain import folders
 from wavecc.toolchain.discovery import Toolchain

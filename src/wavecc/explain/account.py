@@ -5,16 +5,16 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecc.backend import worker
-from wavecc.execute import memory, progress
-from wavecc.execute.pool import Pool
 from wavecc.explain import anatomy
 from wavecc.explain.anatomy import Anatomy
 from wavecc.report.resources import Launch, Row
+from wavecc.system import memory, progress
+from wavecc.system.pool import Pool
 from wavecc.targets import occupancy, processors
 from wavecc.targets.curves import Model
-from wavecc.tune.findings import Finding
-from wavecc.tune.session import Session
-from wavecc.tune.specimens import Specimen
+from wavecc.tuner.findings import Finding
+from wavecc.tuner.session import Session
+from wavecc.tuner.specimens import Specimen
 
 BOUND, WAVES, NUM_VGPR, HARDWARE = "launch_bound", "waves_per_eu", "num_vgpr", "hardware"
 

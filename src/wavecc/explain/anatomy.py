@@ -20,9 +20,9 @@ from wavecc.passes.decision import readable
 from wavecc.passes.lds import routes
 from wavecc.passes.lds.reach import Reach
 from wavecc.report.resources import Launch, Row
-from wavecc.tune import trials
-from wavecc.tune.specimens import Specimen
-from wavecc.tuning import knobs
+from wavecc.settings import knobs
+from wavecc.tuner import trials
+from wavecc.tuner.specimens import Specimen
 
 
 class Call(NamedTuple):

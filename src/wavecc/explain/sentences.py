@@ -10,7 +10,7 @@ from wavecc.report.baseline import Figures
 from wavecc.targets import occupancy
 from wavecc.targets.occupancy import LDS, SGPRS, VGPRS
 from wavecc.targets.processors import MAX_THREADS
-from wavecc.tune import findings
+from wavecc.tuner import findings
 
 _UNITS = {VGPRS: "VGPRs", SGPRS: "SGPRs", LDS: "bytes of LDS"}
 _CAUSES = {account.BOUND: "the launch bound", account.WAVES: "the request for waves"}

@@ -4,7 +4,7 @@ import itertools
 import os
 from typing import NamedTuple
 
-from wavecc.errors import Declined
+from wavecc.errors import Declined, Why
 from wavecc.frontend import preamble, unsaved_state
 from wavecc.frontend.cc1 import Cc1, Flag
 from wavecc.frontend.cc1_flags import Role
@@ -63,19 +63,19 @@ class Headers(NamedTuple):
 
 def choose(job: Cc1, sdk_include: str | None) -> Headers | Declined:
     if flag := job.first_with(Role.UNKNOWN):
-        return Declined(f"the effect of {flag.name} on one is not known")
+        return Declined(Why.UNKNOWN_HEADER_FLAG, flag.name)
     if job.first_with(Role.DEBUG_INFO):
-        return Declined("one would change the debug information")
+        return Declined(Why.DEBUG_INFORMATION)
     if job.last("-O", "0") == "0":
-        return Declined("at -O0 one would change the order of the functions")
+        return Declined(Why.UNOPTIMISED)
     forced, platform = job.values("-include"), job.platform
     if sdk_include is None or forced[:1] != [platform.wrapper] or os.path.exists(platform.wrapper):
-        return Declined(f"the file does not start with clang's {platform.name} wrapper")
+        return Declined(Why.NO_WRAPPER, platform.name)
 
     search = [flag for flag in job.flags if flag.role is Role.SEARCH_PATH]
     project = _project_flags(search, sdk_include)
     if not all(os.path.isabs(flag.value) for flag in search if flag not in project):
-        return Declined("a system include folder has a relative path")
+        return Declined(Why.RELATIVE_SYSTEM_FOLDER)
     shared = job.without(Role.PER_FILE, Role.DEPFILE, Role.REMARKS, "-mllvm", "-include")
     usual = [platform.wrapper, *(each for each in forced[1:2] if each == DROPPED_DECLARATIONS)]
     shared = shared.adding(*(word for each in usual for word in ("-include", each)))

@@ -2,8 +2,8 @@
 
 from wavecc.llvm.ir import Module
 from wavecc.passes.decision import Decision
-from wavecc.tuning.knobs import Setting
-from wavecc.tuning.thresholds import UNROLL_ATTRIBUTE
+from wavecc.settings.knobs import Setting
+from wavecc.settings.thresholds import UNROLL_ATTRIBUTE
 
 UNROLL, SCHEDULER = "unroll", "scheduler"
 _ATTRIBUTES = {UNROLL: UNROLL_ATTRIBUTE, SCHEDULER: "amdgpu-sched-strategy"}

@@ -15,7 +15,7 @@ from wavecc.llvm import builder, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Argument, Function, Instruction, Integer, Opcode, Value
 from wavecc.passes.decision import Decision, readable
-from wavecc.tuning.thresholds import Policy
+from wavecc.settings.thresholds import Policy
 
 NAME = "inline"
 REMARK_OPTIONS = ("-pass-remarks", "-pass-remarks-missed")  # they must select NAME

@@ -8,8 +8,8 @@ from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
 from wavecc.passes import launch_bounds
 from wavecc.passes.decision import Decision, readable
+from wavecc.settings.knobs import Setting
 from wavecc.targets import occupancy, processors
-from wavecc.tuning.knobs import Setting
 
 NAME = "waves"
 ATTRIBUTE = "amdgpu-waves-per-eu"

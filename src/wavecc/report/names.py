@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from wavecc.binary import name_length
 from wavecc.binary.kernel_names import Matcher
 from wavecc.errors import WaveccError
-from wavecc.execute import system_calls
+from wavecc.system import system_calls
 from wavecc.toolchain import llvm_install
 
 # A short symbol can stand for a name of any length, so the demangler is held to these.

@@ -7,9 +7,9 @@ from functools import partial
 
 from wavecc.binary.device_code import Image
 from wavecc.errors import WaveccError
-from wavecc.execute.pool import Pool
 from wavecc.report import names, resources
 from wavecc.report.resources import Launch, Row
+from wavecc.system.pool import Pool
 
 # A batch keeps its images' files open, or their inflated bundles in memory.
 _BATCH_IMAGES, _BATCH_MEMORY = 256, 64 << 20

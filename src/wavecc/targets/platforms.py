@@ -14,7 +14,7 @@ class Platform(NamedTuple):
     contraction: str  # the default of -ffp-contract
     vector_bonus: int  # that LLVM's inliner has built in, in percent
     clang_sets_bounds: bool  # it honours --gpu-max-threads-per-block
-    has_amd_settings: bool  # those that `tuning/knobs.py` marks, and unrolling by an attribute
+    has_amd_settings: bool  # those that `settings/knobs.py` marks, and unrolling by an attribute
     registers_without_code: bool  # the host names its kernels even if it is given no device code
     uses_rocm: bool
 

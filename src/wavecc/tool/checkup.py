@@ -8,11 +8,13 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.cache import store
-from wavecc.driver import faces, request, sdk_compiler, search_path, toolchain_choice
+from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
-from wavecc.execute import files
-from wavecc.execute.pool import Pool
 from wavecc.llvm.library import LlvmError, api
+from wavecc.planner import sdk_compiler
+from wavecc.request import faces, request, search_path
+from wavecc.system import files
+from wavecc.system.pool import Pool
 from wavecc.targets import local_gpus, platforms
 from wavecc.tool import probe
 from wavecc.toolchain import cuda_toolkit, discovery, folders, manifest, sdk

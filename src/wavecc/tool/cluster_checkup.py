@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import wavecc
 from wavecc.cache import identity, notes
+from wavecc.cluster import dispatcher, setting
+from wavecc.cluster.job_process import Offer
+from wavecc.cluster.outages import Outages
 from wavecc.errors import Declined, WaveccError
-from wavecc.execute.cluster import dispatcher, setting
-from wavecc.execute.cluster.job_process import Offer
-from wavecc.execute.cluster.outages import Outages
-from wavecc.execute.pool import Pool
+from wavecc.system.pool import Pool
 from wavecc.tool.checkup import ERROR, WARNING, Problem
 
 _SAME = "install the same wavecc and LLVM there; WAVECC_HOME or WAVECC_LLVM must name that LLVM"

@@ -13,7 +13,7 @@ from wavecc.explain.account import Account
 from wavecc.report.resources import Launch
 from wavecc.text_files import TextFile
 from wavecc.tool import output, subjects
-from wavecc.tune.candidates import Scope
+from wavecc.tuner.candidates import Scope
 
 _INDENT, _WIDEST = 14, 120
 

@@ -11,7 +11,7 @@ from wavecc.binary import device_code
 from wavecc.binary.device_code import Image
 from wavecc.binary.region import Region
 from wavecc.errors import WaveccError
-from wavecc.execute import files
+from wavecc.system import files
 from wavecc.tool import inputs, output
 
 _SUFFIXES = {device_code.CODE_OBJECT: ".co", device_code.BITCODE: ".bc", device_code.SPIRV: ".spv"}

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
-from wavecc.driver import answers, sdk_compiler, toolchain_choice
+from wavecc.driver import answers, toolchain_choice
 from wavecc.errors import WaveccError, render
-from wavecc.execute import process
+from wavecc.planner import sdk_compiler
+from wavecc.system import process
 from wavecc.toolchain import discovery, sdk
 from wavecc.toolchain.sdk import Sdk
 

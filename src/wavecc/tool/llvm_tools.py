@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError, render
-from wavecc.execute import process, streams
+from wavecc.system import process, streams
 
 
 def main() -> NoReturn:

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from wavecc.errors import WaveccError
-from wavecc.execute import supervisor
+from wavecc.system import supervisor
 from wavecc.tool import commands, output
 from wavecc.tool.output import BAD_INPUT
 

@@ -8,9 +8,9 @@ from functools import partial
 from wavecc.backend import pass_table, pipeline_text, single_pass
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
-from wavecc.execute import files, process
-from wavecc.execute.pool import Pool
 from wavecc.passes.decision import Decision
+from wavecc.system import files, process
+from wavecc.system.pool import Pool
 from wavecc.targets import target_id
 from wavecc.tool import output
 

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from wavecc.binary.region import printable
 from wavecc.errors import Notice, WaveccError, render
-from wavecc.execute import process
+from wavecc.system import process
 
 PROGRAM = "wavetool"
 YES, NO, BAD_INPUT = 0, 1, 2

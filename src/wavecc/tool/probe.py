@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.driver import faces, planner, request, sdk_compiler
+from wavecc.build import executor
 from wavecc.errors import WaveccError, render
-from wavecc.execute import executor, files, process
-from wavecc.execute.plan import PlainClang, Plan
+from wavecc.plan import PlainClang, Plan
+from wavecc.planner import planner, sdk_compiler
+from wavecc.request import faces, request
+from wavecc.system import files, process
 from wavecc.targets import processors
 from wavecc.tool.output import PROGRAM
 from wavecc.toolchain.discovery import Toolchain

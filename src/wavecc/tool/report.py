@@ -9,11 +9,11 @@ from typing import Any
 from wavecc.binary import device_code, region
 from wavecc.binary.region import Region
 from wavecc.errors import WaveccError
-from wavecc.execute import files
 from wavecc.report import markdown, names, survey
 from wavecc.report.baseline import Baseline
 from wavecc.report.changes import Change
 from wavecc.report.resources import Launch, Row
+from wavecc.system import files
 from wavecc.tool import guard, inputs, output, values
 
 

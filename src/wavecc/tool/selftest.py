@@ -11,10 +11,10 @@ from typing import NamedTuple
 from wavecc import __version__, own_programs
 from wavecc.driver import newer_processors
 from wavecc.errors import WaveccError
-from wavecc.execute import files, process
+from wavecc.settings import knobs
+from wavecc.system import files, process
 from wavecc.targets import local_gpus, target_id
 from wavecc.tool import checkup, output
-from wavecc.tuning import knobs
 
 _SOURCE = os.path.join(os.path.dirname(__file__), "selftest.hip")
 _COMPILER = own_programs.command("wavecc")

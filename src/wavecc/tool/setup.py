@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from wavecc.errors import Notice, WaveccError
-from wavecc.execute import files, process
+from wavecc.system import files, process
 from wavecc.tool import checkup, doctor, output
 from wavecc.tool.output import NO, YES
 from wavecc.toolchain import folders

@@ -6,9 +6,9 @@ import shlex
 from collections.abc import Mapping
 
 from wavecc import own_programs
-from wavecc.driver.sdk_compiler import SHIM
 from wavecc.errors import WaveccError
-from wavecc.execute import files
+from wavecc.planner.sdk_compiler import SHIM
+from wavecc.system import files
 from wavecc.tool import output
 from wavecc.tool.output import YES
 from wavecc.toolchain import folders

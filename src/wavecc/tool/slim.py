@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from wavecc.binary import holders, region
 from wavecc.binary.slimming import Slimmer
 from wavecc.errors import WaveccError
-from wavecc.execute import files
+from wavecc.system import files
 from wavecc.tool import inputs, output
 
 

@@ -5,19 +5,19 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from wavecc.driver.options import Kind
 from wavecc.driver.side_builds import Command
 from wavecc.errors import WaveccError
-from wavecc.execute import files, process
 from wavecc.report import names
 from wavecc.report.resources import Launch, Row
+from wavecc.request.options import Kind
+from wavecc.settings import settings_file
+from wavecc.system import files, process
 from wavecc.targets import target_id
 from wavecc.targets.target_id import TargetId
 from wavecc.text_files import TextFile
 from wavecc.tool import inputs, output, values
-from wavecc.tune.builds import Builder, BuildFailed
-from wavecc.tune.session import Session
-from wavecc.tuning import settings_file
+from wavecc.tuner.builds import Builder, BuildFailed
+from wavecc.tuner.session import Session
 
 
 def add_arguments(parser: argparse.ArgumentParser, budget: str, block_size: str) -> None:

@@ -9,15 +9,15 @@ from collections.abc import Mapping, Sequence
 from wavecc.driver import side_builds
 from wavecc.driver.side_builds import Command
 from wavecc.errors import WaveccError
-from wavecc.execute import files
 from wavecc.report.resources import Launch, Row
+from wavecc.system import files
 from wavecc.targets import local_gpus, target_id
 from wavecc.text_files import TextFile
 from wavecc.tool import output, subjects, values
-from wavecc.tune import findings, timing
-from wavecc.tune.benchmark import Benchmark
-from wavecc.tune.candidates import Scope
-from wavecc.tune.session import Result
+from wavecc.tuner import findings, timing
+from wavecc.tuner.benchmark import Benchmark
+from wavecc.tuner.candidates import Scope
+from wavecc.tuner.session import Result
 
 _RUNS = 5
 

@@ -5,13 +5,16 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.driver import clang_command, planner, side_builds
-from wavecc.driver.request import Input
+from wavecc.build import executor
+from wavecc.build.journal import HEADER, PLAIN_CLANG, Event
+from wavecc.clang_driver import clang_command
+from wavecc.driver import side_builds
 from wavecc.driver.side_builds import Command
 from wavecc.errors import Declined, WaveccError
-from wavecc.execute import executor, files, process
-from wavecc.execute.journal import HEADER, PLAIN_CLANG, Event
-from wavecc.execute.plan import Plan
+from wavecc.plan import Plan
+from wavecc.planner import planner
+from wavecc.request.request import Input
+from wavecc.system import files, process
 from wavecc.tool import output
 
 _UNIT_ID = "-cuid=compare"  # it is part of some names, and by default a hash of the command

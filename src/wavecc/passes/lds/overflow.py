@@ -9,7 +9,7 @@ from wavecc.llvm.values import Function
 from wavecc.passes.decision import readable
 from wavecc.passes.lds import frames, pointers, routes
 from wavecc.passes.lds.reach import Reach
-from wavecc.tuning import knobs
+from wavecc.settings import knobs
 
 _MOST_EXPLAINED = 3  # kernels; a template can have hundreds that are alike
 

@@ -9,8 +9,8 @@ from wavecc.llvm.values import Variable
 from wavecc.passes.decision import Decision
 from wavecc.passes.lds import lowering, placing, pointers
 from wavecc.passes.lds.reach import Reach, Uses
+from wavecc.settings import knobs
 from wavecc.targets import processors
-from wavecc.tuning import knobs
 
 AUTO = "lds-auto"
 LLVMS_PASS = "amdgpu-lower-module-lds"  # the code generator runs it on whatever is left

@@ -1,0 +1,59 @@
+"""Saving what it takes to repeat a crash inside LLVM, on any machine."""
+
+import os
+import shlex
+from typing import NamedTuple
+
+from wavecc import own_programs
+from wavecc.backend.job import BackEndJob
+from wavecc.build.journal import Journal
+from wavecc.errors import Declined, WaveccError
+from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend.cc1_flags import Role
+from wavecc.system import files
+from wavecc.system.process import Exit
+
+
+class Crash(NamedTuple):
+    job: BackEndJob
+    done: Exit
+
+
+Failure = Declined | WaveccError | Crash  # of our back end
+
+
+def save_back_end(parent: str, job: BackEndJob, done: Exit) -> str:
+    """Save a crash of our worker. Returns the script that replays it."""
+    from wavecc.backend import replay  # off the path of a compile that goes well
+
+    folder = _new_reproducer(parent, done)
+    portable = job._replace(bitcode="input.bc", output="output.o")
+    files.write(f"{folder}/input.bc", files.read(job.bitcode))
+    files.write(f"{folder}/job.json", replay.dump(portable).encode())
+    return _write_script(folder, own_programs.command("-m", replay.__name__, "job.json"))
+
+
+async def save_clang(parent: str, job: Cc1, done: Exit, journal: Journal) -> str:
+    """Save a crash of cc1, with all headers folded into the source. Returns the script."""
+    folder = _new_reproducer(parent, done)
+    job = job.without(Role.DEPFILE, "-fcuda-include-gpubinary")
+    folding = ("-E", "-frewrite-includes", "-disable-pragma-debug-crash")
+    folded = await journal.run("reproducer", job.doing(*folding, output=f"{folder}/input.hip").argv)
+    if folded.ok:
+        job = job.without("-include", Role.SEARCH_PATH)._replace(source="input.hip")
+        return _write_script(folder, job._replace(output="output.o").argv)
+    return _write_script(folder, job._replace(output=f"{folder}/output.o").argv, os.getcwd())
+
+
+def _new_reproducer(parent: str, done: Exit) -> str:
+    os.makedirs(parent, exist_ok=True)
+    folder = files.new_folder(parent, "wavecc-crash-", outlives_a_kill=True)
+    files.write(f"{folder}/crash.log", os.fsencode(f"{done.stderr}{done.describe()}\n"))
+    return folder
+
+
+def _write_script(folder: str, argv: tuple[str, ...], run_in: str | None = None) -> str:
+    place = shlex.quote(run_in) if run_in else '"$(dirname "$0")"'
+    script = f"#!/bin/sh\ncd {place} && exec {shlex.join(argv)}\n"
+    files.publish(f"{folder}/replay.sh", os.fsencode(script), mode=0o777)
+    return f"{folder}/replay.sh"

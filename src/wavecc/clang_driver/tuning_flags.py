@@ -1,0 +1,85 @@
+"""Tuning as flags of clang's, for the jobs and the commands that it runs alone."""
+
+from collections.abc import Iterator
+
+from wavecc.backend import settings
+from wavecc.errors import Declined, WaveccError
+from wavecc.frontend.cc1 import Cc1
+from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
+from wavecc.passes import launch_bounds
+from wavecc.request import tuning_choice
+from wavecc.request.options import TUNING_KINDS, Argument, Kind
+from wavecc.request.request import Request
+from wavecc.request.tuning_choice import CLANGS_THRESHOLD
+from wavecc.settings import knobs, thresholds
+from wavecc.settings.entries import TargetTuning
+
+_BASE = "-inline-threshold="
+
+
+def for_job(job: Cc1, tuning: TargetTuning) -> Cc1:
+    level = settings.level_name(job.last("-O", "0"))
+    flags = dict(tuning.flags)
+    if tuning.varies_bounds:
+        flags[knobs.BOUND] = launch_bounds.UNSTATED
+    found = thresholds.clang_flags(flags, level, job.values("-mllvm"), job.platform)
+    return job.adding(*(word for flag in found for word in flag))
+
+
+def for_driver(request: Request) -> Iterator[str]:
+    """As much as clang can honour. `check` says whether that is all."""
+    optimisation = request.last(Kind.OPTIMISATION)
+    flag = optimisation.words[0] if optimisation else request.face.default_optimisation or "-O0"
+    level = settings.level_name(flag.removeprefix("-O") or "1")
+    given = [each.value for each in request.arguments if each.words[0] == "-mllvm"]
+    # Only -mllvm reaches the device link. clang's own spelling must do what it does in clang.
+    is_clangs = not _only_ours(request)
+    attributes = {}
+    for target, tuning in request.tuning.by_target.items():
+        for name, *value in thresholds.clang_flags(tuning.flags, level, given, request.platform):
+            if is_clangs and name == "-mllvm" and value[0].startswith(_BASE):
+                yield from (f"-Xarch_{target}", f"{CLANGS_THRESHOLD}={value[0][len(_BASE) :]}")
+            elif name == "-mllvm" or not value:
+                yield from (f"-Xarch_{target}", "=".join((name, *value)))
+            else:
+                attributes[name] = value[0]
+    for name, value_of_all in attributes.items():
+        yield from ("-Xclang", name, "-Xclang", value_of_all)  # it means nothing to the host
+    for path in request.tuning.files:
+        yield from ("-Xclang", f"-fdepfile-entry={path}")
+
+
+def check(request: Request, why: Declined) -> tuple[OwnWarning, ...]:
+    """Refuse a command that plain clang must run, unless it can honour all of the tuning."""
+    if not request.generates_device_code:
+        return ()
+    by_target = request.tuning.by_target
+    for tuning in by_target.values():
+        if option := tuning.beyond_clang:
+            raise refusal(option, why)
+    if "--offload-new-driver" in request.flags:  # its link optimises again, with the defaults
+        for each in _only_ours(request):
+            if each.kind is Kind.TUNING and each.option.knob != knobs.BOUND:
+                raise refusal(each.spelling, why)
+    tunings = (by_target.get(str(each), TargetTuning()) for each in request.targets)
+    if len({each.flags.get(knobs.UNROLL) for each in tunings}) > 1:
+        raise refusal("an unroll threshold that differs between targets", why)
+    return tuple(dict.fromkeys(x for each in by_target.values() for x in lost_bounds(each, why)))
+
+
+def _only_ours(request: Request) -> list[Argument]:
+    options = (each for each in request.arguments if each.kind in TUNING_KINDS)
+    return [each for each in options if not tuning_choice.is_clangs_own(each)]
+
+
+def lost_bounds(tuning: TargetTuning, why: Declined) -> Iterator[OwnWarning]:
+    if tuning.flags_need_our_bounds:
+        flag = f"--gpu-{knobs.BOUND}={tuning.flags[knobs.BOUND]}"
+        yield OwnWarning(UNUSED_OPTION, f"{flag} leaves every kernel alone, as {why.reason}")
+
+
+def refusal(option: str, why: Declined) -> WaveccError:
+    return WaveccError(
+        f"cannot honour {option}: it needs wavecc's own back end, but {why.reason}",
+        "drop one of the two; -Xarch_<target> narrows an option to one target",
+    )

@@ -1,0 +1,1 @@
+"""The planner turns a request into a plan."""

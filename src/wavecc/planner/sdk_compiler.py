@@ -1,0 +1,82 @@
+"""Giving a whole command to the compiler that came with the SDK."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from wavecc import own_warnings
+from wavecc.clang_driver import clang_command
+from wavecc.errors import Declined, WaveccError
+from wavecc.plan import PlainClang
+from wavecc.planner import ccache
+from wavecc.request import hipcc, options, piped_inputs, target_choice, tuning_choice
+from wavecc.request.options import Argument, Kind
+from wavecc.request.request import Request
+from wavecc.system import files
+from wavecc.toolchain import llvm_install
+from wavecc.toolchain.sdk import Sdk
+
+SHIM = b"#!/bin/sh\n# Written by 'wavetool shims'.\n"
+
+
+def exists(found: Sdk) -> bool:
+    return bool(_hipcc(found) or clang_of(found))
+
+
+def plan(request: Request, found: Sdk, environ: Mapping[str, str]) -> PlainClang:
+    """The request's targets and tuning need not have been read."""
+    for each in filter(_is_only_ours, request.arguments):
+        raise WaveccError(
+            f"'{' '.join(each.words)}' is an option that only wavecc has, and the SDK's own "
+            "compiler is doing the work",
+            "'wavetool doctor' shows which LLVMs were tried; WAVECC_PASSTHROUGH=sdk tries none",
+        )
+    piped_inputs.refuse(request, "the SDK's own compiler would give later passes an empty file")
+    # Each compiler knows another spelling, and the output is the same without.
+    request = request._replace(arguments=tuple(x for x in request.arguments if x.kind != Kind.JOBS))
+    script, clang = _hipcc(found), clang_of(found)
+    variables = {"ROCM_PATH": found.root, "HIP_PATH": found.root}
+    if script and (request.face.is_hipcc or not clang):
+        kept = (each for each in request.arguments if each.words[0] not in own_warnings.FLAGS)
+        argv = (script, *(word for each in kept for word in each.words))
+        if request.face.is_hipcc:  # the request has them already
+            variables |= dict.fromkeys({hipcc.COMPILE_FLAGS, hipcc.LINK_FLAGS} & {*environ}, "")
+        else:
+            variables["HIP_COMPILE_CXX_AS_HIP"] = "0"
+    elif clang:
+        argv = (clang, "--driver-mode=g++", *_for_clang(request, found, environ))
+    else:
+        raise WaveccError(f"the SDK in {found.root} has no hipcc and no clang of its own")
+    output = None if request.has(Kind.DRY_RUN) else request.output
+    reason, root = "it is the SDK's own compiler", files.temporary_root(environ)
+    epilogue = ccache.epilogue_for_sdk(request, found, [*filter(None, (script, clang))], environ)
+    return PlainClang(argv, variables, reason, output, root, (), None, Declined(reason), epilogue)
+
+
+def _is_only_ours(argument: Argument) -> bool:
+    if argument.kind in options.TUNING_KINDS:
+        return not tuning_choice.is_clangs_own(argument)
+    return argument.kind in (Kind.PRODUCT, Kind.SIMULATE) or argument.option.hidden
+
+
+def _for_clang(request: Request, found: Sdk, environ: Mapping[str, str]) -> Iterator[str]:
+    early = [f"--rocm-path={found.root}", f"--hip-path={found.root}"]
+    if not request.has(Kind.TARGET):
+        lists = target_choice.from_variable(request.face.target_variable, environ)
+        early += (f"--offload-arch={each.text}" for each in lists)
+    if request.face.default_optimisation and not request.has(Kind.OPTIMISATION):
+        early.append(request.face.default_optimisation)
+    yield from clang_command.unreported(early + ["--hip-link"] * request.links_hip)
+    yield from clang_command.user_words(request, {Kind.OF_HIPCC} if request.face.is_hipcc else ())
+
+
+def _hipcc(found: Sdk) -> str | None:
+    """Unless it leads back to us."""
+    path = f"{found.root}/bin/hipcc"
+    if not os.path.isfile(path) or os.path.basename(os.path.realpath(path)).startswith("wavec"):
+        return None
+    with open(path, "rb") as file:
+        return None if file.read(len(SHIM)) == SHIM else path
+
+
+def clang_of(found: Sdk) -> str | None:
+    return next(map(llvm_install.clang_in, llvm_install.roots_in(found.root)), None)

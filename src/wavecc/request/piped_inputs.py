@@ -1,0 +1,54 @@
+"""HIP sources that can be read only once. clang would give the later passes an empty file."""
+
+import os
+import re
+import stat
+
+from wavecc.errors import WaveccError
+from wavecc.request.options import Kind
+from wavecc.request.request import Request
+from wavecc.system import system_calls
+
+_DESCRIPTOR = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/(\d+)")
+
+
+def spool(request: Request) -> None:
+    """Each such source keeps its name, which then stands for a copy in memory."""
+    if request.passthrough or request.has(Kind.DRY_RUN):
+        return
+    for path in dict.fromkeys(each.path for each in request.inputs if each.is_hip):
+        named = _DESCRIPTOR.fullmatch(path)
+        if named and (path == "-" or (os.path.exists(path) and not os.path.isfile(path))):
+            _copy(int(named[1] or 0))
+        elif _is_named_pipe(path) and not request.has(Kind.HOST_ONLY):
+            raise WaveccError(
+                f"'{path}' is a named pipe, and each pass of a HIP compile must read the source",
+                "give it as standard input, with '-x hip -'",
+            )
+
+
+def needs_rewinding(request: Request) -> bool:
+    """Whether passes read our standard input itself, and do not open it anew."""
+    is_read = any(each.is_hip and each.path == "-" for each in request.inputs)
+    return is_read and not request.passthrough and not request.has(Kind.DRY_RUN)
+
+
+def refuse(request: Request, reason: str) -> None:
+    """For a compiler whose passes we do not run, unless the user asked for that one."""
+    if request.passthrough or request.has(Kind.HOST_ONLY, Kind.DRY_RUN):
+        return
+    for path in (each.path for each in request.inputs if each.is_hip):
+        if path == "-" or _is_named_pipe(path):
+            raise WaveccError(f"'{path}' can be read only once, and {reason}", "save it as a file")
+
+
+def _is_named_pipe(path: str) -> bool:
+    return os.path.exists(path) and stat.S_ISFIFO(os.stat(path).st_mode)
+
+
+def _copy(descriptor: int) -> None:
+    with open(system_calls.memory_file("source"), "wb") as copy:
+        with open(descriptor, "rb", closefd=False) as source:
+            copy.write(source.read())
+        copy.seek(0)
+        os.dup2(copy.fileno(), descriptor)

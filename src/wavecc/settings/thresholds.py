@@ -1,0 +1,137 @@
+"""Thresholds as LLVM takes them: as its options, and as a policy for what they cannot say."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from wavecc.settings import knobs
+from wavecc.settings.knobs import Tuning
+from wavecc.targets.platforms import HIP, Platform
+
+UNROLL_ATTRIBUTE = "amdgpu-unroll-threshold"
+
+# What LLVM 22 compiles in (InlineCost.cpp, AMDGPUTargetTransformInfo.cpp, LoopUnrollPass.cpp).
+_MULTIPLIER = 11
+_BASE, _HINT, _COLD, _ALLOCA = (
+    "inline-threshold",
+    "inlinehint-threshold",
+    "inlinecold-threshold",
+    "amdgpu-inline-arg-alloca-cost",
+)
+_LLVMS_CUTOFF = "amdgpu-inline-arg-alloca-cutoff"
+_LOCALLY_HOT = "locally-hot-callsite-threshold"
+_BASE_BY_LEVEL = {"O3": 250, "Os": 50, "Oz": 5}
+_DEFAULTS = {
+    _BASE: 225,
+    _HINT: 325,
+    _COLD: 45,
+    _ALLOCA: 4000,
+    _LOCALLY_HOT: 525,
+    "inline-cold-callsite-threshold": 45,
+    "hot-callsite-threshold": 3000,
+}
+_PARTIAL_UNROLL = 150
+_CEILING = 50_000_000  # on an option: LLVM adds two, and multiplies them by 16.5, in 32 bits
+
+
+class Policy(NamedTuple):
+    """What `passes/inlining.py` adds to LLVM's options. The thresholds are multiplied already."""
+
+    threshold: int
+    hinted_threshold: int
+    alloca_cutoff: int | None
+    vector_bonus: int
+    built_in_bonus: int  # which LLVM gives in its place
+    # LLVM lets an attribute scale a cost, but only by a whole number. So that one callee's can be
+    # scaled down, all costs and thresholds are first scaled up by this.
+    unit: int
+
+
+class Thresholds(NamedTuple):
+    options: tuple[str, ...]
+    policy: Policy | None
+    unroll: int | None
+    inlines_all: bool
+
+
+def needs_policy(tuning: Tuning, platform: Platform) -> bool:
+    values = knobs.applicable(knobs.effective(tuning), platform)
+    has_bonus = values.get(knobs.VECTOR_BONUS, platform.vector_bonus) != platform.vector_bonus
+    return (has_bonus or knobs.ALLOCA_CUTOFF in values) and values.get(
+        knobs.INLINE
+    ) != knobs.UNLIMITED
+
+
+def translate(
+    tuning: Tuning, level: str, given: Sequence[str] = (), platform: Platform = HIP
+) -> Thresholds:
+    """`level` is as in `O3`. `given` are the user's own -mllvm options, which ours must follow."""
+    values = knobs.applicable(knobs.effective(tuning), platform)
+    is_steered, built_in = needs_policy(tuning, platform), platform.vector_bonus
+    numbers = {name: value for name, value in values.items() if isinstance(value, int)}
+    stated = {
+        knob.llvm_option: numbers[knob.name]
+        for knob in knobs.KNOBS
+        if knob.llvm_option and knob.name in numbers
+    }
+    multiplier = numbers.get(knobs.MULTIPLIER, _MULTIPLIER)
+    vector_bonus = numbers.get(knobs.VECTOR_BONUS, built_in) if is_steered else built_in
+    unit = 1 if vector_bonus == built_in else 100
+    bases = _bases(level, {**_numeric(given), **stated}, platform)
+    if multiplier * unit != _MULTIPLIER:
+        stated |= {name: round(n * multiplier * unit / _MULTIPLIER) for name, n in bases.items()}
+    stated |= {name: min(n, _CEILING) for name, n in stated.items() if name in _DEFAULTS}
+    unroll = numbers.get(knobs.UNROLL)
+    if unroll is not None and not platform.has_amd_settings:  # NVPTX's own rule is a quarter
+        stated |= {"unroll-threshold": unroll, "unroll-partial-threshold": unroll // 4}
+        unroll = None
+    if unroll is not None and unroll < _PARTIAL_UNROLL:
+        stated["unroll-partial-threshold"] = unroll
+    if numbers.get(knobs.UNROLL_RUNTIME) == 0:  # a newer LLVM's own switch misses most loops
+        stated["unroll-runtime"] = 0
+    options = [f"-{name}={value}" for name, value in stated.items()]
+
+    inlines_all = values.get(knobs.INLINE) == knobs.UNLIMITED
+    options += ["-inline-all-viable-calls"] * inlines_all
+    policy = None
+    if is_steered:
+        # LLVM reads our attributes only if it has not stopped measuring early, and under remarks
+        # it never stops. Without the first option, asking for them could change the code.
+        options += ["-inline-cost-full"]
+        options += [f"-{_LLVMS_CUTOFF}={knobs.LARGEST}"] * platform.has_amd_settings
+        plain, hinted = (stated.get(name, bases[name]) * _MULTIPLIER for name in (_BASE, _HINT))
+        cutoff = numbers.get(knobs.ALLOCA_CUTOFF)
+        policy = Policy(plain, max(plain, hinted), cutoff, vector_bonus, built_in, unit)
+    return Thresholds(tuple(options), policy, unroll, inlines_all)
+
+
+def clang_flags(
+    tuning: Tuning, level: str, given: Sequence[str], platform: Platform
+) -> Iterator[tuple[str, ...]]:
+    """The flags with which cc1 alone comes closest."""
+    # Our pass is not there to scale the costs, so the thresholds must not be scaled for it.
+    values = knobs.effective(tuning)
+    values.pop(knobs.VECTOR_BONUS, None)
+    values.pop(knobs.ALLOCA_CUTOFF, None)
+    found = translate(values, level, given, platform)
+    yield from (("-mllvm", option) for option in found.options)
+    if found.unroll is not None:
+        yield "-default-function-attr", f"{UNROLL_ATTRIBUTE}={found.unroll}"
+    if isinstance(bound := tuning.get(knobs.BOUND), int) and platform.clang_sets_bounds:
+        yield (f"--gpu-max-threads-per-block={bound}",)
+
+
+def _bases(level: str, stated: dict[str, int], platform: Platform) -> dict[str, int]:
+    """The options that the multiplier acts on. Some rules hold only while theirs is given."""
+    bases = {**_DEFAULTS, _BASE: _BASE_BY_LEVEL.get(level, _DEFAULTS[_BASE])}
+    if level != "O3":
+        del bases[_LOCALLY_HOT]
+    if not platform.has_amd_settings:
+        del bases[_ALLOCA]
+    if _BASE in stated:
+        del bases[_COLD]
+    return bases | {name: value for name, value in stated.items() if name in _DEFAULTS}
+
+
+def _numeric(options: Sequence[str]) -> dict[str, int]:
+    pairs = (option.lstrip("-").partition("=") for option in options)
+    return {name: int(value) for name, _, value in pairs if value.isascii() and value.isdigit()}

@@ -1,0 +1,79 @@
+"""What a command must remove or give back, noted where its supervisor finds it after a kill."""
+
+import contextlib
+import json
+import os
+from typing import NamedTuple
+
+from wavecc.system import system_calls
+
+_FOLDER, _FILE, _OUTPUT, _TOKENS = "folder", "file", "output", "tokens"
+
+_notes: list[int] = []  # a file in memory, if this process has a supervisor
+
+
+class Output(NamedTuple):
+    """A file that another program is to write in place, and its state before that."""
+
+    path: str
+    stamp: str
+
+    @staticmethod
+    def of(path: str) -> "Output":
+        try:
+            status = os.stat(path)
+        except OSError:
+            return Output(path, "")
+        return Output(path, f"{status.st_ino} {status.st_size} {status.st_mtime_ns}")
+
+
+class Estate(NamedTuple):
+    folders: list[str]
+    files: list[str]
+    outputs: list[Output]
+    tokens: dict[str, bytes]  # by the path of their pipe
+
+
+def begin() -> None:
+    _notes.append(system_calls.memory_file("estate"))
+
+
+def add_folder(path: str) -> None:
+    _note(_FOLDER, path)
+
+
+def add_file(path: str) -> None:
+    _note(_FILE, path)
+
+
+def add_output(path: str) -> Output:
+    output = Output.of(path)
+    _note(_OUTPUT, *output)
+    return output
+
+
+def hold_tokens(pipe: str, tokens: bytes) -> None:
+    """In the place of those that were held."""
+    _note(_TOKENS, pipe, tokens.hex())
+
+
+def read() -> Estate:
+    estate = Estate([], [], [], {})
+    for file in _notes:
+        *lines, _ = os.pread(file, os.fstat(file).st_size, 0).split(b"\n")
+        for kind, path, detail in map(json.loads, lines):
+            if kind == _TOKENS:
+                estate.tokens[path] = bytes.fromhex(detail)
+            elif kind == _OUTPUT:
+                estate.outputs.append(Output(path, detail))
+            elif kind == _FOLDER:
+                estate.folders.append(path)
+            else:
+                estate.files.append(path)
+    return estate
+
+
+def _note(kind: str, path: str, detail: str = "") -> None:
+    for file in _notes:
+        with contextlib.suppress(OSError):
+            os.write(file, json.dumps([kind, path, detail]).encode() + b"\n")

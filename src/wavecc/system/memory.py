@@ -1,0 +1,83 @@
+"""How much memory a job may need, and how much there is."""
+
+import contextlib
+import functools
+import os
+import re
+from collections.abc import Iterator, Sequence
+
+from wavecc.system import files
+
+MIB = 1 << 20
+USUAL_JOB = 400 * MIB  # a front end with rocPRIM
+
+# Its heap grows by hundreds of megabytes, and a fault for each 4 KiB takes a tenth of its time.
+_HEAP = f"hugetlb=1 top_pad={16 * MIB} mmap_threshold={32 * MIB}"
+_TUNABLES = "GLIBC_TUNABLES"
+_TEXT_PER_BITCODE, _PER_BYTE_OF_TEXT, _LLVM = 4, 30, 150 * MIB
+_GROUPS = "/sys/fs/cgroup"
+_NO_LIMIT = 1 << 60
+# By version of control groups: their folder, the limit, the use, and what of that can be freed.
+_FILES = (
+    ("", "memory.max", "memory.current", rb"\binactive_file (\d+)"),
+    ("/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", rb"total_inactive_file (\d+)"),
+)
+
+
+def size_of_ir(path: str) -> int:
+    """As text, roughly."""
+    return os.path.getsize(path) * (1 if path.endswith(".ll") else _TEXT_PER_BITCODE)
+
+
+def for_back_end(path: str) -> int:
+    return _LLVM + _PER_BYTE_OF_TEXT * size_of_ir(path)
+
+
+def for_merging(bytes_of_bitcode: int) -> int:
+    return _LLVM + _PER_BYTE_OF_TEXT * bytes_of_bitcode
+
+
+def heap_variables(argv: Sequence[str]) -> dict[str, str]:
+    """They have a front end's heap grow in large pages, unless the user has tuned it."""
+    if "-cc1" not in argv[:2] or _TUNABLES in os.environ:
+        return {}
+    return {_TUNABLES: ":".join(f"glibc.malloc.{each}" for each in _HEAP.split())}
+
+
+def available() -> int | None:
+    """To us, on this machine and in any container. None if nothing tells."""
+    return min((*_of_machine(), *_of_groups()), default=None)
+
+
+def resident(pid: int) -> int:
+    with contextlib.suppress(OSError):
+        return int(files.read(f"/proc/{pid}/statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    return 0
+
+
+def _of_machine() -> Iterator[int]:
+    with contextlib.suppress(OSError):
+        found = re.findall(rb"MemAvailable: +(\d+) kB", files.read("/proc/meminfo"))
+        yield from (1024 * int(each) for each in found)
+
+
+def _of_groups() -> Iterator[int]:
+    for folder, limit, use, freeable in _limited_groups():
+        with contextlib.suppress(OSError, ValueError):
+            spare = re.findall(freeable, files.read(f"{folder}/memory.stat"))
+            yield limit - int(files.read(f"{folder}/{use}")) + sum(map(int, spare))
+
+
+@functools.cache
+def _limited_groups() -> list[tuple[str, int, str, bytes]]:
+    found = []
+    with contextlib.suppress(OSError):
+        own = files.read("/proc/self/cgroup").decode()
+        for controllers, path in re.findall(r"(?m)^\d+:(|[^:]*memory[^:]*):(.*)", own):
+            root, limit, use, freeable = _FILES[bool(controllers)]
+            parts = path.rstrip("/").split("/")
+            for depth in range(1, len(parts) + 1):
+                folder = "/".join((_GROUPS + root, *parts[1:depth]))
+                with contextlib.suppress(OSError, ValueError):  # "max" is no limit
+                    found.append((folder, int(files.read(f"{folder}/{limit}")), use, freeable))
+    return [each for each in found if each[1] < _NO_LIMIT]

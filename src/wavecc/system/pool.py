@@ -1,0 +1,171 @@
+"""Running coroutines whose steps are child processes, a limited number at a time.
+
+asyncio would do this, but importing it takes longer than all our other start-up work together.
+Threads would rule out forking workers.
+"""
+
+import pickle
+import select
+import sys
+import time
+import types
+from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
+from typing import Any, Generic, Self, TypeVar
+
+from wavecc.system import memory
+from wavecc.system.process import Child, Exit, become
+from wavecc.system.slots import Lender
+
+T = TypeVar("T")
+
+_TICK_MILLISECONDS = 20
+_Condition = Callable[[], bool]
+
+
+@types.coroutine
+def until(condition: _Condition) -> Generator[_Condition, None, None]:
+    yield condition
+
+
+class Task(Generic[T]):
+    def __init__(self, coroutine: Coroutine[Any, Any, T], rank: tuple[int, ...]) -> None:
+        self.coroutine = coroutine
+        self.rank = rank  # when a slot is free, the lowest rank gets it
+        self.can_resume: _Condition = lambda: True
+        self.outcome: list[T] = []
+
+    async def result(self) -> T:
+        await until(lambda: bool(self.outcome))
+        return self.outcome[0]
+
+
+class Pool:
+    def __init__(self, slots: int, lender: Lender | None = None) -> None:
+        self.slots = slots
+        self._lender = lender
+        self._needs: dict[Child, int] = {}  # the memory that each may come to take
+        self._room: int | None = None  # for one more, as last worked out
+        self._is_held_back = False
+        self._tasks: list[Task[Any]] = []
+        self._running: dict[Child, list[Exit]] = {}
+        self._aside: dict[Child, list[Exit]] = {}  # they take no slot
+        self._current_rank: tuple[int, ...] = ()
+        self._spawned = 0
+        self._sleepers = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.cancel(list(self._tasks))
+
+    def complete(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine, and those that it spawns, until it returns."""
+        main = self.spawn(coroutine)
+        while not main.outcome:
+            self._room, self._is_held_back = None, False
+            ready = [task for task in self._tasks if task.can_resume()]
+            if ready:
+                self._resume(min(ready, key=lambda task: task.rank))
+            else:
+                self._wait_for_children()
+        return main.outcome[0]
+
+    def spawn(self, coroutine: Coroutine[Any, Any, T]) -> Task[T]:
+        """Start a task that ranks after its parent and its elder siblings."""
+        self._spawned += 1
+        task = Task(coroutine, (*self._current_rank, self._spawned))
+        self._tasks.append(task)
+        return task
+
+    def cancel(self, tasks: Sequence[Task[Any]]) -> None:
+        """End the tasks that are still running, and their processes."""
+        for task in tasks:
+            if task in self._tasks:
+                self._tasks.remove(task)
+                task.coroutine.close()
+
+    async def free_slot(self, need: int = memory.USUAL_JOB) -> None:
+        """Wait until a process may start. The slot stays free until this task next waits."""
+        await until(lambda: self._may_start(need))
+
+    async def sleep(self, seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        self._sleepers += 1
+        try:
+            await until(lambda: time.monotonic() >= deadline)
+        finally:
+            self._sleepers -= 1
+
+    async def run(self, argv: Sequence[str], variables: Mapping[str, str]) -> Exit:
+        variables = {**memory.heap_variables(argv), **variables}
+        return await self._fork(lambda: become(argv, variables), memory.USUAL_JOB)
+
+    async def call(
+        self, function: Callable[[], T], need: int = memory.USUAL_JOB
+    ) -> tuple[Exit, T | None]:
+        """Call a function in a fresh worker. Its result is None if the worker died."""
+        done = await self._fork(function, need)
+        return done, pickle.loads(done.result) if done.ok else None
+
+    async def call_aside(self, function: Callable[[], T]) -> tuple[Exit, T | None]:
+        """As `call`, for a worker that mostly waits, and so needs no slot."""
+        done = await self._attend(Child(function), self._aside)
+        return done, pickle.loads(done.result) if done.ok else None
+
+    def _may_start(self, need: int) -> bool:
+        """One job always may, or nothing would get done."""
+        if len(self._running) >= self.slots:
+            return False
+        if self._room is None:
+            is_granted = not self._lender or self._lender.grant(len(self._running) + 1)
+            self._room = self._free_memory() if is_granted and self._running else 0
+        may_start = not self._running or need <= self._room
+        self._is_held_back |= not may_start
+        return may_start
+
+    def _free_memory(self) -> int:
+        if (available := memory.available()) is None:
+            return sys.maxsize
+        growth = (self._needs[each] - memory.resident(each.pid) for each in self._running)
+        return available - sum(max(each, 0) for each in growth)
+
+    async def _fork(self, body: Callable[[], object], need: int) -> Exit:
+        if not self._may_start(need):
+            await self.free_slot(need)
+        child = Child(body)
+        self._needs[child], self._room = need, None
+        try:
+            return await self._attend(child, self._running)
+        finally:
+            del self._needs[child]
+
+    async def _attend(self, child: Child, among: dict[Child, list[Exit]]) -> Exit:
+        done = among[child] = []
+        try:
+            await until(lambda: bool(done))
+        finally:
+            if among.pop(child, None) is not None:
+                child.kill()
+        return done[0]
+
+    def _resume(self, task: Task[Any]) -> None:
+        self._current_rank = task.rank
+        try:
+            task.can_resume = task.coroutine.send(None)
+        except StopIteration as stop:
+            task.outcome.append(stop.value)
+            self._tasks.remove(task)
+
+    def _wait_for_children(self) -> None:
+        by_pipe = {child.lifeline: child for child in (*self._running, *self._aside)}
+        if self._lender:
+            self._lender.keep(len(self._running))
+        poll = select.poll()
+        for pipe in by_pipe:
+            poll.register(pipe, select.POLLIN)
+        for pipe, _ in poll.poll(
+            _TICK_MILLISECONDS if self._sleepers or self._is_held_back else None
+        ):
+            done = (child := by_pipe[pipe]).wait()
+            (self._aside if child in self._aside else self._running).pop(child).append(done)

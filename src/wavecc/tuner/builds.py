@@ -1,0 +1,95 @@
+"""Real builds of the user's command under other settings. Every figure that we report is theirs."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+
+from wavecc.binary import device_code, region
+from wavecc.build import executor
+from wavecc.cache import store
+from wavecc.cluster import setting
+from wavecc.driver.side_builds import Command
+from wavecc.errors import Declined, Notice, WaveccError
+from wavecc.plan import Plan
+from wavecc.planner import planner
+from wavecc.report import survey
+from wavecc.report.resources import Launch, Row
+from wavecc.request.options import Kind
+from wavecc.request.request import Input, Request
+from wavecc.system import files
+
+
+class BuildFailed(WaveccError):
+    def __init__(self, subject: str, said: list[str | Notice]) -> None:
+        super().__init__(f"{subject} does not build")
+        self.said = said
+
+
+class Builder:
+    def __init__(self, command: Command, launch: Launch, scratch: str) -> None:
+        self.launch = launch
+        self.scratch = scratch
+        cache = store.from_environment(command.environ)
+        self.is_resumable = not isinstance(cache, Declined) and not cache.is_read_only
+        environ = command.environ if self.is_resumable else _with_cache(command.environ, scratch)
+        self._command = command._replace(environ=environ).without(Kind.SETTINGS_FILE)
+        self._object = f"{scratch}/built.o"
+        self.sources = command.sources
+        self.cluster = setting.of(environ)
+        self.asked = self._command.whole()
+        self.slots = self.asked.jobs or len(os.sched_getaffinity(0))
+
+    def rows(self, source: Input, settings: bytes) -> list[Row]:
+        self._execute(source.path, self._of_source(source, settings))
+        units = device_code.units(region.of_bytes(files.read(self._object), source.path))
+        images = (each for unit in units for each in unit.images)
+        found = ((source.path, x) for x in images if x.format == device_code.CODE_OBJECT)
+        return list(survey.rows(found, self.launch, self._command.environ))
+
+    def make_output(self, settings: bytes) -> None:
+        """The whole command, with the output that it names."""
+        quiet = self._command.without(Kind.VERBOSE, Kind.DRY_RUN, Kind.DEPFILE)
+        self._execute("the command", quiet.whole(*self._flag(settings)))
+
+    @contextlib.contextmanager
+    def plan(self, source: Input, settings: bytes, *words: str) -> Iterator[Plan]:
+        with self._planned(self._of_source(source, settings, *words)) as plan:
+            yield plan
+
+    def _of_source(self, source: Input, settings: bytes, *words: str) -> Request:
+        return self._command.of_source(source, self._object, *self._flag(settings), *words)
+
+    def _flag(self, settings: bytes) -> list[str]:
+        files.write(path := f"{self.scratch}/settings.toml", settings)
+        return [f"--gpu-settings={path}"] if settings else []
+
+    @contextlib.contextmanager
+    def _planned(self, asked: Request) -> Iterator[Plan]:
+        command = self._command
+        with files.scratch_folder({"TMPDIR": self.scratch}) as folder:
+            plan = planner.plan(asked, command.toolchain, command.environ, folder)
+            if not isinstance(plan, Plan):
+                raise _refusal(plan.reason)
+            for device in (device for each in plan.compiles for device in each.devices):
+                if isinstance(device.back_end, Declined):
+                    raise _refusal(device.back_end.reason)
+            yield plan
+
+    def _execute(self, subject: str, asked: Request) -> None:
+        said: list[str | Notice] = []
+        with self._planned(asked) as plan:
+            if not executor.execute(plan, said.append, lambda _: None):
+                raise BuildFailed(subject, said)
+
+
+def _with_cache(environ: Mapping[str, str], scratch: str) -> Mapping[str, str]:
+    """The same sources are built many times, so we need one for as long as we run."""
+    own = {"WAVECC_CACHE": "on", "WAVECC_CACHE_SIZE": store.DEFAULT_SIZE}
+    return {**environ, **own, "WAVECC_CACHE_DIR": os.path.join(scratch, "cache")}
+
+
+def _refusal(reason: str) -> WaveccError:
+    return WaveccError(
+        f"this needs wavecc's own back end, but {reason}",
+        "'wavecc -v' with the same arguments says more",
+    )

@@ -1,0 +1,92 @@
+"""The settings that are worth a trial, given what a kernel is short of."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from wavecc.report.resources import Launch, Row
+from wavecc.settings import knobs
+from wavecc.settings.knobs import Setting
+from wavecc.targets import processors
+from wavecc.targets.curves import Model
+from wavecc.targets.occupancy import LDS, SGPRS, VGPRS
+from wavecc.tuner.specimens import Specimen
+from wavecc.tuner.trials import Trial
+
+_USUAL_BLOCK = 256
+_FAR_HIGHER = {knobs.INLINE: 100_000, knobs.UNROLL: 3000, "unroll-private": 30_000}
+
+Candidate = tuple[str, Setting]
+
+
+class Bound(NamedTuple):
+    threads: int
+    setting: Setting
+    ground: str
+
+
+class Scope(NamedTuple):
+    launch: Launch
+    by_timing: bool = False  # so any change of the code may help
+    assumes_bounds: bool = False  # for advice that names its condition
+
+    def has_room(self, row: Row) -> bool:
+        """Whether any setting could rank higher."""
+        is_short = row.limiter in (VGPRS, SGPRS, LDS) or _spills(row) or _has_scratch(row)
+        return row.occupancy is not None and (self.by_timing or is_short)
+
+    def bound(self, specimen: Specimen) -> Bound | None:
+        """`auto` proves it again at each build, so an edit or another file cannot break it."""
+        seen = max((each.threads or 0 for each in specimen.launches), default=0)
+        stated, found = self.launch.block_size, None
+        if threads := specimen.inference.threads:
+            found = Bound(threads, knobs.AUTO, f"no launch has over {threads} threads")
+        elif stated and seen <= stated:
+            found = Bound(stated, stated, "--block-size says that no launch is larger")
+        elif self.assumes_bounds and not stated:
+            threads = seen or _USUAL_BLOCK
+            found = Bound(threads, threads, f"safe only if no launch has over {threads} threads")
+        is_lower = found and found.threads < specimen.row.max_threads
+        return found if is_lower and not specimen.cutting.states_bound else None
+
+    def candidates(self, specimen: Specimen, now: Trial) -> list[Candidate]:
+        cutting = specimen.cutting
+        found = [*self._attributes(specimen, now.row)]
+        if cutting.is_alone and cutting.job.settings.level:
+            found += self._of_optimiser(now)
+        if cutting.is_alone and now.has_calls and now.row.lds:
+            found += ((knobs.LDS, each) for each in (knobs.CLONE, knobs.TABLE))
+        pinned = {*cutting.pinned}
+        pinned |= {knobs.INLINE, knobs.MAX_BLOCKS} if knobs.PROFILE in pinned else set()
+        return [each for each in dict.fromkeys(found) if each[0] not in pinned]
+
+    def _attributes(self, specimen: Specimen, row: Row) -> Iterator[Candidate]:
+        wants_registers = self.by_timing or _spills(row) or _has_scratch(row)
+        if wants_registers and (bound := self.bound(specimen)):
+            yield knobs.BOUND, bound.threads
+        if wants_registers and specimen.cutting.requests_waves:
+            yield from ((knobs.WAVES, max(each, 1)) for each in ((row.occupancy or 0) - 1, 1))
+        if hardware := processors.hardware_of(row.processor):
+            step = Model.of(hardware, row.demand(), self.launch.block_size).next_step()
+            if step and LDS not in step.amounts and (self.by_timing or not row.vgpr_spills):
+                yield knobs.WAVES, step.waves
+
+    def _of_optimiser(self, now: Trial) -> Iterator[Candidate]:
+        row = now.row
+        if self.by_timing or _spills(row) or row.limiter in (VGPRS, SGPRS):
+            yield from ((knobs.UNROLL, 100), (knobs.UNROLL, 0), ("unroll-private", 0))
+            yield from ((name, 0) for name in ("unroll-local", knobs.UNROLL_RUNTIME) if row.lds)
+            yield from ((knobs.SCHEDULER, x) for x in knobs.BY_NAME[knobs.SCHEDULER].words[1:])
+        if self.by_timing or _has_scratch(row):
+            yield from ((name, _FAR_HIGHER[name]) for name in (knobs.UNROLL, "unroll-private"))
+        if now.has_calls:
+            yield from ((knobs.INLINE, _FAR_HIGHER[knobs.INLINE]), (knobs.MAX_BLOCKS, 0))
+        if self.by_timing or row.vgpr_spills:
+            yield knobs.INLINE, 0
+
+
+def _spills(row: Row) -> bool:
+    return bool(row.vgpr_spills or row.sgpr_spills)
+
+
+def _has_scratch(row: Row) -> bool:
+    return bool(row.scratch or row.dynamic_stack)
