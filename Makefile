@@ -44,7 +44,7 @@ stress: .venv/dev-installed test-toolchain
 
 PROGRAMS ?= 1000
 test-lds: toolchain
-	$(BIN)/python tests/lds_trial.py $(PROGRAMS)
+	$(BIN)/python tests/support/lds_trial.py $(PROGRAMS)
 
 # A missed goal fails the run, but hides none of the other figures.
 bench: PARTS := compiling editing linking profiles lds binaries simulating tuning cuda cluster
@@ -101,15 +101,15 @@ bench-simulating: toolchain
 FUZZ_SECONDS ?= 300
 fuzz: toolchain
 	$(PIP) --editable '.[fuzz]'
-	$(BIN)/python tests/fuzz.py build/fuzz-corpus -artifact_prefix=build/ -timeout=10 \
+	$(BIN)/python tests/support/fuzz.py build/fuzz-corpus -artifact_prefix=build/ -timeout=10 \
 		-malloc_limit_mb=512 -max_total_time=$(FUZZ_SECONDS)
 
 lint: .venv/dev-installed $(CLANG_FORMAT)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* src/wavecc/observe/library/* tests/programs/* \
-		tests/light/hip/* tests/gpu/*.cu bench/as_cuda/hip/* src/wavecc/tool/*.hip src/wavecc/toolchain/*.h
+	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* src/wavecc/observe/library/* tests/inputs/programs/* \
+		tests/inputs/light/hip/* tests/gpu/*.cu bench/as_cuda/hip/* src/wavecc/tool/*.hip src/wavecc/toolchain/*.h
 
 # Its output changes with its version.
 $(CLANG_FORMAT): | .venv/installed

@@ -67,7 +67,7 @@ def growth(strategy: str, folder: Path) -> tuple[list[float], list[float]]:
 def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        cases = [ROOT / f"tests/cases/lds_{name}.hip" for name in ("helpers", "indirect")]
+        cases = [ROOT / f"tests/inputs/cases/lds_{name}.hip" for name in ("helpers", "indirect")]
         rows = [(x.name, each, *resources(x, each, folder)) for x in cases for each in STRATEGIES]
         output.print_table(("File", "Strategy", "LDS bytes", "Waves", "Code"), rows, ("Code",))
         for count in SIZES:

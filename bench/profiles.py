@@ -23,9 +23,9 @@ ROUNDS = int(os.environ.get("ROUNDS", "3"))
 MOST_OVERHEAD = 1.2
 
 BIN, ROOT = Path(sys.executable).parent, Path(__file__).parent.parent
-ROCPRIM = [ROOT / "bench/sorting.hip", ROOT / "tests/corpus/primitives.hip"]
-FOLDERS = ("bench/project", "tests/corpus", "tests/cases")
-LEFT_OUT = {*ROCPRIM, ROOT / "tests/cases/lds_overflow.hip"}  # the last must fail
+ROCPRIM = [ROOT / "bench/sorting.hip", ROOT / "tests/inputs/corpus/primitives.hip"]
+FOLDERS = ("bench/project", "tests/inputs/corpus", "tests/inputs/cases")
+LEFT_OUT = {*ROCPRIM, ROOT / "tests/inputs/cases/lds_overflow.hip"}  # the last must fail
 OTHERS = sorted({path for each in FOLDERS for path in (ROOT / each).glob("*.hip")} - LEFT_OUT)
 HEADINGS = ("Profile", "Calls left", "Scratch", "Spills", "Mean waves", "Code", "CPU", "Ratio")
 

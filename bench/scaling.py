@@ -15,7 +15,7 @@ FACTOR, GOAL = 10, 12  # the rest is for noise
 
 _WAVECC = str(Path(sys.executable).with_name("wavecc"))
 # HIP's header would hide the cost of all else.
-_BARE = ("-nogpuinc", "-isystem", str(Path(__file__).parent.parent / "tests/light"))
+_BARE = ("-nogpuinc", "-isystem", str(Path(__file__).parent.parent / "tests/inputs/light"))
 _ONE = "--offload-arch=gfx90a"
 _TARGETS = (
     "gfx900 gfx906 gfx908 gfx90a gfx942 gfx950 gfx1010 gfx1012 gfx1030 gfx1031 gfx1032 gfx1100 "

@@ -10,11 +10,10 @@ from pathlib import Path
 
 import pytest
 from edited_program import EditedProgram
-from harness import ROOT, wait_until
-from test_interruption import processes_in
+from harness import ROOT, processes_in, wait_until
 
 KILLS, TOKENS = 25, b"ab"
-LIGHT = ("-nogpuinc", "-isystem", f"{ROOT}/tests/light")
+LIGHT = ("-nogpuinc", "-isystem", f"{ROOT}/tests/inputs/light")
 COMMANDS = {
     "object": (*LIGHT, "-c"),
     "precompiled header": ("-c",),

@@ -37,7 +37,7 @@ def test_a_run_of_builds(tmp_path, seed):
     rng, folder = random.Random(seed), tmp_path / "café crème"
     folder.mkdir()
     work, flags = Workspace(folder, folder / "cache"), []
-    header = ("-nogpuinc", "-isystem", f"{ROOT}/tests/light") if seed % 3 else ()
+    header = ("-nogpuinc", "-isystem", f"{ROOT}/tests/inputs/light") if seed % 3 else ()
     program = EditedProgram(work, rng, kernels=rng.choice([2, 20, 40]))
     work.write("settings.toml", SETTINGS)
     targets = rng.sample(TARGETS, 3)

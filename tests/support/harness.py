@@ -1,5 +1,6 @@
 """Running the installed programs as a user would, in a folder of their own."""
 
+import contextlib
 import json
 import os
 import re
@@ -14,16 +15,16 @@ import pytest
 from wavecc.binary import code_object, device_code, region
 from wavecc.toolchain import folders, llvm_install
 
-ROOT = Path(__file__).parent.parent
-CORPUS = ROOT / "tests/corpus"
-CASES = ROOT / "tests/cases"
+ROOT = Path(__file__).parents[2]
+CORPUS = ROOT / "tests/inputs/corpus"
+CASES = ROOT / "tests/inputs/cases"
 BIN = Path(sys.executable).parent
 HOME = folders.home(os.environ)  # filled by `wavetool setup --libraries`
 
 PASSED_ON = {"TEST_LLVM": "WAVECC_LLVM", "TEST_SDK": "ROCM_PATH"}
 
 # With these flags and `#include "bare.h"`, a compile takes a tenth of the time.
-BARE = ("-nogpuinc", "-nogpulib", f"-I{ROOT}/tests/programs")
+BARE = ("-nogpuinc", "-nogpulib", f"-I{ROOT}/tests/inputs/programs")
 RUNTIME = "#include <hip/hip_runtime.h>\n"
 KERNEL = RUNTIME + "__global__ void kernel(int *x) { *x = 1; }\n"
 PROGRAM = (
@@ -57,6 +58,16 @@ def wait_until(condition, seconds=60):
     return result
 
 
+def processes_in(folder):
+    """Returns the command lines of the processes that work in this folder."""
+    commands = []
+    for path in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (path / "cwd").readlink() == folder:
+                commands.append((path / "cmdline").read_bytes())
+    return commands
+
+
 class Workspace:
     def __init__(self, folder, cache, is_light=False):
         self.folder = folder / "work"
@@ -73,7 +84,7 @@ class Workspace:
         }
         self.environ |= {ours: os.environ[x] for x, ours in PASSED_ON.items() if x in os.environ}
         if is_light:
-            flags = ("-nogpuinc", "-isystem", f"{ROOT}/tests/light")
+            flags = ("-nogpuinc", "-isystem", f"{ROOT}/tests/inputs/light")
             self.environ["HIPCC_COMPILE_FLAGS_APPEND"] = shlex.join(flags)
 
     def __truediv__(self, name):

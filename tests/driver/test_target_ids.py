@@ -16,7 +16,7 @@ from wavecc.targets import local_gpus, processors, products
 
 pytestmark = pytest.mark.light
 
-_LINES = (ROOT / "tests/data/target_spellings.tsv").read_text().splitlines()
+_LINES = (ROOT / "tests/inputs/data/target_spellings.tsv").read_text().splitlines()
 SPELLINGS = dict(line.split("\t") for line in _LINES if not line.startswith("#"))
 # The table describes each error. These are the words that we require for it.
 ERRORS = {
@@ -202,7 +202,7 @@ def test_the_table_has_every_name_that_clang_has():
 @functools.cache
 def instructions(name):
     """The real name of a processor, and the features that clang gives its functions."""
-    source = ("-S", "-emit-llvm", "-o", "-", f"{ROOT}/tests/data/empty_function.c")
+    source = ("-S", "-emit-llvm", "-o", "-", f"{ROOT}/tests/inputs/data/empty_function.c")
     ir = clang(f"-mcpu={name}", *source).stdout
     found = re.search('"target-cpu"="(.*?)" "target-features"="(.*?)"', ir)
     return found[1], set(found[2].split(","))

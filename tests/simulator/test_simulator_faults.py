@@ -6,7 +6,7 @@ import sys
 import pytest
 from harness import ROOT
 
-FAULTY = ROOT / "tests/programs/faults.hip"
+FAULTY = ROOT / "tests/inputs/programs/faults.hip"
 FLAGS = ("--gpu-simulate", "--offload-arch=gfx90a", FAULTY)
 REPORTS = {
     "pastTheEnd": "outside any device allocation: it covers bytes 32 to 35 of an allocation of 32",

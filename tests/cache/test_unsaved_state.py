@@ -8,7 +8,7 @@ from harness import KERNEL, ROOT, RUNTIME
 pytestmark = pytest.mark.promise
 
 # The macro empties clang's wrapper, in which a compile spends most of its time.
-QUICK = ("-D__CLANG_HIP_RUNTIME_WRAPPER_H__", "-nogpulib", f"-I{ROOT}/tests/programs")
+QUICK = ("-D__CLANG_HIP_RUNTIME_WRAPPER_H__", "-nogpulib", f"-I{ROOT}/tests/inputs/programs")
 USED = "using thrust/mine.h"
 REACHES = "reaches a function in it"
 BOTH_SIDES = "inline __attribute__((host, device))"

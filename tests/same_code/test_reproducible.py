@@ -26,7 +26,7 @@ def build(work, place, seed, flags, light):
     variables = {"WAVECC_HOME": folder / "home", "ROCM_PATH": folder / "home/toolchain/sdk"}
     variables |= {"PYTHONHASHSEED": seed, "WAVECC_CACHE_DIR": folder / "cache"}
     common = f"wavecc --offload-arch=gfx90a -fPIC {flags}"
-    header = f"-nogpuinc -isystem {ROOT}/tests/light" * light
+    header = f"-nogpuinc -isystem {ROOT}/tests/inputs/light" * light
     each = f'{common} {header} -ffile-prefix-map="$PWD=." -c "$PWD/a.hip"'
     link = f"{common} -shared -fno-rtlib-add-rpath 1/a.o 2/a.o -o all.so"
     script = f'cd "{place}" && (cd 1 && {each}) && (cd 2 && {each}) && {link}'

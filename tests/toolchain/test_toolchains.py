@@ -248,6 +248,6 @@ toolchain_choice.choose(os.environ)"""
 
 
 def test_loops_over_lds_stay_rolled_under_llvm_23(newer):
-    light = ("-nogpuinc", f"-isystem{ROOT}/tests/light")
+    light = ("-nogpuinc", f"-isystem{ROOT}/tests/inputs/light")
     newer.compile(*light, CASES / "unroll_lds.hip", "--gpu-threshold=unroll-runtime-local=0")
     assert newer.count("ds_read") == {"plain": 1, "unrolled": 1}

@@ -17,7 +17,7 @@ from wavecc.report.resources import Launch
 pytestmark = pytest.mark.light
 
 SPILLING = CASES / "bounds_spill.hip"
-FORMAT_1 = ROOT / "tests/data/baseline-1.json"
+FORMAT_1 = ROOT / "tests/inputs/data/baseline-1.json"
 FINE = Figures(0, 0, 100, False, 8, 20, 20, 0)
 
 
@@ -179,7 +179,7 @@ def test_a_corrected_model_fails_no_released_baseline(work, launch):
         report = work.json("report", "code", f"--baseline={stored}", status=status)
         return [(x["name"], x["target"]) for x in report["changes"] if x["regressed"]]
 
-    released = ROOT / f"tests/data/baseline-released-{launch}.json"
+    released = ROOT / f"tests/inputs/data/baseline-released-{launch}.json"
     write_tiles(work)
     assert work.json("report", "code", f"--baseline={released}")["changes"] == []
     # This one keeps the released lines of the other target.

@@ -56,7 +56,8 @@ def test_each_other_example_has_its_test():
     for start, place in ELSEWHERE.items():
         file, _, name = place.partition("::")
         assert any(text.startswith(start) for _, text in BLOCKS), start
-        assert f"def {name}" in (ROOT / "tests" / file).read_text()
+        (path,) = ROOT.glob(f"tests/*/{file}")
+        assert f"def {name}" in path.read_text()
 
 
 def test_the_demo(work):

@@ -8,7 +8,7 @@ from harness import KERNEL, ROOT, RUNTIME, llvm_tool, long
 
 from wavecc.settings.knobs import PROFILES
 
-PROGRAMS = ROOT / "tests/programs"
+PROGRAMS = ROOT / "tests/inputs/programs"
 SOURCES = [PROGRAMS / f"{name}.hip" for name in ("main", "waves", "memory", "maths")]
 WAVE_SIZES = {"gfx90a": 64, "gfx1100": 32}
 SIMULATE = ("wavecc", "--gpu-simulate", "--offload-arch=gfx90a")

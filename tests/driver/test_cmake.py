@@ -17,7 +17,7 @@ SOURCE, BUILD = "my project", "my build"
 
 
 def configure(work, cmake, project, *flags, **variables):
-    shutil.copytree(ROOT / "tests/projects", work / SOURCE, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "tests/inputs/projects", work / SOURCE, dirs_exist_ok=True)
     return work.run(cmake, "-S", f"{SOURCE}/{project}", "-B", BUILD, *flags, **variables).stdout
 
 

@@ -1,4 +1,4 @@
-"""`python tests/lds_trial.py N` runs N random programs under every strategy for LDS."""
+"""`python tests/support/lds_trial.py N` runs N random programs under every strategy for LDS."""
 
 import sys
 import tempfile

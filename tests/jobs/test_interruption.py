@@ -1,13 +1,12 @@
 """However a compile is ended, it leaves no new output, no scratch file and no process."""
 
-import contextlib
 import itertools
 import os
 import signal
 from pathlib import Path
 
 import pytest
-from harness import RUNTIME, finish, hooked, wait_until
+from harness import RUNTIME, finish, hooked, processes_in, wait_until
 
 ENDLESS = """constexpr long spin(long n) { long sum = 0; while (n--) sum += n; return sum; }
 static_assert(spin(1L << 40));
@@ -34,15 +33,6 @@ def strike(path):
 os.mkdir = lambda path, *mode: mkdir(path, *mode) or strike(path)
 os.rmdir = lambda path: strike(path) or rmdir(path)
 """
-
-
-def processes_in(folder):
-    found = []
-    for path in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            if (path / "cwd").readlink() == folder:
-                found.append((path / "cmdline").read_bytes())
-    return found
 
 
 def front_ends(work):

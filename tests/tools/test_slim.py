@@ -35,7 +35,9 @@ def built(tmp_path_factory):
         work.write(f"{name}.hip", RUNTIME + code + f'void {name}_throws() {{ throw "{name}"; }}\n')
     work.write("main.cpp", "#include <initializer_list>\n" + MAIN)
     work.run("g++", "-fPIC", "-c", "main.cpp")
-    work.run("gcc", "-shared", "-fPIC", ROOT / "tests/data/registration_spy.c", "-o", "spy.so")
+    work.run(
+        "gcc", "-shared", "-fPIC", ROOT / "tests/inputs/data/registration_spy.c", "-o", "spy.so"
+    )
 
     def objects(flags=""):
         if not (work / f"o{flags}").exists():
