@@ -9,8 +9,8 @@ from pathlib import Path
 from measure import Cost, cost_of
 
 from wavecc.clang_driver import clang_command
+from wavecc.compare import comparison
 from wavecc.driver import toolchain_choice
-from wavecc.report import comparison
 from wavecc.request import faces, request
 
 WAVECC, CLANG, CCACHE = ALL = ("wavecc", "clang", "ccache")

@@ -10,7 +10,7 @@ from pathlib import Path
 from contenders import CLANG, WAVECC
 from measure import Cost, cost_of
 
-from wavecc.report import comparison
+from wavecc.compare import comparison
 from wavecc.tool import output
 
 FILES, TARGETS, LEAST_GAIN = 40, "gfx90a,gfx942,gfx1100", 5

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from harness import BARE, CORPUS
 
-from wavecc.report import comparison
+from wavecc.compare import comparison
 
 CALLEE = """#include "bare.h"
 __device__ unsigned total = 5;

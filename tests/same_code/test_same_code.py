@@ -3,7 +3,7 @@
 import pytest
 from harness import CORPUS, KERNEL, ROOT, RUNTIME
 
-from wavecc.report import comparison
+from wavecc.compare import comparison
 
 pytestmark = pytest.mark.promise
 

@@ -7,11 +7,13 @@ import shutil
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from wavecc.compare import comparison, twin_build
+from wavecc.compare.comparison import Verdict
+from wavecc.compare.twin_build import Objects
+from wavecc.driver import side_builds
 from wavecc.errors import WaveccError
-from wavecc.report import comparison, names
-from wavecc.report.comparison import Verdict
-from wavecc.tool import output, twin_build
-from wavecc.tool.twin_build import Objects
+from wavecc.report import names
+from wavecc.tool import output
 
 
 class _Result(NamedTuple):
@@ -35,9 +37,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     other = _command(arguments.against) if arguments.against is not None else None
-    pairing = twin_build.prepare(arguments.arguments, other, environ)
+    command = side_builds.read(arguments.arguments, environ, "compare")
+    for warning in command.whole().warnings:
+        output.warn(warning)
+    pairing = twin_build.Pairing(command, other or (command.toolchain.llvm.clang,), output.say)
     results = []
-    for source in pairing.command.sources:
+    for source in command.sources:
         objects = pairing.build(source)
         results.append(_Result(source.path, objects, _verdicts(objects)))
     symbols = (each.symbol for result in results for each in result.verdicts)

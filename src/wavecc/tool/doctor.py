@@ -3,9 +3,10 @@
 import argparse
 from collections.abc import Mapping, Sequence
 
-from wavecc.tool import checkup, cluster_checkup, output
-from wavecc.tool.checkup import Checkup, Problem
-from wavecc.tool.cluster_checkup import Roster
+from wavecc.checkup import installation, workers
+from wavecc.checkup.installation import Checkup, Problem
+from wavecc.checkup.workers import Roster
+from wavecc.tool import output
 
 _PATH_FLAGS = ("--rocm-path", "--hip-path", "--rocm-device-lib-path", "--cuda-path")
 _TITLES = {
@@ -30,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     flags = {flag: path for flag in _PATH_FLAGS if (path := getattr(arguments, flag))}
-    found = checkup.examine({**environ, **flags})
-    cluster, problems = cluster_checkup.examine(environ, found.paths["libllvm"])
+    found = installation.examine({**environ, **flags})
+    cluster, problems = workers.examine(environ, found.paths["libllvm"])
     found.problems.extend(problems)
     if arguments.json:
         output.print_json({**_as_json(found), "cluster": cluster and cluster.as_json()})
@@ -66,8 +67,8 @@ def _print(found: Checkup, cluster: Roster | None) -> None:
     output.print_table(("Looked for", "in", "because of", "and found"), found.looked)
     print()
     if cluster and cluster.workers:
-        workers = [(x.address, str(x.threads), x.mismatch or "yes") for x in cluster.workers]
-        output.print_table((f"Worker of {cluster.address}", "Threads", "Takes our jobs"), workers)
+        rows = [(x.address, str(x.threads), x.mismatch or "yes") for x in cluster.workers]
+        output.print_table((f"Worker of {cluster.address}", "Threads", "Takes our jobs"), rows)
         print()
     print_problems(found.problems)
     print("Compiling works." if found.compiles else "Compiling does not work.")

@@ -9,12 +9,13 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecc import __version__, own_programs
+from wavecc.checkup import installation
 from wavecc.driver import newer_processors
 from wavecc.errors import WaveccError
 from wavecc.settings import knobs
 from wavecc.system import files, process
 from wavecc.targets import local_gpus, target_id
-from wavecc.tool import checkup, output
+from wavecc.tool import output
 
 _SOURCE = os.path.join(os.path.dirname(__file__), "selftest.hip")
 _COMPILER = own_programs.command("wavecc")
@@ -49,8 +50,8 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if not named:
         raise WaveccError("--offload-arch names no target")
     environ = {**environ, "WAVECC_PASSTHROUGH": "0", "NO_COLOR": "1"}
-    found = checkup.examine(environ)
-    for problem in (each for each in found.problems if each.severity == checkup.ERROR):
+    found = installation.examine(environ)
+    for problem in (each for each in found.problems if each.severity == installation.ERROR):
         raise WaveccError(problem.message, problem.cure)
     if not (clang := found.paths["clang"]):
         message = "only the SDK's own compiler works here, so there is nothing of wavecc's to test"

@@ -4,9 +4,10 @@ import argparse
 import os
 from collections.abc import Mapping, Sequence
 
+from wavecc.checkup import installation
 from wavecc.errors import Notice, WaveccError
 from wavecc.system import files, process
-from wavecc.tool import checkup, doctor, output
+from wavecc.tool import doctor, output
 from wavecc.tool.output import NO, YES
 from wavecc.toolchain import folders
 from wavecc.toolchain.setup import installer, pins, supply
@@ -59,9 +60,9 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     except (WaveccError, OSError) as error:
         output.say(error)
         return NO
-    found = checkup.examine(environ).problems
-    problems = [each for each in found if each.severity != checkup.NOTE]
-    ok = all(each.severity != checkup.ERROR for each in problems)
+    found = installation.examine(environ).problems
+    problems = [each for each in found if each.severity != installation.NOTE]
+    ok = all(each.severity != installation.ERROR for each in problems)
     if arguments.json:
         listed = [each._asdict() for each in problems]
         output.print_json({"ok": ok, "home": home.root, "changed": changed, "problems": listed})

@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from differential import diagnostics, host_code
-from wavecc.report import comparison as device_code
+from wavecc.compare import comparison as device_code
 
 VERDICT, DIAGNOSTICS, INSTRUCTIONS = "verdict", "diagnostics", "instructions"
 DEPENDENCIES, OUTPUT = "dependencies", "simulated output"

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.cache import store
+from wavecc.checkup import probe
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.llvm.library import LlvmError, api
@@ -16,7 +17,6 @@ from wavecc.request import faces, request, search_path
 from wavecc.system import files
 from wavecc.system.pool import Pool
 from wavecc.targets import local_gpus, platforms
-from wavecc.tool import probe
 from wavecc.toolchain import cuda_toolkit, discovery, folders, manifest, sdk
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.llvm_install import NAMED, OF_SETUP, Llvm

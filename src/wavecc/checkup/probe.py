@@ -11,10 +11,10 @@ from wavecc.planner import planner, sdk_compiler
 from wavecc.request import faces, request
 from wavecc.system import files, process
 from wavecc.targets import processors
-from wavecc.tool.output import PROGRAM
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
 
+PROGRAM = "wavetool"
 _SOURCE = b"""#ifdef __HIP__
 #include <hip/hip_runtime.h>
 #endif

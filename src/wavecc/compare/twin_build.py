@@ -2,20 +2,18 @@
 
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 from wavecc.build import executor
 from wavecc.build.journal import HEADER, PLAIN_CLANG, Event
 from wavecc.clang_driver import clang_command
-from wavecc.driver import side_builds
 from wavecc.driver.side_builds import Command
-from wavecc.errors import Declined, WaveccError
+from wavecc.errors import Declined, Notice, WaveccError
 from wavecc.plan import Plan
 from wavecc.planner import planner
 from wavecc.request.request import Input
 from wavecc.system import files, process
-from wavecc.tool import output
 
 _UNIT_ID = "-cuid=compare"  # it is part of some names, and by default a hash of the command
 
@@ -30,6 +28,7 @@ class Objects(NamedTuple):
 class Pairing(NamedTuple):
     command: Command
     other: tuple[str, ...]
+    say: Callable[[str | Notice], None]
 
     def build(self, source: Input) -> Objects:
         _, toolchain, environ = self.command
@@ -50,7 +49,7 @@ class Pairing(NamedTuple):
                 plan = plan._replace(
                     cache=plan.cache._replace(builds_at_once=True, keeps_results=False)
                 )
-            ok = executor.execute(plan, output.say, listen)
+            ok = executor.execute(plan, self.say, listen)
             ours = _take(path) if ok else None
             # The other compiler's own flags come last, so that they win.
             program = [*itertools.takewhile(lambda word: word[:1] != "-", self.other)]
@@ -64,15 +63,6 @@ class Pairing(NamedTuple):
         if theirs is None:
             process.show(done.stderr)
         return Objects(ours, theirs, by_plain_clang, headers)
-
-
-def prepare(
-    argv: Sequence[str], other: tuple[str, ...] | None, environ: Mapping[str, str]
-) -> Pairing:
-    command = side_builds.read(argv, environ, "compare")
-    for warning in command.whole().warnings:
-        output.warn(warning)
-    return Pairing(command, other or (command.toolchain.llvm.clang,))
 
 
 def _take(path: str) -> bytes:

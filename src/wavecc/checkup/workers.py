@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import wavecc
 from wavecc.cache import identity, notes
+from wavecc.checkup.installation import ERROR, WARNING, Problem
 from wavecc.cluster import dispatcher, setting
 from wavecc.cluster.job_process import Offer
 from wavecc.cluster.outages import Outages
 from wavecc.errors import Declined, WaveccError
 from wavecc.system.pool import Pool
-from wavecc.tool.checkup import ERROR, WARNING, Problem
 
 _SAME = "install the same wavecc and LLVM there; WAVECC_HOME or WAVECC_LLVM must name that LLVM"
 

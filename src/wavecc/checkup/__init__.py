@@ -1,0 +1,1 @@
+"""The examinations behind `wavetool doctor` and `wavetool selftest`."""

@@ -1,0 +1,1 @@
+"""The comparison of our device code with that of another compiler."""
