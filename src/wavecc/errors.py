@@ -6,6 +6,14 @@ from enum import Enum
 from typing import NamedTuple
 
 
+class Place(NamedTuple):
+    """A position in a source file."""
+
+    file: str
+    line: int
+    column: int
+
+
 class Notice(NamedTuple):
     """A diagnostic of our own."""
 

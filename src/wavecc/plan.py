@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.backend.job import BackEndJob
+from wavecc.backend import BackEndJob
 from wavecc.binary.bundle import ALIGNMENT
 from wavecc.build.header_cache import HeaderCache
 from wavecc.cluster.setting import Cluster

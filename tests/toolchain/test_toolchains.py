@@ -116,14 +116,14 @@ def test_a_processor_that_only_the_llvm_knows(newer):
 )
 def test_an_untested_llvm_gets_its_chance_if_we_give_its_code(newer, argv, verdict):
     script = """import os, sys
-from wavecc.backend import settings
+from wavecc.backend import CodegenOptions
 from wavecc.driver import toolchain_choice
 from wavecc.llvm import versions
 
 real = versions.of(23)
 versions.of, versions.TESTED = lambda _: real, {}
 if sys.argv[1:]:
-    settings.Settings.pipeline = "default<O1>"
+    CodegenOptions.pipeline = "default<O1>"
 print(toolchain_choice.choose(os.environ).looks[0].verdict)"""
     assert verdict in newer.run(sys.executable, "-c", script, *argv, WAVECC_CACHE_DIR="own").stdout
 

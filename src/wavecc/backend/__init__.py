@@ -1,1 +1,158 @@
-"""From device bitcode to an object, through libLLVM."""
+"""The back end takes device bitcode to an object, through libLLVM.
+
+This module has its jobs and their outcomes as plain data, so a cached compile loads no more of it.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from wavecc.passes import NO_BOUNDS, BoundsByFunction, Cut, Decision
+from wavecc.settings.knobs import UNTUNED, Setting, Tuning
+from wavecc.targets import platforms
+
+# The stages. Under -fgpu-rdc, code is optimised in each object, and again when they are merged.
+WHOLE, BEFORE_LINK, LINK = "whole", "before the link", "link"
+JOINED = "joined"  # its units are optimised already
+
+
+class CodegenOptions(NamedTuple):
+    """The optimiser and the code generator, as a device cc1 job would have set them up."""
+
+    triple: str
+    cpu: str
+    features: str
+    level_name: str  # of LLVM's pipeline
+    level: int  # of the code generator
+    unroll_loops: bool
+    fuse_everywhere: bool
+    discard_value_names: bool
+    llvm_options: tuple[str, ...]
+    is_required: bool  # plain clang cannot take our place
+    clang_generates_code: bool
+    remarks: tuple[str, ...]
+    has_debug_information: bool
+    stage: str = WHOLE
+    is_before_lto: bool = False  # clang leaves the last passes to the link
+
+    @property
+    def platform(self) -> platforms.Platform:
+        return platforms.of_triples(self.triple)
+
+    @property
+    def joins_units(self) -> bool:
+        """Returns whether units come out as bitcode, to be joined before code is generated."""
+        return self.platform.emits_assembly
+
+    @property
+    def pipeline(self) -> str:
+        if self.stage == LINK:
+            return f"lto<{self.level_name}>"
+        name = "lto-pre-link" if self.is_before_lto else "default"
+        if not self.level:
+            return f"{name}<{self.level_name}>"
+        # clang puts assignment tracking for debug information ahead of LLVM's pipeline.
+        return f"function(declare-to-assign),{name}<{self.level_name}>"
+
+
+class Unit(NamedTuple):
+    """The kernels of a module that are compiled together, and how."""
+
+    tuning: Tuning = UNTUNED
+    bounds: Mapping[str, int | None] | None = None  # by kernel, unless the front end has set them
+    waves: Mapping[str, Setting] = UNTUNED
+    cut: Cut | None = None  # if the module is split
+    is_deferred: bool = False  # the device link is to optimise it
+    overruled: tuple[str, ...] = ()  # the `-mllvm` options that the settings file outranks here
+
+
+class BackEndJob(NamedTuple):
+    libllvm: str
+    options: CodegenOptions
+    bitcode: str
+    output: str
+    unit: Unit = Unit()  # only the divider fills this in
+    keeps_bitcode: bool = False
+
+    @property
+    def llvm_options(self) -> tuple[str, ...]:
+        """Returns those of the user's `-mllvm` options that hold for this unit."""
+        given = self.options.llvm_options
+        return tuple(option for option in given if option not in self.unit.overruled)
+
+    @property
+    def optimised(self) -> str:
+        """Returns where the unit's bitcode goes for the simulator, which lowers its LDS itself."""
+        return f"{self.output}.optimised.bc"
+
+    @property
+    def lowered(self) -> str:
+        """Returns where the unit's bitcode goes if clang is to generate its code."""
+        return f"{self.output}.lowered.bc"
+
+    def portable(self) -> "BackEndJob":
+        """Returns it without its paths. With the IR, that is all that its outputs depend on."""
+        return self._replace(libllvm="", bitcode="", output="")
+
+    def outputs(self, is_bitcode: bool = False) -> tuple[str, ...]:
+        code = self.lowered if is_bitcode else self.output
+        return (code, self.optimised) if self.keeps_bitcode else (code,)
+
+
+class Warnings(NamedTuple):
+    """What LLVM warned of, in its own words, which lack source positions."""
+
+    optimiser: tuple[str, ...] = ()
+    code_generator: tuple[str, ...] = ()
+
+
+class Calls(NamedTuple):
+    """What can tie a unit to others: the functions that stay calls, and its constants."""
+
+    bounds: BoundsByFunction = NO_BOUNDS  # of the unit's kernels that reach each
+    called_once: Sequence[str] = ()  # those that LLVM would inline if that call were the last
+    use_lds: bool = False
+    are_indirect: bool = False
+    escapes: Mapping[str, bool] = {}  # whether it lets out the address of each constant
+
+
+class Ties(NamedTuple):
+    """What a first division of a module proved to have got wrong."""
+
+    together: Sequence[Collection[str]] = ()  # kernels that belong in one unit
+    callee_bounds: Mapping[str, BoundsByFunction] = {}  # the real ones, by kernel
+    escaping: Mapping[str, Sequence[str]] = {}  # as in `Cut`, by kernel
+
+
+class Outcome(NamedTuple):
+    warnings: Warnings = Warnings()
+    decisions: tuple[Decision, ...] = ()
+    remarks: tuple[str, ...] = ()  # LLVM's, if they were asked for
+    is_bitcode: bool = False  # there is no object yet; clang must generate it
+    lds_strategies: tuple[str, ...] = ()  # what each unit came to use
+    calls: Calls = Calls()  # of one unit of several
+    bounds: Mapping[str, int] = {}  # each kernel's launch bound, as the code generator takes it
+
+    @staticmethod
+    def from_json(fields: list[Any]) -> "Outcome":
+        warnings, decisions, remarks, is_bitcode, strategies, calls, bounds = fields
+        return Outcome(
+            Warnings(*map(tuple, warnings)),
+            tuple(map(Decision._make, decisions)),
+            tuple(remarks),
+            is_bitcode,
+            tuple(strategies),
+            Calls(*calls),
+            bounds,
+        )
+
+    def joined(self, other: "Outcome") -> "Outcome":
+        return Outcome(
+            Warnings(
+                self.warnings.optimiser + other.warnings.optimiser,
+                self.warnings.code_generator + other.warnings.code_generator,
+            ),
+            self.decisions + other.decisions,
+            self.remarks + other.remarks,
+            lds_strategies=self.lds_strategies + other.lds_strategies,
+            bounds={**self.bounds, **other.bounds},
+        )

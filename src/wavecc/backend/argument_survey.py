@@ -9,8 +9,7 @@ from typing import Any
 from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function, Global
-from wavecc.passes import other_callers, splitting
-from wavecc.passes.cuts import Arguments, Cut
+from wavecc.passes import Arguments, Cut, other_callers, splitting
 from wavecc.passes.graphs import closure
 from wavecc.passes.references import References
 

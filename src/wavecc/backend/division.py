@@ -5,20 +5,35 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.backend import argument_survey, batching
-from wavecc.backend.job import Ties, Unit
-from wavecc.backend.settings import BEFORE_LINK, LINK, WHOLE, Settings
+from wavecc.backend import (
+    BEFORE_LINK,
+    LINK,
+    WHOLE,
+    CodegenOptions,
+    Ties,
+    Unit,
+    argument_survey,
+    batching,
+)
 from wavecc.binary.kernel_names import Matcher
 from wavecc.errors import WaveccError, listed
 from wavecc.llvm import demangling
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function, Global
 from wavecc.own_warnings import UNUSED_OPTION
-from wavecc.passes import callee_bounds, graphs, launch_bounds, splitting
-from wavecc.passes.cuts import ByFunction, Cut
-from wavecc.passes.decision import SETTINGS, Decision, readable
-from wavecc.passes.launches import Inference
+from wavecc.passes import (
+    SETTINGS,
+    BoundsByFunction,
+    Cut,
+    Decision,
+    Inference,
+    callee_bounds,
+    graphs,
+    launch_bounds,
+    splitting,
+)
 from wavecc.passes.references import References
 from wavecc.settings import entries, knobs, overruling
 from wavecc.settings.entries import TargetTuning
@@ -68,7 +83,7 @@ def of_module(
     module: Module,
     tuning: TargetTuning,
     inferences: Mapping[str, Inference],
-    settings: Settings | None = None,
+    settings: CodegenOptions | None = None,
     apart: Collection[str] = (),
     recall: argument_survey.Recall = argument_survey.recall_nothing,
     ties: Ties = NO_TIES,
@@ -87,7 +102,7 @@ class _Divider:
         module: Module,
         tuning: TargetTuning,
         inferences: Mapping[str, Inference],
-        settings: Settings | None,
+        settings: CodegenOptions | None,
     ) -> None:
         self._module = module
         self._tuning = tuning
@@ -161,7 +176,7 @@ class _Divider:
         likely = [x for x in self._module.definitions() if batching.may_stay_a_call(x, listing)]
         if self._tuning.varies_bounds:  # the kernels do not have theirs yet
             likely = []
-        guessed: dict[_Key, ByFunction] = {}
+        guessed: dict[_Key, BoundsByFunction] = {}
         for key, count in Counter(key for key, _ in batches).items():
             kernels = [kernel for other, members in batches if other == key for kernel in members]
             if count > 1:

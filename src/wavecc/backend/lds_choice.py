@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from wavecc.backend.lds_trials import Trials
 from wavecc.binary import kernels, region
 from wavecc.binary.kernels import Kernel
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.target_machine import TargetMachine
-from wavecc.passes.decision import readable
 from wavecc.passes.lds import frames, packing, strategies
 from wavecc.passes.lds.reach import Reach
 from wavecc.settings import knobs

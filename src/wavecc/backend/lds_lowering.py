@@ -7,7 +7,7 @@ from wavecc.errors import WaveccError
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError
 from wavecc.llvm.target_machine import TargetMachine
-from wavecc.passes.decision import Decision
+from wavecc.passes import Decision
 from wavecc.passes.lds import placing, strategies
 from wavecc.passes.lds.packing import WIDEST_ACCESS
 from wavecc.passes.lds.reach import Uses

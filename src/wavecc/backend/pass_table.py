@@ -8,9 +8,11 @@ from wavecc.backend import division
 from wavecc.backend.lds_lowering import LdsLowering
 from wavecc.errors import WaveccError
 from wavecc.llvm import target_machine
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import (
+    Decision,
     function_hints,
     inline_growth,
     inlining,
@@ -19,7 +21,6 @@ from wavecc.passes import (
     splitting,
     waves,
 )
-from wavecc.passes.decision import Decision, readable
 from wavecc.passes.lds import strategies
 from wavecc.settings import knobs
 from wavecc.settings.entries import Entry, TargetTuning

@@ -4,15 +4,28 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
-from wavecc.backend import remarks, ties, worker
-from wavecc.backend.job import BackEndJob, Calls, Outcome, Unit, Warnings
+from wavecc.backend import (
+    BEFORE_LINK,
+    JOINED,
+    LINK,
+    WHOLE,
+    BackEndJob,
+    Calls,
+    CodegenOptions,
+    Outcome,
+    Unit,
+    Warnings,
+    remarks,
+    ties,
+    worker,
+)
 from wavecc.backend.lds_lowering import LdsLowering
-from wavecc.backend.settings import BEFORE_LINK, JOINED, LINK, WHOLE, Settings
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import (
+    Decision,
     deferral,
     function_hints,
     inline_growth,
@@ -21,7 +34,6 @@ from wavecc.passes import (
     splitting,
     waves,
 )
-from wavecc.passes.decision import Decision
 from wavecc.settings import knobs, thresholds
 from wavecc.settings.thresholds import Thresholds
 
@@ -42,12 +54,12 @@ def run_all(jobs: Sequence[BackEndJob]) -> list[Outcome] | Declined | WaveccErro
 
 
 def on_unit(job: BackEndJob, work: Callable[[Module], T]) -> T | Declined | WaveccError:
-    discards = job.settings.discard_value_names
-    return worker.on_module(job.libllvm, job.bitcode, work, options(job), discards)
+    discards = job.options.discard_value_names
+    return worker.on_module(job.libllvm, job.bitcode, work, libllvm_options(job), discards)
 
 
-def options(job: BackEndJob) -> tuple[str, ...]:
-    settings, limits = job.settings, thresholds_of(job)
+def libllvm_options(job: BackEndJob) -> tuple[str, ...]:
+    settings, limits = job.options, thresholds_of(job)
     return (
         # The code generator's choices depend on it. Ahead of LTO, clang drops it.
         f"-preserve-bc-uselistorder={int(not settings.is_before_lto)}",
@@ -58,14 +70,14 @@ def options(job: BackEndJob) -> tuple[str, ...]:
 
 
 def thresholds_of(job: BackEndJob) -> Thresholds:
-    settings = job.settings
+    settings = job.options
     tuning = job.unit.tuning if settings.level else {}  # -O0 neither inlines nor unrolls
     return thresholds.translate(tuning, settings.level_name, job.llvm_options, settings.platform)
 
 
 def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
     """The job's options must be set."""
-    settings, context = job.settings, module.context
+    settings, context = job.options, module.context
     limits = thresholds_of(job)
     # The C API would put them in .ctors, and the GPU runs only .init_array.
     has_constructors = module.has_constructors and settings.stage != BEFORE_LINK
@@ -77,10 +89,11 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
             machine.fuse_everywhere()
         optimiser = _Optimiser(module, machine, settings, limits)
         decisions = [] if settings.stage == JOINED else optimiser.run(job.unit)
-        so_far = Outcome(Warnings(context.check()), tuple(decisions))
+        bounds = {kernel.name: launch_bounds.bound_of(kernel) for kernel in module.kernels()}
+        so_far = Outcome(Warnings(context.check()), tuple(decisions), bounds=bounds)
         if settings.stage == BEFORE_LINK:
             module.forget_source_folder()
-        if settings.stage == BEFORE_LINK or (job.unit.cut and settings.platform.emits_assembly):
+        if settings.stage == BEFORE_LINK or (job.unit.cut and settings.joins_units):
             worker.write(job.output, module.bitcode())
         else:
             generate = _assembly if settings.platform.emits_assembly else _object
@@ -93,7 +106,7 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
 def _object(job: BackEndJob, module: Module, machine: TargetMachine, by_clang: bool) -> Outcome:
     if job.keeps_bitcode:
         worker.write(job.optimised, module.bitcode())
-    lds = LdsLowering(module, machine, job.settings.cpu)
+    lds = LdsLowering(module, machine, job.options.cpu)
     decisions = lds.run(str(job.unit.tuning.get(knobs.LDS, knobs.LLVM)))
     if by_clang:
         worker.write(job.lowered, module.bitcode())
@@ -116,7 +129,7 @@ class _Optimiser:
     """LLVM's pipeline, with our passes before and around it."""
 
     def __init__(
-        self, module: Module, machine: TargetMachine, settings: Settings, limits: Thresholds
+        self, module: Module, machine: TargetMachine, settings: CodegenOptions, limits: Thresholds
     ) -> None:
         self._module = module
         self._settings = settings

@@ -3,14 +3,12 @@
 import json
 import sys
 
-from wavecc.backend import pipeline
-from wavecc.backend.job import BackEndJob, Unit
-from wavecc.backend.settings import Settings
-from wavecc.passes.cuts import Arguments, Cut
+from wavecc.backend import BackEndJob, CodegenOptions, Unit, pipeline
+from wavecc.passes import Arguments, Cut
 
 
 def dump(job: BackEndJob) -> str:
-    parts = {"settings": job.settings._asdict(), "unit": job.unit._asdict()}
+    parts = {"options": job.options._asdict(), "unit": job.unit._asdict()}
     return json.dumps({**job._asdict(), **parts}, indent=2) + "\n"
 
 
@@ -21,8 +19,8 @@ def load(text: str) -> BackEndJob:
         cut = Cut(*unit.cut)
         called = {name: Arguments.from_json(each) for name, each in cut.called_elsewhere.items()}
         unit = unit._replace(cut=cut._replace(called_elsewhere=called))
-    settings = {k: tuple(v) if isinstance(v, list) else v for k, v in fields["settings"].items()}
-    return job._replace(settings=Settings._make(settings.values()), unit=unit)
+    settings = {k: tuple(v) if isinstance(v, list) else v for k, v in fields["options"].items()}
+    return job._replace(options=CodegenOptions._make(settings.values()), unit=unit)
 
 
 if __name__ == "__main__":

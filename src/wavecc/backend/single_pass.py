@@ -9,8 +9,7 @@ from wavecc.errors import WaveccError
 from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
-from wavecc.passes import inlining
-from wavecc.passes.decision import Decision
+from wavecc.passes import Decision, inlining
 from wavecc.settings import thresholds
 from wavecc.targets import processors
 

@@ -9,11 +9,10 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from wavecc.backend.job import Calls, Ties, Unit
+from wavecc.backend import Calls, Ties, Unit
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
-from wavecc.passes import callee_bounds, variable_copies
-from wavecc.passes.cuts import Bounds, ByFunction, Cut
+from wavecc.passes import Bounds, BoundsByFunction, Cut, callee_bounds, variable_copies
 from wavecc.passes.lds.reach import Uses
 from wavecc.passes.references import References
 from wavecc.settings import knobs
@@ -50,7 +49,7 @@ def between(units: Iterable[tuple[Unit, Calls]]) -> Ties:
             use_lds = calls.use_lds and knobs.LDS not in unit.tuning
             by_settings.setdefault(settings, []).append((unit.cut, calls._replace(use_lds=use_lds)))
     together = []
-    bounds: dict[str, ByFunction] = {}
+    bounds: dict[str, BoundsByFunction] = {}
     escaping: dict[str, Sequence[str]] = {}
     for alike in by_settings.values():
         escaping |= _escaping_elsewhere(alike)
@@ -97,7 +96,7 @@ def _real_bounds(units: Iterable[Calls]) -> dict[str, tuple[Bounds, ...]]:
     return {function: callee_bounds.outermost(every[function]) for function in sorted(every)}
 
 
-def _was_fitted(cut: Cut, calls: Calls, real: ByFunction) -> bool:
+def _was_fitted(cut: Cut, calls: Calls, real: BoundsByFunction) -> bool:
     return all(
         callee_bounds.have_same_effect([*own, *cut.callee_bounds.get(name, ())], real[name])
         for name, own in calls.bounds.items()

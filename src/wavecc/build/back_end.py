@@ -4,9 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial, reduce
 from typing import NamedTuple
 
-from wavecc.backend import joining, ties, worker
-from wavecc.backend.job import BackEndJob, Outcome, Ties
-from wavecc.backend.settings import JOINED
+from wavecc.backend import JOINED, BackEndJob, Outcome, Ties, joining, ties, worker
 from wavecc.binary import comdats
 from wavecc.build import unit_jobs, unit_work
 from wavecc.build.crash import Failure
@@ -15,7 +13,7 @@ from wavecc.build.unit_jobs import Part, Parts
 from wavecc.build.unit_work import Made
 from wavecc.cache.store import Store
 from wavecc.errors import Declined, WaveccError
-from wavecc.passes.launches import Inference
+from wavecc.passes import Inference
 from wavecc.plan import Device
 from wavecc.settings import knobs
 from wavecc.simulate.job import SimulationJob
@@ -43,7 +41,7 @@ async def run(
     store: Store | None,
     journal: Journal,
 ) -> Objects | Failure:
-    worker.prepare(job.libllvm, job.settings.triple)
+    worker.prepare(job.libllvm, job.options.triple)
     compile_units = partial(_compile_units, device, job, inferences, store, journal)
     first = await compile_units(Ties())
     if not isinstance(first, _Round):
@@ -61,7 +59,7 @@ async def run(
     _note_units(parts, journal)
     paths = tuple(part.job.output for part in parts)
     pieces = [Made(Outcome(decisions=last.parts.decisions), last.stderr), *last.made]
-    if len(paths) > 1 and job.settings.platform.emits_assembly:
+    if len(paths) > 1 and job.options.joins_units:
         if not isinstance(whole := await _joined(device, job, paths, journal), Made):
             return whole
         paths, pieces = paths[:1], [*pieces, whole]
@@ -115,7 +113,7 @@ async def _joined(
     device: Device, job: BackEndJob, units: Sequence[str], journal: Journal
 ) -> Made | Failure:
     """Its code takes the place of the first unit's bitcode."""
-    whole = job._replace(settings=job.settings._replace(stage=JOINED), bitcode=units[0])
+    whole = job._replace(options=job.options._replace(stage=JOINED), bitcode=units[0])
     done, is_joined = await unit_work.call(
         whole, partial(joining.run, job.libllvm, units, units[0]), journal
     )
@@ -135,7 +133,7 @@ async def simulate(
     units = tuple(job._replace(output=each).optimised for each in objects)
     target = device.front_end.target
     strategies = outcome.lds_strategies
-    work = SimulationJob(job.libllvm, job.settings, target, units, strategies, device.simulated)
+    work = SimulationJob(job.libllvm, job.options, target, units, strategies, device.simulated)
     done, made = await journal.pool.call(partial(translation.run, work))
     journal.finished("simulation", done)
     if made is None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
-from wavecc.backend.job import Outcome
+from wavecc.backend import Outcome
 from wavecc.build import fast_path, steps
 from wavecc.build.fast_path import Attempt
 from wavecc.build.journal import Journal
@@ -15,7 +15,7 @@ from wavecc.cache import identity
 from wavecc.cache.store import UNITS, Entry, digest_of
 from wavecc.errors import Declined
 from wavecc.frontend.cc1 import Cc1
-from wavecc.passes.launches import Inference
+from wavecc.passes import Inference
 from wavecc.plan import Device, Pass
 from wavecc.simulate import job as simulation
 from wavecc.system import files

@@ -5,7 +5,7 @@ import shlex
 from typing import NamedTuple
 
 from wavecc import own_programs
-from wavecc.backend.job import BackEndJob
+from wavecc.backend import BackEndJob
 from wavecc.build.journal import Journal
 from wavecc.errors import Declined, WaveccError
 from wavecc.frontend.cc1 import Cc1

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.backend.job import Outcome
+from wavecc.backend import Outcome
 from wavecc.build import cached_tools, steps
 from wavecc.build.crash import Failure
 from wavecc.build.header_cache import HeaderCache, Precompiled
@@ -19,7 +19,7 @@ from wavecc.frontend.base_header import BaseHeader
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.observe.log import Observation, Watch
-from wavecc.passes.launches import Inference
+from wavecc.passes import Inference
 from wavecc.plan import Device, Pass
 from wavecc.system.process import Exit
 

@@ -5,12 +5,12 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from wavecc.backend.job import Warnings
+from wavecc.backend import Warnings
 from wavecc.errors import Declined, Notice, listed
 from wavecc.frontend.cc1 import Cc1
 from wavecc.llvm import library
 from wavecc.own_warnings import TOOLCHAIN_FALLBACK, OwnWarning
-from wavecc.passes.decision import Decision
+from wavecc.passes import Decision
 from wavecc.system import files
 
 _GROUPS = (

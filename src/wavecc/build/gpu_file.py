@@ -4,8 +4,7 @@ import os
 from collections.abc import Callable, Iterable
 
 from wavecc import own_warnings
-from wavecc.backend import remarks
-from wavecc.backend.job import BackEndJob, Warnings
+from wavecc.backend import BackEndJob, Warnings, remarks
 from wavecc.binary import host_object
 from wavecc.build import bundling, cached_passes, crash, fast_path, findings, steps
 from wavecc.build.crash import Crash
@@ -19,8 +18,7 @@ from wavecc.frontend import depfile, diagnostics
 from wavecc.frontend.cc1_flags import Role
 from wavecc.frontend.diagnostics import Deduplicator
 from wavecc.own_warnings import OwnWarning
-from wavecc.passes.decision import Decision
-from wavecc.passes.launches import Survey
+from wavecc.passes import Decision, Survey
 from wavecc.plan import Device, GpuCompile, Pass, Plan
 from wavecc.system import files
 from wavecc.system.pool import Task
@@ -189,7 +187,7 @@ class GpuFile:
         for decision in decisions:
             self._about(device.front_end).note(decision.step, str(decision))
         if isinstance(device.back_end, BackEndJob):
-            flags = device.back_end.settings.remarks
+            flags = device.back_end.options.remarks
             self._say("".join(remarks.render(each, flags) for each in attempt.outcome.remarks))
 
     def _refuse(self, each: Pass, error: WaveccError) -> bool:

@@ -19,13 +19,11 @@ from wavecc.build import cached_passes, steps
 from wavecc.build.journal import Journal
 from wavecc.build.recording import Recorder
 from wavecc.cache.store import OTHERS, Entry, digest_of
-from wavecc.errors import Declined, WaveccError
+from wavecc.errors import Declined, Place, WaveccError
 from wavecc.frontend.cc1_flags import Role
 from wavecc.llvm.ir import Module
-from wavecc.llvm.places import Place
 from wavecc.own_warnings import OwnWarning
-from wavecc.passes import launch_bounds, launches
-from wavecc.passes.launches import Inference, Launch, Survey
+from wavecc.passes import Inference, Launch, Survey, launch_bounds, launches
 from wavecc.plan import GpuCompile
 from wavecc.system import files
 from wavecc.targets.processors import MAX_THREADS

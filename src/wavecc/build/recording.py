@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from wavecc.backend import settings
+from wavecc.backend import codegen_options
 from wavecc.build.header_cache import HeaderCache
 from wavecc.build.journal import CACHE, Journal
 from wavecc.cache import history
@@ -105,6 +105,8 @@ def material_flags(job: Cc1) -> list[str]:
 def _unknown_effect(job: Cc1) -> str:
     """Such a flag may read or write a file that we know nothing of."""
     flag = job.first_with(Role.UNKNOWN)
-    options = (f"-mllvm {x}" for x in job.values("-mllvm") if not settings.is_known_option(x))
+    options = (
+        f"-mllvm {x}" for x in job.values("-mllvm") if not codegen_options.is_known_option(x)
+    )
     name = flag.words[0] if flag else next(options, "")
     return f"the effect of {name} is not known" if name else ""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from wavecc.backend.job import BackEndJob
+from wavecc.backend import BackEndJob
 from wavecc.build import fast_path
 from wavecc.build.fast_path import Attempt
 from wavecc.build.header_cache import HeaderCache
@@ -110,7 +110,7 @@ async def _follow(
         manifest = manifest._replace(
             digests={**manifest.digests, library: cache.inspector.digest(library)}
         )
-    worker.prepare(job.libllvm, job.settings.triple)
+    worker.prepare(job.libllvm, job.options.triple)
     sides = (
         retargeting.Side(path, siblings.processor(each), siblings.version_library(each))
         for path, each in zip((lead.bitcode, job.bitcode), jobs, strict=True)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 
 from wavecc import own_warnings
-from wavecc.backend.job import BackEndJob
+from wavecc.backend import BackEndJob
 from wavecc.errors import Declined
 from wavecc.frontend import depfile
 from wavecc.frontend.base_header import BaseHeader
@@ -88,7 +88,7 @@ def with_header(job: Cc1, header: str) -> Cc1:
 
 def describe(device: Device, job: BackEndJob) -> str:
     entries = [f"[{each.match}: {knobs.describe(each.tuning)}]" for each in device.tuning.entries]
-    words = (job.settings.pipeline, *job.settings.llvm_options, knobs.describe(device.tuning.flags))
+    words = (job.options.pipeline, *job.options.llvm_options, knobs.describe(device.tuning.flags))
     return " ".join(filter(None, (*words, *entries)))
 
 

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import merging
-from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.backend import BackEndJob, Outcome, merging
 from wavecc.backend.merging import Merged, Symbols
 from wavecc.binary import relocatable
 from wavecc.binary.relocatable import Object
@@ -98,10 +97,10 @@ class TargetLink:
             self._store = None  # as we do not know if its assembly reads files
             return merged
         self._store = None if merged.reads_files else self._store
-        if merged.has_debug_information and not job.settings.is_required and not merged.deferred:
+        if merged.has_debug_information and not job.options.is_required and not merged.deferred:
             return _DEBUGGING
-        settings = job.settings._replace(has_debug_information=merged.has_debug_information)
-        job = job._replace(settings=settings)
+        settings = job.options._replace(has_debug_information=merged.has_debug_information)
+        job = job._replace(options=settings)
         made = await back_end.run(device, job, {}, self._store, journal)
         if not isinstance(made, Objects):
             return made

@@ -3,15 +3,22 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.backend import argument_survey, assembler, division, pipeline, worker
-from wavecc.backend.job import BackEndJob, Outcome, Ties
+from wavecc.backend import (
+    BackEndJob,
+    Outcome,
+    Ties,
+    argument_survey,
+    assembler,
+    division,
+    pipeline,
+    worker,
+)
 from wavecc.cache.store import UNITS, Entry, Store, digest_of
 from wavecc.errors import Declined, WaveccError
 from wavecc.llvm import listing
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api
-from wavecc.passes.decision import Decision
-from wavecc.passes.launches import Inference
+from wavecc.passes import Decision, Inference
 from wavecc.settings.entries import TargetTuning
 from wavecc.system import files
 
@@ -47,20 +54,20 @@ def divide(
         before = store.added if store else 0
         recall = store.recall if store else argument_survey.recall_nothing
         found = division.of_module(
-            module, tuning, inferences, job.settings, recall=recall, ties=ties
+            module, tuning, inferences, job.options, recall=recall, ties=ties
         )
         reads_files = bool(store) and assembler.may_read_files(module, found.listing)
         units = None if reads_files else store
         parts = [_part(job, found, number, units) for number in range(len(found.units))]
         if may_compile and len(parts) == 1 and not parts[0].outcome and not found.is_rewritten:
-            api.set_options(pipeline.options(parts[0].job))
+            api.set_options(pipeline.libllvm_options(parts[0].job))
             if isinstance(outcome := pipeline.compile_module(parts[0].job, module), Declined):
                 return outcome
             parts = [parts[0]._replace(outcome=outcome)]
         added = store.added - before if store else 0
         return Parts(tuple(parts), found.decisions, is_used, reads_files, added)
 
-    discards_names = job.settings.discard_value_names
+    discards_names = job.options.discard_value_names
     return worker.on_module(job.libllvm, job.bitcode, work, (listing.OPTION,), discards_names)
 
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from wavecc.backend import pipeline
-from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.backend import BackEndJob, Outcome, pipeline
 from wavecc.build import steps, unit_jobs
 from wavecc.build.crash import Crash, Failure
 from wavecc.build.journal import BACK_END, CLUSTER, Journal
@@ -91,7 +90,7 @@ def _shares(parts: Sequence[Part], pool: Pool) -> list[list[Part]]:
     shares: list[list[Part]] = []
     open_shares: dict[tuple[str, ...], tuple[list[Part], int]] = {}
     for part in sorted(parts, key=lambda each: -sizes[each.job.output]):
-        options = pipeline.options(part.job)
+        options = pipeline.libllvm_options(part.job)
         share, size = open_shares.pop(options, ([], 0))
         shares += [] if share else [share]
         share.append(part)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from wavecc.backend import settings
+from wavecc.backend import codegen_options
 from wavecc.errors import Declined, WaveccError
 from wavecc.frontend.cc1 import Cc1
 from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
-from wavecc.passes import launch_bounds
+from wavecc.passes import UNSTATED
 from wavecc.request import tuning_choice
 from wavecc.request.options import TUNING_KINDS, Argument, Kind
 from wavecc.request.request import Request
@@ -18,10 +18,10 @@ _BASE = "-inline-threshold="
 
 
 def for_job(job: Cc1, tuning: TargetTuning) -> Cc1:
-    level = settings.level_name(job.last("-O", "0"))
+    level = codegen_options.level_name(job.last("-O", "0"))
     flags = dict(tuning.flags)
     if tuning.varies_bounds:
-        flags[knobs.BOUND] = launch_bounds.UNSTATED
+        flags[knobs.BOUND] = UNSTATED
     found = thresholds.clang_flags(flags, level, job.values("-mllvm"), job.platform)
     return job.adding(*(word for flag in found for word in flag))
 
@@ -30,7 +30,7 @@ def for_driver(request: Request) -> Iterator[str]:
     """As much as clang can honour. `check` says whether that is all."""
     optimisation = request.last(Kind.OPTIMISATION)
     flag = optimisation.words[0] if optimisation else request.face.default_optimisation or "-O0"
-    level = settings.level_name(flag.removeprefix("-O") or "1")
+    level = codegen_options.level_name(flag.removeprefix("-O") or "1")
     given = [each.value for each in request.arguments if each.words[0] == "-mllvm"]
     # Only -mllvm reaches the device link. clang's own spelling must do what it does in clang.
     is_clangs = not _only_ours(request)

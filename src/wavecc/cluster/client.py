@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import distributed
 
-from wavecc.backend.job import BackEndJob
+from wavecc.backend import BackEndJob
 from wavecc.cache.store import digest_of
 from wavecc.cluster import parcels, tasks
 from wavecc.cluster.parcels import Delivery

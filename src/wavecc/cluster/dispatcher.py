@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from types import ModuleType
 
-from wavecc.backend.job import BackEndJob
+from wavecc.backend import BackEndJob
 from wavecc.cache import identity, notes
 from wavecc.cluster.outages import Outages
 from wavecc.cluster.parcels import Delivery

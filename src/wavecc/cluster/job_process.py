@@ -8,8 +8,7 @@ from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import wavecc
-from wavecc.backend import assembler, pipeline
-from wavecc.backend.job import Outcome
+from wavecc.backend import Outcome, assembler, pipeline
 from wavecc.cache import identity, notes
 from wavecc.cluster import parcels
 from wavecc.errors import WaveccError

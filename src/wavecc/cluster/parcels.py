@@ -5,8 +5,7 @@ import os
 import zlib
 from typing import NamedTuple
 
-from wavecc.backend import replay
-from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.backend import BackEndJob, Outcome, replay
 from wavecc.cache.store import Entry
 from wavecc.system import files
 

@@ -13,7 +13,7 @@ from wavecc.build.journal import Event
 from wavecc.clang_driver import link_inputs
 from wavecc.driver import answers, link_size, newer_processors, toolchain_choice
 from wavecc.errors import Notice, WaveccError, render
-from wavecc.passes.decision import SETTINGS
+from wavecc.passes import SETTINGS
 from wavecc.plan import PlainClang, Plan
 from wavecc.planner import planner, sdk_compiler
 from wavecc.request import faces, piped_inputs, request, search_path

@@ -70,7 +70,7 @@ def of_rows(session: Session, rows: Sequence[Row], found: Sequence[Finding]) -> 
         async def take_turns(queue: Iterator[tuple[int, Specimen]]) -> None:
             for number, each in queue:
                 job = each.cutting.job
-                worker.prepare(job.libllvm, job.settings.triple)
+                worker.prepare(job.libllvm, job.options.triple)
                 need = memory.for_back_end(job.bitcode)
                 done, parts[number] = await pool.call(partial(anatomy.of, each, launch), need)
                 if done.was_killed:

@@ -7,16 +7,15 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import remarks, worker
-from wavecc.backend.settings import Settings
+from wavecc.backend import CodegenOptions, remarks, worker
+from wavecc.errors import Place
 from wavecc.explain import verdicts
 from wavecc.explain.verdicts import Slot
 from wavecc.llvm import demangling, edits, places
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
-from wavecc.llvm.places import Place
 from wavecc.llvm.values import Function, InlineAssembly
 from wavecc.passes import waves
-from wavecc.passes.decision import readable
 from wavecc.passes.lds import routes
 from wavecc.passes.lds.reach import Reach
 from wavecc.report.resources import Launch, Row
@@ -55,9 +54,9 @@ class Anatomy(NamedTuple):
 
 def of(specimen: Specimen, launch: Launch) -> Anatomy | None:
     job = specimen.cutting.job
-    settings = job.settings._replace(remarks=verdicts.FLAGS)
+    settings = job.options._replace(remarks=verdicts.FLAGS)
     output = f"{job.output}.{os.getpid()}"  # kernels that cannot be parted share a job
-    job = job._replace(settings=settings, output=output, keeps_bitcode=True)
+    job = job._replace(options=settings, output=output, keeps_bitcode=True)
     if not (made := trials.compiled(job, specimen.row, launch)):
         return None
     heeds_types = made[2].lds_strategies != (knobs.LLVM,)
@@ -67,7 +66,7 @@ def of(specimen: Specimen, launch: Launch) -> Anatomy | None:
 
 
 def _look(
-    row: Row, said: Sequence[str], settings: Settings, heeds_types: bool, module: Module
+    row: Row, said: Sequence[str], settings: CodegenOptions, heeds_types: bool, module: Module
 ) -> Anatomy | None:
     if not (kernel := module.function(row.symbol)):
         return None

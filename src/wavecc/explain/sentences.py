@@ -127,7 +127,7 @@ def _scratch(known: Account) -> Iterator[str]:
     yield from (_slot(each, parts) for each in slots if parts and is_listed[each])
     if rest := sum(each.size for each in slots if not is_listed[each]):
         yield f"{rest} bytes hold temporaries, or what LLVM reserves in each frame."
-    if not known.specimen.cutting.job.settings.level:
+    if not known.specimen.cutting.job.options.level:
         yield "Without optimisation, every variable goes there."
     elif any(each.name for each in slots):
         yield "A variable goes there if it is indexed at run time, or a call gets its address."

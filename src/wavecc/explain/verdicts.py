@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.backend import remarks
-from wavecc.passes.decision import readable
+from wavecc.llvm.demangling import readable
 
 FLAGS = ("-Rpass-missed=^inline$", "-Rpass-analysis=stack-frame-layout")
 SPILL, VARIABLE = "spill", "variable"

@@ -9,7 +9,7 @@ from enum import Enum, auto
 
 class Role(Enum):
     FRONT_END = auto()  # its whole effect is in the IR or the diagnostics
-    BACK_END = auto()  # backend/settings.py reads it
+    BACK_END = auto()  # backend/codegen_options.py reads it
     CODE_GENERATOR = auto()  # it sets something that LLVM's C API cannot
     REMARKS = auto()
     DEBUG_INFO = auto()

@@ -6,6 +6,7 @@ import os
 from wavecc.binary import kernel_names, name_length
 from wavecc.llvm.library import api
 from wavecc.llvm.marshalling import sized
+from wavecc.llvm.values import Function
 
 _free = ctypes.CDLL(None).free
 
@@ -15,8 +16,9 @@ def demangle(symbol: str) -> str:
     return _demangled(symbol, with_signature=True) or symbol
 
 
-def without_signature(symbol: str) -> str:
+def readable(function: Function | str) -> str:
     """Returns a function's name less its result and parameters, but with its `<arguments>`."""
+    symbol = function if isinstance(function, str) else function.name
     return _demangled(symbol, with_signature=False) or kernel_names.abbreviated(symbol)
 
 

@@ -3,11 +3,11 @@
 import ctypes
 from collections.abc import Iterator
 
+from wavecc.errors import Place
 from wavecc.llvm import places, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api
 from wavecc.llvm.marshalling import sized
-from wavecc.llvm.places import Place
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Function, Instruction, Linkage, Value, Variable
 

@@ -3,16 +3,10 @@
 import os
 from collections.abc import Iterator
 from ctypes import c_uint
-from typing import NamedTuple
 
+from wavecc.errors import Place
 from wavecc.llvm.library import api
 from wavecc.llvm.marshalling import chain, text_at
-
-
-class Place(NamedTuple):
-    file: str
-    line: int
-    column: int
 
 
 def of_location(location: int | None) -> Iterator[Place]:

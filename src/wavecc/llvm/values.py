@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from ctypes import c_size_t, c_uint, c_void_p
 from enum import IntEnum
 
+from wavecc.errors import Place
 from wavecc.llvm import places
 from wavecc.llvm.library import api
 from wavecc.llvm.marshalling import array, chain, sized, text_at
-from wavecc.llvm.places import Place
 from wavecc.llvm.types import Type
 
 _OF_FUNCTION = 0xFFFFFFFF  # LLVMAttributeFunctionIndex

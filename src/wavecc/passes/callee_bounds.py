@@ -9,8 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from wavecc.llvm import builder, edits, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function, Global, Linkage
-from wavecc.passes import launch_bounds, waves
-from wavecc.passes.cuts import Bounds, ByFunction
+from wavecc.passes import Bounds, BoundsByFunction, launch_bounds, waves
 from wavecc.passes.graphs import closure
 from wavecc.passes.references import References
 
@@ -63,7 +62,7 @@ def _extremes(numbers: Sequence[int | None]) -> set[int | None]:
     return extremes | {None} if None in numbers else extremes
 
 
-def run(module: Module, others: ByFunction, run_llvm: Callable[[str], None]) -> None:
+def run(module: Module, others: BoundsByFunction, run_llvm: Callable[[str], None]) -> None:
     """Fits the functions of an optimised unit to its own kernels, and to the bounds in `others`."""
     stand_ins = []
     with builder.Builder(module) as build:

@@ -1,7 +1,7 @@
 """Settings that LLVM reads from each function rather than from an option."""
 
 from wavecc.llvm.ir import Module
-from wavecc.passes.decision import Decision
+from wavecc.passes import Decision
 from wavecc.settings.knobs import Setting
 from wavecc.settings.thresholds import UNROLL_ATTRIBUTE
 

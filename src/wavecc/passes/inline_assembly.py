@@ -7,8 +7,8 @@ the others' macros, counters and labels. And the IR does not show which symbols 
 import re
 from collections.abc import Collection
 
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
-from wavecc.passes.decision import readable
 
 _COMMENT = re.compile(r"(?:;|//)[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _STATE = re.compile(

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable
 
 from wavecc import own_warnings
 from wavecc.errors import WaveccError
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
-from wavecc.passes.decision import Decision, readable
+from wavecc.passes import Decision
 
 NAME = "inline"
 MOST_INSTRUCTIONS = 5_000_000  # foreseen for one function; LLVM would take hours over more

@@ -12,9 +12,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 
 from wavecc.llvm import builder, values
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Argument, Function, Instruction, Integer, Opcode, Value
-from wavecc.passes.decision import Decision, readable
+from wavecc.passes import Decision
 from wavecc.settings.thresholds import Policy
 
 NAME = "inline"

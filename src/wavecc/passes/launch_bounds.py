@@ -3,16 +3,14 @@
 import math
 from collections.abc import Callable
 
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
-from wavecc.passes.decision import Decision, readable
+from wavecc.passes import UNSTATED, Decision
 from wavecc.targets.processors import MAX_THREADS
 
 NAME = "launch-bounds"
 ATTRIBUTE = "amdgpu-flat-work-group-size"
-# In clang's IR the default looks like a stated 1024. So the front end is given this impossible
-# default instead, and this pass takes it out again.
-UNSTATED = 1000003
 
 _NVPTX_SIZES = ("nvvm.maxntid", "nvvm.reqntid")
 _NVPTX_STATEMENTS = (*_NVPTX_SIZES, "nvvm.maxnreg")  # ptxas refuses the last beside a bound

@@ -6,11 +6,12 @@ In CUDA it is the stub itself.
 """
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from wavecc.errors import Place
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
-from wavecc.llvm.places import Place
 from wavecc.llvm.target_machine import run_passes
 from wavecc.llvm.values import (
     Block,
@@ -22,7 +23,7 @@ from wavecc.llvm.values import (
     Value,
     Variable,
 )
-from wavecc.passes.decision import readable
+from wavecc.passes import Inference, Launch, Survey
 
 NAME = "launches"
 REGISTERS = ("__hipRegisterFunction", "__cudaRegisterFunction")
@@ -48,23 +49,6 @@ _KEPT = {Linkage.LINK_ONCE: Linkage.WEAK, Linkage.LINK_ONCE_ODR: Linkage.WEAK_OD
 _CALLER_LEVELS, _CALLEE_LEVELS = 4, 2  # how far from a launch a constant is looked for
 _FOLD = """always-inline,cgscc(inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,
 simplifycfg)),globaldce""".replace("\n", "")
-
-
-class Launch(NamedTuple):
-    kernel: str  # its symbol on the device; empty if it cannot be told
-    name: str
-    threads: int | None  # None unless they are constant
-    place: Place | None
-
-
-class Inference(NamedTuple):
-    threads: int | None  # the most that it is launched with, if that is certain
-    obstacle: str = ""
-
-
-class Survey(NamedTuple):
-    launches: tuple[Launch, ...]
-    inferences: Mapping[str, Inference]  # by the kernel's symbol
 
 
 class _Kernel(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from wavecc.llvm import builder, parameters, target_machine, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Argument, Function, Instruction, Linkage, Opcode, Value
-from wavecc.passes.cuts import Arguments
+from wavecc.passes import Arguments
 
 _STAND_IN = "wavecc.other.caller"
 _LOCAL_WORDS = 1024  # of 64 bits, in each local variable that a stand-in passes

@@ -9,13 +9,19 @@ taken, with the kernels that can call it.
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Global, Linkage, Variable
-from wavecc.passes import callee_bounds, inline_assembly, other_callers, variable_copies
-from wavecc.passes.cuts import Arguments, Cut
-from wavecc.passes.decision import readable
+from wavecc.passes import (
+    Arguments,
+    Cut,
+    callee_bounds,
+    inline_assembly,
+    other_callers,
+    variable_copies,
+)
 from wavecc.passes.graphs import closure
 from wavecc.passes.references import References
 

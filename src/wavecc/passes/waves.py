@@ -4,10 +4,10 @@ import re
 from collections.abc import Callable
 
 from wavecc import own_warnings
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
-from wavecc.passes import launch_bounds
-from wavecc.passes.decision import Decision, readable
+from wavecc.passes import Decision, launch_bounds
 from wavecc.settings.knobs import Setting
 from wavecc.targets import occupancy, processors
 

@@ -3,9 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
-from wavecc.backend import settings
-from wavecc.backend.job import BackEndJob
-from wavecc.backend.settings import Settings
+from wavecc.backend import LINK, BackEndJob, CodegenOptions, codegen_options
 from wavecc.binary import bundle
 from wavecc.clang_driver import link_inputs, tuning_flags
 from wavecc.clang_driver.clang_jobs import Argv
@@ -75,12 +73,12 @@ def _device(link: TargetLink, request: Request, llvm: Llvm) -> Device:
     return Device(front_end, back_end, tuning, (), lld, link.code_object, link.entry_id)
 
 
-def _settings(lld: Argv, job: Cc1, is_required: bool) -> Settings | Declined:
+def _settings(lld: Argv, job: Cc1, is_required: bool) -> CodegenOptions | Declined:
     for word in lld[1:]:
         if not _USUAL.fullmatch(word):
             return Declined(Why.UNHANDLED_LINKER_FLAG, word)
-    found = settings.from_cc1(job, is_required)
-    return found if isinstance(found, Declined) else found._replace(stage=settings.LINK)
+    found = codegen_options.from_cc1(job, is_required)
+    return found if isinstance(found, Declined) else found._replace(stage=LINK)
 
 
 def _as_cc1(lld: Argv, clang: str, output: str) -> Cc1:

@@ -4,8 +4,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.backend import settings
-from wavecc.backend.job import BackEndJob
+from wavecc.backend import BackEndJob, codegen_options
 from wavecc.binary import bundle
 from wavecc.build import header_cache, steps
 from wavecc.clang_driver import (
@@ -267,7 +266,7 @@ class _Maker(NamedTuple):
         tuning = self.request.tuning.by_target.get(target, TargetTuning())
         if self.request.is_relocatable:
             tuning = tuning.before_link()
-        chosen = settings.from_cc1(jobs.compile, is_required=tuning.needs_our_passes)
+        chosen = codegen_options.from_cc1(jobs.compile, is_required=tuning.needs_our_passes)
         back_end: BackEndJob | Declined
         if not isinstance(chosen, Declined):
             libllvm = self.toolchain.llvm.libllvm

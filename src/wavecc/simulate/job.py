@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from wavecc.backend.settings import Settings
+from wavecc.backend import CodegenOptions
 
 
 class SimulationJob(NamedTuple):
     libllvm: str
-    settings: Settings
+    options: CodegenOptions
     target: str
     units: tuple[str, ...]  # their bitcode
     lds_strategies: tuple[str, ...]

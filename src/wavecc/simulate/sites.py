@@ -1,8 +1,8 @@
 """Numbers for the instructions at which a work-item can wait or go wrong."""
 
 from wavecc.llvm import edits
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.values import Function, Instruction
-from wavecc.passes.decision import readable
 
 
 class Sites:

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.llvm import demangling, edits
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function, Global, Linkage, Variable
 from wavecc.passes import launch_bounds
-from wavecc.passes.decision import readable
 from wavecc.passes.lds import lookup
 from wavecc.simulate.lds import Declared
 from wavecc.simulate.rewriter import Rewritten

@@ -23,11 +23,11 @@ _TIDY = "always-inline,globaldce,function(early-cse)"  # nothing that would judg
 
 def run(job: SimulationJob) -> bool | Declined | WaveccError:
     work = partial(_translate, job)
-    return worker.on_module(job.libllvm, job.units[0], work, job.settings.llvm_options)
+    return worker.on_module(job.libllvm, job.units[0], work, job.options.llvm_options)
 
 
 def _translate(job: SimulationJob, module: Module) -> bool:
-    context, settings = module.context, job.settings
+    context, settings = module.context, job.options
     declared: list[lds.Declared] = []
     with TargetMachine(settings.triple, settings.cpu, settings.features, settings.level) as gpu:
         units = (module, *map(context.read, job.units[1:]))
@@ -71,10 +71,10 @@ def _check(unit: Module) -> None:
 
 
 def _target(job: SimulationJob) -> tables.Target:
-    hardware = processors.hardware_of(job.settings.cpu)
+    hardware = processors.hardware_of(job.options.cpu)
     if hardware is None:
-        raise WaveccError(f"the simulator does not know {job.settings.cpu}")
-    is_wide = "+wavefrontsize64" in job.settings.features.split(",")
+        raise WaveccError(f"the simulator does not know {job.options.cpu}")
+    is_wide = "+wavefrontsize64" in job.options.features.split(",")
     return tables.Target(job.target, 64 if is_wide else hardware.wave_size, hardware.lds_per_block)
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from wavecc.backend import pass_table, pipeline_text, single_pass
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
-from wavecc.passes.decision import Decision
+from wavecc.passes import Decision
 from wavecc.system import files, process
 from wavecc.system.pool import Pool
 from wavecc.targets import target_id

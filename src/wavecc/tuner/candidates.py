@@ -51,7 +51,7 @@ class Scope(NamedTuple):
     def candidates(self, specimen: Specimen, now: Trial) -> list[Candidate]:
         cutting = specimen.cutting
         found = [*self._attributes(specimen, now.row)]
-        if cutting.is_alone and cutting.job.settings.level:
+        if cutting.is_alone and cutting.job.options.level:
             found += self._of_optimiser(now)
         if cutting.is_alone and now.has_calls and now.row.lds:
             found += ((knobs.LDS, each) for each in (knobs.CLONE, knobs.TABLE))

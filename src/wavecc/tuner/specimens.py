@@ -4,8 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import division, worker
-from wavecc.backend.job import BackEndJob
+from wavecc.backend import BackEndJob, division, worker
 from wavecc.build import cached_passes
 from wavecc.build.journal import Journal
 from wavecc.build.launch_check import LaunchCheck
@@ -16,8 +15,7 @@ from wavecc.cache.store import digest_of
 from wavecc.errors import Declined, WaveccError
 from wavecc.llvm import listing
 from wavecc.llvm.ir import Module
-from wavecc.passes import launch_bounds, waves
-from wavecc.passes.launches import Inference, Launch, Survey
+from wavecc.passes import Inference, Launch, Survey, launch_bounds, waves
 from wavecc.plan import Device, Plan
 from wavecc.report.resources import Row
 from wavecc.request.request import Input
@@ -134,7 +132,7 @@ def _cut(
     module: Module,
 ) -> dict[str, Cutting]:
     """This runs in a worker."""
-    settings = whole.settings._replace(clang_generates_code=False, remarks=())
+    settings = whole.options._replace(clang_generates_code=False, remarks=())
     kernels = {each.name: each for each in module.kernels()}
     stated = {name: launch_bounds.is_stated(each) for name, each in kernels.items()}
     asking = {name: each.attribute(waves.ATTRIBUTE) for name, each in kernels.items()}

@@ -9,8 +9,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import pipeline, worker
-from wavecc.backend.job import BackEndJob, Outcome
+from wavecc.backend import BackEndJob, Outcome, pipeline, worker
 from wavecc.binary import code_object, region
 from wavecc.cache.store import OTHERS, Entry, Store, digest_of
 from wavecc.cluster.dispatcher import MOST_CONNECTIONS, Dispatcher
@@ -85,7 +84,7 @@ class Trials:
 
     def _key(self, specimen: Specimen, job: BackEndJob) -> str:
         which = (specimen.cutting.key, specimen.row.symbol, specimen.row.target)
-        return self._store.key("trial", which, job.settings, job.unit, self._launch)
+        return self._store.key("trial", which, job.options, job.unit, self._launch)
 
     def _recall(self, key: str) -> list[Trial | None]:
         if not (entry := self._store.get(OTHERS, key)):
@@ -112,7 +111,7 @@ class Trials:
             self.costs.append(delivery.cpu_seconds)
             self._store.put(OTHERS, key, Entry(None))
             return None
-        worker.prepare(job.libllvm, job.settings.triple)
+        worker.prepare(job.libllvm, job.options.triple)
         work = partial(_figures, job, specimen.row, self._launch, limit, delivery.outcome)
         done, trial = await self.pool.call(work, memory.for_back_end(job.bitcode))
         self.costs.append(done.cpu_seconds + delivery.cpu_seconds)
@@ -130,7 +129,7 @@ def retuned(specimen: Specimen, change: Tuning) -> BackEndJob:
     if knobs.WAVES in change:
         unit = unit._replace(waves={**unit.waves, symbol: change[knobs.WAVES]})
     others = {name: value for name, value in change.items() if not knobs.BY_NAME[name].is_attribute}
-    options = job.settings.llvm_options
+    options = job.options.llvm_options
     dropped = {*unit.overruled, *overruling.overruled(options, change)}
     unit = unit._replace(
         tuning=dict(sorted({**unit.tuning, **others}.items())),

@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from wavecc.llvm import edits
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.values import Block, Function, InlineAssembly, Instruction, Value
-from wavecc.passes import graphs
-from wavecc.passes.decision import Decision, readable
+from wavecc.passes import Decision, graphs
 from wavecc.passes.lds import lookup
 from wavecc.passes.lds.frames import Addresses, Plan
 from wavecc.passes.lds.reach import Node, Reach

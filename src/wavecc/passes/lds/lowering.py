@@ -2,9 +2,10 @@
 
 from wavecc.llvm import builder, edits, values
 from wavecc.llvm.builder import Builder
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import USED_LISTS
 from wavecc.llvm.values import Function, Instruction, Value, Variable
-from wavecc.passes.decision import Decision, readable
+from wavecc.passes import Decision
 from wavecc.passes.lds import clones, frames, lookup, placing
 from wavecc.passes.lds.frames import Addresses, Plan
 from wavecc.passes.lds.placing import Placer

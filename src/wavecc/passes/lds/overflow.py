@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 
 from wavecc.errors import WaveccError
 from wavecc.llvm import demangling
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
-from wavecc.passes.decision import readable
 from wavecc.passes.lds import frames, pointers, routes
 from wavecc.passes.lds.reach import Reach
 from wavecc.settings import knobs

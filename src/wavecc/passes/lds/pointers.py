@@ -12,7 +12,7 @@ from wavecc.llvm import builder, demangling, edits, values
 from wavecc.llvm.builder import Builder
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Variable
-from wavecc.passes.decision import Decision
+from wavecc.passes import Decision
 from wavecc.passes.lds import frames, placing
 from wavecc.passes.lds.reach import Reach, union
 

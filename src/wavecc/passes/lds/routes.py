@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.values import Function, Variable
-from wavecc.passes.decision import readable
 from wavecc.passes.lds.reach import Node, Reach
 
 _LONGEST_PATH = 12

@@ -6,7 +6,7 @@ from wavecc.errors import WaveccError
 from wavecc.llvm import demangling
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Variable
-from wavecc.passes.decision import Decision
+from wavecc.passes import Decision
 from wavecc.passes.lds import lowering, placing, pointers
 from wavecc.passes.lds.reach import Reach, Uses
 from wavecc.settings import knobs

@@ -1,11 +1,9 @@
-"""The optimiser and code generator that a device cc1 job would have set up."""
+"""Reads the options of the optimiser and the code generator from a device cc1 job."""
 
-from typing import NamedTuple
-
+from wavecc.backend import BEFORE_LINK, WHOLE, CodegenOptions
 from wavecc.errors import Declined, Why
 from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
-from wavecc.targets import platforms
 
 # cc1's -O value: (name of LLVM's pipeline, level of the code generator)
 _LEVELS = {
@@ -23,40 +21,7 @@ _LEVELS = {
 _LLVM_OPTION_FAMILIES: tuple[str, ...]
 _LLVM_OPTION_FAMILIES = ("amdgpu-", "amdhsa-", "inline", "unroll-", "pragma-unroll-", "greedy-")
 _LLVM_OPTION_FAMILIES += ("nvptx-", "enable-memcpyopt-without-libcalls")
-# Under -fgpu-rdc, code is optimised once in each object and again when they have been merged.
-WHOLE, BEFORE_LINK, LINK = "whole", "before the link", "link"
-JOINED = "joined"  # its units are optimised already
 _BITCODE_ACTIONS = ["-emit-llvm-bc", "-emit-llvm-uselists"]
-
-
-class Settings(NamedTuple):
-    triple: str
-    cpu: str
-    features: str
-    level_name: str
-    level: int
-    unroll_loops: bool
-    fuse_everywhere: bool
-    discard_value_names: bool
-    llvm_options: tuple[str, ...]
-    is_required: bool  # plain clang cannot take our place
-    clang_generates_code: bool
-    remarks: tuple[str, ...]
-    has_debug_information: bool
-    stage: str = WHOLE
-    is_before_lto: bool = False  # clang leaves the last passes to the link
-
-    @property
-    def platform(self) -> platforms.Platform:
-        return platforms.of_triples(self.triple)
-
-    @property
-    def pipeline(self) -> str:
-        if self.stage == LINK:
-            return f"lto<{self.level_name}>"
-        # clang puts assignment tracking for debug information ahead of LLVM's pipeline.
-        name = "lto-pre-link" if self.is_before_lto else "default"
-        return f"{'function(declare-to-assign),' * bool(self.level)}{name}<{self.level_name}>"
 
 
 def level_name(value: str) -> str:
@@ -68,7 +33,7 @@ def is_known_option(option: str) -> bool:
     return option.lstrip("-").startswith(_LLVM_OPTION_FAMILIES)
 
 
-def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
+def from_cc1(job: Cc1, is_required: bool) -> CodegenOptions | Declined:
     """Unless we are required, the job is declined wherever plain clang does it better."""
     stage = BEFORE_LINK if job.has("-fgpu-rdc") else WHOLE
     job = job.without(Role.CODE_GENERATOR) if stage == BEFORE_LINK else job
@@ -86,7 +51,7 @@ def from_cc1(job: Cc1, is_required: bool) -> Settings | Declined:
             options.append(f"{vectoriser}=false")
 
     unroll = [f.name for f in job.flags if f.name in ("-funroll-loops", "-fno-unroll-loops")]
-    return Settings(
+    return CodegenOptions(
         triple=job.last("-triple"),
         cpu=job.last("-target-cpu"),
         features=_features(job),
