@@ -9,8 +9,8 @@ from wavecc.binary.bundle import ALIGNMENT
 from wavecc.build.header_cache import HeaderCache
 from wavecc.cluster.setting import Cluster
 from wavecc.errors import Declined
+from wavecc.frontend import Cc1
 from wavecc.frontend.base_header import BaseHeader
-from wavecc.frontend.cc1 import Cc1
 from wavecc.own_warnings import OwnWarning
 from wavecc.settings.entries import TargetTuning
 from wavecc.simulate.library import Library

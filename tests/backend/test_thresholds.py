@@ -3,7 +3,7 @@
 import pytest
 from harness import CASES, CORPUS, RUNTIME
 
-from wavecc.binary import elf, region
+from wavecc.binary import Region, elf
 
 pytestmark = pytest.mark.light
 
@@ -139,7 +139,7 @@ def test_each_other_kind_changes_its_own_kernel(work):
 
 def test_the_host_object_is_unchanged(work):
     def host_code():
-        found = elf.Elf(region.of_path(str(work / "out.o")))
+        found = elf.Elf(Region.of_path(str(work / "out.o")))
         kept = (each for each in found.sections if each.name.startswith((".text", ".strtab")))
         return [found.contents(each).head(1 << 20) for each in kept]
 

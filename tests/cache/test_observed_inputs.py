@@ -14,7 +14,8 @@ from wavecc.build import observer
 from wavecc.cache.manifest import Inspector
 from wavecc.errors import Declined
 from wavecc.observe import log, proof
-from wavecc.observe.log import Sighting, Status
+from wavecc.observe.log import Sighting
+from wavecc.system.files import Status
 from wavecc.toolchain import llvm_install
 
 pytestmark = pytest.mark.promise

@@ -6,7 +6,7 @@ import struct
 import pytest
 from harness import KERNEL, PROGRAM
 
-from wavecc.binary import elf, region
+from wavecc.binary import Region, elf
 from wavecc.driver import link_size
 
 pytestmark = pytest.mark.light
@@ -19,7 +19,7 @@ def large(work):
     """An object that claims 1 GiB of device code. The file is mostly a hole."""
     work.write("a.hip", KERNEL)
     work.run("wavecc", "--offload-arch=gfx90a", "-c", "a.hip")
-    file = elf.Elf(region.of_bytes((work / "a.o").read_bytes(), "a.o"))
+    file = elf.Elf(Region.of_bytes((work / "a.o").read_bytes(), "a.o"))
     (section,) = [each for each in file.sections if each.name == ".hip_fatbin"]
     data = bytearray(file.data.buffer)
     struct.pack_into("<Q", data, file.header.e_shoff + 64 * section.number + 0x20, 1 << 30)

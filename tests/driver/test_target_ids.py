@@ -9,7 +9,7 @@ import pytest
 import samples
 from harness import KERNEL, ROOT, llvm_tool
 
-from wavecc.binary import device_code, region
+from wavecc.binary import Region, device_code
 from wavecc.errors import WaveccError, render
 from wavecc.request import faces, request
 from wavecc.targets import local_gpus, processors, products
@@ -222,7 +222,7 @@ def test_each_row_agrees_with_llvm(row):
     ]
     assert tuple(known) == row.features
     settings = ",".join(f"+{name}" for name in known)
-    code = region.of_bytes(samples.code_object(row.name, f"-mattr={settings}"), row.name)
+    code = Region.of_bytes(samples.code_object(row.name, f"-mattr={settings}"), row.name)
     assert device_code.image("", code).target == row.name + "".join(f":{name}+" for name in known)
 
 

@@ -9,8 +9,8 @@ import samples
 import sdks
 from harness import BIN, CASES, CORPUS, HOME, ROOT
 
-from wavecc.binary import device_code, region
-from wavecc.frontend import cc1, cc1_flags
+from wavecc.binary import Region, device_code
+from wavecc.frontend import Cc1, cc1_flags
 
 FLAGS = ("-O3", "--offload-arch=sm_80", "--cuda-include-ptx=all")
 PROGRAM = """#include <cstdio>
@@ -50,7 +50,7 @@ def build(work, *argv, status=0, **variables):
 
 def ptx(work, target="sm_80"):
     """Of each kernel of out.o, by its symbol."""
-    units = device_code.units(region.of_path(str(work / "out.o")))
+    units = device_code.units(Region.of_path(str(work / "out.o")))
     (text,) = (x.data for u in units for x in u.images if (x.format, x.target) == ("PTX", target))
     return dict(
         re.findall(r"(?s)\.entry (\w+)(.*?)(?=\.entry|\.func|\Z)", text.head(text.size).decode())
@@ -268,7 +268,7 @@ def test_cmake_takes_it_for_clang(cuda):
 @pytest.mark.parametrize("flag", cc1_flags.FOR_ASSEMBLY)
 def test_a_flag_that_only_nvptx_honours_sends_any_other_job_to_clang(flag):
     def unknown(triple):
-        job = cc1.parse(["clang", "-cc1", "-triple", triple, flag, "-o", "a", "-x", "hip", "b"])
+        job = Cc1.parse(["clang", "-cc1", "-triple", triple, flag, "-o", "a", "-x", "hip", "b"])
         return job.first_with(cc1_flags.Role.UNKNOWN) is not None
 
     assert [*map(unknown, ("nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa"))] == [False, True]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from wavecc.binary import code_object, device_code, region
+from wavecc.binary import Region, code_object, device_code
 from wavecc.toolchain import folders, llvm_install
 
 ROOT = Path(__file__).parents[2]
@@ -121,7 +121,7 @@ class Workspace:
         return sorted(path.name for path in self.folder.iterdir())
 
     def code_objects(self, name):
-        units = device_code.units(region.of_path(str(self / name)))
+        units = device_code.units(Region.of_path(str(self / name)))
         return {each.target: code_object.read(each.data) for unit in units for each in unit.images}
 
     def compile(self, *argv, targets="gfx90a", status=0, **variables):
@@ -130,7 +130,7 @@ class Workspace:
         return self.run(*argv, status=status, **variables).stderr
 
     def payloads(self, name="out.o"):
-        units = device_code.units(region.of_path(str(self / name)))
+        units = device_code.units(Region.of_path(str(self / name)))
         return {each.target: each.data.head(each.data.size) for u in units for each in u.images}
 
     def instructions(self, target="gfx90a", name="out.o"):

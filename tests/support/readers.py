@@ -1,6 +1,6 @@
 """All that wavetool does with a binary, in one call, for tests and for the fuzzer."""
 
-from wavecc.binary import device_code, elf, holders, libraries, region
+from wavecc.binary import Region, chunks_of, device_code, elf, holders, libraries
 from wavecc.binary.slimming import Slimmer
 from wavecc.errors import WaveccError
 from wavecc.report import inventory, loading, resources
@@ -11,7 +11,7 @@ DEVICE = devices.named("gfx90a", "", {})
 
 def read_every_way(contents):
     """False if it is refused. Any other exception is a fault of ours."""
-    data = region.of_bytes(contents, "input")
+    data = Region.of_bytes(contents, "input")
     accepted = [_accepts(step, data) for step in (_inspect, _report, _slim)]
     return all(accepted)
 
@@ -42,5 +42,5 @@ def _report(data):
 
 def _slim(data):
     if not holders.is_wheel(data):
-        for _ in region.chunks_of(Slimmer([DEVICE.target]).rewrite(data)):
+        for _ in chunks_of(Slimmer([DEVICE.target]).rewrite(data)):
             pass

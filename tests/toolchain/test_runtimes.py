@@ -8,7 +8,7 @@ import samples
 import sdks
 from harness import KERNEL, PROGRAM, RUNTIME
 
-from wavecc.binary import device_code, region
+from wavecc.binary import Region, device_code
 
 pytestmark = pytest.mark.promise
 
@@ -37,7 +37,7 @@ def old(work, hip_6_1):
 
 
 def unit_of(work, name="out"):
-    (unit,) = device_code.units(region.of_path(str(work / name)))
+    (unit,) = device_code.units(Region.of_path(str(work / name)))
     return unit
 
 

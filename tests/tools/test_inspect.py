@@ -8,7 +8,7 @@ import pytest
 import samples
 from harness import KERNEL, PROGRAM, llvm_tool
 
-from wavecc.binary import device_code, region
+from wavecc.binary import Region, device_code
 
 pytestmark = pytest.mark.light
 
@@ -51,7 +51,7 @@ def test_what_clang_writes(work, flags, storage, kind, version):
 def test_the_runtime_of_the_sdk_can_read_what_we_compress(work, passthrough):
     work.write("a.hip", KERNEL)
     work.run("wavecc", TWO, "--offload-compress", "-c", "a.hip", WAVECC_PASSTHROUGH=passthrough)
-    (unit,) = device_code.units(region.of_path(str(work / "a.o")))
+    (unit,) = device_code.units(Region.of_path(str(work / "a.o")))
     assert comgr.unbundled_size(unit.stored.head(1 << 20), "gfx1100") == unit.images[0].data.size
 
 

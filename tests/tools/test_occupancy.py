@@ -6,7 +6,7 @@ import re
 import pytest
 import samples
 
-from wavecc.binary import device_code, region
+from wavecc.binary import Region, device_code
 from wavecc.report import resources
 from wavecc.targets import occupancy, processors
 from wavecc.targets.curves import Model
@@ -53,7 +53,7 @@ def test_it_equals_llvms(name, mode):
         ir, name, f"-mattr={mode}", "-pass-remarks-analysis=kernel-resource-usage"
     )
     theirs = re.findall(r"Function Name: (\w+).*?Occupancy \[waves/SIMD\]: (\d+)", said, re.DOTALL)
-    image = device_code.image("", region.of_bytes(code, name))
+    image = device_code.image("", Region.of_bytes(code, name))
     ours = {row.symbol: row.occupancy for row in resources.rows("", image, resources.Launch())}
     assert len(theirs) == KERNELS
     assert ours == {symbol: int(waves) for symbol, waves in theirs}

@@ -7,7 +7,7 @@ import pytest
 import samples
 from harness import HOME, ROOT, RUNTIME, Workspace, llvm_tool
 
-from wavecc.binary import device_code, kernels, region
+from wavecc.binary import Region, device_code, kernels
 
 pytestmark = pytest.mark.light
 
@@ -64,7 +64,7 @@ def assert_registers(work, built, program, targets=("gfx1100",)):
     assert work.run(program).stdout.split() == NAMES
     work.run(program, LD_PRELOAD=built.spy)
     for name in NAMES:
-        (unit,) = device_code.units(region.of_path(str(work / f"registered-{name}")))
+        (unit,) = device_code.units(Region.of_path(str(work / f"registered-{name}")))
         assert tuple(each.target for each in unit.images) == targets
         assert name in [kernel.symbol for kernel in kernels.read(unit.images[0].data)]
 
@@ -163,7 +163,7 @@ def test_what_is_kept_is_what_the_devices_would_load(work, keep, kept, version):
     plain = samples.bundle(payloads)
     (work / "b").write_bytes(samples.compressed(plain, version) if version else plain)
     slim(work, "b", "out", keep)
-    (unit,) = device_code.units(region.of_path(str(work / "out")))
+    (unit,) = device_code.units(Region.of_path(str(work / "out")))
     assert [each.target for each in unit.images] == kept
     assert all(each.data.head(999) == payloads[each.entry_id] for each in unit.images)
     assert (unit.compressed and unit.compressed.version) == version

@@ -2,7 +2,7 @@
 
 from wavecc.backend import BEFORE_LINK, WHOLE, CodegenOptions
 from wavecc.errors import Declined, Why
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import Role
 
 # cc1's -O value: (name of LLVM's pipeline, level of the code generator)

@@ -10,6 +10,7 @@ from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Linkage
 from wavecc.passes import variable_copies
+from wavecc.system import files
 
 _NAME_IN_PTX = re.compile(r"[\w$]+")  # LLVM respells only those of local symbols
 
@@ -34,5 +35,5 @@ def _join(others: Sequence[str], output: str, home: Module) -> bool:
         ):
             each.relink(Linkage.INTERNAL)
     home.verify()
-    worker.write(output, home.bitcode())
+    files.write(output, home.bitcode())
     return True

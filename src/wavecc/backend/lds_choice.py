@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from wavecc.backend.lds_trials import Trials
-from wavecc.binary import kernels, region
+from wavecc.binary import Region, kernels
 from wavecc.binary.kernels import Kernel
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
@@ -48,7 +48,7 @@ def _blocks(hardware: Hardware, size: int) -> int:
 
 def _kernels(trials: Trials, strategy: str) -> dict[str, Kernel]:
     code = trials.code(strategy)
-    found = kernels.read(region.of_bytes(code, "a trial's code")) if code else ()
+    found = kernels.read(Region.of_bytes(code, "a trial's code")) if code else ()
     return {each.symbol: each for each in found}
 
 

@@ -10,6 +10,7 @@ from wavecc.llvm import demangling, listing
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.values import Global, Linkage
 from wavecc.passes import deferral
+from wavecc.system import files
 
 _OPTIONS = (listing.OPTION, "-preserve-bc-uselistorder")
 _GROUP = 8  # modules are linked in a tree, as each link first walks all that it links into
@@ -57,7 +58,7 @@ def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged:
         is_own = each.is_defined and each.linkage != Linkage.AVAILABLE_EXTERNALLY
         if is_own and each.is_hidden and each not in kept:
             each.relink(Linkage.INTERNAL)
-    worker.write(output, first.bitcode())
+    files.write(output, first.bitcode())
     return Merged(first.has_metadata("llvm.dbg.cu"), assembler.may_read_files(first), deferred)
 
 

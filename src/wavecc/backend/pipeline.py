@@ -36,6 +36,7 @@ from wavecc.passes import (
 )
 from wavecc.settings import knobs, thresholds
 from wavecc.settings.thresholds import Thresholds
+from wavecc.system import files
 
 T = TypeVar("T")
 
@@ -94,7 +95,7 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
         if settings.stage == BEFORE_LINK:
             module.forget_source_folder()
         if settings.stage == BEFORE_LINK or (job.unit.cut and settings.joins_units):
-            worker.write(job.output, module.bitcode())
+            files.write(job.output, module.bitcode())
         else:
             generate = _assembly if settings.platform.emits_assembly else _object
             calls = ties.calls_of(module) if job.unit.cut else Calls()
@@ -105,13 +106,13 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
 
 def _object(job: BackEndJob, module: Module, machine: TargetMachine, by_clang: bool) -> Outcome:
     if job.keeps_bitcode:
-        worker.write(job.optimised, module.bitcode())
+        files.write(job.optimised, module.bitcode())
     lds = LdsLowering(module, machine, job.options.cpu)
     decisions = lds.run(str(job.unit.tuning.get(knobs.LDS, knobs.LLVM)))
     if by_clang:
-        worker.write(job.lowered, module.bitcode())
+        files.write(job.lowered, module.bitcode())
     else:
-        worker.write(job.output, machine.emit_object(module))
+        files.write(job.output, machine.emit_object(module))
     with lds.explaining_overflow():
         warnings = Warnings(code_generator=module.context.check())
     return Outcome(warnings, tuple(decisions), lds_strategies=(lds.strategy,))
@@ -119,9 +120,9 @@ def _object(job: BackEndJob, module: Module, machine: TargetMachine, by_clang: b
 
 def _assembly(job: BackEndJob, module: Module, machine: TargetMachine, by_clang: bool) -> Outcome:
     if by_clang:
-        worker.write(job.lowered, module.bitcode())
+        files.write(job.lowered, module.bitcode())
     else:
-        worker.write(job.output, machine.emit_assembly(module))
+        files.write(job.output, machine.emit_assembly(module))
     return Outcome(Warnings(code_generator=module.context.check()))
 
 

@@ -6,22 +6,23 @@ from typing import NamedTuple
 from wavecc.backend import worker
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm.ir import Module
+from wavecc.system import files
 
 _CPU = "target-cpu"
 
 
-class Side(NamedTuple):
+class Sibling(NamedTuple):
     bitcode: str
     processor: str
     version_library: str | None
 
 
-def run(libllvm: str, given: Side, wanted: Side) -> bool | Declined | WaveccError:
+def run(libllvm: str, given: Sibling, wanted: Sibling) -> bool | Declined | WaveccError:
     work = partial(_retarget, given, wanted)
     return worker.on_module(libllvm, given.bitcode, work, ("-preserve-bc-uselistorder=1",))
 
 
-def _retarget(given: Side, wanted: Side, module: Module) -> bool | Declined:
+def _retarget(given: Sibling, wanted: Sibling, module: Module) -> bool | Declined:
     for function in module.functions():
         if function.attribute(_CPU) == given.processor:
             function.set_attribute(_CPU, wanted.processor)
@@ -34,5 +35,5 @@ def _retarget(given: Side, wanted: Side, module: Module) -> bool | Declined:
                 if not linked.is_local or linked.value_type != version.value_type:
                     return Declined(Why.DEFINES_VERSION, version.name)
                 linked.initialise(version.initialiser)
-    worker.write(wanted.bitcode, module.bitcode())
+    files.write(wanted.bitcode, module.bitcode())
     return True

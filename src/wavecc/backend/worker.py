@@ -41,8 +41,3 @@ def prepare(libllvm: str, triple: str) -> None:
     with contextlib.suppress(LlvmError):  # a worker will say so
         api.load(libllvm)
         target_machine.initialise(triple)
-
-
-def write(path: str, data: bytes) -> None:
-    with open(path, "wb") as file:
-        file.write(data)

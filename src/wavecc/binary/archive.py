@@ -5,8 +5,7 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from wavecc.binary import region
-from wavecc.binary.region import Pieces, Region
+from wavecc.binary import Pieces, Region, size_of
 
 MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
 
@@ -32,7 +31,7 @@ def members(data: Region, folder: str | None, may_leave: bool = False) -> Iterat
             continue
         if thin and folder is None:
             raise data.error("it is a thin archive, whose members are elsewhere")
-        found = region.of_path(os.path.join(folder or "", name)) if thin else body
+        found = Region.of_path(os.path.join(folder or "", name)) if thin else body
         yield found._replace(place=f"{data.place}({name})")
 
 
@@ -46,13 +45,13 @@ def rewrite(data: Region, change: Callable[[Region], Pieces]) -> Pieces:
         pieces = change(body._replace(place=f"{data.place}({name})")) if name else None
         rows.append((row, pieces))
         moved[row.position] = position
-        size = body.size if pieces is None else region.size_of(pieces)
+        size = body.size if pieces is None else size_of(pieces)
         position += _HEADER.size + size + size % 2
     result: Pieces = [MAGIC]
     for row, pieces in rows:
         contents = pieces or [_index(row, moved) if row.name in _INDEXES else row.body]
         name_field, owner, _, mark = data.unpack(_HEADER, row.position, "a member's header")
-        size = region.size_of(contents)
+        size = size_of(contents)
         header = _HEADER.pack(name_field, owner, b"%-10d" % size, mark)
         result += [header, *contents, b"\n" * (size % 2)]
     return result

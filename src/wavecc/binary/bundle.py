@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from wavecc.binary.region import Pieces, Region
+from wavecc.binary import Pieces, Region
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 ALIGNMENT = 4096
@@ -15,7 +15,7 @@ _COUNT = struct.Struct("<Q")
 _ROW = struct.Struct("<QQQ")  # payload offset, payload size, length of the ID that follows
 
 
-class Entry(NamedTuple):
+class BundleEntry(NamedTuple):
     id: str  # kind-arch-vendor-os-environment-targetID
     payload: Region
 
@@ -32,7 +32,7 @@ def table_size(entry_ids: Sequence[str]) -> int:
     return len(MAGIC) + _COUNT.size + sum(_ROW.size + len(each) for each in entry_ids)
 
 
-def write(entries: Sequence[Entry], alignment: int = ALIGNMENT) -> Pieces:
+def write(entries: Sequence[BundleEntry], alignment: int = ALIGNMENT) -> Pieces:
     table = bytearray(MAGIC + _COUNT.pack(len(entries)))
     position = table_size([entry.id for entry in entries])
     payloads: Pieces = []
@@ -45,7 +45,7 @@ def write(entries: Sequence[Entry], alignment: int = ALIGNMENT) -> Pieces:
     return [bytes(table), *payloads]
 
 
-def read(data: Region) -> tuple[list[Entry], int]:
+def read(data: Region) -> tuple[list[BundleEntry], int]:
     """The entries of the bundle that `data` starts with, and where it ends."""
     if data.head(len(MAGIC)) != MAGIC:
         raise data.error("it is not an offload bundle")
@@ -60,7 +60,7 @@ def read(data: Region) -> tuple[list[Entry], int]:
             raise data.error(f"entry {index} has an ID of {length} bytes, over {MAX_ID_LENGTH}")
         entry_id = data.read(position + _ROW.size, length, f"the ID of entry {index}")
         name = f"entry {index} ({entry_id.decode('latin-1')})"
-        entries.append(Entry(entry_id.decode("latin-1"), data.part(offset, size, name)))
+        entries.append(BundleEntry(entry_id.decode("latin-1"), data.part(offset, size, name)))
         position += _ROW.size + length
         end = max(end, position, offset + size)
     if position + sum(entry.payload.size for entry in entries) > end:

@@ -5,10 +5,9 @@ from typing import NamedTuple
 
 from elftools.elf.constants import SH_FLAGS
 
-from wavecc.binary import elf, metadata
+from wavecc.binary import Region, elf, metadata
 from wavecc.binary.elf import Elf
 from wavecc.binary.metadata import KERNELS, Metadata
-from wavecc.binary.region import Region
 
 _BINDINGS = {0: "local", 1: "global", 2: "weak"}
 _VISIBILITIES = ("default", "internal", "hidden", "protected")

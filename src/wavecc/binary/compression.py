@@ -7,8 +7,7 @@ import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.binary import bundle, region, spool
-from wavecc.binary.region import CHUNK, Pieces, Region
+from wavecc.binary import CHUNK, Pieces, Region, bundle, chunks_of, size_of, spool
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -63,7 +62,7 @@ def inflate_zstd(data: Region, size: int) -> Region:
 
 def deflate(plain: Pieces, like: Format, thorough: bool) -> Pieces:
     digest = hashlib.md5(usedforsecurity=False)
-    size = region.size_of(plain)
+    size = size_of(plain)
     packer: zstd.ZstdCompressor | zlib._Compress
     if like.method == "zlib":
         packer = zlib.compressobj(9 if thorough else 6)
@@ -78,7 +77,7 @@ def deflate(plain: Pieces, like: Format, thorough: bool) -> Pieces:
         packer.set_pledged_input_size(size)
 
     def packed() -> Iterator[bytes]:
-        for chunk in region.chunks_of(plain):
+        for chunk in chunks_of(plain):
             digest.update(chunk)
             yield packer.compress(chunk)
         yield packer.flush()

@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.binary import elf
+from wavecc.binary import Region, elf
 from wavecc.binary.elf import Elf
-from wavecc.binary.region import Region
 from wavecc.targets.processors import MAX_THREADS
 
 WARP_SIZE = 32

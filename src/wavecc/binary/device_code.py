@@ -4,10 +4,9 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.binary import bundle, compression, elf, fatbin, offload_binary
-from wavecc.binary.bundle import Entry
+from wavecc.binary import Region, bundle, compression, elf, fatbin, offload_binary
+from wavecc.binary.bundle import BundleEntry
 from wavecc.binary.elf import Elf, Section
-from wavecc.binary.region import Region
 from wavecc.targets import devices, processors, selection, target_id
 from wavecc.targets.target_id import TargetId
 
@@ -48,13 +47,13 @@ class Image(NamedTuple):
         return target_id.recognise(self.target) if self.is_hip and self.data.size else None
 
 
-class Unit(NamedTuple):
+class TranslationUnit(NamedTuple):
     """Images of which the runtime takes one for a device."""
 
     storage: str  # BUNDLE, RELOCATABLE or CODE_OBJECT
     images: tuple[Image, ...]
     stored: Region
-    entries: tuple[Entry, ...] = ()  # of a bundle, with the host's
+    entries: tuple[BundleEntry, ...] = ()  # of a bundle, with the host's
     compressed: compression.Format | None = None
 
 
@@ -86,7 +85,7 @@ def is_bare(data: Region) -> bool:
     return start.startswith((bundle.MAGIC, compression.MAGIC))
 
 
-def units(data: Region) -> Iterator[Unit]:
+def units(data: Region) -> Iterator[TranslationUnit]:
     start = data.head(len(bundle.MAGIC))
     if start.startswith((bundle.MAGIC, compression.MAGIC)):
         yield from bundles(data)
@@ -99,7 +98,7 @@ def units(data: Region) -> Iterator[Unit]:
         yield from _elf_units(data)
 
 
-def bundles(data: Region) -> Iterator[Unit]:
+def bundles(data: Region) -> Iterator[TranslationUnit]:
     """Bundles that stand one after another, with zeros between them, as a linker leaves them."""
     position = _after_padding(data, 0)
     while position < data.size:
@@ -112,7 +111,7 @@ def bundles(data: Region) -> Iterator[Unit]:
         else:
             how, (entries, size) = None, bundle.read(rest)
         images = tuple(image(*each) for each in entries if not each.id.startswith("host-"))
-        yield Unit(BUNDLE, images, rest.span(0, size), tuple(entries), how)
+        yield TranslationUnit(BUNDLE, images, rest.span(0, size), tuple(entries), how)
         rest.span(0, size).release()
         position = _after_padding(data, position + size)
 
@@ -138,22 +137,22 @@ def image(entry_id: str, data: Region) -> Image:
     return Image(entry_id, target or entry_id, data, known if data.size else EMPTY)
 
 
-def _elf_units(data: Region) -> Iterator[Unit]:
+def _elf_units(data: Region) -> Iterator[TranslationUnit]:
     if data.head(len(elf.SUPPORTED)) != elf.SUPPORTED and data.size >= _IDENTITY.size:
         return  # HIP has no such host
     host = Elf(data)
     if _identity(data):
-        yield Unit(CODE_OBJECT, (image("", data),), data)
+        yield TranslationUnit(CODE_OBJECT, (image("", data),), data)
         return
     abi, machine, _, flags, _ = data.unpack(_IDENTITY, 0, "the ELF header")
     if machine == _EM_CUDA:
         target = f"sm_{flags >> (8 if abi >= _CUBIN_ABI_OF_13 else 0) & 0xFF}"
-        yield Unit(CODE_OBJECT, (Image(f"cuda-{target}", target, data, CUBIN),), data)
+        yield TranslationUnit(CODE_OBJECT, (Image(f"cuda-{target}", target, data, CUBIN),), data)
         return
     yield from _host_units(host)
 
 
-def _host_units(host: Elf) -> Iterator[Unit]:
+def _host_units(host: Elf) -> Iterator[TranslationUnit]:
     data = host.data
     if not host.sections and data.holds(b"__hipRegisterFatBinary"):
         raise data.error("its table of sections was stripped, so its device code cannot be found")
@@ -169,12 +168,12 @@ def _host_units(host: Elf) -> Iterator[Unit]:
         else:
             relocatable.append(image(section.name.removeprefix(ENTRY_SECTION), contents))
     if relocatable:
-        yield Unit(RELOCATABLE, tuple(relocatable), data)
+        yield TranslationUnit(RELOCATABLE, tuple(relocatable), data)
     for section in host.disjoint([each for each in host.sections if each.name == fatbin.SECTION]):
         yield from _fat_binaries(host.contents(section))
 
 
-def _fat_binaries(data: Region) -> Iterator[Unit]:
+def _fat_binaries(data: Region) -> Iterator[TranslationUnit]:
     position = _after_padding(data, 0)
     while position < data.size:
         rest = data.part(position, data.size - position, f"the fat binary at byte {position}")
@@ -183,7 +182,7 @@ def _fat_binaries(data: Region) -> Iterator[Unit]:
             Image(f"cuda-{x.target}", x.target, x.payload, _NVIDIAS_FORMATS.get(x.kind, OTHER))
             for x in entries
         )
-        yield Unit(FATBIN, tuple(images), rest.span(0, size))
+        yield TranslationUnit(FATBIN, tuple(images), rest.span(0, size))
         position = _after_padding(data, position + size)
 
 
@@ -192,9 +191,9 @@ def _refuse_unless_debug_file(host: Elf) -> None:
         raise host.data.error("its device code was moved out of it, as ROCm's kpack does")
 
 
-def _records(data: Region) -> Unit:
+def _records(data: Region) -> TranslationUnit:
     images = tuple(image(each.entry_id, each.image) for each in offload_binary.read(data))
-    return Unit(RELOCATABLE, images, data)
+    return TranslationUnit(RELOCATABLE, images, data)
 
 
 def _identity(data: Region) -> tuple[int, str] | None:

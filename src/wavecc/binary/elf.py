@@ -13,7 +13,7 @@ from elftools.construct import ConstructError
 from elftools.elf.enums import ENUM_SH_TYPE_BASE
 from elftools.elf.structs import ELFStructs
 
-from wavecc.binary.region import Region
+from wavecc.binary import Region
 
 MAGIC = b"\x7fELF"
 SUPPORTED = MAGIC + b"\x02\x01"

@@ -3,9 +3,8 @@
 import copy
 from typing import NamedTuple
 
-from wavecc.binary import elf, region
+from wavecc.binary import Pieces, chunks_of, elf, size_of
 from wavecc.binary.elf import Elf, Header, Section
-from wavecc.binary.region import Pieces
 
 _PAGE, _SEGMENT_ROW, _BLOCK_ALIGNMENT = 4096, 56, 64
 # What only the loader reads, and the segments and dynamic tags through which it finds that.
@@ -39,7 +38,7 @@ class Editor:
         row.sh_type, row.sh_name, row.sh_flags = "SHT_NULL", 0, 0
 
     def shrink(self, section: Section, contents: Pieces) -> None:
-        old, size = section.header, region.size_of(contents)
+        old, size = section.header, size_of(contents)
         if size > old.sh_size:
             raise self._file.data.error(f"the section {section.name} would grow")
         self._sections[section.number].sh_size = size
@@ -133,7 +132,7 @@ class Editor:
     def _move(self, block: range, offset: int, address: int) -> None:
         data = bytearray(self._file.data.read(block.start, len(block), "the loader's tables"))
         for start, end, pieces in (each for each in self._edits if each.start in block):
-            data[start - block.start : end - block.start] = b"".join(region.chunks_of(pieces))
+            data[start - block.start : end - block.start] = b"".join(chunks_of(pieces))
         self._edits = [each for each in self._edits if each.start not in block]
         self.patch(offset, bytes(data))
         addresses = {}

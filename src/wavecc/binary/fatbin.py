@@ -4,8 +4,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.binary import compression
-from wavecc.binary.region import Region
+from wavecc.binary import Region, compression
 
 MAGIC = b"\x50\xed\x55\xba"
 SECTION = ".nv_fatbin"
@@ -19,13 +18,13 @@ _LZ4, _ZSTD = 0x2000, 0x8000
 _SUFFIXES = {0x100000: "a", 0x200000: "f"}
 
 
-class Entry(NamedTuple):
+class FatbinEntry(NamedTuple):
     kind: int | None  # None if we cannot inflate it
     target: str
     payload: Region
 
 
-def read(data: Region) -> tuple[list[Entry], int]:
+def read(data: Region) -> tuple[list[FatbinEntry], int]:
     """Those of the one that `data` starts with, and its size."""
     magic, start, size = data.unpack(_HEAD, 0, "the header")
     if magic != MAGIC or start < _HEAD.size:
@@ -33,7 +32,7 @@ def read(data: Region) -> tuple[list[Entry], int]:
     return [*_entries(data.part(start, size, "its entries"))], start + size
 
 
-def _entries(data: Region) -> Iterator[Entry]:
+def _entries(data: Region) -> Iterator[FatbinEntry]:
     position = 0
     while position < data.size:
         kind, own, size, packed, number, flags, full = data.unpack(_ENTRY, position, "an entry")
@@ -44,5 +43,5 @@ def _entries(data: Region) -> Iterator[Entry]:
         payload = data.part(position + own, size, f"the code for {target}")
         if flags & _ZSTD:
             payload = compression.inflate_zstd(payload.part(0, packed, "its stream"), full)
-        yield Entry(None if flags & _LZ4 else kind, target, payload)
+        yield FatbinEntry(None if flags & _LZ4 else kind, target, payload)
         position += own + size

@@ -3,8 +3,7 @@
 import os
 from collections.abc import Iterator
 
-from wavecc.binary import archive, device_code, region
-from wavecc.binary.region import Region
+from wavecc.binary import Region, archive, device_code
 
 _ARCHIVES = (archive.MAGIC, archive.THIN_MAGIC)
 _SNIFFED = 64
@@ -60,7 +59,7 @@ def _is_binary(start: bytes) -> bool:
 
 def open_named(path: str) -> Region:
     """A file that the user named, which must be of a kind that we read."""
-    data = region.of_path(path)
+    data = Region.of_path(path)
     if not is_known(data):
         kinds = "an object, program, library, archive, wheel, bundle or code object"
         raise data.error(f"it is not {kinds}" if data.size else "it is empty")

@@ -54,7 +54,7 @@ def embed_bundle(host_object: bytes, bundle: bytes) -> bytes | Declined:
     return bytes(result + headers)
 
 
-def weaken_unit_id(host_object: bytes) -> bytes:
+def weaken_cuid(host_object: bytes) -> bytes:
     """So that two objects of one source can be linked, although they have the same unit ID."""
     if not host_object.startswith(_ELF64_LITTLE_ENDIAN):
         return host_object

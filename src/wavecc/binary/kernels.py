@@ -5,10 +5,9 @@ import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from wavecc.binary import elf, metadata
+from wavecc.binary import Region, elf, metadata
 from wavecc.binary.elf import Elf, Symbol
 from wavecc.binary.metadata import Metadata
-from wavecc.binary.region import Region
 from wavecc.targets.occupancy import Demand
 
 DESCRIPTOR_SUFFIX = ".kd"

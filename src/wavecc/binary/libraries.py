@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from wavecc.binary import elf, region
+from wavecc.binary import Region, elf
 from wavecc.binary.elf import Elf
 
 DT_NEEDED, DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
@@ -37,7 +37,7 @@ def needed(path: str, environ: Mapping[str, str]) -> Iterator[Need]:
     waiting: deque[tuple[str, list[str]]] = deque([(_as_loaded(path), [])])
     while waiting:
         current, inherited = waiting.popleft()
-        file = Elf(region.of_path(current))
+        file = Elf(Region.of_path(current))
         # RPATH serves the libraries below too, but RUNPATH replaces it and serves only this file.
         run_path = _folders(file, _DT_RUNPATH, current)
         passed_on = inherited if run_path else _folders(file, _DT_RPATH, current) + inherited
@@ -51,7 +51,7 @@ def needed(path: str, environ: Mapping[str, str]) -> Iterator[Need]:
 
 
 def is_program(path: str) -> bool:
-    data = region.of_path(path)
+    data = Region.of_path(path)
     if data.head(len(elf.SUPPORTED)) != elf.SUPPORTED:
         return False
     return any(segment.p_type == "PT_INTERP" for segment in Elf(data).segments())
@@ -66,7 +66,7 @@ def _search(name: str, folders: list[str], user: Elf) -> str | None:
     machine = slice(18, 20)
     for path in [name] if "/" in name else (os.path.join(folder, name) for folder in folders):
         if os.path.isfile(path) and os.access(path, os.R_OK):
-            start = region.of_path(path).head(machine.stop)
+            start = Region.of_path(path).head(machine.stop)
             if start.startswith(elf.SUPPORTED) and start[machine] == user.data.head(20)[machine]:
                 return path
     return None

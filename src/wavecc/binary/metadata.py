@@ -6,8 +6,8 @@ from typing import Any
 
 import msgpack
 
+from wavecc.binary import Region
 from wavecc.binary.elf import Elf
-from wavecc.binary.region import Region
 
 KERNELS = "amdhsa.kernels"
 

@@ -4,8 +4,8 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from wavecc.binary import Region
 from wavecc.binary.bundle import MAX_ID_LENGTH
-from wavecc.binary.region import Region
 
 MAGIC = b"\x10\xff\x10\xad"
 

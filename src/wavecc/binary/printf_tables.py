@@ -2,9 +2,8 @@
 
 import os
 
-from wavecc.binary import archive, compression, device_code, elf, metadata, region
+from wavecc.binary import Region, archive, compression, device_code, elf, metadata
 from wavecc.binary.elf import Elf
-from wavecc.binary.region import Region
 
 _IN_BITCODE, _IN_NOTE = b"llvm.printf.fmts", b"amdhsa.printf"
 _TRIPLE = b"amdgcn-amd-amdhsa"
@@ -17,7 +16,7 @@ def count_in_code_object(code: Region) -> int:
 
 def is_in_link_input(path: str) -> bool:
     """Either of clang's offload drivers may have made the objects."""
-    data = region.of_path(path)
+    data = Region.of_path(path)
     start = data.head(len(archive.MAGIC))
     if start.startswith(elf.SUPPORTED) and Elf(data).is_linked:
         return False

@@ -6,9 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc import errors
-from wavecc.binary import archive, bundle, compression, device_code, elf, region
+from wavecc.binary import Region, archive, bundle, compression, device_code, elf, printable
 from wavecc.binary.device_code import Image
-from wavecc.binary.region import Region
 from wavecc.errors import WaveccError
 from wavecc.targets.target_id import TargetId
 
@@ -21,7 +20,7 @@ _MARKS = (bundle.MAGIC, compression.MAGIC, FATBIN.encode())
 class Object(NamedTuple):
     place: str  # its path, or `archive(member)`
     images: tuple[Image, ...]
-    unit_ids: tuple[str, ...]  # under which its host code registers kernels and variables
+    cuids: tuple[str, ...]  # under which its host code registers kernels and variables
     is_bundle: bool  # so no linker can read it
     has_host: bool = True  # or it is the device's half of a file that was compiled in two
 
@@ -32,7 +31,7 @@ class Object(NamedTuple):
 
 def objects_in(paths: Iterable[str]) -> Iterator[Object]:
     for path in paths:
-        data = region.of_path(path)
+        data = Region.of_path(path)
         is_archive = data.head(len(archive.MAGIC)) in (archive.MAGIC, archive.THIN_MAGIC)
         if data.head(len(archive.MAGIC)) == archive.MAGIC and not any(map(data.holds, _MARKS)):
             continue  # as for the compiler's own libraries, with their hundreds of members
@@ -43,7 +42,7 @@ def objects_in(paths: Iterable[str]) -> Iterator[Object]:
 def check_targets(objects: Sequence[Object], targets: Sequence[TargetId]) -> None:
     """clang would link without a word, and the kernels would be missing when they are launched."""
     has_halves = not all(each.has_host for each in objects)
-    needy = [x for x in objects if not x.has_host or (x.unit_ids and (x.images or not has_halves))]
+    needy = [x for x in objects if not x.has_host or (x.cuids and (x.images or not has_halves))]
     for target in targets:
         if lacking := [each for each in needy if not each.image_for(target)]:
             raise WaveccError(
@@ -63,7 +62,7 @@ def compiled_for(objects: Sequence[Object]) -> list[str]:
 
 
 def listed(objects: Sequence[Object]) -> str:
-    return errors.listed([region.printable(each.place) for each in objects], _MOST_NAMED)
+    return errors.listed([printable(each.place) for each in objects], _MOST_NAMED)
 
 
 def _object(data: Region) -> Object | None:
@@ -85,8 +84,8 @@ def _object(data: Region) -> Object | None:
     undefined = (
         name for x in tables for name, symbol in file.named_symbols(x, 0) if not symbol.section
     )
-    unit_ids = tuple(name.removeprefix(FATBIN) for name in undefined if name.startswith(FATBIN))
-    return Object(data.place, images, unit_ids, is_bundle=False) if images or unit_ids else None
+    cuids = tuple(name.removeprefix(FATBIN) for name in undefined if name.startswith(FATBIN))
+    return Object(data.place, images, cuids, is_bundle=False) if images or cuids else None
 
 
 def _ids_in_bitcode(hosts: Sequence[Region]) -> tuple[str, ...]:

@@ -4,12 +4,26 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from wavecc.binary import archive, bundle, compression, device_code, offload_binary, region
+from wavecc.binary import (
+    Pieces,
+    Region,
+    archive,
+    bundle,
+    compression,
+    device_code,
+    offload_binary,
+    size_of,
+)
 from wavecc.binary.bundle_pointers import Pointers
-from wavecc.binary.device_code import ENTRY_SECTION, FAT_SECTION, RECORD_SECTION, Image, Unit
+from wavecc.binary.device_code import (
+    ENTRY_SECTION,
+    FAT_SECTION,
+    RECORD_SECTION,
+    Image,
+    TranslationUnit,
+)
 from wavecc.binary.elf import Elf
 from wavecc.binary.elf_editor import Editor
-from wavecc.binary.region import Pieces, Region
 from wavecc.targets.target_id import TargetId
 
 
@@ -70,10 +84,10 @@ class Slimmer:
             moves[old] = position + padding
             new = self._bundle(unit)
             pieces += [bytes(padding), *new]
-            position += padding + region.size_of(new)
+            position += padding + size_of(new)
         return pieces, moves
 
-    def _bundle(self, unit: Unit) -> Pieces:
+    def _bundle(self, unit: TranslationUnit) -> Pieces:
         verdicts = zip(unit.images, self._judge(unit.images), strict=True)
         gone = {image.entry_id for image, keep in verdicts if not keep}
         if not gone:
@@ -84,7 +98,7 @@ class Slimmer:
             offsets = (each.payload.start - unit.stored.start for each in entries)
             return bundle.write(entries, math.gcd(bundle.ALIGNMENT, *offsets))
         quick = compression.deflate(bundle.write(entries), unit.compressed, thorough=False)
-        if region.size_of(quick) < unit.stored.size:
+        if size_of(quick) < unit.stored.size:
             return quick
         return compression.deflate(bundle.write(entries), unit.compressed, thorough=True)
 

@@ -5,8 +5,7 @@ import os
 import tempfile
 from collections.abc import Iterable
 
-from wavecc.binary import region
-from wavecc.binary.region import Region
+from wavecc.binary import Region
 
 _IN_MEMORY = 16 << 20
 
@@ -19,7 +18,7 @@ def hold(chunks: Iterable[bytes], place: str) -> Region:
         size += len(chunk)
         if size > _IN_MEMORY:
             return _in_file(itertools.chain(kept, remaining), place)
-    return region.of_bytes(b"".join(kept), place)
+    return Region.of_bytes(b"".join(kept), place)
 
 
 def _in_file(chunks: Iterable[bytes], place: str) -> Region:
@@ -30,4 +29,4 @@ def _in_file(chunks: Iterable[bytes], place: str) -> Region:
             else:
                 file.write(chunk)
         file.truncate()
-        return region.of_file(file, place)
+        return Region.of_file(file, place)

@@ -6,8 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 
-from wavecc.binary import archive, spool
-from wavecc.binary.region import CHUNK, Region
+from wavecc.binary import CHUNK, Region, archive, spool
 
 MAX_MEMBER = 16 << 30
 

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Sequence
 
-from wavecc.binary import bundle, region
+from wavecc.binary import Region, bundle, chunks_of
 from wavecc.build import cached_tools
 from wavecc.build.journal import Journal
 from wavecc.cache.store import Store
@@ -37,9 +37,11 @@ async def write(
         )
         say(done.stderr)
         return done.ok
-    entries = [bundle.Entry(wanted.host_entry_id, region.of_bytes(b"", "the host"))]
-    entries += [bundle.Entry(each.entry_id, region.of_path(each.code_object)) for each in devices]
-    data = b"".join(region.chunks_of(bundle.write(entries)))
+    entries = [bundle.BundleEntry(wanted.host_entry_id, Region.of_bytes(b"", "the host"))]
+    entries += [
+        bundle.BundleEntry(each.entry_id, Region.of_path(each.code_object)) for each in devices
+    ]
+    data = b"".join(chunks_of(bundle.write(entries)))
     files.write(wanted.path, data)
     journal.note("bundle", f"done, {len(data)} bytes")
     return True

@@ -14,7 +14,7 @@ from wavecc.build.shared_front_ends import FrontEnds
 from wavecc.cache import identity
 from wavecc.cache.store import UNITS, Entry, digest_of
 from wavecc.errors import Declined
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.passes import Inference
 from wavecc.plan import Device, Pass
 from wavecc.simulate import job as simulation

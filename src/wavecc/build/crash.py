@@ -8,7 +8,7 @@ from wavecc import own_programs
 from wavecc.backend import BackEndJob
 from wavecc.build.journal import Journal
 from wavecc.errors import Declined, WaveccError
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.system import files
 from wavecc.system.process import Exit

@@ -117,7 +117,7 @@ async def _for_host(
     link: DeviceLink, objects: Sequence[Object], linker: Sequence[str], journal: Journal, say: Say
 ) -> tuple[str, ...] | None:
     simulated = [each.simulated for each in link.devices if each.tuning.is_simulated]
-    unit_ids = dict.fromkeys(unit_id for each in objects for unit_id in each.unit_ids)
+    unit_ids = dict.fromkeys(unit_id for each in objects for unit_id in each.cuids)
     text = _assembly(link.bundle.path, [*unit_ids]) + _REGISTRATION * bool(simulated)
     files.write(link.assembly, os.fsencode(text))
     steps, hosts, words = [link.assembler], {}, set(linker)

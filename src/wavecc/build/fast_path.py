@@ -14,9 +14,8 @@ from wavecc.build.recording import Recorder
 from wavecc.cache.manifest import NOTHING, Manifest, doubt_about
 from wavecc.cache.store import Store
 from wavecc.errors import Declined
-from wavecc.frontend import depfile
+from wavecc.frontend import Cc1, depfile
 from wavecc.frontend.base_header import BaseHeader
-from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.observe.log import Observation, Watch
 from wavecc.passes import Inference

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from wavecc.backend import Warnings
 from wavecc.errors import Declined, Notice, listed
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.llvm import library
 from wavecc.own_warnings import TOOLCHAIN_FALLBACK, OwnWarning
 from wavecc.passes import Decision

@@ -74,7 +74,7 @@ class GpuFile:
     async def _publish(self, host_code: bytes) -> bool:
         job = self._job
         if job.weakens_unit_id:
-            host_code = host_object.weaken_unit_id(host_code)
+            host_code = host_object.weaken_cuid(host_code)
         is_simulated = any(each.tuning.is_simulated for each in job.devices)
         result = await self._with_simulated_code(host_code) if is_simulated else host_code
         if result is not None:

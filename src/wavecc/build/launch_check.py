@@ -147,13 +147,13 @@ class LaunchCheck(NamedTuple):
         return {target: each for target, each in found.items() if isinstance(each, dict)}
 
     def _bounds(self) -> Bounds:
-        from wavecc.binary import kernels, region  # heavy, so a worker does this
+        from wavecc.binary import Region, kernels  # heavy, so a worker does this
 
         codes = {each.front_end.target: each.code_object for each in self.job.devices}
         return {
-            target: {each.symbol: each.max_threads for each in kernels.read(region.of_path(path))}
+            target: {each.symbol: each.max_threads for each in kernels.read(Region.of_path(path))}
             for target, path in codes.items()
-            if region.of_path(path).head(4) == b"\x7fELF"
+            if Region.of_path(path).head(4) == b"\x7fELF"
         }
 
 

@@ -11,7 +11,7 @@ from wavecc.cache.manifest import Manifest
 from wavecc.cache.results import Hit, Labelled, Results
 from wavecc.cache.store import Entry, Store
 from wavecc.errors import Declined
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import Role
 
 # They name files of this run alone, or change only what is shown of it.

@@ -14,8 +14,7 @@ from wavecc.build.journal import Journal
 from wavecc.build.recording import Recorder
 from wavecc.cache.store import OTHERS, Entry, digest_of
 from wavecc.errors import Declined
-from wavecc.frontend import scans, siblings
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1, scans, siblings
 from wavecc.plan import Device
 from wavecc.system import files, memory, pool
 
@@ -99,7 +98,7 @@ async def _follow(
     if isinstance(manifest := attempt.manifest, Declined):
         return manifest
     pasted = scans.processor_words(os.fsencode(" ".join(attempt.pasted)))
-    if word := siblings.telling_word(pasted, jobs):
+    if word := siblings.distinguishing_word(pasted, jobs):
         return Declined(f"a macro makes the name {word}")
     libraries = lead.job.values("-mlink-builtin-bitcode")
     texts = {path: digest for path, digest in manifest.digests.items() if path not in libraries}
@@ -112,7 +111,7 @@ async def _follow(
         )
     worker.prepare(job.libllvm, job.options.triple)
     sides = (
-        retargeting.Side(path, siblings.processor(each), siblings.version_library(each))
+        retargeting.Sibling(path, siblings.processor(each), siblings.version_library(each))
         for path, each in zip((lead.bitcode, job.bitcode), jobs, strict=True)
     )
     work = partial(retargeting.run, job.libllvm, *sides)
@@ -133,7 +132,7 @@ def _telling(
     for path, words in (("a -D flag", in_flags), *cache.processor_words.of(digests)):
         if words is None:
             return path, Declined(f"{path} changed during the compile")
-        if word := siblings.telling_word(words, jobs):
+        if word := siblings.distinguishing_word(words, jobs):
             return path, Declined(f"{path} mentions {word}")
     return None
 

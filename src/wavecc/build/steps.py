@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from wavecc import own_warnings
 from wavecc.backend import BackEndJob
 from wavecc.errors import Declined
-from wavecc.frontend import depfile
+from wavecc.frontend import Cc1, depfile
 from wavecc.frontend.base_header import BaseHeader
-from wavecc.frontend.cc1 import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.plan import Bundle, Device, DeviceLink, GpuCompile, Plan
 from wavecc.settings import knobs

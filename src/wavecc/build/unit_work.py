@@ -12,7 +12,7 @@ from wavecc.build.journal import BACK_END, CLUSTER, Journal
 from wavecc.build.unit_jobs import Part
 from wavecc.cache.store import Store
 from wavecc.errors import Declined, WaveccError
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.plan import Device
 from wavecc.system import memory
 from wavecc.system.pool import Pool

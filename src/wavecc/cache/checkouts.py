@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from wavecc.cache.manifest import Manifest
-from wavecc.frontend.cc1 import Cc1, Flag
+from wavecc.frontend import Cc1, Flag
 from wavecc.frontend.cc1_flags import Role
 
 _MACRO_MAP, _DEBUG_MAP = "-fmacro-prefix-map=", "-fdebug-prefix-map="

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from wavecc.cache.store import digest_of
 from wavecc.errors import Declined, Why
-from wavecc.observe.log import Observation, Status
+from wavecc.observe.log import Observation
+from wavecc.system.files import Status
 
 # LLVM looks at these for its own purposes.
 _NO_INPUTS = frozenset(("/dev/urandom", os.devnull, "/proc/self/exe", "/proc/self/fd"))

@@ -7,8 +7,7 @@ from wavecc.clang_driver import job_graph, link_partitions, relocatable_jobs, ru
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, output_of, values_of
 from wavecc.errors import Declined
-from wavecc.frontend import cc1
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.request import old_runtimes
 from wavecc.request.options import Kind
 from wavecc.request.request import Request
@@ -115,7 +114,7 @@ def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> GpuJobs | None:
         link, unbundlers = earlier.pop() if earlier else (), list[Argv]()
         while earlier and "-unbundle" in earlier[-1] and "-type=a" in earlier[-1]:
             unbundlers.insert(0, earlier.pop())
-        compile_job = cc1.parse(earlier.pop()) if earlier else None
+        compile_job = Cc1.parse(earlier.pop()) if earlier else None
         if not compile_job or compile_job.output not in link or output_of(link) != code_object:
             return None
         devices.append(DeviceJobs(entry_id, compile_job, tuple(unbundlers), link, code_object))

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.errors import Declined, Why
-from wavecc.frontend import cc1
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 
 UNKNOWN_SHAPE = Declined(Why.UNUSUAL_JOBS)
 
@@ -56,7 +55,7 @@ def recognise(
     compiles = []
     others: list[Argv] = []
     for argv in jobs:
-        host = cc1.parse(argv)
+        host = Cc1.parse(argv)
         if not host or not host.has("-fcuda-include-gpubinary"):
             others.append(argv)
         elif found := take_device_jobs(host, others):

@@ -8,8 +8,7 @@ from wavecc.clang_driver import job_graph, run_paths
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph
 from wavecc.errors import Declined, Why
-from wavecc.frontend import cc1
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.request.options import TARGET_KINDS, Kind
 from wavecc.request.request import Request
 from wavecc.toolchain import cuda_toolkit
@@ -88,7 +87,7 @@ def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> GpuJobs | None:
     unmade = {found[1] for found in map(_IMAGE.fullmatch, fatbinary) if found}
     devices: list[DeviceJobs] = []
     while unmade and len(earlier) > 1:
-        ptxas, job = earlier.pop(), cc1.parse(earlier.pop())
+        ptxas, job = earlier.pop(), Cc1.parse(earlier.pop())
         cubin = ptxas[ptxas.index("--output-file") + 1] if "--output-file" in ptxas[:-1] else ""
         if not job or job.output not in ptxas or cubin not in unmade:
             return None

@@ -16,8 +16,7 @@ from wavecc.clang_driver.job_graph import (
     values_of,
 )
 from wavecc.errors import Declined
-from wavecc.frontend import cc1
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 
 _HOST, _DEVICE, _PACKER, _UNPACKER, _LLD, _BUNDLER, _ASSEMBLER, _OTHER = range(8)
 
@@ -26,7 +25,7 @@ def recognise(jobs: Sequence[Argv]) -> Graph | Declined:
     found: list[list[Argv]] = [[] for _ in range(_OTHER + 1)]
     for argv in jobs:
         found[_kind(argv)].append(argv)
-    hosts, devices = ([*filter(None, map(cc1.parse, found[each]))] for each in (_HOST, _DEVICE))
+    hosts, devices = ([*filter(None, map(Cc1.parse, found[each]))] for each in (_HOST, _DEVICE))
     if not all(map(output_of, found[_OTHER])) or any(
         "-fcuda-is-device" in x for x in found[_OTHER]
     ):
@@ -44,7 +43,7 @@ def recognise(jobs: Sequence[Argv]) -> Graph | Declined:
 
 
 def _kind(argv: Argv) -> int:
-    if (job := cc1.parse(argv)) and job.has("-fgpu-rdc") and job.language.startswith("hip"):
+    if (job := Cc1.parse(argv)) and job.has("-fgpu-rdc") and job.language.startswith("hip"):
         return _DEVICE if job.has("-fcuda-is-device") else _HOST
     if os.path.basename(argv[0]).startswith("clang-offload-bundler"):
         is_final = f"-input={os.devnull}" in argv

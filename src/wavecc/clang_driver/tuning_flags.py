@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from wavecc.backend import codegen_options
 from wavecc.errors import Declined, WaveccError
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
 from wavecc.passes import UNSTATED
 from wavecc.request import tuning_choice

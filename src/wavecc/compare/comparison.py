@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.binary import code_object, device_code, region
+from wavecc.binary import Region, code_object, device_code
 from wavecc.binary.code_object import CodeObject
 from wavecc.binary.device_code import Image
 from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
@@ -36,7 +36,7 @@ def compare(ours: bytes, theirs: bytes) -> list[Verdict]:
 
 
 def _images(host_object: bytes, name: str) -> dict[str, Image]:
-    units = device_code.units(region.of_bytes(host_object, name))
+    units = device_code.units(Region.of_bytes(host_object, name))
     return {image.target: image for unit in units for image in unit.images}
 
 

@@ -30,11 +30,11 @@ def warnings(argv: Sequence[str]) -> Iterator[OwnWarning]:
 
 
 def _device_bytes(path: str) -> int:
-    from wavecc.binary import device_code, elf, holders, region  # too slow for every link
+    from wavecc.binary import Region, device_code, elf, holders  # too slow for every link
 
     size = 0
     with contextlib.suppress(WaveccError, OSError):  # the linker will say what is wrong with it
-        for each in holders.within(region.of_path(path), os.path.dirname(path)):
+        for each in holders.within(Region.of_path(path), os.path.dirname(path)):
             if (
                 each.head(len(elf.SUPPORTED)) == elf.SUPPORTED
                 and not (file := elf.Elf(each)).is_linked

@@ -5,8 +5,7 @@ import os
 from typing import NamedTuple
 
 from wavecc.errors import Declined, Why
-from wavecc.frontend import preamble, unsaved_state
-from wavecc.frontend.cc1 import Cc1, Flag
+from wavecc.frontend import Cc1, Flag, preamble, unsaved_state
 from wavecc.frontend.cc1_flags import Role
 from wavecc.frontend.preamble import Include
 from wavecc.toolchain.sdk import DROPPED_DECLARATIONS

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 
 # The target under which each job writes its own list. The user's targets come in at the merge.
 JOB_TARGET = "job"

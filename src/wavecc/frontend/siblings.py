@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.targets import processors
 
@@ -52,7 +52,7 @@ def shows_features(answers: Iterable[bytes]) -> bool:
     return any(b"-insts" in each and b'"target-features"' in each for each in answers)
 
 
-def telling_word(words: Iterable[str], jobs: Iterable[Cc1]) -> str | None:
+def distinguishing_word(words: Iterable[str], jobs: Iterable[Cc1]) -> str | None:
     """One by which a file could tell these jobs apart, also if `##` made a macro's name of it."""
     macros = [f"__{processor(each)}__" for each in jobs]
     return next((x for x in words if "amdgcn" in x or any(x in name for name in macros)), None)

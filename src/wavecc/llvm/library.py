@@ -4,7 +4,7 @@ import ctypes
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
-from wavecc.llvm import versions
+from wavecc.toolchain import llvm_versions
 
 UNLOADABLE = "cannot load libLLVM"
 DiagnosticHandler = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
@@ -162,7 +162,7 @@ class Library:
     """The process's one libLLVM. `api.ContextCreate()` calls `LLVMContextCreate`."""
 
     has_options = False
-    version: versions.Version
+    version: llvm_versions.Version
 
     def load(self, path: str) -> tuple[int, int, int]:
         """Returns its version."""
@@ -172,9 +172,11 @@ class Library:
             raise LlvmError(f"{UNLOADABLE}: {error}") from None
         major, minor, patch = c_uint(), c_uint(), c_uint()
         self.GetVersion(major, minor, patch)
-        if major.value < versions.OLDEST:
-            raise LlvmError(f"{path} is LLVM {major.value}, which is older than {versions.OLDEST}")
-        self.version = versions.of(major.value)
+        if major.value < llvm_versions.OLDEST:
+            raise LlvmError(
+                f"{path} is LLVM {major.value}, which is older than {llvm_versions.OLDEST}"
+            )
+        self.version = llvm_versions.of(major.value)
         return major.value, minor.value, patch.value
 
     def __getattr__(self, name: str) -> Any:

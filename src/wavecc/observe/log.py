@@ -3,6 +3,8 @@
 import os
 from typing import NamedTuple
 
+from wavecc.system.files import Status
+
 SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
 
 
@@ -24,20 +26,6 @@ class Watch(NamedTuple):
         if self.calls:
             variables["WAVECC_OBSERVER_CALLS"] = "1"
         return variables
-
-
-class Status(NamedTuple):
-    mode: int
-    device: int
-    inode: int
-    size: int
-    changed_at: int  # by the file system's clock, so it is only ever compared with itself
-
-    @staticmethod
-    def of(status: os.stat_result) -> "Status":
-        return Status(
-            status.st_mode, status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
-        )
 
 
 class Sighting(NamedTuple):

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from wavecc.binary.bundle import COMPRESSION_VARIABLE
 from wavecc.cache import identity, notes, store
 from wavecc.cache.store import Store
-from wavecc.frontend import line_markers
+from wavecc.frontend import quoted_path
 from wavecc.request import hipcc
 from wavecc.request.options import Kind
 from wavecc.request.request import Request
@@ -129,7 +129,7 @@ def _digest(request: Request, toolchain_facts: object, environ: Mapping[str, str
 
 
 def _naming(path: str, digest: str) -> bytes:
-    return os.fsencode(f"# 1 {line_markers.quoted(path)}\n/* {digest} */\n")
+    return os.fsencode(f"# 1 {quoted_path(path)}\n/* {digest} */\n")
 
 
 def _matching(folder: str, patterns: Sequence[str]) -> list[str]:

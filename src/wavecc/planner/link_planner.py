@@ -9,7 +9,7 @@ from wavecc.clang_driver import link_inputs, tuning_flags
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import LinkJobs, TargetLink, output_of, values_of
 from wavecc.errors import Declined, Why
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1
 from wavecc.plan import Bundle, Device, DeviceLink, Pass
 from wavecc.request.request import Request
 from wavecc.settings import knobs

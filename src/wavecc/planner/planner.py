@@ -19,8 +19,7 @@ from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph
 from wavecc.cluster import setting as cluster_setting
 from wavecc.errors import Declined, WaveccError, Why
-from wavecc.frontend import base_header
-from wavecc.frontend.cc1 import Cc1
+from wavecc.frontend import Cc1, base_header
 from wavecc.frontend.cc1_flags import Role
 from wavecc.own_warnings import OwnWarning
 from wavecc.plan import (

@@ -4,9 +4,8 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from wavecc.binary import bundle, device_code, printf_tables
-from wavecc.binary.device_code import Image, Unit
-from wavecc.binary.region import Region
+from wavecc.binary import Region, bundle, device_code, printf_tables
+from wavecc.binary.device_code import Image, TranslationUnit
 from wavecc.targets.target_id import TargetId
 
 
@@ -70,12 +69,12 @@ def _offer(image: Image, processors: Collection[str]) -> Offer:
     return Offer(image.target, image.offer, *facts, tables)
 
 
-def storage_name(unit: Unit) -> str:
+def storage_name(unit: TranslationUnit) -> str:
     how = unit.compressed
     return f"compressed v{how.version} ({how.method})" if how else unit.storage
 
 
-def _visible(unit: Unit) -> int:
+def _visible(unit: TranslationUnit) -> int:
     """The runtime hands only a plain bundle's first page to the reader of its table."""
     if unit.compressed or not unit.entries:
         return len(unit.images)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from wavecc.binary.region import printable
+from wavecc.binary import printable
 
 # GitHub shows no summary of over 1 MiB.
 _MOST_ROWS, _LONGEST_CELL = 500, 400

@@ -6,7 +6,7 @@ import json
 from collections.abc import Hashable, Sequence
 from importlib import resources
 
-from wavecc.binary.region import printable
+from wavecc.binary import printable
 from wavecc.report import changes
 from wavecc.report.baseline import Figures
 from wavecc.report.changes import Change

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from wavecc.binary import cubin, device_code, kernels
+from wavecc.binary import Region, cubin, device_code, kernels
 from wavecc.binary.device_code import Image
-from wavecc.binary.region import Region
 from wavecc.targets import occupancy, processors
 from wavecc.targets.occupancy import Demand
 

@@ -15,6 +15,7 @@ from wavecc.passes.lds import reach, strategies
 from wavecc.passes.references import References
 from wavecc.simulate import copies, lds, retargeting, rewriter, tables
 from wavecc.simulate.job import SimulationJob, processor
+from wavecc.system import files
 from wavecc.targets import processors
 
 _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.ll")
@@ -49,7 +50,7 @@ def _translate(job: SimulationJob, module: Module) -> bool:
         cpu.run_passes(result, _TIDY)
         code = cpu.emit_object(result)
     context.check()
-    worker.write(job.output, code)
+    files.write(job.output, code)
     return True
 
 

@@ -6,9 +6,24 @@ import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.system import cleanup
+
+
+class Status(NamedTuple):
+    mode: int
+    device: int
+    inode: int
+    size: int
+    changed_at: int  # by the file system's clock, so it is only ever compared with itself
+
+    @staticmethod
+    def of(status: os.stat_result) -> "Status":
+        return Status(
+            status.st_mode, status.st_dev, status.st_ino, status.st_size, status.st_ctime_ns
+        )
 
 
 def read(path: str) -> bytes:

@@ -6,7 +6,7 @@ import sys
 import textwrap
 from collections.abc import Mapping
 
-from wavecc.binary.region import printable
+from wavecc.binary import printable
 from wavecc.driver import side_builds
 from wavecc.explain import account, sentences
 from wavecc.explain.account import Account

@@ -7,9 +7,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from wavecc.binary import device_code
+from wavecc.binary import Region, device_code
 from wavecc.binary.device_code import Image
-from wavecc.binary.region import Region
 from wavecc.errors import WaveccError
 from wavecc.system import files
 from wavecc.tool import inputs, output

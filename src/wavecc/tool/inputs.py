@@ -5,9 +5,8 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
-from wavecc.binary import device_code, holders, region
+from wavecc.binary import Region, device_code, holders, printable
 from wavecc.binary.device_code import Image
-from wavecc.binary.region import Region
 from wavecc.errors import WaveccError
 from wavecc.targets import target_id
 from wavecc.targets.target_id import TargetId
@@ -65,7 +64,7 @@ class Reader:
     def each(self, paths: Sequence[Path], work: Callable[[Region], Iterable[T]]) -> Iterator[T]:
         for path, is_named in paths:
             try:
-                data = holders.open_named(path) if is_named else region.of_path(path)
+                data = holders.open_named(path) if is_named else Region.of_path(path)
                 for each in holders.within(data, os.path.dirname(path)):
                     yield from work(each)
             except (WaveccError, OSError) as error:
@@ -87,7 +86,7 @@ class Reader:
         absent = [str(each) for each in wanted if each not in self._served]
         if absent and self._seen:
             message = f"there is no code for {', '.join(absent)}, only for "
-            message += region.printable(", ".join(sorted(self._seen)))
+            message += printable(", ".join(sorted(self._seen)))
             if not self._served:
                 raise WaveccError(message)
             output.warn(message)

@@ -4,9 +4,8 @@ import argparse
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from wavecc.binary import elf, libraries, region
+from wavecc.binary import Region, elf, libraries, printable
 from wavecc.binary.libraries import Need
-from wavecc.binary.region import printable
 from wavecc.errors import WaveccError
 from wavecc.report import inventory, loading, runtime_choice
 from wavecc.report.inventory import Inventory
@@ -77,7 +76,7 @@ def _devices(names: list[str], environ: Mapping[str, str]) -> list[Device]:
 def _needs(reader: inputs.Reader, environ: Mapping[str, str]) -> Iterator[Need]:
     for path in reader.files:
         try:
-            is_elf = region.of_path(path).head(len(elf.SUPPORTED)) == elf.SUPPORTED
+            is_elf = Region.of_path(path).head(len(elf.SUPPORTED)) == elf.SUPPORTED
             if is_elf:
                 yield from libraries.needed(path, environ)
         except (WaveccError, OSError) as error:

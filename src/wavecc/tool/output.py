@@ -7,7 +7,7 @@ import shutil
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from wavecc.binary.region import printable
+from wavecc.binary import printable
 from wavecc.errors import Notice, WaveccError, render
 from wavecc.system import process
 

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
-from wavecc.binary import device_code, region
-from wavecc.binary.region import Region
+from wavecc.binary import Region, device_code
 from wavecc.errors import WaveccError
 from wavecc.report import markdown, names, survey
 from wavecc.report.baseline import Baseline
@@ -97,7 +96,7 @@ def _check_replaceable(path: str | None) -> None:
     if path is not None and (not path or path == "-"):
         raise WaveccError("--html and --write-baseline need the name of a file")
     if path and os.path.isfile(path):
-        start = region.of_path(path).head(64)
+        start = Region.of_path(path).head(64)
         if device_code.may_hold(start) or start.startswith((b"!<", b"PK")):
             raise WaveccError(f"{path} is a binary, so it is not overwritten")
 

@@ -4,7 +4,7 @@ import argparse
 import os
 from collections.abc import Mapping
 
-from wavecc.binary import holders, region
+from wavecc.binary import chunks_of, holders, printable, size_of
 from wavecc.binary.slimming import Slimmer
 from wavecc.errors import WaveccError
 from wavecc.system import files
@@ -39,14 +39,14 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     for target in wanted:
         if (served := slimmer.served[target]) < slimmer.units:
             output.warn(f"only {served} of the {slimmer.units} bundles have code for {target}")
-    files.publish(destination, region.chunks_of(pieces), os.stat(path).st_mode & 0o777)
+    files.publish(destination, chunks_of(pieces), os.stat(path).st_mode & 0o777)
 
-    sizes = {"bytes_before": data.size, "bytes_after": region.size_of(pieces)}
+    sizes = {"bytes_before": data.size, "bytes_after": size_of(pieces)}
     if arguments.json:
         output.print_json({"kept": slimmer.kept, "dropped": slimmer.dropped, **sizes})
         return output.YES
     for title, targets in (("Kept", slimmer.kept), ("Dropped", slimmer.dropped)):
-        print(region.printable(f"{title}: {', '.join(targets) or 'nothing'}"))
+        print(printable(f"{title}: {', '.join(targets) or 'nothing'}"))
     before, after = map(output.size, sizes.values())
-    print(region.printable(f"{destination} has {after}, from {before}"))
+    print(printable(f"{destination} has {after}, from {before}"))
     return output.YES

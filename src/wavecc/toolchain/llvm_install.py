@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.llvm import versions
-from wavecc.toolchain import folders
+from wavecc.toolchain import folders, llvm_versions
 from wavecc.toolchain.folders import Look
 
 MAJOR = 22  # of the one that `wavetool setup` installs
@@ -28,14 +27,14 @@ class Llvm(NamedTuple):
     lld: str
 
     @property
-    def version(self) -> versions.Version:
-        return versions.of(self.major)
+    def version(self) -> llvm_versions.Version:
+        return llvm_versions.of(self.major)
 
     @property
     def is_tested(self) -> bool:
         """A snapshot is no release, and what comes with an SDK may be AMD's fork."""
         is_release = self.libllvm.endswith(".1") and self.origin != OF_SDK
-        return is_release and self.major in versions.TESTED
+        return is_release and self.major in llvm_versions.TESTED
 
     @property
     def lender(self) -> str | None:
@@ -78,7 +77,8 @@ def require(found: list[Llvm], environ: Mapping[str, str]) -> Llvm:
         )
     raise WaveccError(
         f"no toolchain is installed in {home.root}",
-        f"run 'wavetool setup', or set {NAMED} to the root of an LLVM {versions.OLDEST} or later",
+        f"run 'wavetool setup', or set {NAMED} to the root of an LLVM "
+        f"{llvm_versions.OLDEST} or later",
     )
 
 
@@ -96,7 +96,7 @@ def candidates(environ: Mapping[str, str], sdk_root: str | None) -> tuple[list[L
         if isinstance(result := _examine(root, origin, lenders), Llvm):
             found.append(result)
         elif origin == NAMED:
-            cure = f"{NAMED} must name the root of an LLVM {versions.OLDEST} or later"
+            cure = f"{NAMED} must name the root of an LLVM {llvm_versions.OLDEST} or later"
             raise WaveccError(
                 f"{root} (from {NAMED}) has {result}", f"{cure}, such as /usr/lib/llvm-{MAJOR}"
             )
@@ -133,10 +133,10 @@ def _names_in(folder: str) -> list[str]:
 def _examine(root: str, origin: str, lenders: Iterable[str]) -> Llvm | str:
     """The LLVM at `root`, or what it has in the place of one."""
     majors = _majors(root)
-    if majors[0] < versions.OLDEST:
-        return f"LLVM {majors[0]}, which is older than {versions.OLDEST}"
+    if majors[0] < llvm_versions.OLDEST:
+        return f"LLVM {majors[0]}, which is older than {llvm_versions.OLDEST}"
     faults = []
-    for major in (each for each in majors if each >= versions.OLDEST):
+    for major in (each for each in majors if each >= llvm_versions.OLDEST):
         clang, libllvm = _program(root, "clang", major), _first_file(_libraries(root, major))
         lld = _program(root, "lld", major) or _first_file(f"{each}/lld" for each in lenders)
         if clang and libllvm and lld:

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.llvm import versions
 from wavecc.targets import runtimes
 from wavecc.targets.runtimes import Runtime
-from wavecc.toolchain import folders, llvm_install
+from wavecc.toolchain import folders, llvm_install, llvm_versions
 from wavecc.toolchain.folders import Look
 
 OLDEST_HIP = (6, 0)
@@ -131,7 +130,7 @@ def _suits(folder: str, major: int) -> bool:
     built_by = re.search(r"/clang/(\d+)", folder)
     if built_by and int(built_by[1]) > major:
         return False  # LLVM reads no bitcode newer than itself
-    return all(os.path.isfile(f"{folder}/{name}") for name in versions.of(major).device_libs)
+    return all(os.path.isfile(f"{folder}/{name}") for name in llvm_versions.of(major).device_libs)
 
 
 def _usual_roots(settings: Mapping[str, str], system: str) -> Iterator[tuple[str, str]]:

@@ -10,7 +10,7 @@ import subprocess
 import time
 from typing import NamedTuple
 
-from wavecc.binary.region import printable
+from wavecc.binary import printable
 from wavecc.errors import WaveccError
 from wavecc.system import system_calls
 

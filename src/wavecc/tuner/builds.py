@@ -4,7 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping
 
-from wavecc.binary import device_code, region
+from wavecc.binary import Region, device_code
 from wavecc.build import executor
 from wavecc.cache import store
 from wavecc.cluster import setting
@@ -41,7 +41,7 @@ class Builder:
 
     def rows(self, source: Input, settings: bytes) -> list[Row]:
         self._execute(source.path, self._of_source(source, settings))
-        units = device_code.units(region.of_bytes(files.read(self._object), source.path))
+        units = device_code.units(Region.of_bytes(files.read(self._object), source.path))
         images = (each for unit in units for each in unit.images)
         found = ((source.path, x) for x in images if x.format == device_code.CODE_OBJECT)
         return list(survey.rows(found, self.launch, self._command.environ))

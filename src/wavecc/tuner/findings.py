@@ -4,8 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from wavecc.binary import kernel_names
-from wavecc.binary.region import printable
+from wavecc.binary import kernel_names, printable
 from wavecc.report import changes
 from wavecc.report.baseline import Figures
 from wavecc.report.resources import Row

@@ -10,7 +10,7 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecc.backend import BackEndJob, Outcome, pipeline, worker
-from wavecc.binary import code_object, region
+from wavecc.binary import Region, code_object
 from wavecc.cache.store import OTHERS, Entry, Store, digest_of
 from wavecc.cluster.dispatcher import MOST_CONNECTIONS, Dispatcher
 from wavecc.cluster.parcels import Delivery
@@ -147,7 +147,7 @@ def compiled(
         return None
     code = files.read(job.output)
     os.unlink(job.output)
-    data = region.of_bytes(code, like.file)
+    data = Region.of_bytes(code, like.file)
     rows = resources.of_code(data, like.file, like.target, like.processor, launch)
     return next(row for row in rows if row.symbol == like.symbol), code, outcomes[0]
 
@@ -160,5 +160,5 @@ def _figures(
         return None
     row, code, outcome = made
     warnings = sum(map(len, outcome.warnings)) + sum(bool(x.warning) for x in outcome.decisions)
-    has_calls = code_object.count_functions(region.of_bytes(code, like.file)) > 1
+    has_calls = code_object.count_functions(Region.of_bytes(code, like.file)) > 1
     return Trial(row, digest_of(code), has_calls, warnings)

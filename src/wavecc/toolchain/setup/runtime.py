@@ -6,7 +6,7 @@ the like would take the place of the system's.
 
 import os
 
-from wavecc.binary import libraries, region
+from wavecc.binary import Region, libraries
 from wavecc.binary.elf import Elf
 
 # A linker that sees the runtime must also see the newer libstdc++ that it was built against.
@@ -28,5 +28,5 @@ def link_into(root: str, packages: str) -> None:
 
 def _names_in(library: str) -> list[str]:
     """The library's own name for the loader, and those of the libraries that it needs."""
-    file = Elf(region.of_path(library))
+    file = Elf(Region.of_path(library))
     return file.dynamic_names(libraries.DT_SONAME) + file.dynamic_names(libraries.DT_NEEDED)
