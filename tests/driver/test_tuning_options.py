@@ -157,7 +157,7 @@ scheduler = "max-ilp"
     [
         SETTINGS.encode(),
         codecs.BOM_UTF8 + SETTINGS.replace("\n", "\r\n").encode(),
-        SETTINGS.encode("utf-16"),
+        SETTINGS.replace("\n", "\r").encode(),
     ],
 )
 def test_settings_outrank_flags_and_later_entries_earlier_ones(tmp_path, data):
@@ -211,6 +211,13 @@ def test_bad_settings_name_the_line(tmp_path, old, new, message):
     with pytest.raises(WaveccError) as raised:
         settings_file.read(str(tmp_path / "s.toml"))
     assert message in raised.value.message
+
+
+@pytest.mark.parametrize(("encoding", "line"), [("utf-16", 1), ("cp1252", 2)])
+def test_a_settings_file_must_be_utf8(tmp_path, encoding, line):
+    (tmp_path / "s.toml").write_text(f"\n# caf\xe9\n{SETTINGS}", encoding)
+    with pytest.raises(WaveccError, match=f"toml:{line}: this is not UTF-8; save the file as"):
+        settings_file.read(str(tmp_path / "s.toml"))
 
 
 def test_an_endless_settings_file_is_refused():

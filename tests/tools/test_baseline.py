@@ -196,7 +196,7 @@ def test_a_corrected_model_fails_no_released_baseline(work, launch):
         assert regressed(stored, 1) == [("over", "gfx1100"), ("over", "gfx950")]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_format_1_opens_whole(tmp_path, encoding):
     (tmp_path / "b").write_text(FORMAT_1.read_text(), encoding, newline="\r\n")
     found = baseline.read(str(tmp_path / "b"))
@@ -220,6 +220,20 @@ def test_format_1_opens_whole(tmp_path, encoding):
 )
 def test_a_damaged_baseline_is_refused(tmp_path, old, new, cause):
     (tmp_path / "b").write_text(FORMAT_1.read_text().replace(old, new))
+    with pytest.raises(WaveccError, match=cause):
+        baseline.read(str(tmp_path / "b"))
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        (b"", "is empty"),
+        (b"\xef\xbb\xbf\r\n", "is empty"),
+        (b'{\n"\xe9"}', ":2: .* not UTF-8"),
+    ],
+)
+def test_a_baseline_with_no_text_is_refused(tmp_path, data, cause):
+    (tmp_path / "b").write_bytes(data)
     with pytest.raises(WaveccError, match=cause):
         baseline.read(str(tmp_path / "b"))
 

@@ -11,7 +11,6 @@ from harness import CASES, RUNTIME, finish, wait_until
 
 from wavecc.cache.store import Store
 from wavecc.report.resources import Row
-from wavecc.text_files import TextFile
 from wavecc.tuner import confirming, timing
 from wavecc.tuner.benchmark import RunFailed
 from wavecc.tuner.findings import Finding
@@ -138,7 +137,7 @@ def test_a_search_that_is_cut_short_goes_on_and_tries_its_winner_again(tmp_path)
 
     def attempt():
         stage.left = 6
-        referee = timing.Referee(stage, stage, TextFile(), Store(str(tmp_path), 1e9), "", stage)
+        referee = timing.Referee(stage, stage, b"", Store(str(tmp_path), 1e9), "", stage)
         referee.warm_up()
         with contextlib.suppress(timing.OutOfTime):
             return referee.choose([], [[Finding(row, row, {"unroll": 0}, {"unroll": ""})]])

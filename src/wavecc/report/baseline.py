@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from wavecc import text_files
 from wavecc.errors import WaveccError
 from wavecc.report.resources import NOT_IN_CUBIN, Launch, Row
+from wavecc.system import files
 from wavecc.targets import processors, target_id
 
 FORMAT = 1
@@ -85,7 +85,7 @@ def render(baseline: Baseline) -> bytes:
 
 
 def read(path: str) -> Baseline:
-    document = _parse(path, text_files.read(path, "baseline", MAX_BYTES).text)
+    document = _parse(path, files.read_within(path, MAX_BYTES, "baseline"))
     if not isinstance(document, dict) or type(version := document.get("format")) is not int:
         raise WaveccError(f"{path} is not a baseline, as it has no 'format'", _REWRITE)
     if version != FORMAT:
@@ -104,13 +104,15 @@ def read(path: str) -> Baseline:
     return Baseline(launch, records)
 
 
-def _parse(path: str, text: str) -> object:
-    if not text.strip():
-        raise WaveccError(f"the baseline {path} is empty", _REWRITE)
+def _parse(path: str, data: bytes) -> object:
     try:
-        return json.loads(text)
+        return json.loads(data)
+    except UnicodeDecodeError as error:
+        raise files.not_utf8(path, error) from None
     except json.JSONDecodeError as error:
-        is_merge = text.split("\n")[error.lineno - 1].startswith(("<<<<<<<", "=======", ">>>>>>>"))
+        if not error.doc.strip():
+            raise WaveccError(f"the baseline {path} is empty", _REWRITE) from None
+        is_merge = error.doc.split("\n")[error.lineno - 1].startswith(("<" * 7, "=" * 7, ">" * 7))
         cause = "a merge conflict is not resolved" if is_merge else f"invalid JSON: {error.msg}"
         raise WaveccError(f"{path}:{error.lineno}: {cause}", f"mend it, or {_REWRITE}") from None
     except (ValueError, RecursionError):

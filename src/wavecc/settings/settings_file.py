@@ -5,14 +5,13 @@ import tomllib
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc import text_files
 from wavecc.errors import WaveccError
 from wavecc.settings import entries, knobs
 from wavecc.settings.entries import Entry
 from wavecc.settings.knobs import Knob, Setting
 from wavecc.spelling import suggestion
+from wavecc.system import files
 from wavecc.targets import target_id
-from wavecc.text_files import TextFile
 
 FORMAT = 1
 MAX_BYTES = 1 << 20
@@ -38,14 +37,18 @@ class _Lines(NamedTuple):
 
 
 def read(path: str) -> tuple[Entry, ...]:
-    return parse(path, load(path).text)
+    return parse(path, load(path))
 
 
-def load(path: str) -> TextFile:
-    return text_files.read(path, "settings file", MAX_BYTES)
+def load(path: str) -> bytes:
+    return files.read_within(path, MAX_BYTES, "settings file")
 
 
-def parse(path: str, text: str) -> tuple[Entry, ...]:
+def parse(path: str, data: bytes) -> tuple[Entry, ...]:
+    try:
+        text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise files.not_utf8(path, error) from None
     document = _parse(path, text)
     top, *tables = _locate(path, text)
     _check_top(document, top)

@@ -31,6 +31,23 @@ def read(path: str) -> bytes:
         return file.read()
 
 
+def read_within(path: str, most_bytes: int, kind: str) -> bytes:
+    """Returns the bytes of a file that the user has named. `kind` is what messages call it."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(most_bytes + 1)
+    except OSError as error:
+        raise WaveccError(f"cannot read the {kind} '{path}': {error.strerror}") from None
+    if len(data) > most_bytes:
+        raise WaveccError(f"the {kind} '{path}' is over the limit of {most_bytes >> 20} MiB")
+    return data
+
+
+def not_utf8(path: str, error: UnicodeDecodeError) -> WaveccError:
+    line = error.object.count(b"\n", 0, error.start) + 1
+    return WaveccError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8")
+
+
 def write(path: str, data: bytes) -> None:
     with open(path, "wb") as file:
         file.write(data)

@@ -14,7 +14,6 @@ from wavecc.settings import settings_file
 from wavecc.system import files, process
 from wavecc.targets import target_id
 from wavecc.targets.target_id import TargetId
-from wavecc.text_files import TextFile
 from wavecc.tool import inputs, output, values
 from wavecc.tuner.builds import Builder, BuildFailed
 from wavecc.tuner.session import Session
@@ -44,12 +43,12 @@ def settings_path(command: Command) -> str | None:
     return named[-1].value if named else None
 
 
-def extensible(path: str) -> TextFile:
+def extensible(path: str) -> bytes:
     """A settings file that is sound, and to which entries can be added."""
     loaded = settings_file.load(path)
-    settings_file.parse(path, loaded.text)
+    settings_file.parse(path, loaded)
     try:
-        settings_file.parse(path, f'{loaded.text}\n[[kernel]]\nmatch = "*"\n')
+        settings_file.parse(path, loaded + b'\n[[kernel]]\nmatch = "*"\n')
     except WaveccError:
         message = f"no entry can be added to {path}, as it lists its own in one array"
         raise WaveccError(message, "begin each with a line [[kernel]]") from None
@@ -58,7 +57,7 @@ def extensible(path: str) -> TextFile:
 
 @contextlib.contextmanager
 def session(
-    command: Command, settings: TextFile, block_size: int | None, environ: Mapping[str, str]
+    command: Command, settings: bytes, block_size: int | None, environ: Mapping[str, str]
 ) -> Iterator[Session]:
     with files.scratch_folder(environ) as scratch:
         try:

@@ -12,7 +12,6 @@ from wavecc.errors import WaveccError
 from wavecc.report.resources import Launch, Row
 from wavecc.system import files
 from wavecc.targets import local_gpus, target_id
-from wavecc.text_files import TextFile
 from wavecc.tool import output, subjects, values
 from wavecc.tuner import findings, timing
 from wavecc.tuner.benchmark import Benchmark
@@ -71,7 +70,7 @@ def _benchmark(arguments: argparse.Namespace, command: Command) -> Benchmark | N
     return Benchmark(arguments.measure, runs, pattern, arguments.higher_is_better)
 
 
-def _settings(path: str, command: Command) -> TextFile:
+def _settings(path: str, command: Command) -> bytes:
     """All that could keep us from writing is found out now, and not after the search."""
     named, real = subjects.settings_path(command), os.path.realpath(path)
     if named is not None and os.path.realpath(named) != real:
@@ -85,7 +84,7 @@ def _settings(path: str, command: Command) -> TextFile:
         raise WaveccError(f"{path} is also the output of the compile")
     if not os.path.isdir(folder := os.path.dirname(real)) or not os.access(folder, os.W_OK):
         raise WaveccError(f"cannot write {path}, as its folder is missing or read-only")
-    return subjects.extensible(path) if os.path.exists(path) else TextFile()
+    return subjects.extensible(path) if os.path.exists(path) else b""
 
 
 def _of_one_target(rows: Sequence[Row]) -> list[Row]:
@@ -98,12 +97,12 @@ def _of_one_target(rows: Sequence[Row]) -> list[Row]:
     return list(rows)
 
 
-def _write(path: str, settings: TextFile, result: Result) -> None:
+def _write(path: str, settings: bytes, result: Result) -> None:
     now = subjects.extensible(path) if os.path.exists(path) else None
-    if now and now != settings:
+    if now is not None and now != settings:
         output.warn(f"{path} changed during the search, so a build may give other figures")
-    if result.found or not now:  # a build that names the file needs it, even with no entry
-        text = findings.appended(now or TextFile(), result.found)
+    if result.found or now is None:  # a build that names the file needs it, even with no entry
+        text = findings.appended(now or b"", result.found)
         files.rewrite(path, text or findings.HEAD.encode())
 
 

@@ -1,6 +1,7 @@
 """Settings that helped, and the entries that say so in a settings file."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
@@ -10,7 +11,6 @@ from wavecc.report.baseline import Figures
 from wavecc.report.resources import Row
 from wavecc.settings import settings_file
 from wavecc.settings.knobs import Tuning
-from wavecc.text_files import TextFile
 
 HEAD = f"format = {settings_file.FORMAT}\n"
 
@@ -55,10 +55,13 @@ def difference(before: Row, after: Row) -> str:
     return changes.difference(Figures.of(before), Figures.of(after))
 
 
-def appended(settings: TextFile, found: Iterable[Finding]) -> bytes:
+def appended(settings: bytes, found: Iterable[Finding]) -> bytes:
     """Later entries outrank earlier ones, and all that the file had stays byte for byte."""
     if not (entries := "".join(each.entry() for each in found)):
-        return settings.data
-    if not settings.text.strip():
-        return settings.followed_by(HEAD + entries)
-    return settings.followed_by("\n" * (not settings.text.endswith("\n")) + entries)
+        return settings
+    if not settings.decode("utf-8-sig").strip():
+        entries = HEAD + entries
+    elif not settings.endswith((b"\n", b"\r")):
+        entries = "\n" + entries
+    ending = re.search(rb"\r\n?|\n", settings)  # The new lines end as the file's first one does.
+    return settings + entries.encode().replace(b"\n", ending[0] if ending else b"\n")

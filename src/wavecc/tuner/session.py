@@ -11,7 +11,6 @@ from wavecc.errors import Declined, WaveccError
 from wavecc.report.resources import Row
 from wavecc.system import files, progress
 from wavecc.system.pool import Pool
-from wavecc.text_files import TextFile
 from wavecc.tuner import confirming, findings, specimens
 from wavecc.tuner.benchmark import Benchmark
 from wavecc.tuner.builds import Builder
@@ -34,7 +33,7 @@ class Result(NamedTuple):
 
 
 class Session:
-    def __init__(self, builder: Builder, settings: TextFile) -> None:
+    def __init__(self, builder: Builder, settings: bytes) -> None:
         self.builder = builder
         self.settings = settings
         self.rows = self._build([])
@@ -50,7 +49,7 @@ class Session:
         wanted = {(each.symbol, each.target) for each in chosen if scope.has_room(each)}
         copies = self.cut_out([each for each in chosen if (each.symbol, each.target) in wanted])
         cut, referee = specimens.joined(copies), None
-        with self.builder.plan(self.builder.sources[0], self.settings.data) as plan:
+        with self.builder.plan(self.builder.sources[0], self.settings) as plan:
             if isinstance(plan.cache, Declined):
                 raise WaveccError(f"this needs a cache, but {plan.cache.reason}")
             store, clock = plan.cache.store, Clock(seconds)

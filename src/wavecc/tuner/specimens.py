@@ -22,7 +22,6 @@ from wavecc.request.request import Input
 from wavecc.settings import knobs
 from wavecc.system import files, memory
 from wavecc.system.pool import Pool
-from wavecc.text_files import TextFile
 from wavecc.tuner import ranking
 from wavecc.tuner.builds import Builder, BuildFailed
 
@@ -47,10 +46,10 @@ class Specimen(NamedTuple):
 
 
 def of_source(
-    builder: Builder, source: Input, settings: TextFile, rows: Sequence[Row], *words: str
+    builder: Builder, source: Input, settings: bytes, rows: Sequence[Row], *words: str
 ) -> list[Specimen]:
     """`words` are further flags for the device's front end. The files last as long as `builder`."""
-    text = settings.followed_by(_TELLING_BOUNDS)
+    text = settings + _TELLING_BOUNDS.encode()
     with builder.plan(source, text) as plan, Pool(1) as pool:
         check = LaunchCheck(plan.compiles[0], plan.libllvm, *_means(plan, pool))
         found = pool.complete(check.survey()) or Survey((), {})

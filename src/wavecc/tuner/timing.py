@@ -12,7 +12,6 @@ from collections.abc import Callable, Sequence
 from wavecc.cache.store import OTHERS, Entry, Store, digest_of
 from wavecc.errors import WaveccError
 from wavecc.system import files
-from wavecc.text_files import TextFile
 from wavecc.tuner import findings
 from wavecc.tuner.benchmark import Benchmark, RunFailed
 from wavecc.tuner.builds import Builder, BuildFailed
@@ -36,7 +35,7 @@ class Referee:
         self,
         benchmark: Benchmark,
         builder: Builder,
-        settings: TextFile,
+        settings: bytes,
         store: Store,
         identity: object,
         clock: Clock,
