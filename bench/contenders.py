@@ -8,10 +8,11 @@ from pathlib import Path
 
 from measure import Cost, cost_of
 
+from wavecc import request
 from wavecc.clang_driver import clang_command
 from wavecc.compare import comparison
 from wavecc.driver import toolchain_choice
-from wavecc.request import faces, request
+from wavecc.request import parsing
 
 WAVECC, CLANG, CCACHE = ALL = ("wavecc", "clang", "ccache")
 
@@ -41,7 +42,7 @@ class Contest:
             str(made),
         ]
         argv = [*common, *flags]
-        asked = request.parse(faces.WAVECC, argv, self._environ)
+        asked = parsing.parse(request.WAVECC, argv, self._environ)
         toolchain = toolchain_choice.choose({**self._environ, **asked.sdk_paths}).toolchain
         plain = clang_command.build(asked, toolchain, self._folder)
         commands = {

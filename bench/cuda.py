@@ -12,7 +12,7 @@ from measure import cost_of
 
 from wavecc.clang_driver import clang_command
 from wavecc.driver import toolchain_choice
-from wavecc.request import faces, request
+from wavecc.request import WAVECXX, parsing
 from wavecc.toolchain import cuda_toolkit
 
 HERE = Path(__file__).parent
@@ -28,7 +28,7 @@ def races(scratch: str) -> Iterator[Race]:
         common = ["-O3", "-std=c++17", f"-I{HERE}/as_cuda", "-c", str(source), "-o", str(made)]
         targets = ",".join(f"sm_{each}" for each in ARCHITECTURES)
         argv = [f"--offload-arch={targets}", "-x", "cuda", *common]
-        asked = request.parse(faces.WAVECXX, argv, environ)
+        asked = parsing.parse(WAVECXX, argv, environ)
         toolchain = toolchain_choice.for_platform(asked.platform, environ).toolchain
         commands = {
             WAVECC: [str(Path(sys.executable).with_name("wavec++")), *argv],

@@ -12,7 +12,7 @@ from wavecc.errors import Declined
 from wavecc.frontend import Cc1
 from wavecc.frontend.base_header import BaseHeader
 from wavecc.own_warnings import OwnWarning
-from wavecc.settings.entries import TargetTuning
+from wavecc.settings import TargetTuning
 from wavecc.simulate.library import Library
 from wavecc.system.slots import Parallelism
 

@@ -170,12 +170,12 @@ def test_random_programs_agree_with_llvms_lowering(work, batch):
 
 def test_a_planted_wrong_offset_fails_that_test(work):
     script = """import os, sys
-from wavecc.request import faces
+from wavecc.request import WAVECC
 from wavecc.driver import main
 from wavecc.passes.lds.placing import Placer
 
 Placer.word = lambda self, variable, address, word=Placer.word: word(self, variable, address + 128)
-sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     with pytest.raises(AssertionError, match="simulator: error: the LDS variable"):
         lds_trial.results(
             work, lds_trial.write_batch(work, 0), "table", (sys.executable, "-c", script)

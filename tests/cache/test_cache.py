@@ -51,10 +51,10 @@ def test_an_unchanged_compile_starts_nothing_and_repeats_its_warnings(cold):
     assert all(each in first for each in ("mind", "-Wlaunch-bounds", "-Wpass-failed"))
     made = [(cold / name).read_bytes() for name in ("a.o", "a.d")]
     script = """import os, sys
-from wavecc.request import faces
+from wavecc.request import WAVECC
 from wavecc.driver import main
 del os.fork
-sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     assert cold.run(sys.executable, "-c", script, *argv).stderr == first
     assert [(cold / name).read_bytes() for name in ("a.o", "a.d")] == made
     assert "search starts here" in cold.run(sys.executable, "-c", script, *argv, "-v").stderr
@@ -215,7 +215,7 @@ def test_a_file_that_is_edited_during_the_compile(cold, edit):
     cold.write("new/n.h", "#define N 6\n")
     (cold / "now").symlink_to("old")
     script = f"""import os, sys
-from wavecc.request import faces
+from wavecc.request import WAVECC
 from wavecc.driver import main
 from wavecc.build import observer
 
@@ -225,7 +225,7 @@ def editing(descriptor, read=observer._read_log):
     return read(descriptor)
 
 observer._read_log = editing
-sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     argv = (*BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-v")
     assert "n.h changed during the compile" in cold.run(sys.executable, "-c", script, *argv).stderr
     build(cold)
@@ -286,12 +286,12 @@ def test_any_damage_is_a_miss(cold):
 def test_a_full_disk_fails_no_build_and_leaves_nothing(cold):
     cold.write("a.hip", source())
     script = """import os, sys
-from wavecc.request import faces
+from wavecc.request import WAVECC
 from wavecc.driver import main
 from wavecc.cache import store
 
 store.open = lambda file, mode: open("/dev/full" if mode == "wb" else file, mode)
-sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     cold.run(sys.executable, "-c", script, *BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-oout.o")
     assert value(cold) == 1
     assert entries(cold) == []

@@ -161,7 +161,7 @@ def test_the_local_clock_decides_nothing(cold, seconds):
     script = f"""import os, sys, time
 time.time = lambda now=time.time: now() + {seconds}
 time.time_ns = lambda now=time.time_ns: now() + {seconds} * 10**9
-from wavecc.request import faces
+from wavecc.request import WAVECC
 from wavecc.driver import main
 from wavecc.build import observer
 
@@ -172,7 +172,7 @@ def editing(descriptor, read=observer._read_log):
     return read(descriptor)
 
 observer._read_log = editing
-sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     argv = (sys.executable, "-c", script, *BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-v")
     cold.write("a.hip", source("N", '#include "n.h"'))
     cold.write("n.h", "#define N 4")
@@ -200,11 +200,11 @@ print(observer.Observer(llvm_install.find(os.environ), [], []).library)"""
 
 def test_without_the_observer_only_units_are_reused(cold):
     script = """import os, sys
-from wavecc.request import faces
+from wavecc.request import WAVECC
 from wavecc.driver import main
 from wavecc.build import observer
 observer.Observer.library = None
-sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     cold.write("a.hip", source())
     argv = (sys.executable, "-c", script, *QUICK, "--offload-arch=gfx90a,gfx942", "-c", "a.hip")
     cold.run(*argv)

@@ -8,14 +8,14 @@ import pytest
 from harness import BARE, HOME, KERNEL, PROGRAM
 
 from wavecc.errors import WaveccError
-from wavecc.request import faces, request
+from wavecc.request import WAVECC, WAVECXX, parsing
 
 TARGET = "--offload-arch=gfx90a"
 SMALL = '#include "bare.h"\n__global__ void kernel(int *x) { *x = 1; }\n'
 
 
-def parse(line, face=faces.WAVECC, **environ):
-    return request.parse(face, shlex.split(line), environ, gpus=list)
+def parse(line, mode=WAVECC, **environ):
+    return parsing.parse(mode, shlex.split(line), environ, gpus=list)
 
 
 def words(asked):
@@ -46,7 +46,7 @@ def test_appended_flags_go_last_and_only_to_their_step():
     assert [*map(str, compiling.targets)] == ["gfx90a", "gfx942"]
     assert words(parse("a.o", **variables)) == ["a.o", "-lm"]
     assert words(parse("a.c", **variables))[-2:] == ["--offload-arch=gfx942", "-lm"]
-    assert words(parse("a.o", faces.WAVECXX, **variables)) == ["a.o"]
+    assert words(parse("a.o", WAVECXX, **variables)) == ["a.o"]
 
 
 @pytest.mark.parametrize(

@@ -5,11 +5,11 @@ import codecs
 import pytest
 
 from wavecc.errors import WaveccError
-from wavecc.request import faces, request, response_files
+from wavecc.request import WAVECC, WAVECXX, parsing, response_files
 
 
-def parse(line, face=faces.WAVECC, gpus=(), **environ):
-    return request.parse(face, line.split(), environ, lambda: list(gpus))
+def parse(line, mode=WAVECC, gpus=(), **environ):
+    return parsing.parse(mode, line.split(), environ, lambda: list(gpus))
 
 
 def targets(*arguments, **keywords):
@@ -32,7 +32,7 @@ def test_targets_come_from_flags_then_the_variable_then_the_gpus():
     everywhere = {"gpus": ["gfx1100"], "HCC_AMDGPU_TARGET": "gfx908,gfx90a"}
     assert targets("a.hip --offload-arch gfx942", **everywhere) == ["gfx942"]
     assert targets("a.hip", **everywhere) == ["gfx908", "gfx90a"]
-    assert targets("a.hip", faces.WAVECXX, **everywhere) == ["gfx1100"]
+    assert targets("a.hip", WAVECXX, **everywhere) == ["gfx1100"]
     assert targets("a.hip --offload-arch=native,gfx942", **everywhere) == ["gfx1100", "gfx942"]
 
 
@@ -53,9 +53,9 @@ def test_native_without_a_gpu():
 
 def test_which_inputs_are_hip():
     line = "a.cpp b.CU c.c d.o -x hip e.txt -x none f.hip -include g.hip -o h.hip -MF i.cpp"
-    hip = {face: [] for face in ("wavecc", "wavec++")}
-    for face in (faces.WAVECC, faces.WAVECXX):
-        hip[face.program] = [each.path for each in parse(line, face).inputs if each.is_hip]
+    hip = {mode: [] for mode in ("wavecc", "wavec++")}
+    for mode in (WAVECC, WAVECXX):
+        hip[mode.program] = [each.path for each in parse(line, mode).inputs if each.is_hip]
     assert hip == {"wavecc": ["a.cpp", "b.CU", "e.txt", "f.hip"], "wavec++": ["e.txt", "f.hip"]}
 
 

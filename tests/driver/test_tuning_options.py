@@ -5,14 +5,14 @@ import codecs
 import pytest
 
 from wavecc.errors import WaveccError
-from wavecc.request import faces, options, request
+from wavecc.request import WAVECC, WAVECXX, options, parsing
 from wavecc.settings import knobs, settings_file, thresholds
 
 TARGETS = "--offload-arch=gfx90a:xnack+,gfx90a:xnack-,gfx1100"
 
 
-def parse(line, face=faces.WAVECC):
-    return request.parse(face, [TARGETS, "-c", *line.split()], {}, list)
+def parse(line, mode=WAVECC):
+    return parsing.parse(mode, [TARGETS, "-c", *line.split()], {}, list)
 
 
 def tuning(line, target="gfx1100"):
@@ -113,9 +113,9 @@ def test_bad_options(line, message):
 
 
 def test_cuda_with_no_target_takes_only_what_clang_does():
-    request.parse(faces.WAVECXX, ["a.cu", "-fgpu-inline-threshold=5"], {})
+    parsing.parse(WAVECXX, ["a.cu", "-fgpu-inline-threshold=5"], {})
     with pytest.raises(WaveccError, match="needs the targets to be named"):
-        request.parse(faces.WAVECXX, ["a.cu", "--gpu-inline-profile=all"], {})
+        parsing.parse(WAVECXX, ["a.cu", "--gpu-inline-profile=all"], {})
 
 
 def test_the_multiplier_acts_on_every_threshold_and_on_the_users_own():

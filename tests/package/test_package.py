@@ -74,9 +74,9 @@ def test_libllvm_is_loaded_only_for_work_that_is_not_cached(work, flag):
     wait_until(lambda: time.time() > (work / "a.hip").stat().st_ctime + 0.05)
     work.run("wavecc", "--offload-arch=gfx90a", "-c", "a.hip")
     script = """import os, sys
-from wavecc.request import faces
+from wavecc.request import WAVECC
 from wavecc.driver import main
-assert main.main(faces.WAVECC, sys.argv[1:], os.environ) == 0
+assert main.main(WAVECC, sys.argv[1:], os.environ) == 0
 print(open("/proc/self/maps").read())"""
     maps = work.run(sys.executable, "-c", script, "--offload-arch=gfx90a", flag, "a.hip").stdout
     assert "libc.so" in maps

@@ -56,7 +56,7 @@ def test_each_fault_is_reported_with_its_place(work):
 )
 def test_wrong_lowering_is_caught_although_the_result_is_right(work, sabotage, report):
     script = f"""import os, sys
-from wavecc.request import faces
+from wavecc.request import WAVECC
 from wavecc.driver import main
 from wavecc.simulate import translation
 
@@ -66,7 +66,7 @@ def wrongly(unit, *how, lower=translation.lower_lds):
     {sabotage}
 
 translation.lower_lds = wrongly
-sys.exit(main.main(faces.WAVECC, sys.argv[1:], os.environ))"""
+sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     work.run(sys.executable, "-c", script, *FLAGS, WAVECC_CACHE="read-only")
     said = work.run("./a.out", "none", status=1).stderr
     assert re.search(report, said), said

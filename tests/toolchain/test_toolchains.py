@@ -118,10 +118,10 @@ def test_an_untested_llvm_gets_its_chance_if_we_give_its_code(newer, argv, verdi
     script = """import os, sys
 from wavecc.backend import CodegenOptions
 from wavecc.driver import toolchain_choice
-from wavecc.toolchain import llvm_versions
+from wavecc.toolchain import llvm_install
 
-real = llvm_versions.of(23)
-llvm_versions.of, llvm_versions.TESTED = lambda _: real, {}
+real = llvm_install.version_of(23)
+llvm_install.version_of, llvm_install.TESTED = lambda _: real, {}
 if sys.argv[1:]:
     CodegenOptions.pipeline = "default<O1>"
 print(toolchain_choice.choose(os.environ).looks[0].verdict)"""

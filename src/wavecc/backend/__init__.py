@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from wavecc.passes import NO_BOUNDS, BoundsByFunction, Cut, Decision
 from wavecc.settings.knobs import UNTUNED, Setting, Tuning
-from wavecc.targets import platforms
+from wavecc.targets import Platform, platform_of
 
 # The stages. Under -fgpu-rdc, code is optimised in each object, and again when they are merged.
 WHOLE, BEFORE_LINK, LINK = "whole", "before the link", "link"
@@ -35,8 +35,8 @@ class CodegenOptions(NamedTuple):
     is_before_lto: bool = False  # clang leaves the last passes to the link
 
     @property
-    def platform(self) -> platforms.Platform:
-        return platforms.of_triples(self.triple)
+    def platform(self) -> Platform:
+        return platform_of(self.triple)
 
     @property
     def joins_units(self) -> bool:

@@ -35,8 +35,7 @@ from wavecc.passes import (
     splitting,
 )
 from wavecc.passes.references import References
-from wavecc.settings import entries, knobs, overruling
-from wavecc.settings.entries import TargetTuning
+from wavecc.settings import TargetTuning, combined, knobs, overruling
 from wavecc.settings.knobs import Setting, Tuning
 from wavecc.targets.processors import MAX_THREADS
 
@@ -287,7 +286,7 @@ class _Divider:
             if numbers := matcher.matching(kernel.name, demangling.demangle(kernel.name)):
                 matched.update(numbers)
                 matching = [given[number] for number in numbers]
-                from_file[kernel.name] = entries.combined(matching)
+                from_file[kernel.name] = combined(matching)
                 reason = knobs.describe(self._tuning.of_kernel(matching)) or "nothing is set"
                 self._decisions.append(Decision(SETTINGS, readable(kernel), True, reason))
         for number, entry in enumerate(given):

@@ -22,8 +22,7 @@ from wavecc.passes import (
     waves,
 )
 from wavecc.passes.lds import strategies
-from wavecc.settings import knobs
-from wavecc.settings.entries import Entry, TargetTuning
+from wavecc.settings import KernelEntry, TargetTuning, knobs
 from wavecc.settings.knobs import Tuning
 from wavecc.settings.thresholds import Policy, Thresholds
 
@@ -71,12 +70,12 @@ def _inline(call: Call) -> list[Decision]:
     inliner = partial(call.run_llvm, _INLINER)
     if call.limits.inlines_all:
         return inline_growth.run(call.module, inliner)
-    only_watching = Policy(0, 0, alloca_cutoff=None, vector_bonus=0, built_in_bonus=0, unit=1)
+    only_watching = Policy(0, 0, alloca_cutoff=None, vector_bonus=0, built_in_bonus=0, scale=1)
     return inlining.run(call.module, call.limits.policy or only_watching, inliner)
 
 
 def _split(call: Call) -> list[Decision]:
-    apart = Entry(splitting.NAME, str(call.tuning[MATCH]), "*", {knobs.INLINE: 0})
+    apart = KernelEntry(splitting.NAME, str(call.tuning[MATCH]), "*", {knobs.INLINE: 0})
     units = division.of_module(call.module, TargetTuning(entries=(apart,)), {}).units
     if len(units) == 1:
         return [Decision(splitting.NAME, "", False, "left whole, as all kernels or none match")]

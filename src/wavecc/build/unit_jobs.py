@@ -19,7 +19,7 @@ from wavecc.llvm import listing
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api
 from wavecc.passes import Decision, Inference
-from wavecc.settings.entries import TargetTuning
+from wavecc.settings import TargetTuning
 from wavecc.system import files
 
 

@@ -13,10 +13,10 @@ from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.llvm.library import LlvmError, api
 from wavecc.planner import sdk_compiler
-from wavecc.request import faces, request, search_path
+from wavecc.request import WAVECXX, parsing, search_path
 from wavecc.system import files
 from wavecc.system.pool import Pool
-from wavecc.targets import local_gpus, platforms
+from wavecc.targets import CUDA, local_gpus
 from wavecc.toolchain import cuda_toolkit, discovery, folders, manifest, sdk
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.llvm_install import NAMED, OF_SETUP, Llvm
@@ -172,8 +172,10 @@ def _llvm_problems(llvm: Llvm, versions: Mapping[str, str | None]) -> Iterator[P
     if not all((parts[name] or "").startswith(f"{major}.") for name in ("clang", "libllvm")):
         message = f"not all parts are LLVM {major} ({summary}), so plain clang does all the work"
         yield Problem(WARNING, message, f"set WAVECC_LLVM to a whole LLVM, or {_SETUP}")
-    elif llvm.lender:
-        message = f"{llvm.root} has no lld, so that of {llvm.lender} serves ({summary})"
+    elif llvm.borrowed_lld_folder:
+        message = (
+            f"{llvm.root} has no lld, so that of {llvm.borrowed_lld_folder} serves ({summary})"
+        )
         yield Problem(NOTE, message, f"none is needed, but -flto needs lld {major}")
     elif len(set(parts.values())) > 1:
         message = f"the parts of LLVM differ in patch level ({summary})"
@@ -203,14 +205,14 @@ def _hip_problems(found: Sdk, versions: Mapping[str, str | None]) -> Iterator[Pr
 
 def _cuda_problems(settings: Mapping[str, str]) -> Iterator[Problem]:
     """HIP works without it, so none is an error."""
-    chosen = toolchain_choice.for_platform(platforms.CUDA, settings).toolchain
+    chosen = toolchain_choice.for_platform(CUDA, settings).toolchain
     if failure := probe.first_failure(chosen, settings, probe.CUDA):
         yield Problem(WARNING, f"for CUDA, {failure.message}", cuda_toolkit.CURE)
 
 
 def _variable_problems(found: Sdk | None, settings: Mapping[str, str]) -> Iterator[Problem]:
     try:
-        asked = request.read(faces.WAVECXX, (), settings)
+        asked = parsing.read(WAVECXX, (), settings)
     except WaveccError as error:
         yield _error(error)
         return

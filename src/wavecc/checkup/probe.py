@@ -8,7 +8,7 @@ from wavecc.build import executor
 from wavecc.errors import WaveccError, render
 from wavecc.plan import PlainClang, Plan
 from wavecc.planner import planner, sdk_compiler
-from wavecc.request import faces, request
+from wavecc.request import WAVECC, WAVECXX, DriverMode, parsing
 from wavecc.system import files, process
 from wavecc.targets import processors
 from wavecc.toolchain.discovery import Toolchain
@@ -40,13 +40,13 @@ class Failure(NamedTuple):
 
 
 class Subject(NamedTuple):
-    face: faces.Face
+    mode: DriverMode
     source: str
     target: str
 
 
-HIP = Subject(faces.WAVECC, "probe.hip", processors.DEFAULT.name)
-CUDA = Subject(faces.WAVECXX, "probe.cu", "sm_80")
+HIP = Subject(WAVECC, "probe.hip", processors.DEFAULT.name)
+CUDA = Subject(WAVECXX, "probe.cu", "sm_80")
 
 
 def first_failure(
@@ -56,16 +56,16 @@ def first_failure(
         files.write(source := f"{scratch}/{subject.source}", _SOURCE)
         target = f"--offload-arch={subject.target}"
         compile_ = (target, "-c", source, "-o", f"{scratch}/probe.o")
-        if said := _complaint(subject.face, compile_, chosen, settings, scratch):
+        if said := _complaint(subject.mode, compile_, chosen, settings, scratch):
             return Failure(True, *_diagnose("compile", said))
         link = (target, f"{scratch}/probe.o", "-o", f"{scratch}/probe")
-        if said := _complaint(subject.face, link, chosen, settings, scratch):
+        if said := _complaint(subject.mode, link, chosen, settings, scratch):
             return Failure(False, *_diagnose("link", said))
     return None
 
 
 def _complaint(
-    face: faces.Face,
+    mode: DriverMode,
     argv: tuple[str, ...],
     chosen: Toolchain | Sdk,
     settings: Mapping[str, str],
@@ -75,7 +75,7 @@ def _complaint(
     environ = {**settings, "WAVECC_CACHE": "off", "WAVECC_CLUSTER": "off", "NO_COLOR": "1"}
     said: list[str] = []
     try:
-        asked = request.parse(face, argv, environ)
+        asked = parsing.parse(mode, argv, environ)
         if isinstance(chosen, Sdk):
             plan: Plan | PlainClang = sdk_compiler.plan(asked, chosen, environ)
         else:

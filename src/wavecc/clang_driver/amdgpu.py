@@ -1,52 +1,96 @@
-"""The device toolchain for AMD's GPUs: the SDK's flags, and lld and the bundler as jobs."""
+"""The device toolchain for AMD's GPUs has the SDK's flags, and lld and the bundler as jobs."""
 
 import os
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from wavecc.clang_driver import job_graph, link_partitions, relocatable_jobs, run_paths, wave_sizes
+from wavecc.clang_driver import clang_jobs, job_graph, run_path_flags
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, output_of, values_of
-from wavecc.errors import Declined
+from wavecc.errors import Declined, WaveccError
 from wavecc.frontend import Cc1
-from wavecc.request import old_runtimes
+from wavecc.request import Request
 from wavecc.request.options import Kind
-from wavecc.request.request import Request
-from wavecc.toolchain import cuda_toolkit, discovery, sdk
+from wavecc.targets.target_id import TargetId
+from wavecc.toolchain import CUDA_PATH_FLAG, discovery
 from wavecc.toolchain.discovery import Toolchain
-from wavecc.toolchain.sdk import Sdk
+from wavecc.toolchain.sdk import DROPPED_DECLARATIONS, NEWEST_CODE_OBJECT, dotted
 
 _WAVE_MACRO = "__AMDGCN_WAVEFRONT_SIZE"
 _SYSTEM_INCLUDES = ("/usr/local/include", "/usr/include")
+# -flto-partitions would also reach the host's linker, and GNU ld does not know it.
+_ONE_PARTITION = ("-Xoffload-linker", "--lto-partitions=1")
+_BUFFERED_PRINTF = "-mprintf-kind=buffered"
 
 
 def early_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
-    yield from toolchain.llvm.version.driver_flags
-    yield from _sdk_flags(request, toolchain)
-    if toolchain.sdk:
-        yield from old_runtimes.early_flags(toolchain.sdk.hip_runtime)
-    if root := request.sdk_paths.get(cuda_toolkit.FLAG):  # OpenMP may need it
-        yield f"{cuda_toolkit.FLAG}={root}"
+    sdk, llvm_version = toolchain.sdk, toolchain.llvm.version
+    if _reads_headers(request):
+        discovery.require_headers(sdk)
+    if request.compiles_hip and not request.has(Kind.NO_DEVICE_LIBS):
+        discovery.require_device_libs(toolchain.device_libs)
+    yield from llvm_version.driver_flags
+    if sdk:
+        yield from (f"--hip-path={sdk.root}", f"--hip-version={dotted(sdk.version)}")
+        if sdk.needs_ocml_declared and not llvm_version.declares_ocml and _reads_headers(request):
+            yield from ("-include", DROPPED_DECLARATIONS)
+    if toolchain.device_libs:
+        yield f"--rocm-device-lib-path={toolchain.device_libs}"
+    if sdk and (version := sdk.hip_runtime.newest_code_object) < NEWEST_CODE_OBJECT:
+        yield f"-mcode-object-version={version}"
+    if root := request.sdk_paths.get(CUDA_PATH_FLAG):  # OpenMP may need it
+        yield f"{CUDA_PATH_FLAG}={root}"
     yield from (f"--offload-arch={target}" for target in request.targets)
 
 
 def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
-    yield from _include_flags(request, toolchain.sdk)
-    yield from _link_flags(request, toolchain.sdk)
-    if toolchain.sdk:
-        yield from old_runtimes.late_flags(toolchain.sdk.hip_runtime)
+    sdk = toolchain.sdk
+    if sdk and _reads_headers(request):
+        # clang searches the SDK last, so another HIP in a system folder would take its place.
+        has_rival = any(os.path.isdir(f"{folder}/hip") for folder in _SYSTEM_INCLUDES)
+        if has_rival and os.path.realpath(sdk.include) not in _SYSTEM_INCLUDES:
+            yield from ("-isystem", sdk.include)
+    if request.links_hip:
+        yield "--hip-link"
+    if request.links_hip and request.wants_sdk_runtime:
+        folder, name = os.path.split(discovery.require_runtime(sdk))
+        # clang's own flags for the runtime know only one layout of an SDK, and set no run path.
+        yield from ("-no-hip-rt", f"-L{folder}", f"-l:{name}", *run_path_flags(request, folder))
+    if sdk and not sdk.hip_runtime.reads_compression:
+        # This outranks the user's flag, as a larger program is better than one that does not load.
+        yield "--no-offload-compress"
 
 
-def pass_flags(
-    request: Request, toolchain: Toolchain, command: Argv, scratch: str
-) -> tuple[str, ...]:
-    if not _needs_wave_macro(request, toolchain.sdk):
+def macro_flags(request: Request, toolchain: Toolchain, command: Argv, scratch: str) -> Argv:
+    """Returns the flags that define the wave size, for headers that need it."""
+    if not (request.compiles_hip and toolchain.sdk and toolchain.sdk.needs_wave_size_macro):
         return ()
-    sizes = wave_sizes.of(request.targets, command, scratch).items()
-    return tuple(word for x, size in sizes for word in (f"-Xarch_{x}", f"-D{_WAVE_MACRO}={size}"))
+    words = (word for argument in request.arguments for word in argument.words)
+    if any(word.removeprefix("-D").partition("=")[0] == _WAVE_MACRO for word in words):
+        return ()
+    # Wave64 has many spellings, so clang reads them.
+    may_differ = any("wavefrontsize" in word or word.startswith("--config") for word in command)
+    jobs = clang_jobs.ask(command, scratch).jobs if may_differ else ()
+    flags = ["-Xarch_host", f"-D{_WAVE_MACRO}=64"]
+    for target in request.targets:
+        if default := target.processor.wave_size:
+            size = 64 if any(_is_wave64(job, target) for job in jobs) else default
+            flags += (f"-Xarch_{target}", f"-D{_WAVE_MACRO}={size}")
+    return tuple(flags)
 
 
-def device_link_flags(request: Request, command: Argv, scratch: str) -> tuple[str, ...]:
-    return link_partitions.flags(request, command, scratch)
+def device_link_flags(request: Request, command: Argv, scratch: str) -> Argv:
+    """lld must generate a code object in one piece if that has a table of printf's formats.
+
+    Each partition gets a copy of the table. The runtime stops reading at the second copy, and so
+    sees only the first partition's kernels.
+    """
+    if request.compiles_hip and _compiles_printf_table(command, scratch):
+        return _ONE_PARTITION
+    links_bitcode = request.is_relocatable or "--offload-new-driver" in command
+    if links_bitcode and not request.has(Kind.COMPILE_ONLY) and _links_printf_table(command):
+        return _ONE_PARTITION
+    return ()
 
 
 def include_folder(toolchain: Toolchain) -> str | None:
@@ -56,49 +100,38 @@ def include_folder(toolchain: Toolchain) -> str | None:
 def recognise(request: Request, _: Toolchain, jobs: Sequence[Argv]) -> Graph | Declined:
     """For each file clang lists a compile and a link per target, the bundler, and the host."""
     if request.is_relocatable:
+        from wavecc.clang_driver import relocatable_jobs
+
         return relocatable_jobs.recognise(jobs)
     return job_graph.recognise(jobs, _take_device_jobs)
 
 
-def _sdk_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
-    if request.compiles_hip and not request.has(Kind.NO_GPU_HEADERS):
-        discovery.require_headers(toolchain.sdk)
-    if request.compiles_hip and not request.has(Kind.NO_DEVICE_LIBS):
-        discovery.require_device_libs(toolchain.device_libs)
-    if found := toolchain.sdk:
-        yield f"--hip-path={found.root}"
-        yield f"--hip-version={sdk.dotted(found.version)}"
-        lacks = found.needs_ocml_declared and not toolchain.llvm.version.declares_ocml
-        if lacks and request.compiles_hip and not request.has(Kind.NO_GPU_HEADERS):
-            yield from ("-include", sdk.DROPPED_DECLARATIONS)
-    if toolchain.device_libs:
-        yield f"--rocm-device-lib-path={toolchain.device_libs}"
+def _reads_headers(request: Request) -> bool:
+    return request.compiles_hip and not request.has(Kind.NO_GPU_HEADERS)
 
 
-def _needs_wave_macro(request: Request, found: Sdk | None) -> bool:
-    words = (word for each in request.arguments for word in each.words)
-    given = any(word.removeprefix("-D").partition("=")[0] == _WAVE_MACRO for word in words)
-    return bool(request.compiles_hip and found and found.needs_wave_size_macro and not given)
+def _is_wave64(job: Argv, target: TargetId) -> bool:
+    pairs = list(pairwise(job))
+    last = {value[1:]: value for flag, value in pairs if flag == "-target-feature"}
+    wanted = {"+wavefrontsize64", *(("+" if on else "-") + name for name, on in target.features)}
+    return ("-target-cpu", target.processor.name) in pairs and wanted <= {*last.values()}
 
 
-def _include_flags(request: Request, found: Sdk | None) -> Iterator[str]:
-    """clang searches the SDK last, so another HIP in a system folder would take its place."""
-    if found and request.compiles_hip and not request.has(Kind.NO_GPU_HEADERS):
-        others = [path for path in _SYSTEM_INCLUDES if os.path.isdir(f"{path}/hip")]
-        if others and os.path.realpath(found.include) not in _SYSTEM_INCLUDES:
-            yield from ("-isystem", found.include)
+def _compiles_printf_table(command: Argv, scratch: str) -> bool:
+    if any(word.startswith("--config") for word in command):
+        return any(_BUFFERED_PRINTF in job for job in clang_jobs.ask(command, scratch).jobs)
+    return _BUFFERED_PRINTF in command
 
 
-def _link_flags(request: Request, found: Sdk | None) -> Iterator[str]:
-    if not request.links_hip:
-        return
-    yield "--hip-link"
-    if request.has(Kind.NO_RUNTIME) or request.simulates:
-        return
-    folder, name = os.path.split(discovery.require_runtime(found))
-    # clang's own flags for the runtime know only one layout of an SDK, and set no run path.
-    yield from ("-no-hip-rt", f"-L{folder}", f"-l:{name}")
-    yield from run_paths.of(request, folder)
+def _links_printf_table(command: Argv) -> bool:
+    """The inputs are read, as the link's own flags need not say how they were compiled."""
+    from wavecc.binary import printf_tables
+    from wavecc.clang_driver import link_inputs
+
+    try:
+        return any(map(printf_tables.is_in_link_input, link_inputs.of(command)))
+    except (WaveccError, OSError):
+        return False  # the link itself reports a damaged input
 
 
 def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> GpuJobs | None:
@@ -111,7 +144,8 @@ def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> GpuJobs | None:
         return None
     devices = []
     for entry_id, code_object in reversed(list(zip(entry_ids, inputs, strict=True))[1:]):
-        link, unbundlers = earlier.pop() if earlier else (), list[Argv]()
+        link = earlier.pop() if earlier else ()
+        unbundlers: list[Argv] = []
         while earlier and "-unbundle" in earlier[-1] and "-type=a" in earlier[-1]:
             unbundlers.insert(0, earlier.pop())
         compile_job = Cc1.parse(earlier.pop()) if earlier else None

@@ -1,61 +1,124 @@
-"""The plain clang command that does what a request asks. It defines what our output must be."""
+"""The plain clang command that does what a request asks defines what our output must be."""
 
 import os
-import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Protocol
 
 from wavecc import own_warnings
 from wavecc.binary.bundle import COMPRESSION_VARIABLE
-from wavecc.clang_driver import device_toolchains, prefix_maps, run_paths, tuning_flags
-from wavecc.request import options
-from wavecc.request.options import Kind
-from wavecc.request.request import Request
+from wavecc.clang_driver import amdgpu, run_path_flags
+from wavecc.clang_driver.clang_jobs import Argv
+from wavecc.clang_driver.job_graph import Graph
+from wavecc.errors import Declined
+from wavecc.request import Request
+from wavecc.request.options import TARGET_KINDS, TUNING_KINDS, Kind
 from wavecc.toolchain.discovery import Toolchain
 
-_REAL_RUNTIME = re.compile(r"-lamdhip64|(?:-l:|.*/)?libamdhip64\.so[.\d]*")
+_PREFIX_MAPS = ("-ffile-prefix-map=", "-fdebug-prefix-map=", "-fmacro-prefix-map=")
+_MAPPED_HOME = "/wavecc"
 
 
-def build(request: Request, toolchain: Toolchain, scratch: str) -> tuple[str, ...]:
-    """Without -v and -###: clang hashes its flags into the unit ID, and so into the output."""
+class DeviceToolchain(Protocol):
+    """The driver asks only this of a vendor's tools. `amdgpu.py` and `nvptx.py` each answer it."""
+
+    def early_flags(self, request: Request, toolchain: Toolchain, /) -> Iterator[str]:
+        """These flags stand ahead of the user's, which outrank them."""
+
+    def late_flags(self, request: Request, toolchain: Toolchain, /) -> Iterator[str]:
+        """These follow the user's, so that their folders and libraries are searched first."""
+
+    def macro_flags(
+        self, request: Request, toolchain: Toolchain, command: Argv, scratch: str, /
+    ) -> Argv:
+        """These are more early flags, which depend on what clang makes of the rest."""
+
+    def device_link_flags(self, request: Request, command: Argv, scratch: str, /) -> Argv:
+        """These come last of all, and depend on the files that the command links."""
+
+    def include_folder(self, toolchain: Toolchain, /) -> str | None:
+        """Returns the folder of the runtime's headers."""
+
+    def recognise(
+        self, request: Request, toolchain: Toolchain, jobs: Sequence[Argv], /
+    ) -> Graph | Declined: ...
+
+
+def device_toolchain(request: Request) -> DeviceToolchain:
+    if request.platform.uses_rocm:
+        return amdgpu
+    from wavecc.clang_driver import nvptx
+
+    return nvptx
+
+
+def build(request: Request, toolchain: Toolchain, scratch: str) -> Argv:
+    """Returns the command without -v and -###, as clang hashes its flags into the CUID."""
     command = _command(request, toolchain, ())
-    device = device_toolchains.of(request)
-    if more := device.pass_flags(request, toolchain, command, scratch):
-        command = _command(request, toolchain, more)
+    device = device_toolchain(request)
+    if macros := device.macro_flags(request, toolchain, command, scratch):
+        command = _command(request, toolchain, macros)
     return _ending_with(command, device.device_link_flags(request, command, scratch))
 
 
-def tuned(command: tuple[str, ...], request: Request) -> tuple[str, ...]:
-    """Apart from `build`, so that tuning leaves the unit ID, and so the host's object, as it is."""
+def tuned(command: Argv, request: Request) -> Argv:
+    """Tuning is added apart from `build`, so that the CUID, and so the host's object, stays."""
+    if not request.tuning.by_target and not request.tuning.files:
+        return command
+    from wavecc.clang_driver import tuning_flags
+
     return _ending_with(command, tuning_flags.for_driver(request))
 
 
-def _ending_with(command: tuple[str, ...], flags: Iterable[str]) -> tuple[str, ...]:
-    end = command.index("--") if "--" in command else len(command)
-    return (*command[:end], *unreported([*flags]), *command[end:])
-
-
 def variables(toolchain: Toolchain, environ: Mapping[str, str]) -> dict[str, str]:
-    """What clang and its bundler need in their environment."""
+    """Returns what clang and its bundler need in their environment."""
     is_old = toolchain.sdk and not toolchain.sdk.hip_runtime.surely_reads_compression_3
     if is_old and not environ.get(COMPRESSION_VARIABLE):
         return {COMPRESSION_VARIABLE: "2"}
     return {}
 
 
-def _command(request: Request, toolchain: Toolchain, more: tuple[str, ...]) -> tuple[str, ...]:
-    device, lender = device_toolchains.of(request), toolchain.llvm.lender
-    early = [*[f"--prefix={lender}"] * bool(lender), *device.early_flags(request, toolchain), *more]
-    if request.face.default_optimisation and not request.has(Kind.OPTIMISATION):
-        early.append(request.face.default_optimisation)
-    if request.links and request.turns_on(Kind.HOST_LTO) and not toolchain.llvm.has_gold_plugin:
+def unreported(flags: list[str]) -> list[str]:
+    """clang must not tell the user that flags of ours went unused."""
+    return ["--start-no-unused-arguments", *flags, "--end-no-unused-arguments"] if flags else []
+
+
+def user_words(request: Request, without: Collection[Kind]) -> Iterator[str]:
+    """Returns the user's arguments, with each input's language stated."""
+    dropped, inputs = {Kind.LANGUAGE, *without}, iter(request.inputs)
+    language = "none"
+    for argument in request.arguments:
+        wanted = next(inputs).language if argument.kind is Kind.INPUT else language
+        if argument in request.dropped_libraries:
+            continue
+        if wanted != language:
+            language = wanted
+            yield from ("-x", language)
+        if argument.kind is Kind.FOR_HOST and request.targets:
+            yield "-Xarch_host"
+        if argument.kind not in dropped and argument.words[0] not in own_warnings.FLAGS:
+            yield from argument.words
+
+
+def _ending_with(command: Argv, flags: Iterable[str]) -> Argv:
+    end = command.index("--") if "--" in command else len(command)
+    return (*command[:end], *unreported([*flags]), *command[end:])
+
+
+def _command(request: Request, toolchain: Toolchain, macros: Argv) -> Argv:
+    device, llvm = device_toolchain(request), toolchain.llvm
+    early = [f"--prefix={llvm.borrowed_lld_folder}"] if llvm.borrowed_lld_folder else []
+    early += (*device.early_flags(request, toolchain), *macros)
+    if request.mode.default_optimisation and not request.has(Kind.OPTIMISATION):
+        early.append(request.mode.default_optimisation)
+    if request.links and request.turns_on(Kind.HOST_LTO) and not llvm.has_gold_plugin:
         early.append("-fuse-ld=lld")
-    late = [*device.late_flags(request, toolchain)]
-    late += (*_openmp_flags(request, toolchain), *prefix_maps.for_toolchain(request, toolchain))
-    wants_builtins = request.face.is_hipcc and request.links and not request.has(Kind.NO_RUNTIME)
-    if wants_builtins and (builtins := toolchain.llvm.builtins):
+    late = [*device.late_flags(request, toolchain), *_openmp_flags(request, toolchain)]
+    late += _prefix_maps(request, toolchain.home)
+    wants_builtins = request.mode.is_hipcc and request.links and not request.has(Kind.NO_RUNTIME)
+    if wants_builtins and (builtins := llvm.builtins):
         late += ("-Xlinker", builtins)
     return (
-        toolchain.llvm.clang,
+        llvm.clang,
         "--driver-mode=g++",
         "--target=x86_64-linux-gnu",  # conda's clang would look for conda's own C library
         *unreported(early),
@@ -64,41 +127,17 @@ def _command(request: Request, toolchain: Toolchain, more: tuple[str, ...]) -> t
     )
 
 
-def unreported(flags: list[str]) -> list[str]:
-    """clang must not tell the user that flags of ours went unused."""
-    return ["--start-no-unused-arguments", *flags, "--end-no-unused-arguments"] if flags else []
-
-
 def _ours(request: Request) -> set[Kind]:
-    """The arguments that clang gets in other words, or not at all."""
-    dropped = {Kind.JOBS, Kind.SDK_PATH, Kind.VERBOSE, Kind.DRY_RUN}
-    dropped |= {Kind.SIMULATE, *([Kind.OF_HIPCC] * request.face.is_hipcc)}
-    if (
-        request.targets
-        or request.links_hip
-        or (request.face.is_hipcc and request.platform.uses_rocm)
-    ):
-        dropped |= {*options.TARGET_KINDS}  # else they may be CUDA's or OpenMP's
+    """Returns the kinds of argument that clang gets in other words, or not at all."""
+    kinds = {Kind.JOBS, Kind.SDK_PATH, Kind.VERBOSE, Kind.DRY_RUN, Kind.SIMULATE}
+    is_hipcc = request.mode.is_hipcc
+    if is_hipcc:
+        kinds.add(Kind.OF_HIPCC)
+    if request.targets or request.links_hip or (is_hipcc and request.platform.uses_rocm):
+        kinds.update(TARGET_KINDS)  # else they may be CUDA's or OpenMP's
     if not request.leaves_targets_to_clang:
-        dropped |= {*options.TUNING_KINDS}
-    return dropped
-
-
-def user_words(request: Request, without: Collection[Kind]) -> Iterator[str]:
-    """With each input's language stated."""
-    dropped, inputs = {Kind.LANGUAGE, *without}, iter(request.inputs)
-    language = "none"
-    for each in request.arguments:
-        wanted = next(inputs).language if each.kind is Kind.INPUT else language
-        if request.simulates and _REAL_RUNTIME.fullmatch("".join(each.words)):
-            continue  # it would take the calls that the simulator must refuse
-        if wanted != language:
-            language = wanted
-            yield from ("-x", language)
-        if each.kind is Kind.FOR_HOST and request.targets:
-            yield "-Xarch_host"
-        if each.kind not in dropped and each.words[0] not in own_warnings.FLAGS:
-            yield from each.words
+        kinds.update(TUNING_KINDS)
+    return kinds
 
 
 def _openmp_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
@@ -106,4 +145,13 @@ def _openmp_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
     folder = os.path.dirname(toolchain.llvm.libllvm)
     is_wanted = request.links and not {"-fopenmp", "-fopenmp=libomp"}.isdisjoint(request.flags)
     if is_wanted and os.path.exists(f"{folder}/libomp.so"):
-        yield from run_paths.of(request, folder)
+        yield from run_path_flags(request, folder)
+
+
+def _prefix_maps(request: Request, home: str) -> Iterator[str]:
+    """The user cannot be expected to map the headers that `wavetool setup` installed."""
+    for flag in _PREFIX_MAPS:
+        given = request.values_of(flag)
+        if given and "=" not in home and not any(home in value for value in given):
+            for folder in dict.fromkeys((home, os.path.realpath(home))):
+                yield f"{flag}{folder}={_MAPPED_HOME}"

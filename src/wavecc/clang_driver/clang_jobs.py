@@ -16,14 +16,14 @@ _BANNER = re.compile(
 )
 
 
-class Listing(NamedTuple):
+class JobListing(NamedTuple):
     ok: bool
     jobs: tuple[Argv, ...]
     banner: str
     diagnostics: str
 
 
-def ask(command: Argv, scratch: str) -> Listing:
+def ask(command: Argv, scratch: str) -> JobListing:
     return parse(*answer(command, scratch))
 
 
@@ -36,10 +36,10 @@ def answer(command: Argv, scratch: str) -> tuple[str, bool]:
     return done.stderr, done.ok
 
 
-def parse(text: str, ok: bool) -> Listing:
+def parse(text: str, ok: bool) -> JobListing:
     jobs = tuple(_words(line[0]) for line in _COMMAND.finditer(text))
     rest = _COMMAND.sub("", text).replace(" (in-process)\n", "")
-    return Listing(ok, jobs, "".join(_BANNER.findall(rest)), _BANNER.sub("", rest))
+    return JobListing(ok, jobs, "".join(_BANNER.findall(rest)), _BANNER.sub("", rest))
 
 
 def _words(line: str) -> Argv:

@@ -25,7 +25,7 @@ class GpuJobs(NamedTuple):
     host: Cc1
 
 
-class TargetLink(NamedTuple):
+class LldJob(NamedTuple):
     entry_id: str
     lld: Argv  # with no inputs and no output
     code_object: str
@@ -34,7 +34,7 @@ class TargetLink(NamedTuple):
 class LinkJobs(NamedTuple):
     """The device link of `-fgpu-rdc`."""
 
-    targets: tuple[TargetLink, ...]
+    targets: tuple[LldJob, ...]
     bundler: Argv
     host_entry_id: str
     assembler: Argv  # makes an object of the bundle

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from wavecc.cache.identity import stamp
 from wavecc.cache.store import OTHERS, Entry, Store
 from wavecc.clang_driver import clang_jobs
-from wavecc.clang_driver.clang_jobs import Argv, Listing
+from wavecc.clang_driver.clang_jobs import Argv, JobListing
 
 _SCRATCH = "\0"
 _READ_BY_DRIVER = re.compile(
@@ -23,7 +23,7 @@ _NAMED_IN_BANNER = re.compile(r"^(?:InstalledDir|.*onfiguration file.*?): (.*)",
 
 def ask(
     command: Argv, inputs: Sequence[str], scratch: str, environ: Mapping[str, str], store: Store
-) -> Listing:
+) -> JobListing:
     is_plain = not any(each.startswith(_LOOKING_FURTHER) or "=native" in each for each in command)
     if not is_plain or re.search(r'[\\"$]', scratch):
         return clang_jobs.ask(command, scratch)

@@ -4,15 +4,14 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from wavecc.clang_driver import job_graph, run_paths
+from wavecc.clang_driver import job_graph, run_path_flags
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
+from wavecc.request import Request
 from wavecc.request.options import TARGET_KINDS, Kind
-from wavecc.request.request import Request
-from wavecc.toolchain import cuda_toolkit
-from wavecc.toolchain.cuda_toolkit import Toolkit
+from wavecc.toolchain import CUDA_PATH_FLAG, CudaToolkit, cuda_toolkit
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.llvm_install import OF_SETUP
 
@@ -30,7 +29,7 @@ def early_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
         cuda_toolkit.require(toolchain.cuda)
     if not (toolkit := toolchain.cuda):
         return
-    yield f"{cuda_toolkit.FLAG}={toolkit.root}"
+    yield f"{CUDA_PATH_FLAG}={toolkit.root}"
     if toolkit.origin == OF_SETUP:  # our tests run on it
         yield "-Wno-unknown-cuda-version"
     if request.compiles_for_gpu and not request.has(*TARGET_KINDS) and toolkit.version() >= (13,):
@@ -45,7 +44,7 @@ def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
         yield from _link_flags(request, toolkit) if request.links else ()
 
 
-def pass_flags(*_: object) -> tuple[str, ...]:
+def macro_flags(*_: object) -> tuple[str, ...]:
     return ()
 
 
@@ -67,17 +66,17 @@ def recognise(request: Request, toolchain: Toolchain, jobs: Sequence[Argv]) -> G
 def _is_left_to_clang(request: Request) -> bool:
     """Finding the toolkit is, under flags that change its search."""
     is_changed = any(each.startswith(_SEARCHING) for each in request.flags)
-    return is_changed and cuda_toolkit.FLAG not in request.sdk_paths
+    return is_changed and CUDA_PATH_FLAG not in request.sdk_paths
 
 
-def _link_flags(request: Request, toolkit: Toolkit) -> Iterator[str]:
+def _link_flags(request: Request, toolkit: CudaToolkit) -> Iterator[str]:
     """An archive gives only what is still missing, so the user's own choice of a runtime wins."""
     if folder := toolkit.library_folder:
         yield f"-L{folder}"
         if not request.has(Kind.NO_RUNTIME) and "-shared" not in request.flags:
             yield from ("-lcudart_static", "-ldl", "-lrt", "-lpthread")
         if any("".join(each.words) in _SHARED_RUNTIME for each in request.arguments):
-            yield from run_paths.of(request, folder)
+            yield from run_path_flags(request, folder)
 
 
 def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> GpuJobs | None:

@@ -11,7 +11,7 @@ from wavecc.clang_driver.job_graph import (
     GpuJobs,
     Graph,
     LinkJobs,
-    TargetLink,
+    LldJob,
     output_of,
     values_of,
 )
@@ -108,7 +108,7 @@ def _link(found: list[list[Argv]], compiled: set[str]) -> LinkJobs | None:
         if not known.issuperset(argv[at + 2 : -1]):
             return None
         flags = tuple(word for word in argv[:at] if word != "--whole-archive")
-        targets.append(TargetLink(dict(entries)[output], flags, output))
+        targets.append(LldJob(dict(entries)[output], flags, output))
     objects = [each for each in unpackers if "-type=a" not in each]
     return LinkJobs(
         tuple(targets),

@@ -7,12 +7,10 @@ from wavecc.errors import Declined, WaveccError
 from wavecc.frontend import Cc1
 from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
 from wavecc.passes import UNSTATED
-from wavecc.request import tuning_choice
-from wavecc.request.options import TUNING_KINDS, Argument, Kind
-from wavecc.request.request import Request
+from wavecc.request import Request, tuning_choice
+from wavecc.request.options import Kind
 from wavecc.request.tuning_choice import CLANGS_THRESHOLD
-from wavecc.settings import knobs, thresholds
-from wavecc.settings.entries import TargetTuning
+from wavecc.settings import TargetTuning, knobs, thresholds
 
 _BASE = "-inline-threshold="
 
@@ -29,11 +27,11 @@ def for_job(job: Cc1, tuning: TargetTuning) -> Cc1:
 def for_driver(request: Request) -> Iterator[str]:
     """As much as clang can honour. `check` says whether that is all."""
     optimisation = request.last(Kind.OPTIMISATION)
-    flag = optimisation.words[0] if optimisation else request.face.default_optimisation or "-O0"
+    flag = optimisation.words[0] if optimisation else request.mode.default_optimisation or "-O0"
     level = codegen_options.level_name(flag.removeprefix("-O") or "1")
     given = [each.value for each in request.arguments if each.words[0] == "-mllvm"]
     # Only -mllvm reaches the device link. clang's own spelling must do what it does in clang.
-    is_clangs = not _only_ours(request)
+    is_clangs = not tuning_choice.only_ours(request)
     attributes = {}
     for target, tuning in request.tuning.by_target.items():
         for name, *value in thresholds.clang_flags(tuning.flags, level, given, request.platform):
@@ -58,18 +56,13 @@ def check(request: Request, why: Declined) -> tuple[OwnWarning, ...]:
         if option := tuning.beyond_clang:
             raise refusal(option, why)
     if "--offload-new-driver" in request.flags:  # its link optimises again, with the defaults
-        for each in _only_ours(request):
+        for each in tuning_choice.only_ours(request):
             if each.kind is Kind.TUNING and each.option.knob != knobs.BOUND:
                 raise refusal(each.spelling, why)
     tunings = (by_target.get(str(each), TargetTuning()) for each in request.targets)
     if len({each.flags.get(knobs.UNROLL) for each in tunings}) > 1:
         raise refusal("an unroll threshold that differs between targets", why)
     return tuple(dict.fromkeys(x for each in by_target.values() for x in lost_bounds(each, why)))
-
-
-def _only_ours(request: Request) -> list[Argument]:
-    options = (each for each in request.arguments if each.kind in TUNING_KINDS)
-    return [each for each in options if not tuning_choice.is_clangs_own(each)]
 
 
 def lost_bounds(tuning: TargetTuning, why: Declined) -> Iterator[OwnWarning]:

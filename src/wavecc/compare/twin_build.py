@@ -8,11 +8,11 @@ from typing import NamedTuple
 from wavecc.build import executor
 from wavecc.build.journal import HEADER, PLAIN_CLANG, Event
 from wavecc.clang_driver import clang_command
-from wavecc.driver.side_builds import Command
+from wavecc.driver.side_builds import CompileCommand
 from wavecc.errors import Declined, Notice, WaveccError
 from wavecc.plan import Plan
 from wavecc.planner import planner
-from wavecc.request.request import Input
+from wavecc.request import Input
 from wavecc.system import files, process
 
 _UNIT_ID = "-cuid=compare"  # it is part of some names, and by default a hash of the command
@@ -26,7 +26,7 @@ class Objects(NamedTuple):
 
 
 class Pairing(NamedTuple):
-    command: Command
+    command: CompileCommand
     other: tuple[str, ...]
     say: Callable[[str | Notice], None]
 

@@ -10,10 +10,8 @@ from wavecc import __version__
 from wavecc.clang_driver import clang_command
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
-from wavecc.request import hipcc, options
-from wavecc.request.faces import Face
+from wavecc.request import DriverMode, Request, hipcc, options
 from wavecc.request.options import Kind
-from wavecc.request.request import Request
 from wavecc.system import files, process
 from wavecc.toolchain import discovery, sdk
 from wavecc.toolchain.discovery import Toolchain
@@ -23,14 +21,14 @@ from wavecc.toolchain.sdk import Sdk
 def print_versions(asked: Request, environ: Mapping[str, str]) -> None:
     """clang adds its own lines afterwards. Like hipcc, `wavecc` names HIP first."""
     found, _ = sdk.find({**environ, **asked.sdk_paths})
-    if found and asked.face.is_hipcc:
+    if found and asked.mode.is_hipcc:
         print(f"HIP version: {sdk.dotted(found.version)}")
     print(f"wavecc version {__version__}", flush=True)
 
 
 def print_help(asked: Request, environ: Mapping[str, str]) -> None:
     with_hidden = asked.has(Kind.HELP_HIDDEN)
-    print(_help(asked.face, with_hidden), flush=True)
+    print(_help(asked.mode, with_hidden), flush=True)
     with contextlib.suppress(WaveccError):  # with no toolchain, there is only ours
         if with_hidden:
             process.run(
@@ -84,12 +82,12 @@ def _print(text: str) -> None:
     files.publish("-", os.fsencode(f"{text}\n"))
 
 
-def _help(face: Face, with_hidden: bool) -> str:
+def _help(mode: DriverMode, with_hidden: bool) -> str:
     return "\n".join(
         [
-            f"usage: {face.program} [options] file...",
+            f"usage: {mode.program} [options] file...",
             "",
-            f"Compiles and links HIP and CUDA code with the conventions of {face.imitates}.",
+            f"Compiles and links HIP and CUDA code with the conventions of {mode.imitates}.",
             "",
             *options.help_lines(with_hidden),
             "",

@@ -11,38 +11,36 @@ from wavecc import own_warnings
 from wavecc.build import executor, steps
 from wavecc.build.journal import Event
 from wavecc.clang_driver import link_inputs
-from wavecc.driver import answers, link_size, newer_processors, toolchain_choice
+from wavecc.driver import answers, link_size, toolchain_choice
 from wavecc.errors import Notice, WaveccError, render
 from wavecc.passes import SETTINGS
 from wavecc.plan import PlainClang, Plan
 from wavecc.planner import planner, sdk_compiler
-from wavecc.request import faces, piped_inputs, request, search_path
-from wavecc.request.faces import Face
+from wavecc.request import WAVECC, WAVECXX, DriverMode, Request, parsing, piped_inputs, search_path
 from wavecc.request.options import Kind
-from wavecc.request.request import Request
 from wavecc.system import files, process, supervisor
-from wavecc.toolchain import discovery
+from wavecc.toolchain import discovery, llvm_install
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
 
 
 def wavecc() -> NoReturn:
-    supervisor.supervise(lambda: main(faces.WAVECC, sys.argv[1:], os.environ))
+    supervisor.supervise(lambda: main(WAVECC, sys.argv[1:], os.environ))
 
 
 def wavecxx() -> NoReturn:
-    supervisor.supervise(lambda: main(faces.WAVECXX, sys.argv[1:], os.environ))
+    supervisor.supervise(lambda: main(WAVECXX, sys.argv[1:], os.environ))
 
 
-def main(face: Face, argv: Sequence[str], environ: Mapping[str, str]) -> int:
+def main(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> int:
     gc.freeze()  # or a collection in a forked worker would touch, and so copy, all of this
     gc.enable()
     try:
-        return 0 if _serve(request.read(face, argv, environ), environ) else 1
+        return 0 if _serve(parsing.read(mode, argv, environ), environ) else 1
     except BrokenPipeError:
         raise
     except (WaveccError, OSError) as error:
-        process.show(render(face.program, error))
+        process.show(render(mode.program, error))
         return 1
 
 
@@ -50,10 +48,10 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
     if asked.has(Kind.HELP, Kind.HELP_HIDDEN):
         answers.print_help(asked, environ)
         return True
-    if asked.face.is_hipcc and not asked.arguments:
+    if asked.mode.is_hipcc and not asked.arguments:
         print("No arguments were given; 'wavecc --help' lists the options.")
         return True
-    if asked.face.is_hipcc and asked.has(Kind.HIPCC_QUESTION):
+    if asked.mode.is_hipcc and asked.has(Kind.HIPCC_QUESTION):
         answers.print_for_hipcc(asked, environ)
         return True
     if asked.has(Kind.VERSION):
@@ -67,7 +65,8 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
         shown = own_warnings.judge(choice.warnings if asked.compiles_hip else (), asked.flags)
         chosen, asked = choice.chosen, asked._replace(warnings=(*shown, *asked.warnings))
     if isinstance(chosen, Toolchain):
-        asked = request.completed(asked, environ, partial(newer_processors.ask, chosen.llvm.clang))
+        learn = partial(llvm_install.learn_processor, chosen.llvm.clang)
+        asked = parsing.completed(asked, environ, learn)
         if asked.compiles_hip and chosen.sdk:
             foreign = search_path.foreign_headers(asked, chosen.sdk, environ)
             asked = asked._replace(
@@ -78,7 +77,7 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
 
 
 def _build(asked: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]) -> bool:
-    program = asked.face.program
+    program = asked.mode.program
 
     def say(message: str | Notice) -> None:
         process.show(render(program, message))

@@ -5,12 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.driver import newer_processors, toolchain_choice
+from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
-from wavecc.request import faces, options, request
-from wavecc.request.options import Argument, Kind
-from wavecc.request.request import Input, Request
-from wavecc.request.response_files import COMMAND_LINE, Word
+from wavecc.request import WAVECC, Input, Request, options, parsing
+from wavecc.request.options import Kind
+from wavecc.toolchain import llvm_install
 from wavecc.toolchain.discovery import Toolchain
 
 # They make the output an ELF object with a plain bundle, and leave the device code as it is.
@@ -18,7 +17,7 @@ _PLAIN_OBJECT = ("-fno-lto", "--no-offload-compress", "-Qunused-arguments", "-c"
 _DROPPED = (Kind.INPUT, Kind.LANGUAGE, Kind.OUTPUT, Kind.VERBOSE, Kind.DRY_RUN, Kind.DEPFILE)
 
 
-class Command(NamedTuple):
+class CompileCommand(NamedTuple):
     asked: Request  # without its targets and its tuning
     toolchain: Toolchain
     environ: Mapping[str, str]
@@ -27,14 +26,14 @@ class Command(NamedTuple):
     def sources(self) -> list[Input]:
         return [each for each in dict.fromkeys(self.asked.inputs) if each.is_hip]
 
-    def without(self, *kinds: Kind) -> "Command":
+    def without(self, *kinds: Kind) -> "CompileCommand":
         kept = tuple(each for each in self.asked.arguments if each.kind not in kinds)
         return self._replace(asked=self.asked._replace(arguments=kept))
 
     def whole(self, *words: str) -> Request:
-        asked = self.asked._replace(arguments=(*self.asked.arguments, *_scanned(words)))
-        learn = partial(newer_processors.ask, self.toolchain.llvm.clang)
-        return request.completed(asked, self.environ, learn)
+        asked = self.asked._replace(arguments=(*self.asked.arguments, *options.scan(words)))
+        learn = partial(llvm_install.learn_processor, self.toolchain.llvm.clang)
+        return parsing.completed(asked, self.environ, learn)
 
     def of_source(self, source: Input, output: str, *words: str) -> Request:
         """What the user's command would write is left alone."""
@@ -42,21 +41,17 @@ class Command(NamedTuple):
         return alone.whole(*words, *_PLAIN_OBJECT, "-o", output, source.path)
 
 
-def read(argv: Sequence[str], environ: Mapping[str, str], verb: str) -> Command:
-    asked = request.read(faces.WAVECC, argv, environ)
+def read(argv: Sequence[str], environ: Mapping[str, str], verb: str) -> CompileCommand:
+    asked = parsing.read(WAVECC, argv, environ)
     toolchain = toolchain_choice.choose({**environ, **asked.sdk_paths}).toolchain
     if refused := asked.last(Kind.OTHER_PRODUCT, Kind.HOST_ONLY):
         raise WaveccError(f"with {refused.words[0]} there is no object with kernels to {verb}")
     if asked.is_relocatable:
         raise WaveccError(f"with -fgpu-rdc there is no machine code to {verb} until the link")
-    command = Command(asked, toolchain, environ)
+    command = CompileCommand(asked, toolchain, environ)
     if not command.sources:
         raise WaveccError("the compile arguments name no HIP source")
     for source in command.sources:
         if not os.path.isfile(source.path):
             raise WaveccError(f"no such file: '{source.path}'")
     return command
-
-
-def _scanned(words: Sequence[str]) -> list[Argument]:
-    return [*options.scan([Word(text, COMMAND_LINE) for text in words])]

@@ -1,23 +1,20 @@
-"""Which LLVM compiles with the user's SDK, or that only the SDK's own compiler can."""
+"""This module chooses an LLVM that works with the user's SDK, or else the SDK's own compiler."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.driver import toolchain_probe
 from wavecc.errors import WaveccError
 from wavecc.own_warnings import TOOLCHAIN_FALLBACK, OwnWarning
-from wavecc.planner import sdk_compiler
-from wavecc.targets.platforms import Platform
-from wavecc.toolchain import cuda_toolkit, discovery, folders, llvm_install
+from wavecc.targets import Platform
+from wavecc.toolchain import SearchedPlace, discovery, folders, llvm_install
 from wavecc.toolchain.discovery import Toolchain
-from wavecc.toolchain.folders import Look
-from wavecc.toolchain.llvm_install import NAMED, Llvm
+from wavecc.toolchain.llvm_install import NAMED
 from wavecc.toolchain.sdk import Sdk
 
 
-class Choice(NamedTuple):
+class ToolchainChoice(NamedTuple):
     chosen: Toolchain | Sdk  # an SDK alone stands for its own compiler
-    looks: tuple[Look, ...]
+    looks: tuple[SearchedPlace, ...]
     complaint: str = ""  # if that is not what the user expects
 
     @property
@@ -27,40 +24,54 @@ class Choice(NamedTuple):
 
     @property
     def toolchain(self) -> Toolchain:
-        """For work that the SDK's own compiler cannot take."""
+        """Returns the toolchain, for work that the SDK's own compiler cannot take."""
         if isinstance(self.chosen, Sdk):
             raise WaveccError(self.complaint, "this needs an LLVM that wavecc can use")
         return self.chosen
 
 
-def for_platform(platform: Platform, settings: Mapping[str, str]) -> Choice:
+def for_platform(platform: Platform, settings: Mapping[str, str]) -> ToolchainChoice:
     if platform.uses_rocm:
         return choose(settings)
+    from wavecc.toolchain import cuda_toolkit
+
     llvm, home = llvm_install.find(settings), folders.home(settings).toolchain
-    return Choice(Toolchain(llvm, None, None, home, cuda_toolkit.find(settings)[0]), ())
+    return ToolchainChoice(Toolchain(llvm, None, None, home, cuda_toolkit.find(settings)[0]), ())
 
 
-def choose(settings: Mapping[str, str], afresh: bool = False) -> Choice:
+def choose(settings: Mapping[str, str], afresh: bool = False) -> ToolchainChoice:
     """`settings` holds the environment, and the path flags of the command line by name."""
-    found = discovery.sdk_of(settings)
-    llvms, looks = llvm_install.candidates(settings, found.root if found else None)
-    faults: dict[Llvm, str] = {}
+    sdk = discovery.sdk_of(settings)
+    llvms, looks = llvm_install.candidates(settings, sdk.root if sdk else None)
     for llvm in llvms:
-        toolchain = discovery.with_llvm(settings, llvm, found)
-        if fault := toolchain_probe.fault(toolchain, settings, afresh):
-            faults[llvm] = fault
-            looks.append(Look(llvm.root, llvm.origin, f"LLVM {llvm.major}, which fails: {fault}"))
+        toolchain = discovery.with_llvm(settings, llvm, sdk)
+        if fault := _fault(toolchain, settings, afresh):
+            verdict = f"LLVM {llvm.major}, which fails: {fault}"
+            looks.append(SearchedPlace(llvm.root, llvm.origin, verdict))
             continue
-        looks.append(Look(llvm.root, llvm.origin, "chosen"))
+        looks.append(SearchedPlace(llvm.root, llvm.origin, "chosen"))
         if llvms[0] is llvm or llvms[0].origin != NAMED:
-            return Choice(toolchain, tuple(looks))
+            return ToolchainChoice(toolchain, tuple(looks))
         complaint = f"the LLVM in {NAMED} fails with this SDK, so the one in {llvm.root} is used"
-        return Choice(toolchain, tuple(looks), complaint)
-    cause = "wavecc has no LLVM to load ('wavetool setup' installs one)"
-    if found and llvms:
-        cause = f"no LLVM that wavecc can load works with the SDK in {found.root}"
-    if found and sdk_compiler.exists(found):
-        return Choice(found, tuple(looks), f"{cause}, so the SDK's own compiler does the work")
+        return ToolchainChoice(toolchain, tuple(looks), complaint)
+    from wavecc.planner import sdk_compiler
+
+    if sdk and sdk_compiler.exists(sdk):
+        cause = "wavecc has no LLVM to load ('wavetool setup' installs one)"
+        if llvms:
+            cause = f"no LLVM that wavecc can load works with the SDK in {sdk.root}"
+        complaint = f"{cause}, so the SDK's own compiler does the work"
+        return ToolchainChoice(sdk, tuple(looks), complaint)
     # The user's flags may yet make it work, and if not, clang's errors say the most.
-    toolchain = discovery.with_llvm(settings, llvm_install.require(llvms, settings), found)
-    return Choice(toolchain, tuple(looks))
+    toolchain = discovery.with_llvm(settings, llvm_install.require(llvms, settings), sdk)
+    return ToolchainChoice(toolchain, tuple(looks))
+
+
+def _fault(toolchain: Toolchain, settings: Mapping[str, str], afresh: bool) -> str:
+    """Returns why the LLVM fails with the SDK, if it does. `wavetool setup` has tried its own."""
+    home, sdk = folders.home(settings), toolchain.sdk
+    if not sdk or (toolchain.llvm.root, sdk.root) == (home.packages, home.sdk):
+        return ""
+    from wavecc.driver import toolchain_probe
+
+    return toolchain_probe.fault(toolchain, sdk, settings, afresh)

@@ -11,12 +11,11 @@ from wavecc.cache.store import OTHERS, Entry, Store
 from wavecc.clang_driver import clang_command, known_jobs
 from wavecc.errors import WaveccError
 from wavecc.planner import planner
-from wavecc.request import faces, request
-from wavecc.request.request import Request
+from wavecc.request import WAVECXX, Request, parsing
 from wavecc.system import files, process
 from wavecc.targets import processors
-from wavecc.toolchain import folders
 from wavecc.toolchain.discovery import Toolchain
+from wavecc.toolchain.sdk import Sdk
 
 _SOURCE = b"""#include <hip/hip_runtime.h>
 #include <hip/hip_bf16.h>
@@ -45,14 +44,10 @@ _NO_LIBRARY = re.compile(
 _READ_BY_CLANG = ("CPATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "LD_LIBRARY_PATH")
 
 
-def fault(toolchain: Toolchain, settings: Mapping[str, str], afresh: bool) -> str:
+def fault(toolchain: Toolchain, sdk: Sdk, settings: Mapping[str, str], afresh: bool) -> str:
     """Empty if it works."""
-    home, found = folders.home(settings), toolchain.sdk
-    is_ours = found and (toolchain.llvm.root, found.root) == (home.packages, home.sdk)
-    if not found or is_ours:  # `wavetool setup` has tried those
-        return ""
     stores = _stores(settings)
-    parts = (f"{found.include}/hip", *filter(None, [toolchain.device_libs]))
+    parts = (f"{sdk.include}/hip", *filter(None, [toolchain.device_libs]))
     paths = [path for each in parts for path in _files(each)]
     stamps = [*map(identity.stamp, (*paths, *known_jobs.installations(toolchain.llvm.clang)))]
     variables = [*map(settings.get, _READ_BY_CLANG)]
@@ -89,7 +84,7 @@ def _try(toolchain: Toolchain, settings: Mapping[str, str]) -> str | None:
         files.write(source, _SOURCE)
         target = f"--offload-arch={processors.DEFAULT.name}"
         argv = (target, "-O3", "-w", "-cuid=probe", "-c", source, "-o", output)
-        asked = request.parse(faces.WAVECXX, argv, {})
+        asked = parsing.parse(WAVECXX, argv, {})
         try:
             command = clang_command.build(asked, toolchain, scratch)
         except WaveccError as error:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc.frontend.cc1_flags import BEFORE_LTO, FOR_ASSEMBLY, Role, classify
-from wavecc.targets import platforms
+from wavecc.targets import Platform, platform_of
 
 _ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n"})
 
@@ -34,7 +34,7 @@ class Cc1(NamedTuple):
         job = Cc1(argv[0], tuple(_flags(argv[2:-5])), argv[-4], argv[-2], argv[-1])
         if "-fcuda-is-device" in argv and "-fgpu-rdc" in argv:
             job = job._with_role(Role.BACK_END, BEFORE_LTO)
-        if not platforms.of_triples(job.last("-triple")).emits_assembly:
+        if not platform_of(job.last("-triple")).emits_assembly:
             job = job._with_role(Role.UNKNOWN, FOR_ASSEMBLY)
         return job
 
@@ -44,8 +44,8 @@ class Cc1(NamedTuple):
         return (self.clang, "-cc1", *words, "-o", self.output, "-x", self.language, self.source)
 
     @property
-    def platform(self) -> platforms.Platform:
-        return platforms.of_triples(*self.values("-triple"), *self.values("-aux-triple"))
+    def platform(self) -> Platform:
+        return platform_of(*self.values("-triple"), *self.values("-aux-triple"))
 
     @property
     def search_path(self) -> list[str]:

@@ -9,7 +9,7 @@ from wavecc.llvm.library import DiagnosticHandler, LlvmError, api
 from wavecc.llvm.marshalling import array, chain
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Alias, Function, Global, Linkage, Value, Variable
-from wavecc.targets import platforms
+from wavecc.targets import Platform, platform_of
 
 _ERROR, _WARNING, _REMARK = 0, 1, 2  # LLVMDiagnosticSeverity
 _RETURN_STATUS = 2  # LLVMVerifierFailureAction
@@ -31,8 +31,8 @@ class Module(NamedTuple):
         return bytes(api.GetDataLayoutStr(self.handle))
 
     @property
-    def platform(self) -> platforms.Platform:
-        return platforms.of_triples(self.triple)
+    def platform(self) -> Platform:
+        return platform_of(self.triple)
 
     @property
     def has_assembly(self) -> bool:

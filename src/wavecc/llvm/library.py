@@ -4,7 +4,7 @@ import ctypes
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
-from wavecc.toolchain import llvm_versions
+from wavecc.toolchain import llvm_install
 
 UNLOADABLE = "cannot load libLLVM"
 DiagnosticHandler = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
@@ -162,7 +162,7 @@ class Library:
     """The process's one libLLVM. `api.ContextCreate()` calls `LLVMContextCreate`."""
 
     has_options = False
-    version: llvm_versions.Version
+    version: llvm_install.Version
 
     def load(self, path: str) -> tuple[int, int, int]:
         """Returns its version."""
@@ -172,11 +172,11 @@ class Library:
             raise LlvmError(f"{UNLOADABLE}: {error}") from None
         major, minor, patch = c_uint(), c_uint(), c_uint()
         self.GetVersion(major, minor, patch)
-        if major.value < llvm_versions.OLDEST:
+        if major.value < llvm_install.OLDEST:
             raise LlvmError(
-                f"{path} is LLVM {major.value}, which is older than {llvm_versions.OLDEST}"
+                f"{path} is LLVM {major.value}, which is older than {llvm_install.OLDEST}"
             )
-        self.version = llvm_versions.of(major.value)
+        self.version = llvm_install.version_of(major.value)
         return major.value, minor.value, patch.value
 
     def __getattr__(self, name: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Self
 
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
-from wavecc.targets import platforms
+from wavecc.targets import platform_of
 
 _RELOC_PIC = 2
 _CODE_MODEL_DEFAULT = 0
@@ -19,7 +19,7 @@ _FUSION_FAST, _FUSION_STANDARD = 0, 1
 
 
 def initialise(triple: str) -> None:
-    platform = platforms.of_triples(triple)
+    platform = platform_of(triple)
     family = "X86" if triple.startswith("x86") else platform.family
     parts = ("TargetInfo", "Target", "TargetMC", "AsmPrinter")
     for part in parts if platform.emits_assembly else (*parts, "AsmParser"):

@@ -44,8 +44,8 @@ def run(
         elif verdict[1].startswith(_MARKER):
             steering.begin_turn(verdict[3])
         else:
-            if policy.unit > 1:
-                text = _FIGURE.sub(lambda at: f"{at[1]}={int(at[2]) // policy.unit}", text)
+            if policy.scale > 1:
+                text = _FIGURE.sub(lambda at: f"{at[1]}={int(at[2]) // policy.scale}", text)
             if verdict[2]:
                 steering.refused(verdict[1], verdict[3], text)
             else:
@@ -53,9 +53,9 @@ def run(
             on_verdict(text, not verdict[2])
 
     markers = _add_markers(module)
-    if policy.unit > 1:
+    if policy.scale > 1:
         for function in module.definitions():
-            function.set_attribute(_COST_FACTOR, policy.unit)
+            function.set_attribute(_COST_FACTOR, policy.scale)
     context.on_remark = on_remark
     try:
         optimise()
@@ -124,7 +124,7 @@ class _Steering:
         callee = call.callee
         if not isinstance(callee, Function) or not callee.is_defined or callee.has_flag("noinline"):
             return
-        if self._policy.unit > 1:
+        if self._policy.scale > 1:
             self._weigh(callee)
         cutoff = self._policy.alloca_cutoff
         if cutoff is None:
@@ -185,7 +185,7 @@ class _Steering:
             share = 1 if vectors > total // 2 else 2
             bonus, given = self._policy.vector_bonus // share, self._policy.built_in_bonus // share
             base = _percent_of_base(callee)
-            factor = max(1, round(self._policy.unit * (base + given) / (base + bonus)))
+            factor = max(1, round(self._policy.scale * (base + given) / (base + bonus)))
             callee.set_attribute(_COST_FACTOR, factor)
             cause = f"{vectors} of its {total} instructions are on vectors"
             self._note(name, True, f"a bonus of {bonus}%, as {cause}")

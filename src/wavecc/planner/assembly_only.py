@@ -3,10 +3,8 @@
 import os
 
 from wavecc.plan import Plan
-from wavecc.request import options
+from wavecc.request import Request, options
 from wavecc.request.options import Kind
-from wavecc.request.request import Request
-from wavecc.request.response_files import COMMAND_LINE, Word
 
 _DEVICE_ONLY, _ASSEMBLY = {"--cuda-device-only", "--offload-device-only"}, {"-S", "--assemble"}
 
@@ -22,7 +20,7 @@ def is_ours(request: Request) -> bool:
 
 def as_compile(request: Request) -> Request:
     kept = (each for each in request.arguments if each.kind is not Kind.OTHER_PRODUCT)
-    return request._replace(arguments=(*kept, *options.scan([Word("-c", COMMAND_LINE)])))
+    return request._replace(arguments=(*kept, *options.scan(["-c"])))
 
 
 def trimmed(plan: Plan, request: Request) -> Plan:

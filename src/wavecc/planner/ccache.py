@@ -13,9 +13,8 @@ from wavecc.binary.bundle import COMPRESSION_VARIABLE
 from wavecc.cache import identity, notes, store
 from wavecc.cache.store import Store
 from wavecc.frontend import quoted_path
-from wavecc.request import hipcc
+from wavecc.request import Request, hipcc
 from wavecc.request.options import Kind
-from wavecc.request.request import Request
 from wavecc.system import files
 from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
@@ -112,12 +111,12 @@ def _settings_files(request: Request) -> bytes:
 
 def _digest(request: Request, toolchain_facts: object, environ: Mapping[str, str]) -> bytes:
     appended = []
-    if request.face.is_hipcc:
+    if request.mode.is_hipcc:
         appended = [argument.words for argument in hipcc.appended(hipcc.COMPILE_FLAGS, environ)]
     named = (word.rpartition("=")[2] for words in appended for word in words)
     facts = (
         toolchain_facts,
-        request.face.program,
+        request.mode.program,
         request.passthrough,
         [source.language for source in request.inputs],
         appended,

@@ -5,10 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from wavecc.cache.store import digest_of
-from wavecc.clang_driver import prefix_maps
-from wavecc.request import search_path
+from wavecc.request import Request, search_path
 from wavecc.request.options import Kind
-from wavecc.request.request import Request
 from wavecc.system import files
 
 # With any of these, one source can give two different objects.
@@ -21,7 +19,7 @@ def of(request: Request, source: str, is_unique: bool) -> str:
     """Empty to keep clang's. It need be unique only if its symbol cannot be made weak."""
     if any(each.startswith(("-cuid=", "-fuse-cuid=")) for each in request.flags):
         return ""
-    maps = prefix_maps.of_files(request)
+    maps = request.file_prefix_maps
 
     def mapped(text: str) -> str:
         return next((text.replace(old, new) for old, new in maps if old in text), text)
@@ -40,7 +38,7 @@ def for_driver(request: Request) -> list[str]:
     """For a command that plain clang runs whole. Its own ID would ignore a prefix map."""
     sources = [each.path for each in request.inputs if each.is_hip]
     is_ours = request.is_relocatable or request.has(Kind.OTHER_PRODUCT)
-    if request.passthrough or not is_ours or len(sources) != 1 or not prefix_maps.of_files(request):
+    if request.passthrough or not is_ours or len(sources) != 1 or not request.file_prefix_maps:
         return []
     unit_id = of(request, sources[0], is_unique=True)
     return [f"-cuid={unit_id}"] if unit_id else []

@@ -7,13 +7,12 @@ from wavecc.backend import LINK, BackEndJob, CodegenOptions, codegen_options
 from wavecc.binary import bundle
 from wavecc.clang_driver import link_inputs, tuning_flags
 from wavecc.clang_driver.clang_jobs import Argv
-from wavecc.clang_driver.job_graph import LinkJobs, TargetLink, output_of, values_of
+from wavecc.clang_driver.job_graph import LinkJobs, LldJob, output_of, values_of
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.plan import Bundle, Device, DeviceLink, Pass
-from wavecc.request.request import Request
-from wavecc.settings import knobs
-from wavecc.settings.entries import TargetTuning
+from wavecc.request import Request
+from wavecc.settings import TargetTuning, knobs
 from wavecc.toolchain.llvm_install import Llvm
 
 _OPTION = "-plugin-opt="
@@ -49,7 +48,7 @@ def of(
     )
 
 
-def _device(link: TargetLink, request: Request, llvm: Llvm) -> Device:
+def _device(link: LldJob, request: Request, llvm: Llvm) -> Device:
     target, stem = bundle.target_of(link.entry_id), link.code_object
     tuning = request.tuning.by_target.get(target, TargetTuning())
     # It is for the files of one command, and a library's kernels may need larger blocks.
@@ -58,7 +57,9 @@ def _device(link: TargetLink, request: Request, llvm: Llvm) -> Device:
     job = tuning_flags.for_job(untuned, tuning._replace(entries=()))
     added = (_OPTION + each for each in job.values("-mllvm")[len(untuned.values("-mllvm")) :])
     # Another LLVM's lld may not read our bitcode.
-    chosen = _settings(link.lld, untuned, is_required=tuning.is_set or bool(llvm.lender))
+    chosen = _settings(
+        link.lld, untuned, is_required=tuning.is_set or bool(llvm.borrowed_lld_folder)
+    )
     back_end: BackEndJob | Declined
     if not isinstance(chosen, Declined):
         back_end = BackEndJob(

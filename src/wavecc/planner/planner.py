@@ -10,7 +10,6 @@ from wavecc.build import header_cache, steps
 from wavecc.clang_driver import (
     clang_command,
     clang_jobs,
-    device_toolchains,
     job_graph,
     known_jobs,
     tuning_flags,
@@ -36,10 +35,9 @@ from wavecc.plan import (
     Plan,
 )
 from wavecc.planner import assembly_only, ccache, cuids, link_planner
-from wavecc.request import piped_inputs
+from wavecc.request import Request, piped_inputs
 from wavecc.request.options import Kind
-from wavecc.request.request import Request
-from wavecc.settings.entries import TargetTuning
+from wavecc.settings import TargetTuning
 from wavecc.simulate import library as simulator
 from wavecc.simulate.library import Library
 from wavecc.system import files, slots
@@ -96,7 +94,7 @@ def _plan(
         return plain(Declined(Why.COMMAND_REJECTED), is_rejected=True)
     if f"clang version {(major := toolchain.llvm.major)}." not in listing.banner:
         return plain(Declined(Why.OTHER_CLANG_VERSION, toolchain.llvm.clang, str(major)))
-    graph = device_toolchains.of(request).recognise(request, toolchain, listing.jobs)
+    graph = clang_command.device_toolchain(request).recognise(request, toolchain, listing.jobs)
     if isinstance(graph, Declined):
         return plain(graph)
     if not isinstance(cache, Declined):
@@ -288,7 +286,7 @@ class _Maker(NamedTuple):
         job = steps.listing_inputs(job.adding(*self.colour), lists_system_headers)
         if unit_id:
             job = job.without("-cuid=").adding(f"-cuid={unit_id}")
-        include = device_toolchains.of(self.request).include_folder(self.toolchain)
+        include = clang_command.device_toolchain(self.request).include_folder(self.toolchain)
         found = base_header.choose(job, include)
         if isinstance(found, Declined):
             return Pass(target, job, found)

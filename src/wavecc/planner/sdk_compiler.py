@@ -8,9 +8,8 @@ from wavecc.clang_driver import clang_command
 from wavecc.errors import Declined, WaveccError
 from wavecc.plan import PlainClang
 from wavecc.planner import ccache
-from wavecc.request import hipcc, options, piped_inputs, target_choice, tuning_choice
-from wavecc.request.options import Argument, Kind
-from wavecc.request.request import Request
+from wavecc.request import Request, hipcc, options, piped_inputs, target_choice, tuning_choice
+from wavecc.request.options import Arg, Kind
 from wavecc.system import files
 from wavecc.toolchain import llvm_install
 from wavecc.toolchain.sdk import Sdk
@@ -35,10 +34,10 @@ def plan(request: Request, found: Sdk, environ: Mapping[str, str]) -> PlainClang
     request = request._replace(arguments=tuple(x for x in request.arguments if x.kind != Kind.JOBS))
     script, clang = _hipcc(found), clang_of(found)
     variables = {"ROCM_PATH": found.root, "HIP_PATH": found.root}
-    if script and (request.face.is_hipcc or not clang):
+    if script and (request.mode.is_hipcc or not clang):
         kept = (each for each in request.arguments if each.words[0] not in own_warnings.FLAGS)
         argv = (script, *(word for each in kept for word in each.words))
-        if request.face.is_hipcc:  # the request has them already
+        if request.mode.is_hipcc:  # the request has them already
             variables |= dict.fromkeys({hipcc.COMPILE_FLAGS, hipcc.LINK_FLAGS} & {*environ}, "")
         else:
             variables["HIP_COMPILE_CXX_AS_HIP"] = "0"
@@ -52,7 +51,7 @@ def plan(request: Request, found: Sdk, environ: Mapping[str, str]) -> PlainClang
     return PlainClang(argv, variables, reason, output, root, (), None, Declined(reason), epilogue)
 
 
-def _is_only_ours(argument: Argument) -> bool:
+def _is_only_ours(argument: Arg) -> bool:
     if argument.kind in options.TUNING_KINDS:
         return not tuning_choice.is_clangs_own(argument)
     return argument.kind in (Kind.PRODUCT, Kind.SIMULATE) or argument.option.hidden
@@ -61,12 +60,12 @@ def _is_only_ours(argument: Argument) -> bool:
 def _for_clang(request: Request, found: Sdk, environ: Mapping[str, str]) -> Iterator[str]:
     early = [f"--rocm-path={found.root}", f"--hip-path={found.root}"]
     if not request.has(Kind.TARGET):
-        lists = target_choice.from_variable(request.face.target_variable, environ)
+        lists = target_choice.from_variable(request.mode.target_variable, environ)
         early += (f"--offload-arch={each.text}" for each in lists)
-    if request.face.default_optimisation and not request.has(Kind.OPTIMISATION):
-        early.append(request.face.default_optimisation)
+    if request.mode.default_optimisation and not request.has(Kind.OPTIMISATION):
+        early.append(request.mode.default_optimisation)
     yield from clang_command.unreported(early + ["--hip-link"] * request.links_hip)
-    yield from clang_command.user_words(request, {Kind.OF_HIPCC} if request.face.is_hipcc else ())
+    yield from clang_command.user_words(request, {Kind.OF_HIPCC} if request.mode.is_hipcc else ())
 
 
 def _hipcc(found: Sdk) -> str | None:

@@ -8,10 +8,10 @@ from wavecc.binary import device_code
 from wavecc.report import side_files
 from wavecc.report.inventory import Choice, Inventory, Offer
 from wavecc.targets import selection, target_id
-from wavecc.targets.devices import Device
+from wavecc.targets.devices import RuntimeDevice
 from wavecc.targets.processors import SPIRV
-from wavecc.targets.runtimes import Runtime
 from wavecc.targets.target_id import TargetId
+from wavecc.toolchain.sdk import Runtime
 
 
 class Verdict(NamedTuple):
@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
 
 
 class Judgement(NamedTuple):
-    device: Device
+    device: RuntimeDevice
     verdicts: list[Verdict]
     notes: list[str]
 
@@ -41,7 +41,7 @@ class _Defect(NamedTuple):
 
 
 def judge(
-    device: Device,
+    device: RuntimeDevice,
     files: Sequence[Inventory],
     runtime: Runtime | None = None,
     named: Collection[str] = (),
@@ -69,7 +69,7 @@ def judge(
 
 
 class _Loader(NamedTuple):
-    device: Device
+    device: RuntimeDevice
     runtime: Runtime | None  # None if its release is not known
 
     def finds(self, choice: Choice) -> Offer | None:
@@ -100,7 +100,8 @@ class _Loader(NamedTuple):
                 lacking.append(choice)
         if lacking:
             offered = [offer.fits for choice in lacking for offer in choice.offers if offer.fits]
-            rebuilds = selection.rebuilds_that_help(self.device, offered, self.runtime)
+            loads_generic = not self.runtime or self.runtime.loads_portable_code
+            rebuilds = selection.rebuilds_that_help(self.device, offered, loads_generic)
             cures |= dict.fromkeys((*rebuilds, *settings))
         notes = list(self._notes(file, chosen))
         return Verdict(file.name, chosen, failing, objections, list(cures), notes)

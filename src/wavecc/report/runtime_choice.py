@@ -4,10 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from wavecc.binary.libraries import Need
 from wavecc.errors import WaveccError
-from wavecc.targets import runtimes
-from wavecc.targets.runtimes import Runtime
 from wavecc.toolchain import discovery, folders, sdk
-from wavecc.toolchain.sdk import Sdk
+from wavecc.toolchain.sdk import Runtime, Sdk
 
 
 def in_use(needs: Sequence[Need], has_program: bool, environ: Mapping[str, str]) -> Runtime | None:
@@ -16,7 +14,7 @@ def in_use(needs: Sequence[Need], has_program: bool, environ: Mapping[str, str])
     installed = _installed_sdk(environ)
     if not linked:
         return installed.hip_runtime if installed else None
-    candidates = [runtimes.of_library(need.path) for need in linked if need.path]
+    candidates = [sdk.runtime_of(need.path) for need in linked if need.path]
     # A library gets the runtime that its program has loaded already, whatever its run path says.
     if installed and installed.origin in sdk.ROOT_SETTINGS and not has_program:
         soname = f"libamdhip64.so.{installed.hip_runtime.release[0]}"

@@ -1,16 +1,16 @@
 """The options that the driver must recognise. Any other goes to clang as it is."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.request.response_files import Word
 from wavecc.settings import knobs
 from wavecc.settings.knobs import Knob
-from wavecc.targets import families
+from wavecc.targets import processors
 
 NARROWING = "-Xarch_"
+COMMAND_LINE = "on the command line"
 
 _USAGE_WIDTH = 34
 
@@ -211,7 +211,12 @@ _OTHER = Option(Kind.OTHER, "")
 _INPUT = Option(Kind.INPUT, "")
 
 
-class Argument(NamedTuple):
+class Word(NamedTuple):
+    text: str
+    origin: str  # for messages
+
+
+class Arg(NamedTuple):
     option: Option
     words: tuple[str, ...]  # as the user typed them
     value: str
@@ -226,7 +231,7 @@ class Argument(NamedTuple):
     def kind(self) -> Kind:
         return self.option.kind
 
-    def narrowed_to(self, target: str) -> "Argument":
+    def narrowed_to(self, target: str) -> "Arg":
         """This argument of -Xarch_, for another target."""
         words = (NARROWING + target, *self.words[1:])
         return self._replace(words=words, scope=target if self.scope else "")
@@ -250,7 +255,12 @@ def _index() -> tuple[dict[str, tuple[Option, bool]], dict[str, tuple[Option, bo
 _WHOLE, _PREFIXES = _index()
 
 
-def scan(words: Sequence[Word]) -> Iterator[Argument]:
+def scan(texts: Iterable[str], origin: str = COMMAND_LINE) -> list[Arg]:
+    return scan_words(Word(text, origin) for text in texts)
+
+
+def scan_words(words: Iterable[Word]) -> list[Arg]:
+    arguments: list[Arg] = []
     remaining = iter(words)
     for word in remaining:
         argument = _argument(word, remaining)
@@ -259,9 +269,10 @@ def scan(words: Sequence[Word]) -> Iterator[Argument]:
             argument = inner._replace(words=(word.text, *inner.words), scope=_match(word.text)[2])
         if word.text.startswith(NARROWING):
             # clang would take a family for a target that is not being built.
-            yield from map(argument.narrowed_to, families.expanded(word.text[len(NARROWING) :]))
+            arguments += map(argument.narrowed_to, processors.expanded(word.text[len(NARROWING) :]))
         else:
-            yield argument
+            arguments.append(argument)
+    return arguments
 
 
 def help_lines(with_hidden: bool) -> list[str]:
@@ -278,12 +289,12 @@ def help_lines(with_hidden: bool) -> list[str]:
     ]
 
 
-def _argument(word: Word, remaining: Iterator[Word]) -> Argument:
+def _argument(word: Word, remaining: Iterator[Word]) -> Arg:
     option, takes_next, joined = _match(word.text)
     if not takes_next:
-        return Argument(option, (word.text,), joined, word.origin)
+        return Arg(option, (word.text,), joined, word.origin)
     if following := next(remaining, None):
-        return Argument(option, (word.text, following.text), following.text, word.origin)
+        return Arg(option, (word.text, following.text), following.text, word.origin)
     raise WaveccError(f"argument to '{word.text}' is missing (expected 1 value)")
 
 

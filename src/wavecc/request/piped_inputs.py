@@ -5,8 +5,8 @@ import re
 import stat
 
 from wavecc.errors import WaveccError
+from wavecc.request import Request
 from wavecc.request.options import Kind
-from wavecc.request.request import Request
 from wavecc.system import system_calls
 
 _DESCRIPTOR = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/(\d+)")

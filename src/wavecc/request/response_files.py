@@ -4,11 +4,10 @@ import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from wavecc.errors import WaveccError
+from wavecc.request.options import COMMAND_LINE, Word
 
-COMMAND_LINE = "on the command line"
 MAX_DEPTH = 64
 MAX_WORDS = 1_000_000  # files that each name the next twice would otherwise never end
 
@@ -17,11 +16,6 @@ _WORD = re.compile(
 )
 _QUOTED = re.compile(rb"""\\.|"((?:[^"\\]++|\\.?)*)"?|'((?:[^'\\]++|\\.?)*)'?""", re.DOTALL)
 _ESCAPED = re.compile(rb"\\(.)", re.DOTALL)
-
-
-class Word(NamedTuple):
-    text: str
-    origin: str  # for messages
 
 
 def expand(argv: Iterable[str], origin: str = COMMAND_LINE) -> list[Word]:

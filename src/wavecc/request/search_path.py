@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 from wavecc import own_warnings
 from wavecc.own_warnings import OwnWarning
-from wavecc.request.request import Request
+from wavecc.request import Request
 from wavecc.toolchain import sdk
 from wavecc.toolchain.sdk import Sdk
 

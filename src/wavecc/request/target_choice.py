@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.own_warnings import DEFAULT_TARGET, NO_NATIVE_GPU, OwnWarning
+from wavecc.request.options import Arg, Kind
 from wavecc.targets import processors, target_id
 from wavecc.targets.target_id import InvalidTarget, Learn, TargetId
+
+LocalGpus = Callable[[], list[str]]  # returns the names of their processors
 
 _LOCAL = "this machine's GPUs"
 
@@ -18,9 +21,20 @@ class TargetList(NamedTuple):
     has_products: bool = False
 
 
-class Choice(NamedTuple):
+class TargetChoice(NamedTuple):
     targets: tuple[TargetId, ...]
     warnings: tuple[OwnWarning, ...]
+
+
+def local_processors() -> list[str]:
+    from wavecc.targets import local_gpus  # most commands name their targets
+
+    return local_gpus.processor_names()
+
+
+def from_flag(flag: Arg) -> TargetList:
+    adds, has_products = flag.kind is not Kind.NO_TARGET, flag.kind is Kind.PRODUCT
+    return TargetList(flag.value, f"{flag.spelling} {flag.origin}", adds, has_products)
 
 
 def from_variable(name: str | None, environ: Mapping[str, str]) -> list[TargetList]:
@@ -32,9 +46,9 @@ def from_variable(name: str | None, environ: Mapping[str, str]) -> list[TargetLi
 def choose(
     lists: Sequence[TargetList],
     learn: Learn,
-    local_gpus: Callable[[], list[str]],
+    local_gpus: LocalGpus,
     code_object_version: str,
-) -> Choice:
+) -> TargetChoice:
     if not any(each.adds for each in lists):
         lists = [*(TargetList(name, _LOCAL) for name in local_gpus()), *lists]
     chosen: dict[TargetId, str] = {}
@@ -123,13 +137,13 @@ def _check_generic(chosen: Mapping[TargetId, str], version: str) -> None:
 
 def _complete(
     targets: tuple[TargetId, ...], lacks_native: bool, lists: Sequence[TargetList]
-) -> Choice:
+) -> TargetChoice:
     no_gpu = "'native' names no target, as this machine has no AMD GPU"
     if targets:
-        return Choice(targets, (OwnWarning(NO_NATIVE_GPU, no_gpu),) if lacks_native else ())
+        return TargetChoice(targets, (OwnWarning(NO_NATIVE_GPU, no_gpu),) if lacks_native else ())
     if lacks_native:
         raise WaveccError(no_gpu, "name the targets, as in --offload-arch=gfx90a,gfx1100")
     dropped = any(each.adds for each in lists)
     cause = "every target was dropped" if dropped else "no target was given and no GPU was found"
     message = f"{cause}; building for {processors.DEFAULT.name} (choose with --offload-arch)"
-    return Choice((TargetId(processors.DEFAULT),), (OwnWarning(DEFAULT_TARGET, message),))
+    return TargetChoice((TargetId(processors.DEFAULT),), (OwnWarning(DEFAULT_TARGET, message),))

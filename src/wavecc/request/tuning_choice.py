@@ -1,18 +1,16 @@
-"""Each target's tuning, from the options that apply to it."""
+"""This module gives each target its tuning, from the options that apply to it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
-from wavecc.request.options import Argument, Kind
-from wavecc.settings import knobs
-from wavecc.settings.entries import Entry, TargetTuning
+from wavecc.request import Request, TuningChoice
+from wavecc.request.options import TUNING_KINDS, Arg, Kind
+from wavecc.settings import KernelEntry, TargetTuning, knobs
 from wavecc.settings.knobs import Setting, Tuning
 from wavecc.spelling import suggestion
-from wavecc.targets import target_id
-from wavecc.targets.platforms import Platform
+from wavecc.targets import Platform, target_id
 from wavecc.targets.target_id import TargetId
 
 CLANGS_THRESHOLD = "-fgpu-inline-threshold"
@@ -22,99 +20,107 @@ _ONLY_CLANGS = re.compile(r"-[1-9][0-9]{0,7}|0[xX][0-9a-fA-F]{1,7}")  # it takes
 _NO_TARGET = re.compile(r"host|x86_64|aarch64|amdgcn|nvptx.*|sm_.*|spirv.*")
 
 
-class Choice(NamedTuple):
-    by_target: Mapping[str, TargetTuning] = {}  # of the targets that have any
-    files: tuple[str, ...] = ()
-    idle: tuple[Entry, ...] = ()  # entries for none of the targets
-
-
-def choose(
-    arguments: Sequence[Argument], targets: Sequence[TargetId], platform: Platform, simulates: bool
-) -> tuple[Choice, list[OwnWarning]]:
-    flags: dict[TargetId, dict[str, Setting]] = {each: {} for each in targets}
-    files: dict[TargetId, str] = {}
-    warnings = []
-    for argument in arguments:
-        values = dict(_values(argument))
-        chosen = _narrowed(argument, targets, platform)
-        for name in _amds_alone(values, platform) if chosen else ():
-            raise WaveccError(f"{argument.spelling} {argument.origin}: {_not_for(name, platform)}")
-        values = knobs.applicable(values, platform)
-        for target in chosen:
-            flags[target] |= values
-        if argument.kind is Kind.SETTINGS_FILE:
-            files |= dict.fromkeys(chosen, argument.value)
-        if targets and not chosen:
-            message = f"'{' '.join(argument.words)}' applies to none of the GPU targets"
-            warnings.append(OwnWarning(UNUSED_OPTION, message))
-    read = {path: _read(path) for path in dict.fromkeys(files.values())}
-    by_target = {}
-    for target in targets:
-        entries = read[files[target]] if target in files else ()
-        entries = tuple(each for each in entries if each.is_for(target))
-        warnings += (x for x in _passed_over(entries, platform) if x not in warnings)
-        entries = tuple(x._replace(tuning=knobs.applicable(x.tuning, platform)) for x in entries)
-        tuning = TargetTuning(flags[target], entries, simulates, platform)
+def with_tuning(request: Request, is_simulated: bool) -> Request:
+    if request.leaves_targets_to_clang and (ours := only_ours(request)):
+        message = f"'{' '.join(ours[0].words)}' needs the targets to be named"
+        raise WaveccError(message, "name each, as in --offload-arch=sm_80,sm_90")
+    flags, paths, warnings = _options_by_target(request)
+    files = {path: _read(path) for path in dict.fromkeys(paths.values())}
+    platform, by_target = request.platform, {}
+    for target in request.targets:
+        in_file = files[paths[target]] if target in paths else ()
+        matching = [entry for entry in in_file if entry.is_for(target)]
+        warnings += (new for new in _passed_over(matching, platform) if new not in warnings)
+        entries = (
+            entry._replace(tuning=knobs.applicable(entry.tuning, platform)) for entry in matching
+        )
+        tuning = TargetTuning(flags[target], tuple(entries), is_simulated, platform)
         if tuning.is_set:
             by_target[str(target)] = tuning
-    warnings += dict.fromkeys(each for flag in flags.values() for each in _moot(flag))
-    in_use = {entry.place for each in by_target.values() for entry in each.entries}
-    idle = (entry for entries in read.values() for entry in entries if entry.place not in in_use)
-    return Choice(by_target, tuple(read), tuple(idle)), warnings
+    warnings += dict.fromkeys(warning for values in flags.values() for warning in _moot(values))
+    in_use = {entry.place for tuning in by_target.values() for entry in tuning.entries}
+    idle = (entry for entries in files.values() for entry in entries if entry.place not in in_use)
+    choice = TuningChoice(by_target, tuple(files), tuple(idle))
+    return request._replace(tuning=choice).with_warnings(warnings)
 
 
-def is_clangs_own(argument: Argument) -> bool:
-    name = argument.spelling
+def only_ours(request: Request) -> list[Arg]:
+    """Returns the tuning options that clang would not understand."""
+    return [argument for argument in request.all(*TUNING_KINDS) if not is_clangs_own(argument)]
+
+
+def is_clangs_own(argument: Arg) -> bool:
     is_bound = argument.option.knob == knobs.BOUND and argument.value.isdigit()
-    return name == CLANGS_THRESHOLD or is_bound
+    return argument.spelling == CLANGS_THRESHOLD or is_bound
 
 
-def _amds_alone(tuning: Tuning, platform: Platform) -> list[str]:
-    asked = (name for name, value in tuning.items() if value != knobs.LLVM)
-    return [each for each in asked if each not in knobs.applicable(tuning, platform)]
+def _options_by_target(
+    request: Request,
+) -> tuple[dict[TargetId, dict[str, Setting]], dict[TargetId, str], list[OwnWarning]]:
+    """Returns what flags set, the settings files, and warnings of options that reach no target."""
+    flags: dict[TargetId, dict[str, Setting]] = {target: {} for target in request.targets}
+    paths: dict[TargetId, str] = {}
+    platform, warnings = request.platform, []
+    for argument in request.all(*TUNING_KINDS):
+        values = dict(_values(argument))
+        chosen = _narrowed(argument, request.targets, platform)
+        if chosen and (faults := _faults(values, platform)):
+            raise WaveccError(f"{argument.spelling} {argument.origin}: {faults[0]}")
+        for target in chosen:
+            flags[target] |= knobs.applicable(values, platform)
+        if argument.kind is Kind.SETTINGS_FILE:
+            paths |= dict.fromkeys(chosen, argument.value)
+        if request.targets and not chosen:
+            message = f"'{' '.join(argument.words)}' applies to none of the GPU targets"
+            warnings.append(OwnWarning(UNUSED_OPTION, message))
+    return flags, paths, warnings
 
 
-def _not_for(name: str, platform: Platform) -> str:
-    return f"{name} is a setting for AMD's GPUs, and not for {platform.name}"
+def _faults(tuning: Tuning, platform: Platform) -> list[str]:
+    """Returns a message for each setting that asks for something that the platform lacks."""
+    return [
+        f"{name} is a setting for AMD's GPUs, and not for {platform.name}"
+        for name, value in tuning.items()
+        if value != knobs.LLVM and name not in knobs.applicable(tuning, platform)
+    ]
 
 
-def _passed_over(entries: Sequence[Entry], platform: Platform) -> Iterator[OwnWarning]:
-    """One file may serve the builds for both vendors."""
+def _passed_over(entries: Sequence[KernelEntry], platform: Platform) -> Iterator[OwnWarning]:
+    """These are no errors, as one file may serve the builds for both vendors."""
     for entry in entries:
-        for name in _amds_alone(entry.tuning, platform):
+        for fault in _faults(entry.tuning, platform):
             cure = 'it is ignored, and target = "gfx*" would say so'
-            yield OwnWarning(UNUSED_OPTION, f"{entry.place}: {_not_for(name, platform)}; {cure}")
+            yield OwnWarning(UNUSED_OPTION, f"{entry.place}: {fault}; {cure}")
 
 
 def _moot(flags: Mapping[str, Setting]) -> Iterator[OwnWarning]:
     if knobs.effective(flags).get(knobs.INLINE) == knobs.UNLIMITED:
-        for name in filter(flags.__contains__, knobs.POLICY):
-            message = f"{name} has no effect, as the profile 'all' has no threshold to adjust"
-            yield OwnWarning(UNUSED_OPTION, message)
+        for name in knobs.POLICY:
+            if name in flags:
+                message = f"{name} has no effect, as the profile 'all' has no threshold to adjust"
+                yield OwnWarning(UNUSED_OPTION, message)
 
 
-def _read(path: str) -> tuple[Entry, ...]:
+def _read(path: str) -> tuple[KernelEntry, ...]:
     from wavecc.settings import settings_file  # few compiles need a TOML parser
 
     return settings_file.read(path)
 
 
-def _narrowed(
-    argument: Argument, targets: Sequence[TargetId], platform: Platform
-) -> Sequence[TargetId]:
+def _narrowed(argument: Arg, targets: Sequence[TargetId], platform: Platform) -> Sequence[TargetId]:
     scope = argument.scope.lower()
     if scope in (*_EVERY_TARGET, platform.architecture):
         return targets
-    if exact := [each for each in targets if str(each) == scope and target_id.of_nvidia(scope)]:
-        return exact
+    if target_id.of_nvidia(scope):
+        return [target for target in targets if str(target) == scope]
     if _NO_TARGET.fullmatch(scope):
         return ()
-    learned = {each.processor.name: each.processor for each in targets}
+    learned = {target.processor.name: target.processor for target in targets}
     named = target_id.parse_name(argument.scope, f"-Xarch_ {argument.origin}", learned.get)
-    return [each for each in targets if named.covers(each)]
+    return [target for target in targets if named.covers(target)]
 
 
-def _values(argument: Argument) -> Iterator[tuple[str, Setting]]:
+def _values(argument: Arg) -> Iterator[tuple[str, Setting]]:
     try:
         if argument.kind is Kind.SETTINGS_FILE:
             if not argument.value:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.spelling import OFF, ON, suggestion
-from wavecc.targets.platforms import Platform
+from wavecc.targets import Platform
 from wavecc.targets.processors import MAX_THREADS
 
 Setting = int | str
@@ -199,6 +199,13 @@ def effective(tuning: Tuning) -> dict[str, Setting]:
 
 def applicable(tuning: Tuning, platform: Platform) -> dict[str, Setting]:
     return {k: v for k, v in tuning.items() if platform.has_amd_settings or not BY_NAME[k].is_amds}
+
+
+def needs_policy(tuning: Tuning, platform: Platform) -> bool:
+    """Returns whether it asks for inlining that none of LLVM's options can express."""
+    values = applicable(effective(tuning), platform)
+    has_bonus = values.get(VECTOR_BONUS, platform.vector_bonus) != platform.vector_bonus
+    return (has_bonus or ALLOCA_CUTOFF in values) and values.get(INLINE) != UNLIMITED
 
 
 def set_by_profile(tuning: Tuning) -> set[str]:

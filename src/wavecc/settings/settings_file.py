@@ -6,8 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.settings import entries, knobs
-from wavecc.settings.entries import Entry
+from wavecc.settings import KernelEntry, is_glob, knobs
 from wavecc.settings.knobs import Knob, Setting
 from wavecc.spelling import suggestion
 from wavecc.system import files
@@ -36,7 +35,7 @@ class _Lines(NamedTuple):
         return WaveccError(f"{self.place(key)}: {message}", *notes)
 
 
-def read(path: str) -> tuple[Entry, ...]:
+def read(path: str) -> tuple[KernelEntry, ...]:
     return parse(path, load(path))
 
 
@@ -44,7 +43,7 @@ def load(path: str) -> bytes:
     return files.read_within(path, MAX_BYTES, "settings file")
 
 
-def parse(path: str, data: bytes) -> tuple[Entry, ...]:
+def parse(path: str, data: bytes) -> tuple[KernelEntry, ...]:
     try:
         text = re.sub(r"\r\n?", "\n", data.decode("utf-8-sig"))
     except UnicodeDecodeError as error:
@@ -103,7 +102,7 @@ def _check_top(document: Mapping[str, object], lines: _Lines) -> None:
             raise lines.error(key, f"unknown key '{key}'; {suggestion(key, ('format', 'kernel'))}")
 
 
-def _entry(table: Mapping[str, object], lines: _Lines) -> Entry:
+def _entry(table: Mapping[str, object], lines: _Lines) -> KernelEntry:
     fields: dict[str, Setting] = {}
     for key, value in table.items():
         try:
@@ -114,7 +113,9 @@ def _entry(table: Mapping[str, object], lines: _Lines) -> Entry:
             raise lines.error(key, error.message) from None
     if "match" not in fields:
         raise lines.error("", """this entry has no 'match'; for every kernel, add match = "*\"""")
-    return Entry(lines.place(), str(fields.pop("match")), str(fields.pop("target", "*")), fields)
+    return KernelEntry(
+        lines.place(), str(fields.pop("match")), str(fields.pop("target", "*")), fields
+    )
 
 
 def _field(key: str, value: object) -> Setting:
@@ -131,7 +132,7 @@ def _field(key: str, value: object) -> Setting:
         raise WaveccError(f'{name} must be one pattern in quotes, as in {name} = "{example}"')
     if name == "match":
         return value.strip()
-    if entries.is_glob(value):
+    if is_glob(value):
         return value.strip().lower()
     return str(
         target_id.of_nvidia(value.strip()) or target_id.parse_name(value.strip(), "this entry")

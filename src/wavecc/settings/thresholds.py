@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wavecc.settings import knobs
 from wavecc.settings.knobs import Tuning
-from wavecc.targets.platforms import HIP, Platform
+from wavecc.targets import HIP, Platform
 
 UNROLL_ATTRIBUTE = "amdgpu-unroll-threshold"
 
@@ -43,7 +43,7 @@ class Policy(NamedTuple):
     built_in_bonus: int  # which LLVM gives in its place
     # LLVM lets an attribute scale a cost, but only by a whole number. So that one callee's can be
     # scaled down, all costs and thresholds are first scaled up by this.
-    unit: int
+    scale: int
 
 
 class Thresholds(NamedTuple):
@@ -53,20 +53,12 @@ class Thresholds(NamedTuple):
     inlines_all: bool
 
 
-def needs_policy(tuning: Tuning, platform: Platform) -> bool:
-    values = knobs.applicable(knobs.effective(tuning), platform)
-    has_bonus = values.get(knobs.VECTOR_BONUS, platform.vector_bonus) != platform.vector_bonus
-    return (has_bonus or knobs.ALLOCA_CUTOFF in values) and values.get(
-        knobs.INLINE
-    ) != knobs.UNLIMITED
-
-
 def translate(
     tuning: Tuning, level: str, given: Sequence[str] = (), platform: Platform = HIP
 ) -> Thresholds:
     """`level` is as in `O3`. `given` are the user's own -mllvm options, which ours must follow."""
     values = knobs.applicable(knobs.effective(tuning), platform)
-    is_steered, built_in = needs_policy(tuning, platform), platform.vector_bonus
+    is_steered, built_in = knobs.needs_policy(tuning, platform), platform.vector_bonus
     numbers = {name: value for name, value in values.items() if isinstance(value, int)}
     stated = {
         knob.llvm_option: numbers[knob.name]
@@ -75,10 +67,10 @@ def translate(
     }
     multiplier = numbers.get(knobs.MULTIPLIER, _MULTIPLIER)
     vector_bonus = numbers.get(knobs.VECTOR_BONUS, built_in) if is_steered else built_in
-    unit = 1 if vector_bonus == built_in else 100
+    scale = 1 if vector_bonus == built_in else 100
     bases = _bases(level, {**_numeric(given), **stated}, platform)
-    if multiplier * unit != _MULTIPLIER:
-        stated |= {name: round(n * multiplier * unit / _MULTIPLIER) for name, n in bases.items()}
+    if multiplier * scale != _MULTIPLIER:
+        stated |= {name: round(n * multiplier * scale / _MULTIPLIER) for name, n in bases.items()}
     stated |= {name: min(n, _CEILING) for name, n in stated.items() if name in _DEFAULTS}
     unroll = numbers.get(knobs.UNROLL)
     if unroll is not None and not platform.has_amd_settings:  # NVPTX's own rule is a quarter
@@ -100,7 +92,7 @@ def translate(
         options += [f"-{_LLVMS_CUTOFF}={knobs.LARGEST}"] * platform.has_amd_settings
         plain, hinted = (stated.get(name, bases[name]) * _MULTIPLIER for name in (_BASE, _HINT))
         cutoff = numbers.get(knobs.ALLOCA_CUTOFF)
-        policy = Policy(plain, max(plain, hinted), cutoff, vector_bonus, built_in, unit)
+        policy = Policy(plain, max(plain, hinted), cutoff, vector_bonus, built_in, scale)
     return Thresholds(tuple(options), policy, unroll, inlines_all)
 
 

@@ -1,1 +1,61 @@
-"""Processors, target IDs and the GPUs of this machine."""
+"""This package knows the processors, their target IDs and the GPUs of this machine.
+
+A platform holds what differs between HIP and CUDA. Code asks it for a property, not for its name.
+"""
+
+from typing import NamedTuple
+
+
+class Platform(NamedTuple):
+    name: str
+    architecture: str  # how its triple begins
+    family: str  # LLVM's name for its back end
+    wrapper: str  # the header that clang includes ahead of every file
+    runtime_header: str  # unless the wrapper includes that too
+    # LLVM gives text, which the vendor's assembler takes whole. Else it gives objects, for lld.
+    emits_assembly: bool
+    contraction: str  # the default of -ffp-contract
+    vector_bonus: int  # that LLVM's inliner has built in, in percent
+    clang_sets_bounds: bool  # it honours --gpu-max-threads-per-block
+    has_amd_settings: bool  # those that `settings/knobs.py` marks, and unrolling by an attribute
+    registers_without_code: bool  # the host names its kernels even if it is given no device code
+    uses_rocm: bool
+
+    @property
+    def code_action(self) -> str:
+        """Of cc1."""
+        return "-S" if self.emits_assembly else "-emit-obj"
+
+
+HIP = Platform(
+    name="HIP",
+    architecture="amdgcn",
+    family="AMDGPU",
+    wrapper="__clang_hip_runtime_wrapper.h",
+    runtime_header="hip/hip_runtime.h",
+    emits_assembly=False,
+    contraction="fast-honor-pragmas",
+    vector_bonus=0,
+    clang_sets_bounds=True,
+    has_amd_settings=True,
+    registers_without_code=True,
+    uses_rocm=True,
+)
+CUDA = Platform(
+    name="CUDA",
+    architecture="nvptx64",
+    family="NVPTX",
+    wrapper="__clang_cuda_runtime_wrapper.h",
+    runtime_header="",
+    emits_assembly=True,
+    contraction="fast",
+    vector_bonus=150,
+    clang_sets_bounds=False,
+    has_amd_settings=False,
+    registers_without_code=False,
+    uses_rocm=False,
+)
+
+
+def platform_of(*triples: str) -> Platform:
+    return CUDA if any(each.startswith(CUDA.architecture) for each in triples) else HIP

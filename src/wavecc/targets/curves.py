@@ -16,7 +16,7 @@ Steps = tuple[tuple[int, int], ...]  # the largest amount that still gives so ma
 _MOST_SGPRS = 112
 
 
-class Step(NamedTuple):
+class OccupancyStep(NamedTuple):
     waves: int
     amounts: dict[str, int]  # the most of each resource that must shrink
 
@@ -54,14 +54,14 @@ class Model(NamedTuple):
             demand = demand._replace(**{resource: most})  # type: ignore[arg-type]
         return _by_block_size(self.hardware, demand, size)
 
-    def next_step(self) -> Step | None:
+    def next_step(self) -> OccupancyStep | None:
         """None if using less would not help."""
         now = self.waves()
         if self._without_resources().waves() <= now:
             return None
         most = {x: max((n for n, w in self.alone(x) if w > now), default=0) for x in RESOURCES}
         amounts = {name: n for name, n in most.items() if n < getattr(self.demand, name)}
-        return Step(self.waves(**amounts), amounts)
+        return OccupancyStep(self.waves(**amounts), amounts)
 
     def _without_resources(self, fewest_threads: int | None = None) -> "Model":
         least = fewest_threads or self.demand.min_threads

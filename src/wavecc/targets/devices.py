@@ -14,13 +14,13 @@ from wavecc.targets.target_id import TargetId
 OVERRIDE = "HSA_OVERRIDE_GFX_VERSION"
 
 
-class Device(NamedTuple):
+class RuntimeDevice(NamedTuple):
     target: TargetId
     real: TargetId  # what it is without HSA_OVERRIDE_GFX_VERSION
     notes: tuple[str, ...]  # what was assumed, and what the environment changed
 
 
-def named(text: str, origin: str, environ: Mapping[str, str]) -> Device:
+def named(text: str, origin: str, environ: Mapping[str, str]) -> RuntimeDevice:
     processor, features = target_id.parse_name(text, origin)
     if not processor.is_real:
         example = next(iter(processor.members), "gfx90a")
@@ -29,7 +29,7 @@ def named(text: str, origin: str, environ: Mapping[str, str]) -> Device:
     return _complete(processor, dict(features), not product or product.has_ecc, environ)
 
 
-def present(gpu: Gpu, environ: Mapping[str, str]) -> Device:
+def present(gpu: Gpu, environ: Mapping[str, str]) -> RuntimeDevice:
     processor = target_id.parse(gpu.processor, "this machine's GPUs").processor
     return _complete(processor, {"sramecc": gpu.has_ecc}, gpu.has_ecc, environ)
 
@@ -46,7 +46,7 @@ def modes(target: TargetId) -> list[TargetId]:
 
 def _complete(
     real: Processor, given: dict[str, bool], has_ecc: bool, environ: Mapping[str, str]
-) -> Device:
+) -> RuntimeDevice:
     processor = _override(environ) or real
     notes = []
     if processor != real:
@@ -61,7 +61,7 @@ def _complete(
             why = f"HSA_XNACK={xnack}" if name == "xnack" and xnack in ("0", "1") else "as is usual"
             notes.append(f"{target_id.sign(name, on)} is assumed ({why})")
     own = tuple((name, given.get(name, usual[name])) for name in real.features)
-    return Device(TargetId(processor, features), TargetId(real, own), tuple(notes))
+    return RuntimeDevice(TargetId(processor, features), TargetId(real, own), tuple(notes))
 
 
 def _override(environ: Mapping[str, str]) -> Processor | None:

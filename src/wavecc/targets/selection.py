@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from wavecc.targets import devices, local_gpus, target_id
-from wavecc.targets.devices import Device
+from wavecc.targets.devices import RuntimeDevice
 from wavecc.targets.processors import BY_NAME, PROCESSORS, SPIRV
-from wavecc.targets.runtimes import Runtime
 from wavecc.targets.target_id import TargetId, sign
 
 Offers = Sequence[TargetId | None]  # in the bundle's order; None for one that the runtime ignores
@@ -35,18 +34,18 @@ def objection(device: TargetId, offer: TargetId) -> str | None:
 
 
 def rebuilds_that_help(
-    device: Device, offered: Sequence[TargetId], runtime: Runtime | None
+    device: RuntimeDevice, offered: Sequence[TargetId], loads_generic: bool
 ) -> Iterator[str]:
     real = device.real
     unset = f", and unset {devices.OVERRIDE}" if real != device.target else ""
     yield _rebuild(real, offered) + unset
     family = BY_NAME.get(real.processor.generic)
-    if family and (not runtime or runtime.looks_for(family)):
+    if family and loads_generic:
         generic = _rebuild(real._replace(processor=family), offered)
         yield f"{generic}, which serves the whole family{unset}"
 
 
-def settings_that_help(device: Device, bundles: Sequence[Offers]) -> Iterator[str]:
+def settings_that_help(device: RuntimeDevice, bundles: Sequence[Offers]) -> Iterator[str]:
     """Variables under which every one of the bundles would load."""
 
     def suits(other: TargetId) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.spelling import closest
-from wavecc.targets import families, products
+from wavecc.targets import processors
 from wavecc.targets.processors import BY_NAME, FEATURES, TOO_NEW, WITHDRAWN, Processor
 
 _TRIPLE = "amdgcn-amd-amdhsa--"  # rocminfo puts it ahead of an ID
@@ -39,16 +39,18 @@ def sign(feature: str, on: bool) -> str:
 
 def split_list(text: str) -> list[str]:
     """The IDs of a list, however a build system separated them. A family gives its members."""
-    return [name for word in re.findall(r"[^,;\s]+", text) for name in families.expanded(word)]
+    return [name for word in re.findall(r"[^,;\s]+", text) for name in processors.expanded(word)]
 
 
 def split_names(text: str) -> list[str]:
     """The IDs and products of a list. A family gives its members."""
-    return [name for item in split_items(text) for name in families.expanded(item)]
+    return [name for item in split_items(text) for name in processors.expanded(item)]
 
 
 def split_items(text: str) -> list[str]:
     """The items of a list that may hold products, whose names have spaces in them."""
+    from wavecc.targets import products
+
     names: list[str] = []
     for item in re.split("[,;]", text):
         words = item.split()
@@ -80,6 +82,8 @@ def parse(text: str, origin: str, learn: Learn | None = None) -> TargetId:
 
 def parse_name(text: str, origin: str, learn: Learn | None = None) -> TargetId:
     """Parse an ID or the name of a product, which means its bare processor."""
+    from wavecc.targets import products
+
     text = text.removeprefix(_TRIPLE)
     name, colon, settings = text.partition(":")
     if product := products.find(name):
@@ -137,7 +141,7 @@ def in_bundle_order(targets: Iterable[TargetId]) -> tuple[TargetId, ...]:
 
 def _is_id(text: str) -> bool:
     name = text.lower().partition(":")[0]
-    if name in BY_NAME or families.members(name):
+    if name in BY_NAME or processors.family_members(name):
         return True
     return name.startswith(("gfx", "sm_", "compute_", _TRIPLE))
 
@@ -146,13 +150,15 @@ def _processor(name: str, faults: list[str], asked: Learn | None) -> Processor |
     """The processor, or else a fault and the one that was probably meant."""
     if name in BY_NAME:
         return BY_NAME[name]
+    from wavecc.targets import products
+
     meant = None
     # AMD still adds to these generations, so such a name is not corrected.
     is_recent = re.fullmatch(r"gfx1[1-9](\d[0-9a-f]|(-\d)?-generic)", name)
     if name in WITHDRAWN:
         meant = WITHDRAWN[name][1]
         faults.append(f"{name} was withdrawn from LLVM; use {meant}")
-    elif members := families.members(name):
+    elif members := processors.family_members(name):
         faults.append(f"it is a family, and one processor is needed here: {', '.join(members)}")
     elif re.fullmatch(r"(sm|compute)_?\d+[a-z]?", name):
         faults.append(f"{name} is an NVIDIA target, and HIP is compiled for AMD's GPUs")

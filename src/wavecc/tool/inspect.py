@@ -11,7 +11,7 @@ from wavecc.report import inventory, loading, runtime_choice
 from wavecc.report.inventory import Inventory
 from wavecc.report.loading import Judgement, Verdict
 from wavecc.targets import devices, local_gpus
-from wavecc.targets.devices import Device
+from wavecc.targets.devices import RuntimeDevice
 from wavecc.tool import inputs, output
 
 
@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return output.YES if all(judgement.loads for judgement in judged) else output.NO
 
 
-def _devices(names: list[str], environ: Mapping[str, str]) -> list[Device]:
+def _devices(names: list[str], environ: Mapping[str, str]) -> list[RuntimeDevice]:
     explicit = [name for name in names if name.lower() != "native"]
     found = [devices.named(name, "--device", environ) for name in explicit]
     gpus = local_gpus.find() if not names or explicit != names else []

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from wavecc import __version__, own_programs
 from wavecc.checkup import installation
-from wavecc.driver import newer_processors
 from wavecc.errors import WaveccError
 from wavecc.settings import knobs
 from wavecc.system import files, process
 from wavecc.targets import local_gpus, target_id
 from wavecc.tool import output
+from wavecc.toolchain import llvm_install
 
 _SOURCE = os.path.join(os.path.dirname(__file__), "selftest.hip")
 _COMPILER = own_programs.command("wavecc")
@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         message = "only the SDK's own compiler works here, so there is nothing of wavecc's to test"
         raise WaveccError(message, "'wavetool doctor' says why")
     if arguments.offload_arch is not None:
-        learn = partial(newer_processors.ask, clang)
+        learn = partial(llvm_install.learn_processor, clang)
         named = [str(target_id.parse_name(each, "--offload-arch", learn)) for each in named]
     with files.scratch_folder(environ) as scratch:
         trial = _Trial(named, simulates, environ, f"{scratch}/selftest")

@@ -5,7 +5,7 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from wavecc.driver.side_builds import Command
+from wavecc.driver.side_builds import CompileCommand
 from wavecc.errors import WaveccError
 from wavecc.report import names
 from wavecc.report.resources import Launch, Row
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser, budget: str, block_size: str)
     add("arguments", nargs="+", metavar="COMPILE_ARGUMENTS", help="what you would give to wavecc")
 
 
-def settings_path(command: Command) -> str | None:
+def settings_path(command: CompileCommand) -> str | None:
     """That of `--gpu-settings`."""
     named = [each for each in command.asked.arguments if each.kind is Kind.SETTINGS_FILE]
     if any(each.scope.lower() not in ("", "device", "amdgcn") for each in named):
@@ -57,7 +57,7 @@ def extensible(path: str) -> bytes:
 
 @contextlib.contextmanager
 def session(
-    command: Command, settings: bytes, block_size: int | None, environ: Mapping[str, str]
+    command: CompileCommand, settings: bytes, block_size: int | None, environ: Mapping[str, str]
 ) -> Iterator[Session]:
     with files.scratch_folder(environ) as scratch:
         try:

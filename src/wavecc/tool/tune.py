@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Mapping, Sequence
 
 from wavecc.driver import side_builds
-from wavecc.driver.side_builds import Command
+from wavecc.driver.side_builds import CompileCommand
 from wavecc.errors import WaveccError
 from wavecc.report.resources import Launch, Row
 from wavecc.system import files
@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return output.YES
 
 
-def _benchmark(arguments: argparse.Namespace, command: Command) -> Benchmark | None:
+def _benchmark(arguments: argparse.Namespace, command: CompileCommand) -> Benchmark | None:
     if arguments.measure is None:
         if arguments.runs or arguments.figure is not None or arguments.higher_is_better:
             raise WaveccError("--runs, --figure and --higher-is-better need --measure")
@@ -70,7 +70,7 @@ def _benchmark(arguments: argparse.Namespace, command: Command) -> Benchmark | N
     return Benchmark(arguments.measure, runs, pattern, arguments.higher_is_better)
 
 
-def _settings(path: str, command: Command) -> bytes:
+def _settings(path: str, command: CompileCommand) -> bytes:
     """All that could keep us from writing is found out now, and not after the search."""
     named, real = subjects.settings_path(command), os.path.realpath(path)
     if named is not None and os.path.realpath(named) != real:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.toolchain import cuda_toolkit, folders, llvm_install, sdk
+from wavecc.toolchain import CudaToolkit, folders, llvm_install, sdk
 
 _NO_SDK_CURE = "run 'wavetool setup', or name a ROCm SDK with --rocm-path or ROCM_PATH"
 
@@ -15,7 +15,7 @@ class Toolchain(NamedTuple):
     sdk: sdk.Sdk | None
     device_libs: str | None
     home: str  # the folder that `wavetool setup` installs
-    cuda: cuda_toolkit.Toolkit | None = None
+    cuda: CudaToolkit | None = None
 
 
 def sdk_of(settings: Mapping[str, str]) -> sdk.Sdk | None:

@@ -31,14 +31,6 @@ class Home(NamedTuple):
         return os.path.join(self.toolchain, "cuda")
 
 
-class Look(NamedTuple):
-    """One place where we looked for a part of the toolchain."""
-
-    path: str
-    origin: str
-    verdict: str
-
-
 def home(environ: Mapping[str, str]) -> Home:
     return Home(_folder(environ, "WAVECC_HOME", "XDG_DATA_HOME", ".local/share"))
 

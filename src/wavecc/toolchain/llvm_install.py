@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.toolchain import folders, llvm_versions
-from wavecc.toolchain.folders import Look
+from wavecc.system import process
+from wavecc.targets.processors import FEATURES, Processor
+from wavecc.toolchain import SearchedPlace, folders
 
 MAJOR = 22  # of the one that `wavetool setup` installs
 NAMED, OF_SDK, OF_SETUP = "WAVECC_LLVM", "the SDK's own", "wavetool setup"
@@ -16,6 +17,43 @@ LIBRARY_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu")
 # By full name: conda's ROCm runtime brings another libLLVM into the same folder.
 _LIBRARIES = ("libLLVM.so.{}.1", "libLLVM.so.{}.0git", "libLLVM.so.{}.0", "libLLVM-{}.so")
 _IN_SDK = ("lib/llvm", "llvm", "lib64/rocm/llvm", "")
+
+
+class Version(NamedTuple):
+    """These fields are all that differs between the releases of LLVM."""
+
+    driver_flags: tuple[str, ...]  # with which clang lists the jobs that we recognise
+    device_libs: tuple[str, ...]  # those that clang links, and that some sets lack
+    declares_ocml: bool  # clang's headers have all that HIP's call, up to 7.2
+    has_size_pipelines: bool  # or -Os is -O2 with an attribute on each function
+    # Where a build with libstdc++ for x86-64 keeps TargetOptions::StackUsageOutput in a
+    # TargetMachine, and the bytes from there on: see `TargetMachine.fuse_everywhere`.
+    options_window: int | None
+
+
+_DEVICE_LIBS = ("ocml.bc", "oclc_abi_version_600.bc")
+TESTED = {
+    22: Version(
+        driver_flags=(),
+        device_libs=(*_DEVICE_LIBS, "oclc_correctly_rounded_sqrt_on.bc"),
+        declares_ocml=True,
+        has_size_pipelines=True,
+        options_window=1192,
+    ),
+    23: Version(
+        driver_flags=("--no-offload-new-driver",),
+        device_libs=_DEVICE_LIBS,
+        declares_ocml=False,
+        has_size_pipelines=False,
+        options_window=1344,
+    ),
+}
+OLDEST = min(TESTED)
+
+
+def version_of(major: int) -> Version:
+    """One that we never tested is taken to be like the newest, but its memory is left alone."""
+    return TESTED.get(major) or TESTED[max(TESTED)]._replace(options_window=None)
 
 
 class Llvm(NamedTuple):
@@ -27,17 +65,17 @@ class Llvm(NamedTuple):
     lld: str
 
     @property
-    def version(self) -> llvm_versions.Version:
-        return llvm_versions.of(self.major)
+    def version(self) -> Version:
+        return version_of(self.major)
 
     @property
     def is_tested(self) -> bool:
         """A snapshot is no release, and what comes with an SDK may be AMD's fork."""
         is_release = self.libllvm.endswith(".1") and self.origin != OF_SDK
-        return is_release and self.major in llvm_versions.TESTED
+        return is_release and self.major in TESTED
 
     @property
-    def lender(self) -> str | None:
+    def borrowed_lld_folder(self) -> str | None:
         """The folder of programs that serves, if this LLVM has no lld."""
         folder = os.path.dirname(self.lld)
         return None if folder == f"{self.root}/bin" else folder
@@ -58,7 +96,11 @@ class Llvm(NamedTuple):
 
     def tool(self, name: str) -> str | None:
         own = _program(self.root, name, self.major)
-        return own or (self.lender and _first_file([f"{self.lender}/{name}"])) or None
+        return (
+            own
+            or (self.borrowed_lld_folder and _first_file([f"{self.borrowed_lld_folder}/{name}"]))
+            or None
+        )
 
 
 def find(environ: Mapping[str, str]) -> Llvm:
@@ -77,12 +119,13 @@ def require(found: list[Llvm], environ: Mapping[str, str]) -> Llvm:
         )
     raise WaveccError(
         f"no toolchain is installed in {home.root}",
-        f"run 'wavetool setup', or set {NAMED} to the root of an LLVM "
-        f"{llvm_versions.OLDEST} or later",
+        f"run 'wavetool setup', or set {NAMED} to the root of an LLVM {OLDEST} or later",
     )
 
 
-def candidates(environ: Mapping[str, str], sdk_root: str | None) -> tuple[list[Llvm], list[Look]]:
+def candidates(
+    environ: Mapping[str, str], sdk_root: str | None
+) -> tuple[list[Llvm], list[SearchedPlace]]:
     """In order of precedence, and the places that hold none. A named one must be whole."""
     named = [folders.typed_path(environ[NAMED])] if environ.get(NAMED) else []
     places = dict.fromkeys(named, NAMED)
@@ -96,13 +139,29 @@ def candidates(environ: Mapping[str, str], sdk_root: str | None) -> tuple[list[L
         if isinstance(result := _examine(root, origin, lenders), Llvm):
             found.append(result)
         elif origin == NAMED:
-            cure = f"{NAMED} must name the root of an LLVM {llvm_versions.OLDEST} or later"
+            cure = f"{NAMED} must name the root of an LLVM {OLDEST} or later"
             raise WaveccError(
                 f"{root} (from {NAMED}) has {result}", f"{cure}, such as /usr/lib/llvm-{MAJOR}"
             )
         else:
-            looks.append(Look(root, origin, result))
+            looks.append(SearchedPlace(root, origin, result))
     return found, looks
+
+
+def learn_processor(clang: str, name: str) -> Processor | None:
+    """Returns a processor that our table lacks, with its features and no other facts."""
+
+    def knows(target_id: str) -> bool:
+        flags = ("-###", "--target=amdgcn-amd-amdhsa", f"-mcpu={target_id}", "-nogpulib")
+        done = process.run((clang, *flags, "-c", "-x", "c", os.devnull), {})
+        if done.failed_by_chance:
+            raise done.error("clang's driver")
+        return done.ok
+
+    if not knows(name):
+        return None
+    features = tuple(each for each in FEATURES if knows(f"{name}:{each}+"))
+    return Processor(name, (), 0, features, "", name, None)
 
 
 def roots_in(sdk_root: str) -> list[str]:
@@ -133,10 +192,10 @@ def _names_in(folder: str) -> list[str]:
 def _examine(root: str, origin: str, lenders: Iterable[str]) -> Llvm | str:
     """The LLVM at `root`, or what it has in the place of one."""
     majors = _majors(root)
-    if majors[0] < llvm_versions.OLDEST:
-        return f"LLVM {majors[0]}, which is older than {llvm_versions.OLDEST}"
+    if majors[0] < OLDEST:
+        return f"LLVM {majors[0]}, which is older than {OLDEST}"
     faults = []
-    for major in (each for each in majors if each >= llvm_versions.OLDEST):
+    for major in (each for each in majors if each >= OLDEST):
         clang, libllvm = _program(root, "clang", major), _first_file(_libraries(root, major))
         lld = _program(root, "lld", major) or _first_file(f"{each}/lld" for each in lenders)
         if clang and libllvm and lld:

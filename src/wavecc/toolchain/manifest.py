@@ -11,7 +11,7 @@ NAME = "manifest.json"
 _FORMAT = 1
 
 
-class Manifest(NamedTuple):
+class InstallRecord(NamedTuple):
     packages: dict[str, str]  # name: version
     libraries: bool
     sizes: dict[str, int]  # of every file, by its path inside the toolchain
@@ -26,14 +26,14 @@ class Manifest(NamedTuple):
         return None
 
 
-def load(home: Home) -> Manifest | None:
+def load(home: Home) -> InstallRecord | None:
     try:
         with open(_path(home), "rb") as file:
             fields = json.load(file)
         if fields["format"] != _FORMAT:
             return None
         sizes, pins = dict(fields["sizes"]), list(fields.get("pins", ()))
-        return Manifest(dict(fields["packages"]), fields["libraries"], sizes, pins)
+        return InstallRecord(dict(fields["packages"]), fields["libraries"], sizes, pins)
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         return None
 
@@ -43,7 +43,7 @@ def write(home: Home, packages: dict[str, str], libraries: bool, pins: list[Any]
         os.unlink(_path(home))  # it may be a hard link to the record of the toolchain in use
     paths = (f"{folder}/{name}" for folder, _, names in os.walk(home.toolchain) for name in names)
     sizes = {os.path.relpath(path, home.toolchain): os.lstat(path).st_size for path in paths}
-    fields = {"format": _FORMAT, **Manifest(packages, libraries, sizes, pins)._asdict()}
+    fields = {"format": _FORMAT, **InstallRecord(packages, libraries, sizes, pins)._asdict()}
     with open(_path(home), "w") as file:
         json.dump(fields, file, indent=1, sort_keys=True)
 

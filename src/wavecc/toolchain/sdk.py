@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.targets import runtimes
-from wavecc.targets.runtimes import Runtime
-from wavecc.toolchain import folders, llvm_install, llvm_versions
-from wavecc.toolchain.folders import Look
+from wavecc.targets.processors import Processor
+from wavecc.toolchain import SearchedPlace, folders, llvm_install
 
 OLDEST_HIP = (6, 0)
+NEWEST_CODE_OBJECT = 6  # which clang writes unless it is told otherwise
 DROPPED_DECLARATIONS = os.path.join(os.path.dirname(__file__), "dropped_declarations.h")
 
 # In order of precedence. Flags and variables share one namespace, as their names cannot clash.
@@ -28,6 +27,50 @@ _DEVICE_LIB_LAYOUTS = (
     "lib/llvm*/lib/clang/*/lib/amdgcn/bitcode",
     "lib64/rocm/llvm/lib/clang/*/amdgcn/bitcode",
 )
+
+
+class Runtime(NamedTuple):
+    """A release of the HIP runtime can load these things, by the sources of clr and comgr."""
+
+    release: tuple[int, ...]  # major and minor
+
+    def __str__(self) -> str:
+        return f"the runtime of HIP {dotted(self.release)}"
+
+    @property
+    def newest_code_object(self) -> int:
+        return NEWEST_CODE_OBJECT if self.release >= (6, 3) else 5
+
+    @property
+    def reads_compression(self) -> bool:
+        return self.release >= (6, 2)
+
+    def rejects_compression(self, version: int) -> bool:
+        return not self.reads_compression or (version >= 3 and self.release < (6, 4))
+
+    @property
+    def surely_reads_compression_3(self) -> bool:
+        """We have no evidence about 6.4."""
+        return self.release >= (7,)
+
+    @property
+    def loads_portable_code(self) -> bool:
+        """An older runtime takes only code for the device's own processor."""
+        return self.release >= (6, 4)
+
+    def looks_for(self, processor: Processor) -> bool:
+        return self.loads_portable_code or not processor.is_portable
+
+    @property
+    def may_merge_printf_tables(self) -> bool:
+        """comgr learnt that in March 2026, after ROCm 7.2 (ROCm/llvm-project 1695)."""
+        return self.release > (7, 2)
+
+
+def runtime_of(path: str) -> Runtime | None:
+    """By the real name of a libamdhip64.so, which has no release in it if it came in a wheel."""
+    numbers = re.search(r"\.so\.(\d+)\.(\d+)", os.path.basename(os.path.realpath(path)))
+    return Runtime((int(numbers[1]), int(numbers[2]))) if numbers else None
 
 
 class Sdk(NamedTuple):
@@ -58,11 +101,11 @@ class Sdk(NamedTuple):
     def hip_runtime(self) -> Runtime:
         """The library may be older than the headers, and then it sets the limits."""
         of_headers = Runtime(self.version[:2])
-        of_library = runtimes.of_library(self.runtime) if self.runtime else None
+        of_library = runtime_of(self.runtime) if self.runtime else None
         return min(of_headers, of_library or of_headers)
 
 
-def find(settings: Mapping[str, str], system: str = "/") -> tuple[Sdk | None, list[Look]]:
+def find(settings: Mapping[str, str], system: str = "/") -> tuple[Sdk | None, list[SearchedPlace]]:
     """The first usable SDK. One that the user names is used or refused, never passed over."""
     for name in ROOT_SETTINGS:
         if settings.get(name):
@@ -73,13 +116,15 @@ def find(settings: Mapping[str, str], system: str = "/") -> tuple[Sdk | None, li
                     f"cannot use the ROCm SDK in {root} (from {name}): {found}",
                     f"correct {name}, or leave it out to have an SDK looked for",
                 )
-            return found, [Look(root, name, "chosen")]
-    looks: list[Look] = []
+            return found, [SearchedPlace(root, name, "chosen")]
+    looks: list[SearchedPlace] = []
     for root, origin in _usual_roots(settings, system):
         found = examine(root, origin)
         if isinstance(found, Sdk) and found.runtime:
-            return found, [*looks, Look(root, origin, "chosen")]
-        looks.append(Look(root, origin, found if isinstance(found, str) else "no libamdhip64.so"))
+            return found, [*looks, SearchedPlace(root, origin, "chosen")]
+        looks.append(
+            SearchedPlace(root, origin, found if isinstance(found, str) else "no libamdhip64.so")
+        )
     return None, looks
 
 
@@ -130,7 +175,9 @@ def _suits(folder: str, major: int) -> bool:
     built_by = re.search(r"/clang/(\d+)", folder)
     if built_by and int(built_by[1]) > major:
         return False  # LLVM reads no bitcode newer than itself
-    return all(os.path.isfile(f"{folder}/{name}") for name in llvm_versions.of(major).device_libs)
+    return all(
+        os.path.isfile(f"{folder}/{name}") for name in llvm_install.version_of(major).device_libs
+    )
 
 
 def _usual_roots(settings: Mapping[str, str], system: str) -> Iterator[tuple[str, str]]:

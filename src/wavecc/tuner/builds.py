@@ -8,14 +8,14 @@ from wavecc.binary import Region, device_code
 from wavecc.build import executor
 from wavecc.cache import store
 from wavecc.cluster import setting
-from wavecc.driver.side_builds import Command
+from wavecc.driver.side_builds import CompileCommand
 from wavecc.errors import Declined, Notice, WaveccError
 from wavecc.plan import Plan
 from wavecc.planner import planner
 from wavecc.report import survey
 from wavecc.report.resources import Launch, Row
+from wavecc.request import Input, Request
 from wavecc.request.options import Kind
-from wavecc.request.request import Input, Request
 from wavecc.system import files
 
 
@@ -26,7 +26,7 @@ class BuildFailed(WaveccError):
 
 
 class Builder:
-    def __init__(self, command: Command, launch: Launch, scratch: str) -> None:
+    def __init__(self, command: CompileCommand, launch: Launch, scratch: str) -> None:
         self.launch = launch
         self.scratch = scratch
         cache = store.from_environment(command.environ)

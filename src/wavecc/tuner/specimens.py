@@ -18,7 +18,7 @@ from wavecc.llvm.ir import Module
 from wavecc.passes import Inference, Launch, Survey, launch_bounds, waves
 from wavecc.plan import Device, Plan
 from wavecc.report.resources import Row
-from wavecc.request.request import Input
+from wavecc.request import Input
 from wavecc.settings import knobs
 from wavecc.system import files, memory
 from wavecc.system.pool import Pool

@@ -12,7 +12,7 @@ from wavecc.errors import listed
 from wavecc.toolchain import manifest
 from wavecc.toolchain.folders import Home
 from wavecc.toolchain.llvm_install import MAJOR
-from wavecc.toolchain.manifest import Manifest
+from wavecc.toolchain.manifest import InstallRecord
 from wavecc.toolchain.setup import (
     cmake_packages,
     conda,
@@ -74,7 +74,7 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
     return True, held
 
 
-def _may_stay(present: Manifest, home: Home, wishes: Wishes) -> bool:
+def _may_stay(present: InstallRecord, home: Home, wishes: Wishes) -> bool:
     try:
         held = {each.sha256 for each in pins.from_json(present.pins)}
     except ValueError:
@@ -88,7 +88,7 @@ def _wanted(wishes: Wishes) -> set[str]:
     return {*[pins.LIBRARIES] * wishes.libraries, *[pins.CUDA] * wishes.cuda}
 
 
-def _extras(held: Manifest | None) -> set[str]:
+def _extras(held: InstallRecord | None) -> set[str]:
     has_cuda = held is not None and wheels.MARK in held.packages
     return {*[pins.LIBRARIES] * bool(held and held.libraries), *[pins.CUDA] * has_cuda}
 
@@ -122,7 +122,9 @@ def _add(
     cmake_packages.copy_into(staged.sdk)
 
 
-def _record(staged: Home, kept: Manifest | None, added: Sequence[Pin], held: Sequence[Pin]) -> None:
+def _record(
+    staged: Home, kept: InstallRecord | None, added: Sequence[Pin], held: Sequence[Pin]
+) -> None:
     versions = (kept.packages if kept else {}) | {each.name: each.version for each in added}
     libraries = bool(kept and kept.libraries) or any(x.part == pins.LIBRARIES for x in added)
     manifest.write(staged, versions, libraries, pins.as_json(held))

@@ -1,0 +1,147 @@
+"""This module reads a command line and the environment into a request."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+
+from wavecc.errors import WaveccError
+from wavecc.request import DriverMode, Input, Request, hipcc, options, target_choice
+from wavecc.request.options import Arg, Kind
+from wavecc.request.target_choice import LocalGpus
+from wavecc.spelling import OFF, ON
+from wavecc.targets.target_id import Learn
+from wavecc.toolchain import discovery
+
+_REAL_RUNTIME = re.compile(r"-lamdhip64|(?:-l:|.*/)?libamdhip64\.so[.\d]*")
+
+
+def parse(
+    mode: DriverMode,
+    argv: Sequence[str],
+    environ: Mapping[str, str],
+    gpus: LocalGpus = target_choice.local_processors,
+) -> Request:
+    return completed(read(mode, argv, environ), environ, lambda _: None, gpus)
+
+
+def read(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> Request:
+    """Returns the request without its targets and its tuning, which depend on the toolchain."""
+    if any(word.startswith("@") for word in argv):
+        from wavecc.request import response_files
+
+        arguments = options.scan_words(response_files.expand(argv))
+    else:
+        arguments = options.scan(argv)
+    request = (_as_hipcc if mode.is_hipcc else _request)(mode, arguments, environ)
+    _check_output(request)
+    passthrough = environ.get("WAVECC_PASSTHROUGH", "").strip().lower()
+    if passthrough not in ("", *ON, *OFF, "sdk"):
+        text = environ["WAVECC_PASSTHROUGH"]
+        raise WaveccError(f"WAVECC_PASSTHROUGH must be 1 or 0, or sdk, not '{text}'")
+    return request._replace(
+        jobs=_jobs(request, environ),
+        passthrough=passthrough in (*ON, "sdk"),
+        wants_sdk_compiler=passthrough == "sdk",
+    )
+
+
+def completed(
+    request: Request,
+    environ: Mapping[str, str],
+    learn: Learn,
+    gpus: LocalGpus = target_choice.local_processors,
+) -> Request:
+    """Returns the request with its targets, its runtime and its tuning."""
+    if request.compiles_for_gpu or (request.links_hip and request.is_relocatable):
+        request = _with_targets(request, environ, learn, gpus)
+    request = request._replace(wants_sdk_runtime=not request.has(Kind.NO_RUNTIME))
+    if request.simulates:
+        request = _with_simulators_runtime(request)
+    if request.simulates or request.has(*options.TUNING_KINDS):
+        from wavecc.request import tuning_choice
+
+        request = tuning_choice.with_tuning(request, request.simulates)
+    return request
+
+
+def _request(mode: DriverMode, arguments: Sequence[Arg], environ: Mapping[str, str]) -> Request:
+    return Request(mode, tuple(arguments), tuple(_inputs(mode, arguments, environ)))
+
+
+def _as_hipcc(mode: DriverMode, arguments: Sequence[Arg], environ: Mapping[str, str]) -> Request:
+    typed = _request(mode, [*hipcc.translated(arguments)], environ)
+    if any(source.language != "none" or source.is_hip for source in typed.inputs):
+        arguments = (*arguments, *hipcc.appended(hipcc.COMPILE_FLAGS, environ))
+    if typed.links:
+        arguments = (*arguments, *hipcc.appended(hipcc.LINK_FLAGS, environ))
+    request = _request(mode, [*hipcc.translated(arguments)], environ)
+    request = request.with_warnings(hipcc.check(request, environ))
+    return request._replace(verbosity=hipcc.verbosity(request, environ))
+
+
+def _with_simulators_runtime(request: Request) -> Request:
+    """The real runtime is dropped, as it would take the calls that the simulator must refuse."""
+    if not request.platform.uses_rocm:
+        raise WaveccError("'--gpu-simulate' works for HIP, and not for CUDA")
+    real = (arg for arg in request.arguments if _REAL_RUNTIME.fullmatch("".join(arg.words)))
+    return request._replace(wants_sdk_runtime=False, dropped_libraries=tuple(real))
+
+
+def _with_targets(
+    request: Request, environ: Mapping[str, str], learn: Learn, gpus: LocalGpus
+) -> Request:
+    lists = [target_choice.from_flag(flag) for flag in request.all(*options.TARGET_KINDS)]
+    if not request.platform.uses_rocm:
+        return request._replace(targets=target_choice.of_nvidia(lists))
+    if not request.has(Kind.TARGET, Kind.PRODUCT):
+        lists[:0] = target_choice.from_variable(request.mode.target_variable, environ)
+    version_flag = request.last(Kind.CODE_OBJECT_VERSION)
+    version = version_flag.value if version_flag else ""
+    targets, warnings = target_choice.choose(lists, learn, gpus, version)
+    request = request._replace(targets=targets)
+    if not request.has(Kind.HOST_ONLY) and (lists or not request.simulates):
+        request = request.with_warnings(warnings)
+
+    is_portable = any(target.processor.is_portable for target in targets)
+    needs_new_runtime = is_portable or version or request.turns_on(Kind.COMPRESSION)
+    if not needs_new_runtime or not (sdk := discovery.sdk_of({**environ, **request.sdk_paths})):
+        return request
+    from wavecc.request import old_runtimes
+
+    if request.generates_device_code and not request.simulates:
+        request = request.with_warnings(old_runtimes.warnings(request, version, sdk.hip_runtime))
+    return old_runtimes.with_stand_ins(request, version, sdk.hip_runtime)
+
+
+def _inputs(
+    mode: DriverMode, arguments: Sequence[Arg], environ: Mapping[str, str]
+) -> Iterator[Input]:
+    stated, has_openmp_targets = "none", False
+    for argument in arguments:
+        has_openmp_targets |= argument.words[0].startswith("-fopenmp-targets=")
+        if argument.kind is Kind.LANGUAGE:
+            stated = argument.value
+        elif argument.kind is Kind.INPUT and (stated != "none" or not mode.is_hipcc):
+            yield Input(argument.value, stated)
+        elif argument.kind is Kind.INPUT:
+            suffix = os.path.splitext(argument.value)[1]
+            yield Input(argument.value, hipcc.language_of(suffix, has_openmp_targets, environ))
+
+
+def _check_output(request: Request) -> None:
+    if request.output is None or not os.path.isfile(request.output):
+        return
+    for path, _ in request.inputs:
+        if os.path.exists(path) and os.path.samefile(path, request.output):
+            raise WaveccError(f"the input file '{path}' is also the output file")
+
+
+def _jobs(request: Request, environ: Mapping[str, str]) -> int | None:
+    flag = request.last(Kind.JOBS)
+    text = (flag.value if flag else environ.get("WAVECC_JOBS", "")).strip()
+    if (not flag and not text) or text.lower() == "jobserver":
+        return None
+    if not (text.isascii() and text.isdigit() and 0 < len(text.lstrip("0")) < 10):
+        where = flag.spelling if flag else "WAVECC_JOBS"
+        raise WaveccError(f"{where} must be a number of jobs, 1 or more, not '{text}'")
+    return int(text)
