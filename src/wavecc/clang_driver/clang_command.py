@@ -10,8 +10,10 @@ from wavecc.clang_driver import amdgpu, run_path_flags
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import Graph
 from wavecc.errors import Declined
+from wavecc.frontend import Cc1
 from wavecc.request import Request
 from wavecc.request.options import TARGET_KINDS, TUNING_KINDS, Kind
+from wavecc.settings import TargetTuning
 from wavecc.toolchain.discovery import Toolchain
 
 _PREFIX_MAPS = ("-ffile-prefix-map=", "-fdebug-prefix-map=", "-fmacro-prefix-map=")
@@ -67,6 +69,14 @@ def tuned(command: Argv, request: Request) -> Argv:
     from wavecc.clang_driver import tuning_flags
 
     return _ending_with(command, tuning_flags.for_driver(request))
+
+
+def tuned_job(job: Cc1, tuning: TargetTuning) -> Cc1:
+    if not tuning.is_set:
+        return job
+    from wavecc.clang_driver import tuning_flags
+
+    return tuning_flags.for_job(job, tuning)
 
 
 def variables(toolchain: Toolchain, environ: Mapping[str, str]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""What the compilers print when they are asked about themselves."""
+"""The compilers print these answers when they are asked about themselves."""
 
 import contextlib
 import os
@@ -10,88 +10,91 @@ from wavecc import __version__
 from wavecc.clang_driver import clang_command
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
-from wavecc.request import DriverMode, Request, hipcc, options
+from wavecc.request import Request, hipcc, options
 from wavecc.request.options import Kind
 from wavecc.system import files, process
-from wavecc.toolchain import discovery, sdk
+from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
-from wavecc.toolchain.sdk import Sdk
+from wavecc.toolchain.sdk import Sdk, dotted
+from wavecc.toolchain.sdk import find as find_sdk
+
+_HELP = """usage: {program} [options] file...
+
+Compiles and links HIP and CUDA code with the conventions of {imitates}.
+
+{options}
+
+Every other option means what it means to clang.
+'wavetool setup' installs a toolchain, and 'wavetool doctor' checks it."""
 
 
-def print_versions(asked: Request, environ: Mapping[str, str]) -> None:
-    """clang adds its own lines afterwards. Like hipcc, `wavecc` names HIP first."""
-    found, _ = sdk.find({**environ, **asked.sdk_paths})
-    if found and asked.mode.is_hipcc:
-        print(f"HIP version: {sdk.dotted(found.version)}")
-    print(f"wavecc version {__version__}", flush=True)
+def answer(request: Request, environ: Mapping[str, str]) -> bool:
+    """Prints what the command asks about, and returns whether that is all there is to do."""
+    settings, is_hipcc = {**environ, **request.sdk_paths}, request.mode.is_hipcc
+    if request.has(Kind.HELP, Kind.HELP_HIDDEN):
+        _print_help(request, environ)
+    elif is_hipcc and not request.arguments:
+        print("No arguments were given; 'wavecc --help' lists the options.")
+    elif is_hipcc and request.has(Kind.HIPCC_QUESTION):
+        _print_for_hipcc(request, discovery.require_headers(find_sdk(settings)[0]))
+    else:
+        if request.has(Kind.VERSION):  # clang adds its own lines afterwards
+            if (sdk := find_sdk(settings)[0]) and is_hipcc:
+                print(f"HIP version: {dotted(sdk.version)}")
+            print(f"wavecc version {__version__}", flush=True)
+        return False
+    return True
 
 
-def print_help(asked: Request, environ: Mapping[str, str]) -> None:
-    with_hidden = asked.has(Kind.HELP_HIDDEN)
-    print(_help(asked.mode, with_hidden), flush=True)
-    with contextlib.suppress(WaveccError):  # with no toolchain, there is only ours
-        if with_hidden:
-            process.run(
-                (toolchain_choice.choose(environ).toolchain.llvm.clang, "--help-hidden"), {}
-            )
+def host_flags(sdk: Sdk) -> tuple[str, ...]:
+    """Returns the flags with which any C++ compiler can use HIP's API."""
+    return "-D__HIP_PLATFORM_AMD__=", f"-I{sdk.include}"
 
 
-def print_for_hipcc(asked: Request, environ: Mapping[str, str]) -> None:
-    """For `--short-version`, `--cxxflags` and `--ldflags`."""
-    found = discovery.require_headers(sdk.find({**environ, **asked.sdk_paths})[0])
-    if "--short-version" in asked.flags:
-        print(sdk.dotted(found.version))
-    if "--cxxflags" in asked.flags:
-        _print(shlex.join(host_flags(found)))
-    if "--ldflags" in asked.flags:
-        folder, name = os.path.split(discovery.require_runtime(found))
-        _print(shlex.join((f"-L{folder}", f"-l:{name}", f"-Wl,-rpath,{folder}")))
-
-
-def host_flags(found: Sdk) -> tuple[str, ...]:
-    """With which any C++ compiler can use HIP's API."""
-    return "-D__HIP_PLATFORM_AMD__=", f"-I{found.include}"
-
-
-def print_verbosely(asked: Request, toolchain: Toolchain, scratch: str) -> None:
-    """For HIPCC_VERBOSE. The command is the one that wavecc stands in for."""
-    if asked.verbosity & hipcc.SHOWS_PATHS and (found := toolchain.sdk):
+def print_verbosely(request: Request, toolchain: Toolchain, scratch: str) -> None:
+    """This answers HIPCC_VERBOSE. The command shown is the one that wavecc stands in for."""
+    if request.verbosity & hipcc.SHOWS_PATHS and (sdk := toolchain.sdk):
         paths = {
-            "HIP_PATH": found.root,
+            "HIP_PATH": sdk.root,
             "HIP_PLATFORM": "amd",
             "HIP_COMPILER": "clang",
             "HIP_RUNTIME": "rocclr",
-            "ROCM_PATH": found.root,
+            "ROCM_PATH": sdk.root,
             "HIP_CLANG_PATH": os.path.dirname(toolchain.llvm.clang),
-            "HIP_INCLUDE_PATH": found.include,
-            "HIP_LIB_PATH": os.path.dirname(found.runtime or ""),
+            "HIP_INCLUDE_PATH": sdk.include,
+            "HIP_LIB_PATH": os.path.dirname(sdk.runtime or ""),
             "DEVICE_LIB_PATH": toolchain.device_libs or "",
         }
         _print("\n".join(f"{name}={value}" for name, value in paths.items()))
-    if asked.verbosity & hipcc.SHOWS_ARGUMENTS:
-        words = (word for each in asked.arguments for word in each.words)
+    if request.verbosity & hipcc.SHOWS_ARGUMENTS:
+        words = (word for argument in request.arguments for word in argument.words)
         _print(f"hipcc-args: {shlex.join(words)}")
-    if asked.verbosity & hipcc.SHOWS_COMMAND:
-        command = clang_command.tuned(clang_command.build(asked, toolchain, scratch), asked)
+    if request.verbosity & hipcc.SHOWS_COMMAND:
+        command = clang_command.tuned(clang_command.build(request, toolchain, scratch), request)
         _print(f"hipcc-cmd: {shlex.join(command)}")
 
 
+def _print_help(request: Request, environ: Mapping[str, str]) -> None:
+    with_hidden = request.has(Kind.HELP_HIDDEN)
+    lines = "\n".join(options.help_lines(with_hidden))
+    print(_HELP.format(options=lines, **request.mode._asdict()), flush=True)
+    if with_hidden:
+        with contextlib.suppress(WaveccError):  # with no toolchain, there is only our part
+            clang = toolchain_choice.choose(environ).toolchain.llvm.clang
+            process.run((clang, "--help-hidden"), {})
+
+
+def _print_for_hipcc(request: Request, sdk: Sdk) -> None:
+    if "--short-version" in request.flags:
+        print(dotted(sdk.version))
+    if "--cxxflags" in request.flags:
+        _print(shlex.join(host_flags(sdk)))
+    if "--ldflags" in request.flags:
+        folder, name = os.path.split(discovery.require_runtime(sdk))
+        _print(shlex.join((f"-L{folder}", f"-l:{name}", f"-Wl,-rpath,{folder}")))
+
+
 def _print(text: str) -> None:
-    """A path need not be UTF-8."""
+    """The text is written as bytes, as a path need not be UTF-8."""
     sys.stdout.flush()
     files.publish("-", os.fsencode(f"{text}\n"))
-
-
-def _help(mode: DriverMode, with_hidden: bool) -> str:
-    return "\n".join(
-        [
-            f"usage: {mode.program} [options] file...",
-            "",
-            f"Compiles and links HIP and CUDA code with the conventions of {mode.imitates}.",
-            "",
-            *options.help_lines(with_hidden),
-            "",
-            "Every other option means what it means to clang.",
-            "'wavetool setup' installs a toolchain, and 'wavetool doctor' checks it.",
-        ]
-    )

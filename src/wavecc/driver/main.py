@@ -10,14 +10,13 @@ from typing import NoReturn
 from wavecc import own_warnings
 from wavecc.build import executor, steps
 from wavecc.build.journal import Event
-from wavecc.clang_driver import link_inputs
-from wavecc.driver import answers, link_size, toolchain_choice
+from wavecc.driver import toolchain_choice
 from wavecc.errors import Notice, WaveccError, render
 from wavecc.passes import SETTINGS
 from wavecc.plan import PlainClang, Plan
-from wavecc.planner import planner, sdk_compiler
-from wavecc.request import WAVECC, WAVECXX, DriverMode, Request, parsing, piped_inputs, search_path
-from wavecc.request.options import Kind
+from wavecc.planner import planner
+from wavecc.request import WAVECC, WAVECXX, DriverMode, Request, parsing, search_path
+from wavecc.request.options import QUESTION_KINDS, Kind
 from wavecc.system import files, process, supervisor
 from wavecc.toolchain import discovery, llvm_install
 from wavecc.toolchain.discovery import Toolchain
@@ -45,17 +44,11 @@ def main(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> i
 
 
 def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
-    if asked.has(Kind.HELP, Kind.HELP_HIDDEN):
-        answers.print_help(asked, environ)
-        return True
-    if asked.mode.is_hipcc and not asked.arguments:
-        print("No arguments were given; 'wavecc --help' lists the options.")
-        return True
-    if asked.mode.is_hipcc and asked.has(Kind.HIPCC_QUESTION):
-        answers.print_for_hipcc(asked, environ)
-        return True
-    if asked.has(Kind.VERSION):
-        answers.print_versions(asked, environ)
+    if asked.has(*QUESTION_KINDS) or not asked.arguments:
+        from wavecc.driver import answers
+
+        if answers.answer(asked, environ):
+            return True
     settings = {**environ, **asked.sdk_paths}
     chosen: Toolchain | Sdk
     if asked.wants_sdk_compiler:
@@ -68,11 +61,11 @@ def _serve(asked: Request, environ: Mapping[str, str]) -> bool:
         learn = partial(llvm_install.learn_processor, chosen.llvm.clang)
         asked = parsing.completed(asked, environ, learn)
         if asked.compiles_hip and chosen.sdk:
-            foreign = search_path.foreign_headers(asked, chosen.sdk, environ)
-            asked = asked._replace(
-                warnings=(*asked.warnings, *own_warnings.judge(foreign, asked.flags))
-            )
-        piped_inputs.spool(asked)
+            asked = asked.with_warnings(search_path.foreign_headers(asked, chosen.sdk, environ))
+        if asked.irregular_input:
+            from wavecc.request import piped_inputs
+
+            piped_inputs.spool(asked)
     return _build(asked, chosen, environ)
 
 
@@ -95,6 +88,8 @@ def _build(asked: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]) 
 
     def before_link(argv: Sequence[str]) -> None:
         if asked.links and not asked.has(Kind.DRY_RUN):
+            from wavecc.driver import link_size
+
             if asked.is_relocatable and asked.targets and not isinstance(plan, Plan):
                 _check_targets(asked, argv)
             warn(own_warnings.judge(link_size.warnings(argv), asked.flags))
@@ -115,13 +110,19 @@ def _plan(
     asked: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str], scratch: str
 ) -> Plan | PlainClang:
     if isinstance(chosen, Sdk):
+        from wavecc.planner import sdk_compiler
+
         return sdk_compiler.plan(asked, chosen, environ)
-    answers.print_verbosely(asked, chosen, scratch)
+    if asked.verbosity:
+        from wavecc.driver import answers
+
+        answers.print_verbosely(asked, chosen, scratch)
     return planner.plan(asked, chosen, environ, scratch)
 
 
 def _check_targets(asked: Request, argv: Sequence[str]) -> None:
-    from wavecc.binary import relocatable  # too slow for every compile
+    from wavecc.binary import relocatable
+    from wavecc.clang_driver import link_inputs
 
     if asked.passthrough or asked.unlisted_processor:
         return

@@ -12,7 +12,6 @@ from wavecc.clang_driver import (
     clang_jobs,
     job_graph,
     known_jobs,
-    tuning_flags,
 )
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph
@@ -34,8 +33,8 @@ from wavecc.plan import (
     PlainClang,
     Plan,
 )
-from wavecc.planner import assembly_only, ccache, cuids, link_planner
-from wavecc.request import Request, piped_inputs
+from wavecc.planner import assembly_only, ccache, cuids
+from wavecc.request import Request
 from wavecc.request.options import Kind
 from wavecc.settings import TargetTuning
 from wavecc.simulate import library as simulator
@@ -69,6 +68,8 @@ def _plan(
     cache = header_cache.opened(toolchain.llvm, environ)
 
     def plain(why: Declined, is_rejected: bool = False) -> PlainClang:
+        from wavecc.clang_driver import tuning_flags
+
         warnings = () if is_rejected else tuning_flags.check(request, why)
         shown = (each.words[0] for each in request.arguments if each.kind in _SHOWING)
         output = None if request.has(Kind.DRY_RUN) else request.output
@@ -130,6 +131,8 @@ def _plan(
 
 
 def _job_by_job(whole: PlainClang, request: Request, scratch: str) -> PlainClang:
+    from wavecc.request import piped_inputs
+
     if not piped_inputs.needs_rewinding(request):
         return whole
     listing = clang_jobs.ask(whole.argv, scratch)
@@ -153,6 +156,8 @@ def _lost_bounds(request: Request, compiles: Sequence[GpuCompile]) -> Iterator[O
     for device in (device for each in compiles for device in each.devices):
         asked = request.tuning.by_target.get(device.front_end.target)
         if asked and isinstance(device.back_end, Declined):
+            from wavecc.clang_driver import tuning_flags
+
             yield from tuning_flags.lost_bounds(asked, device.back_end)
 
 
@@ -167,9 +172,8 @@ def _for_clang_alone(request: Request) -> Declined | None:
         return Declined(Why.CLANG_ONLY_FLAG, flag.words[0])
     if request.is_relocatable and (name := request.unlisted_processor):
         return Declined(Why.UNLISTED_PROCESSOR, name)
-    for path, _ in request.inputs:
-        if path == "-" or (os.path.exists(path) and not os.path.isfile(path)):
-            return Declined(Why.IRREGULAR_SOURCE, path)
+    if path := request.irregular_input:
+        return Declined(Why.IRREGULAR_SOURCE, path)
     return None
 
 
@@ -239,6 +243,8 @@ class _Maker(NamedTuple):
     def commands(self, graph: Graph) -> tuple[tuple[Command, ...], DeviceLink | None]:
         others, device_link = list(graph.others), None
         if jobs := graph.link:
+            from wavecc.planner import link_planner
+
             others[-1] = tuple(jobs.originals.get(word, word) for word in others[-1])
             coming = {each.host.output for each in graph.compiles}
             context = (self.request, self.toolchain.llvm, self.variables)
@@ -271,10 +277,12 @@ class _Maker(NamedTuple):
                 libllvm, chosen, f"{output}.bc", output, keeps_bitcode=tuning.is_simulated
             )
         elif option := tuning.beyond_clang:
+            from wavecc.clang_driver import tuning_flags
+
             raise tuning_flags.refusal(f"{option} for {target}", chosen)
         else:
             back_end, tuning = chosen, tuning.without_our_bounds()
-        job = tuning_flags.for_job(jobs.compile, tuning)
+        job = clang_command.tuned_job(jobs.compile, tuning)
         front_end = self._pass(target, job, unit_id, lists_system_headers)
         if self.request.is_relocatable and isinstance(back_end, Declined):
             header = Declined(Why.BITCODE_ORDER)
