@@ -8,9 +8,9 @@ from wavecc.binary.code_object import CodeObject
 from wavecc.binary.device_code import Image
 from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
 from wavecc.binary.metadata import Metadata
+from wavecc.compare import contents
+from wavecc.compare.contents import Contents
 from wavecc.passes.variable_copies import LITERAL
-from wavecc.report import contents
-from wavecc.report.contents import Contents
 
 KERNEL, FUNCTION, VARIABLE, CODE_OBJECT = "kernel", "function", "variable", "code object"
 _ONLY_OURS, _ONLY_THEIRS = "only in wavecc's", "missing from wavecc's"
