@@ -13,15 +13,10 @@ _LLVM_TOOLS = ("clang-scan-deps-", "llvm-ar-", "llvm-ranlib-")
 
 
 def wavecc() -> "NoReturn":
-    _run_from_python("wavecc")
-
-
-def wavecxx() -> "NoReturn":
-    _run_from_python("wavec++")
-
-
-def wavetool() -> "NoReturn":
-    _run_from_python("wavetool")
+    """The `hipcc` that the previous release's `wavetool shims` wrote calls this."""
+    if os.environ.get("PYTHONPATH") and not sys.flags.ignore_environment:
+        _relaunch("wavecc")
+    run("wavecc")
 
 
 def run(program: str) -> "NoReturn":
@@ -53,12 +48,6 @@ def run(program: str) -> "NoReturn":
     if program.endswith("++"):
         driver.wavecxx()
     driver.wavecc()
-
-
-def _run_from_python(program: str) -> "NoReturn":
-    if os.environ.get("PYTHONPATH") and not sys.flags.ignore_environment:
-        _relaunch(program)
-    run(program)
 
 
 def _prepare(program: str) -> None:

@@ -13,6 +13,7 @@ from wavecc.errors import WaveccError
 from wavecc.report import baseline, changes, markdown
 from wavecc.report.baseline import Figures, Record
 from wavecc.report.resources import Launch
+from wavecc.tool import values
 
 pytestmark = pytest.mark.light
 
@@ -23,7 +24,7 @@ FINE = Figures(0, 0, 100, False, 8, 20, 20, 0)
 
 def verdicts(before, after, tolerance=None):
     sides = (Counter(Record("k", "gfx90a", each) for each in side) for side in (before, after))
-    allowed = changes.tolerances(tolerance) if tolerance else {}
+    allowed = values.tolerances(tolerance) if tolerance else {}
     return [each.verdict for each in changes.between(*sides, allowed)]
 
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from harness import BARE
 
-from wavecc.tool import commands
+from wavecc.tool import main
 
 COMPLETE = """eval "$(wavetool completion bash)"
 COMP_WORDS=(wavetool "$@") COMP_CWORD=$#
@@ -17,8 +17,8 @@ echo "${COMPREPLY[@]}"
 
 
 def test_each_takes_json_and_explains_its_options():
-    _, parts = commands.parsers(commands.SUMMARIES.keys() - {"completion"})
-    assert len(parts) == len(commands.SUMMARIES) - 1
+    _, parts = main.parsers(main.SUMMARIES.keys() - {"completion"})
+    assert len(parts) == len(main.SUMMARIES) - 1
     for each in parts:
         assert "--json" in each.format_help()
         assert all(action.help for action in each._actions), each.prog

@@ -48,14 +48,14 @@ class Checkup(NamedTuple):
 
     @property
     def compiles(self) -> bool:
-        return all(each.severity != ERROR for each in self.problems)
+        return all(problem.severity != ERROR for problem in self.problems)
 
 
 def examine(settings: Mapping[str, str]) -> Checkup:
     """`settings` holds the environment, and any path flags by name."""
     looked: list[Look] = []
     problems: list[Problem] = []
-    found = _find_sdk(settings, looked, problems)
+    hip = _find_sdk(settings, looked, problems)
     chosen = _choose(settings, looked, problems)
     llvm, device_libs = (
         (chosen.llvm, chosen.device_libs) if isinstance(chosen, Toolchain) else (None, None)
@@ -69,24 +69,24 @@ def examine(settings: Mapping[str, str]) -> Checkup:
         "clang": llvm.clang if llvm else None,
         "lld": llvm.lld if llvm else None,
         "libllvm": llvm.libllvm if llvm else None,
-        "hip_include": found.include if found else None,
-        "hip_runtime": found.runtime if found else None,
+        "hip_include": hip.include if hip else None,
+        "hip_runtime": hip.runtime if hip else None,
         "device_libs": device_libs,
-        "library_include": found.library_include if found else None,
+        "library_include": hip.library_include if hip else None,
         "cuda": toolkit.root if toolkit else None,
         "home": folders.home(settings).root,
         "cache": folders.cache(settings),
     }
-    versions = _llvm_versions(llvm) | _hip_versions(found)
-    is_whole = all(each.severity != ERROR for each in problems)
+    versions = _llvm_versions(llvm) | _hip_versions(hip)
+    is_whole = all(problem.severity != ERROR for problem in problems)
     if chosen and is_whole and (failure := probe.first_failure(chosen, settings)):
         problems.append(Problem(ERROR if failure.in_compile else WARNING, *failure[1:]))
     problems += _llvm_problems(llvm, versions) if llvm else ()
-    problems += _hip_problems(found, versions) if found else ()
+    problems += _hip_problems(hip, versions) if hip else ()
     if toolkit and llvm:
         versions["cuda"] = sdk.dotted(toolkit.version())
         problems += _cuda_problems(settings)
-    problems += _variable_problems(found, settings)
+    problems += _variable_problems(hip, settings)
     problems += _folder_problems(settings)
     return Checkup(paths, versions, local_gpus.processor_names(), looked, problems)
 
@@ -156,11 +156,11 @@ def _stated_version(*argv: str) -> str | None:
     return version[0] if version else None
 
 
-def _hip_versions(found: Sdk | None) -> dict[str, str | None]:
-    runtime = os.path.realpath(found.runtime) if found and found.runtime else ""
+def _hip_versions(hip: Sdk | None) -> dict[str, str | None]:
+    runtime = os.path.realpath(hip.runtime) if hip and hip.runtime else ""
     in_name = re.search(r"\.so\.(\d+\.\d+(?:\.\d+)?)", runtime)
     return {
-        "hip_include": sdk.dotted(found.version) if found else None,
+        "hip_include": sdk.dotted(hip.version) if hip else None,
         "hip_runtime": in_name[1] if in_name else None,
     }
 
@@ -191,15 +191,15 @@ def _llvm_problems(llvm: Llvm, versions: Mapping[str, str | None]) -> Iterator[P
         )
 
 
-def _hip_problems(found: Sdk, versions: Mapping[str, str | None]) -> Iterator[Problem]:
+def _hip_problems(hip: Sdk, versions: Mapping[str, str | None]) -> Iterator[Problem]:
     if not (runtime := versions["hip_runtime"]):
         return
     release = tuple(map(int, runtime.split(".")[:2]))
-    message = f"the HIP headers are {sdk.dotted(found.version[:2])} and the runtime is "
+    message = f"the HIP headers are {sdk.dotted(hip.version[:2])} and the runtime is "
     cure = "install ROCm, whose parts agree; wavecc prefers it to the SDK from 'wavetool setup'"
-    if release[0] != found.version[0]:
+    if release[0] != hip.version[0]:
         yield Problem(WARNING, f"{message}{sdk.dotted(release)}, which has another ABI", cure)
-    elif release < found.version[:2]:
+    elif release < hip.version[:2]:
         yield Problem(NOTE, f"{message}{sdk.dotted(release)}, so newer calls will not link", cure)
 
 
@@ -210,7 +210,7 @@ def _cuda_problems(settings: Mapping[str, str]) -> Iterator[Problem]:
         yield Problem(WARNING, f"for CUDA, {failure.message}", cuda_toolkit.CURE)
 
 
-def _variable_problems(found: Sdk | None, settings: Mapping[str, str]) -> Iterator[Problem]:
+def _variable_problems(hip: Sdk | None, settings: Mapping[str, str]) -> Iterator[Problem]:
     try:
         asked = parsing.read(WAVECXX, (), settings)
     except WaveccError as error:
@@ -218,11 +218,11 @@ def _variable_problems(found: Sdk | None, settings: Mapping[str, str]) -> Iterat
         return
     if asked.passthrough:
         other = "the SDK's own compiler" if asked.wants_sdk_compiler else "plain clang"
-        is_absent = asked.wants_sdk_compiler and not (found and sdk_compiler.exists(found))
+        is_absent = asked.wants_sdk_compiler and not (hip and sdk_compiler.exists(hip))
         message = f"WAVECC_PASSTHROUGH leaves all work to {other}{', and it has none' * is_absent}"
         yield Problem(ERROR if is_absent else WARNING, message, "unset it")
-    for each in search_path.foreign_headers(asked, found, settings) if found else ():
-        yield Problem(WARNING, *each.message.rsplit("; ", 1))
+    for warning in search_path.foreign_headers(asked, hip, settings) if hip else ():
+        yield Problem(WARNING, *warning.message.rsplit("; ", 1))
 
 
 def _folder_problems(settings: Mapping[str, str]) -> Iterator[Problem]:

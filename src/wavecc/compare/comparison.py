@@ -24,7 +24,7 @@ class Verdict(NamedTuple):
 
 
 def compare(ours: bytes, theirs: bytes) -> list[Verdict]:
-    """A verdict on everything in the device code of two host objects."""
+    """Returns a verdict on everything in the device code of two host objects."""
     left, right = _images(ours, "wavecc's object"), _images(theirs, "the other object")
     verdicts: list[Verdict] = []
     for target in left | right:
@@ -63,9 +63,9 @@ def _compare_code(target: str, ours: CodeObject, theirs: CodeObject) -> Iterator
         else:
             differences = [_one_sided(name in ours.kernels)]
         yield Verdict(target, KERNEL, name, tuple(differences))
-    for name, found in (left | right).items():
+    for name, part in (left | right).items():
         if name.removesuffix(DESCRIPTOR_SUFFIX) not in kernels:
-            kind = FUNCTION if found.is_code else VARIABLE
+            kind = FUNCTION if part.is_code else VARIABLE
             yield Verdict(target, kind, name, tuple(_contents(left.get(name), right.get(name))))
 
 

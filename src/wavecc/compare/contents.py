@@ -34,16 +34,16 @@ class _Reference(NamedTuple):
 
 def by_name(code: CodeObject) -> dict[str, Contents]:
     layout = _Layout(code)
-    found = {}
+    parts = {}
     for symbol in code.symbols:
         name = symbol.name
-        while name in found:  # local symbols of different units may share a name
+        while name in parts:  # local symbols of different units may share a name
             name += "'"
-        found[name] = layout.contents(symbol)
+        parts[name] = layout.contents(symbol)
     for section in code.sections:
         if not section.is_code and (rest := layout.unnamed(section)).data:
-            found[f"(unnamed, in {section.name})"] = rest
-    return found
+            parts[f"(unnamed, in {section.name})"] = rest
+    return parts
 
 
 class _Layout:
@@ -61,7 +61,7 @@ class _Layout:
         return Contents(is_code, symbol.linkage, symbol.size, data, references)
 
     def unnamed(self, section: Section) -> Contents:
-        """All that no symbol covers. Code may point into the middle of it, or beside it."""
+        """Returns all that no symbol covers. Code may point into the middle of it, or beside it."""
         end = section.address + section.size
         covered = [(s.address, s.size) for s in self._symbols if section.address <= s.address < end]
         position, data = section.address, b""
@@ -93,9 +93,8 @@ class _Layout:
         if isinstance(target, str):
             return target
         index = bisect.bisect_right(self._symbols, target, key=lambda each: each.address)
-        for symbol in self._symbols[max(index - 1, 0) : index]:
-            if target < symbol.address + symbol.size:
-                return f"{symbol.name}+{target - symbol.address}"
+        if index and target < (symbol := self._symbols[index - 1]).address + symbol.size:
+            return f"{symbol.name}+{target - symbol.address}"
         section = self._section_at(target)
         if section is None or target in seen:
             return hex(target)
@@ -142,7 +141,7 @@ def _addresses_in_code(section: Section) -> Iterator[_Reference]:
 
 
 def _literal(data: bytes, start: int, opcode: int, register: int) -> int | None:
-    """Where the constant lies that the next such instruction adds to `register`."""
+    """Returns where the constant lies that the next such instruction adds to `register`."""
     instruction = bytes((register, 0xFF, register, opcode))
     for position in range(start, min(start + _REACH, len(data) - 7), 4):
         if data[position : position + 4] == instruction:

@@ -38,7 +38,7 @@ class Account(NamedTuple):
     @property
     def model(self) -> Model | None:
         hardware = processors.hardware_of(self.row.processor)
-        return hardware and Model.of(hardware, self.row.demand(), self.launch.block_size)
+        return Model.of(hardware, self.row.demand(), self.launch.block_size) if hardware else None
 
     @property
     def budget(self) -> Budget | None:
@@ -60,26 +60,27 @@ class Account(NamedTuple):
         return min(budgets, key=lambda each: (each.vgprs < row.vgprs, each.vgprs))
 
 
-def of_rows(session: Session, rows: Sequence[Row], found: Sequence[Finding]) -> Iterator[Account]:
+def of_rows(session: Session, rows: Sequence[Row], gains: Sequence[Finding]) -> Iterator[Account]:
     slots = session.builder.slots
-    advice = {(each.before.symbol, each.before.target): each for each in found}
+    advice = {(gain.before.symbol, gain.before.target): gain for gain in gains}
     cut, launch = session.cut_out(rows, "-g"), session.builder.launch
     with Pool(slots) as pool, progress.counter("examining", "kernels", len(cut)) as show:
         parts: dict[int, Anatomy | None] = {}
 
         async def take_turns(queue: Iterator[tuple[int, Specimen]]) -> None:
-            for number, each in queue:
-                job = each.cutting.job
+            for number, specimen in queue:
+                job = specimen.cutting.job
                 worker.prepare(job.libllvm, job.options.triple)
                 need = memory.for_back_end(job.bitcode)
-                done, parts[number] = await pool.call(partial(anatomy.of, each, launch), need)
+                done, parts[number] = await pool.call(partial(anatomy.of, specimen, launch), need)
                 if done.was_killed:
                     raise done.error("the compile with debug information")
-                show(len(parts), each.row.target)
+                show(len(parts), specimen.row.target)
 
         waiting = enumerate(cut)
         for task in [pool.spawn(take_turns(waiting)) for _ in range(slots)]:
             pool.complete(task.result())
-    for number, each in enumerate(cut):
-        own = advice.get((each.row.symbol, each.row.target))
-        yield Account(each, parts[number], launch, own if own and own.before == each.row else None)
+    for number, specimen in enumerate(cut):
+        own = advice.get((specimen.row.symbol, specimen.row.target))
+        is_current = own is not None and own.before == specimen.row
+        yield Account(specimen, parts[number], launch, own if is_current else None)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from wavecc.backend import CodegenOptions, remarks, worker
 from wavecc.errors import Place
 from wavecc.explain import verdicts
-from wavecc.explain.verdicts import Slot
+from wavecc.explain.verdicts import Refusal, Refusals, Slot
 from wavecc.llvm import demangling, edits, places
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
@@ -54,31 +54,31 @@ class Anatomy(NamedTuple):
 
 def of(specimen: Specimen, launch: Launch) -> Anatomy | None:
     job = specimen.cutting.job
-    settings = job.options._replace(remarks=verdicts.FLAGS)
+    options = job.options._replace(remarks=verdicts.FLAGS)
     output = f"{job.output}.{os.getpid()}"  # kernels that cannot be parted share a job
-    job = job._replace(options=settings, output=output, keeps_bitcode=True)
+    job = job._replace(options=options, output=output, keeps_bitcode=True)
     if not (made := trials.compiled(job, specimen.row, launch)):
         return None
     heeds_types = made[2].lds_strategies != (knobs.LLVM,)
-    look = partial(_look, made[0], made[2].remarks, settings, heeds_types)
-    found = worker.on_module(job.libllvm, job.optimised, look)
-    return found if isinstance(found, Anatomy) else None
+    look = partial(_look, made[0], made[2].remarks, options, heeds_types)
+    anatomy = worker.on_module(job.libllvm, job.optimised, look)
+    return anatomy if isinstance(anatomy, Anatomy) else None
 
 
 def _look(
-    row: Row, said: Sequence[str], settings: CodegenOptions, heeds_types: bool, module: Module
+    row: Row, said: Sequence[str], options: CodegenOptions, heeds_types: bool, module: Module
 ) -> Anatomy | None:
     if not (kernel := module.function(row.symbol)):
         return None
     reached = _reached(kernel)
-    dropped = waves.why_dropped(kernel, settings.cpu, settings.features)
+    dropped = waves.why_dropped(kernel, options.cpu, options.features)
     return Anatomy(
         row=row,
         place=_shown(places.of_symbol(kernel)),
         least_waves=None if dropped else _first_number(kernel.attribute(waves.ATTRIBUTE)),
         dropped_request=dropped,
         most_vgprs=_first_number(kernel.attribute("amdgpu-num-vgpr")),
-        slots=verdicts.slots(said, [each.name for each in reached]),
+        slots=verdicts.slots(said, [function.name for function in reached]),
         calls=[*_calls(reached, verdicts.refusals(said))],
         lds=sorted(_lds(Reach(module, heeds_types), kernel), key=lambda each: -each.size),
     )
@@ -89,42 +89,38 @@ def _first_number(attribute: str | None) -> int | None:
 
 
 def _reached(kernel: Function) -> list[Function]:
-    found = {kernel: None}
+    reached = {kernel: None}
     for function in (pending := [kernel]):
         for callee in (call.callee for call in function.calls()):
-            if isinstance(callee, Function) and callee.is_defined and callee not in found:
-                found[callee] = None
+            if isinstance(callee, Function) and callee.is_defined and callee not in reached:
+                reached[callee] = None
                 pending.append(callee)
-    return [*found]
+    return [*reached]
 
 
-def _calls(reached: Sequence[Function], refusals: verdicts.Refusals) -> Iterator[Call]:
+def _calls(reached: Sequence[Function], refusals: Refusals) -> Iterator[Call]:
     for caller in reached:
-        sites: Counter[tuple[str | None, str, verdicts.Refusal]] = Counter()
+        sites: Counter[tuple[str | None, str, Refusal]] = Counter()
         for call in caller.calls():
             callee = call.callee if isinstance(call.callee, Function) else None
             if not isinstance(call.callee, InlineAssembly) and not (callee and callee.intrinsic):
-                place, name = (
-                    next(edits.places_of(call), None),
-                    readable(callee) if callee else None,
-                )
+                name = readable(callee) if callee else None
+                place = next(edits.places_of(call), None)
                 sites[name, _shown(place), _why(callee, place, refusals)] += 1
         for (name, line, why), times in sites.items():
-            yield Call(readable(caller), name, line, times, *why)
+            yield Call(readable(caller), name, line, times, why.cost, why.threshold, why.reason)
 
 
-def _why(
-    callee: Function | None, place: Place | None, refusals: verdicts.Refusals
-) -> verdicts.Refusal:
+def _why(callee: Function | None, place: Place | None, refusals: Refusals) -> Refusal:
     if callee is None:
-        return verdicts.Refusal(None, None, "it goes through a pointer")
+        return Refusal("it goes through a pointer")
     if not callee.is_defined:
-        return verdicts.Refusal(None, None, "this file does not define it")
+        return Refusal("this file does not define it")
     if callee.has_flag("optnone"):
-        return verdicts.Refusal(None, None, "it is not optimised")
-    known = refusals.get(callee.name, {})
-    unknown = verdicts.Refusal(None, None, "LLVM gave no reason")
-    return known.get(place[1:] if place else (0, 0)) or [unknown, *known.values()][-1]
+        return Refusal("it is not optimised")
+    if not (known := refusals.get(callee.name)):
+        return Refusal("LLVM gave no reason")
+    return known.get(place[1:] if place else (0, 0)) or [*known.values()][-1]
 
 
 def _lds(reach: Reach, kernel: Function) -> Iterator[Shared]:

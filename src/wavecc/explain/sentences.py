@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from wavecc.errors import Place
 from wavecc.explain import account, verdicts
 from wavecc.explain.account import Account, Budget
 from wavecc.explain.anatomy import Anatomy, Call
@@ -18,7 +19,7 @@ _SPARE_VGPRS = 8  # with more than these unused, the budget is not why a kernel 
 
 
 def of(known: Account) -> dict[str, list[str]]:
-    """By topic. One with nothing to say is left out."""
+    """Returns the sentences by topic. A topic with none is left out."""
     parts = known.anatomy
     topics = {
         "Occupancy": _occupancy(known),
@@ -51,13 +52,14 @@ def _occupancy(known: Account) -> Iterator[str]:
         yield "It asks for no more, in the maximum of its waves per SIMD."
     elif row.limiter != occupancy.NONE:
         yield "Blocks of this size cannot fill a SIMD, whatever the kernel uses."
-    launched = {each.threads: each for each in known.specimen.launches if each.threads}
-    for threads, launch in launched.items() if not size else ():
+    if size:
+        return
+    launched = {launch.threads: launch for launch in known.specimen.launches if launch.threads}
+    for threads, launch in launched.items():
         waves = occupancy.at_launch(model.hardware, row.demand(), threads).waves
-        at = _at(launch.place and f"{launch.place.file}:{launch.place.line}")
         if waves != row.occupancy:
             outcome = f"{waves} fit" if waves else "it fails"
-            yield f"At the launch with {threads} threads{at}, {outcome}."
+            yield f"At the launch with {threads} threads{_at(launch.place)}, {outcome}."
 
 
 def _registers(known: Account) -> Iterator[str]:
@@ -76,7 +78,7 @@ def _spills(known: Account, budget: Budget | None) -> Iterator[str]:
     row, slots = known.row, known.anatomy.slots if known.anatomy else []
     is_spent = budget and row.vgprs > budget.vgprs - _SPARE_VGPRS
     cause = _CAUSES.get(budget.origin) if budget and is_spent else None
-    has_slots = any(each.kind == verdicts.SPILL for each in slots)
+    has_slots = any(slot.kind == verdicts.SPILL for slot in slots)
     if row.vgpr_spills:
         because = f" The cause is {cause}, which leaves it too few." if cause else ""
         yield f"{row.vgpr_spills} VGPRs are spilled.{because}"
@@ -96,10 +98,11 @@ def _origin(known: Account, budget: Budget) -> str:
         return "The budget comes from its attribute amdgpu_num_vgpr."
     if budget.origin == account.WAVES:
         return f"The budget comes from its request for at least {budget.waves} waves per SIMD."
-    source = (
-        "the default, as it states none" if threads == MAX_THREADS else "from a flag or setting"
-    )
-    source = "which it states" if known.specimen.cutting.states_bound else source
+    source = "from a flag or setting"
+    if known.specimen.cutting.states_bound:
+        source = "which it states"
+    elif threads == MAX_THREADS:
+        source = "the default, as it states none"
     return (
         f"The budget comes from its launch bound of {threads} threads, {source}: one such block "
         f"puts {budget.waves} waves on each SIMD, and they share its registers."
@@ -110,7 +113,7 @@ def _launches(known: Account) -> Iterator[str]:
     inference, launches = known.specimen.inference, known.specimen.launches
     largest = max(launches, key=lambda each: each.threads or 0, default=None)
     if largest and largest.threads and largest.threads < known.row.max_threads:
-        at = _at(largest.place and f"{largest.place.file}:{largest.place.line}")
+        at = _at(largest.place)
         doubt = "" if inference.threads else f" There may be others, as {inference.obstacle}."
         yield f"Its largest launch in this file has {largest.threads} threads{at}.{doubt}"
 
@@ -119,25 +122,27 @@ def _scratch(known: Account) -> Iterator[str]:
     row, parts = known.row, known.anatomy
     if not row.scratch and not row.dynamic_stack:
         return
-    yield f"Each thread has {row.scratch} bytes{', and a dynamic stack' * row.dynamic_stack}."
+    dynamic = ", and a dynamic stack" if row.dynamic_stack else ""
+    yield f"Each thread has {row.scratch} bytes{dynamic}."
     if row.dynamic_stack:
         yield "Recursion, a call through a pointer or alloca keeps LLVM from knowing its size."
     slots = parts.slots if parts else []
-    is_listed = {each: bool(each.name) or each.kind == verdicts.SPILL for each in slots}
-    yield from (_slot(each, parts) for each in slots if parts and is_listed[each])
-    if rest := sum(each.size for each in slots if not is_listed[each]):
+    is_listed = {slot: bool(slot.name) or slot.kind == verdicts.SPILL for slot in slots}
+    yield from (_slot(slot, parts) for slot in slots if parts and is_listed[slot])
+    if rest := sum(slot.size for slot in slots if not is_listed[slot]):
         yield f"{rest} bytes hold temporaries, or what LLVM reserves in each frame."
     if not known.specimen.cutting.job.options.level:
         yield "Without optimisation, every variable goes there."
-    elif any(each.name for each in slots):
+    elif any(slot.name for slot in slots):
         yield "A variable goes there if it is indexed at run time, or a call gets its address."
 
 
 def _slot(slot: Slot, parts: Anatomy) -> str:
-    is_callee = any(each.callee == slot.function for each in parts.calls)
+    is_callee = any(call.callee == slot.function for call in parts.calls)
     within = f" in {slot.function}" if is_callee else ""
     if slot.kind == verdicts.SPILL:
-        return f"{slot.size} bytes hold {'saved or ' * is_callee}spilled registers{within}."
+        how = "saved or spilled" if is_callee else "spilled"
+        return f"{slot.size} bytes hold {how} registers{within}."
     return f"{slot.size} bytes hold the variable '{slot.name}'{within}{_at(slot.place)}."
 
 
@@ -152,10 +157,10 @@ def _lds(known: Account) -> Iterator[str]:
     variables = known.anatomy.lds if known.anatomy else []
     if known.row.lds:
         yield f"Each block has {known.row.lds} bytes."
-    for each in variables:
-        size = f"{each.size} bytes hold" if each.size else "The launch gives the size of"
-        yield f"{size} '{each.name}'{_at(each.place)}, {each.route}."
-    if known.anatomy and (rest := known.row.lds - sum(each.size for each in variables)) > 0:
+    for variable in variables:
+        size = f"{variable.size} bytes hold" if variable.size else "The launch gives the size of"
+        yield f"{size} '{variable.name}'{_at(variable.place)}, {variable.route}."
+    if known.anatomy and (rest := known.row.lds - sum(variable.size for variable in variables)) > 0:
         yield f"{rest} bytes are padding, or other things that LLVM has put here."
 
 
@@ -175,5 +180,7 @@ def _caveats(known: Account) -> Iterator[str]:
         yield f"The details are of a copy with debug information, which differs: {difference}."
 
 
-def _at(place: str | None) -> str:
+def _at(place: Place | str | None) -> str:
+    if isinstance(place, Place):
+        return f" ({place.file}:{place.line})"
     return f" ({place})" if place else ""

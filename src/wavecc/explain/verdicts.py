@@ -26,9 +26,9 @@ _IN_OUR_WORDS = {
 
 
 class Refusal(NamedTuple):
-    cost: int | None
-    threshold: int | None
     reason: str
+    cost: int | None = None
+    threshold: int | None = None
 
 
 class Slot(NamedTuple):
@@ -44,20 +44,20 @@ Refusals = Mapping[str, Mapping[tuple[int, int], Refusal]]  # by callee, then by
 
 def refusals(said: Sequence[str]) -> Refusals:
     """A call is judged again each time that its caller is inlined, and the last word counts."""
-    found: dict[str, dict[tuple[int, int], Refusal]] = {}
+    by_callee: dict[str, dict[tuple[int, int], Refusal]] = {}
     for line, column, callee, why in (each for text in said for each in _REFUSAL.findall(text)):
         if figures := _FIGURES.search(why):
-            refusal = Refusal(int(figures[1]), int(figures[2]), "")
+            refusal = Refusal("", int(figures[1]), int(figures[2]))
         else:
             known = (ours for theirs, ours in _IN_OUR_WORDS.items() if theirs in why)
-            refusal = Refusal(None, None, next(known, f"LLVM says '{why.rpartition(': ')[2]}'"))
-        found.setdefault(callee, {})[int(line), int(column)] = refusal
-    return found
+            refusal = Refusal(next(known, f"LLVM says '{why.rpartition(': ')[2]}'"))
+        by_callee.setdefault(callee, {})[int(line), int(column)] = refusal
+    return by_callee
 
 
 def slots(said: Sequence[str], functions: Sequence[str]) -> list[Slot]:
-    """Of these functions. Each one's spills count as one slot, as do a variable's pieces."""
-    frames = {found[1]: text for text in said if (found := _FRAME.search(text))}
+    """A function's spills count as one slot, as do the pieces of a variable."""
+    frames = {frame[1]: text for text in said if (frame := _FRAME.search(text))}
     sizes: Counter[tuple[str, str, str, str]] = Counter()
     for function in functions:
         for kind, size, variables in _SLOT.findall(frames.get(function, "")):

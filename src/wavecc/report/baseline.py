@@ -14,8 +14,8 @@ from wavecc.targets import processors, target_id
 FORMAT = 1
 MAX_BYTES = 256 << 20
 
-# Under -fgpu-rdc a static kernel's name ends in an ID that changes with the build.
-_UNIT_ID = re.compile(r"(?: \(| \[clone )?\.(?:intern|static|anon)\.[0-9a-f]+[)\]]?")
+# Under -fgpu-rdc a static kernel's name ends in the CUID, which changes with the build.
+_CUID = re.compile(r"(?: \(| \[clone )?\.(?:intern|static|anon)\.[0-9a-f]+[)\]]?")
 _MOST_COPIES = 100_000
 _REWRITE = "write it anew with --write-baseline"
 
@@ -49,7 +49,7 @@ class Record(NamedTuple):
 
     @staticmethod
     def of(row: Row, launch: Launch) -> "Record":
-        name, symbol = (_UNIT_ID.sub("", each) for each in (row.name, row.symbol))
+        name, symbol = (_CUID.sub("", each) for each in (row.name, row.symbol))
         hardware = processors.hardware_of(row.processor)
         granule = hardware.lds_granule if hardware and row.lds + launch.dynamic_lds else None
         return Record(name, row.target, Figures.of(row), symbol, granule)
@@ -90,7 +90,7 @@ def read(path: str) -> Baseline:
         raise WaveccError(f"{path} is not a baseline, as it has no 'format'", _REWRITE)
     if version != FORMAT:
         message = f"{path} has format {version}, and this wavecc reads format {FORMAT}"
-        raise WaveccError(message + "; upgrade wavecc" * (version > FORMAT))
+        raise WaveccError(f"{message}; upgrade wavecc" if version > FORMAT else message)
     if not isinstance(kernels := document.get("kernels"), list):
         raise WaveccError(f"{path} has no list of 'kernels'", _REWRITE)
     launch = Launch(

@@ -47,18 +47,18 @@ class Inventory(NamedTuple):
 def take(data: Region, processors: Collection[str] = ()) -> Inventory:
     """Only the code objects for `processors` are looked into, as that takes time."""
     is_bare = device_code.is_bare(data)
-    found = Inventory(data.place, Counter(), Counter(), Counter(), Counter(), is_bare)
+    inventory = Inventory(data.place, Counter(), Counter(), Counter(), Counter(), is_bare)
     for unit in device_code.units(data):
-        found.storage[storage_name(unit)] += 1
-        for each in unit.images:
-            holding = Holding(each.target, each.format, each.version)
-            found.sizes[holding] += each.data.size
-            found.counts[holding] += 1
-        if any(each.is_hip for each in unit.images):
+        how = unit.compressed
+        inventory.storage[f"compressed v{how.version} ({how.method})" if how else unit.storage] += 1
+        for image in unit.images:
+            holding = Holding(image.target, image.format, image.version)
+            inventory.sizes[holding] += image.data.size
+            inventory.counts[holding] += 1
+        if any(image.is_hip for image in unit.images):
             offers = tuple(_offer(image, processors) for image in unit.images)
-            compression = unit.compressed.version if unit.compressed else None
-            found.choices[Choice(offers, _visible(unit), compression)] += 1
-    return found
+            inventory.choices[Choice(offers, _visible(unit), how.version if how else None)] += 1
+    return inventory
 
 
 def _offer(image: Image, processors: Collection[str]) -> Offer:
@@ -67,11 +67,6 @@ def _offer(image: Image, processors: Collection[str]) -> Offer:
         tables = printf_tables.count_in_code_object(image.data)
     facts = (image.built_for, image.is_hip, image.format, image.version)
     return Offer(image.target, image.offer, *facts, tables)
-
-
-def storage_name(unit: TranslationUnit) -> str:
-    how = unit.compressed
-    return f"compressed v{how.version} ({how.method})" if how else unit.storage
 
 
 def _visible(unit: TranslationUnit) -> int:

@@ -1,11 +1,12 @@
 """Whether the HIP runtime will find code for a device in a file, and if not, why."""
 
-from collections import Counter
+import os
+import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc.binary import device_code
-from wavecc.report import side_files
 from wavecc.report.inventory import Choice, Inventory, Offer
 from wavecc.targets import selection, target_id
 from wavecc.targets.devices import RuntimeDevice
@@ -48,7 +49,7 @@ def judge(
 ) -> Judgement:
     """The files are of one process, so a variable is a cure only if it suits them all."""
     loader = _Loader(device, runtime)
-    groups = side_files.groups(files, named)
+    groups = _side_files(files, named)
     grouped = {file.name for group in groups for file in group}
     bundles = {loader.sound(c) for file in files if file.name not in grouped for c in file.choices}
     passed_over: set[str] = set()
@@ -73,12 +74,12 @@ class _Loader(NamedTuple):
     runtime: Runtime | None  # None if its release is not known
 
     def finds(self, choice: Choice) -> Offer | None:
-        """The entry that the runtime picks by its ID. It may yet fail to load."""
+        """Returns the entry that the runtime picks by its ID. It may yet fail to load."""
         index = selection.choose(self.device.target, self._sought(choice))
         return None if index is None else choice.offers[index]
 
     def sound(self, choice: Choice) -> tuple[TargetId | None, ...]:
-        """The targets that some device would load."""
+        """Returns the targets that some device would load."""
         pairs = zip(self._sought(choice), choice.offers, strict=False)
         return tuple(target for target, offer in pairs if not self._defect(choice, offer))
 
@@ -192,3 +193,19 @@ def _too_new(runtime: Runtime, choice: Choice, offer: Offer) -> _Defect | None:
             f"rebuild it with {flag}, or use a newer runtime",
         )
     return None
+
+
+def _side_files(files: Sequence[Inventory], named: Collection[str]) -> list[list[Inventory]]:
+    """Returns each folder's kernel files, among which a library such as rocBLAS picks by device.
+
+    A file that the user named must load by itself.
+    """
+    by_folder: defaultdict[tuple[str, ...], list[Inventory]] = defaultdict(list)
+    for file in files:
+        targets = (offer.target for choice in file.choices for offer in choice.offers)
+        processors = {target.partition(":")[0] for target in targets}
+        if file.is_bare and file.name not in named and len(processors) == 1:
+            # Some libraries have a subfolder for each processor, and those count as one folder.
+            parts = os.path.dirname(file.name).split("/")
+            by_folder[tuple(part for part in parts if not re.search(r"gfx\d", part))].append(file)
+    return list(by_folder.values())

@@ -15,13 +15,13 @@ def table(headings: Sequence[str], rows: Sequence[Sequence[str]], as_code: Seque
     for row in rows[:_MOST_ROWS]:
         lines.append([_code(x) if h in as_code else x for h, x in zip(headings, row, strict=True)])
     rest = f"\nAnd {len(rows) - _MOST_ROWS} more.\n" if len(rows) > _MOST_ROWS else ""
-    return "".join(f"| {' | '.join(each)} |\n" for each in lines) + rest
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + rest
 
 
 def _code(text: str) -> str:
     text = printable(text)
     text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."
     fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    space = " " * ("`" in text)
+    space = " " if "`" in text else ""
     escaped = re.sub(r"(\\*)\|", r"\1\1\\|", text)
     return f"{fence}{space}{escaped}{space}{fence}" if text else ""

@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import json
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from importlib import resources
 
 from wavecc.binary import printable
@@ -18,47 +18,42 @@ from wavecc.targets.occupancy import LDS, VGPRS
 _TEXTS = ("name", "target", "file")
 _FIGURES = (*Figures._fields, "max_threads", "code_bytes", "max_occupancy", "limiter")
 _SCRIPTS = ("elements.js", "table.js", "charts.js", "main.js")
+_Share = Callable[[Hashable], int]
 
 
-class _Shared:
-    """Names and curves recur, so each is stored once and referred to by its number."""
+def render(rows: Sequence[Row], launch: Launch, changed: list[Change] | None) -> bytes:
+    numbers: dict[Hashable, int] = {}
 
-    def __init__(self) -> None:
-        self.numbers: dict[Hashable, int] = {}
+    def share(value: Hashable) -> int:
+        """Names and curves recur, so each is stored once and referred to by its number."""
+        return numbers.setdefault(value, len(numbers))
 
-    def __call__(self, value: Hashable) -> int:
-        return self.numbers.setdefault(value, len(self.numbers))
-
-
-def render(rows: Sequence[Row], launch: Launch, found: list[Change] | None) -> bytes:
-    share = _Shared()
     data = {
         "fields": _TEXTS + _FIGURES,
         "launch": launch._asdict(),
-        "rows": [[*_cells(each, share), _charts(each, launch, share)] for each in rows],
-        "summary": None if found is None else changes.summary(found, len(rows)),
+        "rows": [[*_cells(row, share), _charts(row, launch, share)] for row in rows],
+        "summary": None if changed is None else changes.summary(changed, len(rows)),
         "changes": [
-            [x.verdict, share(printable(x.name)), printable(x.target), x.detail]
-            for x in found or ()
+            [change.verdict, share(printable(change.name)), printable(change.target), change.detail]
+            for change in changed or ()
         ],
-        "shared": [*share.numbers],
+        "shared": [*numbers],
     }
     style, script = _part("page.css"), "".join(map(_part, _SCRIPTS))
     policy = f"default-src 'none'; style-src '{_digest(style)}'; script-src '{_digest(script)}'"
     # With no "<" in it, no name can end the element.
     payload = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    return (
-        _part("page.html").format(policy=policy, style=style, script=script, data=payload).encode()
-    )
+    page = _part("page.html").format(policy=policy, style=style, script=script, data=payload)
+    return page.encode()
 
 
-def _cells(row: Row, share: _Shared) -> list[object]:
+def _cells(row: Row, share: _Share) -> list[object]:
     texts = (share(printable(getattr(row, name))) for name in _TEXTS)
     return [*texts, *map(row.figure, _FIGURES)]
 
 
-def _charts(row: Row, launch: Launch, share: _Shared) -> list[int] | None:
-    """Each resource's own curve and what the others allow, then the curve of block sizes."""
+def _charts(row: Row, launch: Launch, share: _Share) -> list[int] | None:
+    """Returns each resource's curve and what the others allow, then the curve of block sizes."""
     if not (hardware := processors.hardware_of(row.processor)):
         return None
     model = Model.of(hardware, row.demand(launch.dynamic_lds), launch.block_size)

@@ -13,13 +13,13 @@ class Pairing(Generic[T]):
     def __init__(self, old: Counter[T], new: Counter[T], suits: Callable[[T, T], bool]) -> None:
         self.spare_old, self.spare_new = old - new, new - old
         self._partners: defaultdict[T, Counter[T]] = defaultdict(Counter)  # of each old one
-        for each, count in (old & new).items():
-            self._partners[each][each] = count
+        for item, count in (old & new).items():
+            self._partners[item][item] = count
         self._suits = suits
         self._hopeful = [*old]
-        for each in [*self.spare_new]:
-            while self.spare_new[each] and self._place(each):
-                self.spare_new[each] -= 1
+        for item in [*self.spare_new]:
+            while self.spare_new[item] and self._place(item):
+                self.spare_new[item] -= 1
 
     def pairs(self) -> list[tuple[T, T]]:
         return [(old, new) for old, partners in self._partners.items() for new in +partners]

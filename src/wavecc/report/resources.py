@@ -45,11 +45,11 @@ class Row(NamedTuple):
 
     @property
     def unknown(self) -> tuple[str, ...]:
-        """The fields that the binary does not tell, which hold 0."""
+        """Returns the fields that the binary does not tell, which hold 0."""
         return NOT_IN_CUBIN if self.is_from_cubin else ()
 
     def figure(self, name: str) -> Any:
-        """A field as people must see it, which is None if it is not known."""
+        """Returns a field as people must see it, which is None if it is not known."""
         return None if name in self.unknown else getattr(self, name)
 
     @property
@@ -101,30 +101,18 @@ def _of_nvidia(kernel: cubin.Kernel, file: str, target: str) -> Row:
 
 def of_code(code: Region, file: str, target: str, processor: str, launch: Launch) -> Iterator[Row]:
     hardware = processors.hardware_of(processor)
-    for each in kernels.read(code):
-        demand = each.demand(launch.dynamic_lds)
-        found = occupancy.of(hardware, demand, launch.block_size) if hardware else None
+    for kernel in kernels.read(code):
+        demand = kernel.demand(launch.dynamic_lds)
+        fit = occupancy.of(hardware, demand, launch.block_size) if hardware else None
+        figures = kernel._asdict()
+        figures["cu_mode"] = not figures.pop("wgp_mode")
         yield Row(
-            name=each.symbol,
-            symbol=each.symbol,
+            name=kernel.symbol,
             target=target,
-            vgprs=each.vgprs,
-            agprs=each.agprs,
-            sgprs=each.sgprs,
-            vgpr_spills=each.vgpr_spills,
-            sgpr_spills=each.sgpr_spills,
-            scratch=each.scratch,
-            lds=each.lds,
-            max_threads=each.max_threads,
-            code_bytes=each.code_bytes,
-            occupancy=found.waves if found else None,
-            limiter=found.limiter if found else None,
+            occupancy=fit.waves if fit else None,
+            limiter=fit.limiter if fit else None,
             max_occupancy=hardware.max_waves if hardware else None,
-            dynamic_stack=each.dynamic_stack,
-            wave_size=each.wave_size,
             file=file,
             processor=processor,
-            cu_mode=demand.cu_mode,
-            vgpr_blocks=each.vgpr_blocks,
-            min_threads=each.min_threads,
+            **figures,
         )

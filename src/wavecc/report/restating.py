@@ -59,7 +59,7 @@ def _granule(record: Record, hardware: Hardware, launch: Launch) -> int:
 def _former_demands(
     record: Record, kernels: Sequence[Row], launch: Launch
 ) -> Iterator[list[Demand]]:
-    """What the kernel may have asked for when it was stored, with the likeliest first."""
+    """Yields what the kernel may have asked for when it was stored, the likeliest first."""
     figures = record.figures
     vgprs, sgprs, lds = figures.vgprs, figures.sgprs or 0, figures.lds + launch.dynamic_lds
     today = [row.demand(launch.dynamic_lds) for row in kernels]

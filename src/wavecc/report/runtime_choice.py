@@ -9,7 +9,7 @@ from wavecc.toolchain.sdk import Runtime, Sdk
 
 
 def in_use(needs: Sequence[Need], has_program: bool, environ: Mapping[str, str]) -> Runtime | None:
-    """The oldest that may get the code, or None if there is no telling."""
+    """Returns the oldest runtime that may get the code, or None if there is no telling."""
     linked = [need for need in needs if need.name.startswith("libamdhip64.so") and need.path]
     installed = _installed_sdk(environ)
     if not linked:
@@ -24,7 +24,7 @@ def in_use(needs: Sequence[Need], has_program: bool, environ: Mapping[str, str])
 
 
 def _installed_sdk(environ: Mapping[str, str]) -> Sdk | None:
-    """That of `wavetool setup` is there for building, and says nothing of where code will run."""
+    """The SDK of `wavetool setup` is for building, and says nothing of where code will run."""
     try:
         installed = discovery.sdk_of(environ)
     except WaveccError:

@@ -15,10 +15,10 @@ from wavecc.system.pool import Pool
 _BATCH_IMAGES, _BATCH_MEMORY = 256, 64 << 20
 _BYTES_FOR_A_WORKER = 4 << 20  # less code than this is not worth a process
 
-Found = tuple[str, Image]  # with the name of its file
+FileImage = tuple[str, Image]  # with the name of its file
 
 
-def rows(images: Iterable[Found], launch: Launch, environ: Mapping[str, str]) -> Iterator[Row]:
+def rows(images: Iterable[FileImage], launch: Launch, environ: Mapping[str, str]) -> Iterator[Row]:
     for batch in _batches(images):
         worth = sum(image.data.size for _, image in batch) // _BYTES_FOR_A_WORKER
         count = max(min(worth, len(batch), len(os.sched_getaffinity(0))), 1)
@@ -35,12 +35,12 @@ def rows(images: Iterable[Found], launch: Launch, environ: Mapping[str, str]) ->
             yield from map(Row._make, results[index % count][index // count])
 
 
-def _batches(images: Iterable[Found]) -> Iterator[list[Found]]:
-    batch: list[Found] = []
+def _batches(images: Iterable[FileImage]) -> Iterator[list[FileImage]]:
+    batch: list[FileImage] = []
     held: dict[int, int] = {}
-    for each in images:
-        batch.append(each)
-        if isinstance(buffer := each[1].data.buffer, bytes):
+    for item in images:
+        batch.append(item)
+        if isinstance(buffer := item[1].data.buffer, bytes):
             held[id(buffer)] = len(buffer)
         if len(batch) == _BATCH_IMAGES or sum(held.values()) > _BATCH_MEMORY:
             yield batch
@@ -50,16 +50,16 @@ def _batches(images: Iterable[Found]) -> Iterator[list[Found]]:
 
 
 def _read(
-    share: list[Found], launch: Launch, environ: Mapping[str, str]
+    share: list[FileImage], launch: Launch, environ: Mapping[str, str]
 ) -> list[list[tuple[object, ...]]] | WaveccError:
-    """Each image's rows, as plain tuples, which are far quicker to send back."""
+    """Returns each image's rows as plain tuples, which are far quicker to send back."""
     gc.disable()  # it would scan the metadata again and again, and find no cycle
-    found = []
+    by_image = []
     for file, image in share:
         try:
-            found.append(list(resources.rows(file, image, launch)))
+            by_image.append(list(resources.rows(file, image, launch)))
         except WaveccError as error:
             return error
         image.data.release()
-    readable = names.readable((row.symbol for each in found for row in each), environ)
-    return [[(readable[row.symbol], *row[1:]) for row in each] for each in found]
+    readable = names.readable((row.symbol for each in by_image for row in each), environ)
+    return [[(readable[row.symbol], *row[1:]) for row in each] for each in by_image]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from wavecc.llvm import edits
 from wavecc.llvm.builder import Builder
 from wavecc.llvm.types import Space
-from wavecc.llvm.values import Function, Instruction, Integer, Opcode, Value, Variable
+from wavecc.llvm.values import Instruction, Integer, Opcode, Value, Variable
 from wavecc.simulate import intrinsics, lds, operations
 from wavecc.simulate.lds import Declared
 from wavecc.simulate.operations import Access, Operation
@@ -37,16 +37,16 @@ class Accesses:
     def redirect(
         self, operation: Operation, meets_if_lds: bool, may_wait: bool, site: Site
     ) -> bool:
-        """False for an address space that only the GPU has."""
+        """Returns False for an address space that only the GPU has."""
         build, instruction = self._build, operation.instruction
-        if any(each.space not in _SPACES for each in operation.accesses):
+        if any(access.space not in _SPACES for access in operation.accesses):
             return False
         size = operation.accesses[0].size
         length = build.long(size) if size is not None else instruction.operand(2)
         length = build.as_integer(length, build.i64)
         pointers = [
-            self._checked(instruction, each, length, meets_if_lds, site)
-            for each in operation.accesses
+            self._checked(instruction, access, length, meets_if_lds, site)
+            for access in operation.accesses
         ]
         if operation.intrinsic in operations.COPIES:
             build.move_bytes(pointers[0], pointers[1], length)
@@ -98,13 +98,12 @@ class Accesses:
         build, pointer = self._build, instruction.operand(access.operand)
         space, origin = pointer.type.address_space, access.origin
         writes = access.effect != operations.READS
-        how = build.word(_WRITES * writes | _MEETS_IF_LDS * meets_if_lds)
+        how = build.word((_WRITES if writes else 0) | (_MEETS_IF_LDS if meets_if_lds else 0))
         if access.space == Space.PRIVATE and writes:
             self._within_array(pointer, origin, size, site)
         if space == Space.PRIVATE:
-            return build.call_named(
-                "sim.private", build.pointer, build.as_integer(pointer, build.i32)
-            )
+            offset = build.as_integer(pointer, build.i32)
+            return build.call_named("sim.private", build.pointer, offset)
         if writes and (number := instruction.tag(lds.TAG)) is not None:
             start, limit = self._lds_starts[number], self._declared[number].size
             local = pointer
@@ -114,10 +113,11 @@ class Accesses:
         if space == Space.LDS:
             offset = build.as_integer(pointer, build.i32)
             return build.call_named("sim.lds", build.pointer, offset, size, how, site())
+        is_hidden_argument = operations.intrinsic_of(origin) in intrinsics.POINTER_FIELDS
         if isinstance(origin, Variable) and origin in self._numbers:
             limit = build.module.size_of(origin.value_type)
             self._within_variable(pointer, origin, size, limit, how, self._numbers[origin], site)
-        elif access.space != Space.PRIVATE and not _is_hidden_argument(origin):
+        elif access.space != Space.PRIVATE and not is_hidden_argument:
             address = build.as_integer(pointer, build.i64)
             return build.call_named("sim.global", build.pointer, address, size, how, site())
         return pointer
@@ -171,8 +171,3 @@ class Accesses:
         word = build.as_integer(read, build.i64) if size else build.long(0)
         address = build.as_integer(pointer, build.i64)
         build.call_named("wavesim_poll", build.void, address, word, build.word(size), site)
-
-
-def _is_hidden_argument(origin: Value) -> bool:
-    callee = origin.callee if isinstance(origin, Instruction) and origin.is_call else None
-    return isinstance(callee, Function) and callee.intrinsic in intrinsics.POINTER_FIELDS

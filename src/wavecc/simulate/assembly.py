@@ -15,19 +15,19 @@ _WIDE_BYTES = 16
 
 
 def translate(build: Builder, call: Instruction, assembly: InlineAssembly) -> None:
-    """Any other is left in place, to be refused."""
+    """Any other kind is left in place, to be refused."""
     arguments = call.arguments()
     build.move_before(call)
     if not assembly.text.strip():  # it only holds back the optimiser
         if call.type.is_void:
             call.erase()
-        elif [each.type for each in arguments] == [call.type]:
+        elif [argument.type for argument in arguments] == [call.type]:
             call.replace(arguments[0])
-    elif found := _WIDE_ACCESS.fullmatch(assembly.text):
+    elif match := _WIDE_ACCESS.fullmatch(assembly.text):
         if not arguments or not arguments[0].type.is_pointer:
             return
         wide = build.i64.integer(8 * _WIDE_BYTES)
-        if found[1] in ("load", "read"):
+        if match[1] in ("load", "read"):
             access = build.load(wide, arguments[0])
             call.replace(build.from_integer(access, call.type))
         else:

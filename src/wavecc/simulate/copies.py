@@ -11,9 +11,8 @@ _MOST_BYTES = 1024  # the GPU, too, makes a loop of a longer one
 
 
 def stage(module: Module) -> None:
-    calls = [
-        x for each in module.functions() if each.intrinsic in COPIES for x in each.call_sites()
-    ]
+    copiers = [function for function in module.functions() if function.intrinsic in COPIES]
+    calls = [call for copier in copiers for call in copier.call_sites()]
     with Builder(module) as build:
         for call in calls:
             destination, source, size, _ = call.arguments()

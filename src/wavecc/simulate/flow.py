@@ -19,17 +19,17 @@ class Loop(Generic[Node]):
 
 
 def order(entry: Node, successors: Mapping[Node, Sequence[Node]]) -> list[Node | Loop[Node]]:
-    """Only what `entry` reaches."""
-    found: list[Node | Loop[Node]] = []
+    """The order has only what `entry` reaches."""
+    ordered: list[Node | Loop[Node]] = []
     pending: list[list[Node] | Loop[Node]] = [*components([entry], {*successors}, successors)]
     while pending:
         item = pending.pop()
         if isinstance(item, Loop):
-            found.append(item)
+            ordered.append(item)
             continue
         head, members = item[0], set(item)
-        found.append(head)
+        ordered.append(head)
         if len(item) > 1 or head in successors[head]:
             pending.append(Loop(head, members))
             pending += components(successors[head], members - {head}, successors)
-    return found
+    return ordered

@@ -58,7 +58,7 @@ _FOR_GPU_ALONE = ("amdgcn.", "r600.", "experimental.", "read_", "write_", "stack
 def replace(
     build: Builder, call: Instruction, name: str, wave_size: int, site: Callable[[], Value]
 ) -> bool:
-    """False if the simulator cannot run it. The builder stands before the call."""
+    """Returns False if the simulator cannot run it. The builder stands before the call."""
     if name in _WITHOUT_EFFECT:
         call.erase()
     elif name in _AT_SITE:
@@ -101,7 +101,7 @@ def _across_lanes(
     if name in _COMPARING:
         left, right, predicate = arguments
         name, arguments = f"{_GPU}ballot", [build.compare(Integer(predicate).value, left, right)]
-    words = (build.as_integer(each, build.i64) for each in arguments)
+    words = (build.as_integer(argument, build.i64) for argument in arguments)
     result = build.call_named(f"wavesim_{_short(name)}", build.i64, site(), *words)
     return build.from_integer(result, call.type)
 
@@ -118,10 +118,10 @@ def _arithmetic(build: Builder, call: Instruction, name: str) -> Value | None:
     if not name.startswith(_GPU) or symbol not in ARITHMETIC or is_long:
         return None
     passed = (
-        build.cast(Opcode.FLOAT_EXTEND, each, _at_least_single(build, each.type))
-        if each.type.is_float
-        else build.as_integer(each, build.i64)
-        for each in arguments
+        build.cast(Opcode.FLOAT_EXTEND, argument, _at_least_single(build, argument.type))
+        if argument.type.is_float
+        else build.as_integer(argument, build.i64)
+        for argument in arguments
     )
     kind = _at_least_single(build, call.type) if call.type.is_float else build.i64
     result = build.call_named(f"wavesim_{symbol}", kind, *passed)

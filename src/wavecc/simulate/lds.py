@@ -38,8 +38,9 @@ def mark(module: Module, declared: list[Declared]) -> None:
             number = len(declared)
             size = module.size_of(variable.value_type) if variable.is_defined else 0
             declared.append(Declared(variable.name, size, variable.alignment))
-            for store in _stores_into(variable) if size else ():
-                store.set_tag(TAG, number)
+            if size:
+                for store in _stores_into(variable):
+                    store.set_tag(TAG, number)
             for function in users[variable]:
                 if isinstance(function, Function):
                     build.move_before(next(function.instructions()))
@@ -63,10 +64,10 @@ def place(build: Builder) -> dict[Function, int]:
     module = build.module
     variables = variables_of(module)
     builder.expand_constant_users(variables)
-    sizes = {each: static_size(each) for each in module.kernels()}
+    sizes = {kernel: static_size(kernel) for kernel in module.kernels()}
     # A kernel's own uses of dynamic LDS are left to the code generator.
-    dynamic = [each for each in variables if each.tag(ADDRESS) is None]
-    uses = [(each, user) for each in dynamic for user in set(each.users())]
+    dynamic = [variable for variable in variables if variable.tag(ADDRESS) is None]
+    uses = [(variable, user) for variable in dynamic for user in set(variable.users())]
     in_code = [(each, user) for each, user in uses if isinstance(user, Instruction)]
     for variable, user in in_code:
         if user.function in sizes:

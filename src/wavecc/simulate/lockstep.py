@@ -7,10 +7,12 @@ may wait for another thread.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Block, Function, Instruction, Opcode, Value
+from wavecc.passes import graphs
 from wavecc.simulate import flow, polling
 from wavecc.simulate.flow import Loop
 from wavecc.simulate.operations import READS, UPDATES, WRITES, Operation, Role
@@ -46,10 +48,12 @@ class Planner:
         meeting, ends_met = set(exits), set()
         for block, pending in self._pending_at_entry(function, successors).items():
             certain = self._plan_block(body[block], pending, schedule)
-            meeting |= {block} if certain else set()
-            ends_met |= {block} if certain and certain[-1] else set()
+            if certain:
+                meeting.add(block)
+                if certain[-1]:
+                    ends_met.add(block)
         for loop in loops:  # the inner ones come first
-            latches = [each for each in loop.members if loop.head in successors[each]]
+            latches = [block for block in loop.members if loop.head in successors[block]]
             is_nested = any(latches[0] in x.members for x in loops if x.members < loop.members)
             needs_none = len(latches) == 1 and latches[0] in ends_met and not is_nested
             if not meeting.isdisjoint(loop.members) and not needs_none:
@@ -65,46 +69,38 @@ class Planner:
         body = self._bodies[function]
         calling = {x for x in body if any(map(self._is_loud_call, body[x]))}
         ordering = calling | {x for x, each in body.items() if _has_own_fence(each)}
-        fenced = set().union(*(each.members for each in loops if each.members & ordering))
-        in_loops = set().union(*(each.members for each in loops))
+        fenced = set().union(*(loop.members for loop in loops if loop.members & ordering))
+        in_loops = set().union(*(loop.members for loop in loops))
         polls = polling.polls(body, in_loops if function.is_kernel else body, fenced)
-        waiting = calling | {each.block for each in polls}
-        left = (each.members for each in loops if each.members & waiting)
-        return polls, {
-            x for each in left for block in each for x in successors[block] if x not in each
-        }
+        waiting = calling | {poll.block for poll in polls}
+        left = (loop.members for loop in loops if loop.members & waiting)
+        exits = (set(successors[block]) - members for members in left for block in members)
+        return polls, set().union(*exits)
 
     def _is_loud_call(self, operation: Operation) -> bool:
-        return operation.role is Role.CALLS and self._may_meet(operation.callee)
-
-    def _may_meet(self, callee: Value | None) -> bool:
-        return callee not in self._quiet
+        return operation.role is Role.CALLS and operation.callee not in self._quiet
 
     def _effects(self, operation: Operation) -> int:
-        return sum({each.effect for each in operation.accesses if each.space in self._spaces})
+        return sum({access.effect for access in operation.accesses if access.space in self._spaces})
 
     def _quiet_functions(self) -> set[Value]:
-        """Those that never meet, poll or touch LDS, nor call one that does."""
+        """A quiet function never meets, polls or touches LDS, nor calls one that does."""
         callers: dict[Value | None, list[Function]] = {}
         loud: list[Value | None] = []
         for function, body in self._bodies.items():
-            for each in (operation for block in body.values() for operation in block):
-                if each.role is Role.CALLS and each.callee in self._bodies:
-                    callers.setdefault(each.callee, []).append(function)
-                elif each.role is not Role.NONE or self._effects(each) or polling.sees_others(each):
+            for operation in chain.from_iterable(body.values()):
+                shares = self._effects(operation) or polling.sees_others(operation)
+                if operation.role is Role.CALLS and operation.callee in self._bodies:
+                    callers.setdefault(operation.callee, []).append(function)
+                elif operation.role is not Role.NONE or shares:
                     loud.append(function)
-        quiet: set[Value] = set(self._bodies)
-        while loud:
-            if (found := loud.pop()) in quiet:
-                quiet.remove(found)
-                loud += callers.get(found, ())
-        return quiet
+        return set[Value](self._bodies) - graphs.closure(loud, callers)
 
     def _pending_at_entry(
         self, function: Function, successors: Mapping[Block, Sequence[Block]]
     ) -> dict[Block, int]:
-        """The kinds of LDS access since the last barrier. A meeting does not clear them beyond
-        its own block, as other lanes may have gone round it."""
+        """Returns the kinds of LDS access since the last barrier. A meeting does not clear them
+        beyond its own block, as other lanes may have gone round it."""
         body = self._bodies[function]
         entry = next(iter(body))
         transfer = {block: self._transfer(operations) for block, operations in body.items()}
@@ -113,41 +109,42 @@ class Planner:
         while changed:
             block = changed.pop()
             after = transfer[block](pending[block])
-            for each in successors[block]:
-                if pending.get(each) != after | pending.get(each, 0):
-                    pending[each] = after | pending.get(each, 0)
-                    changed.append(each)
+            for successor in successors[block]:
+                if pending.get(successor) != after | pending.get(successor, 0):
+                    pending[successor] = after | pending.get(successor, 0)
+                    changed.append(successor)
         return pending
 
     def _transfer(self, operations: Sequence[Operation]) -> Callable[[int], int]:
         kept, added = _ALL, 0
-        for each in operations:
-            if each.role is Role.BARRIER:
+        for operation in operations:
+            if operation.role is Role.BARRIER:
                 kept = added = 0
-            elif self._is_loud_call(each):
+            elif self._is_loud_call(operation):
                 added = _ALL
-            added |= self._effects(each)
+            added |= self._effects(operation)
         return lambda pending: pending & kept | added
 
     def _plan_block(
         self, operations: Sequence[Operation], pending: int, schedule: Schedule
     ) -> list[bool]:
-        """For each place where the wave may meet, whether it is sure to."""
+        """Returns, for each place where the wave may meet, whether it is sure to."""
         certain = []
-        for index, each in enumerate(operations):
-            effects = self._effects(each)
+        for index, operation in enumerate(operations):
+            effects = self._effects(operation)
             conflicts = any(pending & _CONFLICTS[kind] for kind in _CONFLICTS if kind & effects)
-            is_surely_lds = any(access.space == Space.LDS for access in each.accesses)
-            orders = each.role is Role.ORDERS and not _is_at_barrier(operations, index)
+            is_surely_lds = any(access.space == Space.LDS for access in operation.accesses)
+            orders = operation.role is Role.ORDERS and not _is_at_barrier(operations, index)
             if orders or (conflicts and is_surely_lds):
-                schedule.meets.add(each.instruction)
-            if each.instruction in schedule.meets or each.role in (Role.MEETS, Role.BARRIER):
+                schedule.meets.add(operation.instruction)
+            meets_by_itself = operation.role in (Role.MEETS, Role.BARRIER)
+            if meets_by_itself or operation.instruction in schedule.meets:
                 certain.append(True)
                 pending = 0
             elif conflicts:
-                schedule.meets_if_lds.add(each.instruction)
+                schedule.meets_if_lds.add(operation.instruction)
                 certain.append(False)
-            elif self._is_loud_call(each):
+            elif self._is_loud_call(operation):
                 certain.append(False)
                 pending = _ALL
             pending |= effects
@@ -160,6 +157,6 @@ def _has_own_fence(operations: Sequence[Operation]) -> bool:
 
 
 def _is_at_barrier(operations: Sequence[Operation], index: int) -> bool:
-    """As the two fences of `__syncthreads` are."""
+    """The two fences of `__syncthreads` are at its barrier."""
     around = operations[max(index - 1, 0) : index + 2]
     return not operations[index].accesses and any(each.role is Role.BARRIER for each in around)

@@ -7,7 +7,7 @@ from wavecc.llvm import edits, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, InlineAssembly, Instruction, Opcode, Value
-from wavecc.simulate import intrinsics
+from wavecc.simulate import arithmetic, intrinsics
 
 COPIES = ("llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove")
 FILLS = ("llvm.memset", "llvm.memset.inline")
@@ -15,9 +15,7 @@ READS, WRITES, UPDATES = 1, 2, 4  # updates give the same result in any order
 
 _ADJUSTED = (
     *(Opcode.ALLOCA, Opcode.ADDRESS_SPACE_CAST, Opcode.ELEMENT_POINTER, Opcode.FREEZE),
-    *(Opcode.UNSIGNED_DIVIDE, Opcode.UNSIGNED_REMAINDER, Opcode.SIGNED_DIVIDE),
-    *(Opcode.SIGNED_REMAINDER, Opcode.FLOAT_TO_SIGNED, Opcode.FLOAT_TO_UNSIGNED),
-    *(Opcode.UNREACHABLE, Opcode.VARIABLE_ARGUMENT),
+    *(Opcode.UNREACHABLE, Opcode.VARIABLE_ARGUMENT, *arithmetic.DIVISIONS, *arithmetic.CONVERSIONS),
 )
 _ACCESSING = (Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC_UPDATE, Opcode.COMPARE_EXCHANGE)
 _OF_INTEREST = frozenset(map(int, (*_ADJUSTED, *_ACCESSING, Opcode.CALL, Opcode.FENCE)))
@@ -49,28 +47,31 @@ class Operation(NamedTuple):
 
 
 def of_block(module: Module, block: values.Block) -> list[Operation]:
-    found = []
+    operations = []
     for instruction in block.instructions():
         opcode = instruction.opcode
         if opcode not in _OF_INTEREST:
             continue
         if opcode == Opcode.CALL:
-            found.append(_call(instruction))
+            operations.append(_call(instruction))
         elif opcode in _ACCESSING:
-            found.append(_load_or_store(module, instruction, opcode))
+            operations.append(_load_or_store(module, instruction, opcode))
         else:
             role = Role.ORDERS if opcode == Opcode.FENCE else Role.NONE
-            found.append(Operation(instruction, opcode, role))
-    return found
+            operations.append(Operation(instruction, opcode, role))
+    return operations
+
+
+def intrinsic_of(value: Value) -> str:
+    """Returns the name of the intrinsic that `value` is a call of, or "" if it is none."""
+    callee = value.callee if isinstance(value, Instruction) and value.is_call else None
+    return callee.intrinsic if isinstance(callee, Function) else ""
 
 
 def destination_of(instruction: Instruction) -> Value | None:
-    """The pointer through which it writes."""
-    if instruction.is_call:
-        callee = instruction.callee
-        writes = isinstance(callee, Function) and callee.intrinsic in (*COPIES, *FILLS)
-    else:
-        writes = instruction.opcode in _ACCESSING and instruction.opcode != Opcode.LOAD
+    """Returns the pointer through which the instruction writes."""
+    writes = instruction.opcode in _ACCESSING and instruction.opcode != Opcode.LOAD
+    writes = writes or intrinsic_of(instruction) in (*COPIES, *FILLS)
     return instruction.operand(int(instruction.opcode == Opcode.STORE)) if writes else None
 
 
@@ -78,7 +79,8 @@ def _call(call: Instruction) -> Operation:
     callee = call.callee
     name = callee.intrinsic if isinstance(callee, Function) else ""
     accesses = [_access(call, 0, None, WRITES)] if name in (*COPIES, *FILLS) else []
-    accesses += [_access(call, 1, None, READS)] if name in COPIES else []
+    if name in COPIES:
+        accesses.append(_access(call, 1, None, READS))
     if name == intrinsics.BARRIER:
         role = Role.BARRIER
     elif name in intrinsics.ORDERING:

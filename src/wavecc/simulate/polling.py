@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from wavecc.llvm import edits, values
 from wavecc.llvm.types import Space
-from wavecc.llvm.values import Block, Function, Instruction, Opcode, Value
-from wavecc.simulate.operations import Operation
+from wavecc.llvm.values import Block, Instruction, Opcode, Value
+from wavecc.simulate.operations import Operation, intrinsic_of
 
 _READING = (Opcode.LOAD, Opcode.ATOMIC_UPDATE, Opcode.COMPARE_EXCHANGE)
 
 
 def sees_others(operation: Operation) -> bool:
-    """An atomic or volatile read whose result is used."""
+    """Returns whether it is an atomic or volatile read whose result is used."""
     instruction = operation.instruction
     if not _reads_shared_memory(operation):
         return False
@@ -30,7 +30,7 @@ def polls(
         for each in body[block]
         if sees_others(each) or (block in fenced and _reads_shared_memory(each))
     }
-    return candidates and candidates & _deciding(repeated)
+    return candidates & _deciding(repeated) if candidates else set()
 
 
 def _reads_shared_memory(operation: Operation) -> bool:
@@ -38,24 +38,24 @@ def _reads_shared_memory(operation: Operation) -> bool:
 
 
 def _deciding(blocks: Collection[Block]) -> set[Instruction]:
-    """Those whose results may decide whether a loop goes on."""
+    """Returns the instructions whose results may decide whether a loop goes on."""
     pending = [each for block in blocks for each in _leaving(block)]
-    found: set[Instruction] = set()
+    deciding: set[Instruction] = set()
     while pending:
-        if isinstance(value := pending.pop(), Instruction) and value not in found:
-            found.add(value)
+        if isinstance(value := pending.pop(), Instruction) and value not in deciding:
+            deciding.add(value)
             pending += value.operands()
-    return found
+    return deciding
 
 
 def _leaving(block: Block) -> Iterator[Value]:
-    """The values that it branches on, or hands on to where we do not follow them."""
+    """Yields the values that the block branches on, or hands on to where we do not follow."""
     yield from block.terminator.operands()
-    for each in block.instructions():
-        if each.is_call and not (isinstance(each.callee, Function) and each.callee.intrinsic):
-            yield from each.arguments()
-        elif each.opcode == Opcode.STORE and not _is_global(each.operand(1)):
-            yield each.operand(0)
+    for instruction in block.instructions():
+        if instruction.is_call and not intrinsic_of(instruction):
+            yield from instruction.arguments()
+        elif instruction.opcode == Opcode.STORE and not _is_global(instruction.operand(1)):
+            yield instruction.operand(0)
 
 
 def _is_global(pointer: Value) -> bool:

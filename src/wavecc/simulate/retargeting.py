@@ -41,8 +41,8 @@ def keeps_size(module: Module, kind: Type) -> bool:
     return module.size_of(kind) == _cpu_layout().size_of(kind)
 
 
-def _changed(found: re.Match[str]) -> str:
-    return found[0] if found[0][0] == '"' else _SPACES.get(found[0], "")
+def _changed(match: re.Match[str]) -> str:
+    return match[0] if match[0][0] == '"' else _SPACES.get(match[0], "")
 
 
 @functools.cache

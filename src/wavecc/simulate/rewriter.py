@@ -1,7 +1,8 @@
 """Rewriting the functions of a lowered module, so that they run as work-items on the CPU."""
 
-import functools
 from collections.abc import Mapping, Sequence
+from functools import cache, partial
+from itertools import chain
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
@@ -78,10 +79,11 @@ def _makes_lds_generic(bodies: Mapping[Function, Body]) -> bool:
 
 def _frame_bytes(build: Builder, function: Function, body: Body) -> int:
     total = _SPILL_BYTES * sum(1 for _ in function.instructions())
-    for each in (operation for block in body.values() for operation in block):
-        if each.opcode == Opcode.ALLOCA and isinstance(n := each.instruction.operand(0), Integer):
-            size = build.module.size_of(each.instruction.allocated_type) * n.value
-            total += size + edits.alignment_of(each.instruction)
+    every = chain.from_iterable(body.values())
+    for alloca in (each.instruction for each in every if each.opcode == Opcode.ALLOCA):
+        if isinstance(count := alloca.operand(0), Integer):
+            size = build.module.size_of(alloca.allocated_type) * count.value
+            total += size + edits.alignment_of(alloca)
     return total
 
 
@@ -94,9 +96,7 @@ class _Rewriter:
         self._build = build
         self._accesses = accesses
         self._wave_size = wave_size
-        self._has_same_size = functools.cache(
-            functools.partial(retargeting.keeps_size, build.module)
-        )
+        self._has_same_size = cache(partial(retargeting.keeps_size, build.module))
 
     def function(self, function: Function, body: Body, schedule: Schedule) -> None:
         for index in range(len(function.parameters())):
@@ -112,16 +112,16 @@ class _Rewriter:
             elif item in schedule.waiting_loops:
                 self._end_iteration(item)
         # Accesses were judged by what their pointers are made from, so that changes last.
-        every = [operation for block in body.values() for operation in block]
+        every = chain.from_iterable(body.values())
         for operation in sorted(every, key=lambda each: each.opcode != Opcode.ALLOCA):
             if not operation.accesses and not _is_call_at_site(operation):
                 self._adjust(operation)
 
     def _site_of(self, instruction: Instruction) -> Site:
-        return functools.cache(lambda: self._build.word(self.sites.add(instruction)))
+        return cache(lambda: self._build.word(self.sites.add(instruction)))
 
     def _touch(self, operation: Operation, schedule: Schedule) -> None:
-        """All that may wait. It gets its sites in the schedule's order."""
+        """Whatever may wait is rewritten here, so that it gets its site in the schedule's order."""
         build, instruction = self._build, operation.instruction
         site = self._site_of(instruction)
         build.move_before(instruction)
@@ -130,9 +130,8 @@ class _Rewriter:
         if operation.accesses:
             polls = instruction in schedule.polls
             self.polls |= polls
-            if not self._accesses.redirect(
-                operation, instruction in schedule.meets_if_lds, polls, site
-            ):
+            meets_if_lds = instruction in schedule.meets_if_lds
+            if not self._accesses.redirect(operation, meets_if_lds, polls, site):
                 self._refuse(instruction, "an access through a buffer resource or to GDS")
         elif operation.role is Role.CALLS:
             self._call(operation, site)
@@ -180,11 +179,9 @@ class _Rewriter:
             self._refuse(call, f"a call of {callee.name}, which this file does not define")
             return
         if not isinstance(callee, Function | Alias):
-            number = self.signatures.setdefault(call.signature, len(self.signatures))
+            kind = build.long(self.signatures.setdefault(call.signature, len(self.signatures)))
             address = build.as_integer(call.callee, build.i64)
-            build.call_named(
-                "wavesim_check_callee", build.void, address, build.long(number), site()
-            )
+            build.call_named("wavesim_check_callee", build.void, address, kind, site())
         for index in range(len(call.arguments())):
             edits.remove_parameter_flag(call, index, "sret")
         build.call_named("wavesim_enter", build.void, site())
@@ -222,7 +219,7 @@ def _after_phis(block: Block) -> Instruction:
 
 
 def _is_call_at_site(operation: Operation) -> bool:
-    """A call whose site has a part in the order of waiting."""
+    """Returns whether it is a call whose site has a part in the order of waiting."""
     return operation.opcode == Opcode.CALL and (
         operation.role is not Role.NONE or operation.intrinsic == intrinsics.SLEEP
     )

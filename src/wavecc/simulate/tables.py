@@ -29,31 +29,31 @@ class Target(NamedTuple):
     lds_limit: int
 
 
-class Contents(NamedTuple):
+class Symbols(NamedTuple):
     static_lds: Mapping[Function, int]  # by kernel
     declared: Sequence[Declared]
     variables: Sequence[Variable]
     callees: Sequence[Global]
 
 
-def describe(module: Module, target: Target, contents: Contents, rewritten: Rewritten) -> str:
+def describe(module: Module, target: Target, symbols: Symbols, rewritten: Rewritten) -> str:
     """All symbols also become the module's own, or they would clash with the host's."""
     table = _Table(module)
-    kernels = [table.kernel(each, size) for each, size in contents.static_lds.items()]
-    variables = [table.variable(each.symbol, "0", each.size) for each in contents.declared]
-    for each in contents.variables:
-        name, size = each.name, module.size_of(each.value_type)
-        variables.append(table.variable(name, table.address(each), size))
-        table.isolate(each)
+    kernels = [table.kernel(each, size) for each, size in symbols.static_lds.items()]
+    variables = [table.variable(each.symbol, "0", each.size) for each in symbols.declared]
+    for variable in symbols.variables:
+        name, size = variable.name, module.size_of(variable.value_type)
+        variables.append(table.variable(name, table.address(variable), size))
+        table.isolate(variable)
     callees = [
-        [f"i64 {table.address(each)}", f"i64 {rewritten.signatures.get(each.value_type, -1)}"]
-        for each in contents.callees
+        [f"i64 {table.address(callee)}", f"i64 {rewritten.signatures.get(callee.value_type, -1)}"]
+        for callee in symbols.callees
     ]
     for symbol in (*module.definitions(), *module.aliases()):
         table.adopt(symbol)
 
     frame = max(rewritten.frames.values(), default=0)
-    calls = sum(size for each, size in rewritten.frames.items() if each not in contents.static_lds)
+    calls = sum(size for each, size in rewritten.frames.items() if each not in symbols.static_lds)
     stack = 2 * frame + min(calls, _MOST_CALL_STACK) + _RECURSION_STACK + _LIBRARY_STACK
     numbers = (_VERSION, target.wave_size, target.lds_limit, frame, stack, int(rewritten.polls))
     counts = map(len, (kernels, variables, callees))
@@ -84,7 +84,7 @@ class _Table:
         return self._names[symbol]
 
     def isolate(self, variable: Variable) -> None:
-        """With a gap after it, so that an access past its end lands in no other."""
+        """The variable gets a gap after it, so that an access past its end lands in no other."""
         is_zero = edits.is_zero(variable.initialiser or variable)
         section = f"{'.bss' if is_zero else '.data'}.gpu.{len(self._kept)}"
         edits.make_writable(variable, section)
@@ -119,10 +119,8 @@ class _Table:
         starts = itertools.accumulate((len(os.fsencode(x)) + 1 for x in distinct), initial=0)
         start_of = dict(zip(distinct, starts, strict=False))
         offsets = ", ".join(_words(*map(start_of.__getitem__, by_site)))
-        return [
-            self.constant(f"[{len(by_site)} x i32] [{offsets}]"),
-            self.string("\0".join(distinct)),
-        ]
+        table = self.constant(f"[{len(by_site)} x i32] [{offsets}]")
+        return [table, self.string("\0".join(distinct))]
 
     def variable(self, symbol: str, address: str, size: int) -> list[str]:
         name = demangling.demangle(symbol)
@@ -138,19 +136,17 @@ class _Table:
         return [*names, entry, self.array(arguments), *_words(len(arguments), size, *limits)]
 
     def _entry(self, kernel: Function) -> tuple[str, list[list[str]], int]:
-        """A function that calls the kernel with the arguments in a buffer, and their layout."""
+        """Returns a function that calls the kernel with arguments in a buffer, and their layout."""
         body, passed, layout, end = [], [], [], 0
         for index, parameter in enumerate(kernel.parameters()):
             held, kind = kernel.parameter_type(index, "byref"), parameter.type.text
             size = self._module.stored_size_of(held or parameter.type)
             start = end + -end % _ARGUMENT_ALIGNMENT
             body.append(f"%at{index} = getelementptr i8, ptr %buffer, i32 {start}")
-            fetch = (
-                f"addrspacecast ptr %at{index} to {kind}"
-                if held
-                else f"load {kind}, ptr %at{index}"
-            )
-            body.append(f"%value{index} = {fetch}")
+            if held:
+                body.append(f"%value{index} = addrspacecast ptr %at{index} to {kind}")
+            else:
+                body.append(f"%value{index} = load {kind}, ptr %at{index}")
             passed.append(f"{kind} %value{index}")
             layout.append(_words(start, size))
             end = start + size
@@ -177,4 +173,4 @@ class _Table:
 
 
 def _struct_type(fields: Iterable[str]) -> str:
-    return f"{{ {', '.join(each.partition(' ')[0] for each in fields)} }}"
+    return f"{{ {', '.join(field.partition(' ')[0] for field in fields)} }}"

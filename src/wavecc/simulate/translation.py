@@ -28,16 +28,16 @@ def run(job: SimulationJob) -> bool | Declined | WaveccError:
 
 
 def _translate(job: SimulationJob, module: Module) -> bool:
-    context, settings = module.context, job.options
+    context, options = module.context, job.options
     declared: list[lds.Declared] = []
-    with TargetMachine(settings.triple, settings.cpu, settings.features, settings.level) as gpu:
+    with TargetMachine(options.triple, options.cpu, options.features, options.level) as gpu:
         units = (module, *map(context.read, job.units[1:]))
         for unit, strategy in zip(units, job.lds_strategies, strict=True):
             _check(unit)
             if reach.variables_of(unit):
                 copies.stage(unit)
             lds.mark(unit, declared)
-            lower_lds(unit, strategy, gpu, settings.cpu)
+            lower_lds(unit, strategy, gpu, options.cpu)
             if unit is not module:
                 variable_copies.absorb(module, unit)
     text = retargeting.for_cpu(_rewritten(module, _target(job), declared))
@@ -45,7 +45,7 @@ def _translate(job: SimulationJob, module: Module) -> bool:
     with open(_PRELUDE) as prelude:
         result.absorb(context.parse((retargeting.HEADER + prelude.read()).encode()))
     result.verify()
-    level = min(settings.level, 1)
+    level = min(options.level, 1)
     with TargetMachine(retargeting.TRIPLE, processor(), "", level) as cpu:
         cpu.run_passes(result, _TIDY)
         code = cpu.emit_object(result)
@@ -89,20 +89,20 @@ def _rewritten(module: Module, target: tables.Target, declared: list[lds.Declare
     with Builder(module) as build:
         static_lds = lds.place(build)
         rewritten = rewriter.rewrite(build, declared, numbers, target.wave_size)
-    contents = tables.Contents(static_lds, declared, variables, callees)
-    description = tables.describe(module, target, contents, rewritten)
-    for each in in_lds:
-        edits.delete_variable(each)
+    symbols = tables.Symbols(static_lds, declared, variables, callees)
+    description = tables.describe(module, target, symbols, rewritten)
+    for variable in in_lds:
+        edits.delete_variable(variable)
     edits.strip_debug_information(module)
     run_passes(module, "strip-dead-prototypes")
     return module.text() + description
 
 
 def _drop_unused(module: Module) -> None:
-    """All functions that no kernel reaches, and the blocks that nothing does."""
-    for each in (*module.definitions(), *module.aliases()):
-        if not (isinstance(each, Function) and each.is_kernel):
-            each.relink(Linkage.INTERNAL)
+    """The functions that no kernel reaches go, and so do unreachable blocks."""
+    for symbol in (*module.definitions(), *module.aliases()):
+        if not (isinstance(symbol, Function) and symbol.is_kernel):
+            symbol.relink(Linkage.INTERNAL)
     for name in USED_LISTS:
         module.set_used(name, [x for x in module.used(name) if not isinstance(x, Function)])
     run_passes(module, "globaldce,function(unreachableblockelim)")

@@ -1,1 +1,1 @@
-"""The commands of wavetool, one module each."""
+"""The commands of wavetool, one module each, and the arguments and output that they share."""

@@ -60,27 +60,27 @@ def _statistics(cache: Store, as_json: bool) -> None:
     print(f"{cache.root}: {output.size(sizes.total())} of {output.size(cache.size_limit)}")
     rows = [(kind, str(entries[kind]), output.size(sizes[kind])) for kind in KINDS]
     output.print_table(("Kind", "Entries", "Size"), rows, numbers=("Entries", "Size"))
-    for name, each in fared.items():
-        print(f"{name.capitalize()}: {', '.join(f'{n} {verdict}' for verdict, n in each.items())}")
+    for name, tally in fared.items():
+        print(f"{name.capitalize()}: {', '.join(f'{n} {verdict}' for verdict, n in tally.items())}")
 
 
 def _why(cache: Store, source: str | None, as_json: bool) -> int:
-    found = history.load(cache, source) if source else _latest(cache)
-    if not found or not found.verdicts:
+    last = history.load(cache, source) if source else _latest(cache)
+    if not last or not last.verdicts:
         subject = os.path.abspath(source) if source else "any file"
         raise WaveccError(
             f"the cache in {cache.root} knows of no compile of {subject}",
             "a command that goes to plain clang as a whole is not cached; -v says so",
         )
     if as_json:
-        output.print_json({"source": found.source, "passes": found.verdicts})
+        output.print_json({"source": last.source, "passes": last.verdicts})
     else:
-        print(f"{found.source}, at {time.strftime('%F %T', time.localtime(found.compiled_at))}")
-        output.print_table(("Pass", "Cache"), found.verdicts.items())
+        print(f"{last.source}, at {time.strftime('%F %T', time.localtime(last.compiled_at))}")
+        output.print_table(("Pass", "Cache"), last.verdicts.items())
     return output.YES
 
 
 def _latest(cache: Store) -> History | None:
-    found = (each for each in sorted(ledger.items(cache), reverse=True) if each.kind == HISTORY)
-    entries = filter(None, (store.read_entry(each.paths[0]) for each in found))
+    items = (each for each in sorted(ledger.items(cache), reverse=True) if each.kind == HISTORY)
+    entries = filter(None, (store.read_entry(item.paths[0]) for item in items))
     return next(filter(None, map(history.decode, entries)), None)

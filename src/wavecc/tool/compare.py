@@ -45,9 +45,9 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     for source in command.sources:
         objects = pairing.build(source)
         results.append(_Result(source.path, objects, _verdicts(objects)))
-    symbols = (each.symbol for result in results for each in result.verdicts)
+    symbols = (verdict.symbol for result in results for verdict in result.verdicts)
     readable = names.readable(symbols, environ)
-    same = not any(each.differences for result in results for each in result.verdicts)
+    same = not any(verdict.differences for result in results for verdict in result.verdicts)
     if arguments.json:
         files = [_as_json(result, readable) for result in results]
         output.print_json({"same": same, "against": list(pairing.other), "files": files})
@@ -75,22 +75,23 @@ def _verdicts(objects: Objects) -> list[Verdict]:
 
 
 def _as_json(result: _Result, readable: Mapping[str, str]) -> dict[str, object]:
-    def row(each: Verdict) -> dict[str, object]:
-        return {"name": readable[each.symbol], **each._asdict(), "same": not each.differences}
-
+    rows = [
+        {"name": readable[verdict.symbol], **verdict._asdict(), "same": not verdict.differences}
+        for verdict in result.verdicts
+    ]
     return {
         "source": result.source,
         "identical": result.objects.ours == result.objects.theirs,
         "plain_clang": result.objects.by_plain_clang,
         "precompiled_headers": result.objects.headers,
-        "kernels": [row(each) for each in result.verdicts if each.kind == comparison.KERNEL],
-        "others": [row(each) for each in result.verdicts if each.kind != comparison.KERNEL],
+        "kernels": [row for row in rows if row["kind"] == comparison.KERNEL],
+        "others": [row for row in rows if row["kind"] != comparison.KERNEL],
     }
 
 
 def _print(result: _Result, readable: Mapping[str, str], other: str) -> None:
-    kernels = [each for each in result.verdicts if each.kind == comparison.KERNEL]
-    others = [each for each in result.verdicts if each.kind != comparison.KERNEL]
+    kernels = [verdict for verdict in result.verdicts if verdict.kind == comparison.KERNEL]
+    others = [verdict for verdict in result.verdicts if verdict.kind != comparison.KERNEL]
     others = [each for each in others if each.differences]
     rows = [
         (
@@ -101,7 +102,7 @@ def _print(result: _Result, readable: Mapping[str, str], other: str) -> None:
         )
         for each in (*kernels, *others)
     ]
-    differing = sum(bool(each.differences) for each in kernels)
+    differing = sum(bool(kernel.differences) for kernel in kernels)
     if rows:
         detail = "wavecc's against the other's" if differing or others else ""
         output.print_table(("Target", "Verdict", "Kernel", detail), rows)

@@ -2,12 +2,12 @@
 
 import argparse
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import shtab
 
 from wavecc.targets.processors import PROCESSORS
-from wavecc.tool import commands, output
+from wavecc.tool import main, output
 
 _SHELLS = ("bash", "zsh", "fish")
 _PATHS = {
@@ -22,17 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, _: Mapping[str, str]) -> int:
-    whole, parts = commands.parsers(commands.SUMMARIES)
-    for each in parts:
-        _add_values(each._actions)
+    whole, parts = main.parsers(main.SUMMARIES)
+    for parser in parts:
+        for action in parser._actions:  # The name of a value in the help says what kind it is.
+            if action.metavar in _TARGETS:
+                action.choices = [processor.name for processor in PROCESSORS]
+            elif kind := _PATHS.get(str(action.metavar)):
+                vars(action)["complete"] = kind
     sys.stdout.write(f"{shtab.complete(whole, arguments.shell)}\n")
     return output.YES
-
-
-def _add_values(actions: Iterable[argparse.Action]) -> None:
-    """The name of a value in the help says what kind it is."""
-    for action in actions:
-        if action.metavar in _TARGETS:
-            action.choices = [each.name for each in PROCESSORS]
-        elif kind := _PATHS.get(str(action.metavar)):
-            vars(action)["complete"] = kind

@@ -31,14 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     flags = {flag: path for flag in _PATH_FLAGS if (path := getattr(arguments, flag))}
-    found = installation.examine({**environ, **flags})
-    cluster, problems = workers.examine(environ, found.paths["libllvm"])
-    found.problems.extend(problems)
+    checkup = installation.examine({**environ, **flags})
+    cluster, problems = workers.examine(environ, checkup.paths["libllvm"])
+    checkup.problems.extend(problems)
     if arguments.json:
-        output.print_json({**_as_json(found), "cluster": cluster and cluster.as_json()})
+        output.print_json(_as_json(checkup, cluster))
     else:
-        _print(found, cluster)
-    return output.YES if found.compiles else output.NO
+        _print(checkup, cluster)
+    return output.YES if checkup.compiles else output.NO
 
 
 def print_problems(problems: Sequence[Problem]) -> None:
@@ -46,29 +46,30 @@ def print_problems(problems: Sequence[Problem]) -> None:
         print(f"{severity}: {message}\n  cure: {cure}")
 
 
-def _as_json(found: Checkup) -> dict[str, object]:
+def _as_json(checkup: Checkup, cluster: Roster | None) -> dict[str, object]:
     return {
-        "ok": found.compiles,
-        **found.paths,
-        "versions": found.versions,
-        "gpus": found.gpus,
-        "looked": [each._asdict() for each in found.looked],
-        "problems": [each._asdict() for each in found.problems],
+        "ok": checkup.compiles,
+        **checkup.paths,
+        "versions": checkup.versions,
+        "gpus": checkup.gpus,
+        "looked": [look._asdict() for look in checkup.looked],
+        "problems": [problem._asdict() for problem in checkup.problems],
+        "cluster": cluster.as_json() if cluster else None,
     }
 
 
-def _print(found: Checkup, cluster: Roster | None) -> None:
+def _print(checkup: Checkup, cluster: Roster | None) -> None:
     rows = [
-        (title, found.versions.get(key) or "", found.paths[key] or "not found")
+        (title, checkup.versions.get(key) or "", checkup.paths[key] or "not found")
         for key, title in _TITLES.items()
     ]
-    output.print_table(None, [*rows, ("GPUs", "", ", ".join(found.gpus) or "none")])
+    output.print_table(None, [*rows, ("GPUs", "", ", ".join(checkup.gpus) or "none")])
     print()
-    output.print_table(("Looked for", "in", "because of", "and found"), found.looked)
+    output.print_table(("Looked for", "in", "because of", "and found"), checkup.looked)
     print()
     if cluster and cluster.workers:
         rows = [(x.address, str(x.threads), x.mismatch or "yes") for x in cluster.workers]
         output.print_table((f"Worker of {cluster.address}", "Threads", "Takes our jobs"), rows)
         print()
-    print_problems(found.problems)
-    print("Compiling works." if found.compiles else "Compiling does not work.")
+    print_problems(checkup.problems)
+    print("Compiling works." if checkup.compiles else "Compiling does not work.")

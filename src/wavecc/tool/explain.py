@@ -35,8 +35,8 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if arguments.json:
         output.print_json({"kernels": [*map(_as_json, accounts)], "unfinished": result.unfinished})
         return output.YES
-    for each in accounts:
-        _print(each)
+    for known in accounts:
+        _print(known)
     if not accounts:
         print("There are no kernels.")
     elif result.found:
@@ -65,17 +65,15 @@ def _print(known: Account) -> None:
 
 def _as_json(known: Account) -> dict[str, object]:
     parts, model, budget = known.anatomy, known.model, known.budget
-    step = model and model.next_step()
-    lists = {"scratch_slots": "slots", "calls": "calls", "lds_variables": "lds"}
+    step = model.next_step() if model else None
     return {
         **known.row.as_json(),
-        "place": parts and parts.place,
-        "next_step": step and {"occupancy": step.waves, **step.amounts},
-        "budget": budget and budget._asdict(),
-        **{
-            key: parts and [x._asdict() for x in getattr(parts, name)]
-            for key, name in lists.items()
-        },
-        "suggestion": known.advice and known.advice.as_json(),
+        "place": parts.place if parts else None,
+        "next_step": {"occupancy": step.waves, **step.amounts} if step else None,
+        "budget": budget._asdict() if budget else None,
+        "scratch_slots": [slot._asdict() for slot in parts.slots] if parts else None,
+        "calls": [call._asdict() for call in parts.calls] if parts else None,
+        "lds_variables": [variable._asdict() for variable in parts.lds] if parts else None,
+        "suggestion": known.advice.as_json() if known.advice else None,
         "sentences": {topic.lower(): lines for topic, lines in sentences.of(known).items()},
     }

@@ -51,9 +51,9 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if written is None:
         return output.BAD_INPUT
     if arguments.json:
-        output.print_json({"files": [each._asdict() for each in written]})
+        output.print_json({"files": [file._asdict() for file in written]})
     elif written:
-        rows = [(each.path, each.target, output.size(each.bytes)) for each in written]
+        rows = [(file.path, file.target, output.size(file.bytes)) for file in written]
         output.print_table(("Written", "Target", "Size"), rows, numbers=("Size",))
     else:
         print("There is no device code.")
@@ -75,19 +75,19 @@ def _extract(
             path = os.path.normpath(os.path.join(arguments.output, name))
             yield _Written(path, data.place, number, image.target, image.data.size)
 
-    written = list(reader.each(paths, stage))
+    written = list(reader.read(paths, stage))
     if reader.failed:
         return None
     reader.check_found(wanted)
-    for each in written:
-        os.replace(f"{staging}/{os.path.basename(each.path)}", each.path)
+    for file in written:
+        os.replace(f"{staging}/{os.path.basename(file.path)}", file.path)
     return written
 
 
 def _name(place: str, number: int, image: Image, taken: dict[str, int]) -> str:
     """Names come from the input, so only harmless characters are kept."""
     parts = (place.rstrip(")").replace("(", "-").rpartition("/")[2], str(number), image.target)
-    stem = "-".join(re.sub(r"[^\w.+-]", "_", each, flags=re.ASCII)[-_MAX_PART:] for each in parts)
+    stem = "-".join(re.sub(r"[^\w.+-]", "_", part, flags=re.ASCII)[-_MAX_PART:] for part in parts)
     taken[stem] = taken.get(stem, 0) + 1
     repeat = f"~{taken[stem]}" if taken[stem] > 1 else ""
     return stem + repeat + _SUFFIXES.get(image.format, ".bin")

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from wavecc.errors import WaveccError
 from wavecc.report import baseline, changes, markdown, names, restating
 from wavecc.report.baseline import Baseline, Record
-from wavecc.report.changes import Change, Tolerance
+from wavecc.report.changes import Change
 from wavecc.report.resources import Launch, Row
-from wavecc.tool import output
+from wavecc.tool import output, values
 
 _HEADINGS = ("Change", "Target", "Before -> after", "Kernel")
 
@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--tolerance",
         action="append",
-        type=_tolerances,
+        type=values.tolerances,
         default=[],
         metavar="FIGURE=N[%]",
         help="how far spills, vgpr_spills, sgpr_spills, scratch or occupancy may get worse",
@@ -41,14 +41,14 @@ def load(arguments: argparse.Namespace) -> Baseline | None:
 
 def launch_of(arguments: argparse.Namespace, stored: Baseline | None) -> Launch:
     asked = Launch(arguments.block_size, arguments.dynamic_lds)
-    if stored and any(
-        ours and ours != then for ours, then in zip(asked, stored.launch, strict=True)
-    ):
+    if not stored:
+        return asked
+    if any(ours and ours != then for ours, then in zip(asked, stored.launch, strict=True)):
         raise WaveccError(
             f"{arguments.baseline} was written for another --block-size or --dynamic-lds",
             "leave them out to use its own, or write it anew",
         )
-    return stored.launch if stored else asked
+    return stored.launch
 
 
 def check_filters(
@@ -57,10 +57,11 @@ def check_filters(
     """A mistyped name would leave its kernel unguarded."""
     if not stored and arguments.write_baseline is None:
         return
-    known = {(each.symbol, each.name) for each in rows}
-    known |= {(each.symbol, each.name) for each in stored.records} if stored else set()
+    known = {(row.symbol, row.name) for row in rows}
+    if stored:
+        known |= {(record.symbol, record.name) for record in stored.records}
     for glob in arguments.kernel or ():
-        if not any(names.matches(*each, [glob]) for each in known):
+        if not any(names.matches(symbol, name, [glob]) for symbol, name in known):
             places = f" here or in {arguments.baseline}" if stored else ""
             raise WaveccError(f"--kernel '{glob}' matches no kernel{places}")
 
@@ -69,10 +70,11 @@ def compare(arguments: argparse.Namespace, stored: Baseline, rows: Sequence[Row]
     now = baseline.of_rows(rows, stored.launch).records
     allowed = {name: amount for each in arguments.tolerance for name, amount in each.items()}
     guarded = stored._replace(records=stored.records - _left_out(arguments, stored, rows))
-    found = changes.between(restating.by_our_model(guarded, rows), now, allowed)
-    if {x[:2] for x in now} <= {x[1:3] for x in found if not x.before}:
+    changed = changes.between(restating.by_our_model(guarded, rows), now, allowed)
+    new = {(change.name, change.target) for change in changed if not change.before}
+    if all((record.name, record.target) in new for record in now):
         output.warn(f"none of these kernels is in {arguments.baseline}, so nothing was compared")
-    return found
+    return changed
 
 
 def renewed(
@@ -85,22 +87,22 @@ def renewed(
 def _left_out(
     arguments: argparse.Namespace, stored: Baseline, rows: Sequence[Row]
 ) -> Counter[Record]:
-    """By the filters that let `rows` through."""
+    """Returns the stored records that --kernel and --target leave out."""
     targets = {row.target for row in rows}
     records = (Record.of(row, stored.launch) for row in rows)
     present = {part for record in records for part in (record.name, record.symbol)}
 
-    def is_asked_for(each: Record) -> bool:
-        is_named = not present.isdisjoint((each.name, each.symbol))
-        is_named = is_named or names.matches(each.symbol, each.name, arguments.kernel)
-        return is_named and (not arguments.target or each.target in targets)
+    def is_asked_for(record: Record) -> bool:
+        is_named = not present.isdisjoint((record.name, record.symbol))
+        is_named = is_named or names.matches(record.symbol, record.name, arguments.kernel)
+        return is_named and (not arguments.target or record.target in targets)
 
     return Counter({each: n for each, n in stored.records.items() if not is_asked_for(each)})
 
 
-def show(found: list[Change], kernels: int, as_markdown: bool) -> None:
-    rows = [(each.verdict, each.target, each.detail, each.name) for each in found]
-    summary = changes.summary(found, kernels)
+def show(changed: list[Change], kernels: int, as_markdown: bool) -> None:
+    rows = [(change.verdict, change.target, change.detail, change.name) for change in changed]
+    summary = changes.summary(changed, kernels)
     if as_markdown:
         marked = [(f"**{x}**" if x == changes.REGRESSED else x, *rest) for x, *rest in rows]
         table = markdown.table(_HEADINGS, marked, as_code=("Target", "Kernel")) if rows else ""
@@ -109,10 +111,3 @@ def show(found: list[Change], kernels: int, as_markdown: bool) -> None:
     if rows:
         output.print_table(_HEADINGS, rows)
     print(summary)
-
-
-def _tolerances(text: str) -> dict[str, Tolerance]:
-    try:
-        return changes.tolerances(text)
-    except WaveccError as error:
-        raise argparse.ArgumentTypeError(error.message) from None

@@ -17,13 +17,13 @@ from wavecc.toolchain.sdk import Sdk
 _PROGRAM = "hipconfig"
 _Answer = Callable[[Sdk, Mapping[str, str]], str]
 _QUESTIONS: dict[tuple[str, ...], tuple[str, _Answer]] = {
-    ("--version", "-v"): ("HIP version", lambda found, _: sdk.dotted(found.version)),
-    ("--path", "-p"): ("HIP_PATH", lambda found, _: found.root),
-    ("--rocmpath", "-R"): ("ROCM_PATH", lambda found, _: found.root),
+    ("--version", "-v"): ("HIP version", lambda hip, _: sdk.dotted(hip.version)),
+    ("--path", "-p"): ("HIP_PATH", lambda hip, _: hip.root),
+    ("--rocmpath", "-R"): ("ROCM_PATH", lambda hip, _: hip.root),
     ("--compiler", "-c"): ("HIP_COMPILER", lambda *_: "clang"),
     ("--platform", "-P"): ("HIP_PLATFORM", lambda *_: "amd"),
     ("--runtime", "-r"): ("HIP_RUNTIME", lambda *_: "rocclr"),
-    ("--cpp_config", "-C"): ("CPP_CONFIG", lambda found, _: shlex.join(answers.host_flags(found))),
+    ("--cpp_config", "-C"): ("CPP_CONFIG", lambda hip, _: shlex.join(answers.host_flags(hip))),
     ("--hipclangpath", "-l"): (
         "HIP_CLANG_PATH",
         lambda _, environ: os.path.dirname(_clang(environ)),
@@ -52,9 +52,9 @@ def _answer(argv: Sequence[str], environ: Mapping[str, str]) -> str:
     parser.add_argument("--full", "-f", "--check", action="store_true", help="all of these")
     parser.add_argument("--newline", "-n", action="store_true", help="end with a newline")
     arguments = parser.parse_args(argv)
-    found = discovery.require_headers(sdk.find(environ)[0])
+    hip = discovery.require_headers(sdk.find(environ)[0])
     if arguments.full or not arguments.asked:
-        return "".join(f"{label}: {ask(found, environ)}\n" for label, ask in _QUESTIONS.values())
+        return "".join(f"{label}: {ask(hip, environ)}\n" for label, ask in _QUESTIONS.values())
     # Builds use an answer as it comes, so there is no newline.
-    text = " ".join(_QUESTIONS[each][1](found, environ) for each in arguments.asked)
-    return text + "\n" * bool(arguments.newline)
+    text = " ".join(_QUESTIONS[each][1](hip, environ) for each in arguments.asked)
+    return f"{text}\n" if arguments.newline else text

@@ -36,20 +36,15 @@ def add_target_filter(parser: argparse.ArgumentParser) -> None:
 
 
 def names(lists: Sequence[str] | None, flag: str) -> list[str]:
-    found = [name for text in lists or () for name in target_id.split_names(text)]
-    if lists and not found:
+    listed = [name for text in lists or () for name in target_id.split_names(text)]
+    if lists and not listed:
         raise WaveccError(f"the list of targets in {flag} is empty")
-    return found
+    return listed
 
 
 def targets(lists: Sequence[str] | None, flag: str) -> list[TargetId]:
-    found = (target_id.of_nvidia(x) or target_id.parse_name(x, flag) for x in names(lists, flag))
-    return list(dict.fromkeys(found))
-
-
-def target_groups(lists: Sequence[str], flag: str) -> list[list[TargetId]]:
-    """The targets that each item stands for, which are several for a family."""
-    return [targets([item], flag) for text in lists for item in target_id.split_items(text)]
+    parsed = (target_id.of_nvidia(x) or target_id.parse_name(x, flag) for x in names(lists, flag))
+    return list(dict.fromkeys(parsed))
 
 
 class Reader:
@@ -61,29 +56,28 @@ class Reader:
         self._seen: set[str] = set()
         self._served: set[TargetId] = set()
 
-    def each(self, paths: Sequence[Path], work: Callable[[Region], Iterable[T]]) -> Iterator[T]:
+    def read(self, paths: Sequence[Path], work: Callable[[Region], Iterable[T]]) -> Iterator[T]:
         for path, is_named in paths:
             try:
                 data = holders.open_named(path) if is_named else Region.of_path(path)
-                for each in holders.within(data, os.path.dirname(path)):
-                    yield from work(each)
+                for member in holders.within(data, os.path.dirname(path)):
+                    yield from work(member)
             except (WaveccError, OSError) as error:
                 self.fail(error)
             else:
                 self.files.append(path)
 
     def images(self, data: Region, wanted: Sequence[TargetId]) -> Iterator[tuple[int, Image]]:
-        """With the number of its bundle. No wanted targets means all."""
+        """Yields the wanted images, or all if none is, with the numbers of their bundles."""
         for number, unit in enumerate(device_code.units(data)):
-            self._seen.update(each.target for each in unit.images)
-            self._served.update(
-                t for t in wanted if t in self._served or device_code.serving([t], unit.images)
-            )
+            self._seen.update(image.target for image in unit.images)
+            unserved = set(wanted) - self._served
+            self._served.update(t for t in unserved if device_code.serving([t], unit.images))
             for image in device_code.serving(wanted, unit.images) if wanted else unit.images:
                 yield number, image
 
     def check_found(self, wanted: Sequence[TargetId]) -> None:
-        absent = [str(each) for each in wanted if each not in self._served]
+        absent = [str(target) for target in wanted if target not in self._served]
         if absent and self._seen:
             message = f"there is no code for {', '.join(absent)}, only for "
             message += printable(", ".join(sorted(self._seen)))
@@ -97,8 +91,8 @@ class Reader:
 
 
 def expand(paths: Iterable[str]) -> list[Path]:
-    found: list[Path] = []
+    expanded: list[Path] = []
     for path in dict.fromkeys(paths):
         inside = holders.files_under(path) if os.path.isdir(path) else None
-        found += [Path(each, False) for each in inside] if inside else [Path(path, True)]
-    return found
+        expanded += [Path(file, False) for file in inside] if inside else [Path(path, True)]
+    return expanded

@@ -32,8 +32,8 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     processors = {name for processor in own for name in (processor.name, processor.generic)}
 
     def read(paths: Sequence[str]) -> list[Inventory]:
-        found = reader.each(inputs.expand(paths), lambda data: [inventory.take(data, processors)])
-        return [each for each in found if each.storage]
+        taken = reader.read(inputs.expand(paths), lambda data: [inventory.take(data, processors)])
+        return [file for file in taken if file.storage]
 
     files = read(arguments.paths)
     needs = list(_needs(reader, environ)) if wanted else []
@@ -42,16 +42,18 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         has_program = any(map(libraries.is_program, reader.files))
         runtime = runtime_choice.in_use(needs, has_program, environ)
     needs = _unread(needs, reader.files)
-    files += read([each.path for each in needs if each.path])
-    missing = [each for each in needs if not each.path]
-    for each in missing:
-        output.warn(f"{each.name}, which {each.needed_by} needs, was not found or checked")
+    files += read([need.path for need in needs if need.path])
+    missing = [need for need in needs if not need.path]
+    for need in missing:
+        output.warn(f"{need.name}, which {need.needed_by} needs, was not found or checked")
     judged = [loading.judge(device, files, runtime, arguments.paths) for device in wanted]
     if reader.failed:
         judged = []  # a verdict on a part would be taken for one on the whole
-    if arguments.json and (files or not reader.failed):
+    if reader.failed and not files:
+        return output.BAD_INPUT
+    if arguments.json:
         output.print_json(_as_json(files, judged, missing))
-    elif files or not reader.failed:
+    else:
         _print_inventory(files)
         _print_verdicts(judged, missing)
     if reader.failed:
@@ -61,30 +63,29 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
 
 def _devices(names: list[str], environ: Mapping[str, str]) -> list[RuntimeDevice]:
     explicit = [name for name in names if name.lower() != "native"]
-    found = [devices.named(name, "--device", environ) for name in explicit]
+    chosen = [devices.named(name, "--device", environ) for name in explicit]
     gpus = local_gpus.find() if not names or explicit != names else []
-    if names and not found and not gpus:
+    if names and not chosen and not gpus:
         raise WaveccError("'native' names no device, as this machine has no AMD GPU")
     for gpu in gpus:
         try:
-            found.append(devices.present(gpu, environ))
+            chosen.append(devices.present(gpu, environ))
         except WaveccError as error:
             output.warn(f"there is no verdict for {gpu.processor}: {error}")
-    return found
+    return chosen
 
 
 def _needs(reader: inputs.Reader, environ: Mapping[str, str]) -> Iterator[Need]:
     for path in reader.files:
         try:
-            is_elf = Region.of_path(path).head(len(elf.SUPPORTED)) == elf.SUPPORTED
-            if is_elf:
+            if Region.of_path(path).head(len(elf.SUPPORTED)) == elf.SUPPORTED:
                 yield from libraries.needed(path, environ)
         except (WaveccError, OSError) as error:
             reader.fail(error)
 
 
 def _unread(needs: Sequence[Need], read: Sequence[str]) -> list[Need]:
-    """Each library once, by its real path."""
+    """Returns the libraries that are still to be read, each once and by its real path."""
     seen, unread = set(map(os.path.realpath, read)), []
     for need in needs:
         real = need.path and os.path.realpath(need.path)
@@ -94,37 +95,27 @@ def _unread(needs: Sequence[Need], read: Sequence[str]) -> list[Need]:
     return unread
 
 
-def _as_json(
-    files: list[Inventory], judged: list[Judgement], missing: list[Need]
-) -> dict[str, object]:
-    def holdings(file: Inventory) -> Iterator[dict[str, object]]:
-        for each, size in file.sizes.items():
-            yield {**each._asdict(), "bytes": size, "count": file.counts[each]}
+def _file_as_json(file: Inventory) -> dict[str, object]:
+    targets = [
+        {**holding._asdict(), "bytes": size, "count": file.counts[holding]}
+        for holding, size in file.sizes.items()
+    ]
+    bundles, storage = file.storage.total(), dict(file.storage)
+    return {"file": file.name, "bundles": bundles, "storage": storage, "targets": targets}
 
+
+def _judgement_as_json(judgement: Judgement) -> dict[str, object]:
+    files = [{**verdict._asdict(), "loads": not verdict.failing} for verdict in judgement.verdicts]
+    device = str(judgement.device.target)
+    return {"device": device, "loads": judgement.loads, "notes": judgement.notes, "files": files}
+
+
+def _as_json(files: list[Inventory], judged: list[Judgement], missing: list[Need]) -> object:
     return {
-        "files": [
-            {
-                "file": each.name,
-                "bundles": each.storage.total(),
-                "storage": dict(each.storage),
-                "targets": list(holdings(each)),
-            }
-            for each in files
-        ],
+        "files": [*map(_file_as_json, files)],
         "loads": all(judgement.loads for judgement in judged) if judged else None,
-        "devices": [
-            {
-                "device": str(judgement.device.target),
-                "loads": judgement.loads,
-                "notes": judgement.notes,
-                "files": [
-                    {**verdict._asdict(), "loads": not verdict.failing}
-                    for verdict in judgement.verdicts
-                ],
-            }
-            for judgement in judged
-        ],
-        "missing_libraries": [{"name": e.name, "needed_by": e.needed_by} for e in missing],
+        "devices": [*map(_judgement_as_json, judged)],
+        "missing_libraries": [{"name": need.name, "needed_by": need.needed_by} for need in missing],
     }
 
 

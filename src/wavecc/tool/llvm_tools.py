@@ -28,10 +28,10 @@ def _find(name: str, major: str) -> str:
     """CMake may have found us for another clang, whose version is not that of our LLVM."""
     try:
         llvm = toolchain_choice.choose(os.environ).toolchain.llvm
-        found = llvm.tool(name) if str(llvm.major) == major else None
+        path = llvm.tool(name) if str(llvm.major) == major else None
     except WaveccError:
-        found = None
-    found = found or shutil.which(f"{name}-{major}") or shutil.which(name)
-    if not found:
+        path = None
+    path = path or shutil.which(f"{name}-{major}") or shutil.which(name)
+    if not path:
         raise WaveccError(f"cannot find {name}", "run 'wavetool setup'")
-    return found
+    return path

@@ -36,7 +36,7 @@ def print_json(value: object) -> None:
 
 
 def print_json_rows(key: str, rows: Iterable[object], more: Mapping[str, object]) -> None:
-    """One row a line. For thousands, that is several times faster than indenting them."""
+    """Each row takes one line. For thousands, that is several times faster than indenting."""
     lines = ",".join(f"\n  {json.dumps(row)}" for row in rows)
     rest = "".join(f', "{name}": {json.dumps(value)}' for name, value in more.items())
     print(f'{{"{key}": [{lines}\n]{rest}}}')

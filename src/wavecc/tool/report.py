@@ -65,21 +65,22 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         return output.BAD_INPUT
     rows = _chosen(everything, arguments)
     guard.check_filters(arguments, stored, rows)
-    found = guard.compare(arguments, stored, rows) if stored else None
-    has_regressed = any(each.regressed for each in found or ())
-    written = [*_write(arguments, rows, launch, stored, found)]
+    changed = guard.compare(arguments, stored, rows) if stored else None
+    has_regressed = any(change.regressed for change in changed or ())
+    written = [*_write(arguments, rows, launch, stored, changed)]
     if arguments.json:
-        rest = {"regressed": has_regressed, "changes": [each.as_json() for each in found or ()]}
+        rest = {"regressed": has_regressed, "changes": [each.as_json() for each in changed or ()]}
         output.print_json_rows("kernels", map(Row.as_json, rows), rest if stored else {})
-    elif found is not None:
-        guard.show(found, len(rows), arguments.markdown)
+    elif changed is not None:
+        guard.show(changed, len(rows), arguments.markdown)
     elif not rows:
         print("No kernel matches." if everything else "There are no kernels.")
     elif arguments.markdown or not written:
         _print(rows, arguments.markdown)
     if not arguments.json and not arguments.markdown:
-        kernels = f"{len(rows)} kernel{'s' * (len(rows) != 1)}"
-        print("".join(f"Wrote {each}, with {kernels}.\n" for each in written), end="")
+        kernels = "1 kernel" if len(rows) == 1 else f"{len(rows)} kernels"
+        for path in written:
+            print(f"Wrote {path}, with {kernels}.")
     return output.NO if has_regressed else output.YES
 
 
@@ -106,25 +107,27 @@ def _write(
     rows: list[Row],
     launch: Launch,
     stored: Baseline | None,
-    found: list[Change] | None,
+    changed: list[Change] | None,
 ) -> Iterator[str]:
     if arguments.html:
         from wavecc.report import page
 
-        files.rewrite(arguments.html, page.render(rows, launch, found))
+        files.rewrite(arguments.html, page.render(rows, launch, changed))
         yield arguments.html
-    if arguments.write_baseline and any(each.regressed for each in found or ()):
+    if arguments.write_baseline and any(change.regressed for change in changed or ()):
         output.warn(f"{arguments.write_baseline} is not written, as kernels regressed")
     elif arguments.write_baseline:
         files.rewrite(arguments.write_baseline, guard.renewed(arguments, stored, rows, launch))
         yield arguments.write_baseline
 
 
-def _code_objects(reader: inputs.Reader, arguments: argparse.Namespace) -> Iterator[survey.Found]:
+def _code_objects(
+    reader: inputs.Reader, arguments: argparse.Namespace
+) -> Iterator[survey.FileImage]:
     wanted = inputs.targets(arguments.target, "--target")
     formats: dict[str, str] = {}  # with the first file that has it
 
-    def within(data: Region) -> Iterator[survey.Found]:
+    def within(data: Region) -> Iterator[survey.FileImage]:
         for _, image in reader.images(data, wanted):
             formats.setdefault(image.format, data.place)
             if image.format in _MACHINE_CODE:
@@ -134,7 +137,7 @@ def _code_objects(reader: inputs.Reader, arguments: argparse.Namespace) -> Itera
             elif image.format == device_code.OTHER and image.target.startswith("sm_"):
                 output.warn(f"{data.place}: some code for {image.target} is in a form not known")
 
-    yield from reader.each(inputs.expand(arguments.paths), within)
+    yield from reader.read(inputs.expand(arguments.paths), within)
     if reader.failed:
         return
     reader.check_found(wanted)

@@ -25,7 +25,7 @@ _PATIENCE = 120  # seconds for one run
 _PASSED, _FAILED = "passed", "FAILED"
 
 
-class _Row(NamedTuple):
+class _Run(NamedTuple):
     build: str
     target: str
     result: str
@@ -50,23 +50,24 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if not named:
         raise WaveccError("--offload-arch names no target")
     environ = {**environ, "WAVECC_PASSTHROUGH": "0", "NO_COLOR": "1"}
-    found = installation.examine(environ)
-    for problem in (each for each in found.problems if each.severity == installation.ERROR):
-        raise WaveccError(problem.message, problem.cure)
-    if not (clang := found.paths["clang"]):
+    checkup = installation.examine(environ)
+    for problem in checkup.problems:
+        if problem.severity == installation.ERROR:
+            raise WaveccError(problem.message, problem.cure)
+    if not (clang := checkup.paths["clang"]):
         message = "only the SDK's own compiler works here, so there is nothing of wavecc's to test"
         raise WaveccError(message, "'wavetool doctor' says why")
     if arguments.offload_arch is not None:
         learn = partial(llvm_install.learn_processor, clang)
-        named = [str(target_id.parse_name(each, "--offload-arch", learn)) for each in named]
+        named = [str(target_id.parse_name(name, "--offload-arch", learn)) for name in named]
     with files.scratch_folder(environ) as scratch:
         trial = _Trial(named, simulates, environ, f"{scratch}/selftest")
         rows = [row for build in _builds(simulates) for row in trial.rows(build)]
-    ok = all(each.result == _PASSED for each in rows)
-    facts = {"wavecc": __version__, **found.versions, "python": platform.python_version()}
+    ok = all(row.result == _PASSED for row in rows)
+    facts = {"wavecc": __version__, **checkup.versions, "python": platform.python_version()}
     facts |= {"linux": platform.release(), "gpus": ", ".join(gpus) or "none"}
     if arguments.json:
-        results = [each._asdict() for each in rows]
+        results = [row._asdict() for row in rows]
         output.print_json({"ok": ok, "simulated": simulates, "versions": facts, "runs": results})
     else:
         _print(facts, rows, simulates)
@@ -75,10 +76,11 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
 
 def _builds(simulates: bool) -> Iterator[str]:
     """On a GPU, plain clang's result tells a fault of ours from one of the machine."""
-    yield from [_CLANG] * (not simulates)
-    yield from (f"--gpu-inline-profile={each}" for each in knobs.PROFILES)
+    if not simulates:
+        yield _CLANG
+    yield from (f"--gpu-inline-profile={profile}" for profile in knobs.PROFILES)
     strategies = (each for each in knobs.BY_NAME[knobs.LDS].words if each != knobs.LLVM)
-    yield from (f"--gpu-lds={each}" for each in strategies)
+    yield from (f"--gpu-lds={strategy}" for strategy in strategies)
 
 
 class _Trial(NamedTuple):
@@ -87,18 +89,20 @@ class _Trial(NamedTuple):
     environ: Mapping[str, str]
     program: str
 
-    def rows(self, build: str) -> Iterator[_Row]:
+    def rows(self, build: str) -> Iterator[_Run]:
         if os.isatty(2):
             process.show(f"Trying {build}\n")
         listed = ",".join(self.targets)
-        flags = [*["--gpu-simulate"] * self.simulates, *[build] * (build != _CLANG)]
+        flags = ["--gpu-simulate"] if self.simulates else []
+        if build != _CLANG:
+            flags.append(build)
         argv = (*_COMPILER, f"--offload-arch={listed}", *flags, _SOURCE, "-o", self.program)
         if fault := self._fault(argv, {"WAVECC_PASSTHROUGH": str(int(build == _CLANG))}, None):
-            yield _Row(build, listed, _FAILED, f"it does not build: {fault}")
+            yield _Run(build, listed, _FAILED, f"it does not build: {fault}")
             return
         for target in self.targets if self.simulates else [listed]:
             fault = self._fault([self.program], {"WAVECC_SIMULATE_TARGET": target}, _PATIENCE)
-            yield _Row(build, target, _FAILED if fault else _PASSED, fault)
+            yield _Run(build, target, _FAILED if fault else _PASSED, fault)
 
     def _fault(self, argv: Sequence[str], variables: Mapping[str, str], limit: int | None) -> str:
         environ = {**self.environ, **variables}
@@ -116,10 +120,10 @@ class _Trial(NamedTuple):
         return text if home == "/" else text.replace(home, "~/")
 
 
-def _print(facts: Mapping[str, str | None], rows: Sequence[_Row], simulates: bool) -> None:
+def _print(facts: Mapping[str, str | None], rows: Sequence[_Run], simulates: bool) -> None:
     print(", ".join(f"{name} {value or 'unknown'}" for name, value in facts.items()), end="\n\n")
-    has_detail = any(each.detail for each in rows)
-    output.print_table(("Build", "Target", "Result", "Detail" * has_detail), rows)
-    passed = sum(each.result == _PASSED for each in rows)
+    detail = "Detail" if any(row.detail for row in rows) else ""
+    output.print_table(("Build", "Target", "Result", detail), rows)
+    passed = sum(row.result == _PASSED for row in rows)
     where = "in the simulator, and none on a GPU" if simulates else "on the first GPU"
     print(f"\n{passed} of {len(rows)} runs passed {where}.")

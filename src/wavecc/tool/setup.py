@@ -8,7 +8,6 @@ from wavecc.checkup import installation
 from wavecc.errors import Notice, WaveccError
 from wavecc.system import files, process
 from wavecc.tool import doctor, output
-from wavecc.tool.output import NO, YES
 from wavecc.toolchain import folders
 from wavecc.toolchain.setup import installer, pins, supply
 from wavecc.toolchain.setup.pins import Pin
@@ -59,20 +58,20 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
             _save(wishes.pinned or held, folders.typed_path(arguments.save))
     except (WaveccError, OSError) as error:
         output.say(error)
-        return NO
-    found = installation.examine(environ).problems
-    problems = [each for each in found if each.severity != installation.NOTE]
-    ok = all(each.severity != installation.ERROR for each in problems)
+        return output.NO
+    noticed = installation.examine(environ).problems
+    problems = [problem for problem in noticed if problem.severity != installation.NOTE]
+    ok = all(problem.severity != installation.ERROR for problem in problems)
     if arguments.json:
-        listed = [each._asdict() for each in problems]
+        listed = [problem._asdict() for problem in problems]
         output.print_json({"ok": ok, "home": home.root, "changed": changed, "problems": listed})
     else:
-        verdict = (
-            "Installed the toolchain in {}." if changed else "The toolchain in {} is complete."
-        )
-        print(*said, verdict.format(home.root), sep="\n")
+        if changed:
+            print(*said, f"Installed the toolchain in {home.root}.", sep="\n")
+        else:
+            print(*said, f"The toolchain in {home.root} is complete.", sep="\n")
         doctor.print_problems(problems)
-    return YES if ok else NO
+    return output.YES if ok else output.NO
 
 
 def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
@@ -86,10 +85,10 @@ def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
             raise WaveccError(f"{lock} has no {part}", f"write a new one, with --{part}")
     if pinned and (arguments.channel or arguments.debian_mirror):
         output.say(Notice("note", f"{lock} says where each package comes from"))
-    sources = (arguments.channel or ["conda-forge"], arguments.debian_mirror)
+    channels, mirror = arguments.channel or ["conda-forge"], arguments.debian_mirror
     wants_pins = bool(lock or arguments.save)
     return installer.Wishes(
-        arguments.libraries, *sources, pinned, folder, wants_pins, arguments.cuda
+        arguments.libraries, channels, mirror, pinned, folder, wants_pins, arguments.cuda
     )
 
 

@@ -10,7 +10,6 @@ from wavecc.errors import WaveccError
 from wavecc.planner.sdk_compiler import SHIM
 from wavecc.system import files
 from wavecc.tool import output
-from wavecc.tool.output import YES
 from wavecc.toolchain import folders
 
 _PROGRAMS = {"hipcc": "wavecc", "hipconfig": "hipconfig"}
@@ -37,7 +36,7 @@ def run(arguments: argparse.Namespace, _: Mapping[str, str]) -> int:
         files.publish(path, SHIM + os.fsencode(f'exec {command} "$@"\n'), 0o777)
     if arguments.json:
         output.print_json({"files": [*paths.values()]})
-        return YES
+        return output.YES
     print(f"Wrote {' and '.join(paths)} in {folder}.")
     print("PyTorch looks for the SDK above hipcc, so set ROCM_HOME if you put this folder on PATH.")
-    return YES
+    return output.YES

@@ -3,11 +3,13 @@
 import argparse
 import os
 from collections.abc import Mapping
+from itertools import chain
 
 from wavecc.binary import chunks_of, holders, printable, size_of
 from wavecc.binary.slimming import Slimmer
 from wavecc.errors import WaveccError
 from wavecc.system import files
+from wavecc.targets import target_id
 from wavecc.tool import inputs, output
 
 
@@ -32,7 +34,8 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     pieces = slimmer.rewrite(data)
     if not slimmer.units:
         raise data.error("it has no HIP device code")
-    for group in inputs.target_groups(arguments.keep, "--keep"):
+    for item in chain.from_iterable(map(target_id.split_items, arguments.keep)):
+        group = inputs.targets([item], "--keep")  # a family stands for several
         if not any(slimmer.served[target] for target in group):
             present = ", ".join(sorted(slimmer.kept | slimmer.dropped))
             raise data.error(f"it has no code for {', '.join(map(str, group))}, only for {present}")

@@ -36,15 +36,15 @@ def add_arguments(parser: argparse.ArgumentParser, budget: str, block_size: str)
 
 
 def settings_path(command: CompileCommand) -> str | None:
-    """That of `--gpu-settings`."""
+    """Returns the file that `--gpu-settings` names."""
     named = [each for each in command.asked.arguments if each.kind is Kind.SETTINGS_FILE]
-    if any(each.scope.lower() not in ("", "device", "amdgcn") for each in named):
+    if any(argument.scope.lower() not in ("", "device", "amdgcn") for argument in named):
         raise WaveccError("--gpu-settings must be for all targets here; use 'target' in the file")
     return named[-1].value if named else None
 
 
 def extensible(path: str) -> bytes:
-    """A settings file that is sound, and to which entries can be added."""
+    """Returns the bytes of a settings file, which must be sound and able to take more entries."""
     loaded = settings_file.load(path)
     settings_file.parse(path, loaded)
     try:
@@ -62,10 +62,10 @@ def session(
     with files.scratch_folder(environ) as scratch:
         try:
             builder = Builder(command, Launch(block_size), scratch)
-            for each in builder.asked.warnings:
-                output.warn(each)
+            for warning in builder.asked.warnings:
+                output.warn(warning)
             if os.isatty(2):
-                process.show(f"Building {', '.join(each.path for each in builder.sources)}\n")
+                process.show(f"Building {', '.join(source.path for source in builder.sources)}\n")
             yield Session(builder, settings)
         except BuildFailed as failure:
             for said in failure.said:
@@ -75,21 +75,20 @@ def session(
 
 def chosen(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
     wanted = inputs.targets(arguments.target, "--target")
-    if wanted and rows and not (for_targets(rows, wanted)):
+    kept = for_targets(rows, wanted) if wanted else rows
+    if rows and not kept:
         built = ", ".join(sorted({row.target for row in rows}))
         raise WaveccError(f"--target names none of the command's targets, which are {built}")
-    found = for_targets(rows, wanted) if wanted else rows
-    found = [row for row in found if names.matches(row.symbol, row.name, arguments.kernel)]
-    if rows and not found:
+    kept = [row for row in kept if names.matches(row.symbol, row.name, arguments.kernel)]
+    if rows and not kept:
         raise WaveccError("--kernel matches no kernel; 'wavetool report' lists them")
-    return found
+    return kept
 
 
 def for_targets(rows: Sequence[Row], wanted: Sequence[TargetId]) -> list[Row]:
-    built = {name: target_id.recognise(name) for name in {row.target for row in rows}}
-    taken = {
-        name
-        for name, each in built.items()
-        if each and any(x.covers(each) or each.covers(x) for x in wanted)
-    }
+    def is_wanted(name: str) -> bool:
+        built = target_id.recognise(name)
+        return built is not None and any(t.covers(built) or built.covers(t) for t in wanted)
+
+    taken = set(filter(is_wanted, {row.target for row in rows}))
     return [row for row in rows if row.target in taken]

@@ -26,23 +26,23 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         if arguments.json:
             output.print_json({"targets": []})
         return output.NO
-    found = [each for each in PROCESSORS if each in wanted or not names]
-    found.sort(key=_age)
+    listed = [processor for processor in PROCESSORS if processor in wanted or not names]
+    listed.sort(key=_age)
     if arguments.json:
-        output.print_json({"targets": list(map(_as_json, found))})
+        output.print_json({"targets": list(map(_as_json, listed))})
     else:
         headings = ("Processor", "Wave", "Features", "Family", "Aliases", "Products or members")
-        output.print_table(headings, map(_cells, found))
+        output.print_table(headings, map(_cells, listed))
     return output.YES
 
 
 def _search(text: str) -> list[Processor]:
-    """What the text names exactly, or else all that it is a part of."""
+    """Returns what the text names exactly, or else all that it is a part of."""
     try:
         exact = target_id.parse_name(text, "the query").processor
     except InvalidTarget:
-        if found := [each for each in PROCESSORS if _mentions(each, text.lower())]:
-            return found
+        if mentioned := [each for each in PROCESSORS if _mentions(each, text.lower())]:
+            return mentioned
         raise
     return [each for each in PROCESSORS if exact.name in (each.name, each.generic)]
 

@@ -40,8 +40,8 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         chosen = subjects.chosen([*session.rows.values()], arguments)
         chosen = _of_one_target(chosen) if benchmark else chosen
         result = session.search(chosen, scope, arguments.budget, benchmark)
-    for each in result.disqualified:
-        output.warn(each)
+    for warning in result.disqualified:
+        output.warn(warning)
     _write(arguments.write, settings, result)
     if arguments.json:
         output.print_json(_as_json(arguments.write, result, len(chosen), benchmark))
@@ -91,7 +91,7 @@ def _of_one_target(rows: Sequence[Row]) -> list[Row]:
     """A benchmark runs the code of one, so any gain for another would be noise."""
     if len({row.target for row in rows}) > 1:
         present = map(target_id.recognise, local_gpus.processor_names())
-        rows = subjects.for_targets(rows, [each for each in present if each]) or rows
+        rows = subjects.for_targets(rows, [target for target in present if target]) or rows
     if len(targets := sorted({row.target for row in rows})) > 1:
         raise WaveccError(f"say with --target which of {', '.join(targets)} the benchmark runs")
     return list(rows)
@@ -114,8 +114,8 @@ def _as_json(path: str, result: Result, kernels: int, benchmark: Benchmark | Non
         "unfinished": result.unfinished,
         "trials": len(result.costs),
         "trials_cached": result.recalled,
-        "trial_seconds": [round(each, 3) for each in result.costs],
-        "improved": [each.as_json() for each in result.found],
+        "trial_seconds": [round(cost, 3) for cost in result.costs],
+        "improved": [gain.as_json() for gain in result.found],
     }
 
 
@@ -124,12 +124,12 @@ def _print(
 ) -> None:
     rows = [
         (
-            each.before.target,
-            ", ".join(each.lines),
-            "; ".join((*(each.evidence.values() if benchmark else ()), each.difference)),
-            each.before.name,
+            gain.before.target,
+            ", ".join(gain.lines),
+            "; ".join((*(gain.evidence.values() if benchmark else ()), gain.difference)),
+            gain.before.name,
         )
-        for each in result.found
+        for gain in result.found
     ]
     if rows:
         output.print_table(("Target", "Settings", "Before -> after", "Kernel"), rows)
