@@ -12,7 +12,7 @@ BLOCKS = [(x.name, y) for x in PAGES for y in re.findall(r"(?s)```sh\n(.*?)```",
 # They are slow, or change the machine. These tests run the same commands.
 ELSEWHERE = {
     "make demo": "test_docs.py::test_the_demo",
-    "pip install .": "test_package.py::test_installed_outside_the_checkout",
+    "pip install .": "test_installing.py::test_installed_outside_the_checkout",
     'pip install ".[cluster]"': "test_cluster.py::test_a_job_goes_only_to_a_worker_that_matches",
     "export DASK_": "test_cluster.py::test_a_client_without_a_certificate_is_refused",
     "install -d": "test_shared_cache.py::test_a_teams_cache_is_open_to_it_and_no_writer_waits",
