@@ -57,10 +57,10 @@ def examine(settings: Mapping[str, str]) -> Checkup:
     problems: list[Problem] = []
     hip = _find_sdk(settings, looked, problems)
     chosen = _choose(settings, looked, problems)
-    llvm, device_libs = (
-        (chosen.llvm, chosen.device_libs) if isinstance(chosen, Toolchain) else (None, None)
-    )
-    if isinstance(chosen, Sdk):
+    llvm, device_libs = None, None
+    if isinstance(chosen, Toolchain):
+        llvm, device_libs = chosen.llvm, chosen.device_libs
+    elif chosen:
         with contextlib.suppress(WaveccError):  # its compiler will say so
             device_libs = discovery.device_libs(settings, None, chosen)
     toolkit, places = cuda_toolkit.find(settings)
@@ -80,9 +80,12 @@ def examine(settings: Mapping[str, str]) -> Checkup:
     versions = _llvm_versions(llvm) | _hip_versions(hip)
     is_whole = all(problem.severity != ERROR for problem in problems)
     if chosen and is_whole and (failure := probe.first_failure(chosen, settings)):
-        problems.append(Problem(ERROR if failure.in_compile else WARNING, *failure[1:]))
-    problems += _llvm_problems(llvm, versions) if llvm else ()
-    problems += _hip_problems(hip, versions) if hip else ()
+        severity = ERROR if failure.in_compile else WARNING
+        problems.append(Problem(severity, failure.message, failure.cure))
+    if llvm:
+        problems += _llvm_problems(llvm, versions)
+    if hip:
+        problems += _hip_problems(hip, versions)
     if toolkit and llvm:
         versions["cuda"] = sdk.dotted(toolkit.version())
         problems += _cuda_problems(settings)
@@ -219,9 +222,14 @@ def _variable_problems(hip: Sdk | None, settings: Mapping[str, str]) -> Iterator
     if asked.passthrough:
         other = "the SDK's own compiler" if asked.wants_sdk_compiler else "plain clang"
         is_absent = asked.wants_sdk_compiler and not (hip and sdk_compiler.exists(hip))
-        message = f"WAVECC_PASSTHROUGH leaves all work to {other}{', and it has none' * is_absent}"
-        yield Problem(ERROR if is_absent else WARNING, message, "unset it")
-    for warning in search_path.foreign_headers(asked, hip, settings) if hip else ():
+        message = f"WAVECC_PASSTHROUGH leaves all work to {other}"
+        if is_absent:
+            yield Problem(ERROR, f"{message}, and it has none", "unset it")
+        else:
+            yield Problem(WARNING, message, "unset it")
+    if not hip:
+        return
+    for warning in search_path.foreign_headers(asked, hip, settings):
         yield Problem(WARNING, *warning.message.rsplit("; ", 1))
 
 
