@@ -138,8 +138,7 @@ def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> GpuJobs | None:
     bundler = earlier.pop() if earlier else ()
     if values_of(bundler, "-output=") != host.values("-fcuda-include-gpubinary"):
         return None
-    entry_ids = ",".join(values_of(bundler, "-targets=")).split(",")
-    inputs = values_of(bundler, "-input=")
+    entry_ids, inputs = job_graph.entry_ids(bundler), values_of(bundler, "-input=")
     if len(entry_ids) != len(inputs):
         return None
     devices = []

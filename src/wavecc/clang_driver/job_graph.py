@@ -1,4 +1,4 @@
-"""Recognising, in clang's list of jobs, those that make up each compile for a GPU."""
+"""This module recognises, in clang's list of jobs, those that make up each compile for a GPU."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class LldJob(NamedTuple):
 
 
 class LinkJobs(NamedTuple):
-    """The device link of `-fgpu-rdc`."""
+    """These jobs are the device link of `-fgpu-rdc`."""
 
     targets: tuple[LldJob, ...]
     bundler: Argv
@@ -51,20 +51,28 @@ class Graph(NamedTuple):
 def recognise(
     jobs: Sequence[Argv], take_device_jobs: Callable[[Cc1, list[Argv]], GpuJobs | None]
 ) -> Graph | Declined:
-    """Each file's host job comes last. The function takes the others off the end of a list."""
+    """Each file's host job comes last. `take_device_jobs` pops those that precede it."""
     compiles = []
     others: list[Argv] = []
     for argv in jobs:
         host = Cc1.parse(argv)
         if not host or not host.has("-fcuda-include-gpubinary"):
             others.append(argv)
-        elif found := take_device_jobs(host, others):
-            compiles.append(found)
+        elif gpu_jobs := take_device_jobs(host, others):
+            compiles.append(gpu_jobs)
         else:
             return UNKNOWN_SHAPE
-    if not compiles or any("-fcuda-is-device" in job or not output_of(job) for job in others):
+    if not compiles or not are_host_tools(others):
         return UNKNOWN_SHAPE
     return Graph(tuple(compiles), tuple(others))
+
+
+def are_host_tools(jobs: Sequence[Argv]) -> bool:
+    return all(output_of(job) and "-fcuda-is-device" not in job for job in jobs)
+
+
+def entry_ids(bundler: Argv) -> list[str]:
+    return ",".join(values_of(bundler, "-targets=")).split(",")
 
 
 def output_of(argv: Argv) -> str | None:

@@ -1,4 +1,4 @@
-"""The device toolchain for NVIDIA's GPUs: the toolkit's flags, and ptxas and fatbinary as jobs."""
+"""The device toolchain for NVIDIA's GPUs has the toolkit's flags, and ptxas and fatbinary."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.request import Request
 from wavecc.request.options import TARGET_KINDS, Kind
-from wavecc.toolchain import CUDA_PATH_FLAG, CudaToolkit, cuda_toolkit
+from wavecc.toolchain import CUDA_PATH_FLAG, cuda_toolkit
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.llvm_install import OF_SETUP
 
@@ -41,7 +41,8 @@ def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
         # CUDA 13 keeps Thrust and CUB there, and only nvcc knows.
         if not request.has(Kind.NO_GPU_HEADERS) and os.path.isdir(f"{toolkit.include}/cccl"):
             yield from ("-idirafter", f"{toolkit.include}/cccl")
-        yield from _link_flags(request, toolkit) if request.links else ()
+        if request.links and (folder := toolkit.library_folder):
+            yield from _link_flags(request, folder)
 
 
 def macro_flags(*_: object) -> tuple[str, ...]:
@@ -64,26 +65,25 @@ def recognise(request: Request, toolchain: Toolchain, jobs: Sequence[Argv]) -> G
 
 
 def _is_left_to_clang(request: Request) -> bool:
-    """Finding the toolkit is, under flags that change its search."""
-    is_changed = any(each.startswith(_SEARCHING) for each in request.flags)
+    """Returns whether clang must find the toolkit, as a flag changes its search."""
+    is_changed = any(flag.startswith(_SEARCHING) for flag in request.flags)
     return is_changed and CUDA_PATH_FLAG not in request.sdk_paths
 
 
-def _link_flags(request: Request, toolkit: CudaToolkit) -> Iterator[str]:
+def _link_flags(request: Request, folder: str) -> Iterator[str]:
     """An archive gives only what is still missing, so the user's own choice of a runtime wins."""
-    if folder := toolkit.library_folder:
-        yield f"-L{folder}"
-        if not request.has(Kind.NO_RUNTIME) and "-shared" not in request.flags:
-            yield from ("-lcudart_static", "-ldl", "-lrt", "-lpthread")
-        if any("".join(each.words) in _SHARED_RUNTIME for each in request.arguments):
-            yield from run_path_flags(request, folder)
+    yield f"-L{folder}"
+    if not request.has(Kind.NO_RUNTIME) and "-shared" not in request.flags:
+        yield from ("-lcudart_static", "-ldl", "-lrt", "-lpthread")
+    if any("".join(argument.words) in _SHARED_RUNTIME for argument in request.arguments):
+        yield from run_path_flags(request, folder)
 
 
 def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> GpuJobs | None:
     fatbinary = earlier.pop() if earlier else ()
     if "--create" not in fatbinary or host.last("-fcuda-include-gpubinary") not in fatbinary:
         return None
-    unmade = {found[1] for found in map(_IMAGE.fullmatch, fatbinary) if found}
+    unmade = {image[1] for image in map(_IMAGE.fullmatch, fatbinary) if image}
     devices: list[DeviceJobs] = []
     while unmade and len(earlier) > 1:
         ptxas, job = earlier.pop(), Cc1.parse(earlier.pop())

@@ -1,120 +1,105 @@
-"""Recognising clang's jobs under `-fgpu-rdc`: compiles to bitcode, and the device link."""
+"""Under `-fgpu-rdc`, clang's jobs are compiles to bitcode and a device link."""
 
 import os
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from enum import Enum, auto
 
 from wavecc.binary import bundle
+from wavecc.clang_driver import job_graph
 from wavecc.clang_driver.clang_jobs import Argv
-from wavecc.clang_driver.job_graph import (
-    UNKNOWN_SHAPE,
-    DeviceJobs,
-    GpuJobs,
-    Graph,
-    LinkJobs,
-    LldJob,
-    output_of,
-    values_of,
-)
+from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, LinkJobs, LldJob, values_of
 from wavecc.errors import Declined
 from wavecc.frontend import Cc1
 
-_HOST, _DEVICE, _PACKER, _UNPACKER, _LLD, _BUNDLER, _ASSEMBLER, _OTHER = range(8)
+
+class _Tool(Enum):
+    HOST, DEVICE = auto(), auto()  # the runs of cc1
+    PACKER, UNPACKER = auto(), auto()  # the bundler, as it makes an object or takes one apart
+    LLD, BUNDLER, ASSEMBLER, OTHER = auto(), auto(), auto(), auto()
 
 
 def recognise(jobs: Sequence[Argv]) -> Graph | Declined:
-    found: list[list[Argv]] = [[] for _ in range(_OTHER + 1)]
+    by_tool: dict[_Tool, list[Argv]] = defaultdict(list)
     for argv in jobs:
-        found[_kind(argv)].append(argv)
-    hosts, devices = ([*filter(None, map(Cc1.parse, found[each]))] for each in (_HOST, _DEVICE))
-    if not all(map(output_of, found[_OTHER])) or any(
-        "-fcuda-is-device" in x for x in found[_OTHER]
-    ):
-        return UNKNOWN_SHAPE
-    link = _link(found, {each.output for each in devices}) if found[_LLD] else None
-    if found[_LLD] and not link:
-        return UNKNOWN_SHAPE
-    packers = [*found[_PACKER], *(_packers(found, hosts, devices) if link else ())]
-    by_output = {each.output: each for each in (*hosts, *devices)}
-    compiles = [_compile(each, by_output) for each in packers]
-    passes = sum(len(each.devices) + 1 for each in compiles if each)
-    if not all(compiles) or passes != len(by_output) or not (compiles or link):
-        return UNKNOWN_SHAPE
-    return Graph(tuple(filter(None, compiles)), tuple(found[_OTHER]), link)
+        by_tool[_tool(argv)].append(argv)
+    hosts = [job for job in map(Cc1.parse, by_tool[_Tool.HOST]) if job]
+    devices = [job for job in map(Cc1.parse, by_tool[_Tool.DEVICE]) if job]
+    if not job_graph.are_host_tools(by_tool[_Tool.OTHER]):
+        return job_graph.UNKNOWN_SHAPE
+    link, packers = None, by_tool[_Tool.PACKER]
+    if by_tool[_Tool.LLD]:
+        if not (link := _link(by_tool, {job.output for job in devices})):
+            return job_graph.UNKNOWN_SHAPE
+        packers += (_packer(host, devices, link.bundler, by_tool[_Tool.LLD]) for host in hosts)
+    by_output = {job.output: job for job in (*hosts, *devices)}
+    compiles = [_compile(packer, by_output) for packer in packers]
+    claimed = sum(len(source.devices) + 1 for source in compiles if source)
+    if not all(compiles) or claimed != len(by_output) or not (compiles or link):
+        return job_graph.UNKNOWN_SHAPE
+    return Graph(tuple(filter(None, compiles)), tuple(by_tool[_Tool.OTHER]), link)
 
 
-def _kind(argv: Argv) -> int:
+def _tool(argv: Argv) -> _Tool:
     if (job := Cc1.parse(argv)) and job.has("-fgpu-rdc") and job.language.startswith("hip"):
-        return _DEVICE if job.has("-fcuda-is-device") else _HOST
+        return _Tool.DEVICE if job.has("-fcuda-is-device") else _Tool.HOST
     if os.path.basename(argv[0]).startswith("clang-offload-bundler"):
-        is_final = f"-input={os.devnull}" in argv
-        return _UNPACKER if "-unbundle" in argv else _BUNDLER if is_final else _PACKER
+        if "-unbundle" in argv:
+            return _Tool.UNPACKER
+        return _Tool.BUNDLER if f"-input={os.devnull}" in argv else _Tool.PACKER
     if "elf64_amdgpu" in argv:
-        return _LLD
-    return _ASSEMBLER if len(argv) > 2 and argv[-2].endswith(".mcin") else _OTHER
+        return _Tool.LLD
+    return _Tool.ASSEMBLER if len(argv) > 2 and argv[-2].endswith(".mcin") else _Tool.OTHER
 
 
 def _entries(bundler: Argv) -> dict[str, str]:
-    """The entry's ID, by its input."""
-    entry_ids = ",".join(values_of(bundler, "-targets=")).split(",")
-    return dict(zip(values_of(bundler, "-input="), entry_ids, strict=False))
+    """Returns the ID of each entry, by its input."""
+    return dict(zip(values_of(bundler, "-input="), job_graph.entry_ids(bundler), strict=False))
 
 
 def _compile(packer: Argv, jobs: dict[str, Cc1]) -> GpuJobs | None:
     entries = _entries(packer)
     if not entries.keys() <= jobs.keys():
         return None
-    *devices, host = entries
-    return GpuJobs(
-        tuple(DeviceJobs(entries[each], jobs[each], (), (), each) for each in devices),
-        packer,
-        entries[host],
-        jobs[host]._replace(output=values_of(packer, "-output=")[0]),
-    )
+    *paths, host_path = entries
+    devices = tuple(DeviceJobs(entries[path], jobs[path], (), (), path) for path in paths)
+    host = jobs[host_path]._replace(output=values_of(packer, "-output=")[0])
+    return GpuJobs(devices, packer, entries[host_path], host)
 
 
-def _packers(found: list[list[Argv]], hosts: list[Cc1], devices: list[Cc1]) -> list[Argv]:
+def _packer(host: Cc1, devices: list[Cc1], bundler: Argv, llds: list[Argv]) -> Argv:
     """clang links a source's parts as they are. We first make the object that `-c` would."""
-    bundler = found[_BUNDLER][0]
     (_, host_id), *rest = _entries(bundler).items()
-    linked = {word: output_of(each) for each in found[_LLD] for word in each}
-    targets = {path: bundle.target_of(entry_id) for path, entry_id in rest}
-    packers = []
-    for host in hosts:
-        own = [
-            x for x in devices if (x.source, x.last("-cuid=")) == (host.source, host.last("-cuid="))
-        ]
-        entry_ids = (
-            f"hip-{each.last('-triple')}-unknown-{targets.get(linked.get(each.output) or '')}"
-            for each in own
-        )
-        inputs = (f"-input={each.output}" for each in (*own, host))
-        named = (f"-targets={','.join((*entry_ids, host_id))}", f"-output={host.output}")
-        packers.append((bundler[0], "-type=o", *named, *inputs))
-    return packers
+    targets = {code_object: bundle.target_of(entry_id) for code_object, entry_id in rest}
+    target_of = {word: targets[lld[lld.index("-o") + 1]] for lld in llds for word in lld}
+    identity = (host.source, host.last("-cuid="))
+    own = [job for job in devices if (job.source, job.last("-cuid=")) == identity]
+    entry_ids = [f"hip-{job.last('-triple')}-unknown-{target_of.get(job.output)}" for job in own]
+    named = (f"-targets={','.join((*entry_ids, host_id))}", f"-output={host.output}")
+    return (bundler[0], "-type=o", *named, *(f"-input={job.output}" for job in (*own, host)))
 
 
-def _link(found: list[list[Argv]], compiled: set[str]) -> LinkJobs | None:
-    if len(found[_BUNDLER]) != 1 or len(found[_ASSEMBLER]) != 1 or not found[_OTHER]:
+def _link(by_tool: Mapping[_Tool, list[Argv]], compiled: set[str]) -> LinkJobs | None:
+    bundlers, assemblers = by_tool[_Tool.BUNDLER], by_tool[_Tool.ASSEMBLER]
+    if len(bundlers) != 1 or len(assemblers) != 1 or not by_tool[_Tool.OTHER]:
         return None
-    bundler, unpackers = found[_BUNDLER][0], found[_UNPACKER]
-    (_, host_id), *entries = _entries(bundler).items()
-    known = compiled.union(*(values_of(each, "-output=") for each in unpackers))
+    (_, host_id), *rest = _entries(bundlers[0]).items()
+    entry_ids, known, originals, archives = dict(rest), set(compiled), {}, []
+    for unpacker in by_tool[_Tool.UNPACKER]:
+        outputs, packed = values_of(unpacker, "-output="), values_of(unpacker, "-input=")[0]
+        known.update(outputs)
+        if "-type=a" in unpacker:
+            archives.append(packed)
+        else:
+            originals[outputs[0]] = packed
     targets = []
-    for argv in found[_LLD]:
-        output = output_of(argv)
-        if output not in dict(entries) or not output or "--whole-archive" not in argv:
+    for argv in by_tool[_Tool.LLD]:
+        output = job_graph.output_of(argv)
+        if not output or output not in entry_ids or "--whole-archive" not in argv:
             return None
         at = argv.index("-o")
         if not known.issuperset(argv[at + 2 : -1]):
             return None
         flags = tuple(word for word in argv[:at] if word != "--whole-archive")
-        targets.append(LldJob(dict(entries)[output], flags, output))
-    objects = [each for each in unpackers if "-type=a" not in each]
-    return LinkJobs(
-        tuple(targets),
-        bundler,
-        host_id,
-        found[_ASSEMBLER][0],
-        {values_of(x, "-output=")[0]: values_of(x, "-input=")[0] for x in objects},
-        tuple(values_of(x, "-input=")[0] for x in unpackers if x not in objects),
-    )
+        targets.append(LldJob(entry_ids[output], flags, output))
+    return LinkJobs(tuple(targets), bundlers[0], host_id, assemblers[0], originals, tuple(archives))

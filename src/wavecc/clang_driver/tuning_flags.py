@@ -1,4 +1,4 @@
-"""Tuning as flags of clang's, for the jobs and the commands that it runs alone."""
+"""This module words tuning as flags of clang's, for the jobs and commands that it runs alone."""
 
 from collections.abc import Iterator
 
@@ -20,16 +20,16 @@ def for_job(job: Cc1, tuning: TargetTuning) -> Cc1:
     flags = dict(tuning.flags)
     if tuning.varies_bounds:
         flags[knobs.BOUND] = UNSTATED
-    found = thresholds.clang_flags(flags, level, job.values("-mllvm"), job.platform)
-    return job.adding(*(word for flag in found for word in flag))
+    added = thresholds.clang_flags(flags, level, job.values("-mllvm"), job.platform)
+    return job.adding(*(word for flag in added for word in flag))
 
 
 def for_driver(request: Request) -> Iterator[str]:
-    """As much as clang can honour. `check` says whether that is all."""
+    """Returns flags for as much as clang can honour. `check` says whether that is all."""
     optimisation = request.last(Kind.OPTIMISATION)
     flag = optimisation.words[0] if optimisation else request.mode.default_optimisation or "-O0"
     level = codegen_options.level_name(flag.removeprefix("-O") or "1")
-    given = [each.value for each in request.arguments if each.words[0] == "-mllvm"]
+    given = [argument.value for argument in request.arguments if argument.words[0] == "-mllvm"]
     # Only -mllvm reaches the device link. clang's own spelling must do what it does in clang.
     is_clangs = not tuning_choice.only_ours(request)
     attributes = {}
@@ -48,7 +48,7 @@ def for_driver(request: Request) -> Iterator[str]:
 
 
 def check(request: Request, why: Declined) -> tuple[OwnWarning, ...]:
-    """Refuse a command that plain clang must run, unless it can honour all of the tuning."""
+    """Refuses a command that plain clang must run, unless it can honour all of the tuning."""
     if not request.generates_device_code:
         return ()
     by_target = request.tuning.by_target
@@ -56,13 +56,14 @@ def check(request: Request, why: Declined) -> tuple[OwnWarning, ...]:
         if option := tuning.beyond_clang:
             raise refusal(option, why)
     if "--offload-new-driver" in request.flags:  # its link optimises again, with the defaults
-        for each in tuning_choice.only_ours(request):
-            if each.kind is Kind.TUNING and each.option.knob != knobs.BOUND:
-                raise refusal(each.spelling, why)
-    tunings = (by_target.get(str(each), TargetTuning()) for each in request.targets)
-    if len({each.flags.get(knobs.UNROLL) for each in tunings}) > 1:
+        for argument in tuning_choice.only_ours(request):
+            if argument.kind is Kind.TUNING and argument.option.knob != knobs.BOUND:
+                raise refusal(argument.spelling, why)
+    tunings = (by_target.get(str(target), TargetTuning()) for target in request.targets)
+    if len({tuning.flags.get(knobs.UNROLL) for tuning in tunings}) > 1:
         raise refusal("an unroll threshold that differs between targets", why)
-    return tuple(dict.fromkeys(x for each in by_target.values() for x in lost_bounds(each, why)))
+    lost = (warning for tuning in by_target.values() for warning in lost_bounds(tuning, why))
+    return tuple(dict.fromkeys(lost))
 
 
 def lost_bounds(tuning: TargetTuning, why: Declined) -> Iterator[OwnWarning]:

@@ -1,4 +1,4 @@
-"""Warning before device code makes a link fail.
+"""This module warns before device code makes a link fail.
 
 x86-64 code reaches its data through 32-bit distances, and the device code lies between the two.
 """
@@ -16,7 +16,7 @@ THRESHOLD = 2 * _GIB * 9 // 10  # the host's own code and data need room too
 
 
 def warnings(argv: Sequence[str]) -> Iterator[OwnWarning]:
-    """For a command of clang's or of the linker's."""
+    """`argv` is a command of clang's or of the linker's."""
     inputs = link_inputs.of(argv)
     if sum(map(os.path.getsize, inputs)) < THRESHOLD:
         return
@@ -34,11 +34,9 @@ def _device_bytes(path: str) -> int:
 
     size = 0
     with contextlib.suppress(WaveccError, OSError):  # the linker will say what is wrong with it
-        for each in holders.within(Region.of_path(path), os.path.dirname(path)):
-            if (
-                each.head(len(elf.SUPPORTED)) == elf.SUPPORTED
-                and not (file := elf.Elf(each)).is_linked
-            ):
+        for part in holders.within(Region.of_path(path), os.path.dirname(path)):
+            is_elf = part.head(len(elf.SUPPORTED)) == elf.SUPPORTED
+            if is_elf and not (file := elf.Elf(part)).is_linked:
                 sections = (s for s in file.sections if s.name == device_code.FAT_SECTION)
                 size += sum(section.header.sh_size for section in sections)
     return size

@@ -1,4 +1,4 @@
-"""A user's compile command, for the tools that build its sources again on the side."""
+"""The tools that build a user's sources again on the side read the compile command here."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -24,10 +24,10 @@ class CompileCommand(NamedTuple):
 
     @property
     def sources(self) -> list[Input]:
-        return [each for each in dict.fromkeys(self.asked.inputs) if each.is_hip]
+        return [source for source in dict.fromkeys(self.asked.inputs) if source.is_hip]
 
     def without(self, *kinds: Kind) -> "CompileCommand":
-        kept = tuple(each for each in self.asked.arguments if each.kind not in kinds)
+        kept = tuple(argument for argument in self.asked.arguments if argument.kind not in kinds)
         return self._replace(asked=self.asked._replace(arguments=kept))
 
     def whole(self, *words: str) -> Request:
@@ -36,7 +36,7 @@ class CompileCommand(NamedTuple):
         return parsing.completed(asked, self.environ, learn)
 
     def of_source(self, source: Input, output: str, *words: str) -> Request:
-        """What the user's command would write is left alone."""
+        """Returns a request for one source, which leaves the user's own outputs alone."""
         alone = self._replace(asked=self.asked._replace(inputs=(source,))).without(*_DROPPED)
         return alone.whole(*words, *_PLAIN_OBJECT, "-o", output, source.path)
 

@@ -1,4 +1,4 @@
-"""The options that the driver must recognise. Any other goes to clang as it is."""
+"""The driver must recognise these options. Any other goes to clang as it is."""
 
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
@@ -72,7 +72,7 @@ class Option(NamedTuple):
 
 def _of_knob(knob: Knob) -> Option:
     spellings = [f"{flag}=" for flag in knob.flags.split()]
-    usage = ", ".join(each + knob.usage for each in spellings)
+    usage = ", ".join(spelling + knob.usage for spelling in spellings)
     return Option(
         Kind.TUNING, " ".join(spellings), usage, knob.help, knob.is_for_experts, knob.name
     )
@@ -226,20 +226,20 @@ class Arg(NamedTuple):
 
     @property
     def spelling(self) -> str:
-        return self.words[bool(self.scope)].partition("=")[0]
+        return self.words[1 if self.scope else 0].partition("=")[0]
 
     @property
     def kind(self) -> Kind:
         return self.option.kind
 
     def narrowed_to(self, target: str) -> "Arg":
-        """This argument of -Xarch_, for another target."""
+        """Returns this argument of -Xarch_ for another target."""
         words = (NARROWING + target, *self.words[1:])
         return self._replace(words=words, scope=target if self.scope else "")
 
 
 def _index() -> tuple[dict[str, tuple[Option, bool]], dict[str, tuple[Option, bool]]]:
-    """Whole words and prefixes, each with its option and whether the next word is its value."""
+    """Returns whole words and prefixes, each with its option and whether a value follows."""
     whole, prefixes = {}, {}
     for option in OPTIONS:
         for spelling in option.spellings.split():
@@ -276,18 +276,18 @@ def scan_words(words: Iterable[Word]) -> list[Arg]:
     return arguments
 
 
-def help_lines(with_hidden: bool) -> list[str]:
-    rows = []
-    for each in OPTIONS:
-        if each.help and (with_hidden or not each.hidden):
-            rows.append((each.usage, each.help))
-            if each.kind is Kind.TUNING and not each.knob:
-                rows += [(f"  {name}", kind.help) for name, kind in knobs.THRESHOLDS.items()]
-    indent = "\n" + " " * (_USAGE_WIDTH + 2)
-    return [
-        f"  {usage:{_USAGE_WIDTH}}{indent * (len(usage) > _USAGE_WIDTH)}  {text}"
-        for usage, text in rows
-    ]
+def help_lines(with_hidden: bool) -> Iterator[str]:
+    for option in OPTIONS:
+        if option.help and (with_hidden or not option.hidden):
+            yield _help_line(option.usage, option.help)
+            if option.kind is Kind.TUNING and not option.knob:
+                yield from (_help_line(f"  {k.name}", k.help) for k in knobs.THRESHOLDS.values())
+
+
+def _help_line(usage: str, text: str) -> str:
+    if len(usage) > _USAGE_WIDTH:
+        return f"  {usage}\n  {'':{_USAGE_WIDTH}}  {text}"
+    return f"  {usage:{_USAGE_WIDTH}}  {text}"
 
 
 def _argument(word: Word, remaining: Iterator[Word]) -> Arg:
@@ -300,10 +300,12 @@ def _argument(word: Word, remaining: Iterator[Word]) -> Arg:
 
 
 def _match(text: str) -> tuple[Option, bool, str]:
+    """Returns the option, whether the next word is its value, and any value joined to it."""
     if text == "-" or (text and not text.startswith("-")):
         return _INPUT, False, text
     if text in _WHOLE:
-        return *_WHOLE[text], ""
+        option, takes_next = _WHOLE[text]
+        return option, takes_next, ""
     for prefix, (option, takes_next) in _PREFIXES.items():
         if text.startswith(prefix):
             return option, takes_next, text[len(prefix) :]

@@ -1,4 +1,4 @@
-"""HIP sources that can be read only once. clang would give the later passes an empty file."""
+"""Some HIP sources can be read only once. clang would give the later targets an empty file."""
 
 import os
 import re
@@ -14,9 +14,7 @@ _DESCRIPTOR = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/(\d+)")
 
 def spool(request: Request) -> None:
     """Each such source keeps its name, which then stands for a copy in memory."""
-    if request.passthrough or request.has(Kind.DRY_RUN):
-        return
-    for path in dict.fromkeys(each.path for each in request.inputs if each.is_hip):
+    for path in _sources(request):
         named = _DESCRIPTOR.fullmatch(path)
         if named and (path == "-" or (os.path.exists(path) and not os.path.isfile(path))):
             _copy(int(named[1] or 0))
@@ -28,18 +26,22 @@ def spool(request: Request) -> None:
 
 
 def needs_rewinding(request: Request) -> bool:
-    """Whether passes read our standard input itself, and do not open it anew."""
-    is_read = any(each.is_hip and each.path == "-" for each in request.inputs)
-    return is_read and not request.passthrough and not request.has(Kind.DRY_RUN)
+    """Returns whether clang's jobs read our standard input itself, and do not open it anew."""
+    return "-" in _sources(request)
 
 
 def refuse(request: Request, reason: str) -> None:
-    """For a compiler whose passes we do not run, unless the user asked for that one."""
-    if request.passthrough or request.has(Kind.HOST_ONLY, Kind.DRY_RUN):
-        return
-    for path in (each.path for each in request.inputs if each.is_hip):
-        if path == "-" or _is_named_pipe(path):
+    """This is for a compiler whose jobs we do not run."""
+    for path in _sources(request):
+        if (path == "-" or _is_named_pipe(path)) and not request.has(Kind.HOST_ONLY):
             raise WaveccError(f"'{path}' can be read only once, and {reason}", "save it as a file")
+
+
+def _sources(request: Request) -> list[str]:
+    """Returns the HIP sources, unless none is read or the user asked for another compiler."""
+    if request.passthrough or request.has(Kind.DRY_RUN):
+        return []
+    return [*dict.fromkeys(source.path for source in request.inputs if source.is_hip)]
 
 
 def _is_named_pipe(path: str) -> bool:

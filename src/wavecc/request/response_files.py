@@ -1,4 +1,4 @@
-"""Expanding `@file` arguments as clang does."""
+"""This module expands `@file` arguments as clang does."""
 
 import codecs
 import os

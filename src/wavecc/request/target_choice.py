@@ -1,4 +1,4 @@
-"""The targets of a command: from its flags, else a variable, else the GPUs, else the default."""
+"""A command's targets come from its flags, else a variable, else the GPUs, else the default."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from wavecc.targets.target_id import InvalidTarget, Learn, TargetId
 LocalGpus = Callable[[], list[str]]  # returns the names of their processors
 
 _LOCAL = "this machine's GPUs"
+_NO_GPU = "'native' names no target, as this machine has no AMD GPU"
 
 
 class TargetList(NamedTuple):
@@ -19,11 +20,6 @@ class TargetList(NamedTuple):
     origin: str
     adds: bool = True
     has_products: bool = False
-
-
-class TargetChoice(NamedTuple):
-    targets: tuple[TargetId, ...]
-    warnings: tuple[OwnWarning, ...]
 
 
 def local_processors() -> list[str]:
@@ -38,52 +34,60 @@ def from_flag(flag: Arg) -> TargetList:
 
 
 def from_variable(name: str | None, environ: Mapping[str, str]) -> list[TargetList]:
+    if not name:
+        return []
     # It is often set from rocm_agent_enumerator, which lists the CPU so.
-    words = [each for each in target_id.split_list(environ.get(name or "", "")) if each != "gfx000"]
-    return [TargetList(",".join(words), name)] if name and words else []
+    words = [word for word in target_id.split_list(environ.get(name, "")) if word != "gfx000"]
+    return [TargetList(",".join(words), name)] if words else []
 
 
 def choose(
-    lists: Sequence[TargetList],
-    learn: Learn,
-    local_gpus: LocalGpus,
-    code_object_version: str,
-) -> TargetChoice:
-    if not any(each.adds for each in lists):
+    lists: Sequence[TargetList], learn: Learn, local_gpus: LocalGpus, code_object_version: str
+) -> tuple[tuple[TargetId, ...], list[OwnWarning]]:
+    if not any(named.adds for named in lists):
         lists = [*(TargetList(name, _LOCAL) for name in local_gpus()), *lists]
     chosen: dict[TargetId, str] = {}
     faults: list[InvalidTarget] = []
     lacks_native = False
-    for each in lists:
-        words = (target_id.split_names if each.has_products else target_id.split_list)(each.text)
-        if not words:
-            raise WaveccError(f"the list of targets in {each.origin} is empty")
+    for named in lists:
+        split = target_id.split_names if named.has_products else target_id.split_list
+        if not (words := split(named.text)):
+            raise WaveccError(f"the list of targets in {named.origin} is empty")
         for word in words:
             names = local_gpus() if word.lower() == "native" else [word]
-            lacks_native |= each.adds and not names
+            lacks_native |= named.adds and not names
             for name in names:
-                source = each if name == word else each._replace(origin=_LOCAL)
+                source = named if name == word else named._replace(origin=_LOCAL)
                 _apply(chosen, name, source, learn, faults)
     _check_list(chosen, faults)
     _check_generic(chosen, code_object_version)
-    return _complete(target_id.in_bundle_order(chosen), lacks_native, lists)
+    if chosen:
+        warnings = [OwnWarning(NO_NATIVE_GPU, _NO_GPU)] if lacks_native else []
+        return target_id.in_bundle_order(chosen), warnings
+    if lacks_native:
+        raise WaveccError(_NO_GPU, "name the targets, as in --offload-arch=gfx90a,gfx1100")
+    is_dropped = any(named.adds for named in lists)
+    cause = "every target was dropped" if is_dropped else "no target was given and no GPU was found"
+    message = f"{cause}; building for {processors.DEFAULT.name} (choose with --offload-arch)"
+    return (TargetId(processors.DEFAULT),), [OwnWarning(DEFAULT_TARGET, message)]
 
 
 def of_nvidia(lists: Sequence[TargetList]) -> tuple[TargetId, ...]:
     """There are none if only clang can tell, as for `native`."""
     chosen: set[TargetId] = set()
-    for each, word in ((x, word) for x in lists for word in target_id.split_list(x.text)):
+    words = [(named, word) for named in lists for word in target_id.split_list(named.text)]
+    for named, word in words:
         if target := target_id.of_nvidia(word):
-            chosen = chosen | {target} if each.adds else chosen - {target}
-        elif word == "all" and not each.adds:
+            chosen = chosen | {target} if named.adds else chosen - {target}
+        elif word == "all" and not named.adds:
             chosen.clear()
-        elif not each.adds and word != "native":
+        elif not named.adds and word != "native":
             continue
-        elif each.has_products or word.lower().startswith("gfx"):
-            message = (
-                f"'{word}' in {each.origin} is no target for CUDA, which takes names like sm_90"
+        elif named.has_products or word.lower().startswith("gfx"):
+            raise WaveccError(
+                f"'{word}' in {named.origin} is no target for CUDA, which takes names like sm_90",
+                "for AMD's GPUs, compile it as HIP, with wavecc or -x hip",
             )
-            raise WaveccError(message, "for AMD's GPUs, compile it as HIP, with wavecc or -x hip")
         else:
             return ()
     return target_id.in_bundle_order(chosen)
@@ -133,17 +137,3 @@ def _check_generic(chosen: Mapping[TargetId, str], version: str) -> None:
                 f"{needed}, and -mcode-object-version={version} was given",
                 f"drop that flag, or name the processors: --offload-arch={members}",
             )
-
-
-def _complete(
-    targets: tuple[TargetId, ...], lacks_native: bool, lists: Sequence[TargetList]
-) -> TargetChoice:
-    no_gpu = "'native' names no target, as this machine has no AMD GPU"
-    if targets:
-        return TargetChoice(targets, (OwnWarning(NO_NATIVE_GPU, no_gpu),) if lacks_native else ())
-    if lacks_native:
-        raise WaveccError(no_gpu, "name the targets, as in --offload-arch=gfx90a,gfx1100")
-    dropped = any(each.adds for each in lists)
-    cause = "every target was dropped" if dropped else "no target was given and no GPU was found"
-    message = f"{cause}; building for {processors.DEFAULT.name} (choose with --offload-arch)"
-    return TargetChoice((TargetId(processors.DEFAULT),), (OwnWarning(DEFAULT_TARGET, message),))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from wavecc.settings import knobs
-from wavecc.settings.knobs import Setting, Tuning
+from wavecc.settings.knobs import Setting, Tuning, without
 from wavecc.targets import HIP, Platform, target_id
 from wavecc.targets.target_id import TargetId
 
@@ -13,7 +13,7 @@ _WILDCARDS = frozenset("*?[")
 
 
 class KernelEntry(NamedTuple):
-    """One `[[kernel]]` of a settings file."""
+    """An entry is one `[[kernel]]` of a settings file."""
 
     place: str  # its file and line
     match: str
@@ -43,7 +43,7 @@ class TargetTuning(NamedTuple):
 
     def bounds(self) -> list[Setting]:
         layers = (self.flags, *(entry.tuning for entry in self.entries))
-        return [each[knobs.BOUND] for each in layers if knobs.BOUND in each]
+        return [layer[knobs.BOUND] for layer in layers if knobs.BOUND in layer]
 
     @property
     def infers_bounds(self) -> bool:
@@ -58,30 +58,25 @@ class TargetTuning(NamedTuple):
     @property
     def varies_bounds(self) -> bool:
         """Our pass bounds the kernels that state no bound, and the front end does not."""
-        return self.flags_need_our_bounds or any(
-            knobs.BOUND in each.tuning for each in self.entries
-        )
+        is_in_file = any(knobs.BOUND in entry.tuning for entry in self.entries)
+        return self.flags_need_our_bounds or is_in_file
 
     @property
     def needs_our_passes(self) -> bool:
         return self.varies_bounds or self.beyond_clang is not None
 
     def before_link(self) -> "TargetTuning":
-        """Less what only the device link of `-fgpu-rdc` can do."""
-
-        def early(tuning: Tuning) -> Tuning:
-            return {name: value for name, value in tuning.items() if name != knobs.LDS}
-
-        entries = tuple(each._replace(tuning=early(each.tuning)) for each in self.entries)
-        return TargetTuning(early(self.flags), entries)
+        """Returns the tuning without what only the device link of `-fgpu-rdc` can do."""
+        early = (entry._replace(tuning=without(entry.tuning, knobs.LDS)) for entry in self.entries)
+        return TargetTuning(without(self.flags, knobs.LDS), tuple(early))
 
     def without_our_bounds(self) -> "TargetTuning":
-        kept = {name: value for name, value in self.flags.items() if name != knobs.BOUND}
+        kept = without(self.flags, knobs.BOUND)
         return self._replace(flags=kept) if self.flags_need_our_bounds else self
 
     @property
     def beyond_clang(self) -> str | None:
-        """An option that plain clang would break. It may leave `auto` with nothing to go on."""
+        """Returns an option that plain clang would break. `auto` is none, as it may do nothing."""
         if self.is_simulated:
             return "--gpu-simulate"
         if self.entries:

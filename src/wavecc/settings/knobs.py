@@ -1,4 +1,4 @@
-"""Every setting. Its options, its key in a settings file, its help and its checks follow."""
+"""Each setting is a row here, from which its options, its key, its help and its checks follow."""
 
 import re
 from collections.abc import Mapping
@@ -51,7 +51,7 @@ class Knob(NamedTuple):
     words: tuple[str, ...] = ()
     is_threshold: bool = True  # a KIND of --gpu-threshold
     is_attribute: bool = False  # of the kernel alone, so kernels that differ in it can share a unit
-    is_amds: bool = False  # LLVM has it for no other GPU
+    is_amd_only: bool = False  # LLVM has it for no other GPU
 
     @property
     def is_for_experts(self) -> bool:
@@ -63,10 +63,10 @@ class Knob(NamedTuple):
 
     @property
     def usage(self) -> str:
-        return "|".join((*("N",) * bool(self.numbers), *self.words))
+        return "|".join(("N", *self.words) if self.numbers else self.words)
 
     def parse(self, text: str) -> Setting:
-        word = text.strip().lower().replace("_", "-")
+        word = key(text)
         if word in self.words:
             return word
         if self.is_switch and word in ON + OFF:
@@ -85,8 +85,9 @@ class Knob(NamedTuple):
             return suggestion(word, self.words)
         if self.is_switch:
             return "it must be 0 or 1"
-        others = "".join(f", or '{each}'" for each in self.words)
-        others += ", or two as MIN,MAX" if self.name == WAVES else ""
+        others = "".join(f", or '{other}'" for other in self.words)
+        if self.name == WAVES:
+            others += ", or two as MIN,MAX"
         return f"it must be a whole number from {self.numbers[0]} to {self.numbers[-1]}{others}"
 
 
@@ -103,41 +104,43 @@ KNOBS = (
         ALLOCA_BONUS,
         "Added to the threshold of a call that is passed a private array (4000)",
         "amdgpu-inline-arg-alloca-cost",
-        is_amds=True,
+        is_amd_only=True,
     ),
     Knob(
-        ALLOCA_CUTOFF, "The most bytes of private arrays that still earn that bonus", is_amds=True
+        ALLOCA_CUTOFF,
+        "The most bytes of private arrays that still earn that bonus",
+        is_amd_only=True,
     ),
     Knob(
         MAX_BLOCKS,
         "Inline nothing that gives a function more blocks; 0 is no limit (1100)",
         "amdgpu-inline-max-bb",
-        is_amds=True,
+        is_amd_only=True,
     ),
     Knob(UNROLL, "Unroll a loop up to this size (300)", flags="--gpu-unroll-threshold"),
     Knob(
         "unroll-private",
         "That size for a loop that indexes a private array (2700)",
         "amdgpu-unroll-threshold-private",
-        is_amds=True,
+        is_amd_only=True,
     ),
     Knob(
         "unroll-local",
         "That size for a loop that indexes LDS (1000)",
         "amdgpu-unroll-threshold-local",
-        is_amds=True,
+        is_amd_only=True,
     ),
     Knob(
         "unroll-if",
         "Added to that size for each branch on the loop's variable (200)",
         "amdgpu-unroll-threshold-if",
-        is_amds=True,
+        is_amd_only=True,
     ),
     Knob(
         UNROLL_RUNTIME,
         "1 unrolls loops over LDS whose length is not known, and 0 does not (1)",
         "amdgpu-unroll-runtime-local",
-        is_amds=True,
+        is_amd_only=True,
         numbers=range(2),
     ),
     Knob(
@@ -163,14 +166,14 @@ KNOBS = (
         flags="--gpu-lds",
         numbers=range(0),
         words=(LLVM, AUTO, MODULE, POINTER, TABLE, CLONE),
-        is_amds=True,
+        is_amd_only=True,
         is_threshold=False,
     ),
     Knob(
         WAVES,
         "The least waves for each SIMD, and optionally the most",
         numbers=range(1, 65),
-        is_amds=True,
+        is_amd_only=True,
         is_threshold=False,
         is_attribute=True,
     ),
@@ -179,11 +182,12 @@ KNOBS = (
         "LLVM's scheduling strategy",
         numbers=range(0),
         words=(*_SCHEDULERS.split(), "iterative-maxocc"),
-        is_amds=True,
+        is_amd_only=True,
         is_threshold=False,
     ),
 )
 BY_NAME = {knob.name: knob for knob in KNOBS}
+_AMD_ONLY = [knob.name for knob in KNOBS if knob.is_amd_only]
 THRESHOLDS = {knob.name: knob for knob in KNOBS if knob.is_threshold}
 
 
@@ -192,13 +196,17 @@ def key(text: str) -> str:
 
 
 def effective(tuning: Tuning) -> dict[str, Setting]:
-    """With the profile's defaults in the profile's place, and without what asks for nothing."""
+    """Returns it with the profile's defaults in place, and without what asks for nothing."""
     explicit = {name: value for name, value in tuning.items() if name != PROFILE and value != LLVM}
     return {**PROFILES[str(tuning.get(PROFILE, LLVM))], **explicit}
 
 
+def without(tuning: Tuning, *names: str) -> dict[str, Setting]:
+    return {name: value for name, value in tuning.items() if name not in names}
+
+
 def applicable(tuning: Tuning, platform: Platform) -> dict[str, Setting]:
-    return {k: v for k, v in tuning.items() if platform.has_amd_settings or not BY_NAME[k].is_amds}
+    return dict(tuning) if platform.has_amd_settings else without(tuning, *_AMD_ONLY)
 
 
 def needs_policy(tuning: Tuning, platform: Platform) -> bool:
@@ -215,8 +223,7 @@ def set_by_profile(tuning: Tuning) -> set[str]:
 
 def outranked(lower: Tuning, higher: Tuning) -> dict[str, Setting]:
     """A higher profile also takes the place of the lower thresholds that it speaks of."""
-    replaced = set_by_profile(higher)
-    return {**{name: value for name, value in lower.items() if name not in replaced}, **higher}
+    return {**without(lower, *set_by_profile(higher)), **higher}
 
 
 def describe(tuning: Tuning) -> str:

@@ -1,4 +1,4 @@
-"""Which of the user's `-mllvm` options a settings file outranks."""
+"""A settings file outranks some of the user's `-mllvm` options."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ _INLINING_ALL = "amdgpu-early-inline-all|amdgpu-(stress-)?function-calls|inline-
 _UNROLLING = "unroll-(?!runtime$).*"  # LLVM puts these above all of the target's thresholds
 _CUTOFF = "amdgpu-inline-arg-alloca-cutoff"
 
-# By the setting, the options that would undo it, besides the one that it sets itself.
+# These options would undo each setting, besides the one that it sets itself.
 _RIVALS = {
     **dict.fromkeys((*knobs.POLICY, knobs.MAX_BLOCKS), _INLINING_ALL),
     knobs.INLINE: f"{_INLINING_ALL}|inline.*",

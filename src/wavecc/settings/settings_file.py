@@ -1,4 +1,4 @@
-"""Reading the TOML file of `--gpu-settings`."""
+"""This module reads the TOML file of `--gpu-settings`."""
 
 import re
 import tomllib
@@ -22,7 +22,7 @@ _EXAMPLE = 'an entry is a line [[kernel]], then match = "name*", then settings s
 
 
 class _Lines(NamedTuple):
-    """Where a table and its keys stand. tomllib does not say."""
+    """These are the lines of a table and of its keys, which tomllib does not give."""
 
     path: str
     start: int
@@ -51,12 +51,12 @@ def parse(path: str, data: bytes) -> tuple[KernelEntry, ...]:
     document = _parse(path, text)
     top, *tables = _locate(path, text)
     _check_top(document, top)
-    found = document.get("kernel", [])
-    if not isinstance(found, list) or not all(isinstance(each, dict) for each in found):
+    kernels = document.get("kernel", [])
+    if not isinstance(kernels, list) or not all(isinstance(table, dict) for table in kernels):
         raise top.error("kernel", "'kernel' must be a list of entries", _EXAMPLE)
-    if len(tables) != len(found):  # they are written as inline tables
-        tables = [top._replace(start=top.keys.get("kernel", 1))] * len(found)
-    return tuple(map(_entry, found, tables))
+    if len(tables) != len(kernels):  # they are written as inline tables
+        tables = [top._replace(start=top.keys.get("kernel", 1))] * len(kernels)
+    return tuple(map(_entry, kernels, tables))
 
 
 def _parse(path: str, text: str) -> dict[str, object]:
@@ -73,7 +73,7 @@ def _parse(path: str, text: str) -> dict[str, object]:
 
 
 def _locate(path: str, text: str) -> list[_Lines]:
-    """The file's top, then each `[[kernel]]`."""
+    """Returns the lines of the file's top, and then of each `[[kernel]]`."""
     tables = [_Lines(path, 1, {})]
     for number, line in enumerate(text.split("\n"), 1):
         if header := _HEADER.match(line):
@@ -134,14 +134,14 @@ def _field(key: str, value: object) -> Setting:
         return value.strip()
     if is_glob(value):
         return value.strip().lower()
-    return str(
-        target_id.of_nvidia(value.strip()) or target_id.parse_name(value.strip(), "this entry")
-    )
+    target = value.strip()
+    return str(target_id.of_nvidia(target) or target_id.parse_name(target, "this entry"))
 
 
 def _setting(knob: Knob, value: object) -> Setting:
-    is_pair = isinstance(value, list) and knob.name == knobs.WAVES
-    text = ",".join(map(repr, value)) if isinstance(value, list) and is_pair else str(value)
+    text = str(value)
+    if isinstance(value, list) and knob.name == knobs.WAVES:
+        text = ",".join(map(repr, value))
     setting = knob.parse(text.lower() if isinstance(value, bool) else text)
     if isinstance(value, str) and isinstance(setting, int):
         raise WaveccError(f"{knob.name} is a number, so write {knob.name} = {setting}, unquoted")

@@ -1,4 +1,4 @@
-"""Thresholds as LLVM takes them: as its options, and as a policy for what they cannot say."""
+"""LLVM takes thresholds as its own options, and as a policy for what those cannot say."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -11,13 +11,8 @@ UNROLL_ATTRIBUTE = "amdgpu-unroll-threshold"
 
 # What LLVM 22 compiles in (InlineCost.cpp, AMDGPUTargetTransformInfo.cpp, LoopUnrollPass.cpp).
 _MULTIPLIER = 11
-_BASE, _HINT, _COLD, _ALLOCA = (
-    "inline-threshold",
-    "inlinehint-threshold",
-    "inlinecold-threshold",
-    "amdgpu-inline-arg-alloca-cost",
-)
-_LLVMS_CUTOFF = "amdgpu-inline-arg-alloca-cutoff"
+_BASE, _HINT, _COLD = "inline-threshold", "inlinehint-threshold", "inlinecold-threshold"
+_ALLOCA, _LLVMS_CUTOFF = "amdgpu-inline-arg-alloca-cost", "amdgpu-inline-arg-alloca-cutoff"
 _LOCALLY_HOT = "locally-hot-callsite-threshold"
 _BASE_BY_LEVEL = {"O3": 250, "Os": 50, "Oz": 5}
 _DEFAULTS = {
@@ -34,7 +29,7 @@ _CEILING = 50_000_000  # on an option: LLVM adds two, and multiplies them by 16.
 
 
 class Policy(NamedTuple):
-    """What `passes/inlining.py` adds to LLVM's options. The thresholds are multiplied already."""
+    """`passes/inlining.py` adds this to LLVM's options. The thresholds are multiplied already."""
 
     threshold: int
     hinted_threshold: int
@@ -83,13 +78,15 @@ def translate(
     options = [f"-{name}={value}" for name, value in stated.items()]
 
     inlines_all = values.get(knobs.INLINE) == knobs.UNLIMITED
-    options += ["-inline-all-viable-calls"] * inlines_all
+    if inlines_all:
+        options.append("-inline-all-viable-calls")
     policy = None
     if is_steered:
         # LLVM reads our attributes only if it has not stopped measuring early, and under remarks
         # it never stops. Without the first option, asking for them could change the code.
-        options += ["-inline-cost-full"]
-        options += [f"-{_LLVMS_CUTOFF}={knobs.LARGEST}"] * platform.has_amd_settings
+        options.append("-inline-cost-full")
+        if platform.has_amd_settings:
+            options.append(f"-{_LLVMS_CUTOFF}={knobs.LARGEST}")
         plain, hinted = (stated.get(name, bases[name]) * _MULTIPLIER for name in (_BASE, _HINT))
         cutoff = numbers.get(knobs.ALLOCA_CUTOFF)
         policy = Policy(plain, max(plain, hinted), cutoff, vector_bonus, built_in, scale)
@@ -99,21 +96,19 @@ def translate(
 def clang_flags(
     tuning: Tuning, level: str, given: Sequence[str], platform: Platform
 ) -> Iterator[tuple[str, ...]]:
-    """The flags with which cc1 alone comes closest."""
+    """Returns the flags with which cc1 alone comes closest."""
     # Our pass is not there to scale the costs, so the thresholds must not be scaled for it.
-    values = knobs.effective(tuning)
-    values.pop(knobs.VECTOR_BONUS, None)
-    values.pop(knobs.ALLOCA_CUTOFF, None)
-    found = translate(values, level, given, platform)
-    yield from (("-mllvm", option) for option in found.options)
-    if found.unroll is not None:
-        yield "-default-function-attr", f"{UNROLL_ATTRIBUTE}={found.unroll}"
+    values = knobs.without(knobs.effective(tuning), knobs.VECTOR_BONUS, knobs.ALLOCA_CUTOFF)
+    thresholds = translate(values, level, given, platform)
+    yield from (("-mllvm", option) for option in thresholds.options)
+    if thresholds.unroll is not None:
+        yield "-default-function-attr", f"{UNROLL_ATTRIBUTE}={thresholds.unroll}"
     if isinstance(bound := tuning.get(knobs.BOUND), int) and platform.clang_sets_bounds:
         yield (f"--gpu-max-threads-per-block={bound}",)
 
 
 def _bases(level: str, stated: dict[str, int], platform: Platform) -> dict[str, int]:
-    """The options that the multiplier acts on. Some rules hold only while theirs is given."""
+    """Returns the options that the multiplier acts on. Some hold only while they are given."""
     bases = {**_DEFAULTS, _BASE: _BASE_BY_LEVEL.get(level, _DEFAULTS[_BASE])}
     if level != "O3":
         del bases[_LOCALLY_HOT]

@@ -23,7 +23,7 @@ class Platform(NamedTuple):
 
     @property
     def code_action(self) -> str:
-        """Of cc1."""
+        """Returns the flag with which cc1 generates device code."""
         return "-S" if self.emits_assembly else "-emit-obj"
 
 
@@ -58,4 +58,4 @@ CUDA = Platform(
 
 
 def platform_of(*triples: str) -> Platform:
-    return CUDA if any(each.startswith(CUDA.architecture) for each in triples) else HIP
+    return CUDA if any(triple.startswith(CUDA.architecture) for triple in triples) else HIP

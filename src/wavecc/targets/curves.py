@@ -1,8 +1,7 @@
-"""How a kernel's occupancy would change with more or less of each resource."""
+"""These curves show how a kernel's occupancy would change with each resource."""
 
 import bisect
 import functools
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecc.targets import occupancy
@@ -28,7 +27,7 @@ class Model(NamedTuple):
 
     @staticmethod
     def of(hardware: Hardware, demand: Demand, threads: int | None) -> "Model":
-        """Less the registers that LLVM reserves only because something else limits the waves."""
+        """Returns it without the registers that LLVM reserves only as there are few waves."""
         limiter = occupancy.best_case(hardware, demand).limiter
         if limiter != occupancy.WAVES_PER_EU:
             bare = demand._replace(vgpr_blocks=0)
@@ -42,7 +41,7 @@ class Model(NamedTuple):
         return occupancy.of(self.hardware, demand, self.threads).waves
 
     def alone(self, resource: str) -> Steps:
-        """If nothing else were in short supply."""
+        """Returns the curve that a resource would have if nothing else were in short supply."""
         return _steps(self._without_resources(), resource)
 
     def by_block_size(self) -> Steps:
@@ -50,24 +49,26 @@ class Model(NamedTuple):
         # Kernels whose registers allow as many waves share a curve.
         for resource in (VGPRS, SGPRS):
             steps = _steps(self._replace(threads=None)._without_resources(1), resource)
-            most = next((x for x, _ in steps if x >= getattr(demand, resource)), steps[-1][0])
+            most = next((n for n, _ in steps if n >= getattr(demand, resource)), steps[-1][0])
             demand = demand._replace(**{resource: most})  # type: ignore[arg-type]
         return _by_block_size(self.hardware, demand, size)
 
     def next_step(self) -> OccupancyStep | None:
-        """None if using less would not help."""
+        """Returns None if using less would not help."""
         now = self.waves()
         if self._without_resources().waves() <= now:
             return None
-        most = {x: max((n for n, w in self.alone(x) if w > now), default=0) for x in RESOURCES}
-        amounts = {name: n for name, n in most.items() if n < getattr(self.demand, name)}
+        amounts = {}
+        for resource in RESOURCES:
+            most = max((n for n, waves in self.alone(resource) if waves > now), default=0)
+            if most < getattr(self.demand, resource):
+                amounts[resource] = most
         return OccupancyStep(self.waves(**amounts), amounts)
 
     def _without_resources(self, fewest_threads: int | None = None) -> "Model":
         least = fewest_threads or self.demand.min_threads
-        return self._replace(
-            demand=self.demand._replace(vgprs=0, sgprs=0, lds=0, min_threads=least)
-        )
+        demand = self.demand._replace(vgprs=0, sgprs=0, lds=0, min_threads=least)
+        return self._replace(demand=demand)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -78,18 +79,16 @@ def _steps(model: Model, resource: str) -> Steps:
     def falling(amount: int) -> int:
         return -model.waves(**{resource: amount})
 
-    def found() -> Iterator[tuple[int, int]]:
-        amount = 0
-        while amount <= top:
-            level = falling(amount)
-            amount = bisect.bisect_right(range(top + 1), level, amount, key=falling)
-            yield amount - 1, -level
-
-    return tuple(found())
+    steps, amount = [], 0
+    while amount <= top:
+        level = falling(amount)
+        amount = bisect.bisect_right(range(top + 1), level, amount, key=falling)
+        steps.append((amount - 1, -level))
+    return tuple(steps)
 
 
 @functools.lru_cache(maxsize=4096)
 def _by_block_size(hardware: Hardware, demand: Demand, wave_size: int) -> Steps:
     bound = min(demand.max_threads, MAX_THREADS)
     sizes = (*range(wave_size, bound, wave_size), bound)
-    return tuple((each, occupancy.at_launch(hardware, demand, each).waves) for each in sizes)
+    return tuple((size, occupancy.at_launch(hardware, demand, size).waves) for size in sizes)

@@ -1,4 +1,4 @@
-"""A GPU as the HIP runtime sees it: a processor with each of its features on or off."""
+"""The HIP runtime sees a GPU as a processor with each of its features on or off."""
 
 import itertools
 import re
@@ -35,13 +35,13 @@ def present(gpu: Gpu, environ: Mapping[str, str]) -> RuntimeDevice:
 
 
 def modes(target: TargetId) -> list[TargetId]:
-    """Each way to settle the features that an ID leaves open."""
+    """Returns each way to settle the features that an ID leaves open."""
     given = dict(target.features)
     choices = [
         [(name, on) for on in (False, True) if given.get(name, on) == on]
         for name in target.processor.features
     ]
-    return [TargetId(target.processor, each) for each in itertools.product(*choices)]
+    return [TargetId(target.processor, features) for features in itertools.product(*choices)]
 
 
 def _complete(
@@ -68,7 +68,6 @@ def _override(environ: Mapping[str, str]) -> Processor | None:
     if not (text := environ.get(OVERRIDE)):
         return None
     numbers = re.fullmatch(r"(\d{1,2})\.(\d{1,3})\.(\d{1,3})", text, re.ASCII)
-    processor = numbers and BY_NAME.get(local_gpus.processor_name(*map(int, numbers.groups())))
-    if not processor:
-        raise WaveccError(f"{OVERRIDE} is '{text}', not a processor's version such as 10.3.0")
-    return processor
+    if numbers and (name := local_gpus.processor_name(*map(int, numbers.groups()))) in BY_NAME:
+        return BY_NAME[name]
+    raise WaveccError(f"{OVERRIDE} is '{text}', not a processor's version such as 10.3.0")

@@ -1,4 +1,4 @@
-"""The AMD GPUs of this machine, as the kernel driver lists them."""
+"""The kernel driver lists the AMD GPUs of this machine."""
 
 import glob
 import re
@@ -14,7 +14,7 @@ class Gpu(NamedTuple):
 
 
 def find(topology: str = TOPOLOGY) -> list[Gpu]:
-    """One of each kind."""
+    """Returns one GPU of each kind."""
     gpus = set()
     for path in glob.glob(f"{glob.escape(topology)}/*/properties"):
         try:
@@ -37,5 +37,5 @@ def processor_name(major: int, minor: int, stepping: int) -> str:
 
 
 def version(name: str) -> str:
-    """A processor's name as HSA_OVERRIDE_GFX_VERSION takes it."""
+    """Returns a processor's name as HSA_OVERRIDE_GFX_VERSION takes it."""
     return f"{name[3:-2]}.{int(name[-2], 16)}.{int(name[-1], 16)}"

@@ -1,4 +1,4 @@
-"""How many waves of a kernel fit on one SIMD, and what keeps out more."""
+"""This module says how many waves of a kernel fit on one SIMD, and what keeps out more."""
 
 import functools
 from typing import NamedTuple
@@ -25,8 +25,8 @@ class Occupancy(NamedTuple):
     limiter: str
 
 
-class _Unit(NamedTuple):
-    """The SIMDs that can share a block, in the kernel's wave size and mode."""
+class _SimdGroup(NamedTuple):
+    """These SIMDs can share a block, in the kernel's wave size and mode."""
 
     hardware: Hardware
     simds: int
@@ -45,7 +45,7 @@ class _Unit(NamedTuple):
 
 
 def of(hardware: Hardware, demand: Demand, threads: int | None) -> Occupancy:
-    """In blocks of so many threads, or with none at best."""
+    """Returns the occupancy in blocks of so many threads, or else the best."""
     if threads:
         return at_launch(hardware, demand, threads)
     return Occupancy(0, LDS) if demand.lds > hardware.lds_per_block else best_case(hardware, demand)
@@ -53,14 +53,14 @@ def of(hardware: Hardware, demand: Demand, threads: int | None) -> Occupancy:
 
 @functools.lru_cache(maxsize=4096)
 def best_case(hardware: Hardware, demand: Demand) -> Occupancy:
-    """The best over all block sizes that the kernel allows, with LDS in whole granules."""
-    unit = _unit(hardware, demand)
-    sizes = (demand.min_threads, demand.max_threads)
+    """Returns the best over all block sizes that the kernel allows, with LDS in granules."""
+    group = _group(hardware, demand)
+    fewest, most = demand.min_threads, demand.max_threads
     limits = {
         NONE: hardware.max_waves,
-        BLOCK_SIZE: _over_all_sizes(unit, *sizes, 0),
-        LDS: _over_all_sizes(unit, *sizes, _allocated(hardware, demand.lds)),
-        **_by_registers(unit.hardware, demand),
+        BLOCK_SIZE: _over_all_sizes(group, fewest, most, 0),
+        LDS: _over_all_sizes(group, fewest, most, _allocated(hardware, demand.lds)),
+        **_by_registers(group.hardware, demand),
     }
     limiter = min(limits, key=limits.__getitem__)
     waves = limits[limiter]
@@ -68,37 +68,37 @@ def best_case(hardware: Hardware, demand: Demand) -> Occupancy:
         # The metadata has no least block size, but LLVM pads the registers to suit a fixed one.
         # In doing so, it ignores the granule.
         for name, lds in ((LDS, demand.lds), (BLOCK_SIZE, 0)):
-            if _over_all_sizes(unit, demand.max_threads, demand.max_threads, lds) == waves:
+            if _over_all_sizes(group, most, most, lds) == waves:
                 limiter = name
     return Occupancy(waves, limiter)
 
 
 def at_launch(hardware: Hardware, demand: Demand, threads: int) -> Occupancy:
-    """With whole blocks of this size, and LDS in whole granules. 0 if the launch would fail."""
+    """Returns the occupancy with whole blocks and granules, or 0 if the launch would fail."""
     if not demand.min_threads <= threads <= demand.max_threads:
         return Occupancy(0, LAUNCH_BOUND)
     if demand.lds > hardware.lds_per_block:
         return Occupancy(0, LDS)
-    unit = _unit(hardware, demand)
+    group = _group(hardware, demand)
     lds = _allocated(hardware, demand.lds)
-    waves = unit.waves_in(threads)
-    blocks = {BLOCK_SIZE: unit.blocks(threads, 0), LDS: unit.blocks(threads, lds)}
-    for name, limit in _by_registers(unit.hardware, demand).items():
-        blocks[name] = limit * unit.simds // waves
+    waves = group.waves_in(threads)
+    blocks = {BLOCK_SIZE: group.blocks(threads, 0), LDS: group.blocks(threads, lds)}
+    for name, limit in _by_registers(group.hardware, demand).items():
+        blocks[name] = limit * group.simds // waves
     limiter = min(blocks, key=blocks.__getitem__)
-    found = _divide_up(blocks[limiter] * waves, unit.simds)
-    return Occupancy(found, NONE if found == hardware.max_waves else limiter)
+    fitting = _divide_up(blocks[limiter] * waves, group.simds)
+    return Occupancy(fitting, NONE if fitting == hardware.max_waves else limiter)
 
 
 def least_waves(hardware: Hardware, wave_size: int, cu_mode: bool, threads: int) -> int:
-    """What one block of this size puts on each SIMD."""
-    unit = _unit(hardware, Demand(wave_size, cu_mode, 0, 0, 0, 0, threads, threads))
-    return _divide_up(unit.waves_in(threads), unit.simds)
+    """Returns the waves that one block of this size puts on each SIMD."""
+    group = _group(hardware, Demand(wave_size, cu_mode, 0, 0, 0, 0, threads, threads))
+    return _divide_up(group.waves_in(threads), group.simds)
 
 
 def vgpr_budget(hardware: Hardware, demand: Demand, waves: int) -> int:
-    """The most that LLVM gives to a thread, if so many waves are to fit on a SIMD."""
-    hardware = _unit(hardware, demand).hardware
+    """Returns the most that LLVM gives to a thread, if so many waves are to fit on a SIMD."""
+    hardware = _group(hardware, demand).hardware
     granules = hardware.vgprs // waves // hardware.vgpr_granule
     return min(granules * hardware.vgpr_granule, hardware.most_vgprs)
 
@@ -107,7 +107,7 @@ def _allocated(hardware: Hardware, lds: int) -> int:
     return _divide_up(lds, hardware.lds_granule) * hardware.lds_granule
 
 
-def _unit(hardware: Hardware, demand: Demand) -> _Unit:
+def _group(hardware: Hardware, demand: Demand) -> _SimdGroup:
     if demand.wave_size > hardware.wave_size:
         hardware = hardware._replace(
             wave_size=demand.wave_size,
@@ -117,8 +117,8 @@ def _unit(hardware: Hardware, demand: Demand) -> _Unit:
         )
     if hardware.has_wgp and demand.cu_mode:
         half = hardware._replace(lds_pool=hardware.lds_pool // 2, barriers=hardware.barriers // 2)
-        return _Unit(half, 2)
-    return _Unit(hardware, 4)
+        return _SimdGroup(half, 2)
+    return _SimdGroup(hardware, 4)
 
 
 def _by_registers(hardware: Hardware, demand: Demand) -> dict[str, int]:
@@ -134,14 +134,14 @@ def _by_registers(hardware: Hardware, demand: Demand) -> dict[str, int]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _over_all_sizes(unit: _Unit, fewest: int, most: int, lds: int) -> int:
-    small, large = unit.waves_in(fewest), unit.waves_in(most)
-    small_blocks = unit.blocks(fewest, lds)
-    waves = large * unit.blocks(most, lds)
+def _over_all_sizes(group: _SimdGroup, fewest: int, most: int, lds: int) -> int:
+    small, large = group.waves_in(fewest), group.waves_in(most)
+    small_blocks = group.blocks(fewest, lds)
+    waves = large * group.blocks(most, lds)
     if waves < small * small_blocks:  # many small blocks do better, each grown as far as it can
-        growth = min(unit.slots // small_blocks - small, large - small)
+        growth = min(group.slots // small_blocks - small, large - small)
         waves = small_blocks * (small + growth)
-    return _within(_divide_up(waves, unit.simds), unit.hardware)
+    return _within(_divide_up(waves, group.simds), group.hardware)
 
 
 def _within(waves: int, hardware: Hardware) -> int:

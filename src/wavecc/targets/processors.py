@@ -1,6 +1,7 @@
-"""The AMD processors of LLVM 22. Tests compare the columns with what LLVM reports."""
+"""These are the AMD processors of LLVM 22. Tests compare the columns with what LLVM reports."""
 
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 KIB = 1024
@@ -8,7 +9,7 @@ MAX_THREADS = 1024  # in a block, on every processor; also the bound of a kernel
 
 
 class Hardware(NamedTuple):
-    """What waves compete for, in the default wave size and mode (LLVM's AMDGPUBaseInfo.cpp)."""
+    """Waves compete for these, in the default wave size and mode (see AMDGPUBaseInfo.cpp)."""
 
     wave_size: int
     max_waves: int  # for each SIMD
@@ -55,13 +56,13 @@ class Processor(NamedTuple):
 
     @property
     def is_portable(self) -> bool:
-        """Its code is for several processors."""
+        """Returns whether its code is for several processors."""
         return self.is_generic or self.name == "amdgcnspirv"
 
     @property
     def members(self) -> list[str]:
-        """Of a generic target."""
-        return sorted(each.name for each in PROCESSORS if each.generic == self.name)
+        """Returns the processors that this generic target serves."""
+        return sorted(other.name for other in PROCESSORS if other.generic == self.name)
 
     @property
     def is_real(self) -> bool:
@@ -104,26 +105,24 @@ _ROWS: tuple[tuple[Hardware | None, tuple[str, ...], str, str], ...] = (
 )
 
 
-def _processors() -> list[Processor]:
-    found = []
+def _processors() -> Iterator[Processor]:
     for hardware, features, generic, words in _ROWS:
         shared, _, words_of_row = words.removeprefix("[").rpartition("]")
         for head, *aliases in (word.split("=") for word in words_of_row.split()):
             name, mach = head.split("/")
-            facts = (int(mach, 16), features, generic, shared or name, hardware)
-            found.append(Processor(name, tuple(aliases), *facts))
-    return found
+            isa = shared or name
+            yield Processor(name, tuple(aliases), int(mach, 16), features, generic, isa, hardware)
 
 
 PROCESSORS = tuple(_processors())
-BY_NAME = {name: each for each in PROCESSORS for name in (each.name, *each.aliases)}
+BY_NAME = {name: row for row in PROCESSORS for name in (row.name, *row.aliases)}
 
-# Processors that older LLVMs knew, with their mach and what took their place.
+# Older LLVMs knew these. Each has its mach, and the processor that took its place.
 WITHDRAWN = {"gfx940": (0x40, "gfx942"), "gfx941": (0x4B, "gfx942")}
-# Those that later LLVMs are known to have.
+# Later LLVMs are known to have these.
 TOO_NEW = ("gfx1170", "gfx12-5-generic")
 
-NAME_BY_MACH = {each.mach: each.name for each in PROCESSORS if each.mach}
+NAME_BY_MACH = {row.mach: row.name for row in PROCESSORS if row.mach}
 NAME_BY_MACH |= {mach: name for name, (mach, _) in WITHDRAWN.items()}
 
 SPIRV = BY_NAME["amdgcnspirv"]
@@ -131,8 +130,13 @@ DEFAULT = BY_NAME["gfx906"]  # what clang builds for when it is given no target
 GENERIC_CODE_OBJECT_VERSION = 6  # the first that can name a generic target
 
 
+def unlisted(name: str, features: tuple[str, ...] = ()) -> Processor:
+    """Returns a processor that the table lacks. A pass that needs facts about it refuses."""
+    return Processor(name, (), 0, features, "", name, None)
+
+
 def hardware_of(name: str) -> Hardware | None:
-    """Also of the withdrawn processors, which old binaries still hold."""
+    """This also knows the withdrawn processors, which old binaries still hold."""
     processor = BY_NAME.get(WITHDRAWN[name][1] if name in WITHDRAWN else name)
     return processor.hardware if processor else None
 
@@ -156,7 +160,7 @@ _GFX90X = {
 
 
 def family_members(family: str) -> list[str]:
-    """The processors of a family. There are none for any other name."""
+    """Returns the processors of a family, or none for any other name."""
     series, dash, kind = family.lower().partition("-")
     if series in _BY_KIND and kind == "all":
         return sorted(_BY_KIND[series])
@@ -170,6 +174,6 @@ def family_members(family: str) -> list[str]:
 
 
 def expanded(target: str) -> list[str]:
-    """A family's members, each with the features that follow its name, or else the target."""
+    """Returns a family's members with the features that follow its name, or else the target."""
     name, colon, features = target.partition(":")
     return [member + colon + features for member in family_members(name)] or [target]

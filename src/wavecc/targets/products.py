@@ -1,4 +1,4 @@
-"""The names under which the processors are sold, from AMD's and LLVM's documentation."""
+"""The processors are sold under these names, by AMD's and LLVM's documentation."""
 
 import functools
 import re
@@ -14,7 +14,7 @@ class Product(NamedTuple):
 
     @property
     def has_ecc(self) -> bool:
-        """Whether it comes with sramecc on."""
+        """Returns whether it comes with sramecc on."""
         return "sramecc" in self.processor.features and self.name != "Radeon VII"
 
 
@@ -53,12 +53,12 @@ _MODEL = re.compile(r"(\D*\d+)(.*)")  # a key's series and number, and its suffi
 
 @functools.cache
 def by_key() -> dict[str, Product]:
-    rows = ((name, each) for each, names in _NAMES.items() for name in names.split(", "))
+    rows = ((name, processor) for processor, names in _NAMES.items() for name in names.split(", "))
     return {key(name): Product(name, BY_NAME[processor]) for name, processor in rows}
 
 
 def key(text: str) -> str:
-    """What is left of a name without its case, spacing and brands. People write any of them."""
+    """Returns a name without its case, spacing and brands, as people write any of them."""
     letters = re.sub(r"\((?:tm|r)\)|[^a-z0-9]", "", text.lower())
     return re.sub(r"^(?:amd|radeon|instinct|rx|ai|pro(?!vii))+|graphics$", "", letters)
 
@@ -68,7 +68,7 @@ def find(text: str) -> Product | None:
 
 
 def misspelt(text: str) -> Product | None:
-    """The product that a mistyped name stands for, unless the name may be of another chip."""
+    """Returns the product that a mistyped name stands for, unless it may be another chip."""
     typed, known = key(text), by_key()
     model = _MODEL.fullmatch(typed)
     if not model:
@@ -81,4 +81,4 @@ def misspelt(text: str) -> Product | None:
 
 
 def of(processor: Processor) -> list[str]:
-    return [each.name for each in by_key().values() if each.processor == processor]
+    return [product.name for product in by_key().values() if product.processor == processor]

@@ -1,4 +1,4 @@
-"""Which of a bundle's targets the HIP runtime takes for a device, and what to do if none."""
+"""The HIP runtime takes one of a bundle's targets for a device. This says which, or what helps."""
 
 from collections.abc import Iterator, Sequence
 
@@ -11,7 +11,7 @@ Offers = Sequence[TargetId | None]  # in the bundle's order; None for one that t
 
 
 def choose(device: TargetId, offers: Offers) -> int | None:
-    """The first that fits of the device's own processor, else of its family, else SPIR-V."""
+    """Returns the first that fits of the device's processor, else of its family, else SPIR-V."""
     for name in (device.processor.name, device.processor.generic, SPIRV.name):
         for index, offer in enumerate(offers):
             if offer and offer.processor.name == name and not _clashes(device, offer):
@@ -20,7 +20,7 @@ def choose(device: TargetId, offers: Offers) -> int | None:
 
 
 def objection(device: TargetId, offer: TargetId) -> str | None:
-    """Why the device cannot take this target."""
+    """Returns why the device cannot take this target."""
     processor = device.processor
     if offer.processor.name not in (processor.name, processor.generic, SPIRV.name):
         if offer.processor.is_generic:
@@ -46,10 +46,10 @@ def rebuilds_that_help(
 
 
 def settings_that_help(device: RuntimeDevice, bundles: Sequence[Offers]) -> Iterator[str]:
-    """Variables under which every one of the bundles would load."""
+    """Returns advice on variables under which every one of the bundles would load."""
 
     def suits(other: TargetId) -> bool:
-        return other != device.target and all(choose(other, each) is not None for each in bundles)
+        return other != device.target and all(choose(other, one) is not None for one in bundles)
 
     features = dict(device.target.features)
     if "xnack" in features:
@@ -60,8 +60,8 @@ def settings_that_help(device: RuntimeDevice, bundles: Sequence[Offers]) -> Iter
         yield f"unset {devices.OVERRIDE}"
         return
     own = device.real.processor
-    alike = [each for each in PROCESSORS if each.instruction_set == own.instruction_set]
-    for other in sorted(alike, key=lambda each: each.hardware != own.hardware):
+    alike = [other for other in PROCESSORS if other.instruction_set == own.instruction_set]
+    for other in sorted(alike, key=lambda other: other.hardware != own.hardware):
         if suits(device.real._replace(processor=other)):
             caution = "" if other.hardware == own.hardware else ", but another register file"
             yield (
@@ -73,9 +73,9 @@ def settings_that_help(device: RuntimeDevice, bundles: Sequence[Offers]) -> Iter
 
 def _rebuild(wanted: TargetId, offered: Sequence[TargetId]) -> str:
     """The target to add must name the same features as those of its processor that are there."""
-    siblings = [each for each in offered if each.processor == wanted.processor]
-    named = {name for each in siblings for name, _ in each.features}
-    added = wanted._replace(features=tuple(each for each in wanted.features if each[0] in named))
+    siblings = [target for target in offered if target.processor == wanted.processor]
+    named = {name for target in siblings for name, _ in target.features}
+    added = wanted._replace(features=tuple(pair for pair in wanted.features if pair[0] in named))
     if added in siblings:
         return f"compile all of its sources with --offload-arch={added}"
     if target_id.conflict(dict.fromkeys([added, *siblings], "")):
@@ -84,4 +84,4 @@ def _rebuild(wanted: TargetId, offered: Sequence[TargetId]) -> str:
 
 
 def _clashes(device: TargetId, offer: TargetId) -> list[tuple[str, bool]]:
-    return [each for each in offer.features if each not in device.features]
+    return [feature for feature in offer.features if feature not in device.features]

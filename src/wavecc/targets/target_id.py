@@ -1,4 +1,4 @@
-"""Target IDs such as `gfx90a:xnack+`: parsing, the canonical form and the rule for sets."""
+"""This module parses target IDs such as `gfx90a:xnack+`, and checks sets of them."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping
@@ -11,7 +11,7 @@ from wavecc.targets.processors import BY_NAME, FEATURES, TOO_NEW, WITHDRAWN, Pro
 
 _TRIPLE = "amdgcn-amd-amdhsa--"  # rocminfo puts it ahead of an ID
 
-# Asks the LLVM in use about a processor that our table lacks.
+# This asks the LLVM in use about a processor that our table lacks.
 Learn = Callable[[str], Processor | None]
 
 
@@ -20,7 +20,7 @@ class TargetId(NamedTuple):
     features: tuple[tuple[str, bool], ...] = ()  # sorted; a feature left out means "any"
 
     def __str__(self) -> str:
-        return self.processor.name + "".join(f":{sign(*each)}" for each in self.features)
+        return self.processor.name + "".join(f":{sign(name, on)}" for name, on in self.features)
 
     def covers(self, other: "TargetId") -> bool:
         """`gfx90a` covers `gfx90a:xnack+`, but not the other way round."""
@@ -38,17 +38,17 @@ def sign(feature: str, on: bool) -> str:
 
 
 def split_list(text: str) -> list[str]:
-    """The IDs of a list, however a build system separated them. A family gives its members."""
+    """Returns the IDs of a list, however they are separated. A family gives its members."""
     return [name for word in re.findall(r"[^,;\s]+", text) for name in processors.expanded(word)]
 
 
 def split_names(text: str) -> list[str]:
-    """The IDs and products of a list. A family gives its members."""
+    """Returns the IDs and products of a list. A family gives its members."""
     return [name for item in split_items(text) for name in processors.expanded(item)]
 
 
 def split_items(text: str) -> list[str]:
-    """The items of a list that may hold products, whose names have spaces in them."""
+    """Returns the items of a list that may hold products, whose names have spaces in them."""
     from wavecc.targets import products
 
     names: list[str] = []
@@ -62,26 +62,29 @@ def split_items(text: str) -> list[str]:
 
 
 def of_nvidia(text: str) -> TargetId | None:
-    """clang knows which of these exist."""
+    """Returns the target if its name is of NVIDIA's form. clang knows which of those exist."""
     name = text.lower()
     is_one = re.fullmatch(r"sm_\d{2,3}[af]?", name)
-    return TargetId(Processor(name, (), 0, (), "", name, None)) if is_one else None
+    return TargetId(processors.unlisted(name)) if is_one else None
 
 
 def parse(text: str, origin: str, learn: Learn | None = None) -> TargetId:
-    """Parse one ID. `origin` says where the user wrote it, for errors."""
+    """Returns one ID. `origin` says where the user wrote it, for errors."""
     name, *settings = text.lower().removesuffix(":").split(":")
     faults: list[str] = []
-    is_news = name not in BY_NAME and re.fullmatch(r"gfx[-\da-z]+", name)
-    processor = (learn(name) if learn and is_news else None) or _processor(name, faults, learn)
-    target = processor and TargetId(processor, _features(processor, settings, faults))
+    processor = BY_NAME.get(name)
+    if not processor and learn and re.fullmatch(r"gfx[-\da-z]+", name):
+        processor = learn(name)
+    if not processor:
+        processor = _meant(name, faults, was_asked=bool(learn))
+    target = TargetId(processor, _features(processor, settings, faults)) if processor else None
     if faults or not target:
         raise InvalidTarget(f"invalid target ID '{text}' in {origin}: {faults[0]}", target)
     return target
 
 
 def parse_name(text: str, origin: str, learn: Learn | None = None) -> TargetId:
-    """Parse an ID or the name of a product, which means its bare processor."""
+    """Returns the target for an ID, or for a product, which means its bare processor."""
     from wavecc.targets import products
 
     text = text.removeprefix(_TRIPLE)
@@ -97,9 +100,9 @@ def parse_name(text: str, origin: str, learn: Learn | None = None) -> TargetId:
 
 
 def recognise(text: str) -> TargetId | None:
-    """The ID that a binary holds, or None if the runtime would not understand it either."""
+    """Returns the ID that a binary holds, or None if the runtime would not understand it."""
     name, *settings = text.split(":", len(FEATURES))
-    features = {each[:-1]: each[-1] == "+" for each in settings if each.endswith(("+", "-"))}
+    features = {word[:-1]: word[-1] == "+" for word in settings if word.endswith(("+", "-"))}
     processor = BY_NAME.get(name)
     if not processor or len(features) != len(settings) or features.keys() - processor.features:
         return None
@@ -123,13 +126,13 @@ def conflict(origins: Mapping[TargetId, str]) -> str | None:
 
 
 def working_list(targets: Iterable[TargetId]) -> str:
-    """A list for the same devices that has no conflict: it leaves the disputed features open."""
+    """Returns a list for the same devices that leaves the disputed features open."""
     targets = list(targets)
-    agreed = {each.processor: set(FEATURES) for each in targets}
-    for each in targets:
-        agreed[each.processor] &= dict(each.features).keys()
+    agreed = {target.processor: set(FEATURES) for target in targets}
+    for processor, features in targets:
+        agreed[processor] &= dict(features).keys()
     kept = {
-        TargetId(processor, tuple(each for each in features if each[0] in agreed[processor]))
+        TargetId(processor, tuple((name, on) for name, on in features if name in agreed[processor]))
         for processor, features in targets
     }
     return ",".join(map(str, in_bundle_order(kept)))
@@ -146,10 +149,8 @@ def _is_id(text: str) -> bool:
     return name.startswith(("gfx", "sm_", "compute_", _TRIPLE))
 
 
-def _processor(name: str, faults: list[str], asked: Learn | None) -> Processor | None:
-    """The processor, or else a fault and the one that was probably meant."""
-    if name in BY_NAME:
-        return BY_NAME[name]
+def _meant(name: str, faults: list[str], was_asked: bool) -> Processor | None:
+    """Adds the fault of an unknown name, and returns the processor that was probably meant."""
     from wavecc.targets import products
 
     meant = None
@@ -162,7 +163,7 @@ def _processor(name: str, faults: list[str], asked: Learn | None) -> Processor |
         faults.append(f"it is a family, and one processor is needed here: {', '.join(members)}")
     elif re.fullmatch(r"(sm|compute)_?\d+[a-z]?", name):
         faults.append(f"{name} is an NVIDIA target, and HIP is compiled for AMD's GPUs")
-    elif is_recent and not asked:
+    elif is_recent and not was_asked:
         faults.append(f"wavecc has no facts about {name}; only the compiler asks LLVM about others")
     elif name in TOO_NEW:
         faults.append(f"this LLVM does not know the processor {name}: it needs a newer one")

@@ -11,7 +11,7 @@ _HEAD_BYTES = 64 << 10  # of cuda.h, which has over a megabyte
 
 
 class SearchedPlace(NamedTuple):
-    """One place where we looked for a part of the toolchain."""
+    """We looked in this place for a part of the toolchain."""
 
     path: str
     origin: str
@@ -28,13 +28,13 @@ class CudaToolkit(NamedTuple):
 
     @property
     def library_folder(self) -> str | None:
-        found = (f"{self.root}/{each}" for each in ("lib64", "lib"))
-        return next((x for x in found if os.path.isfile(f"{x}/libcudart_static.a")), None)
+        paths = (f"{self.root}/lib64", f"{self.root}/lib")
+        return next((path for path in paths if os.path.isfile(f"{path}/libcudart_static.a")), None)
 
     def version(self) -> tuple[int, int]:
         try:
             with open(f"{self.include}/cuda.h", "rb") as file:
-                found = _CUDA_VERSION.search(file.read(_HEAD_BYTES))
+                number = _CUDA_VERSION.search(file.read(_HEAD_BYTES))
         except OSError:
-            found = None
-        return divmod(int(found[1]) // 10, 100) if found else (0, 0)
+            number = None
+        return divmod(int(number[1]) // 10, 100) if number else (0, 0)

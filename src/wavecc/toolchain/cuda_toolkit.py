@@ -1,4 +1,4 @@
-"""Finding NVIDIA's toolkit: the headers, libdevice, ptxas and fatbinary."""
+"""This module finds NVIDIA's toolkit: the headers, libdevice, ptxas and fatbinary."""
 
 import os
 from collections.abc import Iterator, Mapping
@@ -11,14 +11,8 @@ CURE = f"run 'wavetool setup --cuda', or name a CUDA toolkit with {CUDA_PATH_FLA
 
 _OF_DEBIAN = "/usr/lib/cuda"  # it has libdevice, and the rest is in /usr
 _VARIABLES = ("CUDA_PATH", "CUDA_HOME")
+_PARTS = ("include/cuda.h", "nvvm/libdevice/libdevice.10.bc", "bin/ptxas", "bin/fatbinary")
 _OF_CURAND = "include/curand_mtgp32_kernel.h"  # clang's wrapper includes it
-_PARTS = (
-    "include/cuda.h",
-    "nvvm/libdevice/libdevice.10.bc",
-    "bin/ptxas",
-    "bin/fatbinary",
-    _OF_CURAND,
-)
 
 
 def find(settings: Mapping[str, str]) -> tuple[CudaToolkit | None, list[SearchedPlace]]:
@@ -28,9 +22,7 @@ def find(settings: Mapping[str, str]) -> tuple[CudaToolkit | None, list[Searched
         return CudaToolkit(root, CUDA_PATH_FLAG), [SearchedPlace(root, CUDA_PATH_FLAG, "chosen")]
     looks: list[SearchedPlace] = []
     for root, origin in _roots(settings):
-        homes = (root, "/usr") if root == _OF_DEBIAN else (root,)
-        lacking = (x for x in _PARTS if not any(os.path.isfile(f"{y}/{x}") for y in homes))
-        missing = next(lacking, None)
+        missing = next((part for part in (*_PARTS, _OF_CURAND) if not _has(root, part)), None)
         if not missing:
             return CudaToolkit(root, origin), [*looks, SearchedPlace(root, origin, "chosen")]
         verdict = f"no {missing}" if os.path.isdir(root) else "no such folder"
@@ -38,14 +30,19 @@ def find(settings: Mapping[str, str]) -> tuple[CudaToolkit | None, list[Searched
     return None, looks
 
 
-def require(found: CudaToolkit | None) -> CudaToolkit:
-    if found is None:
+def require(toolkit: CudaToolkit | None) -> CudaToolkit:
+    if toolkit is None:
         raise WaveccError("cannot find a CUDA toolkit", CURE)
-    return found
+    return toolkit
+
+
+def _has(root: str, part: str) -> bool:
+    prefixes = (root, "/usr") if root == _OF_DEBIAN else (root,)
+    return any(os.path.isfile(f"{prefix}/{part}") for prefix in prefixes)
 
 
 def _roots(settings: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    for name in (each for each in _VARIABLES if settings.get(each)):
+    for name in filter(settings.get, _VARIABLES):
         yield folders.typed_path(settings[name]), name
     for folder in settings.get("PATH", "").split(":"):
         if os.path.isabs(folder) and os.path.isfile(program := f"{folder}/ptxas"):

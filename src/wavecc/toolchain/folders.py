@@ -1,4 +1,4 @@
-"""Where wavecc keeps its toolchain and its cache."""
+"""wavecc keeps its toolchain and its cache in these folders."""
 
 import glob
 import os
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 
 class Home(NamedTuple):
-    """The folder that `wavetool setup` fills."""
+    """`wavetool setup` fills this folder."""
 
     root: str
 
@@ -40,7 +40,7 @@ def cache(environ: Mapping[str, str]) -> str:
 
 
 def typed_path(text: str) -> str:
-    """A path from a variable or a `--flag=`, where the shell may have left a `~` alone."""
+    """Returns a path from a variable or a `--flag=`, where the shell may have left a `~`."""
     return os.path.abspath(os.path.expanduser(text))
 
 
@@ -50,15 +50,15 @@ def newest_first(root: str, layout: str) -> list[str]:
 
 
 def of_pip(environ: Mapping[str, str], *layouts: str) -> Iterator[str]:
-    """Folders of packages in the Python environments that are in use."""
+    """Returns folders of packages in the Python environments that are in use."""
     prefixes = (environ.get("VIRTUAL_ENV"), environ.get("CONDA_PREFIX"), sys.prefix)
     for environment in dict.fromkeys(filter(None, prefixes)):
-        for each in layouts:
-            yield from newest_first(environment, f"lib/python3*/site-packages/{each}")
+        for layout in layouts:
+            yield from newest_first(environment, f"lib/python3*/site-packages/{layout}")
 
 
-def _folder(environ: Mapping[str, str], ours: str, xdg: str, under_home: str) -> str:
+def _folder(environ: Mapping[str, str], ours: str, xdg: str, usual: str) -> str:
     if environ.get(ours):
         return typed_path(environ[ours])
-    base = environ.get(xdg) or os.path.join(environ.get("HOME") or "~", under_home)
+    base = environ.get(xdg) or os.path.join(environ.get("HOME") or "~", usual)
     return typed_path(os.path.join(base, "wavecc"))

@@ -1,13 +1,15 @@
-"""Finding LLVMs. clang and libLLVM always come from one installation; lld need not."""
+"""This module finds LLVMs. clang and libLLVM come from one installation, and lld need not."""
 
+import contextlib
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.system import process
-from wavecc.targets.processors import FEATURES, Processor
+from wavecc.targets.processors import FEATURES, Processor, unlisted
 from wavecc.toolchain import SearchedPlace, folders
 
 MAJOR = 22  # of the one that `wavetool setup` installs
@@ -52,7 +54,7 @@ OLDEST = min(TESTED)
 
 
 def version_of(major: int) -> Version:
-    """One that we never tested is taken to be like the newest, but its memory is left alone."""
+    """A release that we never tested counts as the newest, but its memory is left alone."""
     return TESTED.get(major) or TESTED[max(TESTED)]._replace(options_window=None)
 
 
@@ -76,41 +78,39 @@ class Llvm(NamedTuple):
 
     @property
     def borrowed_lld_folder(self) -> str | None:
-        """The folder of programs that serves, if this LLVM has no lld."""
+        """Returns the folder of programs that serves, if this LLVM has no lld."""
         folder = os.path.dirname(self.lld)
         return None if folder == f"{self.root}/bin" else folder
 
     @property
     def has_gold_plugin(self) -> bool:
         """GNU ld needs it to link with -flto. conda's LLVM has none."""
-        return any(os.path.isfile(f"{self.root}/{each}/LLVMgold.so") for each in LIBRARY_FOLDERS)
+        return any(os.path.isfile(f"{self.root}/{lib}/LLVMgold.so") for lib in LIBRARY_FOLDERS)
 
     @property
     def builtins(self) -> str | None:
-        """compiler-rt's. An old libgcc lacks its conversions of half and bfloat16."""
+        """Returns compiler-rt's library. An old libgcc cannot convert half and bfloat16."""
         names = (
             "linux/libclang_rt.builtins-x86_64.a",
             "x86_64-unknown-linux-gnu/libclang_rt.builtins.a",
         )
-        return _first_file(f"{self.root}/lib/clang/{self.major}/lib/{each}" for each in names)
+        return _first_file(f"{self.root}/lib/clang/{self.major}/lib/{name}" for name in names)
 
     def tool(self, name: str) -> str | None:
         own = _program(self.root, name, self.major)
-        return (
-            own
-            or (self.borrowed_lld_folder and _first_file([f"{self.borrowed_lld_folder}/{name}"]))
-            or None
-        )
+        if own or not self.borrowed_lld_folder:
+            return own
+        return _first_file([f"{self.borrowed_lld_folder}/{name}"])
 
 
 def find(environ: Mapping[str, str]) -> Llvm:
-    """The first, for work that involves no SDK."""
+    """Returns the first LLVM, for work that involves no SDK."""
     return require(candidates(environ, None)[0], environ)
 
 
-def require(found: list[Llvm], environ: Mapping[str, str]) -> Llvm:
-    if found:
-        return found[0]
+def require(llvms: list[Llvm], environ: Mapping[str, str]) -> Llvm:
+    if llvms:
+        return llvms[0]
     home = folders.home(environ)
     if os.path.isdir(home.toolchain):
         fault = _examine(home.packages, OF_SETUP, ())
@@ -126,18 +126,17 @@ def require(found: list[Llvm], environ: Mapping[str, str]) -> Llvm:
 def candidates(
     environ: Mapping[str, str], sdk_root: str | None
 ) -> tuple[list[Llvm], list[SearchedPlace]]:
-    """In order of precedence, and the places that hold none. A named one must be whole."""
-    named = [folders.typed_path(environ[NAMED])] if environ.get(NAMED) else []
-    places = dict.fromkeys(named, NAMED)
-    for root in roots_in(sdk_root) if sdk_root else ():
-        places.setdefault(root, OF_SDK)
+    """Returns the LLVMs, the best first, and the places with none. A named one must be whole."""
+    places = {folders.typed_path(environ[NAMED]): NAMED} if environ.get(NAMED) else {}
+    if sdk_root:
+        places |= {root: OF_SDK for root in roots_in(sdk_root) if root not in places}
     places.setdefault(folders.home(environ).packages, OF_SETUP)
-    on_path = (each for each in environ.get("PATH", "").split(":") if os.path.isabs(each))
-    lenders = [*(f"{root}/bin" for root in places), *on_path]
-    found, looks = [], []
+    on_path = filter(os.path.isabs, environ.get("PATH", "").split(":"))
+    lld_folders = [*(f"{root}/bin" for root in places), *on_path]
+    llvms, looks = [], []
     for root, origin in places.items():
-        if isinstance(result := _examine(root, origin, lenders), Llvm):
-            found.append(result)
+        if isinstance(result := _examine(root, origin, lld_folders), Llvm):
+            llvms.append(result)
         elif origin == NAMED:
             cure = f"{NAMED} must name the root of an LLVM {OLDEST} or later"
             raise WaveccError(
@@ -145,7 +144,7 @@ def candidates(
             )
         else:
             looks.append(SearchedPlace(root, origin, result))
-    return found, looks
+    return llvms, looks
 
 
 def learn_processor(clang: str, name: str) -> Processor | None:
@@ -160,44 +159,39 @@ def learn_processor(clang: str, name: str) -> Processor | None:
 
     if not knows(name):
         return None
-    features = tuple(each for each in FEATURES if knows(f"{name}:{each}+"))
-    return Processor(name, (), 0, features, "", name, None)
+    return unlisted(name, tuple(feature for feature in FEATURES if knows(f"{name}:{feature}+")))
 
 
 def roots_in(sdk_root: str) -> list[str]:
-    """Of the compilers that came with an SDK. Debian's is the one that has the device libraries."""
+    """Returns the roots of an SDK's own compilers. Debian's is the one with device libraries."""
     pattern = f"{glob.escape(sdk_root)}/lib/llvm-*/lib/clang/*/amdgcn"
-    debians = (each.rsplit("/", 4)[0] for each in sorted(glob.glob(pattern), reverse=True))
-    roots = (*debians, *(os.path.join(sdk_root, each).rstrip("/") for each in _IN_SDK))
-    return [*{os.path.realpath(x): x for x in roots if clang_in(x)}.values()]
+    debians = (path.rsplit("/", 4)[0] for path in sorted(glob.glob(pattern), reverse=True))
+    roots = (*debians, *(os.path.join(sdk_root, path).rstrip("/") for path in _IN_SDK))
+    return [*{os.path.realpath(root): root for root in roots if clang_in(root)}.values()]
 
 
 def clang_in(root: str) -> str | None:
-    return next(filter(None, (_program(root, "clang", each) for each in _majors(root))), None)
+    return next(filter(None, (_program(root, "clang", major) for major in _majors(root))), None)
 
 
 def _majors(root: str) -> list[int]:
-    """Those for which it has clang's own headers, the newest first."""
-    names = [name for each in ("lib", "lib64") for name in _names_in(f"{root}/{each}/clang")]
-    return sorted({int(x) for x in names if x.isascii() and x.isdigit()}, reverse=True) or [MAJOR]
+    """Returns the versions for which it has clang's own headers, the newest first."""
+    majors: set[int] = set()
+    for folder in (f"{root}/lib/clang", f"{root}/lib64/clang"):
+        with contextlib.suppress(OSError):
+            majors |= {int(name) for name in os.listdir(folder) if re.fullmatch("[0-9]+", name)}
+    return sorted(majors, reverse=True) or [MAJOR]
 
 
-def _names_in(folder: str) -> list[str]:
-    try:
-        return os.listdir(folder)
-    except OSError:
-        return []
-
-
-def _examine(root: str, origin: str, lenders: Iterable[str]) -> Llvm | str:
-    """The LLVM at `root`, or what it has in the place of one."""
+def _examine(root: str, origin: str, lld_folders: Iterable[str]) -> Llvm | str:
+    """Returns the LLVM at `root`, or what is there in the place of one."""
     majors = _majors(root)
     if majors[0] < OLDEST:
         return f"LLVM {majors[0]}, which is older than {OLDEST}"
     faults = []
-    for major in (each for each in majors if each >= OLDEST):
+    for major in (major for major in majors if major >= OLDEST):
         clang, libllvm = _program(root, "clang", major), _first_file(_libraries(root, major))
-        lld = _program(root, "lld", major) or _first_file(f"{each}/lld" for each in lenders)
+        lld = _program(root, "lld", major) or _first_file(f"{path}/lld" for path in lld_folders)
         if clang and libllvm and lld:
             return Llvm(root, origin, major, clang, libllvm, lld)
         parts = {"bin/clang": clang, "bin/lld": lld, f"lib/libLLVM.so.{major}.1": libllvm}

@@ -1,4 +1,4 @@
-"""The record of what `wavetool setup` installed."""
+"""The manifest records what `wavetool setup` installed."""
 
 import json
 import os
@@ -18,7 +18,7 @@ class InstallRecord(NamedTuple):
     pins: list[Any]  # as in a lock file; an earlier wavecc recorded none
 
     def damaged_file(self, home: Home) -> str | None:
-        """A file that has gone or has changed in size, if there is one."""
+        """Returns a file that has gone or has changed in size, if there is one."""
         for name, size in self.sizes.items():
             path = os.path.join(home.toolchain, name)
             if not os.path.lexists(path) or os.lstat(path).st_size != size:

@@ -1,4 +1,4 @@
-"""Finding the ROCm SDK: HIP's headers and runtime, and the device libraries."""
+"""This module finds the ROCm SDK: HIP's headers and runtime, and the device libraries."""
 
 import os
 import re
@@ -13,7 +13,7 @@ OLDEST_HIP = (6, 0)
 NEWEST_CODE_OBJECT = 6  # which clang writes unless it is told otherwise
 DROPPED_DECLARATIONS = os.path.join(os.path.dirname(__file__), "dropped_declarations.h")
 
-# In order of precedence. Flags and variables share one namespace, as their names cannot clash.
+# The first outranks the rest. Flags and variables share a namespace, as their names cannot clash.
 ROOT_SETTINGS = ("--hip-path", "--rocm-path", "HIP_PATH", "ROCM_PATH", "ROCM_HOME")
 _DEVICE_LIB_SETTINGS = ("--rocm-device-lib-path", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH")
 
@@ -63,12 +63,12 @@ class Runtime(NamedTuple):
 
     @property
     def may_merge_printf_tables(self) -> bool:
-        """comgr learnt that in March 2026, after ROCm 7.2 (ROCm/llvm-project 1695)."""
+        """comgr learnt this in March 2026, after ROCm 7.2 (ROCm/llvm-project 1695)."""
         return self.release > (7, 2)
 
 
 def runtime_of(path: str) -> Runtime | None:
-    """By the real name of a libamdhip64.so, which has no release in it if it came in a wheel."""
+    """Returns the release in a libamdhip64.so's real name. One from a wheel has none."""
     numbers = re.search(r"\.so\.(\d+)\.(\d+)", os.path.basename(os.path.realpath(path)))
     return Runtime((int(numbers[1]), int(numbers[2]))) if numbers else None
 
@@ -106,30 +106,30 @@ class Sdk(NamedTuple):
 
 
 def find(settings: Mapping[str, str], system: str = "/") -> tuple[Sdk | None, list[SearchedPlace]]:
-    """The first usable SDK. One that the user names is used or refused, never passed over."""
+    """Returns the first usable SDK. One that the user names is used or refused."""
     for name in ROOT_SETTINGS:
         if settings.get(name):
             root = folders.typed_path(settings[name])
-            found = examine(root, name)
-            if isinstance(found, str):
+            sdk = examine(root, name)
+            if isinstance(sdk, str):
                 raise WaveccError(
-                    f"cannot use the ROCm SDK in {root} (from {name}): {found}",
+                    f"cannot use the ROCm SDK in {root} (from {name}): {sdk}",
                     f"correct {name}, or leave it out to have an SDK looked for",
                 )
-            return found, [SearchedPlace(root, name, "chosen")]
+            return sdk, [SearchedPlace(root, name, "chosen")]
     looks: list[SearchedPlace] = []
     for root, origin in _usual_roots(settings, system):
-        found = examine(root, origin)
-        if isinstance(found, Sdk) and found.runtime:
-            return found, [*looks, SearchedPlace(root, origin, "chosen")]
+        sdk = examine(root, origin)
+        if isinstance(sdk, Sdk) and sdk.runtime:
+            return sdk, [*looks, SearchedPlace(root, origin, "chosen")]
         looks.append(
-            SearchedPlace(root, origin, found if isinstance(found, str) else "no libamdhip64.so")
+            SearchedPlace(root, origin, sdk if isinstance(sdk, str) else "no libamdhip64.so")
         )
     return None, looks
 
 
 def examine(root: str, origin: str) -> Sdk | str:
-    """The SDK at `root`, or why there is none."""
+    """Returns the SDK at `root`, or why there is none."""
     if not (version := header_version(f"{root}/include")):
         return "no include/hip/hip_version.h" if os.path.isdir(root) else "no such folder"
     if version < OLDEST_HIP:
@@ -143,7 +143,7 @@ def examine(root: str, origin: str) -> Sdk | str:
 
 
 def header_version(include: str) -> tuple[int, ...]:
-    """Empty if that folder has no HIP headers."""
+    """Returns the version of the HIP headers in a folder, or nothing if it has none."""
     try:
         with open(f"{include}/hip/hip_version.h", errors="replace") as file:
             numbers = dict(re.findall(r"#\s*define\s+HIP_VERSION_(\w+)\s+(\d+)", file.read()))
@@ -175,9 +175,8 @@ def _suits(folder: str, major: int) -> bool:
     built_by = re.search(r"/clang/(\d+)", folder)
     if built_by and int(built_by[1]) > major:
         return False  # LLVM reads no bitcode newer than itself
-    return all(
-        os.path.isfile(f"{folder}/{name}") for name in llvm_install.version_of(major).device_libs
-    )
+    needed = llvm_install.version_of(major).device_libs
+    return all(os.path.isfile(f"{folder}/{name}") for name in needed)
 
 
 def _usual_roots(settings: Mapping[str, str], system: str) -> Iterator[tuple[str, str]]:
@@ -188,7 +187,6 @@ def _usual_roots(settings: Mapping[str, str], system: str) -> Iterator[tuple[str
         yield os.path.join(system, prefix), "distribution"
     if settings.get("CONDA_PREFIX"):
         yield settings["CONDA_PREFIX"], "conda"
-    yield from (
-        (root, "pip") for root in folders.of_pip(settings, "_rocm_sdk_devel", "_rocm_sdk_core")
-    )
-    yield folders.home(settings).sdk, "wavetool setup"
+    for root in folders.of_pip(settings, "_rocm_sdk_devel", "_rocm_sdk_core"):
+        yield root, "pip"
+    yield folders.home(settings).sdk, llvm_install.OF_SETUP

@@ -13,7 +13,6 @@ from wavecc.toolchain.setup.pins import Pin
 SUITE = "forky"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _HELPER = "/usr/lib/apt/apt-helper"
-_INSTALLED = "/var/lib/dpkg/status"
 _LISTED = re.compile(r"^'(.*)' (([^_ ]+)_([^_ ]+)_\S+) (\d+) SHA256:(\w+)", re.MULTILINE)
 _WITHOUT_DEBIAN = "or name a conda channel that has them with --channel, or install ROCm"
 
@@ -21,33 +20,28 @@ _WITHOUT_DEBIAN = "or name a conda channel that has them with --channel, or inst
 def select(
     part: str, names: Sequence[str], mirror: str | None, work: str, suite: str = SUITE
 ) -> list[Pin]:
-    """The packages, less their dependencies. apt checks the signature over their hashes."""
-    needs = {"apt-get": shutil.which("apt-get"), "dpkg-deb": shutil.which("dpkg-deb")}
-    missing = [name for name, path in needs.items() if not path]
-    missing += [] if os.path.isfile(_KEYRING) else ["debian-archive-keyring"]
+    """Returns the packages alone. apt checks the signature over their hashes."""
+    missing = [name for name in ("apt-get", "dpkg-deb") if not shutil.which(name)]
+    if not os.path.isfile(_KEYRING):
+        missing.append("debian-archive-keyring")
     if missing:
         raise WaveccError(
             f"the conda channels lack the headers of {', '.join(names)}, and Debian's cannot be "
             f"fetched without {' and '.join(missing)}",
             f"install {' and '.join(missing)}, {_WITHOUT_DEBIAN}",
         )
+    pins = listed_by_apt(part, ("download", "--print-uris", *names), mirror, work, suite)
+    if len(pins) != len(names):
+        raise WaveccError(f"Debian has no SHA-256 to verify all of {', '.join(names)} with")
+    return pins
+
+
+def listed_by_apt(
+    part: str, command: Sequence[str], mirror: str | None, work: str, suite: str
+) -> list[Pin]:
     apt = _private_apt(mirror or _configured_mirror(), suite, work)
     _run(*apt, "update", "--error-on=any")
-    found = _pins(part, _run(*apt, "download", "--print-uris", *names, folder=f"{work}/empty"))
-    if len(found) != len(names):
-        raise WaveccError(f"Debian has no SHA-256 to verify all of {', '.join(names)} with")
-    return found
-
-
-def select_with_needs(name: str, work: str, suite: str) -> list[Pin]:
-    """The package, and those that it needs and this machine lacks."""
-    apt = _private_apt(_configured_mirror(), suite, work)
-    _run(*apt, "update", "--error-on=any")
-    flags = (f"--option=Dir::State::Status={_INSTALLED}", "--no-install-recommends", "--yes")
-    return _pins("", _run(*apt, "install", "--print-uris", *flags, name))
-
-
-def _pins(part: str, listing: str) -> list[Pin]:
+    listing = _run(*apt, *command, folder=f"{work}/empty")
     return [
         Pin(part, name, unquote(version), file, url, digest, int(size))
         for url, file, name, version, size, digest in _LISTED.findall(listing)
@@ -55,7 +49,7 @@ def _pins(part: str, listing: str) -> list[Pin]:
 
 
 def download(package: Pin, path: str) -> None:
-    """Through apt, which knows the machine's proxies and passwords."""
+    """apt does this, as it knows the machine's proxies and passwords."""
     _run(_HELPER, "download-file", package.url, path, f"SHA256:{package.sha256}")
 
 

@@ -13,17 +13,7 @@ from wavecc.toolchain import manifest
 from wavecc.toolchain.folders import Home
 from wavecc.toolchain.llvm_install import MAJOR
 from wavecc.toolchain.manifest import InstallRecord
-from wavecc.toolchain.setup import (
-    cmake_packages,
-    conda,
-    device_libs,
-    headers,
-    ownership,
-    pins,
-    runtime,
-    selection,
-    wheels,
-)
+from wavecc.toolchain.setup import conda, ownership, pins, sdk_folder, selection, wheels
 from wavecc.toolchain.setup.pins import Pin
 from wavecc.toolchain.setup.selection import Selector
 from wavecc.toolchain.setup.supply import Supply
@@ -51,8 +41,8 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
         kept = present if present and _may_stay(present, home, wishes) else None
         held = pins.from_json(kept.pins) if kept else []
         # What a damaged toolchain had is installed again.
-        lacking = (_extras(present) | _wanted(wishes)) - _extras(kept)
-        if kept and not lacking and cmake_packages.are_in(home.sdk):
+        lacking = (_extras(present) | _parts(wishes.libraries, wishes.cuda)) - _extras(kept)
+        if kept and not lacking and sdk_folder.has_cmake_packages(home.sdk):
             return False, held
         ownership.require_replaceable(home)
         os.makedirs(staged.toolchain)
@@ -76,26 +66,25 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
 
 def _may_stay(present: InstallRecord, home: Home, wishes: Wishes) -> bool:
     try:
-        held = {each.sha256 for each in pins.from_json(present.pins)}
+        held = {pin.sha256 for pin in pins.from_json(present.pins)}
     except ValueError:
         return False
-    if wishes.pinned is not None and held != {each.sha256 for each in wishes.pinned}:
+    if wishes.pinned is not None and held != {pin.sha256 for pin in wishes.pinned}:
         return False
     return bool(held or not wishes.wants_pins) and not present.damaged_file(home)
 
 
-def _wanted(wishes: Wishes) -> set[str]:
-    return {*[pins.LIBRARIES] * wishes.libraries, *[pins.CUDA] * wishes.cuda}
+def _parts(libraries: bool, cuda: bool) -> set[str]:
+    return {part for part, is_in in ((pins.LIBRARIES, libraries), (pins.CUDA, cuda)) if is_in}
 
 
 def _extras(held: InstallRecord | None) -> set[str]:
-    has_cuda = held is not None and wheels.MARK in held.packages
-    return {*[pins.LIBRARIES] * bool(held and held.libraries), *[pins.CUDA] * has_cuda}
+    return _parts(bool(held.libraries), wheels.MARK in held.packages) if held else set()
 
 
 def _select(selector: Selector, kept: Home | None, extras: set[str]) -> list[Pin]:
     base = [] if kept else selector.base()
-    major = headers.hip_version(kept.sdk)[0] if kept else selection.hip_major(base)
+    major = sdk_folder.hip_version(kept.sdk)[0] if kept else selection.hip_major(base)
     libraries = selector.libraries(major) if pins.LIBRARIES in extras else []
     return [*base, *libraries, *(selector.cuda() if pins.CUDA in extras else ())]
 
@@ -104,29 +93,29 @@ def _add(
     packages: Sequence[Pin], supply: Supply, staged: Home, home: Home, report: Callable[[str], None]
 ) -> None:
     for part in (pins.HIP, pins.LIBRARIES):
-        chosen = [each for each in packages if each.part == part]
-        headers.add(chosen, supply, f"{staged.root}/{part}", staged.sdk)
-    headers.hip_version(staged.sdk)
-    if compiler := [each for each in packages if each.part == pins.COMPILER]:
-        size = sum(each.size for each in compiler) / 2**20
+        chosen = [pin for pin in packages if pin.part == part]
+        sdk_folder.add_headers(chosen, supply, f"{staged.root}/{part}", staged.sdk)
+    sdk_folder.hip_version(staged.sdk)
+    if compiler := [pin for pin in packages if pin.part == pins.COMPILER]:
+        size = sum(pin.size for pin in compiler) / 2**20
         verb = "Verifying" if supply.folder else "Downloading and verifying"
         report(f"{verb} {len(compiler)} packages ({size:.0f} MiB)")
         supply.install(compiler, staged.packages, home.packages)
         if not os.path.lexists(clang := f"{staged.packages}/bin/clang"):
             os.symlink(f"clang-{MAJOR}", clang)  # the linker wrapper runs it by name
-        runtime.link_into(staged.sdk, staged.packages)
-        device_libs.copy_into(staged.sdk, staged.packages)
-    if toolkit := [each for each in packages if each.part == pins.CUDA]:
+        sdk_folder.link_runtime(staged.sdk, staged.packages)
+        sdk_folder.copy_device_libs(staged.sdk, staged.packages)
+    if toolkit := [pin for pin in packages if pin.part == pins.CUDA]:
         report(f"Unpacking {len(toolkit)} wheels of NVIDIA's, which are under NVIDIA's licence")
         wheels.unpack([*map(supply.path_of, toolkit)], f"{staged.root}/wheels", staged.cuda)
-    cmake_packages.copy_into(staged.sdk)
+    sdk_folder.copy_cmake_packages(staged.sdk)
 
 
 def _record(
     staged: Home, kept: InstallRecord | None, added: Sequence[Pin], held: Sequence[Pin]
 ) -> None:
-    versions = (kept.packages if kept else {}) | {each.name: each.version for each in added}
-    libraries = bool(kept and kept.libraries) or any(x.part == pins.LIBRARIES for x in added)
+    versions = (kept.packages if kept else {}) | {pin.name: pin.version for pin in added}
+    libraries = bool(kept and kept.libraries) or any(pin.part == pins.LIBRARIES for pin in added)
     manifest.write(staged, versions, libraries, pins.as_json(held))
 
 

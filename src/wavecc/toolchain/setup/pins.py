@@ -68,8 +68,8 @@ def read(path: str) -> list[Pin]:
                 f"its format is {fields.get('format')}, and this wavecc reads {_FORMAT}"
             )
         pins = from_json(fields["packages"])
-        for part in {HIP, COMPILER} - {each.part for each in pins}:
-            raise ValueError(f"it has no package of the part '{part}'")
+        if lacking := {HIP, COMPILER} - {pin.part for pin in pins}:
+            raise ValueError(f"it has no package of the part '{min(lacking)}'")
     except (ValueError, RecursionError) as error:
         raise WaveccError(f"cannot use the lock file {path}: {error}") from None
     return pins

@@ -1,0 +1,112 @@
+"""These steps fill the SDK's folder, `root`, with headers, libraries and packages for CMake."""
+
+import filecmp
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from wavecc.binary import Region
+from wavecc.binary.elf import Elf
+from wavecc.binary.libraries import DT_NEEDED, DT_SONAME
+from wavecc.errors import WaveccError
+from wavecc.toolchain import sdk
+from wavecc.toolchain.llvm_install import MAJOR
+from wavecc.toolchain.setup import debian
+from wavecc.toolchain.setup.pins import Pin
+from wavecc.toolchain.setup.supply import Supply
+
+# Debian's suite moves on. Headers after these call builtins that our clang lacks.
+_OLDEST, _NEWEST = (6, 3), (7, 2)
+_KEPT_FOLDERS = ("include", "share/hip")
+# A linker that sees the runtime must also see the newer libstdc++ that it was built against.
+_LINKED_BY_NAME = ("libamdhip64.so", "libhiprtc.so", "libstdc++.so", "libomp.so")
+_LOADED_AT_RUN_TIME = ("libamd_comgr.so", "libhiprtc-builtins.so")
+_SANITIZER = "asanrtl.bc"
+_USED_LIST = re.compile(rb"^@llvm\.compiler\.used = .*", re.MULTILINE)
+_PRIVATE_CAST = re.compile(rb"ptr addrspace\(5\) addrspacecast \((ptr @\w+) to [^)]+\)\)")
+_CMAKE = Path(__file__).with_name("cmake")
+
+
+def add_headers(packages: Sequence[Pin], supply: Supply, work: str, root: str) -> None:
+    if of_conda := [package for package in packages if not package.is_debian]:
+        supply.install(of_conda, f"{work}/usr", root)
+    for package in packages:
+        if package.is_debian:
+            debian.extract(supply.path_of(package), work)
+    for folder in _KEPT_FOLDERS:
+        if os.path.isdir(f"{work}/usr/{folder}"):
+            shutil.copytree(f"{work}/usr/{folder}", f"{root}/{folder}", dirs_exist_ok=True)
+
+
+def hip_version(root: str) -> tuple[int, ...]:
+    """Returns the version of the headers that were fetched, if our clang can compile them."""
+    fetched = sdk.examine(root, "wavetool setup")
+    if isinstance(fetched, str):
+        raise WaveccError(f"the HIP headers that were fetched are of no use: {fetched}")
+    if not _OLDEST <= fetched.version[:2] <= _NEWEST:
+        raise WaveccError(
+            f"the headers on offer are HIP {sdk.dotted(fetched.version)}, and wavecc needs "
+            f"{sdk.dotted(_OLDEST)} to {sdk.dotted(_NEWEST)}"
+        )
+    return fetched.version
+
+
+def link_runtime(root: str, packages: str) -> None:
+    """Fills the SDK's `lib` folder with links to the HIP runtime and what it loads.
+
+    Programs get this folder as their run path. With conda's whole `lib` there, its zlib, OpenSSL
+    and the like would take the place of the system's. `packages` is a sibling of `root`, and the
+    links are relative, so the two can move together.
+    """
+    up = f"../../{os.path.basename(packages)}/lib"
+    os.makedirs(f"{root}/lib")
+    waiting = [*_LINKED_BY_NAME, *_LOADED_AT_RUN_TIME]
+    while waiting:
+        name = waiting.pop()
+        if os.path.isfile(f"{packages}/lib/{name}") and not os.path.islink(f"{root}/lib/{name}"):
+            os.symlink(f"{up}/{name}", f"{root}/lib/{name}")
+            library = Elf(Region.of_path(f"{packages}/lib/{name}"))
+            waiting += library.dynamic_names(DT_SONAME) + library.dynamic_names(DT_NEEDED)
+
+
+def has_cmake_packages(root: str) -> bool:
+    names = [str(path.relative_to(_CMAKE)) for path in _CMAKE.glob("*/*.cmake")]
+    return filecmp.cmpfiles(_CMAKE, f"{root}/lib/cmake", names, shallow=False)[0] == names
+
+
+def copy_cmake_packages(root: str) -> None:
+    """Our packages for CMake are small, and hold no absolute path."""
+    shutil.rmtree(f"{root}/lib/cmake", ignore_errors=True)  # they may be hard links to files in use
+    shutil.copytree(_CMAKE, f"{root}/lib/cmake")
+
+
+def copy_device_libs(root: str, packages: str) -> None:
+    source, folder = f"{packages}/lib/amdgcn/bitcode", f"{root}/amdgcn/bitcode"
+    os.makedirs(folder)
+    for name in os.listdir(source):
+        mended = _mended(f"{source}/{name}", packages) if name == _SANITIZER else None
+        with open(f"{source}/{name}", "rb") as original, open(f"{folder}/{name}", "wb") as copy:
+            copy.write(mended or original.read())
+
+
+def _mended(library: str, packages: str) -> bytes | None:
+    """conda-forge's 6.4 build lists the functions to keep as pointers to private memory.
+
+    clang lists its own as plain pointers and cannot merge the two, so -fsanitize=address fails.
+    """
+    text = _convert(f"{packages}/bin/llvm-dis-{MAJOR}", library, b"") or b""
+    mended = _USED_LIST.sub(_as_plain_pointers, text)
+    return _convert(f"{packages}/bin/llvm-as-{MAJOR}", "-", mended) if mended != text else None
+
+
+def _as_plain_pointers(line: re.Match[bytes]) -> bytes:
+    return _PRIVATE_CAST.sub(rb"\1", line[0]).replace(b" x ptr addrspace(5)]", b" x ptr]")
+
+
+def _convert(program: str, source: str, stdin: bytes) -> bytes | None:
+    argv = (program, source, "-o", "-")
+    done = subprocess.run(argv, input=stdin, capture_output=True, check=False)
+    return None if done.returncode else done.stdout
