@@ -6,7 +6,7 @@ import lds_trial
 import pytest
 from harness import CASES, RUNTIME
 
-from wavecc.backend import lds_choice
+from wavecc.backend import lds_trials
 from wavecc.binary.kernels import Kernel
 from wavecc.targets import processors
 
@@ -87,7 +87,7 @@ def test_auto_harms_no_kernel(change, reason):
     plain = Kernel("", 8, 0, 8, 0, 0, 0, 0, 256, 64, 1, False, 0, 1, False)
     before = {"helped": plain._replace(lds=49152), "other": plain}
     after = {"helped": plain, "other": plain._replace(**change)}
-    is_better, why = lds_choice.compare(processors.hardware_of("gfx90a"), before, after, {"other"})
+    is_better, why = lds_trials.compare(processors.hardware_of("gfx90a"), before, after, {"other"})
     assert reason in why
     assert is_better == (not change)
 

@@ -119,7 +119,7 @@ def test_plain_clang_keeps_its_own_reproducer(work):
 def test_clang_takes_over_when_only_our_back_end_crashes(work):
     work.write("a.hip", KERNEL.replace("= 1", "= 31337"))  # so that no other test has cached it
     crashing = """import os, wavecc.llvm.target_machine as t, wavecc.driver.main as main
-t.TargetMachine.emit_object = lambda *_: os.abort()
+t.TargetMachine.emit = lambda *_: os.abort()
 main.wavecc()"""
     said = work.run(sys.executable, "-c", crashing, "--offload-arch=gfx90a", "-c", "a.hip").stderr
     assert "warning: LLVM crashed while compiling a.hip for gfx90a (signal 6" in said

@@ -123,7 +123,7 @@ from wavecc.toolchain import llvm_install
 real = llvm_install.version_of(23)
 llvm_install.version_of, llvm_install.TESTED = lambda _: real, {}
 if sys.argv[1:]:
-    CodegenOptions.pipeline = "default<O1>"
+    CodegenOptions.first_pipeline = "default<O1>"
 print(toolchain_choice.choose(os.environ).looks[0].verdict)"""
     assert verdict in newer.run(sys.executable, "-c", script, *argv, WAVECC_CACHE_DIR="own").stdout
 

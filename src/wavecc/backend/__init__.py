@@ -41,12 +41,29 @@ class CodegenOptions(NamedTuple):
     @property
     def joins_units(self) -> bool:
         """Returns whether units come out as bitcode, to be joined before code is generated."""
-        return self.platform.emits_assembly
+        return self.platform.joins_units
+
+    @property
+    def leaves_code_to_link(self) -> bool:
+        """Returns whether the output is one module of bitcode, for the device link."""
+        return self.stage == BEFORE_LINK
+
+    @property
+    def is_device_link(self) -> bool:
+        """Returns whether the input is merged from objects, whose compiles have had their say."""
+        return self.stage == LINK
+
+    @property
+    def is_optimised(self) -> bool:
+        return self.stage == JOINED
 
     @property
     def pipeline(self) -> str:
-        if self.stage == LINK:
-            return f"lto<{self.level_name}>"
+        return f"lto<{self.level_name}>" if self.is_device_link else self.first_pipeline
+
+    @property
+    def first_pipeline(self) -> str:
+        """Returns LLVM's pipeline for code that has not been optimised yet."""
         name = "lto-pre-link" if self.is_before_lto else "default"
         if not self.level:
             return f"{name}<{self.level_name}>"

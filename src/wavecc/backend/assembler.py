@@ -10,7 +10,7 @@ from wavecc.llvm.values import InlineAssembly
 
 def may_read_files(module: Module, listing: Listing | None = None) -> bool:
     """A `listing` of the module saves walking its instructions."""
-    if module.platform.emits_assembly:  # PTX has no such directives
+    if not module.platform.has_integrated_assembler:  # PTX has no such directives
         return False
     if module.has_assembly:
         return True

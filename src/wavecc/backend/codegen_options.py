@@ -18,25 +18,25 @@ _LEVELS = {
 }
 # libLLVM ignores an option that only clang defines, and some options act when clang exits.
 # These families are known to do neither.
-_LLVM_OPTION_FAMILIES: tuple[str, ...]
-_LLVM_OPTION_FAMILIES = ("amdgpu-", "amdhsa-", "inline", "unroll-", "pragma-unroll-", "greedy-")
-_LLVM_OPTION_FAMILIES += ("nvptx-", "enable-memcpyopt-without-libcalls")
+_LLVM_OPTION_FAMILIES = """amdgpu- amdhsa- inline unroll- pragma-unroll- greedy- nvptx-
+    enable-memcpyopt-without-libcalls"""
 _BITCODE_ACTIONS = ["-emit-llvm-bc", "-emit-llvm-uselists"]
 
 
 def level_name(value: str) -> str:
-    """Of cc1's `-O`."""
+    """Returns the name of LLVM's pipeline for a value of cc1's `-O`."""
     return _LEVELS.get(value, _LEVELS["3"])[0]
 
 
 def is_known_option(option: str) -> bool:
-    return option.lstrip("-").startswith(_LLVM_OPTION_FAMILIES)
+    return option.lstrip("-").startswith(tuple(_LLVM_OPTION_FAMILIES.split()))
 
 
 def from_cc1(job: Cc1, is_required: bool) -> CodegenOptions | Declined:
-    """Unless we are required, the job is declined wherever plain clang does it better."""
+    """Returns the options. Unless we are required, it declines what plain clang does better."""
     stage = BEFORE_LINK if job.has("-fgpu-rdc") else WHOLE
-    job = job.without(Role.CODE_GENERATOR) if stage == BEFORE_LINK else job
+    if stage == BEFORE_LINK:
+        job = job.without(Role.CODE_GENERATOR)
     if unhandled := _unhandled(job, stage, is_required):
         return Declined(Why.UNHANDLED_FLAG, unhandled)
     options = job.values("-mllvm")
@@ -76,16 +76,21 @@ def _unhandled(job: Cc1, stage: str, is_required: bool) -> str | None:
         return flag.words[0]
     actions = [flag.name for flag in job.flags if flag.role is Role.ACTION]
     usual = [job.platform.code_action] if stage == WHOLE else _BITCODE_ACTIONS
-    if actions != usual[: 1 if job.has("-flto=full") else None]:
+    if job.has("-flto=full"):  # clang then drops the order of use lists
+        usual = usual[:1]
+    if actions != usual:
         return " ".join(actions)
     if job.last("-O", "0") not in _LEVELS:
         return f"-O{job.last('-O')}"
-    return next((f"-mllvm {x}" for x in job.values("-mllvm") if not is_known_option(x)), None)
+    unknown = (option for option in job.values("-mllvm") if not is_known_option(option))
+    return next((f"-mllvm {option}" for option in unknown), None)
 
 
 def _for_clangs_generator(job: Cc1) -> tuple[Role, ...]:
-    """In assembly, the C API would name source files in a form that ptxas does not read."""
-    return (Role.CODE_GENERATOR, *[Role.DEBUG_INFO] * job.platform.emits_assembly)
+    """Returns the roles of the flags that only clang's own code generator can honour."""
+    if job.platform.emits_assembly:  # the C API would name files in a form that ptxas does not read
+        return Role.CODE_GENERATOR, Role.DEBUG_INFO
+    return (Role.CODE_GENERATOR,)
 
 
 def _features(job: Cc1) -> str:

@@ -1,7 +1,6 @@
 """A unit's LDS: choosing the strategy, running it, and explaining a kernel that does not fit."""
 
-import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable
 
 from wavecc.errors import WaveccError
 from wavecc.llvm.ir import Module
@@ -17,71 +16,61 @@ _LLVMS_ERROR = "local memory ("
 _MOST_PADDING = 256
 
 
-class LdsLowering:
-    """Make it before anything has lowered the module."""
+def run(
+    module: Module, machine: TargetMachine, cpu: str, wanted: str, generate_code: Callable[[], None]
+) -> tuple[str, list[Decision]]:
+    """Lowers the module's LDS, and generates its code. Returns the strategy that was used."""
+    uses = Uses(module)
+    unlowered = module.bitcode() if _may_overflow(uses, cpu) else b""
+    strategy, decisions = knobs.LLVM, []
+    if wanted != knobs.AUTO:
+        strategy = wanted
+    elif uses.in_functions and not strategies.is_lowered(uses):
+        from wavecc.backend import lds_trials  # it reads code objects, with heavy imports
 
-    def __init__(self, module: Module, machine: TargetMachine, cpu: str) -> None:
-        self.strategy = knobs.LLVM
-        self._module = module
-        self._machine = machine
-        self._cpu = cpu
-        self._uses = Uses(module)
-        self._bitcode = module.bitcode() if self._may_overflow() else b""
+        strategy, reason = lds_trials.choose(module, machine, cpu)
+        decisions.append(Decision(strategies.AUTO, "", strategy != knobs.LLVM, reason))
+    if strategy != knobs.LLVM:
+        decisions += strategies.run(module, strategy, cpu)
+        module.verify()
+        if max(map(placing.static_size, module.kernels()), default=0) > strategies.limit_of(cpu):
+            explanation = _explanation(unlowered, machine, cpu, strategy)
+            raise explanation or WaveccError("a kernel needs more LDS than there is")
+    try:
+        generate_code()
+    except LlvmError as error:
+        # Under LLVM's lowering, only the code generator knows what does not fit.
+        if _LLVMS_ERROR in str(error):
+            raise _explanation(unlowered, machine, cpu, strategy) or error from None
+        raise
+    return strategy, decisions
 
-    def run(self, wanted: str) -> list[Decision]:
-        module, decisions = self._module, []
-        if wanted != knobs.AUTO:
-            self.strategy = wanted
-        elif self._uses.in_functions and not strategies.is_lowered(self._uses):
-            from wavecc.backend import lds_choice  # it reads code objects, with heavy imports
 
-            self.strategy, reason = lds_choice.choose(module, self._machine, self._cpu)
-            decisions.append(Decision(strategies.AUTO, "", self.strategy != knobs.LLVM, reason))
-        if self.strategy != knobs.LLVM:
-            decisions += strategies.run(module, self.strategy, self._cpu)
-            module.verify()
-            sizes = map(placing.static_size, module.kernels())
-            if max(sizes, default=0) > strategies.limit_of(self._cpu):
-                raise self._explanation() or WaveccError("a kernel needs more LDS than there is")
-        return decisions
+def _may_overflow(uses: Uses, cpu: str) -> bool:
+    """Returns whether any strategy might, with all the padding and pointers that there could be."""
 
-    @contextlib.contextmanager
-    def explaining_overflow(self) -> Iterator[None]:
-        """Under LLVM's lowering, only the code generator knows what does not fit."""
-        try:
-            yield
-        except LlvmError as error:
-            explanation = self._explanation() if _LLVMS_ERROR in str(error) else None
-            raise explanation or error from None
+    def most_bytes(variables: int) -> int:
+        shapes = (uses.shape[variable] for variable in uses.members(variables))
+        return sum(shape.size + shape.alignment + 2 * WIDEST_ACCESS for shape in shapes)
 
-    def _may_overflow(self) -> bool:
-        """Under any strategy, and with all the padding and pointers that there could be."""
-        uses = self._uses
+    own = (most_bytes(named & ~uses.in_functions) for named in uses.direct.values())
+    most = most_bytes(uses.in_functions) + max(own, default=0)
+    return most > 0 and most > strategies.limit_of(cpu)
 
-        def most_bytes(variables: int) -> int:
-            shapes = map(uses.shape.__getitem__, uses.members(variables))
-            return sum(each.size + each.alignment + 2 * WIDEST_ACCESS for each in shapes)
 
-        own = (most_bytes(each & ~uses.in_functions) for each in uses.direct.values())
-        most = most_bytes(uses.in_functions) + max(own, default=0)
-        return most > 0 and most > strategies.limit_of(self._cpu)
+def _explanation(bitcode: bytes, machine: TargetMachine, cpu: str, used: str) -> WaveccError | None:
+    from wavecc.backend.lds_trials import LdsTrials
+    from wavecc.passes.lds import overflow
 
-    def _explanation(self) -> WaveccError | None:
-        from wavecc.backend.lds_trials import Trials
-        from wavecc.passes.lds import overflow
-
-        if not self._bitcode:
-            return None
-        trials, limit = (
-            Trials(self._bitcode, self._machine, self._cpu),
-            strategies.limit_of(self._cpu),
-        )
-        sizes = {each: trials.sizes(each) for each in dict.fromkeys((knobs.TABLE, self.strategy))}
-        # The table takes the least but for padding, and LLVM's pass can be slow.
-        if any(0 < each - limit < _MOST_PADDING for each in sizes[knobs.TABLE].values()):
-            sizes[knobs.LLVM] = trials.sizes(knobs.LLVM)
-        sizes = {name: found for name, found in sizes.items() if found}
-        if max(sizes.get(self.strategy, {}).values(), default=0) <= limit:
-            return None
-        with trials.copy() as module:
-            return overflow.explain(module, self.strategy, limit, sizes)
+    if not bitcode:
+        return None
+    trials, limit = LdsTrials(bitcode, machine, cpu), strategies.limit_of(cpu)
+    sizes = {strategy: trials.sizes(strategy) for strategy in dict.fromkeys((knobs.TABLE, used))}
+    # The table takes the least but for padding, and LLVM's pass can be slow.
+    if any(0 < size - limit < _MOST_PADDING for size in sizes[knobs.TABLE].values()):
+        sizes[knobs.LLVM] = trials.sizes(knobs.LLVM)
+    sizes = {strategy: by_kernel for strategy, by_kernel in sizes.items() if by_kernel}
+    if max(sizes.get(used, {}).values(), default=0) <= limit:
+        return None
+    with trials.copy() as module:
+        return overflow.explain(module, used, limit, sizes)

@@ -1,11 +1,13 @@
-"""Each of our passes as a row. A pipeline's text, its errors, its help and its steps follow."""
+"""The pipeline: each of our passes as a row, in the order in which a compile runs them.
 
-from collections.abc import Callable, Mapping
+`wavetool opt` runs single rows. The text of its pipelines, its errors and its help follow.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import division
-from wavecc.backend.lds_lowering import LdsLowering
+from wavecc.backend import Unit, division, lds_lowering, remarks
 from wavecc.errors import WaveccError
 from wavecc.llvm import target_machine
 from wavecc.llvm.demangling import readable
@@ -13,6 +15,7 @@ from wavecc.llvm.ir import Module
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import (
     Decision,
+    deferral,
     function_hints,
     inline_growth,
     inlining,
@@ -23,94 +26,195 @@ from wavecc.passes import (
 )
 from wavecc.passes.lds import strategies
 from wavecc.settings import KernelEntry, TargetTuning, knobs
-from wavecc.settings.knobs import Tuning
 from wavecc.settings.thresholds import Policy, Thresholds
 
+# The phases of a compile. Each runs its rows, and then that part of LLVM.
+OPTIMISER, CODE_GENERATOR = "optimiser", "code generator"
 MATCH, KEEP = "match", "keep"  # options that are no knobs
 
 _INLINER = "always-inline,cgscc(inline)"
 _OF_INLINE = {name.removeprefix("inline-"): name for name in knobs.BY_NAME if "inline-" in name}
 
 
-class Call(NamedTuple):
-    """One run of a pass."""
+class Work(NamedTuple):
+    """All that a pass is given."""
 
     module: Module
-    tuning: Tuning
+    unit: Unit
     limits: Thresholds
+    machine: TargetMachine | None  # `wavetool opt` has one only for AMDGPU
     cpu: str
-    machine: TargetMachine | None  # if the code is AMDGPU's
+    features: str = ""
+    remarks: tuple[str, ...] = ()
+    unroll_loops: bool = True
+    proceed: Callable[[], None] = lambda: None  # runs the rest of the phase
+    note_lds_strategy: Callable[[str], None] = lambda _: None
 
     def run_llvm(self, pipeline: str) -> None:
-        run = self.machine.run_passes if self.machine else target_machine.run_passes
-        run(self.module, pipeline)
+        target_machine.run_passes(self.module, pipeline, self.machine, self.unroll_loops)
 
 
-class Pass(NamedTuple):
-    run: Callable[[Call], list[Decision]]
-    options: Mapping[str, str] = {}  # with the knob that each sets
+class PassRow(NamedTuple):
+    run: Callable[[Work], list[Decision]]
+    # For compiles:
+    phase: str | None = None  # with none, no compile runs it
+    when: Callable[[Work], object] = lambda _: True
+    encloses: bool = False  # the rest of the phase runs only where it calls `proceed`
+    is_quiet: bool = False  # its decisions would only repeat the settings
+    # For `wavetool opt`:
+    options: Mapping[str, str] | None = {}  # with the knob that each sets; None hides the pass
     required: str = ""  # one of those
+    run_alone: Callable[[Work], list[Decision]] | None = None  # if `run` needs a compile
 
 
-def _launch_bounds(call: Call) -> list[Decision]:
-    return launch_bounds.run(call.module, lambda _: int(call.tuning.get(knobs.BOUND, 0)) or None)
+def _split(work: Work) -> list[Decision]:
+    if work.unit.cut:
+        splitting.run(work.module, work.unit.cut, work.run_llvm, work.proceed)
+    return []
 
 
-def _waves(call: Call) -> list[Decision]:
-    return waves.run(call.module, call.cpu, "", lambda _: call.tuning.get(knobs.WAVES))
-
-
-def _hint(name: str, option: str) -> Pass:
-    return Pass(
-        lambda x: function_hints.run(x.module, name, x.tuning[name]), {option: name}, option
-    )
-
-
-def _inline(call: Call) -> list[Decision]:
-    inliner = partial(call.run_llvm, _INLINER)
-    if call.limits.inlines_all:
-        return inline_growth.run(call.module, inliner)
-    only_watching = Policy(0, 0, alloca_cutoff=None, vector_bonus=0, built_in_bonus=0, scale=1)
-    return inlining.run(call.module, call.limits.policy or only_watching, inliner)
-
-
-def _split(call: Call) -> list[Decision]:
-    apart = KernelEntry(splitting.NAME, str(call.tuning[MATCH]), "*", {knobs.INLINE: 0})
-    units = division.of_module(call.module, TargetTuning(entries=(apart,)), {}).units
+def _split_alone(work: Work) -> list[Decision]:
+    tuning = work.unit.tuning
+    apart = KernelEntry(splitting.NAME, str(tuning[MATCH]), "*", {knobs.INLINE: 0})
+    units = division.of_module(work.module, TargetTuning(entries=(apart,)), {}).units
     if len(units) == 1:
         return [Decision(splitting.NAME, "", False, "left whole, as all kernels or none match")]
-    unit = next(each for each in units if bool(each.tuning) != (call.tuning.get(KEEP) == "rest"))
-    if unit.cut:
-        splitting.run(call.module, unit.cut, call.run_llvm, lambda: None)
-    homed = dict.fromkeys(x for each in units if each.cut for x in each.cut.imported or ())
-    return [
-        Decision(splitting.NAME, "", True, f"{x} is defined in the first unit alone") for x in homed
-    ]
+    wants_matched = tuning.get(KEEP) != "rest"
+    _split(work._replace(unit=next(unit for unit in units if bool(unit.tuning) == wants_matched)))
+    imported = (name for unit in units if unit.cut for name in unit.cut.imported or ())
+    reasons = (f"{name} is defined in the first unit alone" for name in dict.fromkeys(imported))
+    return [Decision(splitting.NAME, "", True, reason) for reason in reasons]
 
 
-def _launches(call: Call) -> list[Decision]:
-    copy, decisions = call.module.context.parse(call.module.bitcode()), []
+def _inline(work: Work) -> list[Decision]:
+    if not work.limits.policy:
+        return inline_growth.run(work.module, work.proceed)
+    show = remarks.of_inliner(work.remarks, work.module.context.remarks.append)
+    return inlining.run(work.module, work.limits.policy, work.proceed, show)
+
+
+def _inline_alone(work: Work) -> list[Decision]:
+    if not work.limits.policy and not work.limits.inlines_all:
+        watching = Policy(0, 0, alloca_cutoff=None, vector_bonus=0, built_in_bonus=0, scale=1)
+        work = work._replace(limits=work.limits._replace(policy=watching))
+    return _inline(work._replace(proceed=partial(work.run_llvm, _INLINER)))
+
+
+def _lds(work: Work) -> list[Decision]:
+    wanted = str(work.unit.tuning.get(knobs.LDS, knobs.LLVM))
+    machine = _amdgpu_machine(strategies.AUTO, work)
+    used, decisions = lds_lowering.run(work.module, machine, work.cpu, wanted, work.proceed)
+    work.note_lds_strategy(used)
+    return decisions
+
+
+def _one_lds_pass(name: str, work: Work) -> list[Decision]:
+    _amdgpu_machine(name, work)
+    return strategies.run_pass(work.module, name, work.cpu)
+
+
+def _amdgpu_machine(name: str, work: Work) -> TargetMachine:
+    if not work.machine:
+        raise WaveccError(f"the pass {name} is for AMDGPU code, not {work.module.triple}")
+    return work.machine
+
+
+def _launches(work: Work) -> list[Decision]:
+    copy, decisions = work.module.context.parse(work.module.bitcode()), []
     for symbol, (threads, obstacle) in launches.run(copy).inferences.items():
         reason = f"every launch has at most {threads} threads" if threads else obstacle
         decisions.append(Decision(launches.NAME, readable(symbol), bool(threads), reason))
     return decisions
 
 
-def _lds(name: str, call: Call) -> list[Decision]:
-    if not call.machine:
-        raise WaveccError(f"the pass {name} is for AMDGPU code, not {call.module.triple}")
-    if name == strategies.AUTO:
-        return LdsLowering(call.module, call.machine, call.cpu).run(knobs.AUTO)
-    return strategies.run_pass(call.module, name, call.cpu)
-
-
-PASSES: Mapping[str, Pass] = {
-    launch_bounds.NAME: Pass(_launch_bounds, {"max": knobs.BOUND}),
-    waves.NAME: Pass(_waves, {"request": knobs.WAVES}),
-    inlining.NAME: Pass(_inline, {"threshold": knobs.INLINE, **_OF_INLINE}),
-    function_hints.UNROLL: _hint(function_hints.UNROLL, "threshold"),
-    function_hints.SCHEDULER: _hint(function_hints.SCHEDULER, "strategy"),
-    splitting.NAME: Pass(_split, {MATCH: MATCH, KEEP: KEEP}, required=MATCH),
-    launches.NAME: Pass(_launches),
-    **{name: Pass(partial(_lds, name)) for name in (*strategies.PASSES, strategies.AUTO)},
+PASSES: Mapping[str, PassRow] = {
+    # It is first, so that the others see only this unit. It also tidies up after the optimiser.
+    splitting.NAME: PassRow(
+        _split,
+        OPTIMISER,
+        when=lambda work: work.unit.cut,
+        encloses=True,
+        options={MATCH: MATCH, KEEP: KEEP},
+        required=MATCH,
+        run_alone=_split_alone,
+    ),
+    launch_bounds.NAME: PassRow(
+        lambda work: launch_bounds.run(work.module, work.unit.bounds or {}),
+        OPTIMISER,
+        when=lambda work: work.unit.bounds is not None,
+        options={"max": knobs.BOUND},
+    ),
+    # It follows the bounds, as the least number of waves depends on them.
+    waves.NAME: PassRow(
+        lambda work: waves.run(work.module, work.cpu, work.features, work.unit.waves),
+        OPTIMISER,
+        options={"request": knobs.WAVES},
+    ),
+    # It never proceeds, and so leaves all below to the link. That could no longer set a bound.
+    deferral.NAME: PassRow(
+        lambda work: deferral.run(work.module),
+        OPTIMISER,
+        when=lambda work: work.unit.is_deferred,
+        encloses=True,
+        options=None,
+    ),
+    function_hints.UNROLL: PassRow(
+        lambda work: function_hints.run(work.module, function_hints.UNROLL, work.limits.unroll),
+        OPTIMISER,
+        when=lambda work: work.limits.unroll is not None,
+        is_quiet=True,
+        options={"threshold": knobs.UNROLL},
+        required="threshold",
+    ),
+    function_hints.SCHEDULER: PassRow(
+        lambda work: function_hints.run(
+            work.module, function_hints.SCHEDULER, work.unit.tuning[knobs.SCHEDULER]
+        ),
+        OPTIMISER,
+        when=lambda work: work.unit.tuning.get(knobs.SCHEDULER),
+        is_quiet=True,
+        options={"strategy": knobs.SCHEDULER},
+        required="strategy",
+    ),
+    # It is last, as it acts inside LLVM's inliner, and its markers copy all attributes set above.
+    inlining.NAME: PassRow(
+        _inline,
+        OPTIMISER,
+        when=lambda work: work.limits.policy or work.limits.inlines_all,
+        encloses=True,
+        options={"threshold": knobs.INLINE, **_OF_INLINE},
+        run_alone=_inline_alone,
+    ),
+    # It follows the optimiser, which may not see that two lowered addresses are one. It runs those
+    # of the next rows that `--gpu-lds` calls for, and explains the code generator's overflows.
+    "lds": PassRow(
+        _lds,
+        CODE_GENERATOR,
+        when=lambda work: work.module.platform.has_amd_settings,
+        encloses=True,
+        options=None,
+    ),
+    **{name: PassRow(partial(_one_lds_pass, name)) for name in strategies.PASSES},
+    strategies.AUTO: PassRow(lambda work: _lds(work._replace(unit=Unit({knobs.LDS: knobs.AUTO})))),
+    # The build runs it on the host's IR, before any unit is made.
+    launches.NAME: PassRow(_launches),
 }
+# The passes that `wavetool opt` offers, with their options.
+OFFERED = {name: row.options for name, row in PASSES.items() if row.options is not None}
+
+
+def run_phase(phase: str, work: Work, finish: Callable[[], None]) -> tuple[Decision, ...]:
+    """Runs the rows of a phase that apply. `finish` is LLVM's part, which comes after them."""
+    decisions: list[Decision] = []
+
+    def proceed(rows: Iterator[PassRow]) -> None:
+        for row in rows:
+            decided = row.run(work._replace(proceed=partial(proceed, rows)))
+            if not row.is_quiet:
+                decisions.extend(decided)
+            if row.encloses:
+                return
+        finish()
+
+    proceed(row for row in PASSES.values() if row.phase == phase and row.when(work))
+    return tuple(decisions)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.backend.pass_table import KEEP, MATCH, PASSES
+from wavecc.backend.pass_table import KEEP, MATCH, OFFERED, PASSES
 from wavecc.errors import WaveccError
 from wavecc.passes import launches
 from wavecc.settings import knobs
@@ -14,13 +14,13 @@ from wavecc.spelling import suggestion
 _KEEP = knobs.Knob(KEEP, "", numbers=range(0), words=("matched", "rest"))
 
 
-class Step(NamedTuple):
-    name: str  # or, if it is not among PASSES, the text of one of LLVM's
+class NamedPass(NamedTuple):
+    name: str  # or, if it is not among OFFERED, the text of one of LLVM's
     tuning: Tuning
 
 
-def parse(text: str) -> list[Step]:
-    return [_step(each.strip()) for each in _items(text)]
+def parse(text: str) -> list[NamedPass]:
+    return [_named_pass(item.strip()) for item in _items(text)]
 
 
 def _items(text: str) -> Iterator[str]:
@@ -35,25 +35,25 @@ def _items(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def _step(text: str) -> Step:
+def _named_pass(text: str) -> NamedPass:
     name, brace, rest = text.partition("{")
     if not name:
         raise WaveccError("the pipeline has an empty step")
-    if name not in PASSES:
-        if brace or f"{name}s" in PASSES or name.startswith("lds"):
-            raise WaveccError(f"unknown pass '{name}'; {suggestion(name, PASSES)}")
-        return Step(text, {})
+    if name not in OFFERED:
+        if brace or f"{name}s" in OFFERED or name.startswith("lds"):
+            raise WaveccError(f"unknown pass '{name}'; {suggestion(name, OFFERED)}")
+        return NamedPass(text, {})
     pairs = filter(None, map(str.strip, re.split(r";|,(?=\s*[a-z])", rest.removesuffix("}"))))
-    options = {key.strip(): value for key, _, value in (each.partition("=") for each in pairs)}
+    options = {key.strip(): value for key, _, value in (pair.partition("=") for pair in pairs)}
     if (required := PASSES[name].required) and required not in options:
         raise WaveccError(f"the pass {name} needs an option: {name}{{{required}=...}}")
-    return Step(name, dict(_option(name, *each) for each in options.items()))
+    return NamedPass(name, dict(_option(name, key, value) for key, value in options.items()))
 
 
-def _option(step: str, key: str, text: str) -> tuple[str, knobs.Setting]:
-    if key not in (known := PASSES[step].options):
+def _option(pass_name: str, key: str, text: str) -> tuple[str, knobs.Setting]:
+    if key not in (known := OFFERED[pass_name]):
         hint = suggestion(key, known) if known else "it takes none"
-        raise WaveccError(f"the pass {step} has no option '{key}'; {hint}")
+        raise WaveccError(f"the pass {pass_name} has no option '{key}'; {hint}")
     name = known[key]
     value = text if name == MATCH else knobs.BY_NAME.get(name, _KEEP).parse(text)
     if name == knobs.BOUND and value == knobs.AUTO:

@@ -1,16 +1,17 @@
-"""Running one step of a pipeline on its own. This runs in a worker process."""
+"""Running one pass on its own, for `wavetool opt`. This runs in a worker process."""
 
 from typing import NamedTuple
 
-from wavecc.backend import remarks
-from wavecc.backend.pass_table import PASSES, Call
-from wavecc.backend.pipeline_text import Step
+from wavecc.backend import Unit, remarks
+from wavecc.backend.pass_table import OFFERED, PASSES, Work
+from wavecc.backend.pipeline_text import NamedPass
 from wavecc.errors import WaveccError
 from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import Decision, inlining
-from wavecc.settings import thresholds
+from wavecc.settings import knobs, thresholds
+from wavecc.settings.knobs import Tuning
 from wavecc.targets import processors
 
 _TRIPLE = "amdgcn-amd-amdhsa"
@@ -19,29 +20,29 @@ _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # bare, and in a wrapper
 _LEVEL = "O2"  # whose thresholds LLVM's inliner has when it runs alone
 
 
-class Result(NamedTuple):
+class PassOutput(NamedTuple):
     data: bytes
     decisions: list[Decision]
 
 
 def run(
-    libllvm: str, name: str, data: bytes, step: Step, cpu: str | None, as_text: bool
-) -> Result | WaveccError:
-    """`name` and `data` are a file of IR. With no `cpu`, the IR's own is taken."""
-    is_inline = step.name == inlining.NAME
-    limits = thresholds.translate(step.tuning if is_inline else {}, _LEVEL)
+    libllvm: str, name: str, data: bytes, named: NamedPass, cpu: str | None, as_text: bool
+) -> PassOutput | WaveccError:
+    """Runs the pass on the file of IR in `data`. With no `cpu`, the IR's own is taken."""
+    limits = thresholds.translate(named.tuning, _LEVEL)
     try:
         api.load(libllvm)
-        reporting = remarks.options((), steers_inliner=is_inline)
+        reporting = remarks.options((), steers_inliner=named.name == inlining.NAME)
         api.set_options(("-preserve-bc-uselistorder", *limits.options, *reporting))
         with Context() as context:
             module = _read(context, data, name)
             module.verify()
-            call = Call(module, step.tuning, limits, cpu or _processor(module), None)
-            decisions = _with_machine(step.name, call)
+            unit = _unit(module, named.tuning)
+            work = Work(module, unit, limits, None, cpu or _processor(module))
+            decisions = _with_machine(named.name, work)
             context.check()
             module.verify()
-            return Result(module.text().encode() if as_text else module.bitcode(), decisions)
+            return PassOutput(module.text().encode() if as_text else module.bitcode(), decisions)
     except LlvmError as error:
         return WaveccError(str(error))
     except WaveccError as error:
@@ -49,7 +50,7 @@ def run(
 
 
 def _read(context: Context, data: bytes, name: str) -> Module:
-    """As LLVM's `opt` does, it takes a missing data layout from the triple."""
+    """Parses the IR. As in LLVM's `opt`, a missing data layout is taken from the triple."""
     with Context() as scratch:
         probe = scratch.parse(data, name)
         triple, is_laid_out = probe.triple or _TRIPLE, bool(probe.layout)
@@ -66,23 +67,31 @@ def _read(context: Context, data: bytes, name: str) -> Module:
 
 
 def _processor(module: Module) -> str:
-    named = (each.attribute("target-cpu") for each in module.definitions())
+    named = (function.attribute("target-cpu") for function in module.definitions())
     return next(filter(None, named), processors.DEFAULT.name)
 
 
-def _with_machine(name: str, call: Call) -> list[Decision]:
-    module = call.module
+def _unit(module: Module, tuning: Tuning) -> Unit:
+    """Returns the unit in which every kernel has the options of a pass."""
+    symbols = [kernel.name for kernel in module.kernels()]
+    bounds = dict.fromkeys(symbols, int(tuning.get(knobs.BOUND, 0)))
+    waves = dict.fromkeys(symbols, tuning[knobs.WAVES]) if knobs.WAVES in tuning else {}
+    return Unit(tuning, bounds, waves)
+
+
+def _with_machine(name: str, work: Work) -> list[Decision]:
+    module = work.module
     if not module.triple:
         module.set_triple(_TRIPLE)
     if not module.triple.startswith("amdgcn"):
-        return _apply(name, call)
-    with TargetMachine(module.triple, call.cpu, "", level=2) as machine:
+        return _apply(name, work)
+    with TargetMachine(module.triple, work.cpu, "", level=2) as machine:
         machine.lay_out(module)
-        return _apply(name, call._replace(machine=machine))
+        return _apply(name, work._replace(machine=machine))
 
 
-def _apply(name: str, call: Call) -> list[Decision]:
-    if name in PASSES:
-        return PASSES[name].run(call)
-    call.run_llvm(name)
+def _apply(name: str, work: Work) -> list[Decision]:
+    if name in OFFERED:
+        return (PASSES[name].run_alone or PASSES[name].run)(work)
+    work.run_llvm(name)
     return []

@@ -34,7 +34,7 @@ class Cc1(NamedTuple):
         job = Cc1(argv[0], tuple(_flags(argv[2:-5])), argv[-4], argv[-2], argv[-1])
         if "-fcuda-is-device" in argv and "-fgpu-rdc" in argv:
             job = job._with_role(Role.BACK_END, BEFORE_LTO)
-        if not platform_of(job.last("-triple")).emits_assembly:
+        if platform_of(job.last("-triple")).has_integrated_assembler:
             job = job._with_role(Role.UNKNOWN, FOR_ASSEMBLY)
         return job
 

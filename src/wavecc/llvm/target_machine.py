@@ -21,9 +21,10 @@ _FUSION_FAST, _FUSION_STANDARD = 0, 1
 def initialise(triple: str) -> None:
     platform = platform_of(triple)
     family = "X86" if triple.startswith("x86") else platform.family
-    parts = ("TargetInfo", "Target", "TargetMC", "AsmPrinter")
-    for part in parts if platform.emits_assembly else (*parts, "AsmParser"):
+    for part in ("TargetInfo", "Target", "TargetMC", "AsmPrinter"):
         getattr(api, f"Initialize{family}{part}")()
+    if platform.has_integrated_assembler:
+        getattr(api, f"Initialize{family}AsmParser")()
 
 
 class TargetMachine:
@@ -33,7 +34,7 @@ class TargetMachine:
         if api.GetTargetFromTriple(triple.encode(), target, message):
             raise LlvmError(api.take_message(message))
         names = (triple.encode(), cpu.encode(), features.encode())
-        self._handle: int = api.CreateTargetMachine(
+        self.handle: int = api.CreateTargetMachine(
             target, *names, level, _RELOC_PIC, _CODE_MODEL_DEFAULT
         )
 
@@ -41,56 +42,56 @@ class TargetMachine:
         return self
 
     def __exit__(self, *_: object) -> None:
-        api.DisposeTargetMachine(self._handle)
+        api.DisposeTargetMachine(self.handle)
 
     def fuse_everywhere(self) -> None:
-        """Do what `-ffp-contract=fast` does: allow fused multiply-add whatever the IR says.
+        """Does what `-ffp-contract=fast` does: allows fused multiply-add whatever the IR says.
 
         The C API has no setter for this, and without it `-ffast-math` gives other code than
         clang's. The field is written only if it and its neighbours hold their known defaults.
         """
         if api.version.options_window is None:
             raise LlvmError("the layout of this LLVM's target options is not known")
-        window = self._handle + api.version.options_window
-        found = _WINDOW_LAYOUT.unpack(ctypes.string_at(window, _WINDOW_LAYOUT.size))
+        window = self.handle + api.version.options_window
+        fields = _WINDOW_LAYOUT.unpack(ctypes.string_at(window, _WINDOW_LAYOUT.size))
         empty_string = (window + 16, 0)  # it points at its own inline buffer
-        if found != (*empty_string, 0, 0, _FUSION_STANDARD, 0, 1, 0, 0, 0):
+        if fields != (*empty_string, 0, 0, _FUSION_STANDARD, 0, 1, 0, 0, 0):
             raise LlvmError("this build of libLLVM lays out its target options in an unknown way")
         ctypes.c_int.from_address(window + _FUSION).value = _FUSION_FAST
 
     def lay_out(self, module: Module) -> None:
-        """Give the module this machine's data layout, which IR written by hand often lacks."""
-        layout = api.CreateTargetDataLayout(self._handle)
+        """Gives the module this machine's data layout, which IR written by hand often lacks."""
+        layout = api.CreateTargetDataLayout(self.handle)
         api.SetModuleDataLayout(module.handle, layout)
         api.DisposeTargetData(layout)
 
-    def run_passes(self, module: Module, pipeline: str, unroll_loops: bool = True) -> None:
-        run_passes(module, pipeline, self._handle, unroll_loops)
+    def run_passes(self, module: Module, pipeline: str) -> None:
+        run_passes(module, pipeline, self)
 
-    def emit_object(self, module: Module) -> bytes:
-        return self._emit(module, _OBJECT_FILE)
-
-    def emit_assembly(self, module: Module) -> bytes:
-        api.SetTargetMachineAsmVerbosity(self._handle, True)  # as clang has it
-        return self._emit(module, _ASSEMBLY_FILE)
-
-    def _emit(self, module: Module, kind: int) -> bytes:
+    def emit(self, module: Module) -> bytes:
+        """Returns the module's code: an object, or assembly where the platform takes that."""
+        kind = _OBJECT_FILE
+        if module.platform.emits_assembly:
+            kind = _ASSEMBLY_FILE
+            api.SetTargetMachineAsmVerbosity(self.handle, True)  # as clang has it
         message, buffer = c_void_p(), c_void_p()
-        if api.TargetMachineEmitToMemoryBuffer(self._handle, module.handle, kind, message, buffer):
+        if api.TargetMachineEmitToMemoryBuffer(self.handle, module.handle, kind, message, buffer):
             raise LlvmError(api.take_message(message))
         return api.take_buffer(buffer)
 
 
 def run_passes(
-    module: Module, pipeline: str, machine: int | None = None, unroll_loops: bool = True
+    module: Module, pipeline: str, machine: TargetMachine | None = None, unroll_loops: bool = True
 ) -> None:
-    """Run LLVM's own passes. With no machine, they use a generic cost model."""
+    """Runs LLVM's own passes. With no machine, they use a generic cost model."""
     if not api.version.has_size_pipelines:
         pipeline = pipeline.replace("default<Os>", "default<O2>").replace("link<Os>", "link<O2>")
     options = api.CreatePassBuilderOptions()
     api.PassBuilderOptionsSetLoopUnrolling(options, unroll_loops)
     api.PassBuilderOptionsSetLoopInterleaving(options, unroll_loops)  # as clang ties them
-    error = api.RunPasses(module.handle, pipeline.encode(), machine, options)
+    error = api.RunPasses(
+        module.handle, pipeline.encode(), machine.handle if machine else None, options
+    )
     api.DisposePassBuilderOptions(options)
     if error:
         message = api.GetErrorMessage(error)

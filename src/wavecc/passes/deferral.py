@@ -4,13 +4,17 @@ Kernels with different thresholds need units of their own, and an object holds o
 """
 
 from wavecc.llvm.ir import Module
+from wavecc.passes import Decision
+
+NAME = "defer"
 
 _MARK = "wavecc-unoptimised"
 
 
-def run(module: Module) -> None:
+def run(module: Module) -> list[Decision]:
     for function in module.definitions():
         function.set_attribute(_MARK, "true")
+    return []
 
 
 def was_applied(module: Module) -> bool:

@@ -2,15 +2,14 @@
 
 from wavecc.llvm.ir import Module
 from wavecc.passes import Decision
-from wavecc.settings.knobs import Setting
 from wavecc.settings.thresholds import UNROLL_ATTRIBUTE
 
 UNROLL, SCHEDULER = "unroll", "scheduler"
 _ATTRIBUTES = {UNROLL: UNROLL_ATTRIBUTE, SCHEDULER: "amdgpu-sched-strategy"}
 
 
-def run(module: Module, name: str, value: Setting) -> list[Decision]:
-    """Callees get it too, as their loops are unrolled before they are inlined."""
+def run(module: Module, name: str, value: object) -> list[Decision]:
+    """Sets it on callees too, as their loops are unrolled before they are inlined."""
     functions = module.definitions()
     for function in functions:
         function.set_attribute(_ATTRIBUTES[name], value)

@@ -26,7 +26,7 @@ _OPERAND = re.compile(r"(?<![\w$])[^\W\d][\w$]*+(?!:)")
 
 def obstacle(module: Module, texts: Collection[str]) -> str | None:
     """Returns why the module that has these pieces of assembly must stay whole."""
-    if not texts or module.platform.emits_assembly:  # its units are joined before they are printed
+    if not texts or module.platform.joins_units:  # one assembler then sees it all
         return None
     code = "\n".join(_COMMENT.sub(" ", text) for text in texts)
     if _STATE.search(code):

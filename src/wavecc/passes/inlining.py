@@ -32,9 +32,9 @@ def run(
     module: Module,
     policy: Policy,
     optimise: Callable[[], None],
-    on_verdict: Callable[[str, bool], None] = lambda _text, _inlined: None,
+    on_verdict: Callable[[str, bool], None],
 ) -> list[Decision]:
-    """Apply the policy while `optimise` runs LLVM's inliner. `on_verdict` gets its remarks."""
+    """Applies the policy while `optimise` runs LLVM's inliner. `on_verdict` gets its remarks."""
     context = module.context
     other_remarks, steering = context.on_remark, _Steering(module, policy)
 

@@ -1,7 +1,7 @@
 """Bounding the block size of kernels that state no bound."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Mapping
 
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
@@ -22,26 +22,26 @@ def is_stated(kernel: Function) -> bool:
 
 
 def bound_of(kernel: Function) -> int:
-    """As the code generator takes it."""
+    """Returns its launch bound, as the code generator takes it."""
     if sizes := next(filter(None, map(kernel.attribute, _NVPTX_SIZES)), None):
         return math.prod(map(int, sizes.split(",")))
     most = (kernel.attribute(ATTRIBUTE) or "").rpartition(",")[2].strip()
     return int(most) if most.isdecimal() and 0 < int(most) <= MAX_THREADS else MAX_THREADS
 
 
-def run(module: Module, wanted: Callable[[str], int | None]) -> list[Decision]:
-    """`wanted` gives the bound for a kernel's symbol, or None for the target's default."""
+def run(module: Module, wanted: Mapping[str, int | None]) -> list[Decision]:
+    """Bounds the kernels. One with no bound in `wanted`, by symbol, gets the target's default."""
     decisions = []
     for kernel in module.kernels():
-        bound = wanted(kernel.name)
+        bound = wanted.get(kernel.name)
         if is_stated(kernel):
-            reason = f"left alone, as it states a bound of {bound_of(kernel)}"
-            decisions += [Decision(NAME, readable(kernel), False, reason)] if bound else []
+            applied, reason = False, f"left alone, as it states a bound of {bound_of(kernel)}"
         else:
+            applied, reason = True, f"bounded to {bound} threads"
             if module.platform.clang_sets_bounds:
                 kernel.set_attribute(ATTRIBUTE, f"1,{bound or MAX_THREADS}")
             elif bound:
                 kernel.set_attribute(_NVPTX_SIZES[0], bound)
-            reason = f"bounded to {bound} threads"
-            decisions += [Decision(NAME, readable(kernel), True, reason)] if bound else []
+        if bound:
+            decisions.append(Decision(NAME, readable(kernel), applied, reason))
     return decisions

@@ -1,7 +1,7 @@
 """Requests for waves per SIMD: making them, and finding those that LLVM drops without a word."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Mapping
 
 from wavecc import own_warnings
 from wavecc.llvm.demangling import readable
@@ -15,13 +15,11 @@ NAME = "waves"
 ATTRIBUTE = "amdgpu-waves-per-eu"
 
 
-def run(
-    module: Module, cpu: str, features: str, wanted: Callable[[str], Setting | None]
-) -> list[Decision]:
-    """`wanted` gives the request for a kernel's symbol, or None to keep the source's."""
+def run(module: Module, cpu: str, features: str, wanted: Mapping[str, Setting]) -> list[Decision]:
+    """Sets the requests in `wanted`, by symbol. Other kernels keep those of the source."""
     decisions = []
     for kernel in module.kernels():
-        if request := wanted(kernel.name):
+        if request := wanted.get(kernel.name):
             kernel.set_attribute(ATTRIBUTE, request)
             decisions.append(Decision(NAME, readable(kernel), True, f"asks for {request}"))
         if cause := why_dropped(kernel, cpu, features):
@@ -31,7 +29,7 @@ def run(
 
 
 def why_dropped(kernel: Function, cpu: str, features: str) -> str | None:
-    """A minimum that is too high is dropped as well, but LLVM says so itself."""
+    """Returns why LLVM drops its request. Of a minimum that is too high, LLVM warns itself."""
     request = re.fullmatch(r"(\d+)(?:,(\d+))?", kernel.attribute(ATTRIBUTE) or "")
     hardware = processors.hardware_of(kernel.attribute("target-cpu") or cpu)
     if not request or not hardware or request[0] == "1":  # that asks for nothing

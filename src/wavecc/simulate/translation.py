@@ -48,7 +48,7 @@ def _translate(job: SimulationJob, module: Module) -> bool:
     level = min(options.level, 1)
     with TargetMachine(retargeting.TRIPLE, processor(), "", level) as cpu:
         cpu.run_passes(result, _TIDY)
-        code = cpu.emit_object(result)
+        code = cpu.emit(result)
     context.check()
     files.write(job.output, code)
     return True

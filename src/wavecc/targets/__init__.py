@@ -12,8 +12,9 @@ class Platform(NamedTuple):
     family: str  # LLVM's name for its back end
     wrapper: str  # the header that clang includes ahead of every file
     runtime_header: str  # unless the wrapper includes that too
-    # LLVM gives text, which the vendor's assembler takes whole. Else it gives objects, for lld.
-    emits_assembly: bool
+    emits_assembly: bool  # LLVM gives text for the vendor's assembler, and not objects for lld
+    has_integrated_assembler: bool  # LLVM itself reads inline assembly, with its directives
+    joins_units: bool  # nothing links their code, so their bitcode is joined first
     contraction: str  # the default of -ffp-contract
     vector_bonus: int  # that LLVM's inliner has built in, in percent
     clang_sets_bounds: bool  # it honours --gpu-max-threads-per-block
@@ -34,6 +35,8 @@ HIP = Platform(
     wrapper="__clang_hip_runtime_wrapper.h",
     runtime_header="hip/hip_runtime.h",
     emits_assembly=False,
+    has_integrated_assembler=True,
+    joins_units=False,
     contraction="fast-honor-pragmas",
     vector_bonus=0,
     clang_sets_bounds=True,
@@ -48,6 +51,8 @@ CUDA = Platform(
     wrapper="__clang_cuda_runtime_wrapper.h",
     runtime_header="",
     emits_assembly=True,
+    has_integrated_assembler=False,
+    joins_units=True,
     contraction="fast",
     vector_bonus=150,
     clang_sets_bounds=False,

@@ -16,7 +16,7 @@ from wavecc.tool import output
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    ours = (f"{name}{{{';'.join(each.options)}}}" for name, each in pass_table.PASSES.items())
+    ours = (f"{name}{{{';'.join(options)}}}" for name, options in pass_table.OFFERED.items())
     parser.epilog = f"Our passes, with their options: {', '.join(ours)}. Any other is LLVM's."
     parser.add_argument(
         "file", metavar="FILE", help="LLVM IR as text or bitcode, or - for standard input"
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
             work = partial(single_pass.run, libllvm, arguments.file, data, step, cpu, as_text)
             done, result = pool.complete(pool.call(work))
             process.show(done.stderr)
-            if not isinstance(result, single_pass.Result):
+            if not isinstance(result, single_pass.PassOutput):
                 raise result or WaveccError(f"LLVM crashed in '{step.name}' ({done.describe()})")
             data, decisions = result.data, decisions + result.decisions
     if arguments.output or not arguments.json:
