@@ -181,14 +181,16 @@ def test_a_callee_is_fitted_to_the_bounds_of_the_whole_file(work, first, is_gues
     assert ("divided again" not in said) == is_guessed
 
 
-def test_the_last_call_of_the_whole_file_is_inlined(work):
-    callee = """static __device__ int dear(volatile unsigned *p, int all) {
+DEAR = """static __device__ int dear(volatile unsigned *p, int all) {
 #pragma unroll
   for (int n = 0; n < 200; ++n) if (all) p[n] = p[n + 1] * p[n + 2] + n;
   return 1;
 }
 """
-    assert_clangs(work, callee + kernels([*["dear(o, 0)"] * 43, "dear(o, i)"]))
+
+
+def test_the_last_call_of_the_whole_file_is_inlined(work):
+    assert_clangs(work, DEAR + kernels([*["dear(o, 0)"] * 43, "dear(o, i)"]))
 
 
 @pytest.mark.parametrize(
@@ -272,3 +274,34 @@ def test_settings_that_need_an_unsafe_split_are_refused(work, text, reason):
 def test_two_equal_strings_are_no_difference(work):
     strings = 'static __device__ const char a[] = "hello", b[] = "hello";\n'
     assert unit_count(assert_clangs(work, strings + kernels(["a[i] + b[o[1]]", "i"]))) > 1
+
+
+def assert_clangs_in_two_units(work, text):
+    work.write("a.hip", f"{HEAD}__global__ void apart() {{}}\n{text}")
+    work.write("s.toml", '[[kernel]]\nmatch = "apart"\nunroll = 301\n')
+    argv = ("compare", "--", "-O3", "--offload-arch=gfx90a", *BARE, "a.hip")
+    (result,) = work.json(*argv, "--gpu-settings=s.toml")["files"]
+    assert result["plain_clang"] == {}
+
+
+NESTED = """
+static __device__ inline ATTRIBUTE void add(int *p) { ++*p; }
+static __device__ inline ATTRIBUTE void thrice(int *__restrict__ p, int *__restrict__ q) {
+  add(p), add(q), add(p);
+}
+__global__ void first(int *p) { add(p); }
+__global__ ATTRIBUTE void also(int *p, int i) { thrice(p, p + i); }
+"""
+
+
+@pytest.mark.parametrize("attribute", ["always_inline", "flatten"])
+def test_functions_are_inlined_in_the_order_of_the_whole_file(work, attribute):
+    """The pointers are known not to alias only if `add` is inlined ahead of `thrice`."""
+    assert_clangs_in_two_units(work, NESTED.replace("ATTRIBUTE", f"__attribute__(({attribute}))"))
+
+
+def test_which_call_is_the_last_follows_from_the_order_of_the_kernels(work):
+    users = """__global__ void b(unsigned *o) { *o = dear(o, *o); }
+__global__ void a(unsigned *o) { *o = dear(o, 0); }
+"""
+    assert_clangs_in_two_units(work, DEAR + users)

@@ -41,6 +41,7 @@ from wavecc.targets.processors import MAX_THREADS
 
 UNSEEN = Inference(None, "the host's code does not show it")
 NO_TIES = Ties()
+_INLINE_ALL = ("amdgpu-early-inline-all", "amdgpu-function-calls")
 
 
 class _Key(NamedTuple):
@@ -68,7 +69,7 @@ class Division(NamedTuple):
     def key_of(self, unit: Unit) -> str | None:
         """Of its IR. It stays the same while the unit's code does."""
         roots, is_cut = unit.cut.roots if unit.cut else self.roots, self.is_rewritten or unit.cut
-        return self.listing.key(roots, orders_variables=not is_cut) if self.listing else None
+        return self.listing.key(roots, is_whole=not is_cut) if self.listing else None
 
     def text_of(self, unit: Unit) -> bytes:
         if not self.listing:
@@ -127,7 +128,11 @@ class _Divider:
     @functools.cached_property
     def _listing(self) -> Listing:
         """Of the module as it is before a split."""
-        return Listing(self._module)
+        return self._new_listing()
+
+    def _new_listing(self) -> Listing:
+        options = self._settings.llvm_options if self._settings else ()
+        return Listing(self._module, any(x.lstrip("-").startswith(_INLINE_ALL) for x in options))
 
     @functools.cached_property
     def _obstacle(self) -> str | None:
@@ -161,7 +166,7 @@ class _Divider:
         before = [(each.name, each.linkage) for each in module.variables()]
         cuts = splitting.prepare(module, self._references, [members for _, members in batches])
         is_changed = before != [(x.name, x.linkage) for x in module.variables()]
-        listing = Listing(module) if is_changed else self._listing
+        listing = self._new_listing() if is_changed else self._listing
         cuts = argument_survey.run(cuts, module, self._references, listing, recall)
         if not apart:
             cuts = self._told_of_others(cuts, batches, listing, ties)
@@ -203,7 +208,7 @@ class _Divider:
             return False
         if batching.is_mostly_data(self._module):
             return False
-        # Neither a listing's keys nor its extracts keep the order of the definitions.
+        # Neither a listing's keys nor its extracts keep the order of all definitions.
         return not splitting.obstacle_to_reordering(self._module, self._listing)
 
     def _unit(self, key: _Key, kernels: Sequence[Function], cut: Cut | None) -> Unit:

@@ -2,17 +2,22 @@
 
 Nothing here understands IR. Text that is not a name counts as it stands, so a key can be too
 strict but never too lax.
+
+Of the module's order, keys and extracts keep what decides the code, and nothing else that an edit
+elsewhere could move: that of the kernels, of the functions that are always inlined into one caller,
+and of the calls within each function.
 """
 
 import hashlib
 import os
 import re
 from array import array
-from collections.abc import Callable, Iterable
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from graphlib import TopologicalSorter
+from itertools import chain, pairwise
 from typing import NamedTuple
 
-from wavecc.llvm import edits
+from wavecc.llvm import call_order, edits
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api
 from wavecc.llvm.marshalling import sized
@@ -29,8 +34,8 @@ _ITEM = re.compile(
 # Strings match too, so that nothing inside one is taken for a name. `%1` is always a value.
 # A search is much faster if each choice starts with a plain character.
 _TOKEN = re.compile(rb'("[^"]*"|@(?:%s)|\$(?:%s)|!\d+|#\d+|%%(?!\d)(?:%s))' % (_NAME, _NAME, _NAME))
-# The order of a global's uses belongs to the whole module.
-_GLOBAL_ORDER = re.compile(rb"\n  uselistorder (?![^\n]* %[-\w.]+, \{)[^\n]*")
+_USE_ORDER = re.compile(rb"\nuselistorder (.*), \{ (.*) \}")
+_CALL_ATTRIBUTES = re.compile(rb"\) (#\d+)(?:[,\n]| \[)")
 # Named metadata, and any type whose uses cannot be told.
 _ALWAYS = re.compile(rb"!\D|%\d")
 # Where a piece of assembly stands moves with any edit, and only clang could make use of it.
@@ -50,7 +55,8 @@ class _Digested(NamedTuple):
 
 
 class Listing:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, inlines_all: bool = False) -> None:
+        """With `inlines_all`, LLVM is going to treat every function as always inlined."""
         _name_library_types(module)
         self._texts: dict[bytes, bytes] = {}
         self._header = b""
@@ -63,8 +69,7 @@ class Listing:
             raise RuntimeError("a function was not found in the printed IR")
         for text, defined, *others in items:
             if name := defined or b"".join(others):
-                is_ordered = defined and b"uselistorder" in text
-                self._texts[name] = _GLOBAL_ORDER.sub(b"", text) if is_ordered else text
+                self._texts[name] = text
             else:
                 self._header += text + b"\n"
         for name in set(_SOURCE_OFFSET.findall(printed)):
@@ -76,6 +81,29 @@ class Listing:
             if text.startswith(b" = private ", len(name)) and name[:1] == b"@"
         }
         self._digested: dict[bytes, _Digested] = {}
+        self._use_orders: dict[bytes, bytes] = dict(_USE_ORDER.findall(printed))
+        self._definitions: dict[bytes, int] = {}  # the position of each function that has a name
+        self._kernels: set[bytes] = set()
+        self._inlined: set[bytes] = set()  # always, whatever it costs
+        self._inlined_by_caller: dict[bytes, list[bytes]] = {}
+        self._calls: dict[bytes, dict[bytes, call_order.Places]] = {}  # by caller, then callee
+        # A call too can ask to be inlined, as under `flatten`.
+        groups = (self._texts.get(each, b"") for each in set(_CALL_ATTRIBUTES.findall(printed)))
+        self._note_order(module, inlines_all or any(b" alwaysinline " in x for x in groups))
+
+    def _note_order(self, module: Module, inlines_all: bool) -> None:
+        tokens = {each: _token(name) for each in module.definitions() if (name := each.name)}
+        positions = {each: position for position, each in enumerate(tokens)}
+        for function, token in tokens.items():
+            self._definitions[token] = positions[function]
+            if function.is_kernel:
+                self._kernels.add(token)
+            elif inlines_all or function.has_flag("alwaysinline"):
+                self._inlined.add(token)
+            shuffle = self._use_orders.get(b"ptr " + token, b"").replace(b",", b"").split()
+            callers = call_order.by_caller(function, [*map(int, shuffle)], positions)
+            for caller, places in callers.items():
+                self._calls.setdefault(tokens[caller], {})[token] = places
 
     @property
     def has_section_pragmas(self) -> bool:
@@ -86,22 +114,27 @@ class Listing:
     def lines_of(self, symbol: str) -> int:
         return self._texts[_token(symbol)].count(b"\n")
 
-    def key(self, roots: Iterable[str], orders_variables: bool = False) -> str:
-        """Of all that these symbols reach, whatever its order, numbers and private names."""
+    def key(self, roots: Iterable[str], is_whole: bool = False) -> str:
+        """Of all that these symbols reach, whatever its numbers and private names.
+
+        With `is_whole`, the module itself is to be compiled, so all of its order counts.
+        """
         numbers = self._numbered(roots)
         items = [*map(self._digested.__getitem__, numbers)]
         named = map(numbers.__getitem__, chain.from_iterable(each.names for each in items))
         whole = hashlib.sha256(b"%d %d %s" % (len(self._header), len(items), self._header))
         whole.update(b"".join(each.digest for each in items) + array("I", named).tobytes())
-        if orders_variables:
-            variables = (x for x, text in self._texts.items() if text[:1] == b"@" and x in numbers)
-            whole.update(repr([numbers[x] for x in variables if self._has_bytes(x)]).encode())
+        whole.update(repr([numbers[each] for each in self._functions(numbers)]).encode())
+        if is_whole:
+            symbols = [numbers[x] for x in self._texts if x[:1] == b"@" and x in numbers]
+            whole.update(repr((symbols, self._use_orders)).encode())
         return whole.hexdigest()
 
     def extract(self, roots: Iterable[str], renames_types: bool = False) -> bytes:
         """A module of all that these symbols reach. Equal keys give modules that are alike."""
         numbers = self._numbered(roots)
-        names = sorted(filter(self._texts.__contains__, numbers), key=_rank)
+        others = (each for each in numbers if each in self._texts and each not in self._definitions)
+        names = [*sorted(others, key=_rank), *self._functions(numbers)]
         renamed = {each: b"@.private.%d" % numbers[each] for each in numbers.keys() & self._private}
         types = (x for x in names if renames_types and x[:1] == b"%" and not x[1:].isdigit())
         renamed |= {each: b"%%type.%d" % numbers[each] for each in types}
@@ -111,10 +144,47 @@ class Listing:
                 return self._texts[name]
             return _TOKEN.sub(lambda each: renamed.get(each[0], each[0]), self._texts[name])
 
-        return self._header + b"\n".join(map(text_of, names)) + b"\n"
+        lines = (*map(text_of, names), *self._directives(names, renamed))
+        return self._header + b"\n".join(lines) + b"\n"
 
-    def _has_bytes(self, variable: bytes) -> bool:
-        return not self._texts[variable].startswith((b" = extern", b" = appending"), len(variable))
+    def _functions(self, numbers: Mapping[bytes, int]) -> list[bytes]:
+        """Returns the definitions among these names, in an order that gives the module's code.
+
+        LLVM first takes the functions that are always inlined one by one, but their order counts
+        only where they end up in one caller. Its other inliner starts from each kernel in turn.
+        """
+        functions = [each for each in numbers if each in self._definitions]
+        sorter = TopologicalSorter[bytes]({x: () for x in functions if x in self._inlined})
+        for caller in functions:
+            for earlier, later in pairwise(self._inlined_into(caller)):
+                sorter.add(later, earlier)
+        kernels = sorted(self._kernels.intersection(functions), key=self._definitions.__getitem__)
+        called = (x for x in functions if x not in self._inlined and x not in self._kernels)
+        return [*sorter.static_order(), *called, *kernels]
+
+    def _inlined_into(self, caller: bytes) -> list[bytes]:
+        """Returns the functions that are always inlined there, at any depth, in their order."""
+        if caller not in self._inlined_by_caller:
+            found, pending = set[bytes](), [caller]
+            while pending:
+                more = self._inlined.intersection(self._digested[pending.pop()].names) - found
+                found |= more
+                pending += more
+            self._inlined_by_caller[caller] = sorted(found, key=self._definitions.__getitem__)
+        return self._inlined_by_caller[caller]
+
+    def _directives(
+        self, names: Sequence[bytes], renamed: Mapping[bytes, bytes]
+    ) -> Iterator[bytes]:
+        """They restore the order of the calls in a module that has these items, in this order."""
+        callers: dict[bytes, dict[int, call_order.Places]] = {}
+        for position, name in enumerate(names):
+            for callee, places in self._calls.get(name, {}).items():
+                callers.setdefault(callee, {})[position] = places
+        for position, name in enumerate(names):
+            if name in callers and (shuffle := call_order.shuffle_for(position, callers[name])):
+                numbers = ", ".join(map(str, shuffle)).encode()
+                yield b"uselistorder ptr %s, { %s }" % (renamed.get(name, name), numbers)
 
     def _numbered(self, roots: Iterable[str]) -> dict[bytes, int]:
         """Every name that they lead to, in the order in which a walk meets them."""
@@ -132,7 +202,9 @@ class Listing:
             return self._digested[name]
         parts = _TOKEN.split(self._texts[name])
         positions = {each: index for index, each in enumerate(dict.fromkeys(parts[1::2]))}
-        order = repr([*map(positions.__getitem__, parts[1::2])]).encode()
+        calls = self._calls.get(name, {}).items()
+        repeated = sorted((positions[callee], places) for callee, places in calls if places[1:])
+        order = repr(([*map(positions.__getitem__, parts[1::2])], repeated)).encode()
         names = list(positions)
         if name[:1] == b"@" and (comdat := b"$" + name[1:]) in self._texts:
             names.append(comdat)  # it goes without saying if the names are the same
