@@ -6,7 +6,7 @@ import random
 from harness import llvm_tool
 
 from wavecc.driver import toolchain_choice
-from wavecc.simulate import flow, intrinsics, library
+from wavecc.simulate import intrinsics, library, lockstep
 
 
 def test_blocks_follow_those_that_lead_to_them_and_loops_stand_together():
@@ -14,9 +14,9 @@ def test_blocks_follow_those_that_lead_to_them_and_loops_stand_together():
     for _ in range(300):
         size = rng.randrange(1, 12)
         successors = {x: rng.sample(range(size), min(size, rng.randrange(3))) for x in range(size)}
-        order = flow.order(0, successors)
-        loops = [each for each in order if isinstance(each, flow.Loop)]
-        blocks = [each for each in order if not isinstance(each, flow.Loop)]
+        order = lockstep.block_order(0, successors)
+        loops = [each for each in order if isinstance(each, lockstep.Loop)]
+        blocks = [each for each in order if not isinstance(each, lockstep.Loop)]
         assert len(set(blocks)) == len(blocks)
         for loop in loops:
             assert {*order[order.index(loop.head) : order.index(loop)]} - {*loops} == loop.members

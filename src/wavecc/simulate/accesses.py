@@ -1,20 +1,19 @@
 """Checking each access to memory, and sending it to where the CPU keeps that memory."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from wavecc.llvm import edits
 from wavecc.llvm.builder import Builder
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Instruction, Integer, Opcode, Value, Variable
 from wavecc.simulate import intrinsics, lds, operations
+from wavecc.simulate.intrinsics import Site
 from wavecc.simulate.lds import Declared
 from wavecc.simulate.operations import Access, Operation
 
 _WRITES, _MEETS_IF_LDS = 1, 2  # the bits of `how` in runtime/checks.cpp
 _BASE_FIELDS: Mapping[int, int] = {Space.LDS: 0, Space.PRIVATE: 1}  # as prelude.ll takes them
 _SPACES = frozenset(Space)
-
-Site = Callable[[], Value]
 
 
 class Accesses:
@@ -99,43 +98,34 @@ class Accesses:
         space, origin = pointer.type.address_space, access.origin
         writes = access.effect != operations.READS
         how = build.word((_WRITES if writes else 0) | (_MEETS_IF_LDS if meets_if_lds else 0))
+
+        def within_variable(at: Value, start: Value, limit: int, number: int) -> None:
+            if offset := self._offset_unless_safe(at, start, size, limit):
+                arguments = (offset, size, build.long(limit), how, build.word(number), site())
+                build.call_named("sim.within_variable", build.void, *arguments)
+
         if access.space == Space.PRIVATE and writes:
             self._within_array(pointer, origin, size, site)
         if space == Space.PRIVATE:
             offset = build.as_integer(pointer, build.i32)
             return build.call_named("sim.private", build.pointer, offset)
         if writes and (number := instruction.tag(lds.TAG)) is not None:
-            start, limit = self._lds_starts[number], self._declared[number].size
+            start = self._lds_starts[number]
             local = pointer
             if space != Space.LDS:
                 local = build.from_integer(self._offset_of(pointer, Space.LDS), start.type)
-            self._within_variable(local, start, size, limit, how, number, site)
+            within_variable(local, start, self._declared[number].size, number)
         if space == Space.LDS:
             offset = build.as_integer(pointer, build.i32)
             return build.call_named("sim.lds", build.pointer, offset, size, how, site())
         is_hidden_argument = operations.intrinsic_of(origin) in intrinsics.POINTER_FIELDS
         if isinstance(origin, Variable) and origin in self._numbers:
             limit = build.module.size_of(origin.value_type)
-            self._within_variable(pointer, origin, size, limit, how, self._numbers[origin], site)
+            within_variable(pointer, origin, limit, self._numbers[origin])
         elif access.space != Space.PRIVATE and not is_hidden_argument:
             address = build.as_integer(pointer, build.i64)
             return build.call_named("sim.global", build.pointer, address, size, how, site())
         return pointer
-
-    def _within_variable(
-        self,
-        pointer: Value,
-        start: Value,
-        size: Value,
-        limit: int,
-        how: Value,
-        number: int,
-        site: Site,
-    ) -> None:
-        build = self._build
-        if offset := self._offset_unless_safe(pointer, start, size, limit):
-            arguments = (offset, size, build.long(limit), how, build.word(number), site())
-            build.call_named("sim.within_variable", build.void, *arguments)
 
     def _within_array(self, pointer: Value, origin: Value, size: Value, site: Site) -> None:
         """A stray write would hit the simulator's own stack."""
@@ -159,8 +149,9 @@ class Accesses:
             return None
         build = self._build
         kind = build.i32 if pointer.type.address_space in _BASE_FIELDS else build.i64
-        addresses = (build.as_integer(each, kind) for each in (pointer, start))
-        return build.cast(Opcode.SIGN_EXTEND, build.combine(Opcode.SUBTRACT, *addresses), build.i64)
+        address, base = build.as_integer(pointer, kind), build.as_integer(start, kind)
+        offset = build.combine(Opcode.SUBTRACT, address, base)
+        return build.cast(Opcode.SIGN_EXTEND, offset, build.i64)
 
     def _poll(self, operation: Operation, pointer: Value, site: Value) -> None:
         build, read = self._build, Value(operation.instruction)

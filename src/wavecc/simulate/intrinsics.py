@@ -1,16 +1,20 @@
-"""What takes the place of each of the GPU's intrinsics."""
+"""What takes the place of the GPU's intrinsics and of its inline assembly."""
 
+import re
 from collections.abc import Callable
 
+from wavecc.llvm import edits
 from wavecc.llvm.builder import Builder
 from wavecc.llvm.types import Type
-from wavecc.llvm.values import Instruction, Integer, Opcode, Value
+from wavecc.llvm.values import InlineAssembly, Instruction, Integer, Opcode, Value
+
+Site = Callable[[], Value]  # gives an instruction its site, when it first needs one
 
 _GPU = "llvm.amdgcn."
 
 
 def _of_gpu(names: str) -> frozenset[str]:
-    return frozenset(_GPU + each for each in names.split())
+    return frozenset(_GPU + name for name in names.split())
 
 
 BARRIER, SLEEP = f"{_GPU}s.barrier", f"{_GPU}s.sleep"
@@ -53,11 +57,37 @@ _OF_FIRST_ARGUMENT = ("llvm.canonicalize", "llvm.launder.invariant.group")
 # Other generic intrinsics mean the same on x86-64, if they take no pointer.
 _SAFE_WITH_POINTERS = ("llvm.ptrmask", "llvm.objectsize", "llvm.is.constant")
 _FOR_GPU_ALONE = ("amdgcn.", "r600.", "experimental.", "read_", "write_", "stack", "va_", "set.")
+# rocPRIM's atomic load and store of 16 bytes, with any cache bits and the wait that follows.
+_WIDE_ACCESS = re.compile(
+    r"\s*(?:flat|global|ds)_(load|read|store|write)_(?:dwordx4|b128) \$0, \$1"
+    r"(?:[ \t]+(?:off|glc|dlc|sc[01]|scope:\w+))*\s+s_wait\w+ [\w()]+\s*"
+)
+_WIDE_BYTES = 16
 
 
-def replace(
-    build: Builder, call: Instruction, name: str, wave_size: int, site: Callable[[], Value]
-) -> bool:
+def replace_assembly(build: Builder, call: Instruction, assembly: InlineAssembly) -> None:
+    """Two kinds have an exact meaning on the CPU. Any other is left in place, to be refused."""
+    arguments = call.arguments()
+    build.move_before(call)
+    if not assembly.text.strip():  # it only holds back the optimiser
+        if call.type.is_void:
+            call.erase()
+        elif [argument.type for argument in arguments] == [call.type]:
+            call.replace(arguments[0])
+    elif match := _WIDE_ACCESS.fullmatch(assembly.text):
+        if not arguments or not arguments[0].type.is_pointer:
+            return
+        wide = build.i64.integer(8 * _WIDE_BYTES)
+        if match[1] in ("load", "read"):
+            access = build.load(wide, arguments[0])
+            call.replace(build.from_integer(access, call.type))
+        else:
+            access = build.store(build.as_integer(arguments[1], wide), arguments[0])
+            call.erase()
+        edits.make_atomic(access, _WIDE_BYTES)
+
+
+def replace(build: Builder, call: Instruction, name: str, wave_size: int, site: Site) -> bool:
     """Returns False if the simulator cannot run it. The builder stands before the call."""
     if name in _WITHOUT_EFFECT:
         call.erase()
@@ -71,7 +101,7 @@ def replace(
     ):
         call.replace(result)
     else:
-        has_pointers = any(each.type.is_pointer for each in (call, *call.arguments()))
+        has_pointers = any(value.type.is_pointer for value in (call, *call.arguments()))
         is_generic = not name.removeprefix("llvm.").startswith(_FOR_GPU_ALONE)
         return is_generic and (not has_pointers or name in _SAFE_WITH_POINTERS)
     return True
@@ -92,9 +122,7 @@ def _about_the_thread(build: Builder, call: Instruction, name: str, wave_size: i
     return build.word(wave_size) if name == f"{_GPU}wavefrontsize" else None
 
 
-def _across_lanes(
-    build: Builder, call: Instruction, name: str, site: Callable[[], Value]
-) -> Value | None:
+def _across_lanes(build: Builder, call: Instruction, name: str, site: Site) -> Value | None:
     if name not in ACROSS_LANES | _OF_OWN_LANE or not _fits_a_word(build, call.type):
         return None
     arguments = call.arguments()
@@ -112,7 +140,7 @@ def _arithmetic(build: Builder, call: Instruction, name: str) -> Value | None:
         return arguments[0]
     if name == "llvm.fmuladd":  # the GPU fuses it, and its maths library counts on that
         return build.call(build.intrinsic("llvm.fma", call.type), arguments)
-    floats = [build.module.bits_of(each.type) for each in arguments if each.type.is_float]
+    floats = [build.module.bits_of(value.type) for value in arguments if value.type.is_float]
     symbol = _short(name) + (f"_f{max(floats[0], 32)}" if floats else "")
     is_long = call.type.is_integer and build.module.bits_of(call.type) > 32
     if not name.startswith(_GPU) or symbol not in ARITHMETIC or is_long:

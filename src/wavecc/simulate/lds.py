@@ -11,7 +11,7 @@ from wavecc.llvm import builder, edits, values
 from wavecc.llvm.builder import Builder
 from wavecc.llvm.ir import Module
 from wavecc.llvm.types import Space
-from wavecc.llvm.values import Function, Instruction, Opcode, Value, Variable
+from wavecc.llvm.values import Function, Instruction, Integer, Opcode, Value, Variable
 from wavecc.passes.lds.placing import ADDRESS, static_size
 from wavecc.passes.lds.reach import variables_of
 from wavecc.passes.references import References
@@ -21,12 +21,31 @@ TAG = "wavecc.lds"  # on that instruction, and on the stores into the variable
 
 _DERIVING = (Opcode.ELEMENT_POINTER, Opcode.ADDRESS_SPACE_CAST)
 _UNPLACED = 1 << 30  # beyond any allocation, so an access is reported
+_MOST_STAGED_BYTES = 1024  # the GPU, too, makes a loop of a longer copy
 
 
 class Declared(NamedTuple):
     symbol: str
     size: int  # 0 if it is dynamic
     alignment: int
+
+
+def stage_copies(module: Module) -> None:
+    """A wave that copies within LDS reads all before it writes. So each lane here gets a buffer."""
+    copiers = [callee for callee in module.functions() if callee.intrinsic in operations.COPIES]
+    calls = [call for copier in copiers for call in copier.call_sites()]
+    with Builder(module) as build:
+        for call in calls:
+            destination, source, size, _ = call.arguments()
+            is_short = isinstance(size, Integer) and size.value <= _MOST_STAGED_BYTES
+            spaces = {operations.space_of(destination), operations.space_of(source)}
+            if is_short and spaces <= {Space.GENERIC, Space.LDS}:
+                build.move_to_entry(call.function)
+                buffer = build.allocate(build.i32.integer(8), size)
+                build.move_before(call)
+                build.move_bytes(buffer, source, size)
+                build.move_bytes(destination, buffer, size)
+                call.erase()
 
 
 def mark(module: Module, declared: list[Declared]) -> None:
@@ -68,7 +87,7 @@ def place(build: Builder) -> dict[Function, int]:
     # A kernel's own uses of dynamic LDS are left to the code generator.
     dynamic = [variable for variable in variables if variable.tag(ADDRESS) is None]
     uses = [(variable, user) for variable in dynamic for user in set(variable.users())]
-    in_code = [(each, user) for each, user in uses if isinstance(user, Instruction)]
+    in_code = [(variable, user) for variable, user in uses if isinstance(user, Instruction)]
     for variable, user in in_code:
         if user.function in sizes:
             sizes[user.function] += -sizes[user.function] % variable.alignment

@@ -6,30 +6,58 @@ the last barrier, at the end of each iteration of a loop in which it meets, and 
 may wait for another thread.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Block, Function, Instruction, Opcode, Value
 from wavecc.passes import graphs
-from wavecc.simulate import flow, polling
-from wavecc.simulate.flow import Loop
+from wavecc.simulate import polling
 from wavecc.simulate.operations import READS, UPDATES, WRITES, Operation, Role
 
 _ALL = READS | WRITES | UPDATES
 _CONFLICTS = {READS: WRITES | UPDATES, WRITES: _ALL, UPDATES: READS | WRITES}
 
 Body = Mapping[Block, Sequence[Operation]]
+Edges = Mapping[Block, Sequence[Block]]
+
+
+class Loop(NamedTuple):
+    """In the order of blocks, a loop stands for the end of an iteration."""
+
+    head: Block
+    members: frozenset[Block]
 
 
 class Schedule(NamedTuple):
-    order: list[Block | Loop[Block]]
+    order: list[Block | Loop]
     meets: set[Instruction]  # the wave meets before these
     meets_if_lds: set[Instruction]  # and before these if their pointer turns out to be into LDS
-    waiting_loops: set[Loop[Block]]
+    waiting_loops: set[Loop]
     polls: set[Instruction]
     exits: set[Block]  # of loops that may wait; the wave meets at their start
+
+
+def block_order(entry: Block, successors: Edges) -> list[Block | Loop]:
+    """Returns what `entry` reaches, in an order in which lanes that have parted meet again.
+
+    Every block comes after those that lead to it, except along a loop's way back, and each loop's
+    blocks stand together. Loops with several entries are ordered as well as they can be.
+    """
+    ordered: list[Block | Loop] = []
+    pending: list[list[Block] | Loop] = [*graphs.components([entry], successors, successors)]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Loop):
+            ordered.append(item)
+            continue
+        head, members = item[0], frozenset(item)
+        ordered.append(head)
+        if len(item) > 1 or head in successors[head]:
+            pending.append(Loop(head, members))
+            pending += graphs.components(successors[head], members - {head}, successors)
+    return ordered
 
 
 class Planner:
@@ -41,8 +69,8 @@ class Planner:
     def plan(self, function: Function) -> Schedule:
         body = self._bodies[function]
         successors = {block: block.successors() for block in body}
-        order = flow.order(next(iter(body)), successors)
-        loops = [each for each in order if isinstance(each, Loop)]
+        order = block_order(next(iter(body)), successors)
+        loops = [item for item in order if isinstance(item, Loop)]
         polls, exits = self._waiting(function, loops, successors)
         schedule = Schedule(order, set(), set(), set(), polls, exits)
         meeting, ends_met = set(exits), set()
@@ -54,21 +82,19 @@ class Planner:
                     ends_met.add(block)
         for loop in loops:  # the inner ones come first
             latches = [block for block in loop.members if loop.head in successors[block]]
-            is_nested = any(latches[0] in x.members for x in loops if x.members < loop.members)
+            inner_loops = (other for other in loops if other.members < loop.members)
+            is_nested = any(latches[0] in inner.members for inner in inner_loops)
             needs_none = len(latches) == 1 and latches[0] in ends_met and not is_nested
             if not meeting.isdisjoint(loop.members) and not needs_none:
                 schedule.waiting_loops.add(loop)
         return schedule
 
     def _waiting(
-        self,
-        function: Function,
-        loops: Sequence[Loop[Block]],
-        successors: Mapping[Block, Sequence[Block]],
+        self, function: Function, loops: Sequence[Loop], successors: Edges
     ) -> tuple[set[Instruction], set[Block]]:
         body = self._bodies[function]
-        calling = {x for x in body if any(map(self._is_loud_call, body[x]))}
-        ordering = calling | {x for x, each in body.items() if _has_own_fence(each)}
+        calling = {block for block in body if any(map(self._is_loud_call, body[block]))}
+        ordering = calling | {block for block in body if _has_own_fence(body[block])}
         fenced = set().union(*(loop.members for loop in loops if loop.members & ordering))
         in_loops = set().union(*(loop.members for loop in loops))
         polls = polling.polls(body, in_loops if function.is_kernel else body, fenced)
@@ -96,34 +122,30 @@ class Planner:
                     loud.append(function)
         return set[Value](self._bodies) - graphs.closure(loud, callers)
 
-    def _pending_at_entry(
-        self, function: Function, successors: Mapping[Block, Sequence[Block]]
-    ) -> dict[Block, int]:
+    def _pending_at_entry(self, function: Function, successors: Edges) -> dict[Block, int]:
         """Returns the kinds of LDS access since the last barrier. A meeting does not clear them
         beyond its own block, as other lanes may have gone round it."""
         body = self._bodies[function]
         entry = next(iter(body))
-        transfer = {block: self._transfer(operations) for block, operations in body.items()}
         pending = {entry: 0 if function.is_kernel else _ALL}
         changed = [entry]
         while changed:
             block = changed.pop()
-            after = transfer[block](pending[block])
+            after = self._pending_after(body[block], pending[block])
             for successor in successors[block]:
                 if pending.get(successor) != after | pending.get(successor, 0):
                     pending[successor] = after | pending.get(successor, 0)
                     changed.append(successor)
         return pending
 
-    def _transfer(self, operations: Sequence[Operation]) -> Callable[[int], int]:
-        kept, added = _ALL, 0
+    def _pending_after(self, operations: Sequence[Operation], pending: int) -> int:
         for operation in operations:
             if operation.role is Role.BARRIER:
-                kept = added = 0
+                pending = 0
             elif self._is_loud_call(operation):
-                added = _ALL
-            added |= self._effects(operation)
-        return lambda pending: pending & kept | added
+                pending = _ALL
+            pending |= self._effects(operation)
+        return pending
 
     def _plan_block(
         self, operations: Sequence[Operation], pending: int, schedule: Schedule
@@ -152,11 +174,11 @@ class Planner:
 
 
 def _has_own_fence(operations: Sequence[Operation]) -> bool:
-    fences = (index for index, each in enumerate(operations) if each.opcode == Opcode.FENCE)
+    fences = (index for index, item in enumerate(operations) if item.opcode == Opcode.FENCE)
     return not all(_is_at_barrier(operations, index) for index in fences)
 
 
 def _is_at_barrier(operations: Sequence[Operation], index: int) -> bool:
     """The two fences of `__syncthreads` are at its barrier."""
     around = operations[max(index - 1, 0) : index + 2]
-    return not operations[index].accesses and any(each.role is Role.BARRIER for each in around)
+    return not operations[index].accesses and any(near.role is Role.BARRIER for near in around)

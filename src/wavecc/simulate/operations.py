@@ -10,7 +10,7 @@ from wavecc.llvm.values import Function, InlineAssembly, Instruction, Opcode, Va
 from wavecc.simulate import arithmetic, intrinsics
 
 COPIES = ("llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove")
-FILLS = ("llvm.memset", "llvm.memset.inline")
+_WRITING = (*COPIES, "llvm.memset", "llvm.memset.inline")
 READS, WRITES, UPDATES = 1, 2, 4  # updates give the same result in any order
 
 _ADJUSTED = (
@@ -68,17 +68,23 @@ def intrinsic_of(value: Value) -> str:
     return callee.intrinsic if isinstance(callee, Function) else ""
 
 
+def space_of(pointer: Value) -> int:
+    """Returns the pointer's address space or, if it is generic, that of what it is made from."""
+    return pointer.type.address_space or values.origin(pointer).type.address_space
+
+
 def destination_of(instruction: Instruction) -> Value | None:
     """Returns the pointer through which the instruction writes."""
-    writes = instruction.opcode in _ACCESSING and instruction.opcode != Opcode.LOAD
-    writes = writes or intrinsic_of(instruction) in (*COPIES, *FILLS)
-    return instruction.operand(int(instruction.opcode == Opcode.STORE)) if writes else None
+    if instruction.opcode == Opcode.STORE:
+        return instruction.operand(1)
+    is_update = instruction.opcode in (Opcode.ATOMIC_UPDATE, Opcode.COMPARE_EXCHANGE)
+    return instruction.operand(0) if is_update or intrinsic_of(instruction) in _WRITING else None
 
 
 def _call(call: Instruction) -> Operation:
     callee = call.callee
     name = callee.intrinsic if isinstance(callee, Function) else ""
-    accesses = [_access(call, 0, None, WRITES)] if name in (*COPIES, *FILLS) else []
+    accesses = [_access(call, 0, None, WRITES)] if name in _WRITING else []
     if name in COPIES:
         accesses.append(_access(call, 1, None, READS))
     if name == intrinsics.BARRIER:
@@ -108,6 +114,4 @@ def _load_or_store(module: Module, instruction: Instruction, opcode: int) -> Ope
 
 def _access(instruction: Instruction, operand: int, size: int | None, effect: int) -> Access:
     pointer = instruction.operand(operand)
-    origin = values.origin(pointer)
-    space = pointer.type.address_space or origin.type.address_space
-    return Access(operand, size, effect, origin, space)
+    return Access(operand, size, effect, values.origin(pointer), space_of(pointer))

@@ -25,10 +25,10 @@ def polls(
 ) -> set[Instruction]:
     """In a loop with a fence, even a plain load is done anew each time."""
     candidates = {
-        each.instruction
+        operation.instruction
         for block in repeated
-        for each in body[block]
-        if sees_others(each) or (block in fenced and _reads_shared_memory(each))
+        for operation in body[block]
+        if sees_others(operation) or (block in fenced and _reads_shared_memory(operation))
     }
     return candidates & _deciding(repeated) if candidates else set()
 
@@ -39,7 +39,7 @@ def _reads_shared_memory(operation: Operation) -> bool:
 
 def _deciding(blocks: Collection[Block]) -> set[Instruction]:
     """Returns the instructions whose results may decide whether a loop goes on."""
-    pending = [each for block in blocks for each in _leaving(block)]
+    pending = [value for block in blocks for value in _leaving(block)]
     deciding: set[Instruction] = set()
     while pending:
         if isinstance(value := pending.pop(), Instruction) and value not in deciding:

@@ -1,6 +1,5 @@
 """Rewriting the functions of a lowered module, so that they run as work-items on the CPU."""
 
-from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
@@ -8,24 +7,14 @@ from typing import NamedTuple
 from wavecc.errors import WaveccError
 from wavecc.llvm import edits, values
 from wavecc.llvm.builder import Builder
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.types import Space, Type
-from wavecc.llvm.values import (
-    Alias,
-    Block,
-    Function,
-    InlineAssembly,
-    Instruction,
-    Integer,
-    Opcode,
-    Value,
-    Variable,
-)
-from wavecc.simulate import arithmetic, assembly, intrinsics, lds, operations, retargeting
-from wavecc.simulate.accesses import Accesses, Site
-from wavecc.simulate.flow import Loop
-from wavecc.simulate.lockstep import Body, Planner, Schedule
+from wavecc.llvm.values import Alias, Block, Function, InlineAssembly, Instruction, Integer, Opcode
+from wavecc.simulate import arithmetic, intrinsics, lds, operations, retargeting
+from wavecc.simulate.accesses import Accesses
+from wavecc.simulate.intrinsics import Site
+from wavecc.simulate.lockstep import Body, Loop, Planner, Schedule
 from wavecc.simulate.operations import Operation, Role
-from wavecc.simulate.sites import Sites
 
 # At -O0 these keep their code for other processors, which never runs.
 _DEVICE_LIBRARIES = ("__ockl_", "__ocml_")
@@ -44,43 +33,41 @@ class Rewritten(NamedTuple):
     polls: bool
 
 
-def rewrite(
-    build: Builder,
-    declared: Sequence[lds.Declared],
-    numbers: Mapping[Variable, int],
-    wave_size: int,
-) -> Rewritten:
+def rewrite(build: Builder, accesses: Accesses, wave_size: int) -> Rewritten:
     module = build.module
     functions = module.definitions()
     for function in functions:
         for call in list(function.calls()):
             if isinstance(callee := call.callee, InlineAssembly):
-                assembly.translate(build, call, callee)
+                intrinsics.replace_assembly(build, call, callee)
     bodies = {
         function: {block: operations.of_block(module, block) for block in function.blocks()}
         for function in functions
     }
-    planner = Planner(bodies, generic_may_be_lds=_makes_lds_generic(bodies))
+    planner = Planner(bodies, generic_may_be_lds=any(map(_makes_lds_generic, bodies.values())))
     schedules = {function: planner.plan(function) for function in functions}
     frames = {function: _frame_bytes(build, function, bodies[function]) for function in functions}
-    rewriter = _Rewriter(build, Accesses(build, declared, numbers), wave_size)
+    rewriter = _Rewriter(build, accesses, wave_size)
     for function in functions:
         rewriter.function(function, bodies[function], schedules[function])
     if refusals := list(rewriter.refusals)[:_MOST_REFUSALS]:
-        raise WaveccError(refusals[0], *(f"also, {each}" for each in refusals[1:]))
-    return Rewritten(rewriter.sites.places, frames, rewriter.signatures, rewriter.polls)
+        raise WaveccError(refusals[0], *(f"also, {other}" for other in refusals[1:]))
+    return Rewritten(rewriter.places, frames, rewriter.signatures, rewriter.polls)
 
 
-def _makes_lds_generic(bodies: Mapping[Function, Body]) -> bool:
-    every = (each for body in bodies.values() for block in body.values() for each in block)
-    casts = (each.instruction for each in every if each.opcode == Opcode.ADDRESS_SPACE_CAST)
-    return any(each.operand(0).type.address_space == Space.LDS for each in casts)
+def _instructions(body: Body, opcode: Opcode) -> list[Instruction]:
+    every = chain.from_iterable(body.values())
+    return [operation.instruction for operation in every if operation.opcode == opcode]
+
+
+def _makes_lds_generic(body: Body) -> bool:
+    casts = _instructions(body, Opcode.ADDRESS_SPACE_CAST)
+    return any(cast.operand(0).type.address_space == Space.LDS for cast in casts)
 
 
 def _frame_bytes(build: Builder, function: Function, body: Body) -> int:
     total = _SPILL_BYTES * sum(1 for _ in function.instructions())
-    every = chain.from_iterable(body.values())
-    for alloca in (each.instruction for each in every if each.opcode == Opcode.ALLOCA):
+    for alloca in _instructions(body, Opcode.ALLOCA):
         if isinstance(count := alloca.operand(0), Integer):
             size = build.module.size_of(alloca.allocated_type) * count.value
             total += size + edits.alignment_of(alloca)
@@ -88,14 +75,17 @@ def _frame_bytes(build: Builder, function: Function, body: Body) -> int:
 
 
 class _Rewriter:
+    """A site is the number of an instruction at which a work-item can wait or go wrong."""
+
     def __init__(self, build: Builder, accesses: Accesses, wave_size: int) -> None:
-        self.sites = Sites()
+        self.places = ["an unknown place"]  # by site
         self.refusals: dict[str, None] = {}
         self.signatures: dict[Type, int] = {}
         self.polls = False
         self._build = build
         self._accesses = accesses
         self._wave_size = wave_size
+        self._known_places: dict[tuple[Function, int | None], str] = {}
         self._has_same_size = cache(partial(retargeting.keeps_size, build.module))
 
     def function(self, function: Function, body: Body, schedule: Schedule) -> None:
@@ -113,12 +103,25 @@ class _Rewriter:
                 self._end_iteration(item)
         # Accesses were judged by what their pointers are made from, so that changes last.
         every = chain.from_iterable(body.values())
-        for operation in sorted(every, key=lambda each: each.opcode != Opcode.ALLOCA):
+        for operation in sorted(every, key=lambda item: item.opcode != Opcode.ALLOCA):
             if not operation.accesses and not _is_call_at_site(operation):
                 self._adjust(operation)
 
     def _site_of(self, instruction: Instruction) -> Site:
-        return cache(lambda: self._build.word(self.sites.add(instruction)))
+        return cache(lambda: self._new_site(instruction))
+
+    def _new_site(self, instruction: Instruction, remark: str = "") -> values.Value:
+        """Sites rise in the order in which they are asked for, which decides who waits for whom."""
+        self.places.append(self._place_of(instruction) + remark)
+        return self._build.word(len(self.places) - 1)
+
+    def _place_of(self, instruction: Instruction) -> str:
+        key = (instruction.function, edits.location_of(instruction))
+        if key not in self._known_places:
+            lines = [f"{place.file}:{place.line}" for place in edits.places_of(instruction)]
+            name = readable(instruction.function)
+            self._known_places[key] = f"{', inlined at '.join(lines)}, in {name}" if lines else name
+        return self._known_places[key]
 
     def _touch(self, operation: Operation, schedule: Schedule) -> None:
         """Whatever may wait is rewritten here, so that it gets its site in the schedule's order."""
@@ -156,7 +159,7 @@ class _Rewriter:
         elif opcode in arithmetic.CONVERSIONS:
             arithmetic.saturate(build, instruction)
         elif opcode == Opcode.UNREACHABLE:
-            build.call_named("wavesim_unreachable", build.void, self._site_of(instruction)())
+            build.call_named("wavesim_unreachable", build.void, self._new_site(instruction))
         elif opcode == Opcode.ELEMENT_POINTER:
             self._check_layout(instruction)
 
@@ -191,31 +194,30 @@ class _Rewriter:
     def _meet_at_start(self, block: Block) -> None:
         build, first = self._build, _after_phis(block)
         build.move_before(first)
-        build.call_named("wavesim_meet", build.void, self._site_of(first)())
+        build.call_named("wavesim_meet", build.void, self._new_site(first))
 
-    def _end_iteration(self, loop: Loop[Block]) -> None:
+    def _end_iteration(self, loop: Loop) -> None:
         build, head = self._build, loop.head
-        site = self._site_of(head.terminator)()
+        site = self._new_site(head.terminator)
         build.move_before(next(head.instructions()))
-        sources = head.predecessors()
-        chosen = build.phi([(site if x in loop.members else build.word(0), x) for x in sources])
+        sites = dict.fromkeys(loop.members, site)
+        chosen = build.phi([(sites.get(way, build.word(0)), way) for way in head.predecessors()])
         build.move_before(_after_phis(head))
         build.call_named("sim.end_iteration", build.void, chosen)
 
     def _refuse(self, instruction: Instruction, what: str) -> None:
         build = self._build
         if not instruction.function.name.startswith(_DEVICE_LIBRARIES):
-            place = self.sites.place_of(instruction)
+            place = self._place_of(instruction)
             self.refusals[f"the simulator cannot run {what}, at {place}"] = None
             return
         build.move_before(instruction)
-        site: Value = build.word(self.sites.add(instruction, f": {what}"))
-        build.call_named("wavesim_refuse", build.void, site)
+        build.call_named("wavesim_refuse", build.void, self._new_site(instruction, f": {what}"))
         instruction.replace(None if instruction.type.is_void else values.poison(instruction.type))
 
 
 def _after_phis(block: Block) -> Instruction:
-    return next(each for each in block.instructions() if each.opcode != Opcode.PHI)
+    return next(first for first in block.instructions() if first.opcode != Opcode.PHI)
 
 
 def _is_call_at_site(operation: Operation) -> bool:

@@ -39,8 +39,8 @@ class Symbols(NamedTuple):
 def describe(module: Module, target: Target, symbols: Symbols, rewritten: Rewritten) -> str:
     """All symbols also become the module's own, or they would clash with the host's."""
     table = _Table(module)
-    kernels = [table.kernel(each, size) for each, size in symbols.static_lds.items()]
-    variables = [table.variable(each.symbol, "0", each.size) for each in symbols.declared]
+    kernels = [table.kernel(kernel, size) for kernel, size in symbols.static_lds.items()]
+    variables = [table.variable(in_lds.symbol, "0", in_lds.size) for in_lds in symbols.declared]
     for variable in symbols.variables:
         name, size = variable.name, module.size_of(variable.value_type)
         variables.append(table.variable(name, table.address(variable), size))
@@ -53,7 +53,7 @@ def describe(module: Module, target: Target, symbols: Symbols, rewritten: Rewrit
         table.adopt(symbol)
 
     frame = max(rewritten.frames.values(), default=0)
-    calls = sum(size for each, size in rewritten.frames.items() if each not in symbols.static_lds)
+    calls = sum(size for code, size in rewritten.frames.items() if code not in symbols.static_lds)
     stack = 2 * frame + min(calls, _MOST_CALL_STACK) + _RECURSION_STACK + _LIBRARY_STACK
     numbers = (_VERSION, target.wave_size, target.lds_limit, frame, stack, int(rewritten.polls))
     counts = map(len, (kernels, variables, callees))
@@ -63,7 +63,7 @@ def describe(module: Module, target: Target, symbols: Symbols, rewritten: Rewrit
 
 
 def _words(*numbers: int) -> list[str]:
-    return [f"i32 {each}" for each in numbers]
+    return [f"i32 {number}" for number in numbers]
 
 
 class _Table:
@@ -104,7 +104,7 @@ class _Table:
 
     def string(self, text: str) -> str:
         data = os.fsencode(text) + b"\0"
-        escaped = re.sub(rb"[^ !#-Z^-~]", lambda found: b"\\%02X" % found[0][0], data).decode()
+        escaped = re.sub(rb"[^ !#-Z^-~]", lambda match: b"\\%02X" % match[0][0], data).decode()
         return self.constant(f'[{len(data)} x i8] c"{escaped}"')
 
     def array(self, rows: Sequence[Sequence[str]]) -> str:
@@ -116,7 +116,7 @@ class _Table:
 
     def places(self, by_site: Sequence[str]) -> list[str]:
         distinct = list(dict.fromkeys(by_site))
-        starts = itertools.accumulate((len(os.fsencode(x)) + 1 for x in distinct), initial=0)
+        starts = itertools.accumulate((len(os.fsencode(text)) + 1 for text in distinct), initial=0)
         start_of = dict(zip(distinct, starts, strict=False))
         offsets = ", ".join(_words(*map(start_of.__getitem__, by_site)))
         table = self.constant(f"[{len(by_site)} x i32] [{offsets}]")
@@ -160,7 +160,7 @@ class _Table:
         module = self.constant(f"{_struct_type(fields)} {{ {', '.join(fields)} }}")
         # llvm.global_ctors would go to .ctors, which only GNU ld runs in order with the host's.
         self._keep('ptr @gpu.announce, section ".init_array", align 8')
-        kept = f"[{len(self._kept)} x ptr] [{', '.join(f'ptr {each}' for each in self._kept)}]"
+        kept = f"[{len(self._kept)} x ptr] [{', '.join(f'ptr {name}' for name in self._kept)}]"
         return "\n".join(
             [
                 *self._lines,

@@ -13,7 +13,8 @@ from wavecc.llvm.values import Function, Linkage
 from wavecc.passes import variable_copies
 from wavecc.passes.lds import reach, strategies
 from wavecc.passes.references import References
-from wavecc.simulate import copies, lds, retargeting, rewriter, tables
+from wavecc.simulate import lds, retargeting, rewriter, tables
+from wavecc.simulate.accesses import Accesses
 from wavecc.simulate.job import SimulationJob, processor
 from wavecc.system import files
 from wavecc.targets import processors
@@ -35,7 +36,7 @@ def _translate(job: SimulationJob, module: Module) -> bool:
         for unit, strategy in zip(units, job.lds_strategies, strict=True):
             _check(unit)
             if reach.variables_of(unit):
-                copies.stage(unit)
+                lds.stage_copies(unit)
             lds.mark(unit, declared)
             lower_lds(unit, strategy, gpu, options.cpu)
             if unit is not module:
@@ -84,11 +85,11 @@ def _rewritten(module: Module, target: tables.Target, declared: list[lds.Declare
     edits.set_layout(module, retargeting.GPU_LAYOUT)
     callees = list(References(module).address_takers)
     in_lds = dict.fromkeys(reach.variables_of(module))
-    variables = [each for each in module.variables() if each.is_defined and each not in in_lds]
-    numbers = {each: number for number, each in enumerate(variables, len(declared))}
+    variables = [data for data in module.variables() if data.is_defined and data not in in_lds]
+    numbers = {variable: number for number, variable in enumerate(variables, len(declared))}
     with Builder(module) as build:
         static_lds = lds.place(build)
-        rewritten = rewriter.rewrite(build, declared, numbers, target.wave_size)
+        rewritten = rewriter.rewrite(build, Accesses(build, declared, numbers), target.wave_size)
     symbols = tables.Symbols(static_lds, declared, variables, callees)
     description = tables.describe(module, target, symbols, rewritten)
     for variable in in_lds:
@@ -104,7 +105,9 @@ def _drop_unused(module: Module) -> None:
         if not (isinstance(symbol, Function) and symbol.is_kernel):
             symbol.relink(Linkage.INTERNAL)
     for name in USED_LISTS:
-        module.set_used(name, [x for x in module.used(name) if not isinstance(x, Function)])
+        module.set_used(
+            name, [kept for kept in module.used(name) if not isinstance(kept, Function)]
+        )
     run_passes(module, "globaldce,function(unreachableblockelim)")
     for name in USED_LISTS:
         module.set_used(name, ())
