@@ -29,7 +29,7 @@ hipError_t freeIfOneOf(void *pointer, std::initializer_list<Kind> kinds) {
   const auto found = Memory::instance().find(pointer);
   if (!found || found->start != pointer || !std::count(kinds.begin(), kinds.end(), found->kind))
     return validIf(false);
-  if (Symbol managed; findSymbol(pointer, managed) == hipSuccess)
+  if (Region managed; findSymbol(pointer, managed) == hipSuccess)
     return validIf(false);
   Memory::instance().release(pointer);
   return hipSuccess;
@@ -61,10 +61,10 @@ size_t extent(size_t pitch, size_t width, size_t height) {
 }
 
 hipError_t findPart(const void *handle, size_t size, size_t offset, char *&address) {
-  Symbol symbol;
+  Region symbol;
   if (const hipError_t error = findSymbol(handle, symbol))
     return result(error);
-  address = symbol.address + offset;
+  address = symbol.start + offset;
   return validIf(offset <= symbol.size && size <= symbol.size - offset);
 }
 
@@ -219,7 +219,7 @@ hipError_t hipGetSymbolAddress(void **address, const void *handle) {
 }
 
 hipError_t hipGetSymbolSize(size_t *size, const void *handle) {
-  Symbol symbol;
+  Region symbol;
   const hipError_t error = findSymbol(handle, symbol);
   return error ? result(error) : answer(size, symbol.size);
 }

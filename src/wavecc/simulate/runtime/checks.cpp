@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cinttypes>
 
-#include "faults.h"
 #include "memory.h"
 #include "worker.h"
 

@@ -65,7 +65,7 @@ public:
     const size_t wanted = std::min<u64>(crewSize(), launch.grid.count());
     std::unique_lock lock(mutex_);
     while (workers_.size() < wanted) {
-      workers_.push_back(new Worker(crewSize()));
+      workers_.push_back(new Worker);
       if (workers_.size() > 1)
         std::thread(&Crew::serve, this, workers_.back()).detach();
     }

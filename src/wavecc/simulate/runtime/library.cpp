@@ -1,17 +1,10 @@
 // The whole library as one unit, so that it takes one compile and its hot paths inline.
+// A header therefore holds its own definitions, unless they need a part that needs the header.
 #include "api_device.cpp"
-#include "api_errors.cpp"
 #include "api_launch.cpp"
 #include "api_memory.cpp"
-#include "api_streams.cpp"
 #include "arithmetic.cpp"
 #include "checks.cpp"
-#include "device_printf.cpp"
-#include "faults.cpp"
-#include "hostcall.cpp"
 #include "launch.cpp"
-#include "memory.cpp"
-#include "registry.cpp"
-#include "watchdog.cpp"
 #include "wave_operations.cpp"
 #include "worker.cpp"

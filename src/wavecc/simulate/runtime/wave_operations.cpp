@@ -1,7 +1,6 @@
 // Barriers, waiting, and the instructions that move values between the lanes of a wave.
 #include <chrono>
 
-#include "faults.h"
 #include "hostcall.h"
 #include "worker.h"
 

@@ -4,9 +4,6 @@
 #include <sched.h>
 #include <utility>
 
-#include "faults.h"
-#include "memory.h"
-
 __thread wavesim::State wavesim_state;
 
 namespace wavesim {
@@ -208,7 +205,7 @@ bool Worker::startBlock() {
   if (nextBlock_ == endOfShare_) {
     // A block that waits must find its predecessors running, and not in another worker's share.
     const u64 share =
-        launch_->module.polls ? 1 : std::min<u64>(grid.count() / crewSize_ / 64, 63) + 1;
+        launch_->module.polls ? 1 : std::min<u64>(grid.count() / crewSize() / 64, 63) + 1;
     nextBlock_ = std::min(launch_->nextBlock.fetch_add(share), grid.count());
     endOfShare_ = std::min(nextBlock_ + share, grid.count());
     if (nextBlock_ == endOfShare_)

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "faults.h"
 #include "launch.h"
 #include "memory.h"
 #include "watchdog.h"
@@ -23,8 +24,6 @@ struct Claim {
 
 class Worker {
 public:
-  explicit Worker(size_t crewSize) : crewSize_(crewSize) {}
-
   // Returns when no block is left to start, and its own have finished.
   void run(Launch &launch);
 
@@ -65,7 +64,6 @@ private:
   void *caller_ = nullptr; // the saved stack pointer of `run`
   u32 polls_ = 0;
 
-  const size_t crewSize_;
   u64 nextBlock_ = 0, endOfShare_ = 0;
   std::vector<Block *> blocks_, spareBlocks_; // several are in flight only if some wait
   size_t position_ = 0;
@@ -75,5 +73,28 @@ private:
   std::optional<Region> lastRegion_;
   Watchdog watchdog_;
 };
+
+constexpr size_t kMostCallersShown = 8;
+
+// Ends the program, naming the running kernel, block and thread, and the place of `site`.
+[[noreturn]] __attribute__((format(printf, 2, 3))) void fault(u32 site, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  beginReport(format, arguments);
+  va_end(arguments);
+  const State &now = wavesim_state;
+  const Launch &launch = now.worker->launch();
+  const Module &module = launch.module;
+  std::fprintf(stderr, "  in kernel %s on %s\n  block (%u, %u, %u), thread (%u, %u, %u)\n",
+               launch.kernel.name, module.target, now.block[0], now.block[1], now.block[2],
+               now.thread.x, now.thread.y, now.thread.z);
+  std::fprintf(stderr, "  at %s\n", module.places + module.placeOffsets[site]);
+  const std::vector<u32> &calls = now.worker->calls();
+  for (size_t shown = 0; shown < calls.size() && shown < kMostCallersShown; ++shown) {
+    const u32 call = calls[calls.size() - 1 - shown];
+    std::fprintf(stderr, "  called from %s\n", module.places + module.placeOffsets[call]);
+  }
+  endReport();
+}
 
 } // namespace wavesim
