@@ -80,16 +80,15 @@ def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
     folder = arguments.folder and folders.typed_path(arguments.folder)
     lock = folders.typed_path(arguments.lock) if arguments.lock else folder and f"{folder}/{_LOCK}"
     pinned = pins.read(lock) if lock and (folder or os.path.exists(lock)) else None
-    for part in (pins.LIBRARIES, pins.CUDA):
-        if pinned and getattr(arguments, part) and all(each.part != part for each in pinned):
+    extras = [part for part in pins.EXTRAS if getattr(arguments, part)]
+    for part in extras:
+        if pinned and all(pin.part != part for pin in pinned):
             raise WaveccError(f"{lock} has no {part}", f"write a new one, with --{part}")
     if pinned and (arguments.channel or arguments.debian_mirror):
         output.say(Notice("note", f"{lock} says where each package comes from"))
     channels, mirror = arguments.channel or ["conda-forge"], arguments.debian_mirror
     wants_pins = bool(lock or arguments.save)
-    return installer.Wishes(
-        arguments.libraries, channels, mirror, pinned, folder, wants_pins, arguments.cuda
-    )
+    return installer.Wishes(set(extras), channels, mirror, pinned, folder, wants_pins)
 
 
 def _save(packages: Sequence[Pin], folder: str) -> None:

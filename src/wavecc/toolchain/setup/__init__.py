@@ -1,1 +1,1 @@
-"""Installing a toolchain. A compile never imports this package."""
+"""This package installs a toolchain. A compile never imports it."""

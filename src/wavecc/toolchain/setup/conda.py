@@ -1,11 +1,11 @@
-"""Solving and installing conda packages."""
+"""This module solves and installs conda packages."""
 
 import asyncio
+import contextlib
 import os
 import shutil
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 import rattler
@@ -14,7 +14,6 @@ from rattler import package_streaming
 from wavecc.errors import WaveccError
 from wavecc.toolchain.setup.pins import Pin
 
-T = TypeVar("T")
 Record = rattler.RepoDataRecord
 
 
@@ -29,56 +28,46 @@ class Channels:
         return ", ".join(self._names)
 
     def newest(self, spec: str) -> Record | None:
-        found = _await(
-            f"read the index of {self}",
-            lambda: self._gateway.query(
+        with _in_order_to(f"read the index of {self}"):
+            query = self._gateway.query(
                 self._names, ["linux-64", "noarch"], [spec], recursive=False
-            ),
-        )
-        records = [record for subdir in found for record in subdir]
-        return max(records, key=lambda each: (each.version, each.build_number), default=None)
+            )
+            records = [record for subdir in asyncio.run(query) for record in subdir]
+        return max(records, key=lambda record: (record.version, record.build_number), default=None)
 
     def solve(self, specs: Sequence[str]) -> list[Record]:
-        return _await(
-            f"find a toolchain in {self}",
-            lambda: rattler.solve(
-                self._names,
-                specs,
-                gateway=self._gateway,
-                virtual_packages=rattler.VirtualPackage.detect(),
-            ),
-        )
+        with _in_order_to(f"find a toolchain in {self}"):
+            machine = rattler.VirtualPackage.detect()
+            task = rattler.solve(self._names, specs, self._gateway, virtual_packages=machine)
+            return asyncio.run(task)
 
 
 def pin(part: str, record: Record) -> Pin:
     if not record.sha256:
         raise WaveccError(f"the channel has no SHA-256 to verify {record.file_name} with")
-    named = (record.name.normalized, str(record.version), record.file_name, record.url)
-    return Pin(part, *named, record.sha256.hex(), record.size or 0)
+    name, version, digest = record.name.normalized, str(record.version), record.sha256.hex()
+    return Pin(part, name, version, record.file_name, record.url, digest, record.size or 0)
 
 
 def install(packages: Sequence[Pin], folder: str, final_folder: str, downloads: str) -> None:
-    """Install into `folder`, with the paths inside the files set for `final_folder`."""
-    _await(
-        "install the packages",
-        lambda: rattler.install(
-            [_record(each) for each in sorted(packages)],
+    """Installs into `folder`, with the paths inside the files set for `final_folder`."""
+    with _in_order_to("install the packages"):
+        task = rattler.install(
+            [_record(package) for package in sorted(packages)],
             folder,
             cache_dir=Path(downloads, "packages"),
             alternative_target_prefix=final_folder,
             show_progress=os.isatty(2),
-        ),
-    )
+        )
+        asyncio.run(task)
 
 
 def download(package: Pin, path: str) -> None:
     if package.url.startswith("file:"):
         shutil.copyfile(unquote(urlsplit(package.url).path), path)
         return
-    _await(
-        f"download {package.file}",
-        lambda: package_streaming.download_to_path(rattler.Client(), package.url, Path(path)),
-    )
+    with _in_order_to(f"download {package.file}"):
+        asyncio.run(package_streaming.download_to_path(rattler.Client(), package.url, Path(path)))
 
 
 def _record(package: Pin) -> Record:
@@ -91,11 +80,9 @@ def _record(package: Pin) -> Record:
     return Record(facts, package.file, package.url, package.url.rsplit("/", 2)[0])
 
 
-def _await(purpose: str, start: Callable[[], Awaitable[T]]) -> T:
-    async def outcome() -> T:
-        return await start()
-
+@contextlib.contextmanager
+def _in_order_to(purpose: str) -> Iterator[None]:
     try:
-        return asyncio.run(outcome())
+        yield
     except Exception as error:  # rattler's errors share no base class
         raise WaveccError(f"cannot {purpose}: {str(error).strip()}") from None

@@ -1,4 +1,4 @@
-"""Installing a toolchain: under a lock, built aside, and put in place by one rename."""
+"""A toolchain is installed under a lock: it is built aside, and put in place by one rename."""
 
 import contextlib
 import fcntl
@@ -13,7 +13,7 @@ from wavecc.toolchain import manifest
 from wavecc.toolchain.folders import Home
 from wavecc.toolchain.llvm_install import MAJOR
 from wavecc.toolchain.manifest import InstallRecord
-from wavecc.toolchain.setup import conda, ownership, pins, sdk_folder, selection, wheels
+from wavecc.toolchain.setup import conda, ownership, pins, sdk_folder, wheels
 from wavecc.toolchain.setup.pins import Pin
 from wavecc.toolchain.setup.selection import Selector
 from wavecc.toolchain.setup.supply import Supply
@@ -22,17 +22,16 @@ _REPLACED = "replaced"  # the former toolchain, in the staging folder
 
 
 class Wishes(NamedTuple):
-    libraries: bool
+    extras: set[str]  # the optional parts
     channels: Sequence[str]
     debian_mirror: str | None
     pinned: Sequence[Pin] | None = None  # exactly these
     folder: str | None = None  # that holds their files
     wants_pins: bool = False  # a toolchain that does not record them will not do
-    cuda: bool = False
 
 
 def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[bool, list[Pin]]:
-    """Bring `home` up to the wishes. Says whether that changed it, and what it now holds."""
+    """Brings `home` up to the wishes. Returns whether that changed it, and what it now holds."""
     with _locked(home, report):
         staged = Home(os.path.join(home.root, ".wavecc-staging"))
         downloads = os.path.join(home.root, ".wavecc-downloads")  # they outlast an interruption
@@ -41,7 +40,7 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
         kept = present if present and _may_stay(present, home, wishes) else None
         held = pins.from_json(kept.pins) if kept else []
         # What a damaged toolchain had is installed again.
-        lacking = (_extras(present) | _parts(wishes.libraries, wishes.cuda)) - _extras(kept)
+        lacking = (_extras(present) | wishes.extras) - _extras(kept)
         if kept and not lacking and sdk_folder.has_cmake_packages(home.sdk):
             return False, held
         ownership.require_replaceable(home)
@@ -51,7 +50,8 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
             if wishes.pinned is None:
                 channels = conda.Channels(wishes.channels, downloads)
                 selector = Selector(channels, wishes.debian_mirror, f"{staged.root}/apt", report)
-                added = _select(selector, home if kept else None, lacking)
+                kept_major = sdk_folder.hip_version(home.sdk)[0] if kept else None
+                added = selector.select(lacking, kept_major)
             if kept:
                 ownership.copy_ours(home, staged)
             _add(added, Supply(downloads, wishes.folder), staged, home, report)
@@ -74,19 +74,11 @@ def _may_stay(present: InstallRecord, home: Home, wishes: Wishes) -> bool:
     return bool(held or not wishes.wants_pins) and not present.damaged_file(home)
 
 
-def _parts(libraries: bool, cuda: bool) -> set[str]:
-    return {part for part, is_in in ((pins.LIBRARIES, libraries), (pins.CUDA, cuda)) if is_in}
-
-
 def _extras(held: InstallRecord | None) -> set[str]:
-    return _parts(bool(held.libraries), wheels.MARK in held.packages) if held else set()
-
-
-def _select(selector: Selector, kept: Home | None, extras: set[str]) -> list[Pin]:
-    base = [] if kept else selector.base()
-    major = sdk_folder.hip_version(kept.sdk)[0] if kept else selection.hip_major(base)
-    libraries = selector.libraries(major) if pins.LIBRARIES in extras else []
-    return [*base, *libraries, *(selector.cuda() if pins.CUDA in extras else ())]
+    if not held:
+        return set()
+    is_held = {pins.LIBRARIES: held.libraries, pins.CUDA: wheels.MARK in held.packages}
+    return {part for part in pins.EXTRAS if is_held[part]}
 
 
 def _add(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from wavecc.errors import WaveccError
 
 HIP, COMPILER, LIBRARIES, CUDA = PARTS = ("hip", "compiler", "libraries", "cuda")
+EXTRAS = (LIBRARIES, CUDA)
 
 _FORMAT = 1
 _LARGEST = 1 << 20
@@ -47,7 +48,7 @@ class Pin(NamedTuple):
 
 def as_json(pins: Iterable[Pin]) -> list[dict[str, Any]]:
     """It is meant to be committed, so the addresses lose their passwords and tokens."""
-    return [each._replace(url=_CREDENTIALS.sub("", each.url))._asdict() for each in sorted(pins)]
+    return [pin._replace(url=_CREDENTIALS.sub("", pin.url))._asdict() for pin in sorted(pins)]
 
 
 def text_of(pins: Iterable[Pin]) -> bytes:
@@ -85,4 +86,4 @@ def from_json(rows: Sequence[Any]) -> list[Pin]:
                 raise ValueError(f"package {number} has no valid '{key}'")
         if row["file"].endswith(".whl") != (row["part"] == CUDA):
             raise ValueError(f"package {number} has a 'file' that does not suit its 'part'")
-    return [Pin(*map(row.get, Pin._fields)) for row in rows]
+    return [Pin._make(map(row.get, Pin._fields)) for row in rows]

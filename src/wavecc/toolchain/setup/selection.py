@@ -1,6 +1,6 @@
-"""Which packages make a toolchain. Headers come from conda if the channels have them."""
+"""This module chooses a toolchain's packages. Headers come from conda if it has them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
@@ -41,36 +41,44 @@ class Selector(NamedTuple):
     work: str
     report: Callable[[str], None]
 
-    def base(self) -> list[Pin]:
-        headers = self._headers(pins.HIP, _CONDA_HIP_VERSIONS)
-        major = hip_major(headers)
+    def select(self, extras: Set[str], kept_major: int | None) -> list[Pin]:
+        """Returns these extra parts, and the base unless one with that major HIP version stays."""
+        chosen = []
+        if not (major := kept_major):
+            headers = self._headers(pins.HIP, _CONDA_HIP_VERSIONS)
+            major = int(headers[0].version.rpartition(":")[2].partition(".")[0])
+            chosen += headers + self._compiler(major)
+        if pins.LIBRARIES in extras:
+            chosen += self._libraries(major)
+        if pins.CUDA in extras:
+            self.report("Choosing NVIDIA's toolkit from pip's index")
+            chosen += wheels.select()
+        return chosen
+
+    def _compiler(self, major: int) -> list[Pin]:
         self.report(f"Choosing LLVM {MAJOR} and the HIP {major} runtime from {self.channels}")
         tools = [self._newest(f"{name} {MAJOR}.*") for name in _TOOLS]
-        needs = [x for tool in tools for x in tool.depends if x.split()[0] not in _UNWANTED]
+        needs = [dep for tool in tools for dep in tool.depends if dep.split()[0] not in _UNWANTED]
         runtime = f"hip-runtime-amd >=6.3,{major}.*"  # HIP keeps its ABI within a major version
         records = (*self.channels.solve([*_SPECS, runtime, *needs]), *tools)
-        return [*headers, *(conda.pin(pins.COMPILER, each) for each in records)]
+        return [conda.pin(pins.COMPILER, record) for record in records]
 
-    def libraries(self, major: int) -> list[Pin]:
-        found = self._headers(pins.LIBRARIES, f"{major}.*")
-        for each in found:
-            if not each.version.startswith(f"{major}."):
+    def _libraries(self, major: int) -> list[Pin]:
+        libraries = self._headers(pins.LIBRARIES, f"{major}.*")
+        for pin in libraries:
+            if not pin.version.startswith(f"{major}."):
                 raise WaveccError(
-                    f"{each.name} {each.version} does not go with the headers of HIP {major}"
+                    f"{pin.name} {pin.version} does not go with the headers of HIP {major}"
                 )
-        return found
-
-    def cuda(self) -> list[Pin]:
-        self.report("Choosing NVIDIA's toolkit from pip's index")
-        return wheels.select()
+        return libraries
 
     def _headers(self, part: str, versions: str) -> list[Pin]:
-        """All from one source. Their dependencies are AMD's own compiler, which we do not use."""
+        """Returns packages of one source, without their dependency, AMD's own compiler."""
         title, in_conda, in_debian = _HEADERS[part]
-        found = [self.channels.newest(f"{name} {versions}") for name in in_conda]
-        if all(found):
+        records = [self.channels.newest(f"{name} {versions}") for name in in_conda]
+        if all(records):
             self.report(f"Choosing {title} from {self.channels}")
-            return [conda.pin(part, each) for each in found if each]
+            return [conda.pin(part, record) for record in records if record]
         self.report(f"Choosing {title} from Debian {debian.SUITE}")
         return debian.select(part, in_debian, self.debian_mirror, self.work)
 
@@ -79,8 +87,3 @@ class Selector(NamedTuple):
         if record is None:
             raise WaveccError(f"cannot find a toolchain in {self.channels}: there is no {spec}")
         return record
-
-
-def hip_major(chosen: list[Pin]) -> int:
-    version = next(each.version for each in chosen if each.part == pins.HIP)
-    return int(version.rpartition(":")[2].partition(".")[0])

@@ -1,7 +1,7 @@
-"""Where the files of pinned packages come from: their addresses, or a folder."""
+"""The files of pinned packages come from their addresses, or from a folder."""
 
-import contextlib
 import os
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,21 +16,21 @@ class Supply(NamedTuple):
     folder: str | None = None  # then nothing is downloaded
 
     def install(self, packages: Sequence[Pin], folder: str, final_folder: str) -> None:
-        """conda's. The paths inside their files are set for `final_folder`."""
+        """Installs conda's packages, with the paths inside their files set for `final_folder`."""
         if self.folder:
-            packages = [x._replace(url=Path(self.path_of(x)).as_uri()) for x in packages]
+            packages = [pin._replace(url=Path(self.path_of(pin)).as_uri()) for pin in packages]
         conda.install(packages, folder, final_folder, self.downloads)
 
     def path_of(self, package: Pin) -> str:
-        """Of its file, which has been verified."""
+        """Returns the path of its file, which has been verified."""
         if not self.folder:
             return download(package, self.downloads)
         path = os.path.join(self.folder, package.file)
         if not package.is_at(path):
-            fault = "has another SHA-256 than in the lock file" if os.path.exists(path) else None
-            raise WaveccError(
-                f"{path} {fault or 'is missing'}", "'wavetool setup --save' fetches it"
-            )
+            fault = "has another SHA-256 than in the lock file"
+            if not os.path.exists(path):
+                fault = "is missing"
+            raise WaveccError(f"{path} {fault}", "'wavetool setup --save' fetches it")
         return path
 
 
@@ -39,15 +39,15 @@ def download(package: Pin, folder: str) -> str:
     if package.is_at(path):
         return path
     os.makedirs(folder, exist_ok=True)
-    aside = f"{path}.{os.getpid()}.partial"
-    try:
-        others = debian if package.is_debian else conda
-        (wheels if package.part == pins.CUDA else others).download(package, aside)
-        if not package.is_at(aside):
+    with tempfile.TemporaryDirectory(".partial", dir=folder) as aside:
+        arrived = os.path.join(aside, package.file)
+        if package.part == pins.CUDA:
+            wheels.download(package, aside)
+        elif package.is_debian:
+            debian.download(package, arrived)
+        else:
+            conda.download(package, arrived)
+        if not package.is_at(arrived):
             raise WaveccError(f"{package.file} arrived with the wrong SHA-256")
-        os.replace(aside, path)
-    finally:
-        for each in (aside, f"{aside}.FAILED"):  # apt leaves the second
-            with contextlib.suppress(OSError):
-                os.unlink(each)
+        os.replace(arrived, path)
     return path

@@ -3,7 +3,6 @@
 import glob
 import json
 import os
-import shutil
 import subprocess
 import zipfile
 from collections.abc import Sequence
@@ -11,8 +10,7 @@ from urllib.parse import unquote
 
 from wavecc import own_programs
 from wavecc.errors import WaveccError
-from wavecc.toolchain.setup import pins
-from wavecc.toolchain.setup.pins import Pin
+from wavecc.toolchain.setup.pins import CUDA, Pin
 
 MARK = "nvidia-cuda-nvcc"
 # Those of CUDA 12 have no fatbinary. clang's wrapper includes a header of cuRAND's.
@@ -26,25 +24,19 @@ _ROOT = "nvidia/cu13"  # into which all of them unpack
 
 def select() -> list[Pin]:
     report = _pip("install", "--dry-run", "--ignore-installed", "--report=-", *_SPECS)
-    found = []
-    for each in json.loads(report)["install"]:
-        name, source = each["metadata"]["name"], each["download_info"]
+    wheels = []
+    for item in json.loads(report)["install"]:
+        name, source = item["metadata"]["name"], item["download_info"]
         digest = source.get("archive_info", {}).get("hashes", {}).get("sha256")
         if not digest:
             raise WaveccError(f"the package index has no SHA-256 to verify {name} with")
         file = unquote(source["url"].rpartition("/")[2])
-        version = each["metadata"]["version"]
-        found.append(Pin(pins.CUDA, name, version, file, source["url"], digest, size=0))
-    return found
+        wheels.append(Pin(CUDA, name, item["metadata"]["version"], file, source["url"], digest, 0))
+    return wheels
 
 
-def download(package: Pin, path: str) -> None:
-    folder = f"{path}.folder"
-    try:
-        _pip("download", f"--dest={folder}", package.url)
-        os.replace(f"{folder}/{package.file}", path)
-    finally:
-        shutil.rmtree(folder, ignore_errors=True)
+def download(package: Pin, folder: str) -> None:
+    _pip("download", f"--dest={folder}", package.url)
 
 
 def unpack(paths: Sequence[str], work: str, root: str) -> None:
@@ -52,7 +44,8 @@ def unpack(paths: Sequence[str], work: str, root: str) -> None:
         with zipfile.ZipFile(path) as wheel:
             for member in wheel.infolist():
                 is_program = member.external_attr >> 16 & 0o100 or "/bin/" in member.filename
-                if (made := wheel.extract(member, work)) and is_program:
+                made = wheel.extract(member, work)
+                if is_program:
                     os.chmod(made, 0o755)
     os.rename(f"{work}/{_ROOT}", root)
     # Linkers and build systems look for these.
