@@ -15,7 +15,7 @@ SMALL = '#include "bare.h"\n__global__ void kernel(int *x) { *x = 1; }\n'
 
 
 def parse(line, mode=WAVECC, **environ):
-    return parsing.parse(mode, shlex.split(line), environ, gpus=list)
+    return parsing.parse(mode, shlex.split(line), environ)
 
 
 def words(asked):

@@ -1,15 +1,17 @@
 """Reading command lines. No clang is needed."""
 
 import codecs
+from unittest import mock
 
 import pytest
 
 from wavecc.errors import WaveccError
-from wavecc.request import WAVECC, WAVECXX, parsing, response_files
+from wavecc.request import WAVECC, WAVECXX, parsing, response_files, target_choice
 
 
 def parse(line, mode=WAVECC, gpus=(), **environ):
-    return parsing.parse(mode, line.split(), environ, lambda: list(gpus))
+    with mock.patch.object(target_choice, "_local_processors", lambda: list(gpus)):
+        return parsing.parse(mode, line.split(), environ)
 
 
 def targets(*arguments, **keywords):

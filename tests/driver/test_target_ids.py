@@ -38,7 +38,7 @@ ERRORS = {
 
 
 def targets(text, flag="--offload-arch", *more):
-    asked = parsing.parse(WAVECC, ["a.hip", f"{flag}={text}", *more], {}, list)
+    asked = parsing.parse(WAVECC, ["a.hip", f"{flag}={text}", *more], {})
     return " ".join(map(str, asked.targets))
 
 
@@ -146,7 +146,7 @@ def test_products_with_one_number_have_one_chip():
 )
 def test_a_family_stands_for_its_members(typed, result):
     assert targets(typed) == targets(typed, "--gpu-arch") == result
-    asked = parsing.parse(WAVECC, ["a.hip"], {"HCC_AMDGPU_TARGET": typed}, list)
+    asked = parsing.parse(WAVECC, ["a.hip"], {"HCC_AMDGPU_TARGET": typed})
     assert " ".join(map(str, asked.targets)) == result
     assert targets(f"gfx803,{typed}", "--offload-arch", f"--no-offload-arch={typed}") == "gfx803"
 

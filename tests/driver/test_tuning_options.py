@@ -12,7 +12,7 @@ TARGETS = "--offload-arch=gfx90a:xnack+,gfx90a:xnack-,gfx1100"
 
 
 def parse(line, mode=WAVECC):
-    return parsing.parse(mode, [TARGETS, "-c", *line.split()], {}, list)
+    return parsing.parse(mode, [TARGETS, "-c", *line.split()], {})
 
 
 def tuning(line, target="gfx1100"):

@@ -52,7 +52,7 @@ def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
             yield from ("-isystem", sdk.include)
     if request.links_hip:
         yield "--hip-link"
-    if request.links_hip and request.wants_sdk_runtime:
+    if request.links_hip and not request.has(Kind.NO_RUNTIME, Kind.SIMULATE):
         folder, name = os.path.split(discovery.require_runtime(sdk))
         # clang's own flags for the runtime know only one layout of an SDK, and set no run path.
         yield from ("-no-hip-rt", f"-L{folder}", f"-l:{name}", *run_path_flags(request, folder))

@@ -67,8 +67,6 @@ class Request(NamedTuple):
     wants_sdk_compiler: bool = False
     tuning: TuningChoice = TuningChoice()
     verbosity: int = 0  # hipcc's
-    wants_sdk_runtime: bool = True  # or a link gets none, or the simulator's
-    dropped_libraries: tuple[Arg, ...] = ()  # those arguments that clang must not get
 
     def all(self, *kinds: Kind) -> list[Arg]:
         return [argument for argument in self.arguments if argument.kind in kinds]

@@ -1,27 +1,18 @@
 """This module reads a command line and the environment into a request."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from wavecc.errors import WaveccError
 from wavecc.request import DriverMode, Input, Request, hipcc, options, target_choice
 from wavecc.request.options import Arg, Kind
-from wavecc.request.target_choice import LocalGpus
 from wavecc.spelling import OFF, ON
 from wavecc.targets.target_id import Learn
 from wavecc.toolchain import discovery
 
-_REAL_RUNTIME = re.compile(r"-lamdhip64|(?:-l:|.*/)?libamdhip64\.so[.\d]*")
 
-
-def parse(
-    mode: DriverMode,
-    argv: Sequence[str],
-    environ: Mapping[str, str],
-    gpus: LocalGpus = target_choice.local_processors,
-) -> Request:
-    return completed(read(mode, argv, environ), environ, lambda _: None, gpus)
+def parse(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> Request:
+    return completed(read(mode, argv, environ), environ, lambda _: None)
 
 
 def read(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> Request:
@@ -45,22 +36,16 @@ def read(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> R
     )
 
 
-def completed(
-    request: Request,
-    environ: Mapping[str, str],
-    learn: Learn,
-    gpus: LocalGpus = target_choice.local_processors,
-) -> Request:
-    """Returns the request with its targets, its runtime and its tuning."""
+def completed(request: Request, environ: Mapping[str, str], learn: Learn) -> Request:
+    """Returns the request with its targets and its tuning."""
     if request.compiles_for_gpu or (request.links_hip and request.is_relocatable):
-        request = _with_targets(request, environ, learn, gpus)
-    request = request._replace(wants_sdk_runtime=not request.has(Kind.NO_RUNTIME))
-    if request.simulates:
-        request = _with_simulators_runtime(request)
+        request = _with_targets(request, environ, learn)
+    if request.simulates and not request.platform.uses_rocm:
+        raise WaveccError("'--gpu-simulate' works for HIP, and not for CUDA")
     if request.simulates or request.has(*options.TUNING_KINDS):
         from wavecc.request import tuning_choice
 
-        request = tuning_choice.with_tuning(request, request.simulates)
+        request = tuning_choice.with_tuning(request)
     return request
 
 
@@ -79,17 +64,7 @@ def _as_hipcc(mode: DriverMode, arguments: Sequence[Arg], environ: Mapping[str, 
     return request._replace(verbosity=hipcc.verbosity(request, environ))
 
 
-def _with_simulators_runtime(request: Request) -> Request:
-    """The real runtime is dropped, as it would take the calls that the simulator must refuse."""
-    if not request.platform.uses_rocm:
-        raise WaveccError("'--gpu-simulate' works for HIP, and not for CUDA")
-    real = (arg for arg in request.arguments if _REAL_RUNTIME.fullmatch("".join(arg.words)))
-    return request._replace(wants_sdk_runtime=False, dropped_libraries=tuple(real))
-
-
-def _with_targets(
-    request: Request, environ: Mapping[str, str], learn: Learn, gpus: LocalGpus
-) -> Request:
+def _with_targets(request: Request, environ: Mapping[str, str], learn: Learn) -> Request:
     lists = [target_choice.from_flag(flag) for flag in request.all(*options.TARGET_KINDS)]
     if not request.platform.uses_rocm:
         return request._replace(targets=target_choice.of_nvidia(lists))
@@ -97,7 +72,7 @@ def _with_targets(
         lists[:0] = target_choice.from_variable(request.mode.target_variable, environ)
     version_flag = request.last(Kind.CODE_OBJECT_VERSION)
     version = version_flag.value if version_flag else ""
-    targets, warnings = target_choice.choose(lists, learn, gpus, version)
+    targets, warnings = target_choice.choose(lists, learn, version)
     request = request._replace(targets=targets)
     if not request.has(Kind.HOST_ONLY) and (lists or not request.simulates):
         request = request.with_warnings(warnings)

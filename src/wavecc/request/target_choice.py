@@ -1,6 +1,6 @@
 """A command's targets come from its flags, else a variable, else the GPUs, else the default."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
@@ -8,8 +8,6 @@ from wavecc.own_warnings import DEFAULT_TARGET, NO_NATIVE_GPU, OwnWarning
 from wavecc.request.options import Arg, Kind
 from wavecc.targets import processors, target_id
 from wavecc.targets.target_id import InvalidTarget, Learn, TargetId
-
-LocalGpus = Callable[[], list[str]]  # returns the names of their processors
 
 _LOCAL = "this machine's GPUs"
 _NO_GPU = "'native' names no target, as this machine has no AMD GPU"
@@ -20,12 +18,6 @@ class TargetList(NamedTuple):
     origin: str
     adds: bool = True
     has_products: bool = False
-
-
-def local_processors() -> list[str]:
-    from wavecc.targets import local_gpus  # most commands name their targets
-
-    return local_gpus.processor_names()
 
 
 def from_flag(flag: Arg) -> TargetList:
@@ -42,10 +34,10 @@ def from_variable(name: str | None, environ: Mapping[str, str]) -> list[TargetLi
 
 
 def choose(
-    lists: Sequence[TargetList], learn: Learn, local_gpus: LocalGpus, code_object_version: str
+    lists: Sequence[TargetList], learn: Learn, code_object_version: str
 ) -> tuple[tuple[TargetId, ...], list[OwnWarning]]:
     if not any(named.adds for named in lists):
-        lists = [*(TargetList(name, _LOCAL) for name in local_gpus()), *lists]
+        lists = [*(TargetList(name, _LOCAL) for name in _local_processors()), *lists]
     chosen: dict[TargetId, str] = {}
     faults: list[InvalidTarget] = []
     lacks_native = False
@@ -54,7 +46,7 @@ def choose(
         if not (words := split(named.text)):
             raise WaveccError(f"the list of targets in {named.origin} is empty")
         for word in words:
-            names = local_gpus() if word.lower() == "native" else [word]
+            names = _local_processors() if word.lower() == "native" else [word]
             lacks_native |= named.adds and not names
             for name in names:
                 source = named if name == word else named._replace(origin=_LOCAL)
@@ -91,6 +83,12 @@ def of_nvidia(lists: Sequence[TargetList]) -> tuple[TargetId, ...]:
         else:
             return ()
     return target_id.in_bundle_order(chosen)
+
+
+def _local_processors() -> list[str]:
+    from wavecc.targets import local_gpus  # most commands name their targets
+
+    return local_gpus.processor_names()
 
 
 def _apply(

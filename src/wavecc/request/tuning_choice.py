@@ -20,7 +20,7 @@ _ONLY_CLANGS = re.compile(r"-[1-9][0-9]{0,7}|0[xX][0-9a-fA-F]{1,7}")  # it takes
 _NO_TARGET = re.compile(r"host|x86_64|aarch64|amdgcn|nvptx.*|sm_.*|spirv.*")
 
 
-def with_tuning(request: Request, is_simulated: bool) -> Request:
+def with_tuning(request: Request) -> Request:
     if request.leaves_targets_to_clang and (ours := only_ours(request)):
         message = f"'{' '.join(ours[0].words)}' needs the targets to be named"
         raise WaveccError(message, "name each, as in --offload-arch=sm_80,sm_90")
@@ -34,7 +34,7 @@ def with_tuning(request: Request, is_simulated: bool) -> Request:
         entries = (
             entry._replace(tuning=knobs.applicable(entry.tuning, platform)) for entry in matching
         )
-        tuning = TargetTuning(flags[target], tuple(entries), is_simulated, platform)
+        tuning = TargetTuning(flags[target], tuple(entries), request.simulates, platform)
         if tuning.is_set:
             by_target[str(target)] = tuning
     warnings += dict.fromkeys(warning for values in flags.values() for warning in _moot(values))
