@@ -1,15 +1,27 @@
 """The toolchain of one command is an LLVM, an SDK and the device libraries."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.toolchain import CudaToolkit, folders, llvm_install
 from wavecc.toolchain.llvm_install import Llvm
-from wavecc.toolchain.sdk import ROOT_SETTINGS, Sdk, find, find_device_libs
+from wavecc.toolchain.sdk import ROOT_SETTINGS, Sdk, find
 
 _NO_SDK_CURE = "run 'wavetool setup', or name a ROCm SDK with --rocm-path or ROCM_PATH"
+_DEVICE_LIB_SETTINGS = ("--rocm-device-lib-path", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH")
+_DEVICE_LIB_LAYOUTS = (
+    "amdgcn/bitcode",
+    "lib*/amdgcn/bitcode",
+    "lib/llvm/amdgcn/bitcode",
+    "lib/x86_64-linux-gnu/amdgcn/bitcode",
+    "lib/clang/*/amdgcn/bitcode",
+    "lib/llvm*/lib/clang/*/amdgcn/bitcode",
+    "lib/llvm*/lib/clang/*/lib/amdgcn/bitcode",
+    "lib64/rocm/llvm/lib/clang/*/amdgcn/bitcode",
+)
 
 
 class Toolchain(NamedTuple):
@@ -35,10 +47,20 @@ def with_llvm(settings: Mapping[str, str], llvm: Llvm, sdk: Sdk | None) -> Toolc
 
 def device_libs(settings: Mapping[str, str], llvm: Llvm | None, sdk: Sdk | None) -> str | None:
     """Returns the SDK's own if it has them. They go into kernels, so others may stand in."""
+    if name := next(filter(settings.get, _DEVICE_LIB_SETTINGS), None):
+        folder = folders.typed_path(settings[name])
+        if not os.path.isfile(f"{folder}/ocml.bc"):
+            raise WaveccError(f"{folder} (from {name}) holds no device library ocml.bc")
+        return folder
     named = [folders.typed_path(settings[name]) for name in ROOT_SETTINGS if settings.get(name)]
     owners = [owner.root for owner in (sdk, llvm) if owner]
     major = llvm.major if llvm else llvm_install.MAJOR
-    return find_device_libs(settings, [*named, *owners, folders.home(settings).sdk], major)
+    for root in (*named, *owners, folders.home(settings).sdk):
+        for layout in _DEVICE_LIB_LAYOUTS:
+            for folder in folders.newest_first(root, layout):
+                if _suits(folder, major):
+                    return folder
+    return None
 
 
 def require_headers(sdk: Sdk | None) -> Sdk:
@@ -59,3 +81,11 @@ def require_runtime(sdk: Sdk | None) -> str:
     if not sdk or not sdk.runtime:
         raise WaveccError("cannot find the HIP runtime, libamdhip64.so, to link with", _NO_SDK_CURE)
     return sdk.runtime
+
+
+def _suits(folder: str, major: int) -> bool:
+    built_by = re.search(r"/clang/(\d+)", folder)
+    if built_by and int(built_by[1]) > major:
+        return False  # LLVM reads no bitcode newer than itself
+    needed = llvm_install.version_of(major).device_libs
+    return all(os.path.isfile(f"{folder}/{name}") for name in needed)

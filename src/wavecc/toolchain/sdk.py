@@ -1,8 +1,8 @@
-"""This module finds the ROCm SDK: HIP's headers and runtime, and the device libraries."""
+"""This module finds the ROCm SDK, which has HIP's headers and runtime."""
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
@@ -15,18 +15,6 @@ DROPPED_DECLARATIONS = os.path.join(os.path.dirname(__file__), "dropped_declarat
 
 # The first outranks the rest. Flags and variables share a namespace, as their names cannot clash.
 ROOT_SETTINGS = ("--hip-path", "--rocm-path", "HIP_PATH", "ROCM_PATH", "ROCM_HOME")
-_DEVICE_LIB_SETTINGS = ("--rocm-device-lib-path", "HIP_DEVICE_LIB_PATH", "DEVICE_LIB_PATH")
-
-_DEVICE_LIB_LAYOUTS = (
-    "amdgcn/bitcode",
-    "lib*/amdgcn/bitcode",
-    "lib/llvm/amdgcn/bitcode",
-    "lib/x86_64-linux-gnu/amdgcn/bitcode",
-    "lib/clang/*/amdgcn/bitcode",
-    "lib/llvm*/lib/clang/*/amdgcn/bitcode",
-    "lib/llvm*/lib/clang/*/lib/amdgcn/bitcode",
-    "lib64/rocm/llvm/lib/clang/*/amdgcn/bitcode",
-)
 
 
 class Runtime(NamedTuple):
@@ -107,24 +95,21 @@ class Sdk(NamedTuple):
 
 def find(settings: Mapping[str, str], system: str = "/") -> tuple[Sdk | None, list[SearchedPlace]]:
     """Returns the first usable SDK. One that the user names is used or refused."""
-    for name in ROOT_SETTINGS:
-        if settings.get(name):
-            root = folders.typed_path(settings[name])
-            sdk = examine(root, name)
-            if isinstance(sdk, str):
-                raise WaveccError(
-                    f"cannot use the ROCm SDK in {root} (from {name}): {sdk}",
-                    f"correct {name}, or leave it out to have an SDK looked for",
-                )
-            return sdk, [SearchedPlace(root, name, "chosen")]
+    if name := next(filter(settings.get, ROOT_SETTINGS), None):
+        root = folders.typed_path(settings[name])
+        if isinstance(sdk := examine(root, name), str):
+            raise WaveccError(
+                f"cannot use the ROCm SDK in {root} (from {name}): {sdk}",
+                f"correct {name}, or leave it out to have an SDK looked for",
+            )
+        return sdk, [SearchedPlace(root, name, "chosen")]
     looks: list[SearchedPlace] = []
     for root, origin in _usual_roots(settings, system):
         sdk = examine(root, origin)
         if isinstance(sdk, Sdk) and sdk.runtime:
             return sdk, [*looks, SearchedPlace(root, origin, "chosen")]
-        looks.append(
-            SearchedPlace(root, origin, sdk if isinstance(sdk, str) else "no libamdhip64.so")
-        )
+        verdict = sdk if isinstance(sdk, str) else "no libamdhip64.so"
+        looks.append(SearchedPlace(root, origin, verdict))
     return None, looks
 
 
@@ -154,29 +139,6 @@ def header_version(include: str) -> tuple[int, ...]:
 
 def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
-
-
-def find_device_libs(settings: Mapping[str, str], roots: Iterable[str], major: int) -> str | None:
-    for name in _DEVICE_LIB_SETTINGS:
-        if settings.get(name):
-            folder = folders.typed_path(settings[name])
-            if not os.path.isfile(f"{folder}/ocml.bc"):
-                raise WaveccError(f"{folder} (from {name}) holds no device library ocml.bc")
-            return folder
-    for root in roots:
-        for layout in _DEVICE_LIB_LAYOUTS:
-            for folder in folders.newest_first(root, layout):
-                if _suits(folder, major):
-                    return folder
-    return None
-
-
-def _suits(folder: str, major: int) -> bool:
-    built_by = re.search(r"/clang/(\d+)", folder)
-    if built_by and int(built_by[1]) > major:
-        return False  # LLVM reads no bitcode newer than itself
-    needed = llvm_install.version_of(major).device_libs
-    return all(os.path.isfile(f"{folder}/{name}") for name in needed)
 
 
 def _usual_roots(settings: Mapping[str, str], system: str) -> Iterator[tuple[str, str]]:
