@@ -23,21 +23,13 @@ _REAL_RUNTIME = re.compile(r"-lamdhip64|(?:-l:|.*/)?libamdhip64\.so[.\d]*")
 
 
 class DeviceToolchain(Protocol):
-    """The driver asks only this of a vendor's tools. `amdgpu.py` and `nvptx.py` each answer it."""
+    """The driver asks this of every vendor's tools. `amdgpu.py` and `nvptx.py` answer it."""
 
     def early_flags(self, request: Request, toolchain: Toolchain, /) -> Iterator[str]:
         """These flags stand ahead of the user's, which outrank them."""
 
     def late_flags(self, request: Request, toolchain: Toolchain, /) -> Iterator[str]:
         """These follow the user's, so that their folders and libraries are searched first."""
-
-    def macro_flags(
-        self, request: Request, toolchain: Toolchain, command: Argv, scratch: str, /
-    ) -> Argv:
-        """These are more early flags, which depend on what clang makes of the rest."""
-
-    def device_link_flags(self, request: Request, command: Argv, scratch: str, /) -> Argv:
-        """These come last of all, and depend on the files that the command links."""
 
     def include_folder(self, toolchain: Toolchain, /) -> str | None:
         """Returns the folder of the runtime's headers."""
@@ -58,10 +50,11 @@ def device_toolchain(request: Request) -> DeviceToolchain:
 def build(request: Request, toolchain: Toolchain, scratch: str) -> Argv:
     """Returns the command without -v and -###, as clang hashes its flags into the CUID."""
     command = _command(request, toolchain, ())
-    device = device_toolchain(request)
-    if macros := device.macro_flags(request, toolchain, command, scratch):
+    if not request.platform.uses_rocm:
+        return command
+    if macros := amdgpu.macro_flags(request, toolchain, command, scratch):
         command = _command(request, toolchain, macros)
-    return _ending_with(command, device.device_link_flags(request, command, scratch))
+    return _ending_with(command, amdgpu.device_link_flags(request, command, scratch))
 
 
 def tuned(command: Argv, request: Request) -> Argv:

@@ -45,14 +45,6 @@ def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
             yield from _link_flags(request, folder)
 
 
-def macro_flags(*_: object) -> tuple[str, ...]:
-    return ()
-
-
-def device_link_flags(*_: object) -> tuple[str, ...]:
-    return ()
-
-
 def include_folder(toolchain: Toolchain) -> str | None:
     return toolchain.cuda.include if toolchain.cuda else None
 
