@@ -7,7 +7,7 @@ import pytest
 import samples
 from harness import KERNEL, PROGRAM
 
-from wavecc.targets import devices, local_gpus, processors, selection, target_id
+from wavecc.targets import devices, local_gpus, processors, target_id
 from wavecc.targets.local_gpus import Gpu
 from wavecc.targets.target_id import TargetId
 from wavecc.tool import main
@@ -41,7 +41,7 @@ def test_the_choice_is_comgrs():
         # The runtime asks for the device's own ID, and then for its family's.
         asked = [device, *(_as_family(device, each) for each in family)]
         theirs = next(filter(None, (comgr.look_up(data, str(each)) for each in asked)), None)
-        index = selection.choose(device, list(offers))
+        index = devices.choose(device, list(offers))
         assert theirs == (None if index is None else samples.marked_code(str(list(offers)[index])))
         found += theirs is not None
     assert 500 < found < 1400

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wavecc.binary import Region, bundle, compression, elf, fatbin, offload_binary
 from wavecc.binary.bundle import BundleEntry
 from wavecc.binary.elf import Elf, Section
-from wavecc.targets import devices, processors, selection, target_id
+from wavecc.targets import devices, processors, target_id
 from wavecc.targets.target_id import TargetId
 
 CODE_OBJECT, BITCODE, SPIRV = "code object", "bitcode", "SPIR-V"
@@ -61,7 +61,7 @@ def serving(wanted: Sequence[TargetId], images: Sequence[Image]) -> list[Image]:
     """Those of one unit that some device of the wanted targets would load."""
     offers = [each.offer for each in images]
     chosen = (
-        selection.choose(mode, offers)
+        devices.choose(mode, offers)
         for each in wanted
         if not target_id.of_nvidia(str(each))
         for mode in devices.modes(each)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wavecc.binary import device_code
 from wavecc.report.inventory import Choice, Inventory, Offer
-from wavecc.targets import selection, target_id
+from wavecc.targets import devices, target_id
 from wavecc.targets.devices import RuntimeDevice
 from wavecc.targets.processors import SPIRV
 from wavecc.targets.target_id import TargetId
@@ -59,7 +59,7 @@ def judge(
         others = {file.name for file in group if not any(map(loader.finds, file.choices))}
         if len(others) < len(group):
             passed_over |= others
-    settings = list(selection.settings_that_help(device, list(bundles)))
+    settings = list(devices.settings_that_help(device, list(bundles)))
     judged = (file for file in files if file.choices and file.name not in passed_over)
     notes = list(device.notes)
     if runtime:
@@ -75,7 +75,7 @@ class _Loader(NamedTuple):
 
     def finds(self, choice: Choice) -> Offer | None:
         """Returns the entry that the runtime picks by its ID. It may yet fail to load."""
-        index = selection.choose(self.device.target, self._sought(choice))
+        index = devices.choose(self.device.target, self._sought(choice))
         return None if index is None else choice.offers[index]
 
     def sound(self, choice: Choice) -> tuple[TargetId | None, ...]:
@@ -102,7 +102,7 @@ class _Loader(NamedTuple):
         if lacking:
             offered = [offer.fits for choice in lacking for offer in choice.offers if offer.fits]
             loads_generic = not self.runtime or self.runtime.loads_portable_code
-            rebuilds = selection.rebuilds_that_help(self.device, offered, loads_generic)
+            rebuilds = devices.rebuilds_that_help(self.device, offered, loads_generic)
             cures |= dict.fromkeys((*rebuilds, *settings))
         notes = list(self._notes(file, chosen))
         return Verdict(file.name, chosen, failing, objections, list(cures), notes)
@@ -124,7 +124,7 @@ class _Loader(NamedTuple):
                 why = "it is empty" if is_known else "its target is unknown"
             elif index >= choice.visible:
                 why = "the bundle has so many entries that the runtime does not read this one"
-            elif clash := selection.objection(self.device.target, offer.fits):
+            elif clash := devices.objection(self.device.target, offer.fits):
                 why = clash
             elif not self._looks_for(offer.fits):
                 why = f"{self.runtime} takes only code for the device's own processor"
@@ -138,7 +138,7 @@ class _Loader(NamedTuple):
         if defect := self._defect(choice, offer):
             return defect.reason
         real = target_id.recognise(offer.built_for)
-        if real and selection.objection(self.device.target, real):
+        if real and devices.objection(self.device.target, real):
             return f"its code was built for {offer.built_for}"
         return ""
 
