@@ -35,7 +35,7 @@ from wavecc.passes import (
     splitting,
 )
 from wavecc.passes.references import References
-from wavecc.settings import TargetTuning, combined, knobs, overruling
+from wavecc.settings import TargetTuning, combined, knobs, thresholds
 from wavecc.settings.knobs import Setting, Tuning
 from wavecc.targets.processors import MAX_THREADS
 
@@ -235,7 +235,7 @@ class _Divider:
         effective = knobs.effective(self._with_flags(from_file)).items()
         tuning = sorted(each for each in effective if not knobs.BY_NAME[each[0]].is_attribute)
         options = self._settings.llvm_options if self._settings and from_file else ()
-        return _Key(tuple(tuning), overruling.overruled(options, self._at_this_level(from_file)))
+        return _Key(tuple(tuning), thresholds.overruled(options, self._at_this_level(from_file)))
 
     def _groups(self) -> dict[_Key, list[Function]]:
         """The kernels that have the same settings, the home's first."""

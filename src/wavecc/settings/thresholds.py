@@ -1,5 +1,6 @@
 """LLVM takes thresholds as its own options, and as a policy for what those cannot say."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -26,6 +27,19 @@ _DEFAULTS = {
 }
 _PARTIAL_UNROLL = 150
 _CEILING = 50_000_000  # on an option: LLVM adds two, and multiplies them by 16.5, in 32 bits
+
+_INLINING_ALL = "amdgpu-early-inline-all|amdgpu-(stress-)?function-calls|inline-all-viable-calls"
+_UNROLLING = "unroll-(?!runtime$).*"  # LLVM puts these above all of the target's thresholds
+# These options would undo each setting, besides the one that it sets itself.
+_RIVALS = {
+    **dict.fromkeys((*knobs.POLICY, knobs.MAX_BLOCKS), _INLINING_ALL),
+    knobs.INLINE: f"{_INLINING_ALL}|inline.*",
+    knobs.ALLOCA_CUTOFF: f"{_INLINING_ALL}|{_LLVMS_CUTOFF}",
+    **dict.fromkeys((knobs.UNROLL, "unroll-private", "unroll-local", "unroll-if"), _UNROLLING),
+    knobs.UNROLL_RUNTIME: "unroll-runtime",
+    knobs.SCHEDULER: "amdgpu-sched-strategy",
+    knobs.LDS: "amdgpu-lower-module-lds-strategy",
+}
 
 
 class Policy(NamedTuple):
@@ -105,6 +119,18 @@ def clang_flags(
         yield "-default-function-attr", f"{UNROLL_ATTRIBUTE}={thresholds.unroll}"
     if isinstance(bound := tuning.get(knobs.BOUND), int) and platform.clang_sets_bounds:
         yield (f"--gpu-max-threads-per-block={bound}",)
+
+
+def overruled(options: Sequence[str], from_file: Tuning) -> tuple[str, ...]:
+    """Returns the user's -mllvm options that would undo a settings file, which outranks them."""
+    names = {*from_file, *knobs.set_by_profile(from_file)}
+    patterns = [_RIVALS[name] for name in names if name in _RIVALS]
+    patterns += filter(None, (knobs.BY_NAME[name].llvm_option for name in names))
+    return tuple(
+        option
+        for option in options
+        if any(re.fullmatch(pattern, option.lstrip("-").partition("=")[0]) for pattern in patterns)
+    )
 
 
 def _bases(level: str, stated: dict[str, int], platform: Platform) -> dict[str, int]:

@@ -16,7 +16,7 @@ from wavecc.cluster.dispatcher import MOST_CONNECTIONS, Dispatcher
 from wavecc.cluster.parcels import Delivery
 from wavecc.report import resources
 from wavecc.report.resources import Launch, Row
-from wavecc.settings import knobs, overruling
+from wavecc.settings import knobs, thresholds
 from wavecc.settings.knobs import Tuning
 from wavecc.system import files, memory, process
 from wavecc.system.pool import Pool, Task
@@ -130,7 +130,7 @@ def retuned(specimen: Specimen, change: Tuning) -> BackEndJob:
         unit = unit._replace(waves={**unit.waves, symbol: change[knobs.WAVES]})
     others = {name: value for name, value in change.items() if not knobs.BY_NAME[name].is_attribute}
     options = job.options.llvm_options
-    dropped = {*unit.overruled, *overruling.overruled(options, change)}
+    dropped = {*unit.overruled, *thresholds.overruled(options, change)}
     unit = unit._replace(
         tuning=dict(sorted({**unit.tuning, **others}.items())),
         overruled=tuple(option for option in options if option in dropped),
