@@ -9,7 +9,7 @@ from wavecc.llvm.values import InlineAssembly
 
 
 def may_read_files(module: Module, listing: Listing | None = None) -> bool:
-    """A `listing` of the module saves walking its instructions."""
+    """Returns whether its assembly may read a file. A `listing` saves walking its instructions."""
     if not module.platform.has_integrated_assembler:  # PTX has no such directives
         return False
     if module.has_assembly:

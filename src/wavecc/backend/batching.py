@@ -53,25 +53,25 @@ class Batcher:
         module: Module,
         references: References,
         listing: Listing,
-        home: Collection[Function],
+        primary: Collection[Function],
         scale: Scale,
     ) -> None:
-        """The kernels of `home` must stay together."""
+        """The kernels of `primary` must stay together."""
         self._module = module
         self._references = references
         self._lines = listing.lines * scale.weight
         lines_of = listing.lines_of
         self._lines_of = functools.cache(
-            lambda each: lines_of(each.name) * scale.weight if isinstance(each, Function) else 0
+            lambda node: lines_of(node.name) * scale.weight if isinstance(node, Function) else 0
         )
         self._fineness = scale.fineness
-        self.home = [*home, *self._tied_to_home()]
+        self.primary = [*primary, *self._tied_to_primary()]
 
     def may_repeat_variables(self, batches: Sequence[Cluster]) -> bool:
         """Returns whether the copies of variables in these batches cost little."""
         reached = (graphs.closure(batch, self._references.uses) for batch in batches)
-        counts = Counter(each for unit in reached for each in unit if isinstance(each, Variable))
-        copied = sum((count - 1) * self._bytes_of(each) for each, count in counts.items())
+        counts = Counter(used for unit in reached for used in unit if isinstance(used, Variable))
+        copied = sum((count - 1) * self._bytes_of(copy) for copy, count in counts.items())
         return copied <= _COPIED_BYTES * self._lines
 
     def _bytes_of(self, variable: Variable) -> int:
@@ -80,11 +80,10 @@ class Batcher:
             return self._module.size_of(variable.value_type)  # even its zeros are written
         return _stated_bytes(self._module, variable)
 
-    def _tied_to_home(self) -> list[Function]:
-        """Returns the kernels that share a writable local variable with what only the home has."""
-        reached = graphs.closure(splitting.home_roots(self._module), self._references.uses)
-        variables = (each for each in reached if isinstance(each, Variable))
-        writable: list[Global] = [x for x in variables if splitting.is_writable_local(x)]
+    def _tied_to_primary(self) -> list[Function]:
+        """Returns the kernels that share a writable local variable with the primary unit."""
+        reached = graphs.closure(splitting.primary_roots(self._module), self._references.uses)
+        writable = reached & set(filter(splitting.is_writable_local, self._module.variables()))
         users = graphs.closure(writable, self._references.users)
         return [kernel for kernel in self._module.kernels() if kernel in users]
 
@@ -107,45 +106,46 @@ class Batcher:
     def _halve(
         self, clusters: Mapping[int, Cluster], hashes: list[int], most: int
     ) -> Iterator[Cluster]:
-        """At the highest bit in which the sorted hashes differ."""
-        kernels = [kernel for each in hashes for kernel in clusters[each]]
+        """Yields light batches, parted at the highest bit in which the sorted hashes differ."""
+        kernels = [kernel for number in hashes for kernel in clusters[number]]
         if len(hashes) > 1 and self._weight(kernels) > most:
             bit = 1 << (hashes[0] ^ hashes[-1]).bit_length() - 1
             for side in (0, bit):
-                yield from self._halve(clusters, [x for x in hashes if x & bit == side], most)
+                yield from self._halve(clusters, [h for h in hashes if h & bit == side], most)
         elif kernels:
             yield kernels
 
     def _clusters(self, kernels: Sequence[Function]) -> Iterator[Cluster]:
-        """Kernels whose code would change or be copied at great cost, if they were parted."""
+        """Yields kernels whose code would change or be copied at great cost, were they parted."""
         uses, users = self._references.uses, self._references.users
         reached = graphs.closure(kernels, uses)
         inlined = self._inlined_weights(kernels, reached)
-        bound = graphs.closure((x for x in reached if _binds(x, inlined[x])), users) & reached
-        home = [each for each in self.home if each in reached]
-        neighbours = {each: [*(uses[each] | users[each]) & bound] for each in bound}
-        for each in (*kernels, *home):
-            neighbours.setdefault(each, [])
-        for each in home[1:]:
-            neighbours[each].append(home[0])
-            neighbours[home[0]].append(each)
+        binding = (symbol for symbol in reached if _binds(symbol, inlined[symbol]))
+        bound = graphs.closure(binding, users) & reached
+        primary = [kernel for kernel in self.primary if kernel in reached]
+        neighbours = {node: [*(uses[node] | users[node]) & bound] for node in bound}
+        for node in (*kernels, *primary):
+            neighbours.setdefault(node, [])
+        for node in primary[1:]:
+            neighbours[node].append(primary[0])
+            neighbours[primary[0]].append(node)
         wanted: set[Global] = set(kernels)
         for cluster in graphs.components(kernels, neighbours, neighbours):
-            yield [Function(each) for each in cluster if each in wanted]
+            yield [Function(node) for node in cluster if node in wanted]
 
     def _inlined_weights(
         self, kernels: Sequence[Function], reached: set[Global]
     ) -> dict[Global, int]:
         weights = dict.fromkeys(reached, 0)
-        callees = {each: [*self._references.uses[each]] for each in reached}
+        callees = {node: [*self._references.uses[node]] for node in reached}
         for cycle in graphs.components(kernels, reached, callees):
-            weight = sum(weights[each] + self._lines_of(each) for each in cycle)
-            for each in cycle:
-                weights[each] = weight
-            for function in (each for each in cycle if isinstance(each, Function)):
-                callers = (call.function for call in function.call_sites())
-                for caller in (each for each in callers if each in reached and each not in cycle):
-                    weights[caller] += 0 if function.has_flag("noinline") else weight
+            weight = sum(weights[node] + self._lines_of(node) for node in cycle)
+            for node in cycle:
+                weights[node] = weight
+                if isinstance(node, Function) and not node.has_flag("noinline"):
+                    for caller in (call.function for call in node.call_sites()):
+                        if caller in reached and caller not in cycle:
+                            weights[caller] += weight
         return weights
 
 
@@ -157,7 +157,7 @@ def is_mostly_data(module: Module) -> bool:
         weight += sum(_stated_bytes(module, variable) for variable in variables) // _BYTES_PER_LINE
     if weight < _MUCH_DATA:
         return False
-    instructions = (each for function in module.definitions() for each in function.instructions())
+    instructions = (step for function in module.definitions() for step in function.instructions())
     return next(itertools.islice(instructions, 2 * weight, None), None) is None
 
 
@@ -185,5 +185,5 @@ def _binds(symbol: Global, inlined_weight: int) -> bool:
 
 def _hash(kernel: Function) -> int:
     template, has_arguments, _ = kernel_names.abbreviated(kernel.name).partition("<")
-    digests = (hashlib.sha256(os.fsencode(each)).digest()[:16] for each in (template, kernel.name))
+    digests = (hashlib.sha256(os.fsencode(text)).digest()[:16] for text in (template, kernel.name))
     return int.from_bytes(bytes([bool(has_arguments)]) + b"".join(digests))

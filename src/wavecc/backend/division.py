@@ -123,7 +123,7 @@ class _Divider:
 
     @functools.cached_property
     def _home_kernels(self) -> list[Function]:
-        return splitting.home_kernels(self._module, self._references)
+        return splitting.primary_kernels(self._module, self._references)
 
     @functools.cached_property
     def _listing(self) -> Listing:
@@ -264,7 +264,7 @@ class _Divider:
         ]
         if len(batches) > len(groups) and not batcher.may_repeat_variables([x for _, x in batches]):
             return unsplit
-        return self._home_first(batches, batcher.home)
+        return self._home_first(batches, batcher.primary)
 
     def _singly(self, groups: Mapping[_Key, list[Function]], apart: Collection[str]) -> _Batches:
         if self._obstacle:

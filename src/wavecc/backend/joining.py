@@ -7,7 +7,6 @@ from functools import partial
 from wavecc.backend import worker
 from wavecc.errors import Declined, WaveccError
 from wavecc.llvm.ir import USED_LISTS, Module
-from wavecc.llvm.types import Space
 from wavecc.llvm.values import Linkage
 from wavecc.passes import variable_copies
 from wavecc.system import files
@@ -19,21 +18,18 @@ def run(libllvm: str, units: Sequence[str], output: str) -> bool | Declined | Wa
     return worker.on_module(libllvm, units[0], partial(_join, units[1:], output))
 
 
-def _join(others: Sequence[str], output: str, home: Module) -> bool:
+def _join(others: Sequence[str], output: str, primary: Module) -> bool:
     for path in others:
-        unit = home.context.read(path)
-        for each in unit.variables():
-            if each.is_defined and each.type.address_space == Space.LDS:
-                each.relink(Linkage.INTERNAL)  # a kernel has its own anyway
-        variable_copies.absorb(home, unit)
-    variable_copies.hide_again(home)
-    for each in home.variables():
-        if (
-            each.is_defined
-            and each.name not in USED_LISTS
-            and not _NAME_IN_PTX.fullmatch(each.name)
-        ):
-            each.relink(Linkage.INTERNAL)
-    home.verify()
-    files.write(output, home.bitcode())
+        unit = primary.context.read(path)
+        for variable in unit.variables():
+            if variable.is_defined and variable.is_in_lds:
+                variable.relink(Linkage.INTERNAL)  # a kernel has its own anyway
+        variable_copies.absorb(primary, unit)
+    variable_copies.hide_again(primary)
+    for variable in primary.variables():
+        name = variable.name
+        if variable.is_defined and name not in USED_LISTS and not _NAME_IN_PTX.fullmatch(name):
+            variable.relink(Linkage.INTERNAL)
+    primary.verify()
+    files.write(output, primary.bitcode())
     return True

@@ -16,20 +16,26 @@ _PLACE = re.compile(r"(.*?)(:\d+:\d+): ", re.DOTALL)
 
 def options(flags: Sequence[str], steers_inliner: bool) -> list[str]:
     patterns = {option: [f"({pattern})"] for option, pattern in _patterns(flags).items()}
-    for option in inlining.REMARK_OPTIONS if steers_inliner else ():
-        patterns.setdefault(option, []).append(f"^{inlining.NAME}$")
-    return [f"{option}={'|'.join(each)}" for option, each in patterns.items()]
+    if steers_inliner:
+        for option in inlining.REMARK_OPTIONS:
+            patterns.setdefault(option, []).append(f"^{inlining.NAME}$")
+    return [f"{option}={'|'.join(parts)}" for option, parts in patterns.items()]
 
 
 def of_inliner(flags: Sequence[str], show: Callable[[str], None]) -> Callable[[str, bool], None]:
-    """Passes on the inliner's remarks only if the user asked for them too."""
+    """Returns a function that shows a remark of the inliner if the user asked for it too."""
     patterns = _patterns(flags)
-    passed, missed = (_selects_inliner(patterns.get(each)) for each in inlining.REMARK_OPTIONS)
-    return lambda text, inlined: show(text) if (passed if inlined else missed) else None
+    passed, missed = (_selects_inliner(patterns.get(name)) for name in inlining.REMARK_OPTIONS)
+
+    def on_verdict(text: str, inlined: bool) -> None:
+        if passed if inlined else missed:
+            show(text)
+
+    return on_verdict
 
 
 def render(remark: str, flags: Sequence[str]) -> str:
-    """In clang's shape. LLVM does not say which pass spoke, so only a lone flag can be named."""
+    """Returns it in clang's shape. Only a lone flag is named, as LLVM does not say who spoke."""
     at = _PLACE.match(remark)
     place = f"{found_path(at[1])}{at[2]}: " if at and at[1] != "<unknown>" else ""
     flag = f" [{flags[0]}]" if len(flags) == 1 else ""
@@ -37,7 +43,7 @@ def render(remark: str, flags: Sequence[str]) -> str:
 
 
 def found_path(path: str) -> str:
-    """LLVM leaves out the folders that a path shares with the working directory."""
+    """Returns the path whole, as LLVM leaves out the folders that it shares with our own."""
     folder = os.getcwd()
     while not os.path.exists(path) and folder != "/":
         folder = os.path.dirname(folder)

@@ -17,7 +17,7 @@ def load(text: str) -> BackEndJob:
     unit = Unit(**fields["unit"])
     if unit.cut:
         cut = Cut(*unit.cut)
-        called = {name: Arguments.from_json(each) for name, each in cut.called_elsewhere.items()}
+        called = {name: Arguments.from_json(row) for name, row in cut.called_elsewhere.items()}
         unit = unit._replace(cut=cut._replace(called_elsewhere=called))
     settings = {k: tuple(v) if isinstance(v, list) else v for k, v in fields["options"].items()}
     return job._replace(options=CodegenOptions._make(settings.values()), unit=unit)

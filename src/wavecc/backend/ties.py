@@ -27,7 +27,7 @@ def calls_of(unit: Module) -> Calls:
     references = References(unit)
     return Calls(
         bounds=callee_bounds.of_callers(functions, unit.kernels(), references),
-        called_once=sorted(x.name for x in functions if _is_called_once(x)),
+        called_once=sorted(callee.name for callee in functions if _is_called_once(callee)),
         use_lds=bool(Uses(unit).in_functions),
         are_indirect=any(True for _ in references.indirect_callers()),
         escapes=escapes,
@@ -70,7 +70,7 @@ def _escaping_elsewhere(units: Sequence[tuple[Cut, Calls]]) -> dict[str, Sequenc
     escaped = {name for _, calls in units for name, escapes in calls.escapes.items() if escapes}
     by_kernel: dict[str, Sequence[str]] = {}
     for cut, calls in units:
-        if names := [x for x, escapes in calls.escapes.items() if x in escaped and not escapes]:
+        if names := [name for name in calls.escapes if name in escaped and not calls.escapes[name]]:
             by_kernel |= dict.fromkeys(cut.kernels, names)
     return by_kernel
 

@@ -19,8 +19,9 @@ def on_module(
     options: tuple[str, ...] = (),
     discard_value_names: bool = False,
 ) -> T | Declined | WaveccError:
-    """LLVM's errors are declined, so that clang can put them in its words. Ours are final.
+    """Returns what `work` makes of the module in a file.
 
+    LLVM's errors are declined, so that clang can put them in its words. Ours are final.
     A worker keeps the options of its first module.
     """
     try:
@@ -37,7 +38,7 @@ def on_module(
 
 
 def prepare(libllvm: str, triple: str) -> None:
-    """Call it ahead of forking many workers. It sets no option and reads no IR."""
+    """Loads libLLVM once, ahead of forking many workers. It sets no option and reads no IR."""
     with contextlib.suppress(LlvmError):  # a worker will say so
         api.load(libllvm)
         target_machine.initialise(triple)

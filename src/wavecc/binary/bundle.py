@@ -21,7 +21,7 @@ class BundleEntry(NamedTuple):
 
 
 def target_of(entry_id: str) -> str:
-    """The target ID, which may hold dashes itself. It is empty for the host."""
+    """Returns the target ID, which may hold dashes itself. It is empty for the host."""
     parts = entry_id.rstrip("\0").split("-", 4)
     rest = "".join(parts[4:]) if parts[0] != "host" else ""
     # Old producers wrote no environment.
@@ -29,7 +29,7 @@ def target_of(entry_id: str) -> str:
 
 
 def table_size(entry_ids: Sequence[str]) -> int:
-    return len(MAGIC) + _COUNT.size + sum(_ROW.size + len(each) for each in entry_ids)
+    return len(MAGIC) + _COUNT.size + sum(_ROW.size + len(entry_id) for entry_id in entry_ids)
 
 
 def write(entries: Sequence[BundleEntry], alignment: int = ALIGNMENT) -> Pieces:
@@ -46,7 +46,7 @@ def write(entries: Sequence[BundleEntry], alignment: int = ALIGNMENT) -> Pieces:
 
 
 def read(data: Region) -> tuple[list[BundleEntry], int]:
-    """The entries of the bundle that `data` starts with, and where it ends."""
+    """Returns the entries of the bundle that `data` starts with, and where it ends."""
     if data.head(len(MAGIC)) != MAGIC:
         raise data.error("it is not an offload bundle")
     (count,) = data.unpack(_COUNT, len(MAGIC), "the entry count")

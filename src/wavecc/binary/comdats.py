@@ -5,23 +5,10 @@ import struct
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-_SECTION_TABLE, _SECTION_COUNT = 0x28, 0x3C  # offsets in the file's header
-_SECTION = struct.Struct("<IIQQQQIIQQ")
+from wavecc.binary.host_object import SECTION_HEADER, section_table
+
 _ALIGNMENT = 0x30  # the offset of sh_addralign
 _SHT_GROUP, _SHF_ALLOC = 17, 2
-
-
-class _Section(NamedTuple):
-    name: int
-    kind: int
-    flags: int
-    address: int
-    offset: int
-    size: int
-    link: int
-    info: int
-    alignment: int
-    entry_size: int
 
 
 class _Member(NamedTuple):
@@ -50,22 +37,16 @@ def align_alike(paths: Sequence[str]) -> None:
 
 
 def _members(data: mmap.mmap) -> Iterator[_Member]:
-    (table,) = struct.unpack_from("<Q", data, _SECTION_TABLE)
-
-    def section(index: int) -> _Section:
-        return _Section._make(_SECTION.unpack_from(data, table + index * _SECTION.size))
-
-    count = struct.unpack_from("<H", data, _SECTION_COUNT)[0] or section(0).size
-    for group in map(section, range(count)):
+    table, sections = section_table(data)
+    for group in sections:
         if group.kind != _SHT_GROUP:
             continue
-        symbols = section(group.link)
+        symbols = sections[group.link]
         (name,) = struct.unpack_from("<I", data, symbols.offset + group.info * symbols.entry_size)
-        start = section(symbols.link).offset + name
+        start = sections[symbols.link].offset + name
         signature = data[start : data.find(b"\0", start)]
-        for (index,) in struct.iter_unpack(
-            "<I", data[group.offset + 4 : group.offset + group.size]
-        ):
-            if section(index).flags & _SHF_ALLOC:
-                field = table + index * _SECTION.size + _ALIGNMENT
-                yield _Member(signature, section(index).alignment, field)
+        indices = data[group.offset + 4 : group.offset + group.size]
+        for (index,) in struct.iter_unpack("<I", indices):
+            if sections[index].flags & _SHF_ALLOC:
+                field = table + index * SECTION_HEADER.size + _ALIGNMENT
+                yield _Member(signature, sections[index].alignment, field)

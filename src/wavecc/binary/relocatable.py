@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from wavecc import errors
 from wavecc.binary import Region, archive, bundle, compression, device_code, elf, printable
-from wavecc.binary.device_code import Image
+from wavecc.binary.device_code import ENTRY_SECTION, Image
 from wavecc.errors import WaveccError
 from wavecc.targets.target_id import TargetId
 
-FATBIN, HANDLE = "__hip_fatbin", "__hip_gpubin_handle"  # a unit's ID follows, if it has one
+FATBIN, HANDLE = "__hip_fatbin", "__hip_gpubin_handle"  # a CUID follows, if the file has one
 
 _MOST_NAMED = 8
 _MARKS = (bundle.MAGIC, compression.MAGIC, FATBIN.encode())
@@ -25,8 +25,8 @@ class Object(NamedTuple):
     has_host: bool = True  # or it is the device's half of a file that was compiled in two
 
     def image_for(self, target: TargetId) -> Image | None:
-        fitting = [x for x in self.images if x.offer and x.offer.covers(target)]
-        return max(fitting, key=lambda each: len(each.target), default=None)
+        fitting = [image for image in self.images if image.offer and image.offer.covers(target)]
+        return max(fitting, key=lambda image: len(image.target), default=None)
 
 
 def objects_in(paths: Iterable[str]) -> Iterator[Object]:
@@ -40,11 +40,15 @@ def objects_in(paths: Iterable[str]) -> Iterator[Object]:
 
 
 def check_targets(objects: Sequence[Object], targets: Sequence[TargetId]) -> None:
-    """clang would link without a word, and the kernels would be missing when they are launched."""
-    has_halves = not all(each.has_host for each in objects)
-    needy = [x for x in objects if not x.has_host or (x.cuids and (x.images or not has_halves))]
+    """Refuses a target that an object lacks. clang would link, and its launches would fail."""
+    has_halves = not all(item.has_host for item in objects)
+    needy = [
+        item
+        for item in objects
+        if not item.has_host or (item.cuids and (item.images or not has_halves))
+    ]
     for target in targets:
-        if lacking := [each for each in needy if not each.image_for(target)]:
+        if lacking := [item for item in needy if not item.image_for(target)]:
             raise WaveccError(
                 f"the link is for {target}, but there is no code for it in {listed(lacking)}",
                 *compiled_for(lacking),
@@ -54,42 +58,39 @@ def check_targets(objects: Sequence[Object], targets: Sequence[TargetId]) -> Non
 
 def compiled_for(objects: Sequence[Object]) -> list[str]:
     alike: dict[str, list[Object]] = {}
-    for each in objects:
-        alike.setdefault(", ".join(x.target for x in each.images) or "the host alone", []).append(
-            each
-        )
-    return [f"compiled for {targets}: {listed(each)}" for targets, each in alike.items()]
+    for item in objects:
+        targets = ", ".join(image.target for image in item.images) or "the host alone"
+        alike.setdefault(targets, []).append(item)
+    return [f"compiled for {targets}: {listed(group)}" for targets, group in alike.items()]
 
 
 def listed(objects: Sequence[Object]) -> str:
-    return errors.listed([printable(each.place) for each in objects], _MOST_NAMED)
+    return errors.listed([printable(item.place) for item in objects], _MOST_NAMED)
 
 
 def _object(data: Region) -> Object | None:
     start = data.head(len(bundle.MAGIC))
     if start.startswith((bundle.MAGIC, compression.MAGIC)):  # as the host's part is bitcode
         unit = next(device_code.bundles(data))
-        hosts = [each.payload for each in unit.entries if each.id.startswith("host-")]
-        return Object(
-            data.place, unit.images, _ids_in_bitcode(hosts), True, any(x.size for x in hosts)
-        )
+        hosts = [entry.payload for entry in unit.entries if entry.id.startswith("host-")]
+        has_host = any(host.size for host in hosts)
+        return Object(data.place, unit.images, _cuids_in_bitcode(hosts), True, has_host)
     if not start.startswith(elf.SUPPORTED) or (file := elf.Elf(data)).is_linked:
         return None
     images = tuple(
-        device_code.image(each.name.removeprefix(device_code.ENTRY_SECTION), file.contents(each))
-        for each in file.sections
-        if each.name.startswith(f"{device_code.ENTRY_SECTION}hip")
+        device_code.image(section.name.removeprefix(ENTRY_SECTION), file.contents(section))
+        for section in file.sections
+        if section.name.startswith(f"{ENTRY_SECTION}hip")
     )
     tables = file.of_type("SHT_SYMTAB") if data.holds(FATBIN.encode()) else ()
-    undefined = (
-        name for x in tables for name, symbol in file.named_symbols(x, 0) if not symbol.section
-    )
+    symbols = (named for table in tables for named in file.named_symbols(table, 0))
+    undefined = (name for name, symbol in symbols if not symbol.section)
     cuids = tuple(name.removeprefix(FATBIN) for name in undefined if name.startswith(FATBIN))
     return Object(data.place, images, cuids, is_bundle=False) if images or cuids else None
 
 
-def _ids_in_bitcode(hosts: Sequence[Region]) -> tuple[str, ...]:
-    """Nothing there ends a name, so the next name may seem to add digits to one of the two."""
-    text = b"".join(each.head(each.size) for each in hosts)
-    found = re.findall(f"(?:{FATBIN}|{HANDLE})(?!_wrapper)(_[0-9a-f]{{1,16}}|)".encode(), text)
-    return (min(found, key=len).decode(),) if found else ()
+def _cuids_in_bitcode(hosts: Sequence[Region]) -> tuple[str, ...]:
+    """Returns the shortest CUID. Nothing in bitcode ends a name, so the next may add digits."""
+    text = b"".join(host.head(host.size) for host in hosts)
+    suffixes = re.findall(f"(?:{FATBIN}|{HANDLE})(?!_wrapper)(_[0-9a-f]{{1,16}}|)".encode(), text)
+    return (min(suffixes, key=len).decode(),) if suffixes else ()

@@ -95,7 +95,7 @@ _JOINED = [(word[:-1], role) for word, role in _ROWS if word[-1] == "*"]
 
 
 def classify(word: str) -> tuple[str, Role, bool]:
-    """The flag's name without any joined value, its role, and whether it takes the next word."""
+    """Returns its name without any joined value, its role, and whether it takes the next word."""
     if word in _EXACT:
         return word, *_EXACT[word]
     for prefix, role in _JOINED:

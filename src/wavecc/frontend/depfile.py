@@ -13,10 +13,10 @@ _WORD = re.compile(r"(?:\\[^\n]|[^ \n\\]++)+")
 
 
 def read(path: str) -> tuple[str, ...]:
-    """The files in a job's list."""
+    """Returns the files in a job's list."""
     with open(path, "rb") as file:
         words = _WORD.findall(os.fsdecode(file.read()).partition(":")[2])
-    paths = (x.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for x in words)
+    paths = (word.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for word in words)
     # clang takes this off all paths but those that come from a precompiled header.
     return tuple(re.sub(r"^(?:\./+)+", "", path) for path in paths)
 
@@ -26,14 +26,16 @@ def of_job(job: Cc1) -> tuple[str, ...]:
 
 
 def was_written(job: Cc1) -> bool:
-    """When it is to write one, clang passes over a missing `#embed` file, and only this shows."""
+    """Returns whether the list is there. Nothing else shows that an `#embed` file was missing."""
     return os.path.exists(job.last("-dependency-file"))
 
 
 def render(targets: Sequence[str], source: str, files: Iterable[str], phony: bool) -> str:
-    """One rule for `files`; `phony` is -MP. The source comes first, as make's `$<` expects."""
+    """Returns a rule for `files`, with the source first as make's `$<` expects. `phony` is -MP."""
     source = os.path.normpath(source)
-    unique = sorted(set(files), key=lambda each: (os.path.normpath(each) != source, each))
-    words = [re.sub(r"([ #])", r"\\\1", each).replace("$", "$$") for each in unique]
+    unique = sorted(set(files), key=lambda path: (os.path.normpath(path) != source, path))
+    words = [re.sub(r"([ #])", r"\\\1", path).replace("$", "$$") for path in unique]
     rule = f"{' '.join(targets)}: " + " \\\n  ".join(words) + "\n"
-    return rule + "".join(f"{word}:\n" for word in words[1:] if phony)
+    if phony:
+        rule += "".join(f"{word}:\n" for word in words[1:])
+    return rule

@@ -1,4 +1,4 @@
-"""Showing each of clang's diagnostics once, although every target's pass reports it."""
+"""Showing each of clang's diagnostics once, although the job for every target reports it."""
 
 import re
 from collections.abc import Iterator
@@ -15,25 +15,26 @@ _TOTAL = re.compile(r"\d+ (warning|error)s? .*generated.*\.$")
 
 
 def without_search_path(output: str) -> str:
-    """As cc1 would have said it without -v."""
+    """Returns the output as cc1 would have said it without -v."""
     return _VERBOSE.sub("", output)
 
 
 class Deduplicator:
-    """Takes the output of one file's passes in turn."""
+    """It takes the output of one file's cc1 jobs in turn."""
 
     def __init__(self) -> None:
         self._seen: set[str] = set()
 
     def novel(self, output: str) -> str:
-        """What `output` says that no earlier pass has said."""
+        """Returns what `output` says that no earlier job has said."""
         shown: list[str] = []
         keys = set()
         for kind, text in _groups(output):
             lines = _COLOUR.sub("", text).splitlines()
             key = "\n".join(line for line in lines if not _INCLUDE_STACK.match(line))
             if kind == "total":
-                shown += [text] if shown else []
+                if shown:
+                    shown.append(text)
             elif kind == "remark" or key not in self._seen:  # remarks describe one target's code
                 shown.append(text)
                 keys.add(key)
@@ -42,7 +43,7 @@ class Deduplicator:
 
 
 def _groups(output: str) -> Iterator[tuple[str, str]]:
-    """Each diagnostic with its include stack, source lines and notes, and its kind."""
+    """Yields each diagnostic with its include stack, source lines and notes, and its kind."""
     kind = "other"
     lines: list[str] = []
     stack: list[str] = []
@@ -51,8 +52,11 @@ def _groups(output: str) -> Iterator[tuple[str, str]]:
         if _INCLUDE_STACK.match(plain):
             stack.append(line)
             continue
-        headline = _HEADLINE.match(plain)
-        starts = headline[1] if headline else "total" if _TOTAL.match(plain) else None
+        starts = None
+        if headline := _HEADLINE.match(plain):
+            starts = headline[1]
+        elif _TOTAL.match(plain):
+            starts = "total"
         if starts not in (None, "note") or kind == "total":
             if lines:
                 yield kind, "".join(lines)

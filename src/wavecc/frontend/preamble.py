@@ -58,12 +58,12 @@ def read(path: str) -> list[Include]:
             text = file.read(_SCAN_LIMIT)
     except OSError:
         return []
-    found, position = [], 0
+    includes, position = [], 0
     while include := _INCLUDE.match(text, position):
         name = include[1] or include[2]
         is_known = name in STANDARD_HEADERS or name.startswith(_OF_RUNTIMES + LIBRARIES)
         if not is_known or ".." in name or _SPLICE.search(text, position, include.end()):
             break
-        found.append(Include(name, bool(include[2])))
+        includes.append(Include(name, bool(include[2])))
         position = include.end()
-    return found
+    return includes

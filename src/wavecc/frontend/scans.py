@@ -39,7 +39,7 @@ def processor_words(text: bytes) -> list[str]:
 
 
 def _words_in(text: bytes) -> set[bytes]:
-    """A long word is cut, and is then still too long to be a part of a processor's macro."""
+    """Returns the words. A long one is cut, but stays too long to be in a processor's macro."""
     words = set()
     for match in (*_FROM_GFX.finditer(text), *_FROM_AMDGCN.finditer(text)):
         before = _MARGIN.findall(text[max(match.start() - 3, 0) : match.start()])[0]
@@ -48,23 +48,24 @@ def _words_in(text: bytes) -> set[bytes]:
 
 
 def has_guard(text: bytes) -> bool:
-    """Whether including it again does nothing."""
+    """Returns whether including it again does nothing."""
     text = _without_comments(_spliced(text))
     if not (guard := _GUARD.match(text)) or not guard[1]:
         return bool(guard)
     depth = 0
-    for each in _CONDITIONAL.finditer(text):
-        depth += {b"if": 1, b"el": 0, b"endif": -1}[each[1]]
-        if depth == 0 or (depth == 1 and each[1] == b"el"):
+    for directive in _CONDITIONAL.finditer(text):
+        depth += {b"if": 1, b"el": 0, b"endif": -1}[directive[1]]
+        if depth == 0 or (depth == 1 and directive[1] == b"el"):
             is_undone = re.search(rb"undef\s+%s\b" % guard[1], text)
-            return depth == 0 and not text[each.end() :].strip() and not is_undone
+            return depth == 0 and not text[directive.end() :].strip() and not is_undone
     return False
 
 
 def _spliced(text: bytes) -> bytes:
-    """With no byte order mark, and one kind of line end."""
+    """Returns it with no splices, no byte order mark, and one kind of line end."""
     text = text.removeprefix(b"\xef\xbb\xbf")
-    text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+    if b"\r" in text:
+        text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     return _SPLICE.sub(b"", text)
 
 

@@ -17,42 +17,43 @@ def processor(job: Cc1) -> str:
 
 
 def version_library(job: Cc1) -> str | None:
-    """The device library that tells the others which processor they are built for."""
+    """Returns the device library that tells the others which processor they are built for."""
     name = f"/oclc_isa_version_{processor(job).removeprefix('gfx')}.bc"
-    return next((each for each in job.values(_LIBRARY) if each.endswith(name)), None)
+    return next((path for path in job.values(_LIBRARY) if path.endswith(name)), None)
 
 
 def family(job: Cc1) -> object | None:
-    """Equal for jobs that may be siblings. Only `probes` can tell that they are."""
+    """Returns a value that is equal for possible siblings. Only `probes` can tell for sure."""
     if not (known := processors.BY_NAME.get(processor(job))):
         return None
     library = version_library(job)
-    flags = (x.words for x in job.without(_CPU, Role.DEPFILE).flags if x.words[-1] != library)
-    return known.instruction_set, bool(library), *flags
+    flags = (flag.words for flag in job.without(_CPU, Role.DEPFILE).flags)
+    return known.instruction_set, bool(library), *(words for words in flags if words[-1] != library)
 
 
 def probes(job: Cc1, source: str) -> tuple[Cc1, ...]:
-    """They give the predefined macros, and the features that each function gets."""
+    """Returns jobs that give the predefined macros, and the features that each function gets."""
     dropped = (Role.PER_FILE, Role.DEPFILE, Role.SEARCH_PATH, Role.DEBUG_INFO, Role.REMARKS)
     bare = job.without(*dropped, "-include", "-D", "-U", "-W")._replace(source=source)
     actions = (("-E", "-dM"), ("-emit-llvm", "-disable-llvm-passes"))
-    return tuple(bare.doing(*each, output=f"{source}{each[0]}") for each in actions)
+    return tuple(bare.doing(*action, output=f"{source}{action[0]}") for action in actions)
 
 
 def without_name(answer: bytes, job: Cc1) -> list[bytes]:
-    """A probe's output, less the places where it is known to name the processor or its file."""
+    """Returns a probe's output, less where it is known to name the processor or its file."""
     name = processor(job).encode()
     known = rb"#define __(?:%s|amdgcn_processor|amdgcn_target_id)__ |; ModuleID|source_filename"
     lines = answer.replace(b'"target-cpu"="%s"' % name, b"").splitlines()
-    return sorted(each for each in lines if not re.match(known % name, each))
+    return sorted(line for line in lines if not re.match(known % name, line))
 
 
 def shows_features(answers: Iterable[bytes]) -> bool:
-    """LLVM 23 lists only those that the processor does not imply."""
-    return any(b"-insts" in each and b'"target-features"' in each for each in answers)
+    """Returns whether the probes list all features. LLVM 23 omits those of the processor."""
+    return any(b"-insts" in text and b'"target-features"' in text for text in answers)
 
 
 def distinguishing_word(words: Iterable[str], jobs: Iterable[Cc1]) -> str | None:
-    """One by which a file could tell these jobs apart, also if `##` made a macro's name of it."""
-    macros = [f"__{processor(each)}__" for each in jobs]
-    return next((x for x in words if "amdgcn" in x or any(x in name for name in macros)), None)
+    """Returns a word by which a file could tell the jobs apart, even with the help of `##`."""
+    macros = [f"__{processor(job)}__" for job in jobs]
+    hits = (word for word in words if "amdgcn" in word or any(word in name for name in macros))
+    return next(hits, None)

@@ -72,8 +72,8 @@ def check_of_builtin_macros(undefined: Collection[str]) -> str:
 
 
 def of_header(building: Observation) -> Unsaved:
-    offsets = (sorted(building.deferred), sorted(building.lambda_scopes))
-    return Unsaved(*offsets, _stacks(building.pragmas).open)
+    deferred, scopes = sorted(building.deferred), sorted(building.lambda_scopes)
+    return Unsaved(deferred, scopes, _stacks(building.pragmas).open)
 
 
 def objection(building: Observation, is_device: bool) -> str:
@@ -97,7 +97,8 @@ def _is_saved(name: str, operands: Sequence[str]) -> bool:
 
 def _stacks(pragmas: Iterable[Sequence[str]]) -> _Stacks:
     depths, overdrawn = Counter[str](), set()
-    for stack, step in filter(None, (_on_stack(*_split(words)) for words in pragmas)):
+    moves = (_on_stack(name, operands) for name, operands in map(_split, pragmas))
+    for stack, step in filter(None, moves):
         if depths[stack] + step < 0:
             overdrawn.add(stack)
         else:

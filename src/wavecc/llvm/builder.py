@@ -19,9 +19,8 @@ class Builder:
         self.module = module
         self._context = context = module.context.handle
         self._handle = api.CreateBuilderInContext(context)
-        self.void, self.float = (
-            Type(each(context)) for each in (api.VoidTypeInContext, api.FloatTypeInContext)
-        )
+        self.void = Type(api.VoidTypeInContext(context))
+        self.float = Type(api.FloatTypeInContext(context))
         self.i1, self.i32, self.i64 = map(self.void.integer, (1, 32, 64))
         self.pointer = self.pointer_into(0)
 
@@ -41,7 +40,7 @@ class Builder:
         return values.constant(self.i64, number)
 
     def declare(self, name: str, result: Type, parameters: Iterable[Type]) -> Function:
-        """A name that is taken gets a suffix."""
+        """Declares a function. A name that is taken gets a suffix."""
         types = array(parameters)
         signature = api.FunctionType(result, types, len(types), False)
         return Function(api.AddFunction(self.module.handle, name.encode(), signature))
@@ -49,7 +48,7 @@ class Builder:
     def variable(
         self, name: str, kind: Type, space: int, alignment: int, contents: Value | None
     ) -> Variable:
-        """Internal, or without contents only declared. A name that is taken gets a suffix."""
+        """Adds an internal variable, or with no contents declares one. A taken name is suffixed."""
         made = api.AddGlobalInAddressSpace(self.module.handle, kind, os.fsencode(name), space)
         api.SetAlignment(made, alignment)
         if contents:
@@ -69,7 +68,7 @@ class Builder:
         return Function(api.GetIntrinsicDeclaration(self.module.handle, number, types, len(types)))
 
     def begin_procedure(self, name: str, parameters: Iterable[Type]) -> Function:
-        """An internal function with no result. What is built next goes into it."""
+        """Adds an internal function with no result. What is built next goes into it."""
         function = self.declare(name, self.void, parameters)
         function.relink(Linkage.INTERNAL)
         block = api.AppendBasicBlockInContext(self._context, function, b"")
@@ -84,8 +83,8 @@ class Builder:
         api.PositionBuilderBefore(self._handle, instruction)
 
     def move_to_entry(self, function: Function) -> None:
-        """Ahead of all but its first allocas."""
-        self.move_before(next(x for x in function.instructions() if x.opcode != Opcode.ALLOCA))
+        """Moves ahead of all but the function's first allocas."""
+        self.move_before(next(at for at in function.instructions() if at.opcode != Opcode.ALLOCA))
 
     def call(self, callee: Function, arguments: Iterable[Value] = ()) -> Instruction:
         given, signature = array(arguments), callee.value_type
@@ -94,12 +93,12 @@ class Builder:
         return call
 
     def call_named(self, name: str, result: Type, *arguments: Value) -> Instruction:
-        """It is declared by its first call."""
-        types = (each.type for each in arguments)
+        """Calls the function of this name, which its first call declares."""
+        types = (argument.type for argument in arguments)
         return self.call(self.module.function(name) or self.declare(name, result, types), arguments)
 
     def mention(self, tag: str, value: Value) -> None:
-        """A use that does nothing."""
+        """Adds a use of the value that does nothing."""
         bundle = api.CreateOperandBundle(*sized(tag), array([value]), 1)
         callee = self.intrinsic("llvm.donothing")
         api.BuildCallWithOperandBundles(
@@ -111,7 +110,7 @@ class Builder:
         return values.wrap(api.BuildInBoundsGEP2(self._handle, kind, start, array([index]), 1, b""))
 
     def cast(self, opcode: Opcode, value: Value, kind: Type) -> Value:
-        """It does nothing to a value that has the type already."""
+        """Returns the value with this type, which it may have already."""
         return values.wrap(api.BuildCast(self._handle, opcode, value, kind, b""))
 
     def combine(self, opcode: Opcode, left: Value, right: Value) -> Value:
@@ -152,7 +151,7 @@ class Builder:
         api.BuildMemSet(self._handle, destination, byte, size, 1)
 
     def as_integer(self, value: Value, kind: Type) -> Value:
-        """The bits of a scalar or a vector, cut or filled with zeros to fit."""
+        """Returns the bits of a scalar or a vector, cut or filled with zeros to fit."""
         if value.type.is_pointer:
             return self.cast(Opcode.POINTER_TO_INTEGER, value, kind)
         bits = self.module.bits_of(value.type)
@@ -168,13 +167,13 @@ class Builder:
 
 
 def erase_function(function: Function) -> None:
-    """With any calls of it, which must have no result."""
+    """Erases a function that has no result, with any calls of it."""
     for call in list(function.call_sites()):
         call.erase()
     api.DeleteFunction(function)
 
 
 def expand_constant_users(constants: Iterable[Value]) -> None:
-    """In functions, turn the constants that are made from these into instructions."""
+    """Turns the constants in functions that are made from these into instructions."""
     given = array(constants)
     api.expandConstantUsers(given, len(given), None, True, False)

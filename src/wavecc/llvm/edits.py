@@ -7,7 +7,6 @@ from wavecc.errors import Place
 from wavecc.llvm import places, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api
-from wavecc.llvm.marshalling import sized
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Function, Instruction, Linkage, Value, Variable
 
@@ -88,7 +87,7 @@ def copy_convention(model: Function, function: Function) -> None:
 def remove_parameter_flag(owner: Function | Instruction, index: int, flag: str) -> None:
     is_call = isinstance(owner, Instruction)
     remove = api.RemoveCallSiteEnumAttribute if is_call else api.RemoveEnumAttributeAtIndex
-    remove(owner, index + 1, api.GetEnumAttributeKindForName(*sized(flag)))
+    remove(owner, index + 1, values.attribute_kind(flag))
 
 
 def zero(kind: Type) -> Value:
@@ -100,13 +99,13 @@ def all_ones(kind: Type) -> Value:
 
 
 def delete_variable(variable: Variable) -> None:
-    """Only constants that nothing uses may still be made from it."""
+    """Deletes a variable that nothing uses, but for constants that nothing uses in turn."""
     api.removeDeadConstantUsers(variable)
     api.DeleteGlobal(variable)
 
 
 def clone(function: Function) -> Function:
-    """The copy still refers to the original wherever that refers to itself."""
+    """Returns an internal copy, which calls the original wherever that calls itself."""
     # All zeros is an empty ValueMap. It is never freed, as the values in it point back at it.
     copy = Function(api.cloneFunction(function, _calloc(1, _VALUE_MAP_BYTES), None))
     copy.relink(Linkage.INTERNAL)

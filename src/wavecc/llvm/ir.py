@@ -9,6 +9,7 @@ from wavecc.llvm.library import DiagnosticHandler, LlvmError, api
 from wavecc.llvm.marshalling import array, chain
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Alias, Function, Global, Linkage, Value, Variable
+from wavecc.system import files
 from wavecc.targets import Platform, platform_of
 
 _ERROR, _WARNING, _REMARK = 0, 1, 2  # LLVMDiagnosticSeverity
@@ -45,7 +46,7 @@ class Module(NamedTuple):
         return any(map(self.variable, ("llvm.global_ctors", "llvm.global_dtors")))
 
     def forget_source_folder(self) -> None:
-        """clang's prefix maps miss this one path."""
+        """Drops the folder from the source's name, as clang's prefix maps miss this one path."""
         size = c_size_t()
         name = os.path.basename(string_at(api.GetSourceFileName(self.handle, size), size.value))
         api.SetSourceFileName(self.handle, name, len(name))
@@ -60,7 +61,7 @@ class Module(NamedTuple):
         return chain(api.GetFirstFunction(self.handle), api.GetNextFunction, Function)
 
     def definitions(self) -> list[Function]:
-        return [each for each in self.functions() if each.is_defined]
+        return [function for function in self.functions() if function.is_defined]
 
     def kernels(self) -> list[Function]:
         return [each for each in self.functions() if each.is_kernel and each.is_defined]
@@ -71,17 +72,20 @@ class Module(NamedTuple):
     def aliases(self) -> Iterator[Alias]:
         return chain(api.GetFirstGlobalAlias(self.handle), api.GetNextGlobalAlias, Alias)
 
+    def symbols(self) -> list[Global]:
+        return [*self.functions(), *self.variables(), *self.aliases()]
+
     def function(self, name: str) -> Function | None:
-        found = api.GetNamedFunction(self.handle, os.fsencode(name))
-        return Function(found) if found else None
+        address = api.GetNamedFunction(self.handle, os.fsencode(name))
+        return Function(address) if address else None
 
     def variable(self, name: str) -> Variable | None:
-        found = api.GetNamedGlobal(self.handle, os.fsencode(name))
-        return Variable(found) if found else None
+        address = api.GetNamedGlobal(self.handle, os.fsencode(name))
+        return Variable(address) if address else None
 
     def struct(self, name: str) -> Type | None:
-        found = api.GetTypeByName2(self.context.handle, os.fsencode(name))
-        return Type(found) if found else None
+        address = api.GetTypeByName2(self.context.handle, os.fsencode(name))
+        return Type(address) if address else None
 
     def size_of(self, kind: Type) -> int:
         return int(api.ABISizeOfType(api.GetModuleDataLayout(self.handle), kind))
@@ -90,36 +94,36 @@ class Module(NamedTuple):
         return int(api.ABIAlignmentOfType(api.GetModuleDataLayout(self.handle), kind))
 
     def stored_size_of(self, kind: Type) -> int:
-        """Without the padding that would follow it in an array."""
+        """Returns its size without the padding that would follow it in an array."""
         return int(api.StoreSizeOfType(api.GetModuleDataLayout(self.handle), kind))
 
     def bits_of(self, kind: Type) -> int:
         return int(api.SizeOfTypeInBits(api.GetModuleDataLayout(self.handle), kind))
 
     def absorb(self, other: "Module") -> None:
-        """Link in a module, which is used up."""
+        """Links in a module, which is used up."""
         if api.LinkModules2(self.handle, other.handle):
             self.context.check()
             raise LlvmError("the modules cannot be linked")
 
     def used(self, list_name: str) -> list[Global]:
-        listing = self.variable(list_name)
-        entries = listing.initialiser if listing else None
-        return [_under_casts(each) for each in entries.operands()] if entries else []
+        variable = self.variable(list_name)
+        entries = variable.initialiser if variable else None
+        return [_under_casts(entry) for entry in entries.operands()] if entries else []
 
     def set_used(self, list_name: str, symbols: Iterable[Global]) -> None:
         earlier, pointer = self.used(list_name), api.PointerTypeInContext(self.context.handle, 0)
-        entries = array(api.ConstPointerCast(each, pointer) for each in symbols)
-        if listing := self.variable(list_name):
-            api.DeleteGlobal(listing)
+        entries = array(api.ConstPointerCast(symbol, pointer) for symbol in symbols)
+        if variable := self.variable(list_name):
+            api.DeleteGlobal(variable)
         if entries:
             contents = api.ConstArray2(pointer, entries, len(entries))
-            listing = Variable(api.AddGlobal(self.handle, api.TypeOf(contents), list_name.encode()))
-            api.SetInitializer(listing, contents)
-            api.SetLinkage(listing, Linkage.APPENDING)
-            api.SetSection(listing, b"llvm.metadata")
-        for each in earlier:
-            api.removeDeadConstantUsers(each)
+            variable = api.AddGlobal(self.handle, api.TypeOf(contents), list_name.encode())
+            api.SetInitializer(variable, contents)
+            api.SetLinkage(variable, Linkage.APPENDING)
+            api.SetSection(variable, b"llvm.metadata")
+        for symbol in earlier:
+            api.removeDeadConstantUsers(symbol)
 
     def verify(self) -> None:
         message = c_void_p()
@@ -135,7 +139,7 @@ class Module(NamedTuple):
         return api.take_bytes(api.PrintModuleToString(self.handle))
 
     def put_in_comdat(self, variable: Variable) -> None:
-        """Several objects may then define it, and the linker keeps the first."""
+        """Lets several objects define the variable. The linker keeps the first."""
         api.SetComdat(variable, api.GetOrInsertComdat(self.handle, os.fsencode(variable.name)))
 
     def bitcode(self) -> bytes:
@@ -143,7 +147,7 @@ class Module(NamedTuple):
 
 
 class Context:
-    """Owns its modules, and collects what LLVM has to say about them."""
+    """A context owns its modules, and collects what LLVM has to say about them."""
 
     def __init__(self, discard_value_names: bool = False) -> None:
         self.remarks: list[str] = []
@@ -163,7 +167,7 @@ class Context:
         api.ContextDispose(self.handle)
 
     def parse(self, data: bytes, name: str = "") -> Module:
-        """Bitcode or text."""
+        """Returns the module in bitcode or text."""
         buffer = api.CreateMemoryBufferWithMemoryRange(data, len(data), os.fsencode(name), False)
         handle, message = c_void_p(), c_void_p()
         api.ContextSetDiscardValueNames(self.handle, False)  # or text is refused
@@ -175,13 +179,11 @@ class Context:
         return Module(self, handle)
 
     def read(self, path: str) -> Module:
-        with open(path, "rb") as file:
-            return self.parse(file.read())
+        return self.parse(files.read(path))
 
     def read_lazily(self, path: str) -> Module:
-        """Bitcode that is only to be absorbed. Functions that nothing takes are never read."""
-        with open(path, "rb") as file:
-            data, handle = file.read(), c_void_p()
+        """Reads bitcode that is only to be absorbed. Functions that nothing takes stay unread."""
+        data, handle = files.read(path), c_void_p()
         buffer = api.CreateMemoryBufferWithMemoryRangeCopy(data, len(data), b"")
         if api.GetBitcodeModuleInContext2(self.handle, buffer, handle):  # it owns the buffer now
             self.check()
@@ -189,7 +191,7 @@ class Context:
         return Module(self, handle)
 
     def check(self) -> tuple[str, ...]:
-        """Raise the first error so far, or return the warnings since the last check."""
+        """Raises the first error so far, or returns the warnings since the last check."""
         if self._errors:
             raise self._errors[0]
         warnings, self._warnings = tuple(self._warnings), []

@@ -158,14 +158,14 @@ class LlvmError(Exception):
     """libLLVM could not do what it was asked, and said so."""
 
 
-class Library:
+class LibLlvm:
     """The process's one libLLVM. `api.ContextCreate()` calls `LLVMContextCreate`."""
 
     has_options = False
     version: llvm_install.Version
 
     def load(self, path: str) -> tuple[int, int, int]:
-        """Returns its version."""
+        """Loads the library, and returns its version."""
         try:
             self._library = ctypes.CDLL(path)
         except OSError as error:
@@ -192,13 +192,13 @@ class Library:
         return function
 
     def set_options(self, options: tuple[str, ...]) -> None:
-        """Set `-mllvm` options. They hold for the rest of this process's life."""
+        """Sets `-mllvm` options. They hold for the rest of this process's life."""
         argv = [word.encode() for word in ("wavecc", *options)]
         self.ParseCommandLineOptions(len(argv), (c_char_p * len(argv))(*argv), b"")
         self.has_options = True
 
     def take_message(self, message: c_void_p | int) -> str:
-        """The text of a message that LLVM allocated, which is then freed."""
+        """Returns the text of a message that LLVM allocated, which is then freed."""
         return self.take_bytes(message).decode(errors="replace")
 
     def take_bytes(self, message: c_void_p | int) -> bytes:
@@ -212,4 +212,4 @@ class Library:
         return data
 
 
-api = Library()
+api = LibLlvm()

@@ -10,13 +10,13 @@ from wavecc.llvm.marshalling import chain, text_at
 
 
 def of_location(location: int | None) -> Iterator[Place]:
-    """Its own place, then that of each call through which it was inlined."""
-    for each in chain(location, api.DILocationGetInlinedAt, int):
-        file, size = api.DIScopeGetFile(api.DILocationGetScope(each)), c_uint()
-        if file and (line := api.DILocationGetLine(each)):
+    """Yields its own place, then that of each call through which it was inlined."""
+    for frame in chain(location, api.DILocationGetInlinedAt, int):
+        file, size = api.DIScopeGetFile(api.DILocationGetScope(frame)), c_uint()
+        if file and (line := api.DILocationGetLine(frame)):
             name = text_at(api.DIFileGetFilename(file, size), size)
             folder = text_at(api.DIFileGetDirectory(file, size), size)
-            yield Place(_path(folder, name), line, api.DILocationGetColumn(each))
+            yield Place(_path(folder, name), line, api.DILocationGetColumn(frame))
 
 
 def of_symbol(function_or_variable: int) -> Place | None:

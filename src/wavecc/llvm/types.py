@@ -5,10 +5,8 @@ from enum import IntEnum
 
 from wavecc.llvm.library import api
 
-_VOID, _HALF, _FLOAT, _DOUBLE, _INTEGER, _STRUCT, _ARRAY, _POINTER, _VECTOR = (
-    *range(4),
-    *(8, 10, 11, 12, 13),
-)  # LLVMTypeKind
+_VOID, _HALF, _FLOAT, _DOUBLE, _INTEGER = 0, 1, 2, 3, 8  # LLVMTypeKind
+_STRUCT, _ARRAY, _POINTER, _VECTOR = 10, 11, 12, 13
 
 
 class Space(IntEnum):
@@ -56,7 +54,7 @@ class Type(int):
 
     @property
     def length(self) -> int:
-        """Of a vector; anything else has 1."""
+        """Returns the length of a vector, or 1 for any other type."""
         return int(api.GetVectorSize(self)) if self.is_vector else 1
 
     @property
@@ -65,17 +63,17 @@ class Type(int):
 
     @property
     def is_unnamed_struct(self) -> bool:
-        """One that is its own type, and not just its fields."""
+        """Returns whether it is a struct with an identity of its own, but no name."""
         is_struct = api.GetTypeKind(self) == _STRUCT
         return is_struct and not api.IsLiteralStruct(self) and not api.GetStructName(self)
 
     def parts(self) -> list["Type"]:
-        found = (c_void_p * api.GetNumContainedTypes(self))()
-        api.GetSubtypes(self, found)
-        return list(map(Type, found))
+        addresses = (c_void_p * api.GetNumContainedTypes(self))()
+        api.GetSubtypes(self, addresses)
+        return list(map(Type, addresses))
 
     def integer(self, bits: int) -> "Type":
-        """Of the same context."""
+        """Returns an integer type of the same context."""
         return Type(api.IntTypeInContext(self.context, bits))
 
     def array(self, length: int) -> "Type":

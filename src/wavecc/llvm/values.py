@@ -9,7 +9,7 @@ from wavecc.errors import Place
 from wavecc.llvm import places
 from wavecc.llvm.library import api
 from wavecc.llvm.marshalling import array, chain, sized, text_at
-from wavecc.llvm.types import Type
+from wavecc.llvm.types import Space, Type
 
 _OF_FUNCTION = 0xFFFFFFFF  # LLVMAttributeFunctionIndex
 _KERNELS = (91, 71, 76)  # the calling conventions of AMDGPU, NVPTX and SPIR
@@ -84,7 +84,7 @@ class Value(int):
         return [self.operand(index) for index in range(api.GetNumOperands(self))]
 
     def users(self) -> Iterator["Value"]:
-        """One for each use, the newest first."""
+        """Yields the user of each use, the newest first."""
         for use in chain(api.GetFirstUse(self), api.GetNextUse, int):
             yield wrap(api.GetUser(use))
 
@@ -148,7 +148,7 @@ class Global(Value):
         return bool(api.GetVisibility(self) == _HIDDEN)
 
     def relink(self, linkage: Linkage) -> None:
-        """A local symbol that becomes external is hidden: only the code object's parts see it."""
+        """Sets the linkage. A local symbol that becomes external is hidden from all but units."""
         was_local = self.is_local
         if isinstance(self, Function | Variable):  # the C API does not check
             api.SetComdat(self, None)
@@ -161,15 +161,15 @@ class Global(Value):
         return Type(api.GlobalGetValueType(self))
 
     def tag(self, kind: str) -> int | None:
-        """The first number in its metadata of this kind."""
-        count, wanted, found = c_size_t(), _kind_of_metadata(self, kind), None
+        """Returns the first number in its metadata of this kind."""
+        count, wanted, number = c_size_t(), _kind_of_metadata(self, kind), None
         entries = api.GlobalCopyAllMetadata(self, count)
         for index in range(count.value):
             if api.ValueMetadataEntriesGetKind(entries, index) == wanted:
                 node = api.ValueMetadataEntriesGetMetadata(entries, index)
-                found = _number_in(api.MetadataAsValue(self.type.context, node))
+                number = _number_in(api.MetadataAsValue(self.type.context, node))
         api.DisposeValueMetadataEntries(entries)
-        return found
+        return number
 
     def set_tag(self, kind: str, *numbers: int) -> None:
         api.GlobalSetMetadata(self, _kind_of_metadata(self, kind), _node_of(self, numbers))
@@ -187,11 +187,15 @@ class Alias(Global):
 class Variable(Global):
     @property
     def initialiser(self) -> Value | None:
-        return wrap(found) if (found := api.GetInitializer(self)) else None
+        return wrap(address) if (address := api.GetInitializer(self)) else None
+
+    @property
+    def is_in_lds(self) -> bool:
+        return self.type.address_space == Space.LDS
 
     @property
     def is_constant(self) -> bool:
-        """For the host too."""
+        """Returns whether nothing can write it, not even the host."""
         return bool(api.IsGlobalConstant(self)) and not api.IsExternallyInitialized(self)
 
     @property
@@ -229,14 +233,14 @@ class Function(Global):
 
     @property
     def intrinsic(self) -> str:
-        """Its name as one of LLVM's intrinsics, without the types. Empty if it is none."""
+        """Returns its name as one of LLVM's intrinsics, without the types, or else nothing."""
         number, size = api.GetIntrinsicID(self), c_size_t()
         return text_at(api.IntrinsicGetName(number, size), size) if number else ""
 
     def parameter_type(self, index: int, flag: str) -> Type | None:
-        """The type in an attribute such as `byref`."""
-        found = api.GetEnumAttributeAtIndex(self, index + 1, _flag(flag))
-        return Type(api.GetTypeAttributeValue(found)) if found else None
+        """Returns the type in an attribute such as `byref`."""
+        attribute = api.GetEnumAttributeAtIndex(self, index + 1, attribute_kind(flag))
+        return Type(api.GetTypeAttributeValue(attribute)) if attribute else None
 
     def parameters(self) -> list[Argument]:
         return [Argument(api.GetParam(self, index)) for index in range(api.CountParams(self))]
@@ -249,18 +253,18 @@ class Function(Global):
             yield from block.instructions()
 
     def calls(self) -> Iterator["Instruction"]:
-        """Those that it makes."""
-        return (each for each in self.instructions() if each.is_call)
+        """Returns the calls that it makes."""
+        return (call for call in self.instructions() if call.is_call)
 
     def call_sites(self) -> Iterator["Instruction"]:
-        """The direct calls of it, the newest first."""
+        """Yields the direct calls of it, the newest first."""
         for user in self.users():
             if isinstance(user, Instruction) and user.is_call and user.callee == self:
                 yield user
 
     def attribute(self, key: str) -> str | None:
-        found, size = api.GetStringAttributeAtIndex(self, _OF_FUNCTION, *sized(key)), c_uint()
-        return text_at(api.GetStringAttributeValue(found, size), size) if found else None
+        attribute, size = api.GetStringAttributeAtIndex(self, _OF_FUNCTION, *sized(key)), c_uint()
+        return text_at(api.GetStringAttributeValue(attribute, size), size) if attribute else None
 
     def set_attribute(self, key: str, value: object) -> None:
         api.AddAttributeAtIndex(self, _OF_FUNCTION, _attribute(self, key, value))
@@ -269,25 +273,26 @@ class Function(Global):
         api.RemoveStringAttributeAtIndex(self, _OF_FUNCTION, *sized(key))
 
     def attributes(self, with_flags: Iterable[str]) -> tuple[int, ...]:
-        """Those that have a key and a value. Equal ones have the same address."""
-        found = (c_void_p * api.GetAttributeCountAtIndex(self, _OF_FUNCTION))()
-        api.GetAttributesAtIndex(self, _OF_FUNCTION, found)
-        flags = (api.GetEnumAttributeAtIndex(self, _OF_FUNCTION, _flag(f)) for f in with_flags)
-        return (*filter(api.IsStringAttribute, found), *filter(None, flags))
+        """Returns the string attributes, and these flags. Equal ones have the same address."""
+        every = (c_void_p * api.GetAttributeCountAtIndex(self, _OF_FUNCTION))()
+        api.GetAttributesAtIndex(self, _OF_FUNCTION, every)
+        kinds = map(attribute_kind, with_flags)
+        flags = (api.GetEnumAttributeAtIndex(self, _OF_FUNCTION, kind) for kind in kinds)
+        return (*filter(api.IsStringAttribute, every), *filter(None, flags))
 
     def add_attributes(self, attributes: Iterable[int]) -> None:
-        for each in attributes:
-            api.AddAttributeAtIndex(self, _OF_FUNCTION, each)
+        for attribute in attributes:
+            api.AddAttributeAtIndex(self, _OF_FUNCTION, attribute)
 
     def has_flag(self, name: str) -> bool:
-        return bool(api.GetEnumAttributeAtIndex(self, _OF_FUNCTION, _flag(name)))
+        return bool(api.GetEnumAttributeAtIndex(self, _OF_FUNCTION, attribute_kind(name)))
 
     def add_flag(self, name: str) -> None:
-        flag = api.CreateEnumAttribute(self.type.context, _flag(name), 0)
+        flag = api.CreateEnumAttribute(self.type.context, attribute_kind(name), 0)
         api.AddAttributeAtIndex(self, _OF_FUNCTION, flag)
 
     def remove_flag(self, name: str) -> None:
-        api.RemoveEnumAttributeAtIndex(self, _OF_FUNCTION, _flag(name))
+        api.RemoveEnumAttributeAtIndex(self, _OF_FUNCTION, attribute_kind(name))
 
     def drop_definition(self) -> None:
         api.deleteBody(self, False)
@@ -356,7 +361,7 @@ class Instruction(Value):
         self.erase()
 
     def tag(self, kind: str) -> int | None:
-        """The number in its metadata of this kind."""
+        """Returns the number in its metadata of this kind."""
         return _number_in(api.GetMetadata(self, _kind_of_metadata(self, kind)))
 
     def set_tag(self, kind: str, number: int) -> None:
@@ -364,7 +369,7 @@ class Instruction(Value):
         api.SetMetadata(self, _kind_of_metadata(self, kind), node)
 
     def earlier(self) -> Iterator["Instruction"]:
-        """Those before it in its block, the nearest first."""
+        """Returns the instructions before it in its block, the nearest first."""
         return chain(api.GetPreviousInstruction(self), api.GetPreviousInstruction, Instruction)
 
     def erase(self) -> None:
@@ -395,7 +400,7 @@ class Instruction(Value):
         api.RemoveCallSiteStringAttribute(self, _OF_FUNCTION, *sized(key))
 
     def remove_flag(self, name: str) -> None:
-        api.RemoveCallSiteEnumAttribute(self, _OF_FUNCTION, _flag(name))
+        api.RemoveCallSiteEnumAttribute(self, _OF_FUNCTION, attribute_kind(name))
 
 
 _SEE_THROUGH = (Opcode.ELEMENT_POINTER, Opcode.BIT_CAST, Opcode.ADDRESS_SPACE_CAST)
@@ -424,7 +429,7 @@ def poison(kind: Type) -> Value:
 
 
 def origin(pointer: Value) -> Value:
-    """What a pointer is made from by offsets and casts."""
+    """Returns what a pointer is made from by offsets and casts."""
     seen = set()  # in unreachable code a value may be made from itself
     while isinstance(pointer, Instruction | Expression) and pointer not in seen:
         if pointer.opcode not in _SEE_THROUGH:
@@ -436,7 +441,7 @@ def origin(pointer: Value) -> Value:
 
 def wrap(address: int) -> Value:
     if (kind := api.GetValueKind(address)) not in _BY_KIND:
-        fitting = (each for name, each in _CLASSES.items() if getattr(api, f"IsA{name}")(address))
+        fitting = (cls for name, cls in _CLASSES.items() if getattr(api, f"IsA{name}")(address))
         _BY_KIND[kind] = next(fitting, Value)
     return _BY_KIND[kind](address)
 
@@ -455,7 +460,7 @@ def _number_in(node: int | None) -> int | None:
 
 
 @functools.cache
-def _flag(name: str) -> int:
+def attribute_kind(name: str) -> int:
     return int(api.GetEnumAttributeKindForName(*sized(name)))
 
 

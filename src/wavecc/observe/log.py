@@ -16,7 +16,7 @@ class Watch(NamedTuple):
     calls: bool = False  # of that header's functions
 
     def variables(self, library: int, log: int) -> dict[str, str]:
-        """The environment for a job that inherits these two descriptors."""
+        """Returns the environment for a job that inherits these two descriptors."""
         preloaded = f"/proc/self/fd/{library} {os.environ.get('LD_PRELOAD', '')}".strip()
         variables = {"LD_PRELOAD": preloaded, "WAVECC_OBSERVER_LOG": str(log)}
         if self.stub:
@@ -56,7 +56,7 @@ class Observation(NamedTuple):
 
 
 def parse(log: bytes) -> Observation | None:
-    """None unless the library found all that it hooks, and wrote all that it saw."""
+    """Returns what it saw, or None unless the library found all its hooks and wrote it all."""
     records: dict[str, list[str]] = {letter: [] for letter in "!+-w?pnblvsdrco"}
     for record in os.fsdecode(log).split("\0")[:-1]:
         if record[:1] not in records:

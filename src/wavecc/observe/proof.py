@@ -55,7 +55,7 @@ _PRAGMAS = {'push_macro ( "BY_OPERATOR" )', "GCC visibility push ( default )"}
 
 
 def holds(building: Observation, using: Observation, back_end: Observation, ir: bytes) -> bool:
-    """Whether the three runs, one on each text, saw all that was planted.
+    """Returns whether the three runs, one on each text, saw all that was planted.
 
     `ir` is what became of `SOURCE`.
     """

@@ -52,14 +52,17 @@ def _columns(every: Sequence[Bounds]) -> list[list[int | None]]:
     columns = []
     for attribute in range(len(_ATTRIBUTES)):
         rows = [[*bounds[attribute].split(","), "", ""] for bounds in every]
-        columns += [[int(x[at]) if x[at].isdecimal() else None for x in rows] for at in range(3)]
+        for at in range(3):
+            columns.append([int(row[at]) if row[at].isdecimal() else None for row in rows])
     return columns
 
 
 def _extremes(numbers: Sequence[int | None]) -> set[int | None]:
     stated = [number for number in numbers if number is not None]
     extremes: set[int | None] = {min(stated), max(stated)} if stated else set()
-    return extremes | {None} if None in numbers else extremes
+    if None in numbers:
+        extremes.add(None)
+    return extremes
 
 
 def run(module: Module, others: BoundsByFunction, run_llvm: Callable[[str], None]) -> None:

@@ -7,19 +7,19 @@ Node = TypeVar("Node", bound=Hashable)
 
 
 def closure(roots: Iterable[Node], edges: Mapping[Node, Collection[Node]]) -> set[Node]:
-    found = set(roots)
-    unvisited = list(found)
+    reached = set(roots)
+    unvisited = list(reached)
     while unvisited:
-        new = set(edges.get(unvisited.pop(), ())) - found
-        found |= new
+        new = set(edges.get(unvisited.pop(), ())) - reached
+        reached |= new
         unvisited += new
-    return found
+    return reached
 
 
 def components(
     starts: Sequence[Node], inside: Container[Node], successors: Mapping[Node, Sequence[Node]]
 ) -> Iterator[list[Node]]:
-    """Tarjan's strongly connected components, the last first. Each begins with its entry."""
+    """Yields Tarjan's strongly connected components, the last first. Each begins with its entry."""
     position: dict[Node, int] = {}  # on the stack
     lowest: dict[Node, int] = {}
     stack: list[Node] = []
@@ -27,7 +27,7 @@ def components(
     path: list[tuple[Node | None, Iterator[Node]]] = [(None, reversed(starts))]
     while path:
         node, remaining = path[-1]
-        new = next((each for each in remaining if each in inside and each not in lowest), None)
+        new = next((to for to in remaining if to in inside and to not in lowest), None)
         if new is not None:
             position[new] = lowest[new] = len(stack)
             stack.append(new)
@@ -35,11 +35,11 @@ def components(
             continue
         path.pop()
         if node is not None:
-            open_ones = (lowest[each] for each in successors[node] if each in position)
+            open_ones = (lowest[to] for to in successors[node] if to in position)
             lowest[node] = min(lowest[node], *open_ones, position[node])
             if lowest[node] == position[node]:
                 component = stack[position[node] :]
                 del stack[position[node] :]
-                for each in component:
-                    del position[each]
+                for member in component:
+                    del position[member]
                 yield component

@@ -16,7 +16,7 @@ _FACTOR, _LARGE = 8, 2_000  # it has blown up if it grew by the one and has the 
 
 
 def run(module: Module, optimise: Callable[[], None]) -> list[Decision]:
-    calls = _Calls(module)
+    calls = _CallGraph(module)
     suspects = {}
     for root in module.definitions():
         if (root.is_kernel or root.has_flag("noinline")) and calls.expanded[root] >= _LARGE:
@@ -25,35 +25,34 @@ def run(module: Module, optimise: Callable[[], None]) -> list[Decision]:
     decisions = []
     for name, cause in suspects.items():
         function = module.function(name)
-        size = sum(1 for _ in function.instructions()) if function and cause else 0
-        if size >= _LARGE:
+        if function and cause and (size := sum(1 for _ in function.instructions())) >= _LARGE:
             reason = f"inlining everything blows it up to {size} instructions; {cause}"
             warning = own_warnings.INLINE_GROWTH
             decisions.append(Decision(NAME, readable(name), True, reason, warning))
     return decisions
 
 
-class _Calls:
+class _CallGraph:
     """The calls that can be inlined, less those that close a cycle."""
 
     def __init__(self, module: Module) -> None:
         functions = module.definitions()
-        self._sizes = {each: sum(1 for _ in each.instructions()) for each in functions}
-        self._callees: dict[Function, Counter[Function]] = {each: Counter() for each in functions}
+        self._sizes = {function: sum(1 for _ in function.instructions()) for function in functions}
+        self._callees = {function: Counter[Function]() for function in functions}
         for callee in functions:
             callers = [call.function for call in callee.call_sites()]
             if callee not in callers and not callee.has_flag("noinline"):
                 for caller in callers:
                     self._callees[caller][callee] += 1
         self.expanded: dict[Function, int] = {}
-        for each in self._callees_first(functions):
-            below = {f: n for f, n in self._callees[each].items() if f in self.expanded}
-            self._callees[each] = Counter(below)
+        for function in self._callees_first(functions):
+            below = {f: n for f, n in self._callees[function].items() if f in self.expanded}
+            self._callees[function] = Counter(below)
             inlined = sum(self.expanded[callee] * count for callee, count in below.items())
-            self.expanded[each] = self._sizes[each] + inlined
+            self.expanded[function] = self._sizes[function] + inlined
 
     def culprit(self, root: Function) -> str | None:
-        """What makes `root` many times the size of the functions that it is made of."""
+        """Returns what makes `root` many times the size of the functions that it is made of."""
         order = self._callees_first([root])
         size = self.expanded[root]
         if size < min(_FACTOR * sum(map(self._sizes.__getitem__, order)), MOST_INSTRUCTIONS):
@@ -62,7 +61,7 @@ class _Calls:
         for caller in reversed(order):
             for callee, count in self._callees[caller].items():
                 copies[callee] += copies[caller] * count
-        largest = sorted(order, key=lambda each: -copies[each] * self._sizes[each])[:3]
+        largest = sorted(order, key=lambda node: -copies[node] * self._sizes[node])[:3]
         listed = (f"{copies[f]} copies of {readable(f)}" for f in largest if copies[f] > 1)
         cause = f"it holds {', '.join(listed) or 'all that it calls'}"
         if size >= MOST_INSTRUCTIONS:
@@ -83,5 +82,6 @@ class _Calls:
                 order.append(function)
             elif function not in seen:
                 seen.add(function)
-                stack += [(function, True), *((each, False) for each in self._callees[function])]
+                stack.append((function, True))
+                stack += ((callee, False) for callee in self._callees[function])
         return order

@@ -67,7 +67,7 @@ def run(
 
 
 def _add_markers(module: Module) -> list[str]:
-    """Inlining merges attributes, so a marker has those of the functions that call it."""
+    """Returns the markers' names. Each has its callers' attributes, as inlining merges those."""
     markers: dict[tuple[int, ...], Function] = {}
     with builder.Builder(module) as build:
         for function in module.definitions():
@@ -84,7 +84,7 @@ def _add_markers(module: Module) -> list[str]:
 
 
 class _Steering:
-    """It remembers names alone, as LLVM frees and replaces values between two remarks."""
+    """The policy at work. It remembers only names, as LLVM frees values between two remarks."""
 
     def __init__(self, module: Module, policy: Policy) -> None:
         self.decisions: dict[Decision, None] = {}
@@ -110,7 +110,7 @@ class _Steering:
             self._note(caller, False, f"{readable(callee)} stays a call, as {cause}")
 
     def inlined(self, callee: str, caller: str) -> None:
-        """The calls that were left in the callee now have copies, with other arguments."""
+        """Judges the new copies of the calls that were left in the callee, by their arguments."""
         for name, count in self._calls_left.get(callee, {}).items():
             if function := self._module.function(name):
                 for call in itertools.islice(function.call_sites(), count):
@@ -141,7 +141,7 @@ class _Steering:
 
     def _private_bytes(self, call: Instruction) -> int:
         total = 0
-        for root in {self._root(each) for each in call.arguments() if each.type.is_pointer}:
+        for root in {self._root(given) for given in call.arguments() if given.type.is_pointer}:
             is_array = isinstance(root, Instruction) and root.opcode == Opcode.ALLOCA
             if is_array and isinstance(count := root.operand(0), Integer):
                 total += self._module.size_of(Instruction(root).allocated_type) * count.value
@@ -157,7 +157,7 @@ class _Steering:
         return pointer
 
     def _returned_parameter(self, call: Instruction) -> int | None:
-        """An accessor such as `data()` is inlined within the turn, and then shows the array."""
+        """Returns which argument comes back. `data()` will be inlined, and then shows the array."""
         callee = call.callee
         if not isinstance(callee, Function):
             return None
@@ -171,14 +171,14 @@ class _Steering:
         return index if index is not None and index < len(call.arguments()) else None
 
     def _weigh(self, callee: Function) -> None:
-        """Move its cost as far as the bonus would move a threshold. LLVM's rules all stay."""
+        """Moves its cost as far as the bonus would move a threshold. LLVM's rules all stay."""
         is_last_call = callee.is_local and not any(itertools.islice(callee.users(), 1, 2))
         if is_last_call or (name := callee.name) in self._weighed:
             return  # the last call of a function has a far larger bonus
         self._weighed.add(name)
         kinds = [
-            each.type.is_vector or each.opcode == Opcode.EXTRACT_ELEMENT
-            for each in callee.instructions()
+            instruction.type.is_vector or instruction.opcode == Opcode.EXTRACT_ELEMENT
+            for instruction in callee.instructions()
         ]
         vectors, total = sum(kinds), len(kinds)
         if vectors > total // 10:

@@ -35,11 +35,10 @@ LAUNCHES = (  # these take the handle first
     "hipExtLaunchKernel",
     "hipLaunchCooperativeKernel",
     "hipLaunchCooperativeKernel_spt",
-    *(
-        f"cudaLaunch{kind}Kernel{stream}"
-        for kind in ("", "Cooperative")
-        for stream in ("", "_ptsz")
-    ),
+    "cudaLaunchKernel",
+    "cudaLaunchKernel_ptsz",
+    "cudaLaunchCooperativeKernel",
+    "cudaLaunchCooperativeKernel_ptsz",
 )
 
 _ARGUMENTS_READ = (
@@ -58,32 +57,32 @@ class _Kernel(NamedTuple):
 
 
 def run(module: Module) -> Survey:
-    """Of IR that has not been optimised. The module is of no further use afterwards."""
+    """Surveys IR that has not been optimised. The module is of no further use afterwards."""
     _fold_constants(module)
     kernels = list(_kernels(module))
     finder = _Finder(module, kernels, stubs_are_inlined=False)
-    found = {each: list(dict.fromkeys(finder.launches(each))) for each in kernels}
-    inferences = {each.symbol: _infer(each, launches) for each, launches in found.items()}
-    return Survey(tuple(itertools.chain(*found.values())), inferences)
+    by_kernel = {kernel: list(dict.fromkeys(finder.launches(kernel))) for kernel in kernels}
+    inferences = {kernel.symbol: _infer(kernel, launches) for kernel, launches in by_kernel.items()}
+    return Survey(tuple(itertools.chain(*by_kernel.values())), inferences)
 
 
 def in_optimised(module: Module) -> tuple[Launch, ...]:
-    """The optimiser may have merged launches, so this is no proof that there are no others."""
+    """Returns the launches that still show. The optimiser may have merged others away."""
     kernels = list(_kernels(module))
     finder = _Finder(module, kernels, stubs_are_inlined=True)
-    found = [launch for kernel in kernels for launch in finder.launches(kernel)]
-    return (*dict.fromkeys(found), *finder.unpaired())
+    launches = [launch for kernel in kernels for launch in finder.launches(kernel)]
+    return (*dict.fromkeys(launches), *finder.unpaired())
 
 
 def threads_of(x_and_y: int, z: int) -> int:
-    """Of a `dim3`, as x86-64 passes it."""
+    """Returns the product of a `dim3`, as x86-64 passes it."""
     return (x_and_y & 0xFFFFFFFF) * (x_and_y >> 32 & 0xFFFFFFFF) * z
 
 
 def _calls_of(module: Module, *names: str) -> list[Instruction]:
-    """Less any that lack the arguments which we read."""
-    found = ((name, module.function(name)) for name in names)
-    calls = ((name, call) for name, each in found if each for call in each.call_sites())
+    """Returns the calls of these functions, less any that lack the arguments which we read."""
+    named = ((name, module.function(name)) for name in names)
+    calls = ((name, call) for name, callee in named if callee for call in callee.call_sites())
     return [call for name, call in calls if len(call.arguments()) >= _ARGUMENTS_READ[name]]
 
 
@@ -98,23 +97,26 @@ def _kernels(module: Module) -> Iterator[_Kernel]:
 
 
 def _fold_constants(module: Module) -> None:
-    """Inline and simplify around the launches alone. The rest may be a large program."""
+    """Inlines and simplifies around the launches alone. The rest may be a large program."""
     stubs = {kernel.stub for kernel in _kernels(module)}
     near = {call.function for call in _calls_of(module, *PUSHES, *LAUNCHES)} - stubs
     for _ in range(_CALLER_LEVELS):
-        near |= {call.function for each in near for call in each.call_sites()}
+        near |= {call.function for callee in near for call in callee.call_sites()}
     edge = set(near)
     for _ in range(_CALLEE_LEVELS):
-        callees = (call.callee for each in edge for call in each.calls())
-        edge = {each for each in callees if isinstance(each, Function)} - near - stubs
+        callees = (call.callee for caller in edge for call in caller.calls())
+        edge = {callee for callee in callees if isinstance(callee, Function)} - near - stubs
         near |= edge
     for function in module.definitions():
         if function.linkage in _KEPT:  # the linker may give our copy to another file's callers
             function.relink(_KEPT[Linkage(function.linkage)])
-        if function not in near:
+        if function in near:
+            function.remove_flag("noinline")
+            function.remove_flag("optnone")
+        else:
             function.remove_flag("alwaysinline")
-        for flag in ("noinline", "optnone"):
-            (function.remove_flag if function in near else function.add_flag)(flag)
+            function.add_flag("noinline")
+            function.add_flag("optnone")
     run_passes(module, _FOLD)
 
 
@@ -124,7 +126,7 @@ class _Finder:
         self._pushes = _calls_of(module, *PUSHES)
         self._is_push = set(self._pushes).__contains__
         self._direct = set(_calls_of(module, *LAUNCHES))
-        self._pops = self._direct | {call for each in kernels for call in each.stub.call_sites()}
+        self._pops = self._direct.union(*(kernel.stub.call_sites() for kernel in kernels))
         self._paired: set[Instruction] = set()
 
     def launches(self, kernel: _Kernel) -> Iterator[Launch]:
@@ -153,31 +155,31 @@ class _Finder:
                 yield Launch("", "", _pushed_threads(push), push.place)
 
     def _pushes_before(self, call: Instruction) -> list[Instruction]:
-        """The last push on each path to it. There are none if any path leaves a doubt."""
+        """Returns the last push on each path to it, or none if any path leaves a doubt."""
         pushes = []
         seen: set[Block] = set()
         paths: list[tuple[Block, Iterable[Instruction]]] = [(call.block, call.earlier())]
         while paths:
             block, earlier = paths.pop()
-            last = next((each for each in earlier if self._is_push(each) or each in self._pops), 0)
+            last = next((at for at in earlier if self._is_push(at) or at in self._pops), None)
             if last and self._is_push(last):
-                pushes.append(Instruction(last))
+                pushes.append(last)
                 continue
             sources = block.predecessors()
             if last or not sources:
                 return []
-            for each in sources:
-                if each not in seen:
-                    seen.add(each)
-                    end = each.terminator
-                    paths.append((each, itertools.chain([end], end.earlier())))
-        return pushes if all(_guards(each, seen | {call.block}) for each in pushes) else []
+            for source in sources:
+                if source not in seen:
+                    seen.add(source)
+                    end = source.terminator
+                    paths.append((source, itertools.chain([end], end.earlier())))
+        return pushes if all(_guards(push, seen | {call.block}) for push in pushes) else []
 
 
 def _guards(push: Instruction, on_the_way: set[Block]) -> bool:
-    """A launch's own push decides whether it happens. One among its arguments does not."""
-    tests = (user for each in push.users() for user in each.users())
-    branches = [each for each in tests if isinstance(each, Instruction)]
+    """Returns whether the push can skip the launch, as one among its arguments cannot."""
+    tests = (user for status in push.users() for user in status.users())
+    branches = [test for test in tests if isinstance(test, Instruction)]
     if len(branches) != 1 or branches[0] != branches[0].block.terminator:
         return False
     return not on_the_way.issuperset(branches[0].block.successors())
@@ -200,8 +202,8 @@ def _infer(kernel: _Kernel, launches: list[Launch]) -> Inference:
         if not _is_harmless(user, kernel):
             return Inference(None, f"its address escapes{_at(_place(user))}")
     judged = {*kernel.stub.call_sites(), kernel.handle, *kernel.handle.users()}
-    for user in set(kernel.stub.users()) - judged:
-        return Inference(None, f"its address escapes{_at(_place(user))}")
+    if others := set(kernel.stub.users()) - judged:
+        return Inference(None, f"its address escapes{_at(_place(next(iter(others))))}")
     for launch in launches:
         if not launch.threads:
             return Inference(None, f"a launch's block size is not constant{_at(launch.place)}")

@@ -22,12 +22,15 @@ _PROPAGATION = (
 
 
 def survey(whole: Module, names: Iterable[str], entries: Container[str]) -> list[Arguments]:
-    """The `entries` have callers outside the module, which is of no further use."""
-    for each in whole.definitions():
-        if not each.is_kernel:
-            each.relink(Linkage.EXTERNAL if each.name in entries else Linkage.INTERNAL)
+    """Returns what holds for the calls of each function, and uses the module up.
+
+    The `entries` have callers outside it.
+    """
+    for function in whole.definitions():
+        if not function.is_kernel:
+            function.relink(Linkage.EXTERNAL if function.name in entries else Linkage.INTERNAL)
     target_machine.run_passes(whole, _PROPAGATION)
-    return [_arguments(each) if each else Arguments() for each in map(whole.function, names)]
+    return [_arguments(callee) if callee else Arguments() for callee in map(whole.function, names)]
 
 
 def add(module: Module, called: Mapping[str, Arguments]) -> Iterator[Function]:
@@ -38,7 +41,7 @@ def add(module: Module, called: Mapping[str, Arguments]) -> Iterator[Function]:
 
 
 def _stand_in(build: builder.Builder, callee: Function, known: Arguments) -> Function:
-    caller = build.begin_procedure(_STAND_IN, (each.type for each in callee.parameters()))
+    caller = build.begin_procedure(_STAND_IN, (given.type for given in callee.parameters()))
     caller.add_flag("noinline")
     caller.add_flag("optnone")
     caller.add_flag("norecurse")  # or the callee's kernels get a dynamic stack
@@ -63,13 +66,13 @@ def _stand_in(build: builder.Builder, callee: Function, known: Arguments) -> Fun
 
 
 def _arguments(function: Function) -> Arguments:
-    types = [each.type for each in function.parameters()]
-    pointers = (at for at, each in enumerate(types) if each.is_pointer)
-    ranges = ((at, parameters.range_of(function, at)) for at, x in enumerate(types) if x.is_integer)
+    types = [given.type for given in function.parameters()]
+    pointers = (at for at, kind in enumerate(types) if kind.is_pointer)
+    integers = (at for at, kind in enumerate(types) if kind.is_integer)
     return Arguments(
         _agreed(function),
         tuple(at for at in pointers if parameters.is_never_null(function, at)),
-        tuple((at, found) for at, found in ranges if found),
+        tuple((at, known) for at in integers if (known := parameters.range_of(function, at))),
         _always_local(function),
     )
 
@@ -96,11 +99,11 @@ def _is_local(pointer: Value) -> bool:
 
 
 def _agreed(function: Function) -> tuple[int, ...]:
-    """The positions at which every call passes the same constant."""
+    """Returns the positions at which every call passes the same constant."""
     calls = function.call_sites()
     first = next(calls, None)
-    agreed = dict(enumerate(first.arguments() if first else ()))
-    agreed = {at: x for at, x in agreed.items() if not isinstance(x, Instruction | Argument)}
+    passed = enumerate(first.arguments() if first else ())
+    agreed = {at: value for at, value in passed if not isinstance(value, Instruction | Argument)}
     while agreed and (call := next(calls, None)):
-        agreed = {at: x for at, x in agreed.items() if call.arguments()[at : at + 1] == [x]}
+        agreed = {at: old for at, old in agreed.items() if call.arguments()[at : at + 1] == [old]}
     return tuple(agreed)

@@ -18,19 +18,19 @@ from wavecc.llvm.values import (
 
 
 class Holders:
-    """The functions and variables in which a use lies, through any constants between."""
+    """It finds the functions and variables in which a use lies, through any constants between."""
 
     def __init__(self, module: Module) -> None:
         # A place in these lists is no use.
         self._known: dict[Value, set[Global]] = {
-            each: set() for each in map(module.variable, USED_LISTS) if each
+            variable: set() for variable in map(module.variable, USED_LISTS) if variable
         }
 
     def of(self, user: Value) -> set[Global]:
         if isinstance(user, Instruction):
             return {user.function}
         if user not in self._known:  # many may share a constant
-            above = (each for up in user.users() for each in self.of(up))
+            above = (holder for up in user.users() for holder in self.of(up))
             self._known[user] = {user} if isinstance(user, Global) else set(above)
         return self._known[user]
 
@@ -55,7 +55,7 @@ class References:
     def indirect_callers(self) -> Iterator[Function]:
         for function in self._module.definitions():
             callees = (call.callee for call in function.calls())
-            if not all(isinstance(each, Function | Alias | InlineAssembly) for each in callees):
+            if not all(isinstance(callee, Function | Alias | InlineAssembly) for callee in callees):
                 yield function
 
 
@@ -68,7 +68,7 @@ def _takes_address(user: Value, function: Global) -> bool:
 
 
 def _is_never_read(pointer: Value) -> bool:
-    """As a constexpr pointer to a function is, before it has been optimised away."""
+    """Returns whether it is a local that is only written, as a constexpr function pointer is."""
     local = values.origin(pointer)
     if not isinstance(local, Instruction) or local.opcode != Opcode.ALLOCA:
         return False

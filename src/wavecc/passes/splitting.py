@@ -1,9 +1,9 @@
 """Cutting one unit out of a module, so that it can be compiled in its own way.
 
 Functions and variables are copied into each unit that uses them, and `variable_copies` makes one of
-them again. All else that must stay single goes to the first unit, the home: what only the host
-reaches, the writable local variables that several units use, and every function whose address is
-taken, with the kernels that can call it.
+them again. All else that must stay single goes to the first unit, the primary one: what only the
+host reaches, the writable local variables that several units use, and every function whose address
+is taken, with the kernels that can call it.
 """
 
 from collections import Counter
@@ -12,7 +12,6 @@ from collections.abc import Callable, Iterable, Sequence
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.listing import Listing
-from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Global, Linkage, Variable
 from wavecc.passes import (
     Arguments,
@@ -49,7 +48,7 @@ def obstacle_to_reordering(module: Module, listing: Listing) -> str | None:
     """Returns why its definitions must all stay, and in their order."""
     if listing.has_section_pragmas:
         return "a pragma puts its variables into a section, where their order may matter"
-    sections = Counter(each.section for each in module.variables() if each.is_defined)
+    sections = Counter(variable.section for variable in module.variables() if variable.is_defined)
     for section, count in sections.items():
         if section and count > 1 and not section.startswith(_LLVMS_SECTIONS):
             name = section.decode(errors="replace")
@@ -57,17 +56,17 @@ def obstacle_to_reordering(module: Module, listing: Listing) -> str | None:
     return inline_assembly.obstacle(module, listing.assembly)
 
 
-def home_kernels(module: Module, references: References) -> list[Function]:
-    """Those that deal in function pointers. LLVM sizes an indirect call by the callees it sees."""
+def primary_kernels(module: Module, references: References) -> list[Function]:
+    """Returns those that use function pointers. LLVM sizes such a call by the callees it sees."""
     taken = references.address_takers
     if not taken:
         return []
-    dealers = {*references.indirect_callers(), *(each for by in taken.values() for each in by)}
+    dealers = {*references.indirect_callers(), *(taker for by in taken.values() for taker in by)}
     bound = closure(dealers, references.users) | taken.keys()
     return [kernel for kernel in module.kernels() if kernel in bound]
 
 
-def home_roots(module: Module) -> list[Global]:
+def primary_roots(module: Module) -> list[Global]:
     """Returns what must stay although no kernel may use it."""
     kernels = set(module.kernels())
     listed = [symbol for name in USED_LISTS for symbol in module.used(name)]
@@ -78,32 +77,32 @@ def home_roots(module: Module) -> list[Global]:
 def prepare(
     module: Module, references: References, units: Sequence[Sequence[Function]]
 ) -> list[Cut]:
-    """Give what the units share a linkage that lets them, and say what each is to keep."""
+    """Gives what the units share a linkage that lets them, and says what each is to keep."""
     kernels = set(module.kernels())
     lists = [module.used(name) for name in USED_LISTS]
-    roots: list[list[Global]] = [list(each) for each in units]
-    roots[0] += home_roots(module)
+    roots: list[list[Global]] = [list(unit) for unit in units]
+    roots[0] += primary_roots(module)
     strong = set(filter(_is_strong, module.variables()))
-    reached = [closure(each, references.uses) for each in roots]
-    homed, constants = _share_variables(module, reached, references)
+    reached = [closure(own, references.uses) for own in roots]
+    single, constants = _share_variables(module, reached, references)
     live = set().union(*reached)
     cuts = []
     for index, (own, within) in enumerate(zip(map(set, roots), reached, strict=True)):
         used = [_names(own.intersection(listed)) for listed in lists]
         if index == 0:
-            used[-1] += _names(homed)
+            used[-1] += _names(single)
         called_elsewhere = {
-            each.name: Arguments()
-            for each in within
-            if isinstance(each, Function) and not each.is_kernel
-            if any(x in live and x not in within for x in references.users[each])
+            callee.name: Arguments()
+            for callee in within
+            if isinstance(callee, Function) and not callee.is_kernel
+            if any(user in live and user not in within for user in references.users[callee])
         }
         cuts.append(
             Cut(
                 kernels=_names(units[index]),
                 variables=_names(own - kernels) if index == 0 else _names(within & strong),
                 used=tuple(used),
-                imported=_names(within & homed) if index else None,
+                imported=_names(within & single) if index else None,
                 called_elsewhere=dict(sorted(called_elsewhere.items())),
                 shared_constants=_names(within & constants),
             )
@@ -112,8 +111,8 @@ def prepare(
 
 
 def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None]) -> None:
-    """Leave only one unit, optimised. The module is prepared, and may lack the others' parts."""
-    symbols = {x.name: x for x in (*module.functions(), *module.aliases(), *module.variables())}
+    """Leaves only one unit, optimised. The module is prepared, and may lack the others' parts."""
+    symbols = {symbol.name: symbol for symbol in module.symbols()}
     for name, kept in zip(USED_LISTS, cut.used, strict=True):
         module.set_used(name, map(symbols.__getitem__, kept))
     for kernel in set(module.kernels()).difference(map(module.function, cut.kernels)):
@@ -125,22 +124,16 @@ def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None
     module.set_used(_PINNED, [*used, *stand_ins])
     run_llvm("globaldce")
     shared = set(cut.shared_constants)
-    pinned = [
-        *stand_ins,
-        *(
-            each
-            for each in variable_copies.to_pin(module, shared, cut.escaping)
-            if each not in used
-        ),
-    ]
+    constants = variable_copies.to_pin(module, shared, cut.escaping)
+    pinned = [*stand_ins, *(constant for constant in constants if constant not in used)]
     module.set_used(_PINNED, [*used, *pinned])
     names = {symbol.name for symbol in pinned}
     module.verify()
     optimise()
     if pinned:
-        module.set_used(_PINNED, [each for each in module.used(_PINNED) if each.name not in names])
+        module.set_used(_PINNED, [kept for kept in module.used(_PINNED) if kept.name not in names])
         run_llvm("globaldce")
-    has_calls = any(not each.is_kernel for each in module.definitions())
+    has_calls = any(not function.is_kernel for function in module.definitions())
     if stand_ins and has_calls and module.platform.has_amd_settings:
         # Only now are all callers known, whose launch bounds a function that stays is given.
         callee_bounds.run(module, cut.callee_bounds, run_llvm)
@@ -148,24 +141,24 @@ def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None
 
 
 def outlives_its_callers(function: Function) -> bool:
-    """It may, if LLVM does not make it internal, as it does not the sanitizers' functions."""
+    """Returns whether it may stay with no caller. LLVM leaves the sanitizers' external."""
     return not function.is_local and function.linkage != Linkage.LINK_ONCE_ODR
 
 
 def is_writable_local(variable: Variable) -> bool:
-    """The optimiser follows the value of such a variable, so it must see all that use it."""
+    """Returns whether the optimiser follows its value, and so must see all that use it."""
     return variable.is_local and not variable.is_constant and variable_copies.is_in_memory(variable)
 
 
 def _is_strong(variable: Variable) -> bool:
-    """It stays although nothing uses it."""
+    """Returns whether it stays although nothing uses it."""
     may_go = variable.is_local or variable.linkage in (Linkage.LINK_ONCE, Linkage.LINK_ONCE_ODR)
-    is_memory = variable.is_defined and variable.type.address_space != Space.LDS
+    is_memory = variable.is_defined and not variable.is_in_lds
     return is_memory and not may_go and variable.name not in USED_LISTS
 
 
 def _names(symbols: Iterable[Global]) -> tuple[str, ...]:
-    return tuple(sorted(each.name for each in symbols))
+    return tuple(sorted(symbol.name for symbol in symbols))
 
 
 def _share_variables(
@@ -173,28 +166,28 @@ def _share_variables(
 ) -> tuple[set[Global], set[Global]]:
     """Returns the local variables that several units use: the writable ones, and the constants.
 
-    The home defines the former for the others, so its reach is extended by them.
+    The primary unit defines the former for the others, so its reach is extended by them.
     """
-    local = [each for each in variable_copies.in_memory(module) if each.is_local]
-    counts = Counter(each for unit in reached for each in unit)
-    writable = (each for each in local if counts[each] > 1 and not each.is_constant)
+    local = [variable for variable in variable_copies.in_memory(module) if variable.is_local]
+    counts = Counter(symbol for unit in reached for symbol in unit)
+    writable = (variable for variable in local if counts[variable] > 1 and not variable.is_constant)
     more = closure(writable, references.uses) - reached[0]
     reached[0] |= more
     counts.update(more)
-    shared = [each for each in local if counts[each] > 1 and not variable_copies.is_literal(each)]
+    shared = [copy for copy in local if counts[copy] > 1 and not variable_copies.is_literal(copy)]
     for number, variable in enumerate(shared):
         if not variable.name:
             variable.rename(f"wavecc.shared.{number}")
         # A private one would lose its name in the unit's text.
         variable.relink(Linkage.INTERNAL if variable.is_constant else Linkage.EXTERNAL)
-    constants: set[Global] = {each for each in shared if each.is_constant}
-    return {each for each in shared if not each.is_constant}, constants
+    constants: set[Global] = {variable for variable in shared if variable.is_constant}
+    return {variable for variable in shared if not variable.is_constant}, constants
 
 
 def _import(module: Module, imported: set[str], kept: set[str]) -> None:
-    for each in (*module.definitions(), *module.aliases()):
-        if not (isinstance(each, Function) and each.is_kernel):
-            each.relink(Linkage.INTERNAL)
+    for symbol in (*module.definitions(), *module.aliases()):
+        if not (isinstance(symbol, Function) and symbol.is_kernel):
+            symbol.relink(Linkage.INTERNAL)
     for variable in module.variables():
         if variable.name in imported or (_is_strong(variable) and variable.name not in kept):
             variable.drop_definition()

@@ -29,7 +29,7 @@ def in_memory(module: Module) -> list[Variable]:
 
 def is_in_memory(variable: Variable) -> bool:
     is_llvms = variable.linkage in (Linkage.APPENDING, Linkage.AVAILABLE_EXTERNALLY)
-    return variable.is_defined and not is_llvms and variable.type.address_space != Space.LDS
+    return variable.is_defined and not is_llvms and not variable.is_in_lds
 
 
 def is_literal(variable: Variable) -> bool:
@@ -57,14 +57,14 @@ def to_pin(module: Module, shared: Collection[str], escaping: Collection[str]) -
 
 def escapes(unit: Module) -> dict[str, bool]:
     """Returns whether a finished unit lets out the address of each constant that was local."""
-    constants = (x for x in in_memory(unit) if x.is_constant and x.tag(_WAS_LOCAL))
-    return {x.name: not _is_only_read(x, _OFFSETTING) for x in constants}
+    constants = (copy for copy in in_memory(unit) if copy.is_constant and copy.tag(_WAS_LOCAL))
+    return {copy.name: not _is_only_read(copy, _OFFSETTING) for copy in constants}
 
 
 def let_linker_merge(module: Module, shared: Collection[str]) -> None:
     """Puts the variables of an optimised unit into COMDATs."""
     contents = _Contents(module, shared)
-    digests = {each: contents.digest(each) for each in in_memory(module) if is_literal(each)}
+    digests = {copy: contents.digest(copy) for copy in in_memory(module) if is_literal(copy)}
     repeats: Counter[str] = Counter()
     # Those whose address matters come first, to take the name that is the same in every unit.
     for literal in sorted(filter(digests.get, digests), key=_is_only_read):
@@ -87,12 +87,12 @@ def let_linker_merge(module: Module, shared: Collection[str]) -> None:
             module.put_in_comdat(variable)
 
 
-def absorb(home: Module, unit: Module) -> None:
+def absorb(primary: Module, unit: Module) -> None:
     """Links a unit into the first. One copy of each variable stays, aligned to suit all."""
     for copy in in_memory(unit):
-        if not copy.is_local and (first := home.variable(copy.name)) and not first.is_local:
+        if not copy.is_local and (first := primary.variable(copy.name)) and not first.is_local:
             _raise_alignment(first, copy.alignment)
-    home.absorb(unit)
+    primary.absorb(unit)
 
 
 def hide_again(whole: Module) -> None:
@@ -133,7 +133,7 @@ def _raise_alignment(variable: Variable, alignment: int) -> None:
         edits.set_alignment(variable, alignment)
 
 
-class _Unshared(Exception):
+class _NotShared(Exception):
     """A constant refers to something that other units do not know by the same name."""
 
 
@@ -148,29 +148,29 @@ class _Contents:
         self._layouts: dict[Type, str] = {}
 
     def digest(self, constant: Variable) -> str | None:
-        """Returns None if it refers to something that only this unit has."""
+        """Returns its digest, or None if it refers to something that only this unit has."""
         if constant not in self._digests:
             self._digests[constant] = None  # in case it refers to itself
             listing.name_types([constant.value_type])
-            place = f"{constant.type.text} {constant.section!r} ".encode()
+            storage = f"{constant.type.text} {constant.section!r} ".encode()
             try:
                 text = listing.replace_names(constant.printed_initialiser(), self._describe)
-            except _Unshared:
+            except _NotShared:
                 return None
-            self._digests[constant] = hashlib.sha256(place + text).hexdigest()[:32]
+            self._digests[constant] = hashlib.sha256(storage + text).hexdigest()[:32]
         return self._digests[constant]
 
     def _describe(self, sigil: str, name: str) -> str:
         if sigil == "%" and (struct := self._module.struct(name)):
             return self._layout(struct)
         variable = self._module.variable(name) if sigil == "@" else None
-        if not variable or variable.type.address_space == Space.LDS:
-            raise _Unshared
+        if not variable or variable.is_in_lds:
+            raise _NotShared
         if not variable.is_local or name in self._shared:
             return f"@{name!r}"
         if is_literal(variable) and (digest := self.digest(variable)):
             return digest
-        raise _Unshared
+        raise _NotShared
 
     def _layout(self, kind: Type) -> str:
         """Returns a digest, as a type's text can double with each level of nesting."""

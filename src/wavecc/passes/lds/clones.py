@@ -8,13 +8,14 @@ from wavecc.llvm.demangling import readable
 from wavecc.llvm.values import Block, Function, InlineAssembly, Instruction, Value
 from wavecc.passes import Decision, graphs
 from wavecc.passes.lds import lookup
-from wavecc.passes.lds.frames import Addresses, Plan
+from wavecc.passes.lds.frames import Addresses, LdsPlan
 from wavecc.passes.lds.reach import Node, Reach
 
 NAME = "lds-clone"
 MOST_VERSIONS = 20_000
 
 _LABEL = re.compile(r"(?:^|;)[^\S\n]*+[A-Za-z_.][\w.]*+:", re.MULTILINE)
+_BEHIND_BARRIER = "calls through a pointer or an uncopied function reach it"
 
 _Key = tuple[Function, tuple[int, ...]]  # with the addresses of all that it reaches
 
@@ -24,8 +25,8 @@ class Cloned(NamedTuple):
     decisions: list[Decision]
 
 
-def run(reach: Reach, plan: Plan) -> Cloned:
-    """Kernels that agree about all that a function reaches share a version of it."""
+def run(reach: Reach, plan: LdsPlan) -> Cloned:
+    """Makes the copies. Kernels that agree about all that a function reaches share one."""
     cloner = _Cloner(reach, plan)
     if not cloner.find_versions():
         reason = f"the table is used, as there would be more than {MOST_VERSIONS} copies"
@@ -35,21 +36,21 @@ def run(reach: Reach, plan: Plan) -> Cloned:
 
 
 class _Cloner:
-    def __init__(self, reach: Reach, plan: Plan) -> None:
+    def __init__(self, reach: Reach, plan: LdsPlan) -> None:
         self._reach = reach
         self._plan = plan
         self.affected = [
-            each
-            for each in reach.module.definitions()
-            if reach.total[each] & plan.varying and not each.is_kernel
+            function
+            for function in reach.module.definitions()
+            if reach.total[function] & plan.varying and not function.is_kernel
         ]
-        self._obstacles = {each: why for each in self.affected if (why := _obstacle(each))}
-        self._clonable: set[Node] = {x for x in self.affected if x not in self._obstacles}
+        self._obstacles = {node: why for node in self.affected if (why := _obstacle(node))}
+        self._clonable = set[Node](self.affected) - self._obstacles.keys()
         self._row_of: dict[_Key, int] = {}
 
     def find_versions(self) -> bool:
-        """False if there are too many."""
-        pending = [(each, frame.row) for each, frame in self._plan.frames.items()]
+        """Returns whether there are few enough versions."""
+        pending = [(kernel, frame.row) for kernel, frame in self._plan.frames.items()]
         for caller, row in pending:
             for callee in dict.fromkeys(self._reach.callees[caller]):
                 if callee in self._clonable and (key := self._key(callee, row)) not in self._row_of:
@@ -63,10 +64,9 @@ class _Cloner:
         reach, plan = self._reach, self._plan
         # Behind a pointer, or a function that cannot be copied, only the table can serve.
         barriers = reach.live - self._clonable - {*reach.kernels}
-        tabled = graphs.closure(
-            (x for x in barriers if reach.total[x] & plan.varying), reach.callees
-        )
-        readers = [x for x in self.affected if x in tabled and reach.direct[x] & plan.varying]
+        needy = (node for node in barriers if reach.total[node] & plan.varying)
+        tabled = graphs.closure(needy, reach.callees)
+        readers = [f for f in self.affected if f in tabled and reach.direct[f] & plan.varying]
         lookup.pass_kernel_id(reach, readers)
         versions: dict[_Key, Function] = {}
         counts: dict[Function, int] = {}
@@ -74,16 +74,15 @@ class _Cloner:
             original = key[0]
             is_free = original not in tabled and original not in counts
             versions[key] = original if is_free else edits.clone(original)
-            counts[original] = counts.get(original, 0) + (not is_free)
+            counts[original] = counts.get(original, 0) + int(not is_free)
         rows = {version: self._row_of[key] for key, version in versions.items()}
-        self._redirect({**rows, **{x: frame.row for x, frame in plan.frames.items()}}, versions)
-        decisions = [Decision(NAME, readable(x), True, _copies(n)) for x, n in counts.items() if n]
-        for each in readers:
-            why = self._obstacles.get(
-                each, "calls through a pointer or an uncopied function reach it"
-            )
-            decisions.append(Decision(NAME, readable(each), False, f"uses the table, as {why}"))
-        return Cloned({each: plan.rows[row] for each, row in rows.items()}, decisions)
+        of_kernels = {kernel: frame.row for kernel, frame in plan.frames.items()}
+        self._redirect(rows | of_kernels, versions)
+        decisions = [Decision(NAME, readable(f), True, _copies(n)) for f, n in counts.items() if n]
+        for reader in readers:
+            why = self._obstacles.get(reader, _BEHIND_BARRIER)
+            decisions.append(Decision(NAME, readable(reader), False, f"uses the table, as {why}"))
+        return Cloned({version: plan.rows[row] for version, row in rows.items()}, decisions)
 
     def _key(self, function: Node, row: int) -> _Key:
         reach, addresses = self._reach, self._plan.rows[row]
@@ -91,9 +90,9 @@ class _Cloner:
         return Function(function), tuple(map(addresses.__getitem__, variables))
 
     def _redirect(self, rows: dict[Function, int], versions: dict[_Key, Function]) -> None:
-        calls = (each for calls in self._reach.calls.values() for each in calls)
+        calls = (edge for calls in self._reach.calls.values() for edge in calls)
         # By what is called, which may be an alias.
-        meant: dict[Value, Node] = {call.callee: x for call, x in calls if x in self._clonable}
+        meant: dict[Value, Node] = {call.callee: to for call, to in calls if to in self._clonable}
         for caller, row in rows.items():
             for call in caller.calls():
                 if callee := meant.get(call.callee):
@@ -107,11 +106,11 @@ def _copies(count: int) -> str:
 def _obstacle(function: Function) -> str | None:
     if any(map(_has_address, function.blocks())):
         return "it takes the address of a label"
-    for callee in (each.callee for each in function.calls()):
+    for callee in (call.callee for call in function.calls()):
         if isinstance(callee, InlineAssembly) and _LABEL.search(callee.text):
             return "its assembly defines a label"
     return None
 
 
 def _has_address(block: Block) -> bool:
-    return not all(isinstance(each, Instruction) for each in block.users())
+    return not all(isinstance(user, Instruction) for user in block.users())

@@ -22,7 +22,7 @@ class Frame(NamedTuple):
     row: int
 
 
-class Plan(NamedTuple):
+class LdsPlan(NamedTuple):
     frames: Mapping[Function, Frame]
     constant: Addresses  # of the variables that all kernels reach at one address
     varying: int  # the other variables that they reach through calls
@@ -37,7 +37,7 @@ class _Need(NamedTuple):
     private: tuple[Shape, ...]
 
 
-class _Layout(NamedTuple):
+class _SharedLayout(NamedTuple):
     reached: Addresses
     private: list[int]
     size: int
@@ -46,24 +46,24 @@ class _Layout(NamedTuple):
 
 
 def common_block(reach: Reach) -> int:
-    """The variables to which module lowering gives a fixed address."""
+    """Returns the variables to which module lowering gives a fixed address."""
     return union(map(reach.through_calls, reach.kernels)) & ~reach.dynamic
 
 
-def plan(reach: Reach, fixed: int = 0) -> Plan:
-    """A kernel that reaches one of `fixed` through a call holds them all, from address 0."""
+def plan(reach: Reach, fixed: int = 0) -> LdsPlan:
+    """Lays LDS out. A kernel that reaches one of `fixed` through a call holds them all, from 0."""
     planner = _Planner(reach, fixed)
     frames = {kernel: planner.frame_of(kernel) for kernel in reach.kernels}
-    layouts = [each.reached for each in planner.layouts.values()]
-    constant = {variable: at for each in layouts for variable, at in each.items()}
-    differing = {v for each in layouts for v, at in each.items() if constant[v] != at}
+    layouts = [layout.reached for layout in planner.layouts.values()]
+    constant = {variable: at for placed in layouts for variable, at in placed.items()}
+    differing = {v for placed in layouts for v, at in placed.items() if constant[v] != at}
     rows: dict[tuple[tuple[Variable, int], ...], int] = {}
-    keys = (tuple(x for x in each.items() if x[0] in differing) for each in layouts)
+    keys = (tuple(pair for pair in placed.items() if pair[0] in differing) for placed in layouts)
     numbers = [rows.setdefault(key, len(rows)) for key in keys]
-    return Plan(
-        {kernel: each._replace(row=numbers[each.row]) for kernel, each in frames.items()},
+    return LdsPlan(
+        {kernel: frame._replace(row=numbers[frame.row]) for kernel, frame in frames.items()},
         {**planner.block, **{v: at for v, at in constant.items() if v not in differing}},
-        union(reach.bit[each] for each in differing),
+        union(reach.bit[variable] for variable in differing),
         list(map(dict, rows)),
     )
 
@@ -73,11 +73,12 @@ class _Planner:
         self._reach = reach
         self._fixed = fixed
         members = list(reach.members(fixed))
-        addresses, self._block_end = packing.pack(self._shapes(members))
-        self._block_alignment = max((x.type_alignment for x in self._shapes(members)), default=1)
+        shapes = self._shapes(members)
+        addresses, self._block_end = packing.pack(shapes)
+        self._block_alignment = max((shape.type_alignment for shape in shapes), default=1)
         self.block = dict(zip(members, addresses, strict=True))
-        self.layouts: dict[_Need, _Layout] = {}
-        sets = Counter(reach.through_calls(each) & ~fixed for each in reach.kernels)
+        self.layouts: dict[_Need, _SharedLayout] = {}
+        sets = Counter(reach.through_calls(kernel) & ~fixed for kernel in reach.kernels)
         self._kernels_of: Counter[Variable] = Counter()
         for variables, kernels in sets.items():
             self._kernels_of.update(dict.fromkeys(reach.members(variables), kernels))
@@ -89,34 +90,33 @@ class _Planner:
         private = list(reach.members(direct & ~reached & ~held))
         need = _Need(self._block_end if held else 0, reached & ~held, self._shapes(private))
         is_static = not (reached | direct) & reach.dynamic
-        later = need.private if is_static and need.reached.bit_count() > _MOST_TO_MINGLE else ()
-        need = need._replace(private=()) if later else need
+        later: tuple[Shape, ...] = ()
+        if is_static and need.reached.bit_count() > _MOST_TO_MINGLE:
+            later, need = need.private, need._replace(private=())
         if need not in self.layouts:
             self.layouts[need] = self._lay_out(need)
         layout = self.layouts[need]
         addresses, size = packing.pack(later, layout.size)
         own = dict(zip(private, (*layout.private, *addresses), strict=True))
-        own |= {each: self.block[each] for each in reach.members(direct & held)}
-        own |= {each: layout.reached[each] for each in reach.members(direct & need.reached)}
-        static = {each: at for each, at in own.items() if reach.shape[each].size}
+        own |= {member: self.block[member] for member in reach.members(direct & held)}
+        own |= {member: layout.reached[member] for member in reach.members(direct & need.reached)}
+        static = {variable: at for variable, at in own.items() if reach.shape[variable].size}
         return Frame(size, layout.dynamic_alignment, static, layout.number)
 
-    def _lay_out(self, need: _Need) -> _Layout:
+    def _lay_out(self, need: _Need) -> _SharedLayout:
         # With the most widely used first, more kernels agree about more addresses.
         reached = sorted(self._reach.members(need.reached), key=lambda v: -self._kernels_of[v])
         shapes = (*self._shapes(reached), *need.private)
-        placed, size = packing.pack([each for each in shapes if each.size], need.start)
-        alignment = max((each.alignment for each in shapes if not each.size), default=1)
-        if not all(each.size for each in shapes):
+        placed, size = packing.pack([shape for shape in shapes if shape.size], need.start)
+        alignment = max((shape.alignment for shape in shapes if not shape.size), default=1)
+        if not all(shape.size for shape in shapes):
             # Programs declare it as bytes and cast it, which LLVM's struct lets them get away with.
-            types = (
-                *(x.type_alignment for x in shapes),
-                self._block_alignment if need.start else 1,
-            )
-            size = packing.align(size, max(alignment, *types))
+            of_types = max(shape.type_alignment for shape in shapes)
+            of_block = self._block_alignment if need.start else 1
+            size = packing.align(size, max(alignment, of_types, of_block))
         next_placed = iter(placed).__next__
-        addresses = [next_placed() if each.size else size for each in shapes]
-        return _Layout(
+        addresses = [next_placed() if shape.size else size for shape in shapes]
+        return _SharedLayout(
             dict(zip(reached, addresses, strict=False)),
             addresses[len(reached) :],
             size,

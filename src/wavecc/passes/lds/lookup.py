@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from wavecc.llvm.builder import Builder
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, Opcode, Value, Variable
-from wavecc.passes.lds.frames import Plan
+from wavecc.passes.lds.frames import LdsPlan
 from wavecc.passes.lds.placing import Placer
 from wavecc.passes.lds.reach import Reach
 
@@ -14,7 +14,7 @@ NO_KERNEL_ID = "amdgpu-no-lds-kernel-id"
 
 
 def pass_kernel_id(reach: Reach, readers: Sequence[Function]) -> None:
-    """The optimiser found that nothing needs it, so it would be left out without a word."""
+    """Lets the kernel's ID reach the readers. The optimiser has marked it as not needed."""
     for function in reach.callers_of(readers):
         function.remove_attribute(NO_KERNEL_ID)
         for call, _ in reach.calls[function]:
@@ -24,9 +24,9 @@ def pass_kernel_id(reach: Reach, readers: Sequence[Function]) -> None:
 class Table:
     """A kernel's ID is where its row starts. Rows interlock, as most use few of the columns."""
 
-    def __init__(self, build: Builder, placer: Placer, plan: Plan, variables: Sequence[Variable]):
+    def __init__(self, build: Builder, placer: Placer, plan: LdsPlan, columns: Sequence[Variable]):
         self._build = build
-        self._columns = {each: column for column, each in enumerate(variables)}
+        self._columns = {variable: column for column, variable in enumerate(columns)}
         entries: dict[int, Value] = {}
         starts: dict[int, int] = {}
         start = 0
@@ -52,5 +52,5 @@ class Table:
         return build.from_integer(address, variable.type)
 
     def _row(self, placer: Placer, addresses: Mapping[Variable, int]) -> dict[int, Value]:
-        wanted = (each for each in addresses if each in self._columns)
-        return {self._columns[each]: placer.word(each, addresses[each]) for each in wanted}
+        wanted = (pair for pair in addresses.items() if pair[0] in self._columns)
+        return {self._columns[variable]: placer.word(variable, at) for variable, at in wanted}

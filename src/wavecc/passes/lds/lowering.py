@@ -7,7 +7,7 @@ from wavecc.llvm.ir import USED_LISTS
 from wavecc.llvm.values import Function, Instruction, Value, Variable
 from wavecc.passes import Decision
 from wavecc.passes.lds import clones, frames, lookup, placing
-from wavecc.passes.lds.frames import Addresses, Plan
+from wavecc.passes.lds.frames import Addresses, LdsPlan
 from wavecc.passes.lds.placing import Placer
 from wavecc.passes.lds.reach import Reach
 
@@ -22,9 +22,9 @@ def run(reach: Reach, name: str) -> list[Decision]:
         for kernel, frame in plan.frames.items()
         if reach.total[kernel]
     ]
-    for each in USED_LISTS:
-        if not reach.bit.keys().isdisjoint(listed := module.used(each)):
-            module.set_used(each, [symbol for symbol in listed if symbol not in reach.bit])
+    for list_name in USED_LISTS:
+        if not reach.bit.keys().isdisjoint(listed := module.used(list_name)):
+            module.set_used(list_name, [symbol for symbol in listed if symbol not in reach.bit])
     builder.expand_constant_users(reach.variables)
     cloned = clones.run(reach, plan) if name == CLONE else clones.Cloned({}, [])
     with Builder(module) as build:
@@ -37,7 +37,7 @@ def run(reach: Reach, name: str) -> list[Decision]:
 
 class _Lowering:
     def __init__(
-        self, build: Builder, reach: Reach, plan: Plan, of_versions: dict[Function, Addresses]
+        self, build: Builder, reach: Reach, plan: LdsPlan, of_versions: dict[Function, Addresses]
     ) -> None:
         self._build = build
         self._reach = reach
@@ -69,7 +69,7 @@ class _Lowering:
             build.move_to_entry(function)
             build.call(build.intrinsic("llvm.trap"))
         for variable in reach.variables:
-            if not any(isinstance(each, Instruction) for each in variable.users()):
+            if not any(isinstance(user, Instruction) for user in variable.users()):
                 edits.delete_variable(variable)
 
     def _constant(self, variable: Variable, function: Function) -> Value | None:

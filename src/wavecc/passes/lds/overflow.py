@@ -17,11 +17,11 @@ Sizes = Mapping[str, int]  # by the kernel's symbol
 
 
 def explain(module: Module, strategy: str, limit: int, sizes: Mapping[str, Sizes]) -> WaveccError:
-    """Takes the module before lowering, and its kernels' sizes under each strategy."""
+    """Returns the error, given the module before lowering and its sizes under each strategy."""
     reach = Reach(module, heeds_types=strategy != knobs.LLVM)
     block = frames.common_block(reach) if strategy in (knobs.MODULE, knobs.POINTER) else 0
     unpaid = pointers.replaced(reach, pointers.width_for(limit)) if strategy == knobs.POINTER else 0
-    over = [each for each in reach.kernels if sizes[strategy][each.name] > limit]
+    over = [kernel for kernel in reach.kernels if sizes[strategy][kernel.name] > limit]
     lines: list[str] = []
     for kernel in over[:_MOST_EXPLAINED]:
         size = sizes[strategy][kernel.name]
@@ -31,19 +31,17 @@ def explain(module: Module, strategy: str, limit: int, sizes: Mapping[str, Sizes
         )
         held = block & ~unpaid if reach.through_calls(kernel) & block else 0
         lines += _charges(reach, kernel, held, size)
-        lines.append(
-            _cure({name: each[kernel.name] for name, each in sizes.items()}, strategy, limit)
-        )
+        lines.append(_cure({name: sizes[name][kernel.name] for name in sizes}, strategy, limit))
     if rest := over[_MOST_EXPLAINED:]:
         lines.append(f"also over the limit: {', '.join(map(readable, rest))}")
     return WaveccError(*lines)
 
 
 def _charges(reach: Reach, kernel: Function, held: int, size: int) -> Iterator[str]:
-    found = dict(routes.of(reach, kernel))
+    route_to = dict(routes.of(reach, kernel))
     charged = reach.members((reach.total[kernel] | held) & ~reach.dynamic)
-    for variable in sorted(charged, key=lambda each: -reach.shape[each].size):
-        route = found.get(variable, "which it cannot reach, but which is in the common block")
+    for variable in sorted(charged, key=lambda item: -reach.shape[item].size):
+        route = route_to.get(variable, "which it cannot reach, but which is in the common block")
         yield f"{reach.shape[variable].size} bytes: '{demangling.demangle(variable.name)}', {route}"
         size -= reach.shape[variable].size
     if size > 0:

@@ -13,10 +13,10 @@ class Shape(NamedTuple):
 
 
 def pack(shapes: Sequence[Shape], start: int = 0) -> tuple[list[int], int]:
-    """Each one's address, and where the last ends. Those that are alike keep their order."""
+    """Returns each address, and where the last ends. Shapes that are alike keep their order."""
     addresses, end = [0] * len(shapes), start
     gaps: dict[int, list[int]] = {}  # where they end, by length
-    for index in sorted(range(len(shapes)), key=lambda each: _rank(shapes[each])):
+    for index in sorted(range(len(shapes)), key=lambda at: _rank(shapes[at])):
         size, alignment, _ = shapes[index]
         address = _take_gap(gaps, shapes[index])
         if address is None:
@@ -32,12 +32,12 @@ def align(address: int, alignment: int) -> int:
 
 
 def free_alignment(number: int) -> int:
-    """The widest access of which it is a multiple."""
+    """Returns the widest access of which it is a multiple."""
     return min(number & -number or WIDEST_ACCESS, WIDEST_ACCESS)
 
 
 def _rank(shape: Shape) -> tuple[int, int]:
-    """Wider alignment allows wider accesses, so it is given wherever it costs nothing."""
+    """Returns its turn. Wide alignment allows wide accesses, so it is given where it is free."""
     alignment = max(shape.alignment, free_alignment(shape.size))
     return -alignment, -shape.size % alignment
 

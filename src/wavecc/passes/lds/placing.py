@@ -21,16 +21,16 @@ _USE = "ExplicitUse"
 
 
 def static_size(kernel: Function) -> int:
-    """After any lowering."""
+    """Returns the kernel's bytes of static LDS, once some lowering has run."""
     return int((kernel.attribute(_SIZE) or "0").partition(",")[0])
 
 
 def users_by_function(variable: Variable) -> Iterator[tuple[Function, list[Instruction]]]:
-    found: dict[Function, list[Instruction]] = {}
+    users: dict[Function, list[Instruction]] = {}
     for user in dict.fromkeys(variable.users()):
         if isinstance(user, Instruction):
-            found.setdefault(user.function, []).append(user)
-    return iter(found.items())
+            users.setdefault(user.function, []).append(user)
+    return iter(users.items())
 
 
 def substitute(users: Iterable[Instruction], old: Value, new: Value) -> None:
@@ -54,21 +54,20 @@ class Placer:
         if (variable, address) not in self._placed:
             name = f"{variable.name}.at.{address}"
             alignment = max(alignment, packing.free_alignment(address))
-            self._placed[variable, address] = self._at(
-                name, variable.value_type, address, alignment
-            )
+            placed = self._at(name, variable.value_type, address, alignment)
+            self._placed[variable, address] = placed
         return self._placed[variable, address]
 
     def word(self, variable: Variable, address: int) -> Value:
-        """Made from the placed variable if there is one, so that its address is seen to escape."""
+        """Returns the address as a number, made from any placed variable so that it escapes."""
         build, placed = self._build, self._placed.get((variable, address))
         return build.as_integer(placed, build.i32) if placed else build.word(address)
 
     def allot(self, kernel: Function, frame: Frame) -> None:
-        """LLVM may move private arrays into LDS, and counts only what the kernel itself names."""
+        """Reserves the frame. LLVM puts private arrays into LDS after what the kernel names."""
         build, byte = self._build, self._build.i32.integer(8)
         build.move_to_entry(kernel)
-        if rest := frame.size - sum(self._uses.shape[each].size for each in frame.own):
+        if rest := frame.size - sum(self._uses.shape[own].size for own in frame.own):
             if rest not in self._reserves:
                 self._reserves[rest] = self._at("wavecc.lds.reserve", byte.array(rest), 0, 1)
             build.mention(_USE, self._reserves[rest])

@@ -4,8 +4,6 @@ Functions load such a variable's address from a small pointer, which is in that 
 kernels that reach the variable set the pointer, and by naming the variable they come to own it.
 """
 
-import functools
-import operator
 from collections.abc import Iterator
 
 from wavecc.llvm import builder, demangling, edits, values
@@ -22,24 +20,26 @@ _FALSIFIED = ("memory", "speculatable")  # what was inferred before the new acce
 
 
 def width_for(lds_limit: int) -> int:
-    """In bytes."""
+    """Returns the bytes of a pointer that can reach all of LDS."""
     return 2 if lds_limit <= 1 << 16 else 4
 
 
 def replaced(reach: Reach, width: int) -> int:
-    return union(reach.bit[each] for each, why_not in _verdicts(reach, width) if not why_not)
+    return union(
+        reach.bit[variable] for variable, why_not in _verdicts(reach, width) if not why_not
+    )
 
 
 def run(reach: Reach, width: int) -> list[Decision]:
-    decisions = [
-        Decision(NAME, demangling.demangle(each.name), not why, why or f"is behind {width} bytes")
-        for each, why in _verdicts(reach, width)
-    ]
+    decisions = []
+    for variable, why_not in _verdicts(reach, width):
+        reason = why_not or f"is behind {width} bytes"
+        decisions.append(Decision(NAME, demangling.demangle(variable.name), not why_not, reason))
     chosen = replaced(reach, width)
     builder.expand_constant_users(reach.members(chosen))
     readers: list[Function] = []
     with Builder(reach.module) as build:
-        pointers = {each: _pointer_to(build, each, width) for each in reach.members(chosen)}
+        pointers = {large: _pointer_to(build, large, width) for large in reach.members(chosen)}
         for variable, pointer in pointers.items():
             readers += _read_through(build, variable, pointer)
         for kernel in reach.kernels:
@@ -58,10 +58,12 @@ def run(reach: Reach, width: int) -> list[Decision]:
 
 
 def _verdicts(reach: Reach, width: int) -> Iterator[tuple[Variable, str]]:
-    """Each variable of the block, with any reason to leave it there."""
+    """Yields each variable of the block, with any reason to leave it there."""
     block = frames.common_block(reach)
-    holders = (reach.total[each] for each in reach.kernels if reach.through_calls(each) & block)
-    used_by_all = functools.reduce(operator.and_, holders, block)
+    used_by_all = block
+    for kernel in reach.kernels:
+        if reach.through_calls(kernel) & block:
+            used_by_all &= reach.total[kernel]
     for variable in reach.members(block):
         if reach.shape[variable].size <= width:
             yield variable, "left alone, as it is no larger than a pointer"

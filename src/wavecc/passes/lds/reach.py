@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator
 
 from wavecc.llvm import values
 from wavecc.llvm.ir import Module
-from wavecc.llvm.types import Space
 from wavecc.llvm.values import Alias, Function, Global, InlineAssembly, Instruction, Value, Variable
 from wavecc.passes import graphs
 from wavecc.passes.lds.packing import Shape
@@ -19,7 +18,7 @@ ANY_POINTER: Node = 0
 
 
 def variables_of(module: Module) -> list[Variable]:
-    return [each for each in module.variables() if each.type.address_space == Space.LDS]
+    return [variable for variable in module.variables() if variable.is_in_lds]
 
 
 def union(sets: Iterable[int]) -> int:
@@ -38,7 +37,7 @@ class Uses:
         self.in_functions = self.in_initialisers = self.dynamic = 0
         holders_of = Holders(module).of
         for variable in variables_of(module):
-            if holders := {each for user in variable.users() for each in holders_of(user)}:
+            if holders := {holder for user in variable.users() for holder in holders_of(user)}:
                 self._add(variable, holders)
 
     def members(self, variables: int) -> Iterator[Variable]:
@@ -54,7 +53,8 @@ class Uses:
         self.shape[variable] = Shape(
             self.module.size_of(kind), variable.alignment, self.module.alignment_of(kind)
         )
-        self.dynamic |= 0 if self.shape[variable].size else bit
+        if not self.shape[variable].size:
+            self.dynamic |= bit
         for holder in holders:
             self.direct[holder] |= bit
             if not isinstance(holder, Function):
@@ -74,31 +74,35 @@ class Reach(Uses):
         if self.in_functions:
             self._link_pointers(heeds_types)
             self._link_calls()
-        for cycle in graphs.components(self.kernels, _Everything(), self.callees):
-            found = union(self.direct[each] | self.through_calls(each) for each in cycle)
-            self.total.update(dict.fromkeys(cycle, found))
         self.live = set(graphs.closure(self.kernels, self.callees))
+        for cycle in graphs.components(self.kernels, self.live, self.callees):
+            reached = union(self.direct[node] | self.through_calls(node) for node in cycle)
+            self.total.update(dict.fromkeys(cycle, reached))
 
     def through_calls(self, caller: Node) -> int:
-        return union(self.total[each] for each in self.callees[caller])
+        return union(self.total[callee] for callee in self.callees[caller])
 
     def callers_of(self, functions: Iterable[Node]) -> list[Function]:
-        """With themselves, and at any distance."""
+        """Returns the functions and all that call them, at any distance."""
         callers = defaultdict(list)
         for caller, callees in self.callees.items():
-            for each in callees:
-                callers[each].append(caller)
-        found = graphs.closure(functions, callers)
-        return [each for each in self.module.definitions() if each in found]
+            for callee in callees:
+                callers[callee].append(caller)
+        above = graphs.closure(functions, callers)
+        return [function for function in self.module.definitions() if function in above]
 
     def _link_pointers(self, heeds_types: bool) -> None:
         taken = [*References(self.module).address_takers]
-        taken += () if heeds_types else self.module.aliases()
-        for function in sorted(set(map(_function_of, taken)), key=_name_of):
-            if function and not function.is_kernel:
+        if not heeds_types:
+            taken += self.module.aliases()
+        functions = set(filter(None, map(_function_of, taken)))
+        for function in sorted(functions, key=lambda function: function.name):
+            if not function.is_kernel:
                 self.callees[ANY_POINTER].append(function)
                 self.callees[function.value_type].append(function)
-        for caller in self.module.definitions() if self.callees else ():
+        if not self.callees:
+            return
+        for caller in self.module.definitions():
             for call in caller.calls():
                 callee = _function_of(call.callee) if heeds_types else call.callee
                 if not isinstance(callee or call.callee, Function | InlineAssembly):
@@ -120,16 +124,7 @@ class Reach(Uses):
         self.callees[call.function].append(callee)
 
 
-class _Everything:
-    def __contains__(self, _: object) -> bool:
-        return True
-
-
 def _function_of(symbol: Value) -> Function | None:
     while isinstance(symbol, Alias):
         symbol = values.origin(symbol.target)
     return symbol if isinstance(symbol, Function) else None
-
-
-def _name_of(function: Function | None) -> str:
-    return function.name if function else ""

@@ -11,7 +11,7 @@ _ELIDED: Node = -1
 
 
 def of(reach: Reach, kernel: Function) -> Iterator[tuple[Variable, str]]:
-    """The shortest to each variable."""
+    """Yields each variable that the kernel reaches, with the shortest route to it in words."""
     unfound = reach.total[kernel]
     paths: dict[Node, tuple[Node, ...]] = {kernel: (kernel,)}
     pending: list[Node] = [kernel]

@@ -15,7 +15,7 @@ from wavecc.targets import processors
 AUTO = "lds-auto"
 LLVMS_PASS = "amdgpu-lower-module-lds"  # the code generator runs it on whatever is left
 PASSES = (pointers.NAME, lowering.MODULE, lowering.TABLE, lowering.CLONE)
-PIPELINES: Mapping[str, tuple[str, ...]] = {
+_PIPELINES: Mapping[str, tuple[str, ...]] = {
     knobs.LLVM: (),
     knobs.MODULE: (lowering.MODULE,),
     knobs.POINTER: (pointers.NAME, lowering.MODULE),
@@ -32,7 +32,7 @@ def limit_of(cpu: str) -> int:
 
 
 def run(module: Module, strategy: str, cpu: str) -> list[Decision]:
-    return [each for name in PIPELINES[strategy] for each in run_pass(module, name, cpu)]
+    return [decision for name in _PIPELINES[strategy] for decision in run_pass(module, name, cpu)]
 
 
 def run_pass(module: Module, name: str, cpu: str) -> list[Decision]:
@@ -47,7 +47,7 @@ def run_pass(module: Module, name: str, cpu: str) -> list[Decision]:
 
 
 def is_lowered(uses: Uses) -> bool:
-    return any(each.tag(placing.ADDRESS) is not None for each in uses.variables)
+    return any(variable.tag(placing.ADDRESS) is not None for variable in uses.variables)
 
 
 def obstacle(reach: Reach) -> str | None:
@@ -55,13 +55,14 @@ def obstacle(reach: Reach) -> str | None:
         if why := _obstacle_in(reach, variable):
             return f"'{demangling.demangle(variable.name)}' {why}"
     # LLVM waits for such a load only if its own lowering has given it an alias scope.
-    for name in (each.intrinsic for each in reach.module.functions() if not each.is_defined):
-        if ".load" in name and ".lds" in name:
+    for function in reach.module.functions():
+        if not function.is_defined and ".load" in (name := function.intrinsic) and ".lds" in name:
             return f"it loads straight into LDS ({name})"
-    if shader := next((each for each in reach.module.definitions() if each.is_shader), None):
+    definitions = reach.module.definitions()
+    if shader := next((function for function in definitions if function.is_shader), None):
         return f"'{demangling.demangle(shader.name)}' is a shader, and only kernels get LDS"
-    has_unreached = any(reach.direct[x] and x not in reach.live for x in reach.module.definitions())
-    if has_unreached and reach.module.has_constructors:
+    unreached = (function for function in definitions if function not in reach.live)
+    if any(reach.direct[function] for function in unreached) and reach.module.has_constructors:
         return "a device constructor may use LDS"  # its kernel is made later
     return None
 
