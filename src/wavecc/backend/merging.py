@@ -9,7 +9,7 @@ from wavecc.errors import Declined, WaveccError
 from wavecc.llvm import demangling, listing
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.values import Linkage
-from wavecc.passes import deferral
+from wavecc.passes import function_hints
 from wavecc.system import files
 
 _OPTIONS = (listing.OPTION, "-preserve-bc-uselistorder")
@@ -42,7 +42,7 @@ def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged:
     eagerly, lazily = first.context.read, first.context.read_lazily
     rest = ((lazily if n % _GROUP else eagerly)(path) for n, path in enumerate(inputs[1:], 1))
     modules = [first, *rest]
-    deferred = tuple(n for n, module in enumerate(modules) if deferral.was_applied(module))
+    deferred = tuple(n for n, module in enumerate(modules) if function_hints.is_deferred(module))
     _tell_locals_apart(modules)
     while len(modules) > 1:
         for number, module in enumerate(modules):

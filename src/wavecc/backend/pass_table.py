@@ -15,7 +15,6 @@ from wavecc.llvm.ir import Module
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import (
     Decision,
-    deferral,
     function_hints,
     inline_growth,
     inlining,
@@ -24,6 +23,7 @@ from wavecc.passes import (
     splitting,
     waves,
 )
+from wavecc.passes.function_hints import DEFER, SCHEDULER, UNROLL
 from wavecc.passes.lds import strategies
 from wavecc.settings import KernelEntry, TargetTuning, knobs
 from wavecc.settings.thresholds import Policy, Thresholds
@@ -84,6 +84,21 @@ def _split_alone(work: Work) -> list[Decision]:
     imported = (name for unit in units if unit.cut for name in unit.cut.imported or ())
     reasons = (f"{name} is defined in the first unit alone" for name in dict.fromkeys(imported))
     return [Decision(splitting.NAME, "", True, reason) for reason in reasons]
+
+
+def _hint(
+    name: str, value: Callable[[Work], object], option: str = "", encloses: bool = False
+) -> PassRow:
+    """Returns the row that puts an attribute on every function, if there is a value for it."""
+    return PassRow(
+        lambda work: function_hints.run(work.module, name, value(work)),
+        OPTIMISER,
+        when=lambda work: value(work) is not None,
+        encloses=encloses,
+        is_quiet=True,
+        options={option: name} if option else None,
+        required=option,
+    )
 
 
 def _inline(work: Work) -> list[Decision]:
@@ -151,31 +166,9 @@ PASSES: Mapping[str, PassRow] = {
         options={"request": knobs.WAVES},
     ),
     # It never proceeds, and so leaves all below to the link. That could no longer set a bound.
-    deferral.NAME: PassRow(
-        lambda work: deferral.run(work.module),
-        OPTIMISER,
-        when=lambda work: work.unit.is_deferred,
-        encloses=True,
-        options=None,
-    ),
-    function_hints.UNROLL: PassRow(
-        lambda work: function_hints.run(work.module, function_hints.UNROLL, work.limits.unroll),
-        OPTIMISER,
-        when=lambda work: work.limits.unroll is not None,
-        is_quiet=True,
-        options={"threshold": knobs.UNROLL},
-        required="threshold",
-    ),
-    function_hints.SCHEDULER: PassRow(
-        lambda work: function_hints.run(
-            work.module, function_hints.SCHEDULER, work.unit.tuning[knobs.SCHEDULER]
-        ),
-        OPTIMISER,
-        when=lambda work: work.unit.tuning.get(knobs.SCHEDULER),
-        is_quiet=True,
-        options={"strategy": knobs.SCHEDULER},
-        required="strategy",
-    ),
+    DEFER: _hint(DEFER, lambda work: "true" if work.unit.is_deferred else None, encloses=True),
+    UNROLL: _hint(UNROLL, lambda work: work.limits.unroll, option="threshold"),
+    SCHEDULER: _hint(SCHEDULER, lambda work: work.unit.tuning.get(SCHEDULER), option="strategy"),
     # It is last, as it acts inside LLVM's inliner, and its markers copy all attributes set above.
     inlining.NAME: PassRow(
         _inline,

@@ -10,7 +10,7 @@ from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
-from wavecc.passes import deferral, launch_bounds
+from wavecc.passes import function_hints, launch_bounds
 from wavecc.settings import thresholds
 from wavecc.settings.thresholds import Thresholds
 from wavecc.system import files
@@ -92,7 +92,7 @@ def _run_llvms_optimiser(job: BackEndJob, work: Work) -> None:
     options = job.options
     if options.level_name == "Oz" and not api.version.has_size_pipelines:
         raise LlvmError("this LLVM's C API has no pipeline for -Oz")
-    if not options.is_device_link or deferral.was_applied(work.module):
+    if not options.is_device_link or function_hints.is_deferred(work.module):
         work.run_llvm(options.first_pipeline)
     else:  # LDS is lowered afterwards, as in any other compile
         api.set_options((f"-{_LOWERS_LDS}=false",))

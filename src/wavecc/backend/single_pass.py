@@ -1,23 +1,31 @@
-"""Running one pass on its own, for `wavetool opt`. This runs in a worker process."""
+"""For `wavetool opt`: reading a pipeline's text, and running each pass of it in a worker."""
 
+import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecc.backend import Unit, remarks
-from wavecc.backend.pass_table import OFFERED, PASSES, Work
-from wavecc.backend.pipeline_text import NamedPass
+from wavecc.backend.pass_table import KEEP, MATCH, OFFERED, PASSES, Work
 from wavecc.errors import WaveccError
 from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
-from wavecc.passes import Decision, inlining
+from wavecc.passes import Decision, inlining, launches
 from wavecc.settings import knobs, thresholds
 from wavecc.settings.knobs import Tuning
+from wavecc.spelling import suggestion
 from wavecc.targets import processors
 
 _TRIPLE = "amdgcn-amd-amdhsa"
 _KNOWN_TARGETS = ("amdgcn", "nvptx", "x86_64")
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # bare, and in a wrapper
 _LEVEL = "O2"  # whose thresholds LLVM's inliner has when it runs alone
+_KEEP = knobs.Knob(KEEP, "", numbers=range(0), words=("matched", "rest"))
+
+
+class NamedPass(NamedTuple):
+    name: str  # or, if it is not among OFFERED, the text of one of LLVM's
+    tuning: Tuning
 
 
 class PassOutput(NamedTuple):
@@ -95,3 +103,46 @@ def _apply(name: str, work: Work) -> list[Decision]:
         return (PASSES[name].run_alone or PASSES[name].run)(work)
     work.run_llvm(name)
     return []
+
+
+def parse(text: str) -> list[NamedPass]:
+    """Reads a pipeline such as `launch-bounds{max=256},inline{threshold=400},default<O3>`."""
+    return [_named_pass(item.strip()) for item in _items(text)]
+
+
+def _items(text: str) -> Iterator[str]:
+    depth = start = 0
+    for position, character in enumerate(text):
+        depth += (character in "{(<") - (character in "})>")
+        if character == "," and depth == 0:
+            yield text[start:position]
+            start = position + 1
+    if depth:
+        raise WaveccError(f"the brackets of the pipeline '{text}' do not pair up")
+    yield text[start:]
+
+
+def _named_pass(text: str) -> NamedPass:
+    name, brace, rest = text.partition("{")
+    if not name:
+        raise WaveccError("the pipeline has an empty step")
+    if name not in OFFERED:
+        if brace or f"{name}s" in OFFERED or name.startswith("lds"):
+            raise WaveccError(f"unknown pass '{name}'; {suggestion(name, OFFERED)}")
+        return NamedPass(text, {})
+    pairs = filter(None, map(str.strip, re.split(r";|,(?=\s*[a-z])", rest.removesuffix("}"))))
+    options = {key.strip(): value for key, _, value in (pair.partition("=") for pair in pairs)}
+    if (required := PASSES[name].required) and required not in options:
+        raise WaveccError(f"the pass {name} needs an option: {name}{{{required}=...}}")
+    return NamedPass(name, dict(_option(name, key, value) for key, value in options.items()))
+
+
+def _option(pass_name: str, key: str, text: str) -> tuple[str, knobs.Setting]:
+    if key not in (known := OFFERED[pass_name]):
+        hint = suggestion(key, known) if known else "it takes none"
+        raise WaveccError(f"the pass {pass_name} has no option '{key}'; {hint}")
+    name = known[key]
+    value = text if name == MATCH else knobs.BY_NAME.get(name, _KEEP).parse(text)
+    if name == knobs.BOUND and value == knobs.AUTO:
+        raise WaveccError(f"'auto' needs the host's code; run the pass {launches.NAME} on that")
+    return name, value

@@ -49,7 +49,7 @@ def read(data: Region) -> Iterator[Kernel]:
     }
     for table in code.of_type("SHT_SYMTAB"):
         symbols = [*code.named_symbols(table)]
-        reserved = _RESERVED_BYTES * any(name.startswith(_RESERVATION) for name, _ in symbols)
+        reserved = _RESERVED_BYTES if any(x.startswith(_RESERVATION) for x, _ in symbols) else 0
         callee_frames = defaultdict[int, set[int]](set)
         for number, (_, symbol) in enumerate(symbols):
             callee_frames[symbol.section].add(figures.get((_FRAME, number), 0))

@@ -17,7 +17,7 @@ FAT_SECTION, RECORD_SECTION = ".hip_fatbin", ".llvm.offloading"
 ENTRY_SECTION = bundle.MAGIC.decode()  # followed by the entry's ID
 
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-_SPIRV_MAGIC = b"\x03\x02\x23\x07"
+_FORMATS = {b"\x03\x02\x23\x07": SPIRV, **dict.fromkeys(_BITCODE_MAGIC, BITCODE)}
 _MAGICS = (elf.MAGIC, bundle.MAGIC, compression.MAGIC, offload_binary.MAGIC, *_BITCODE_MAGIC)
 _NVIDIAS_FORMATS: dict[int | None, str] = {fatbin.CUBIN: CUBIN, fatbin.PTX: PTX}
 _HIP_KINDS = ("hip", "hipv4", "hcc")
@@ -133,7 +133,7 @@ def image(entry_id: str, data: Region) -> Image:
         if not built_for:  # what lld makes of no input, when no object has code for the target
             return Image(entry_id, target or EMPTY, data, EMPTY)
         return Image(entry_id, target or built_for, data, CODE_OBJECT, version, built_for)
-    known = BITCODE if start in _BITCODE_MAGIC else SPIRV if start == _SPIRV_MAGIC else OTHER
+    known = _FORMATS.get(start, OTHER)
     return Image(entry_id, target or entry_id, data, known if data.size else EMPTY)
 
 
@@ -160,7 +160,8 @@ def _host_units(host: Elf) -> Iterator[TranslationUnit]:
     for section in sections(host):
         contents = host.contents(section)
         if section.header.sh_type == "SHT_NOBITS":
-            _refuse_unless_debug_file(host)
+            if host.of_type("SHT_DYNAMIC"):  # or it is a file of debug information
+                raise data.error("its device code was moved out of it, as ROCm's kpack does")
         elif section.name == FAT_SECTION:
             yield from bundles(contents)
         elif section.name == RECORD_SECTION:
@@ -184,11 +185,6 @@ def _fat_binaries(data: Region) -> Iterator[TranslationUnit]:
         )
         yield TranslationUnit(FATBIN, tuple(images), rest.span(0, size))
         position = _after_padding(data, position + size)
-
-
-def _refuse_unless_debug_file(host: Elf) -> None:
-    if host.of_type("SHT_DYNAMIC"):
-        raise host.data.error("its device code was moved out of it, as ROCm's kpack does")
 
 
 def _records(data: Region) -> TranslationUnit:

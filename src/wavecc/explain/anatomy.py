@@ -11,13 +11,12 @@ from wavecc.backend import CodegenOptions, remarks, worker
 from wavecc.errors import Place
 from wavecc.explain import verdicts
 from wavecc.explain.verdicts import Refusal, Refusals, Slot
-from wavecc.llvm import demangling, edits, places
+from wavecc.llvm import demangling
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function, InlineAssembly
 from wavecc.passes import waves
-from wavecc.passes.lds import routes
-from wavecc.passes.lds.reach import Reach
+from wavecc.passes.lds.reach import Reach, routes
 from wavecc.report.resources import Launch, Row
 from wavecc.settings import knobs
 from wavecc.tuner import trials
@@ -74,7 +73,7 @@ def _look(
     dropped = waves.why_dropped(kernel, options.cpu, options.features)
     return Anatomy(
         row=row,
-        place=_shown(places.of_symbol(kernel)),
+        place=_shown(kernel.place),
         least_waves=None if dropped else _first_number(kernel.attribute(waves.ATTRIBUTE)),
         dropped_request=dropped,
         most_vgprs=_first_number(kernel.attribute("amdgpu-num-vgpr")),
@@ -105,7 +104,7 @@ def _calls(reached: Sequence[Function], refusals: Refusals) -> Iterator[Call]:
             callee = call.callee if isinstance(call.callee, Function) else None
             if not isinstance(call.callee, InlineAssembly) and not (callee and callee.intrinsic):
                 name = readable(callee) if callee else None
-                place = next(edits.places_of(call), None)
+                place = call.place
                 sites[name, _shown(place), _why(callee, place, refusals)] += 1
         for (name, line, why), times in sites.items():
             yield Call(readable(caller), name, line, times, why.cost, why.threshold, why.reason)
@@ -124,9 +123,9 @@ def _why(callee: Function | None, place: Place | None, refusals: Refusals) -> Re
 
 
 def _lds(reach: Reach, kernel: Function) -> Iterator[Shared]:
-    for variable, route in routes.of(reach, kernel):
+    for variable, route in routes(reach, kernel):
         name = demangling.demangle(variable.name)
-        yield Shared(name, reach.shape[variable].size, _shown(places.of_symbol(variable)), route)
+        yield Shared(name, reach.shape[variable].size, _shown(variable.place), route)
 
 
 def _shown(place: Place | None) -> str:

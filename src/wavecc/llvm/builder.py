@@ -6,8 +6,7 @@ from typing import Self
 
 from wavecc.llvm import values
 from wavecc.llvm.ir import Module
-from wavecc.llvm.library import api
-from wavecc.llvm.marshalling import array, sized
+from wavecc.llvm.library import api, array, sized
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Block, Function, Instruction, Linkage, Opcode, Value, Variable
 

@@ -4,8 +4,7 @@ import ctypes
 import os
 
 from wavecc.binary import kernel_names, name_length
-from wavecc.llvm.library import api
-from wavecc.llvm.marshalling import sized
+from wavecc.llvm.library import api, sized
 from wavecc.llvm.values import Function
 
 _free = ctypes.CDLL(None).free

@@ -1,18 +1,20 @@
-"""Changes and questions that only lowering a module, or moving it to the CPU, calls for."""
+"""Changes and questions that only splitting or lowering a module, or simulating it, calls for."""
 
 import ctypes
-from collections.abc import Iterator
+import struct
 
-from wavecc.errors import Place
-from wavecc.llvm import places, values
+from wavecc.llvm import values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Function, Instruction, Linkage, Value, Variable
 
+Range = tuple[int, int]  # unsigned, from the first up to the second, and it may wrap
+
 UNORDERED, RELAXED = 1, 2  # LLVMAtomicOrdering
 
 _SUMS = (1, 2)  # LLVMAtomicRMWBinOp
+_CONSTANT_RANGE = struct.Struct("<QI4xQI")  # two APInts, as each is up to 64 bits
 _VALUE_MAP_BYTES = 256  # it has 64
 _calloc = ctypes.CDLL(None).calloc
 _calloc.restype, _calloc.argtypes = ctypes.c_void_p, (ctypes.c_size_t, ctypes.c_size_t)
@@ -36,10 +38,6 @@ def strip_debug_information(module: Module) -> None:
 
 def location_of(instruction: Instruction) -> int | None:
     return api.InstructionGetDebugLoc(instruction) or None
-
-
-def places_of(instruction: Instruction) -> Iterator[Place]:
-    return places.of_location(location_of(instruction))
 
 
 def indexed_type(element_pointer: Instruction) -> Type:
@@ -110,3 +108,31 @@ def clone(function: Function) -> Function:
     copy = Function(api.cloneFunction(function, _calloc(1, _VALUE_MAP_BYTES), None))
     copy.relink(Linkage.INTERNAL)
     return copy
+
+
+def range_of(function: Function, index: int) -> Range | None:
+    if not (attribute := _parameter_attribute(function, index, "range")):
+        return None
+    address = api.getRange(ctypes.c_void_p(attribute))
+    lower, bits, upper, _ = _CONSTANT_RANGE.unpack(ctypes.string_at(address, _CONSTANT_RANGE.size))
+    return (lower, upper) if bits <= 64 else None
+
+
+def set_range(function: Function, index: int, bits: int, known: Range) -> None:
+    lower, upper = (ctypes.byref(ctypes.c_uint64(end)) for end in known)
+    context, kind = function.type.context, values.attribute_kind("range")
+    made = api.CreateConstantRangeAttribute(context, kind, bits, lower, upper)
+    api.AddAttributeAtIndex(function, index + 1, made)
+
+
+def is_never_null(function: Function, index: int) -> bool:
+    return bool(_parameter_attribute(function, index, "nonnull"))
+
+
+def set_never_null(function: Function, index: int) -> None:
+    made = api.CreateEnumAttribute(function.type.context, values.attribute_kind("nonnull"), 0)
+    api.AddAttributeAtIndex(function, index + 1, made)
+
+
+def _parameter_attribute(function: Function, index: int, name: str) -> int | None:
+    return api.GetEnumAttributeAtIndex(function, index + 1, values.attribute_kind(name)) or None

@@ -2,11 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
-from ctypes import c_size_t, c_void_p, string_at
+from ctypes import c_void_p
 from typing import NamedTuple, Self
 
-from wavecc.llvm.library import DiagnosticHandler, LlvmError, api
-from wavecc.llvm.marshalling import array, chain
+from wavecc.llvm.library import DiagnosticHandler, LlvmError, api, array, chain, sized, text_of
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Alias, Function, Global, Linkage, Value, Variable
 from wavecc.system import files
@@ -37,9 +36,7 @@ class Module(NamedTuple):
 
     @property
     def has_assembly(self) -> bool:
-        size = c_size_t()
-        api.GetModuleInlineAsm(self.handle, size)
-        return size.value > 0
+        return bool(text_of(api.GetModuleInlineAsm, self.handle))
 
     @property
     def has_constructors(self) -> bool:
@@ -47,9 +44,8 @@ class Module(NamedTuple):
 
     def forget_source_folder(self) -> None:
         """Drops the folder from the source's name, as clang's prefix maps miss this one path."""
-        size = c_size_t()
-        name = os.path.basename(string_at(api.GetSourceFileName(self.handle, size), size.value))
-        api.SetSourceFileName(self.handle, name, len(name))
+        name = os.path.basename(text_of(api.GetSourceFileName, self.handle))
+        api.SetSourceFileName(self.handle, *sized(name))
 
     def set_triple(self, triple: str) -> None:
         api.SetTarget(self.handle, triple.encode())

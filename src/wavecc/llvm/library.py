@@ -1,10 +1,14 @@
-"""libLLVM's C API: the functions that we call, and nothing more."""
+"""libLLVM's C API: the functions that we call, and how strings and lists are passed to them."""
 
 import ctypes
+import os
+from collections.abc import Callable, Iterable, Iterator
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
-from typing import Any
+from typing import Any, TypeVar
 
 from wavecc.toolchain import llvm_install
+
+T = TypeVar("T", bound=int)
 
 UNLOADABLE = "cannot load libLLVM"
 DiagnosticHandler = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
@@ -213,3 +217,28 @@ class LibLlvm:
 
 
 api = LibLlvm()
+
+
+def chain(
+    first: int | None, following: Callable[[int], int | None], kind: Callable[[int], T]
+) -> Iterator[T]:
+    while first:
+        yield kind(first)
+        first = following(first)
+
+
+def array(values: Iterable[int]) -> "ctypes.Array[c_void_p]":
+    items = list(values)
+    return (c_void_p * len(items))(*items)
+
+
+def text_of(getter: Any, owner: int | c_void_p) -> str:
+    """Returns the string of a C function that gives its length through a last argument."""
+    size = getter.argtypes[-1]._type_()
+    address = getter(owner, size)
+    return os.fsdecode(ctypes.string_at(address, size.value)) if address else ""
+
+
+def sized(text: str) -> tuple[bytes, int]:
+    encoded = os.fsencode(text)
+    return encoded, len(encoded)

@@ -19,8 +19,7 @@ from typing import NamedTuple
 
 from wavecc.llvm import call_order, edits
 from wavecc.llvm.ir import Module
-from wavecc.llvm.library import api
-from wavecc.llvm.marshalling import sized
+from wavecc.llvm.library import api, sized
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Opcode
 

@@ -1,14 +1,13 @@
 """LLVM's values as Python objects. Each is its own address, and lives as long as its module."""
 
 import functools
+import os
 from collections.abc import Iterable, Iterator
-from ctypes import c_size_t, c_uint, c_void_p
+from ctypes import c_size_t, c_void_p
 from enum import IntEnum
 
 from wavecc.errors import Place
-from wavecc.llvm import places
-from wavecc.llvm.library import api
-from wavecc.llvm.marshalling import array, chain, sized, text_at
+from wavecc.llvm.library import api, array, chain, sized, text_of
 from wavecc.llvm.types import Space, Type
 
 _OF_FUNCTION = 0xFFFFFFFF  # LLVMAttributeFunctionIndex
@@ -70,8 +69,7 @@ class Opcode(IntEnum):
 class Value(int):
     @property
     def name(self) -> str:
-        size = c_size_t()
-        return text_at(api.GetValueName2(self, size), size)
+        return text_of(api.GetValueName2, self)
 
     @property
     def type(self) -> Type:
@@ -103,8 +101,7 @@ class Argument(Value):
 class InlineAssembly(Value):
     @property
     def text(self) -> str:
-        size = c_size_t()
-        return text_at(api.GetInlineAsmAsmString(self, size), size)
+        return text_of(api.GetInlineAsmAsmString, self)
 
 
 class Expression(Value):
@@ -126,8 +123,7 @@ class Text(Value):
 
     @property
     def value(self) -> str:
-        size = c_size_t()
-        return text_at(api.GetAsString(self, size), size).removesuffix("\0")
+        return text_of(api.GetAsString, self).removesuffix("\0")
 
 
 class Global(Value):
@@ -159,6 +155,12 @@ class Global(Value):
     @property
     def value_type(self) -> Type:
         return Type(api.GlobalGetValueType(self))
+
+    @property
+    def place(self) -> Place | None:
+        if not (line := api.GetDebugLocLine(self)):
+            return None
+        return Place(_path(self, api.GetDebugLocDirectory, api.GetDebugLocFilename), line, 0)
 
     def tag(self, kind: str) -> int | None:
         """Returns the first number in its metadata of this kind."""
@@ -234,8 +236,8 @@ class Function(Global):
     @property
     def intrinsic(self) -> str:
         """Returns its name as one of LLVM's intrinsics, without the types, or else nothing."""
-        number, size = api.GetIntrinsicID(self), c_size_t()
-        return text_at(api.IntrinsicGetName(number, size), size) if number else ""
+        number = api.GetIntrinsicID(self)
+        return text_of(api.IntrinsicGetName, number) if number else ""
 
     def parameter_type(self, index: int, flag: str) -> Type | None:
         """Returns the type in an attribute such as `byref`."""
@@ -263,8 +265,8 @@ class Function(Global):
                 yield user
 
     def attribute(self, key: str) -> str | None:
-        attribute, size = api.GetStringAttributeAtIndex(self, _OF_FUNCTION, *sized(key)), c_uint()
-        return text_at(api.GetStringAttributeValue(attribute, size), size) if attribute else None
+        attribute = api.GetStringAttributeAtIndex(self, _OF_FUNCTION, *sized(key))
+        return text_of(api.GetStringAttributeValue, attribute) if attribute else None
 
     def set_attribute(self, key: str, value: object) -> None:
         api.AddAttributeAtIndex(self, _OF_FUNCTION, _attribute(self, key, value))
@@ -342,7 +344,15 @@ class Instruction(Value):
 
     @property
     def place(self) -> Place | None:
-        return next(places.of_location(api.InstructionGetDebugLoc(self)), None)
+        return next(self.places(), None)
+
+    def places(self) -> Iterator[Place]:
+        """Yields its own place, then that of each call through which it was inlined."""
+        for frame in chain(api.InstructionGetDebugLoc(self), api.DILocationGetInlinedAt, int):
+            file = api.DIScopeGetFile(api.DILocationGetScope(frame))
+            if file and (line := api.DILocationGetLine(frame)):
+                path = _path(file, api.DIFileGetDirectory, api.DIFileGetFilename)
+                yield Place(path, line, api.DILocationGetColumn(frame))
 
     @property
     def following(self) -> "Instruction":
@@ -444,6 +454,11 @@ def wrap(address: int) -> Value:
         fitting = (cls for name, cls in _CLASSES.items() if getattr(api, f"IsA{name}")(address))
         _BY_KIND[kind] = next(fitting, Value)
     return _BY_KIND[kind](address)
+
+
+def _path(owner: int, get_folder: object, get_name: object) -> str:
+    folder, name = text_of(get_folder, owner), text_of(get_name, owner)
+    return name if folder in ("", ".", os.getcwd()) else os.path.join(folder, name)
 
 
 def _kind_of_metadata(owner: Value, name: str) -> int:

@@ -10,19 +10,11 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from wavecc.errors import Place
+from wavecc.llvm import values
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.target_machine import run_passes
-from wavecc.llvm.values import (
-    Block,
-    Function,
-    Instruction,
-    Integer,
-    Linkage,
-    Text,
-    Value,
-    Variable,
-)
+from wavecc.llvm.values import Block, Function, Instruction, Linkage, Value, Variable
 from wavecc.passes import Inference, Launch, Survey
 
 NAME = "launches"
@@ -92,7 +84,7 @@ def _kernels(module: Module) -> Iterator[_Kernel]:
         if isinstance(handle, Variable | Function) and isinstance(name, Variable):
             stub = handle.initialiser if isinstance(handle, Variable) else handle
             text = name.initialiser
-            if isinstance(stub, Function) and isinstance(text, Text):
+            if isinstance(stub, Function) and isinstance(text, values.Text):
                 yield _Kernel(text.value, handle, stub)
 
 
@@ -190,7 +182,7 @@ def _pushed_threads(push: Instruction) -> int | None:
 
 
 def _threads(x_and_y: Value, z: Value) -> int | None:
-    if isinstance(x_and_y, Integer) and isinstance(z, Integer):
+    if isinstance(x_and_y, values.Integer) and isinstance(z, values.Integer):
         return threads_of(x_and_y.value, z.value)
     return None
 
@@ -200,10 +192,10 @@ def _infer(kernel: _Kernel, launches: list[Launch]) -> Inference:
         return Inference(None, "it is visible outside this file")
     for user in kernel.handle.users():
         if not _is_harmless(user, kernel):
-            return Inference(None, f"its address escapes{_at(_place(user))}")
+            return _escapes(user)
     judged = {*kernel.stub.call_sites(), kernel.handle, *kernel.handle.users()}
     if others := set(kernel.stub.users()) - judged:
-        return Inference(None, f"its address escapes{_at(_place(next(iter(others))))}")
+        return _escapes(next(iter(others)))
     for launch in launches:
         if not launch.threads:
             return Inference(None, f"a launch's block size is not constant{_at(launch.place)}")
@@ -223,8 +215,9 @@ def _is_harmless(user: Value, kernel: _Kernel) -> bool:
     return name in REGISTERS or (name in LAUNCHES and kernel.handle not in user.arguments()[1:])
 
 
-def _place(user: Value) -> Place | None:
-    return user.place if isinstance(user, Instruction) else None
+def _escapes(user: Value) -> Inference:
+    place = user.place if isinstance(user, Instruction) else None
+    return Inference(None, f"its address escapes{_at(place)}")
 
 
 def _at(place: Place | None) -> str:

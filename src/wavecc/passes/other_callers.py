@@ -6,7 +6,7 @@ its calls may pass. A stand-in only adds to those, so no mistake here can make c
 
 from collections.abc import Container, Iterable, Iterator, Mapping
 
-from wavecc.llvm import builder, parameters, target_machine, values
+from wavecc.llvm import builder, edits, target_machine, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Argument, Function, Instruction, Linkage, Opcode, Value
 from wavecc.passes import Arguments
@@ -51,9 +51,9 @@ def _stand_in(build: builder.Builder, callee: Function, known: Arguments) -> Fun
             caller.set_attribute(key, value)
     given = caller.parameters()
     for at in known.never_null:
-        parameters.set_never_null(caller, at)
+        edits.set_never_null(caller, at)
     for at, bounds in known.ranges:
-        parameters.set_range(caller, at, build.module.bits_of(given[at].type), bounds)
+        edits.set_range(caller, at, build.module.bits_of(given[at].type), bounds)
     passed: list[Value] = list(given)
     for at in known.constant:  # poison lets a constant through to the callee
         passed[at] = values.poison(given[at].type)
@@ -71,8 +71,8 @@ def _arguments(function: Function) -> Arguments:
     integers = (at for at, kind in enumerate(types) if kind.is_integer)
     return Arguments(
         _agreed(function),
-        tuple(at for at in pointers if parameters.is_never_null(function, at)),
-        tuple((at, known) for at in integers if (known := parameters.range_of(function, at))),
+        tuple(at for at in pointers if edits.is_never_null(function, at)),
+        tuple((at, known) for at in integers if (known := edits.range_of(function, at))),
         _always_local(function),
     )
 

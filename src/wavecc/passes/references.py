@@ -5,16 +5,9 @@ from collections.abc import Iterator
 
 from wavecc.llvm import values
 from wavecc.llvm.ir import USED_LISTS, Module
-from wavecc.llvm.values import (
-    Alias,
-    Function,
-    Global,
-    InlineAssembly,
-    Instruction,
-    Opcode,
-    Value,
-    Variable,
-)
+from wavecc.llvm.values import Alias, Function, Global, Instruction, Opcode, Value, Variable
+
+_KNOWN_CALLEES = (Function, Alias, values.InlineAssembly)
 
 
 class Holders:
@@ -54,8 +47,7 @@ class References:
 
     def indirect_callers(self) -> Iterator[Function]:
         for function in self._module.definitions():
-            callees = (call.callee for call in function.calls())
-            if not all(isinstance(callee, Function | Alias | InlineAssembly) for callee in callees):
+            if not all(isinstance(call.callee, _KNOWN_CALLEES) for call in function.calls()):
                 yield function
 
 

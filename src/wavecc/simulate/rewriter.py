@@ -118,7 +118,7 @@ class _Rewriter:
     def _place_of(self, instruction: Instruction) -> str:
         key = (instruction.function, edits.location_of(instruction))
         if key not in self._known_places:
-            lines = [f"{place.file}:{place.line}" for place in edits.places_of(instruction)]
+            lines = [f"{place.file}:{place.line}" for place in instruction.places()]
             name = readable(instruction.function)
             self._known_places[key] = f"{', inlined at '.join(lines)}, in {name}" if lines else name
         return self._known_places[key]

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from functools import partial
 
-from wavecc.backend import pass_table, pipeline_text, single_pass
+from wavecc.backend import pass_table, single_pass
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.passes import Decision
@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    steps = pipeline_text.parse(arguments.passes)
+    steps = single_pass.parse(arguments.passes)
     cpu = arguments.target and target_id.parse_name(arguments.target, "--target").processor.name
     libllvm = toolchain_choice.choose(environ).toolchain.llvm.libllvm
     data = sys.stdin.buffer.read() if arguments.file == "-" else files.read(arguments.file)

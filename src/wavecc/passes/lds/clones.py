@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from wavecc.llvm import edits
 from wavecc.llvm.demangling import readable
-from wavecc.llvm.values import Block, Function, InlineAssembly, Instruction, Value
+from wavecc.llvm.values import Function, InlineAssembly, Instruction, Value
 from wavecc.passes import Decision, graphs
 from wavecc.passes.lds import lookup
 from wavecc.passes.lds.frames import Addresses, LdsPlan
@@ -104,13 +104,10 @@ def _copies(count: int) -> str:
 
 
 def _obstacle(function: Function) -> str | None:
-    if any(map(_has_address, function.blocks())):
+    users = (user for block in function.blocks() for user in block.users())
+    if not all(isinstance(user, Instruction) for user in users):
         return "it takes the address of a label"
     for callee in (call.callee for call in function.calls()):
         if isinstance(callee, InlineAssembly) and _LABEL.search(callee.text):
             return "its assembly defines a label"
     return None
-
-
-def _has_address(block: Block) -> bool:
-    return not all(isinstance(user, Instruction) for user in block.users())

@@ -7,8 +7,8 @@ from wavecc.llvm import demangling
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
-from wavecc.passes.lds import frames, pointers, routes
-from wavecc.passes.lds.reach import Reach
+from wavecc.passes.lds import frames, pointers
+from wavecc.passes.lds.reach import Reach, routes
 from wavecc.settings import knobs
 
 _MOST_EXPLAINED = 3  # kernels; a template can have hundreds that are alike
@@ -38,7 +38,7 @@ def explain(module: Module, strategy: str, limit: int, sizes: Mapping[str, Sizes
 
 
 def _charges(reach: Reach, kernel: Function, held: int, size: int) -> Iterator[str]:
-    route_to = dict(routes.of(reach, kernel))
+    route_to = dict(routes(reach, kernel))
     charged = reach.members((reach.total[kernel] | held) & ~reach.dynamic)
     for variable in sorted(charged, key=lambda item: -reach.shape[item].size):
         route = route_to.get(variable, "which it cannot reach, but which is in the common block")

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from wavecc.llvm import values
+from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Alias, Function, Global, InlineAssembly, Instruction, Value, Variable
 from wavecc.passes import graphs
@@ -15,6 +16,8 @@ from wavecc.passes.references import Holders, References
 # In the call graph, a function, a signature for the calls through pointers of that type, or this.
 Node = int
 ANY_POINTER: Node = 0
+_ELIDED: Node = -1  # in a route
+_LONGEST_PATH = 12
 
 
 def variables_of(module: Module) -> list[Variable]:
@@ -128,3 +131,30 @@ def _function_of(symbol: Value) -> Function | None:
     while isinstance(symbol, Alias):
         symbol = values.origin(symbol.target)
     return symbol if isinstance(symbol, Function) else None
+
+
+def routes(reach: Reach, kernel: Function) -> Iterator[tuple[Variable, str]]:
+    """Yields each variable that the kernel reaches, with the shortest route to it in words."""
+    unfound = reach.total[kernel]
+    paths: dict[Node, tuple[Node, ...]] = {kernel: (kernel,)}
+    pending: list[Node] = [kernel]
+    for node in pending:
+        for variable in reach.members(reach.direct[node] & unfound):
+            route = " -> ".join(map(_step, paths[node]))
+            yield variable, "in the kernel's own code" if node == kernel else f"through {route}"
+        unfound &= ~reach.direct[node]
+        for callee in reach.callees[node]:
+            if callee not in paths:
+                paths[callee] = _shortened((*paths[node], callee))
+                pending.append(callee)
+
+
+def _shortened(path: tuple[Node, ...]) -> tuple[Node, ...]:
+    half = _LONGEST_PATH // 2
+    return (*path[:half], _ELIDED, *path[-half:]) if len(path) > _LONGEST_PATH + 1 else path
+
+
+def _step(node: Node) -> str:
+    if isinstance(node, Function):
+        return readable(node)
+    return "..." if node == _ELIDED else "(a function pointer)"

@@ -15,7 +15,7 @@ from wavecc.targets import processors
 AUTO = "lds-auto"
 LLVMS_PASS = "amdgpu-lower-module-lds"  # the code generator runs it on whatever is left
 PASSES = (pointers.NAME, lowering.MODULE, lowering.TABLE, lowering.CLONE)
-_PIPELINES: Mapping[str, tuple[str, ...]] = {
+PIPELINES: Mapping[str, tuple[str, ...]] = {
     knobs.LLVM: (),
     knobs.MODULE: (lowering.MODULE,),
     knobs.POINTER: (pointers.NAME, lowering.MODULE),
@@ -32,7 +32,7 @@ def limit_of(cpu: str) -> int:
 
 
 def run(module: Module, strategy: str, cpu: str) -> list[Decision]:
-    return [decision for name in _PIPELINES[strategy] for decision in run_pass(module, name, cpu)]
+    return [decision for name in PIPELINES[strategy] for decision in run_pass(module, name, cpu)]
 
 
 def run_pass(module: Module, name: str, cpu: str) -> list[Decision]:
