@@ -5,23 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.backend import (
-    BEFORE_LINK,
-    LINK,
-    WHOLE,
-    CodegenOptions,
-    Ties,
-    Unit,
-    argument_survey,
-    batching,
-)
+from wavecc.backend import CodegenOptions, Ties, Unit, argument_survey, batching
 from wavecc.binary.kernel_names import Matcher
 from wavecc.errors import WaveccError, listed
 from wavecc.llvm import demangling
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.listing import Listing
-from wavecc.llvm.values import Function, Global
+from wavecc.llvm.values import Function
 from wavecc.own_warnings import UNUSED_OPTION
 from wavecc.passes import (
     SETTINGS,
@@ -51,7 +42,7 @@ class _Key(NamedTuple):
     overruled: tuple[str, ...] = ()
 
     def describe(self) -> str:
-        words = [knobs.describe(dict(self.tuning)), *(f"no {x}" for x in self.overruled)]
+        words = [knobs.describe(dict(self.tuning)), *(f"no {word}" for word in self.overruled)]
         return ", ".join(filter(None, words)) or "the defaults"
 
 
@@ -67,9 +58,12 @@ class Division(NamedTuple):
     is_rewritten: bool = False  # that module too is to be read from `text_of`
 
     def key_of(self, unit: Unit) -> str | None:
-        """Of its IR. It stays the same while the unit's code does."""
-        roots, is_cut = unit.cut.roots if unit.cut else self.roots, self.is_rewritten or unit.cut
-        return self.listing.key(roots, is_whole=not is_cut) if self.listing else None
+        """Returns the key of its IR, which stays the same while the unit's code does."""
+        if not self.listing:
+            return None
+        if unit.cut:
+            return self.listing.key(unit.cut.roots)
+        return self.listing.key(self.roots, is_whole=not self.is_rewritten)
 
     def text_of(self, unit: Unit) -> bytes:
         if not self.listing:
@@ -83,17 +77,17 @@ def of_module(
     module: Module,
     tuning: TargetTuning,
     inferences: Mapping[str, Inference],
-    settings: CodegenOptions | None = None,
+    options: CodegenOptions | None = None,
     apart: Collection[str] = (),
     recall: argument_survey.Recall = argument_survey.recall_nothing,
     ties: Ties = NO_TIES,
 ) -> Division:
-    """With no settings, it is split only where the tuning demands it. A split changes it.
+    """Returns the module's units. A split changes the module.
 
-    Each kernel in `apart` gets a unit of its own, if it can have one. `ties` are those that an
-    earlier division proved to have.
+    With no options, it is split only where the tuning demands it. Each kernel in `apart` gets a
+    unit of its own, if it can have one. `ties` are those that an earlier division proved to have.
     """
-    return _Divider(module, tuning, inferences, settings).divide(apart, ties, recall)
+    return _Divider(module, tuning, inferences, options).divide(apart, ties, recall)
 
 
 class _Divider:
@@ -102,13 +96,14 @@ class _Divider:
         module: Module,
         tuning: TargetTuning,
         inferences: Mapping[str, Inference],
-        settings: CodegenOptions | None,
+        options: CodegenOptions | None,
     ) -> None:
         self._module = module
         self._tuning = tuning
         self._inferences = inferences
-        self._settings = settings
-        self._stage = settings.stage if settings else WHOLE
+        self._options = options
+        self._is_link = bool(options and options.is_device_link)
+        self._llvm_options = options.llvm_options if options else ()
         self._decisions: list[Decision] = []
         self._from_file = self._match()
         self._chosen = {
@@ -122,33 +117,30 @@ class _Divider:
         return References(self._module)
 
     @functools.cached_property
-    def _home_kernels(self) -> list[Function]:
+    def _primary_kernels(self) -> list[Function]:
         return splitting.primary_kernels(self._module, self._references)
 
     @functools.cached_property
     def _listing(self) -> Listing:
-        """Of the module as it is before a split."""
+        """Returns the listing of the module as it is before a split."""
         return self._new_listing()
 
     def _new_listing(self) -> Listing:
-        options = self._settings.llvm_options if self._settings else ()
-        return Listing(self._module, any(x.lstrip("-").startswith(_INLINE_ALL) for x in options))
+        names = (option.lstrip("-") for option in self._llvm_options)
+        return Listing(self._module, any(name.startswith(_INLINE_ALL) for name in names))
 
     @functools.cached_property
     def _obstacle(self) -> str | None:
         return splitting.obstacle(self._module, self._listing)
 
     def divide(
-        self,
-        apart: Collection[str],
-        ties: Ties,
-        recall: argument_survey.Recall,
+        self, apart: Collection[str], ties: Ties, recall: argument_survey.Recall
     ) -> Division:
         module, kernels = self._module, list(self._chosen)
-        if self._bounds and self._stage == LINK:
+        if self._bounds and self._is_link:
             self._decisions += _too_late(self._chosen)
         listing = self._listing if self._is_keyed_by_listing() else None
-        if self._stage == BEFORE_LINK:
+        if self._options and self._options.leaves_code_to_link:
             keys = set(map(self._key_of, kernels)) or {self._key_of(None)}
             is_deferred = len(keys) > 1
             whole = self._unit(_Key() if is_deferred else keys.pop(), kernels, None)
@@ -163,9 +155,9 @@ class _Divider:
             whole = self._unit(batches[0][0] if batches else self._key_of(None), kernels, None)
             roots = _roots(module) if listing else ()
             return self._division([whole], listing)._replace(roots=roots)
-        before = [(each.name, each.linkage) for each in module.variables()]
+        before = [(variable.name, variable.linkage) for variable in module.variables()]
         cuts = splitting.prepare(module, self._references, [members for _, members in batches])
-        is_changed = before != [(x.name, x.linkage) for x in module.variables()]
+        is_changed = before != [(var.name, var.linkage) for var in module.variables()]
         listing = self._new_listing() if is_changed else self._listing
         cuts = argument_survey.run(cuts, module, self._references, listing, recall)
         if not apart:
@@ -177,9 +169,9 @@ class _Divider:
         self, cuts: Sequence[Cut], batches: _Batches, listing: Listing, ties: Ties
     ) -> list[Cut]:
         """Tells each unit what the others are likely to do with its callees and constants."""
-        likely = [x for x in self._module.definitions() if batching.may_stay_a_call(x, listing)]
-        if self._tuning.varies_bounds:  # the kernels do not have theirs yet
-            likely = []
+        likely = []
+        if not self._tuning.varies_bounds:  # or the kernels do not have theirs yet
+            likely = [f for f in self._module.definitions() if batching.may_stay_a_call(f, listing)]
         guessed: dict[_Key, BoundsByFunction] = {}
         for key, count in Counter(key for key, _ in batches).items():
             kernels = [kernel for other, members in batches if other == key for kernel in members]
@@ -188,9 +180,8 @@ class _Divider:
         told = []
         for (key, kernels), cut in zip(batches, cuts, strict=True):
             bounds = ties.callee_bounds.get(kernels[0].name) or guessed.get(key, {})
-            roots: list[Global] = [*kernels]
-            reached = graphs.closure(roots, self._references.uses)
-            own = {x: every for x, every in bounds.items() if self._module.function(x) in reached}
+            reached = graphs.closure(kernels, self._references.uses)
+            own = {name: bounds[name] for name in bounds if self._module.function(name) in reached}
             escaping = {name for kernel in cut.kernels for name in ties.escaping.get(kernel, ())}
             told.append(cut._replace(callee_bounds=own, escaping=sorted(escaping)))
         return told
@@ -199,14 +190,12 @@ class _Divider:
         return Division(tuple(units), tuple(self._decisions), self._from_file, listing)
 
     def _is_keyed_by_listing(self) -> bool:
-        """Unoptimised code shows the order of the functions, and debug information every edit.
-        So does assembly, which is made in one piece."""
-        settings = self._settings
-        if not settings or not settings.level or settings.has_debug_information:
+        options = self._options
+        # Unoptimised code shows the order of the functions, and debug information every edit.
+        if not options or not options.level or options.has_debug_information:
             return False
-        if self._module.platform.emits_assembly:
-            return False
-        if batching.is_mostly_data(self._module):
+        # So does the code of joined units, which is made in one piece.
+        if options.joins_units or batching.is_mostly_data(self._module):
             return False
         # Neither a listing's keys nor its extracts keep the order of all definitions.
         return not splitting.obstacle_to_reordering(self._module, self._listing)
@@ -224,21 +213,21 @@ class _Divider:
         return self._at_this_level(knobs.outranked(self._tuning.flags, from_file))
 
     def _at_this_level(self, tuning: Tuning) -> Tuning:
-        """Under -O0, only the attributes of kernels and LDS make a difference."""
-        if not self._settings or self._settings.level:
+        """Returns what has an effect. Under -O0, only the attributes of kernels and LDS do."""
+        if not self._options or self._options.level:
             return tuning
         return {k: v for k, v in tuning.items() if k == knobs.LDS or knobs.BY_NAME[k].is_attribute}
 
     def _key_of(self, kernel: Function | None) -> _Key:
-        """With no kernel, returns what the flags alone give."""
+        """Returns the kernel's key, or with no kernel what the flags alone give."""
         from_file = self._from_file.get(kernel.name, knobs.UNTUNED) if kernel else knobs.UNTUNED
         effective = knobs.effective(self._with_flags(from_file)).items()
-        tuning = sorted(each for each in effective if not knobs.BY_NAME[each[0]].is_attribute)
-        options = self._settings.llvm_options if self._settings and from_file else ()
+        tuning = sorted(pair for pair in effective if not knobs.BY_NAME[pair[0]].is_attribute)
+        options = self._llvm_options if from_file else ()
         return _Key(tuple(tuning), thresholds.overruled(options, self._at_this_level(from_file)))
 
     def _groups(self) -> dict[_Key, list[Function]]:
-        """The kernels that have the same settings, the home's first."""
+        """Returns the kernels that have the same settings, with the primary unit's first."""
         groups: dict[_Key, list[Function]] = {}
         for kernel in self._chosen:
             groups.setdefault(self._key_of(kernel), []).append(kernel)
@@ -249,37 +238,40 @@ class _Divider:
                 f"this file's kernels cannot be compiled apart, as {self._obstacle}",
                 "give them all the same thresholds, profile, scheduler and lds",
             )
-        home = self._home()
-        return dict(sorted(groups.items(), key=lambda each: (each[0] != home, repr(each[0]))))
+        primary = self._primary_key()
+        in_order = sorted(groups, key=lambda key: (key != primary, repr(key)))
+        return {key: groups[key] for key in in_order}
 
     def _batches(self, groups: Mapping[_Key, list[Function]], listing: Listing | None) -> _Batches:
         module, unsplit = self._module, list(groups.items())
-        scale = batching.OF_LINK if self._stage == LINK else batching.Scale()
+        scale = batching.OF_LINK if self._is_link else batching.Scale()
         is_large = listing and listing.lines * scale.weight >= batching.LEAST_TO_SPLIT
         if not listing or not is_large or module.has_constructors or self._obstacle:
             return unsplit
-        batcher = batching.Batcher(module, self._references, listing, self._home_kernels, scale)
+        batcher = batching.Batcher(module, self._references, listing, self._primary_kernels, scale)
         batches = [
             (key, batch) for key, kernels in groups.items() for batch in batcher.batches(kernels)
         ]
-        if len(batches) > len(groups) and not batcher.may_repeat_variables([x for _, x in batches]):
+        clusters = [batch for _, batch in batches]
+        if len(batches) > len(groups) and not batcher.may_repeat_variables(clusters):
             return unsplit
-        return self._home_first(batches, batcher.primary)
+        return self._primary_first(batches, batcher.primary)
 
     def _singly(self, groups: Mapping[_Key, list[Function]], apart: Collection[str]) -> _Batches:
         if self._obstacle:
             return list(groups.items())
-        home, found = set(self._home_kernels), dict[tuple[_Key, object], list[Function]]()
+        primary = set(self._primary_kernels)
+        by_group: dict[tuple[_Key, bool, str | None], list[Function]] = {}
         for key, kernels in groups.items():
-            for each in kernels:
-                place = each in home or (each.name in apart and each.name)
-                found.setdefault((key, place), []).append(each)
-        return self._home_first([(key, kernels) for (key, _), kernels in found.items()])
+            for kernel in kernels:
+                alone = kernel.name if kernel.name in apart and kernel not in primary else None
+                by_group.setdefault((key, kernel in primary, alone), []).append(kernel)
+        return self._primary_first([(key, kernels) for (key, *_), kernels in by_group.items()])
 
-    def _home_first(self, batches: _Batches, wished: Collection[Function] = ()) -> _Batches:
-        """The kernels in `wished` go there too if their settings allow."""
-        needed, wanted = set(self._home_kernels), set(wished)
-        return sorted(batches, key=lambda x: (needed.isdisjoint(x[1]), wanted.isdisjoint(x[1])))
+    def _primary_first(self, batches: _Batches, wished: Collection[Function] = ()) -> _Batches:
+        """Puts the primary unit first. If no batch must be that, it is one of `wished`."""
+        needed, wanted = set(self._primary_kernels), set(wished)
+        return sorted(batches, key=lambda b: (needed.isdisjoint(b[1]), wanted.isdisjoint(b[1])))
 
     def _match(self) -> dict[str, Tuning]:
         given = self._tuning.entries
@@ -320,9 +312,9 @@ class _Divider:
             self._decisions.append(Decision(launch_bounds.NAME, readable(kernel), False, reason))
         return threads
 
-    def _home(self) -> _Key:
-        """The settings of the unit that keeps all that must stay single."""
-        bound = self._home_kernels
+    def _primary_key(self) -> _Key:
+        """Returns the settings of the unit that keeps all that must stay single."""
+        bound = self._primary_kernels
         by_key = {self._key_of(kernel): kernel for kernel in reversed(bound)}
         if len(by_key) > 1:
             one, other, *_ = (
@@ -346,7 +338,7 @@ def _merged(batches: _Batches, together: Sequence[Collection[str]]) -> _Batches:
 
 
 def _too_late(chosen: Mapping[Function, Tuning]) -> Iterator[Decision]:
-    """In an object, a kernel that states the default bound looks like one that states none."""
+    """Warns of bounds at a link. In an object, a stated default looks like no bound at all."""
     for kernel, tuning in chosen.items():
         bound = tuning.get(knobs.BOUND)
         if isinstance(bound, int) and bound < launch_bounds.bound_of(kernel) == MAX_THREADS:
@@ -355,9 +347,9 @@ def _too_late(chosen: Mapping[Function, Tuning]) -> Iterator[Decision]:
 
 
 def _roots(module: Module) -> tuple[str, ...]:
-    """All that can reach the object by itself, in the order that it will have there."""
-    variables = (each for each in module.variables() if each.is_defined and not each.is_local)
-    ordered = (each.name for each in (*module.kernels(), *variables, *module.aliases()))
+    """Returns all that can reach the object by itself, in the order that it will have there."""
+    variables = (var for var in module.variables() if var.is_defined and not var.is_local)
+    ordered = (symbol.name for symbol in (*module.kernels(), *variables, *module.aliases()))
     # A precompiled header moves these, and the code generator puts a callee by its caller anyway.
-    kept = (each.name for each in module.definitions() if splitting.outlives_its_callers(each))
-    return (*ordered, *sorted(kept))
+    kept = filter(splitting.outlives_its_callers, module.definitions())
+    return (*ordered, *sorted(function.name for function in kept))

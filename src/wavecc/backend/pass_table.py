@@ -36,7 +36,7 @@ _INLINER = "always-inline,cgscc(inline)"
 _OF_INLINE = {name.removeprefix("inline-"): name for name in knobs.BY_NAME if "inline-" in name}
 
 
-class Work(NamedTuple):
+class PassWork(NamedTuple):
     """All that a pass is given."""
 
     module: Module
@@ -55,25 +55,25 @@ class Work(NamedTuple):
 
 
 class PassRow(NamedTuple):
-    run: Callable[[Work], list[Decision]]
+    run: Callable[[PassWork], list[Decision]]
     # For compiles:
     phase: str | None = None  # with none, no compile runs it
-    when: Callable[[Work], object] = lambda _: True
+    when: Callable[[PassWork], object] = lambda _: True
     encloses: bool = False  # the rest of the phase runs only where it calls `proceed`
     is_quiet: bool = False  # its decisions would only repeat the settings
     # For `wavetool opt`:
     options: Mapping[str, str] | None = {}  # with the knob that each sets; None hides the pass
     required: str = ""  # one of those
-    run_alone: Callable[[Work], list[Decision]] | None = None  # if `run` needs a compile
+    run_alone: Callable[[PassWork], list[Decision]] | None = None  # if `run` needs a compile
 
 
-def _split(work: Work) -> list[Decision]:
+def _split(work: PassWork) -> list[Decision]:
     if work.unit.cut:
         splitting.run(work.module, work.unit.cut, work.run_llvm, work.proceed)
     return []
 
 
-def _split_alone(work: Work) -> list[Decision]:
+def _split_alone(work: PassWork) -> list[Decision]:
     tuning = work.unit.tuning
     apart = KernelEntry(splitting.NAME, str(tuning[MATCH]), "*", {knobs.INLINE: 0})
     units = division.of_module(work.module, TargetTuning(entries=(apart,)), {}).units
@@ -87,7 +87,7 @@ def _split_alone(work: Work) -> list[Decision]:
 
 
 def _hint(
-    name: str, value: Callable[[Work], object], option: str = "", encloses: bool = False
+    name: str, value: Callable[[PassWork], object], option: str = "", encloses: bool = False
 ) -> PassRow:
     """Returns the row that puts an attribute on every function, if there is a value for it."""
     return PassRow(
@@ -101,21 +101,21 @@ def _hint(
     )
 
 
-def _inline(work: Work) -> list[Decision]:
+def _inline(work: PassWork) -> list[Decision]:
     if not work.limits.policy:
         return inline_growth.run(work.module, work.proceed)
     show = remarks.of_inliner(work.remarks, work.module.context.remarks.append)
     return inlining.run(work.module, work.limits.policy, work.proceed, show)
 
 
-def _inline_alone(work: Work) -> list[Decision]:
+def _inline_alone(work: PassWork) -> list[Decision]:
     if not work.limits.policy and not work.limits.inlines_all:
         watching = Policy(0, 0, alloca_cutoff=None, vector_bonus=0, built_in_bonus=0, scale=1)
         work = work._replace(limits=work.limits._replace(policy=watching))
     return _inline(work._replace(proceed=partial(work.run_llvm, _INLINER)))
 
 
-def _lds(work: Work) -> list[Decision]:
+def _lds(work: PassWork) -> list[Decision]:
     wanted = str(work.unit.tuning.get(knobs.LDS, knobs.LLVM))
     machine = _amdgpu_machine(strategies.AUTO, work)
     used, decisions = lds_lowering.run(work.module, machine, work.cpu, wanted, work.proceed)
@@ -123,18 +123,18 @@ def _lds(work: Work) -> list[Decision]:
     return decisions
 
 
-def _one_lds_pass(name: str, work: Work) -> list[Decision]:
+def _one_lds_pass(name: str, work: PassWork) -> list[Decision]:
     _amdgpu_machine(name, work)
     return strategies.run_pass(work.module, name, work.cpu)
 
 
-def _amdgpu_machine(name: str, work: Work) -> TargetMachine:
+def _amdgpu_machine(name: str, work: PassWork) -> TargetMachine:
     if not work.machine:
         raise WaveccError(f"the pass {name} is for AMDGPU code, not {work.module.triple}")
     return work.machine
 
 
-def _launches(work: Work) -> list[Decision]:
+def _launches(work: PassWork) -> list[Decision]:
     copy, decisions = work.module.context.parse(work.module.bitcode()), []
     for symbol, (threads, obstacle) in launches.run(copy).inferences.items():
         reason = f"every launch has at most {threads} threads" if threads else obstacle
@@ -196,7 +196,7 @@ PASSES: Mapping[str, PassRow] = {
 OFFERED = {name: row.options for name, row in PASSES.items() if row.options is not None}
 
 
-def run_phase(phase: str, work: Work, finish: Callable[[], None]) -> tuple[Decision, ...]:
+def run_phase(phase: str, work: PassWork, finish: Callable[[], None]) -> tuple[Decision, ...]:
     """Runs the rows of a phase that apply. `finish` is LLVM's part, which comes after them."""
     decisions: list[Decision] = []
 

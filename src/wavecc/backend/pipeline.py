@@ -5,7 +5,7 @@ from functools import partial
 from typing import TypeVar
 
 from wavecc.backend import BackEndJob, Calls, Outcome, Warnings, pass_table, remarks, ties, worker
-from wavecc.backend.pass_table import Work
+from wavecc.backend.pass_table import PassWork
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
@@ -65,7 +65,7 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
     with TargetMachine(options.triple, options.cpu, options.features, options.level) as machine:
         if options.fuse_everywhere:
             machine.fuse_everywhere()
-        work = Work(module, job.unit, _thresholds(job), machine, options.cpu, options.features)
+        work = PassWork(module, job.unit, _thresholds(job), machine, options.cpu, options.features)
         work = work._replace(remarks=options.remarks, unroll_loops=options.unroll_loops)
         outcome = _optimise(job, work)
         if options.leaves_code_to_link:
@@ -79,7 +79,7 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
     return outcome._replace(remarks=tuple(context.remarks))
 
 
-def _optimise(job: BackEndJob, work: Work) -> Outcome:
+def _optimise(job: BackEndJob, work: PassWork) -> Outcome:
     outcome, module = Outcome(), work.module
     if not job.options.is_optimised:
         optimise = partial(_run_llvms_optimiser, job, work)
@@ -88,7 +88,7 @@ def _optimise(job: BackEndJob, work: Work) -> Outcome:
     return outcome._replace(warnings=Warnings(module.context.check()), bounds=bounds)
 
 
-def _run_llvms_optimiser(job: BackEndJob, work: Work) -> None:
+def _run_llvms_optimiser(job: BackEndJob, work: PassWork) -> None:
     options = job.options
     if options.level_name == "Oz" and not api.version.has_size_pipelines:
         raise LlvmError("this LLVM's C API has no pipeline for -Oz")
@@ -101,7 +101,9 @@ def _run_llvms_optimiser(job: BackEndJob, work: Work) -> None:
         api.set_options((f"-{_LOWERS_LDS}=true", *given))
 
 
-def _generate_code(job: BackEndJob, work: Work, machine: TargetMachine, by_clang: bool) -> Outcome:
+def _generate_code(
+    job: BackEndJob, work: PassWork, machine: TargetMachine, by_clang: bool
+) -> Outcome:
     module = work.module
     warnings: list[str] = []
     strategies: list[str] = []

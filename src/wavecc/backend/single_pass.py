@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecc.backend import Unit, remarks
-from wavecc.backend.pass_table import KEEP, MATCH, OFFERED, PASSES, Work
+from wavecc.backend.pass_table import KEEP, MATCH, OFFERED, PASSES, PassWork
 from wavecc.errors import WaveccError
 from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.library import LlvmError, api
@@ -46,7 +46,7 @@ def run(
             module = _read(context, data, name)
             module.verify()
             unit = _unit(module, named.tuning)
-            work = Work(module, unit, limits, None, cpu or _processor(module))
+            work = PassWork(module, unit, limits, None, cpu or _processor(module))
             decisions = _with_machine(named.name, work)
             context.check()
             module.verify()
@@ -87,7 +87,7 @@ def _unit(module: Module, tuning: Tuning) -> Unit:
     return Unit(tuning, bounds, waves)
 
 
-def _with_machine(name: str, work: Work) -> list[Decision]:
+def _with_machine(name: str, work: PassWork) -> list[Decision]:
     module = work.module
     if not module.triple:
         module.set_triple(_TRIPLE)
@@ -98,7 +98,7 @@ def _with_machine(name: str, work: Work) -> list[Decision]:
         return _apply(name, work._replace(machine=machine))
 
 
-def _apply(name: str, work: Work) -> list[Decision]:
+def _apply(name: str, work: PassWork) -> list[Decision]:
     if name in OFFERED:
         return (PASSES[name].run_alone or PASSES[name].run)(work)
     work.run_llvm(name)

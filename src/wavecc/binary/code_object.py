@@ -13,7 +13,7 @@ _BINDINGS = {0: "local", 1: "global", 2: "weak"}
 _VISIBILITIES = ("default", "internal", "hidden", "protected")
 
 
-class Section(NamedTuple):
+class LoadedSection(NamedTuple):
     name: str
     address: int
     size: int
@@ -21,14 +21,14 @@ class Section(NamedTuple):
     is_code: bool
 
 
-class Symbol(NamedTuple):
+class LoadedSymbol(NamedTuple):
     name: str
     address: int
     size: int
     linkage: str
 
 
-class Relocation(NamedTuple):
+class LoadedRelocation(NamedTuple):
     """The loader stores a symbol's address plus the addend, or with no symbol the object's own."""
 
     address: int
@@ -40,9 +40,9 @@ class Relocation(NamedTuple):
 class CodeObject(NamedTuple):
     flags: int  # the processor and its features
     abi_version: int
-    sections: tuple[Section, ...]  # those with code or data to load
-    symbols: tuple[Symbol, ...]  # functions and variables
-    relocations: tuple[Relocation, ...]
+    sections: tuple[LoadedSection, ...]  # those with code or data to load
+    symbols: tuple[LoadedSymbol, ...]  # functions and variables
+    relocations: tuple[LoadedRelocation, ...]
     kernels: dict[str, Metadata]  # by the name of the kernel's function
     metadata: Metadata  # all that is not about one kernel
 
@@ -70,26 +70,26 @@ def count_functions(data: Region) -> int:
     return sum(1 for table in tables for _ in code.named_symbols(table, elf.STT_FUNC))
 
 
-def _sections(code: Elf) -> Iterator[Section]:
+def _sections(code: Elf) -> Iterator[LoadedSection]:
     for each in code.of_type("SHT_PROGBITS", "SHT_NOBITS", "SHT_INIT_ARRAY", "SHT_FINI_ARRAY"):
         header = each.header
         if header.sh_flags & SH_FLAGS.SHF_ALLOC:
             data = code.contents(each).head(header.sh_size)
             is_code = bool(header.sh_flags & SH_FLAGS.SHF_EXECINSTR)
-            yield Section(each.name, header.sh_addr, header.sh_size, data, is_code)
+            yield LoadedSection(each.name, header.sh_addr, header.sh_size, data, is_code)
 
 
-def _symbols(code: Elf) -> Iterator[Symbol]:
+def _symbols(code: Elf) -> Iterator[LoadedSymbol]:
     for table in code.of_type("SHT_SYMTAB") or code.of_type("SHT_DYNSYM"):
         for name, each in code.named_symbols(table, elf.STT_FUNC, elf.STT_OBJECT):
             if each.size:
                 linkage = f"{_BINDINGS.get(each.info >> 4)} {_VISIBILITIES[each.other & 3]}"
-                yield Symbol(name, each.value, each.size, linkage)
+                yield LoadedSymbol(name, each.value, each.size, linkage)
 
 
-def _relocations(code: Elf) -> Iterator[Relocation]:
+def _relocations(code: Elf) -> Iterator[LoadedRelocation]:
     for table in code.of_type("SHT_RELA"):
         if table.header.sh_flags & SH_FLAGS.SHF_ALLOC:
             names = dict(enumerate(name for name, _ in code.named_symbols(code.linked(table))))
             for offset, kind, symbol, addend in code.relocations(table):
-                yield Relocation(offset, kind, names.get(symbol, ""), addend)
+                yield LoadedRelocation(offset, kind, names.get(symbol, ""), addend)

@@ -20,7 +20,7 @@ _RESERVATION, _RESERVED_BYTES = ".nv.reservedSmem.offset", 1024  # the system's,
 _IS_ENTRY = 0x10  # in a symbol's st_other
 
 
-class Kernel(NamedTuple):
+class CubinKernel(NamedTuple):
     symbol: str
     registers: int
     stack: int
@@ -30,7 +30,7 @@ class Kernel(NamedTuple):
     code_bytes: int
 
 
-def read(data: Region) -> Iterator[Kernel]:
+def read(data: Region) -> Iterator[CubinKernel]:
     code = Elf(data)
     figures = {
         (kind, symbol): figure
@@ -60,7 +60,7 @@ def read(data: Region) -> Iterator[Kernel]:
             frame, stack = (figures.get((each, number), 0) for each in (_FRAME, _STACK))
             # Only a recursive callee has a frame of its own. From sm_90 on, none has.
             least = frame + max(callee_frames[symbol.section] - {frame}, default=0)
-            yield Kernel(
+            yield CubinKernel(
                 symbol=name,
                 registers=figures.get((_REGISTERS, number), 0),
                 stack=least if stack == _UNKNOWN else max(least, stack),

@@ -16,13 +16,13 @@ _KINDS = {1: "openmp", 2: "cuda", 3: "hip", 4: "hip", 8: "sycl"}  # older releas
 _MAX_PAIRS, _MAX_RECORDS = 64, 1 << 20
 
 
-class Record(NamedTuple):
+class OffloadRecord(NamedTuple):
     entry_id: str  # as a bundle would have it
     image: Region
     whole: Region
 
 
-def read(data: Region) -> Iterator[Record]:
+def read(data: Region) -> Iterator[OffloadRecord]:
     position = 0
     for index in range(_MAX_RECORDS):
         if position >= data.size:
@@ -36,7 +36,7 @@ def read(data: Region) -> Iterator[Record]:
     raise data.error(f"it has more than {_MAX_RECORDS} records")
 
 
-def _record(whole: Region, entry: int) -> Record:
+def _record(whole: Region, entry: int) -> OffloadRecord:
     _, kind, _, pairs, count, offset, size = whole.unpack(_ENTRY, entry, "its entry")
     if count > _MAX_PAIRS:
         raise whole.error(f"it claims {count} strings, and the limit is {_MAX_PAIRS}")
@@ -46,4 +46,4 @@ def _record(whole: Region, entry: int) -> Record:
         strings[whole.text(key, MAX_ID_LENGTH)] = whole.text(value, MAX_ID_LENGTH).decode("latin-1")
     triple = [*strings.get(b"triple", "").split("-"), "", "", ""][:4]
     entry_id = "-".join([_KINDS.get(kind, "unknown"), *triple, strings.get(b"arch", "")])
-    return Record(entry_id, whole.part(offset, size, "its image"), whole)
+    return OffloadRecord(entry_id, whole.part(offset, size, "its image"), whole)

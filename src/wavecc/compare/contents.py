@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.binary.code_object import CodeObject, Section, Symbol
+from wavecc.binary.code_object import CodeObject, LoadedSection, LoadedSymbol
 from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
 
 _ENTRY_OFFSET = 16  # in a kernel descriptor: the distance from it to the kernel's code
@@ -54,13 +54,13 @@ class _Layout:
         targets = {each.target for each in self._references if isinstance(each.target, int)}
         self._boundaries = sorted(targets | {symbol.address for symbol in code.symbols})
 
-    def contents(self, symbol: Symbol) -> Contents:
+    def contents(self, symbol: LoadedSymbol) -> Contents:
         section = self._section_at(symbol.address)
         data, references = self._span(symbol.address, symbol.size, seen=())
         is_code = bool(section and section.is_code)
         return Contents(is_code, symbol.linkage, symbol.size, data, references)
 
-    def unnamed(self, section: Section) -> Contents:
+    def unnamed(self, section: LoadedSection) -> Contents:
         """Returns all that no symbol covers. Code may point into the middle of it, or beside it."""
         end = section.address + section.size
         covered = [(s.address, s.size) for s in self._symbols if section.address <= s.address < end]
@@ -104,7 +104,7 @@ class _Layout:
         data, references = self._span(target, end - target, (*seen, target))
         return repr((section.name, data.rstrip(b"\0"), references))
 
-    def _section_at(self, address: int) -> Section | None:
+    def _section_at(self, address: int) -> LoadedSection | None:
         inside = (each for each in self._sections if 0 <= address - each.address < each.size)
         return next(inside, None)
 
@@ -120,7 +120,7 @@ def _references(code: CodeObject) -> Iterator[_Reference]:
             yield from _addresses_in_code(section)
 
 
-def _entry_point(code: CodeObject, descriptor: Symbol) -> Iterator[_Reference]:
+def _entry_point(code: CodeObject, descriptor: LoadedSymbol) -> Iterator[_Reference]:
     field = descriptor.address + _ENTRY_OFFSET
     for section in code.sections:
         if 0 <= field - section.address <= len(section.data) - 8:
@@ -128,7 +128,7 @@ def _entry_point(code: CodeObject, descriptor: Symbol) -> Iterator[_Reference]:
             yield _Reference(field, 8, descriptor.address + distance)
 
 
-def _addresses_in_code(section: Section) -> Iterator[_Reference]:
+def _addresses_in_code(section: LoadedSection) -> Iterator[_Reference]:
     data = section.data
     for get_pc in _GET_PC.finditer(data):
         register, after = get_pc[1][0] & 0x7F, get_pc.end()

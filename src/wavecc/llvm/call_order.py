@@ -20,32 +20,31 @@ def by_caller(
 
     `shuffle` is from the module's `uselistorder` directive for the callee, if it has one.
     """
-    callers = [x.function if isinstance(x, Instruction) else None for x in callee.users()]
+    callers = [user.function if isinstance(user, Instruction) else None for user in callee.users()]
     if len(set(callers)) == len(callers):
         return {}
-    found: defaultdict[Function, list[int]] = defaultdict(list)
+    uses: defaultdict[Function, list[int]] = defaultdict(list)
     for index in shuffle or range(len(callers)):
         if (caller := callers[index]) is None or caller not in positions:
             return {}
-        found[caller].append(index)
-    for caller, indices in found.items():
+        uses[caller].append(index)
+    for caller, indices in uses.items():
         places = {index: place for place, index in enumerate(sorted(indices))}
-        found[caller] = _as_parsed(
-            [places[x] for x in indices], positions[caller], positions[callee]
-        )
-    return found
+        in_list = [places[index] for index in indices]
+        uses[caller] = _as_parsed(in_list, positions[caller], positions[callee])
+    return uses
 
 
 def shuffle_for(callee: int, callers: Mapping[int, Places]) -> list[int]:
     """Returns the numbers of a directive, if one is needed. Functions are given by position."""
-    later = sorted((each for each in callers if each >= callee), reverse=True)
-    earlier = sorted(each for each in callers if each < callee)
+    later = sorted((caller for caller in callers if caller >= callee), reverse=True)
+    earlier = sorted(caller for caller in callers if caller < callee)
     shuffle: list[int] = []
     for caller in (*later, *earlier):
-        shuffle += [len(shuffle) + x for x in _as_parsed(callers[caller], caller, callee)]
+        shuffle += [len(shuffle) + at for at in _as_parsed(callers[caller], caller, callee)]
     return [] if shuffle == sorted(shuffle) else shuffle
 
 
 def _as_parsed(places: Places, caller: int, callee: int) -> Places:
-    """The parser lists the newest use first, but turns round those ahead of the definition."""
+    """Returns the parser's order: the newest first, but turned round ahead of the definition."""
     return places if caller < callee else places[::-1]

@@ -64,7 +64,7 @@ class Listing:
         self.assembly = set(map(_unescaped, set(_ASSEMBLY.findall(printed))))
         items = _ITEM.findall(b"\n" + printed)
         # What we fail to read would be missing from the keys, and stale code would be served.
-        if sum(bool(each[1]) for each in items) != printed.count(b"\ndefine "):
+        if sum(bool(item[1]) for item in items) != printed.count(b"\ndefine "):
             raise RuntimeError("a function was not found in the printed IR")
         for text, defined, *others in items:
             if name := defined or b"".join(others):
@@ -87,12 +87,12 @@ class Listing:
         self._inlined_by_caller: dict[bytes, list[bytes]] = {}
         self._calls: dict[bytes, dict[bytes, call_order.Places]] = {}  # by caller, then callee
         # A call too can ask to be inlined, as under `flatten`.
-        groups = (self._texts.get(each, b"") for each in set(_CALL_ATTRIBUTES.findall(printed)))
-        self._note_order(module, inlines_all or any(b" alwaysinline " in x for x in groups))
+        groups = (self._texts.get(name, b"") for name in set(_CALL_ATTRIBUTES.findall(printed)))
+        self._note_order(module, inlines_all or any(b" alwaysinline " in text for text in groups))
 
     def _note_order(self, module: Module, inlines_all: bool) -> None:
-        tokens = {each: _token(name) for each in module.definitions() if (name := each.name)}
-        positions = {each: position for position, each in enumerate(tokens)}
+        tokens = {body: _token(name) for body in module.definitions() if (name := body.name)}
+        positions = {function: position for position, function in enumerate(tokens)}
         for function, token in tokens.items():
             self._definitions[token] = positions[function]
             if function.is_kernel:
@@ -106,7 +106,7 @@ class Listing:
 
     @property
     def has_section_pragmas(self) -> bool:
-        """`#pragma clang section` gives variables attributes, which LLVM's C interface hides."""
+        """Returns whether `#pragma clang section` was used, which LLVM's C API does not show."""
         groups = (text for name, text in self._texts.items() if name[:1] == b"#")
         return any(map(_SECTION_PRAGMA.search, groups))
 
@@ -114,34 +114,35 @@ class Listing:
         return self._texts[_token(symbol)].count(b"\n")
 
     def key(self, roots: Iterable[str], is_whole: bool = False) -> str:
-        """Of all that these symbols reach, whatever its numbers and private names.
+        """Returns the key of all that these symbols reach, whatever its numbers and private names.
 
         With `is_whole`, the module itself is to be compiled, so all of its order counts.
         """
         numbers = self._numbered(roots)
         items = [*map(self._digested.__getitem__, numbers)]
-        named = map(numbers.__getitem__, chain.from_iterable(each.names for each in items))
+        named = map(numbers.__getitem__, chain.from_iterable(item.names for item in items))
         whole = hashlib.sha256(b"%d %d %s" % (len(self._header), len(items), self._header))
-        whole.update(b"".join(each.digest for each in items) + array("I", named).tobytes())
-        whole.update(repr([numbers[each] for each in self._functions(numbers)]).encode())
+        whole.update(b"".join(item.digest for item in items) + array("I", named).tobytes())
+        whole.update(repr([numbers[name] for name in self._functions(numbers)]).encode())
         if is_whole:
-            symbols = [numbers[x] for x in self._texts if x[:1] == b"@" and x in numbers]
+            symbols = [numbers[at] for at in self._texts if at[:1] == b"@" and at in numbers]
             whole.update(repr((symbols, self._use_orders)).encode())
         return whole.hexdigest()
 
     def extract(self, roots: Iterable[str], renames_types: bool = False) -> bytes:
-        """A module of all that these symbols reach. Equal keys give modules that are alike."""
+        """Returns a module of all that these symbols reach. Equal keys give alike modules."""
         numbers = self._numbered(roots)
-        others = (each for each in numbers if each in self._texts and each not in self._definitions)
+        others = (name for name in numbers if name in self._texts and name not in self._definitions)
         names = [*sorted(others, key=_rank), *self._functions(numbers)]
-        renamed = {each: b"@.private.%d" % numbers[each] for each in numbers.keys() & self._private}
-        types = (x for x in names if renames_types and x[:1] == b"%" and not x[1:].isdigit())
-        renamed |= {each: b"%%type.%d" % numbers[each] for each in types}
+        renamed = {name: b"@.private.%d" % numbers[name] for name in numbers.keys() & self._private}
+        if renames_types:
+            types = (name for name in names if name[:1] == b"%" and not name[1:].isdigit())
+            renamed |= {name: b"%%type.%d" % numbers[name] for name in types}
 
         def text_of(name: bytes) -> bytes:
             if renamed.keys().isdisjoint(self._digested[name].names):
                 return self._texts[name]
-            return _TOKEN.sub(lambda each: renamed.get(each[0], each[0]), self._texts[name])
+            return _TOKEN.sub(lambda match: renamed.get(match[0], match[0]), self._texts[name])
 
         lines = (*map(text_of, names), *self._directives(names, renamed))
         return self._header + b"\n".join(lines) + b"\n"
@@ -152,30 +153,30 @@ class Listing:
         LLVM first takes the functions that are always inlined one by one, but their order counts
         only where they end up in one caller. Its other inliner starts from each kernel in turn.
         """
-        functions = [each for each in numbers if each in self._definitions]
-        sorter = TopologicalSorter[bytes]({x: () for x in functions if x in self._inlined})
+        functions = [name for name in numbers if name in self._definitions]
+        sorter = TopologicalSorter[bytes]({name: () for name in functions if name in self._inlined})
         for caller in functions:
             for earlier, later in pairwise(self._inlined_into(caller)):
                 sorter.add(later, earlier)
         kernels = sorted(self._kernels.intersection(functions), key=self._definitions.__getitem__)
-        called = (x for x in functions if x not in self._inlined and x not in self._kernels)
+        called = (f for f in functions if f not in self._inlined and f not in self._kernels)
         return [*sorter.static_order(), *called, *kernels]
 
     def _inlined_into(self, caller: bytes) -> list[bytes]:
         """Returns the functions that are always inlined there, at any depth, in their order."""
         if caller not in self._inlined_by_caller:
-            found, pending = set[bytes](), [caller]
+            inlined, pending = set[bytes](), [caller]
             while pending:
-                more = self._inlined.intersection(self._digested[pending.pop()].names) - found
-                found |= more
+                more = self._inlined.intersection(self._digested[pending.pop()].names) - inlined
+                inlined |= more
                 pending += more
-            self._inlined_by_caller[caller] = sorted(found, key=self._definitions.__getitem__)
+            self._inlined_by_caller[caller] = sorted(inlined, key=self._definitions.__getitem__)
         return self._inlined_by_caller[caller]
 
     def _directives(
         self, names: Sequence[bytes], renamed: Mapping[bytes, bytes]
     ) -> Iterator[bytes]:
-        """They restore the order of the calls in a module that has these items, in this order."""
+        """Yields the directives that restore the calls' order, for these items in this order."""
         callers: dict[bytes, dict[int, call_order.Places]] = {}
         for position, name in enumerate(names):
             for callee, places in self._calls.get(name, {}).items():
@@ -186,7 +187,7 @@ class Listing:
                 yield b"uselistorder ptr %s, { %s }" % (renamed.get(name, name), numbers)
 
     def _numbered(self, roots: Iterable[str]) -> dict[bytes, int]:
-        """Every name that they lead to, in the order in which a walk meets them."""
+        """Returns every name that they lead to, in the order in which a walk meets them."""
         numbers: dict[bytes, int] = {}
         pending = [*map(_token, roots), *self._always][::-1]
         while pending:
@@ -200,7 +201,7 @@ class Listing:
             self._digested[name] = _Digested(hashlib.sha256(b"?" + name).digest(), [])
             return self._digested[name]
         parts = _TOKEN.split(self._texts[name])
-        positions = {each: index for index, each in enumerate(dict.fromkeys(parts[1::2]))}
+        positions = {token: index for index, token in enumerate(dict.fromkeys(parts[1::2]))}
         calls = self._calls.get(name, {}).items()
         repeated = sorted((positions[callee], places) for callee, places in calls if places[1:])
         order = repr(([*map(positions.__getitem__, parts[1::2])], repeated)).encode()
@@ -217,13 +218,12 @@ def replace_names(text: bytes, replacement: Callable[[str, str], str]) -> bytes:
     """Returns printed IR with other text for its names. `replacement` takes a sigil and a name."""
     parts = _TOKEN.split(text)
     names = {token for token in parts[1::2] if not token.startswith(b'"')}
-    replaced = {x: replacement(chr(x[0]), _name_in(x)).encode(errors="replace") for x in names}
+    replaced = {}
+    for token in names:
+        name = _unescaped(token[1:].strip(b'"'))
+        replaced[token] = replacement(chr(token[0]), name).encode(errors="replace")
     parts[1::2] = [replaced.get(token, token) for token in parts[1::2]]
     return b"".join(parts)
-
-
-def _name_in(token: bytes) -> str:
-    return _unescaped(token[1:].strip(b'"'))
 
 
 def _unescaped(text: bytes) -> str:
@@ -243,7 +243,7 @@ def _token(symbol: str) -> bytes:
     name = sized(symbol)[0]
     if _PLAIN_NAME.fullmatch(name):
         return b"@" + name
-    escaped = _ESCAPED.sub(lambda x: b"\\\\" if x[0] == b"\\" else b"\\%02X" % x[0][0], name)
+    escaped = _ESCAPED.sub(lambda at: b"\\\\" if at[0] == b"\\" else b"\\%02X" % at[0][0], name)
     return b'@"%s"' % escaped
 
 
@@ -261,7 +261,7 @@ def name_types(types: Iterable[Type]) -> None:
 
 
 def _name_library_types(module: Module) -> None:
-    """The device libraries have types with no name, which would look like values."""
-    functions = (each for each in module.definitions() if each.name.startswith(_DEVICE_LIBRARIES))
-    every = (each for function in functions for each in function.instructions())
-    name_types({edits.indexed_type(x) for x in every if x.opcode == Opcode.ELEMENT_POINTER})
+    """Names the device libraries' types that have no name, as those would look like values."""
+    functions = (f for f in module.definitions() if f.name.startswith(_DEVICE_LIBRARIES))
+    every = (step for function in functions for step in function.instructions())
+    name_types({edits.indexed_type(gep) for gep in every if gep.opcode == Opcode.ELEMENT_POINTER})

@@ -78,7 +78,7 @@ def rows(file: str, image: Image, launch: Launch) -> Iterator[Row]:
     return of_code(image.data, file, image.target, image.built_for.partition(":")[0], launch)
 
 
-def _of_nvidia(kernel: cubin.Kernel, file: str, target: str) -> Row:
+def _of_nvidia(kernel: cubin.CubinKernel, file: str, target: str) -> Row:
     return Row._make(0 for _ in Row._fields)._replace(
         name=kernel.symbol,
         symbol=kernel.symbol,
