@@ -36,7 +36,7 @@ def _report(data):
         for unit in device_code.units(each):
             for image in unit.images:
                 if image.format == device_code.CODE_OBJECT:
-                    for launch in (resources.Launch(), resources.Launch(256, 1024)):
+                    for launch in (resources.LaunchShape(), resources.LaunchShape(256, 1024)):
                         list(resources.rows("", image, launch))
 
 

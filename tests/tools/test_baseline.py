@@ -12,7 +12,7 @@ from harness import CASES, ROOT, RUNTIME
 from wavecc.errors import WaveccError
 from wavecc.report import baseline, changes, markdown
 from wavecc.report.baseline import Figures, Record
-from wavecc.report.resources import Launch
+from wavecc.report.resources import LaunchShape
 from wavecc.tool import values
 
 pytestmark = pytest.mark.light
@@ -203,7 +203,7 @@ def test_format_1_opens_whole(tmp_path, encoding):
     found = baseline.read(str(tmp_path / "b"))
     figures = Figures(1, 2, 3, True, None, 5, 6, 7)
     gone = Record("void gone<3>(int*)", "gfx1100", figures, "_Z4goneILi3EEvPi")
-    assert (found.launch, found.records[gone]) == (Launch(), 2)
+    assert (found.launch, found.records[gone]) == (LaunchShape(), 2)
     assert baseline.render(found) == FORMAT_1.read_bytes()
 
 

@@ -54,7 +54,7 @@ def test_it_equals_llvms(name, mode):
     )
     theirs = re.findall(r"Function Name: (\w+).*?Occupancy \[waves/SIMD\]: (\d+)", said, re.DOTALL)
     image = device_code.image("", Region.of_bytes(code, name))
-    ours = {row.symbol: row.occupancy for row in resources.rows("", image, resources.Launch())}
+    ours = {row.symbol: row.occupancy for row in resources.rows("", image, resources.LaunchShape())}
     assert len(theirs) == KERNELS
     assert ours == {symbol: int(waves) for symbol, waves in theirs}
 

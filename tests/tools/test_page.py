@@ -8,7 +8,7 @@ from harness import CASES, ROOT, RUNTIME
 from playwright.sync_api import sync_playwright
 
 from wavecc.report import page
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.targets import occupancy, processors
 from wavecc.targets.curves import RESOURCES, Model
 
@@ -95,7 +95,7 @@ def test_only_a_page_of_10000_kernels_is_drawn(tmp_path, browse):
     chance = random.Random(1)
     rows = [random_row(chance, f"kernel<{number}>(float*)") for number in range(10_000)]
     rows[7] = rows[7]._replace(dynamic_stack=True)
-    (tmp_path / "p.html").write_bytes(page.render(rows, Launch(), None))
+    (tmp_path / "p.html").write_bytes(page.render(rows, LaunchShape(), None))
     tab = browse(tmp_path / "p.html")
     tab.get_by_role("button", name="Next").click()
     assert tab.locator("#position").text_content() == "101 to 200 of 10,000"
@@ -111,7 +111,7 @@ def test_what_is_not_known_shows_so_and_sorts_last(tmp_path, browse):
     chance = random.Random(1)
     of_cuda = random_row(chance, "cuda")._replace(is_from_cubin=True)
     rows = [of_cuda, random_row(chance, "none"), random_row(chance, "some")._replace(vgpr_spills=3)]
-    (tmp_path / "p.html").write_bytes(page.render(rows, Launch(), None))
+    (tmp_path / "p.html").write_bytes(page.render(rows, LaunchShape(), None))
     tab = browse(tmp_path / "p.html")
     for expected in (["3", "0", "?"], ["0", "3", "?"]):
         tab.get_by_role("button", name="V spills").click()

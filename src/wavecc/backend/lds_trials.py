@@ -10,7 +10,7 @@ from wavecc.errors import WaveccError
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.library import LlvmError
-from wavecc.llvm.target_machine import TargetMachine
+from wavecc.llvm.target_machine import TargetMachine, run_passes
 from wavecc.passes.lds import frames, packing, placing, strategies
 from wavecc.passes.lds.reach import Reach
 from wavecc.settings import knobs
@@ -35,7 +35,7 @@ class LdsTrials(NamedTuple):
         with contextlib.suppress(WaveccError), self.copy() as module:
             strategies.run(module, strategy, self.cpu)
             if strategy == knobs.LLVM:
-                self.machine.run_passes(module, strategies.LLVMS_PASS)
+                run_passes(module, strategies.LLVMS_PASS, self.machine)
             return {kernel.name: placing.static_size(kernel) for kernel in module.kernels()}
         return {}
 

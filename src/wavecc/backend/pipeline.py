@@ -74,7 +74,7 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
             files.write(job.output, module.bitcode())
         else:
             calls = ties.calls_of(module) if job.unit.cut else Calls()
-            outcome = outcome.joined(_generate_code(job, work, machine, by_clang))
+            outcome = outcome.joined(_generate(job, work, machine, by_clang))
             outcome = outcome._replace(is_bitcode=by_clang, calls=calls)
     return outcome._replace(remarks=tuple(context.remarks))
 
@@ -101,9 +101,7 @@ def _run_llvms_optimiser(job: BackEndJob, work: PassWork) -> None:
         api.set_options((f"-{_LOWERS_LDS}=true", *given))
 
 
-def _generate_code(
-    job: BackEndJob, work: PassWork, machine: TargetMachine, by_clang: bool
-) -> Outcome:
+def _generate(job: BackEndJob, work: PassWork, machine: TargetMachine, by_clang: bool) -> Outcome:
     module = work.module
     warnings: list[str] = []
     strategies: list[str] = []

@@ -45,8 +45,9 @@ def run(
         with Context() as context:
             module = _read(context, data, name)
             module.verify()
-            unit = _unit(module, named.tuning)
-            work = PassWork(module, unit, limits, None, cpu or _processor(module))
+            cpus = (function.attribute("target-cpu") for function in module.definitions())
+            cpu = cpu or next(filter(None, cpus), processors.DEFAULT.name)
+            work = PassWork(module, _unit(module, named.tuning), limits, None, cpu)
             decisions = _with_machine(named.name, work)
             context.check()
             module.verify()
@@ -72,11 +73,6 @@ def _read(context: Context, data: bytes, name: str) -> Module:
         module = context.parse(data, name)
         machine.lay_out(module)
     return module
-
-
-def _processor(module: Module) -> str:
-    named = (function.attribute("target-cpu") for function in module.definitions())
-    return next(filter(None, named), processors.DEFAULT.name)
 
 
 def _unit(module: Module, tuning: Tuning) -> Unit:

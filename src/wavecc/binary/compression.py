@@ -1,13 +1,16 @@
 """The compressed bundle: a header, then one whole plain bundle as a zlib or zstd stream."""
 
 import hashlib
+import itertools
+import os
 import struct
 import sys
+import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from wavecc.binary import CHUNK, Pieces, Region, bundle, chunks_of, size_of, spool
+from wavecc.binary import CHUNK, Pieces, Region, bundle, chunks_of, size_of
 
 if sys.version_info >= (3, 14):
     from compression import zstd
@@ -21,7 +24,7 @@ _START = struct.Struct("<4sHH")
 # By version: the total size, which the first lacks, the inflated size, and part of its MD5.
 _SIZES = {1: struct.Struct("<0sI8s"), 2: struct.Struct("<II8s"), 3: struct.Struct("<QQ8s")}
 _METHODS = ("zlib", "zstd")
-_FEED = 1 << 16
+_FEED, _IN_MEMORY = 1 << 16, 16 << 20
 
 
 class Format(NamedTuple):
@@ -29,14 +32,8 @@ class Format(NamedTuple):
     method: str
 
 
-class Inflated(NamedTuple):
-    format: Format
-    data: Region
-    stored_size: int
-
-
-def inflate(data: Region) -> Inflated:
-    """The bundle that `data` starts with. As in LLVM, the hash is not checked."""
+def inflate(data: Region) -> tuple[Format, Region, int]:
+    """Returns the first bundle, with its stored size. As in LLVM, the hash is not checked."""
     _, version, method = data.unpack(_START, 0, "the header")
     if version not in _SIZES:
         raise data.error(f"compressed bundles of version {version} are unknown")
@@ -48,16 +45,16 @@ def inflate(data: Region) -> Inflated:
     start = _START.size + _SIZES[version].size
     end = data.size if version == 1 else max(total, start)
     stream = _Stream(data.part(start, end - start, "the compressed stream"), _METHODS[method])
-    inflated = spool.hold(stream.checked_chunks(size), f"{data.place}, inflated")
+    inflated = hold(stream.checked_chunks(size), f"{data.place}, inflated")
     stored_size = start + stream.consumed if version == 1 else end
-    return Inflated(Format(version, _METHODS[method]), inflated, stored_size)
+    return Format(version, _METHODS[method]), inflated, stored_size
 
 
 def inflate_zstd(data: Region, size: int) -> Region:
     """A bare stream, of any contents."""
     if size > MAX_INFLATED:
         raise data.error(f"it inflates to {size} bytes, and the limit is {MAX_INFLATED >> 30} GiB")
-    return spool.hold(_Stream(data, "zstd").checked_chunks(size, b""), f"{data.place}, inflated")
+    return hold(_Stream(data, "zstd").checked_chunks(size, b""), f"{data.place}, inflated")
 
 
 def deflate(plain: Pieces, like: Format, thorough: bool) -> Pieces:
@@ -82,7 +79,7 @@ def deflate(plain: Pieces, like: Format, thorough: bool) -> Pieces:
             yield packer.compress(chunk)
         yield packer.flush()
 
-    stream, layout = spool.hold(packed(), "the new bundle"), _SIZES[like.version]
+    stream, layout = hold(packed(), "the new bundle"), _SIZES[like.version]
     total = b"" if like.version == 1 else _START.size + layout.size + stream.size
     start = _START.pack(MAGIC, like.version, _METHODS.index(like.method))
     return [start + layout.pack(total, size, digest.digest()), stream]
@@ -125,3 +122,26 @@ class _Stream:
             if unpacker.eof:
                 return
         raise self._data.error(f"it is cut short after {self.consumed} bytes")
+
+
+def hold(chunks: Iterable[bytes], place: str) -> Region:
+    """Returns what was inflated: in memory while it is small, else in a nameless file."""
+    kept, size = [], 0
+    remaining = iter(chunks)
+    for chunk in remaining:
+        kept.append(chunk)
+        size += len(chunk)
+        if size > _IN_MEMORY:
+            return _in_file(itertools.chain(kept, remaining), place)
+    return Region.of_bytes(b"".join(kept), place)
+
+
+def _in_file(chunks: Iterable[bytes], place: str) -> Region:
+    with tempfile.TemporaryFile() as file:
+        for chunk in chunks:
+            if chunk == bytes(len(chunk)):
+                file.seek(len(chunk), os.SEEK_CUR)  # a hole takes no space
+            else:
+                file.write(chunk)
+        file.truncate()
+        return Region.of_file(file, place)

@@ -202,18 +202,14 @@ def _identity(data: Region) -> tuple[int, str] | None:
     name = processors.NAME_BY_MACH.get(flags & 0xFF)
     if name is None:
         return version, f"unknown-{flags & 0xFF:#x}" if flags or abi else ""
+    processor = processors.BY_NAME.get(name)
     for feature in processors.FEATURES:
         state = flags >> _FEATURE_SHIFTS[feature] & 3
         if version > 3 and state >= 2:
             name += f":{target_id.sign(feature, state == 3)}"
-        elif version == 3 and _has(name, feature):
+        elif version == 3 and processor and feature in processor.features:
             name += f":{target_id.sign(feature, bool(flags & _V3_FEATURE_BITS[feature]))}"
     return version, name
-
-
-def _has(target: str, feature: str) -> bool:
-    processor = processors.BY_NAME.get(target.partition(":")[0])
-    return processor is not None and feature in processor.features
 
 
 def _after_padding(data: Region, position: int) -> int:

@@ -6,7 +6,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 
-from wavecc.binary import CHUNK, Region, archive, spool
+from wavecc.binary import CHUNK, Region, archive, compression
 
 MAX_MEMBER = 16 << 30
 
@@ -26,7 +26,7 @@ def members(data: Region, wanted: Callable[[bytes], bool]) -> Iterator[Region]:
                     if wanted(start := file.read(_SNIFFED)):
                         rest = iter(lambda: file.read(CHUNK), b"")
                         place = f"{data.place}({member.filename})"
-                        yield spool.hold(itertools.chain([start], rest), place)
+                        yield compression.hold(itertools.chain([start], rest), place)
     except _DAMAGE as error:
         raise data.error(f"the zip file cannot be read: {error or 'it is cut short'}") from None
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from wavecc.backend import worker
 from wavecc.explain import anatomy
 from wavecc.explain.anatomy import Anatomy
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.system import memory, progress
 from wavecc.system.pool import Pool
 from wavecc.targets import occupancy, processors
@@ -28,7 +28,7 @@ class Budget(NamedTuple):
 class Account(NamedTuple):
     specimen: Specimen
     anatomy: Anatomy | None  # None if the copy with debug information does not compile
-    launch: Launch
+    launch: LaunchShape
     advice: Finding | None
 
     @property

@@ -17,7 +17,7 @@ from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function, InlineAssembly
 from wavecc.passes import waves
 from wavecc.passes.lds.reach import Reach, routes
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.settings import knobs
 from wavecc.tuner import trials
 from wavecc.tuner.specimens import Specimen
@@ -51,7 +51,7 @@ class Anatomy(NamedTuple):
     lds: list[Shared]
 
 
-def of(specimen: Specimen, launch: Launch) -> Anatomy | None:
+def of(specimen: Specimen, launch: LaunchShape) -> Anatomy | None:
     job = specimen.cutting.job
     options = job.options._replace(remarks=verdicts.FLAGS)
     output = f"{job.output}.{os.getpid()}"  # kernels that cannot be parted share a job

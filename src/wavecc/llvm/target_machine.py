@@ -65,9 +65,6 @@ class TargetMachine:
         api.SetModuleDataLayout(module.handle, layout)
         api.DisposeTargetData(layout)
 
-    def run_passes(self, module: Module, pipeline: str) -> None:
-        run_passes(module, pipeline, self)
-
     def emit(self, module: Module) -> bytes:
         """Returns the module's code: an object, or assembly where the platform takes that."""
         kind = _OBJECT_FILE

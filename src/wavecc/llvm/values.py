@@ -90,6 +90,10 @@ class Value(int):
     def is_undefined(self) -> bool:
         return bool(api.IsUndef(self))
 
+    @property
+    def is_alloca(self) -> bool:
+        return isinstance(self, Instruction) and self.opcode == Opcode.ALLOCA
+
     def replace_uses(self, other: "Value") -> None:
         api.ReplaceAllUsesWith(self, other)
 

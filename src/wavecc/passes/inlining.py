@@ -142,8 +142,7 @@ class _Steering:
     def _private_bytes(self, call: Instruction) -> int:
         total = 0
         for root in {self._root(given) for given in call.arguments() if given.type.is_pointer}:
-            is_array = isinstance(root, Instruction) and root.opcode == Opcode.ALLOCA
-            if is_array and isinstance(count := root.operand(0), Integer):
+            if root.is_alloca and isinstance(count := root.operand(0), Integer):
                 total += self._module.size_of(Instruction(root).allocated_type) * count.value
         return total
 
@@ -164,7 +163,8 @@ class _Steering:
         if (name := callee.name) not in self._returned:
             self._returned[name] = None
             ends = (block.terminator for block in callee.blocks())
-            roots = [self._root(end.operand(0)) for end in ends if _returns_value(end)]
+            returns = (end for end in ends if end.opcode == Opcode.RETURN and end.operands())
+            roots = [self._root(end.operand(0)) for end in returns]
             if len(set(roots)) == 1 and isinstance(roots[0], Argument):
                 self._returned[name] = callee.parameters().index(roots[0])
         index = self._returned[name]
@@ -193,7 +193,3 @@ class _Steering:
 
 def _percent_of_base(callee: Function) -> int:
     return 100 if any(block.branches for block in callee.blocks()) else 100 + _SINGLE_BLOCK_PERCENT
-
-
-def _returns_value(end: Instruction) -> bool:
-    return end.opcode == Opcode.RETURN and bool(end.operands())

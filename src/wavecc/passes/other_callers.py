@@ -90,12 +90,8 @@ def _always_local(function: Function) -> tuple[int, ...]:
             break
         origins = {at: values.origin(call.operand(at)) for at in pointers}
         passed = list(origins.values())
-        local = [at for at in local if _is_local(origins[at]) and passed.count(origins[at]) == 1]
+        local = [at for at in local if origins[at].is_alloca and passed.count(origins[at]) == 1]
     return tuple(local) if calls else ()
-
-
-def _is_local(pointer: Value) -> bool:
-    return isinstance(pointer, Instruction) and pointer.opcode == Opcode.ALLOCA
 
 
 def _agreed(function: Function) -> tuple[int, ...]:

@@ -62,7 +62,7 @@ def _takes_address(user: Value, function: Global) -> bool:
 def _is_never_read(pointer: Value) -> bool:
     """Returns whether it is a local that is only written, as a constexpr function pointer is."""
     local = values.origin(pointer)
-    if not isinstance(local, Instruction) or local.opcode != Opcode.ALLOCA:
+    if not local.is_alloca:
         return False
     aliases = [local]
     for alias in aliases:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.report.resources import NOT_IN_CUBIN, Launch, Row
+from wavecc.report.resources import NOT_IN_CUBIN, LaunchShape, Row
 from wavecc.system import files
 from wavecc.targets import processors, target_id
 
@@ -48,7 +48,7 @@ class Record(NamedTuple):
     lds_granule: int | None = None  # by which its occupancy was worked out, if that is stated
 
     @staticmethod
-    def of(row: Row, launch: Launch) -> "Record":
+    def of(row: Row, launch: LaunchShape) -> "Record":
         name, symbol = (_CUID.sub("", each) for each in (row.name, row.symbol))
         hardware = processors.hardware_of(row.processor)
         granule = hardware.lds_granule if hardware and row.lds + launch.dynamic_lds else None
@@ -61,11 +61,11 @@ class Record(NamedTuple):
 
 
 class Baseline(NamedTuple):
-    launch: Launch
+    launch: LaunchShape
     records: Counter[Record]  # several files can each have a kernel of one name
 
 
-def of_rows(rows: Iterable[Row], launch: Launch) -> Baseline:
+def of_rows(rows: Iterable[Row], launch: LaunchShape) -> Baseline:
     return Baseline(launch, Counter(Record.of(row, launch) for row in rows))
 
 
@@ -93,7 +93,7 @@ def read(path: str) -> Baseline:
         raise WaveccError(f"{message}; upgrade wavecc" if version > FORMAT else message)
     if not isinstance(kernels := document.get("kernels"), list):
         raise WaveccError(f"{path} has no list of 'kernels'", _REWRITE)
-    launch = Launch(
+    launch = LaunchShape(
         _count(document, "block_size", path, may_be_null=True),
         _count({"dynamic_lds": 0, **document}, "dynamic_lds", path),
     )

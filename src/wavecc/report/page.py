@@ -10,7 +10,7 @@ from wavecc.binary import printable
 from wavecc.report import changes
 from wavecc.report.baseline import Figures
 from wavecc.report.changes import Change
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.targets import processors
 from wavecc.targets.curves import Model
 from wavecc.targets.occupancy import LDS, VGPRS
@@ -21,7 +21,7 @@ _SCRIPTS = ("elements.js", "table.js", "charts.js", "main.js")
 _Share = Callable[[Hashable], int]
 
 
-def render(rows: Sequence[Row], launch: Launch, changed: list[Change] | None) -> bytes:
+def render(rows: Sequence[Row], launch: LaunchShape, changed: list[Change] | None) -> bytes:
     numbers: dict[Hashable, int] = {}
 
     def share(value: Hashable) -> int:
@@ -52,7 +52,7 @@ def _cells(row: Row, share: _Share) -> list[object]:
     return [*texts, *map(row.figure, _FIGURES)]
 
 
-def _charts(row: Row, launch: Launch, share: _Share) -> list[int] | None:
+def _charts(row: Row, launch: LaunchShape, share: _Share) -> list[int] | None:
     """Returns each resource's curve and what the others allow, then the curve of block sizes."""
     if not (hardware := processors.hardware_of(row.processor)):
         return None

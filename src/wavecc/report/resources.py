@@ -12,7 +12,7 @@ from wavecc.targets.occupancy import Demand
 NOT_IN_CUBIN = ("vgpr_spills", "sgpr_spills", "agprs", "sgprs")
 
 
-class Launch(NamedTuple):
+class LaunchShape(NamedTuple):
     block_size: int | None = None  # None for the best of all that the kernel allows
     dynamic_lds: int = 0
 
@@ -69,7 +69,7 @@ class Row(NamedTuple):
 _PUBLIC = Row._fields[: Row._fields.index("processor")]
 
 
-def rows(file: str, image: Image, launch: Launch) -> Iterator[Row]:
+def rows(file: str, image: Image, launch: LaunchShape) -> Iterator[Row]:
     """Each row's name is still its symbol."""
     if image.format == device_code.CUBIN:
         return (_of_nvidia(each, file, image.target) for each in cubin.read(image.data))
@@ -99,7 +99,9 @@ def _of_nvidia(kernel: cubin.CubinKernel, file: str, target: str) -> Row:
     )
 
 
-def of_code(code: Region, file: str, target: str, processor: str, launch: Launch) -> Iterator[Row]:
+def of_code(
+    code: Region, file: str, target: str, processor: str, launch: LaunchShape
+) -> Iterator[Row]:
     hardware = processors.hardware_of(processor)
     for kernel in kernels.read(code):
         demand = kernel.demand(launch.dynamic_lds)

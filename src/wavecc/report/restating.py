@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from wavecc.report.baseline import Baseline, Record
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.targets import occupancy, processors
 from wavecc.targets.occupancy import Demand
 from wavecc.targets.processors import Hardware
@@ -30,7 +30,7 @@ def by_our_model(stored: Baseline, rows: Sequence[Row]) -> Counter[Record]:
     return restated
 
 
-def _restated(record: Record, kernels: Sequence[Row], launch: Launch) -> list[Record]:
+def _restated(record: Record, kernels: Sequence[Row], launch: LaunchShape) -> list[Record]:
     """There is one for each kernel that it may have been, as copies can differ in their bounds."""
     hardware = processors.hardware_of(kernels[0].processor) if kernels else None
     uses_lds = record.figures.lds or launch.dynamic_lds
@@ -48,7 +48,7 @@ def _restated(record: Record, kernels: Sequence[Row], launch: Launch) -> list[Re
     return [record]  # more than the model has changed
 
 
-def _granule(record: Record, hardware: Hardware, launch: Launch) -> int:
+def _granule(record: Record, hardware: Hardware, launch: LaunchShape) -> int:
     if record.lds_granule:
         return record.lds_granule
     if not launch.block_size:
@@ -57,7 +57,7 @@ def _granule(record: Record, hardware: Hardware, launch: Launch) -> int:
 
 
 def _former_demands(
-    record: Record, kernels: Sequence[Row], launch: Launch
+    record: Record, kernels: Sequence[Row], launch: LaunchShape
 ) -> Iterator[list[Demand]]:
     """Yields what the kernel may have asked for when it was stored, the likeliest first."""
     figures = record.figures

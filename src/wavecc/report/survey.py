@@ -8,7 +8,7 @@ from functools import partial
 from wavecc.binary.device_code import Image
 from wavecc.errors import WaveccError
 from wavecc.report import names, resources
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.system.pool import Pool
 
 # A batch keeps its images' files open, or their inflated bundles in memory.
@@ -18,7 +18,9 @@ _BYTES_FOR_A_WORKER = 4 << 20  # less code than this is not worth a process
 FileImage = tuple[str, Image]  # with the name of its file
 
 
-def rows(images: Iterable[FileImage], launch: Launch, environ: Mapping[str, str]) -> Iterator[Row]:
+def rows(
+    images: Iterable[FileImage], launch: LaunchShape, environ: Mapping[str, str]
+) -> Iterator[Row]:
     for batch in _batches(images):
         worth = sum(image.data.size for _, image in batch) // _BYTES_FOR_A_WORKER
         count = max(min(worth, len(batch), len(os.sched_getaffinity(0))), 1)
@@ -50,7 +52,7 @@ def _batches(images: Iterable[FileImage]) -> Iterator[list[FileImage]]:
 
 
 def _read(
-    share: list[FileImage], launch: Launch, environ: Mapping[str, str]
+    share: list[FileImage], launch: LaunchShape, environ: Mapping[str, str]
 ) -> list[list[tuple[object, ...]]] | WaveccError:
     """Returns each image's rows as plain tuples, which are far quicker to send back."""
     gc.disable()  # it would scan the metadata again and again, and find no cycle

@@ -11,7 +11,7 @@ from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function, Global, Linkage, Variable
 from wavecc.passes import launch_bounds
-from wavecc.passes.lds import lookup
+from wavecc.passes.lds import placing
 from wavecc.simulate.lds import Declared
 from wavecc.simulate.rewriter import Rewritten
 
@@ -128,9 +128,9 @@ class _Table:
 
     def kernel(self, kernel: Function, static_lds: int) -> list[str]:
         names = [self.string(kernel.name), self.string(readable(kernel))]
-        row = kernel.tag(lookup.KERNEL_ID)
+        row = kernel.tag(placing.KERNEL_ID)
         # With this attribute, the GPU's kernel would not pass its row to its callees.
-        row = _NO_ROW if row is None or kernel.attribute(lookup.NO_KERNEL_ID) == "" else row
+        row = _NO_ROW if row is None or kernel.attribute(placing.NO_KERNEL_ID) == "" else row
         limits = (launch_bounds.bound_of(kernel), static_lds, row)
         entry, arguments, size = self._entry(kernel)
         return [*names, entry, self.array(arguments), *_words(len(arguments), size, *limits)]

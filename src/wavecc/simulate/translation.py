@@ -48,7 +48,7 @@ def _translate(job: SimulationJob, module: Module) -> bool:
     result.verify()
     level = min(options.level, 1)
     with TargetMachine(retargeting.TRIPLE, processor(), "", level) as cpu:
-        cpu.run_passes(result, _TIDY)
+        run_passes(result, _TIDY, cpu)
         code = cpu.emit(result)
     context.check()
     files.write(job.output, code)
@@ -58,7 +58,7 @@ def _translate(job: SimulationJob, module: Module) -> bool:
 def lower_lds(unit: Module, strategy: str, gpu: TargetMachine, cpu: str) -> None:
     """As for the GPU, LLVM's pass has the last word."""
     strategies.run(unit, strategy, cpu)
-    gpu.run_passes(unit, strategies.LLVMS_PASS)
+    run_passes(unit, strategies.LLVMS_PASS, gpu)
 
 
 def _check(unit: Module) -> None:

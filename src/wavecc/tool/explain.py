@@ -10,7 +10,7 @@ from wavecc.binary import printable
 from wavecc.driver import side_builds
 from wavecc.explain import account, sentences
 from wavecc.explain.account import Account
-from wavecc.report.resources import Launch
+from wavecc.report.resources import LaunchShape
 from wavecc.tool import output, subjects
 from wavecc.tuner.candidates import Scope
 
@@ -26,7 +26,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     command = side_builds.read(arguments.arguments, environ, "explain")
     path = subjects.settings_path(command)
     settings = b"" if path is None else subjects.extensible(path)
-    scope = Scope(Launch(arguments.block_size), assumes_bounds=True)
+    scope = Scope(LaunchShape(arguments.block_size), assumes_bounds=True)
     with subjects.session(command, settings, arguments.block_size, environ) as session:
         chosen = subjects.chosen([*session.rows.values()], arguments)
         result = session.search(chosen, scope, arguments.budget)

@@ -8,7 +8,7 @@ from wavecc.errors import WaveccError
 from wavecc.report import baseline, changes, markdown, names, restating
 from wavecc.report.baseline import Baseline, Record
 from wavecc.report.changes import Change
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.tool import output, values
 
 _HEADINGS = ("Change", "Target", "Before -> after", "Kernel")
@@ -39,8 +39,8 @@ def load(arguments: argparse.Namespace) -> Baseline | None:
     return baseline.read(arguments.baseline)
 
 
-def launch_of(arguments: argparse.Namespace, stored: Baseline | None) -> Launch:
-    asked = Launch(arguments.block_size, arguments.dynamic_lds)
+def launch_of(arguments: argparse.Namespace, stored: Baseline | None) -> LaunchShape:
+    asked = LaunchShape(arguments.block_size, arguments.dynamic_lds)
     if not stored:
         return asked
     if any(ours and ours != then for ours, then in zip(asked, stored.launch, strict=True)):
@@ -78,7 +78,7 @@ def compare(arguments: argparse.Namespace, stored: Baseline, rows: Sequence[Row]
 
 
 def renewed(
-    arguments: argparse.Namespace, stored: Baseline | None, rows: Sequence[Row], launch: Launch
+    arguments: argparse.Namespace, stored: Baseline | None, rows: Sequence[Row], launch: LaunchShape
 ) -> bytes:
     kept = _left_out(arguments, stored, rows) if stored else Counter()
     return baseline.render(Baseline(launch, baseline.of_rows(rows, launch).records + kept))

@@ -11,7 +11,7 @@ from wavecc.errors import WaveccError
 from wavecc.report import markdown, names, survey
 from wavecc.report.baseline import Baseline
 from wavecc.report.changes import Change
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.system import files
 from wavecc.tool import guard, inputs, output, values
 
@@ -105,7 +105,7 @@ def _check_replaceable(path: str | None) -> None:
 def _write(
     arguments: argparse.Namespace,
     rows: list[Row],
-    launch: Launch,
+    launch: LaunchShape,
     stored: Baseline | None,
     changed: list[Change] | None,
 ) -> Iterator[str]:

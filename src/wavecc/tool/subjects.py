@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from wavecc.driver.side_builds import CompileCommand
 from wavecc.errors import WaveccError
 from wavecc.report import names
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.request.options import Kind
 from wavecc.settings import settings_file
 from wavecc.system import files, process
@@ -61,7 +61,7 @@ def session(
 ) -> Iterator[Session]:
     with files.scratch_folder(environ) as scratch:
         try:
-            builder = Builder(command, Launch(block_size), scratch)
+            builder = Builder(command, LaunchShape(block_size), scratch)
             for warning in builder.asked.warnings:
                 output.warn(warning)
             if os.isatty(2):

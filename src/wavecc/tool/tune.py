@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from wavecc.driver import side_builds
 from wavecc.driver.side_builds import CompileCommand
 from wavecc.errors import WaveccError
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.system import files
 from wavecc.targets import local_gpus, target_id
 from wavecc.tool import output, subjects, values
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     command = side_builds.read(arguments.arguments, environ, "tune")
     benchmark, settings = _benchmark(arguments, command), _settings(arguments.write, command)
-    scope = Scope(Launch(arguments.block_size), by_timing=benchmark is not None)
+    scope = Scope(LaunchShape(arguments.block_size), by_timing=benchmark is not None)
     with subjects.session(command, settings, arguments.block_size, environ) as session:
         chosen = subjects.chosen([*session.rows.values()], arguments)
         chosen = _of_one_target(chosen) if benchmark else chosen

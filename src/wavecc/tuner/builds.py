@@ -13,7 +13,7 @@ from wavecc.errors import Declined, Notice, WaveccError
 from wavecc.plan import Plan
 from wavecc.planner import planner
 from wavecc.report import survey
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.request import Input, Request
 from wavecc.request.options import Kind
 from wavecc.system import files
@@ -26,7 +26,7 @@ class BuildFailed(WaveccError):
 
 
 class Builder:
-    def __init__(self, command: CompileCommand, launch: Launch, scratch: str) -> None:
+    def __init__(self, command: CompileCommand, launch: LaunchShape, scratch: str) -> None:
         self.launch = launch
         self.scratch = scratch
         cache = store.from_environment(command.environ)

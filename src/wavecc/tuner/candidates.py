@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.settings import knobs
 from wavecc.settings.knobs import Setting
 from wavecc.targets import processors
@@ -25,7 +25,7 @@ class Bound(NamedTuple):
 
 
 class Scope(NamedTuple):
-    launch: Launch
+    launch: LaunchShape
     by_timing: bool = False  # so any change of the code may help
     assumes_bounds: bool = False  # for advice that names its condition
 

@@ -15,7 +15,7 @@ from wavecc.cache.store import OTHERS, Entry, Store, digest_of
 from wavecc.cluster.dispatcher import MOST_CONNECTIONS, Dispatcher
 from wavecc.cluster.parcels import Delivery
 from wavecc.report import resources
-from wavecc.report.resources import Launch, Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.settings import knobs, thresholds
 from wavecc.settings.knobs import Tuning
 from wavecc.system import files, memory, process
@@ -45,7 +45,12 @@ class Point(NamedTuple):
 
 class Trials:
     def __init__(
-        self, pool: Pool, store: Store, launch: Launch, clock: Clock, cluster: Dispatcher | None
+        self,
+        pool: Pool,
+        store: Store,
+        launch: LaunchShape,
+        clock: Clock,
+        cluster: Dispatcher | None,
     ) -> None:
         self.kernels_at_once = max(pool.slots, MOST_CONNECTIONS if cluster else 0)
         self._cluster = cluster
@@ -139,7 +144,7 @@ def retuned(specimen: Specimen, change: Tuning) -> BackEndJob:
 
 
 def compiled(
-    job: BackEndJob, like: Row, launch: Launch, delivered: Outcome | None = None
+    job: BackEndJob, like: Row, launch: LaunchShape, delivered: Outcome | None = None
 ) -> tuple[Row, bytes, Outcome] | None:
     """The kernel's figures and its unit's object. This runs in a worker."""
     outcomes = [delivered] if delivered else pipeline.run_all([job])
@@ -153,7 +158,7 @@ def compiled(
 
 
 def _figures(
-    job: BackEndJob, like: Row, launch: Launch, limit: int | None, delivered: Outcome | None
+    job: BackEndJob, like: Row, launch: LaunchShape, limit: int | None, delivered: Outcome | None
 ) -> Trial | None:
     process.limit_cpu(limit)
     if not (made := compiled(job, like, launch, delivered)):

@@ -7,7 +7,7 @@ from wavecc.llvm import edits
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.values import Function, InlineAssembly, Instruction, Value
 from wavecc.passes import Decision, graphs
-from wavecc.passes.lds import lookup
+from wavecc.passes.lds import placing
 from wavecc.passes.lds.frames import Addresses, LdsPlan
 from wavecc.passes.lds.reach import Node, Reach
 
@@ -30,7 +30,7 @@ def run(reach: Reach, plan: LdsPlan) -> Cloned:
     cloner = _Cloner(reach, plan)
     if not cloner.find_versions():
         reason = f"the table is used, as there would be more than {MOST_VERSIONS} copies"
-        lookup.pass_kernel_id(reach, cloner.affected)
+        placing.pass_kernel_id(reach, cloner.affected)
         return Cloned({}, [Decision(NAME, "", False, reason)])
     return cloner.run()
 
@@ -67,9 +67,9 @@ class _Cloner:
         needy = (node for node in barriers if reach.total[node] & plan.varying)
         tabled = graphs.closure(needy, reach.callees)
         readers = [f for f in self.affected if f in tabled and reach.direct[f] & plan.varying]
-        lookup.pass_kernel_id(reach, readers)
+        placing.pass_kernel_id(reach, readers)
         versions: dict[_Key, Function] = {}
-        counts: dict[Function, int] = {}
+        counts: dict[Function, int] = {}  # of the copies
         for key in self._row_of:
             original = key[0]
             is_free = original not in tabled and original not in counts

@@ -6,7 +6,7 @@ from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import USED_LISTS
 from wavecc.llvm.values import Function, Instruction, Value, Variable
 from wavecc.passes import Decision
-from wavecc.passes.lds import clones, frames, lookup, placing
+from wavecc.passes.lds import clones, frames, placing
 from wavecc.passes.lds.frames import Addresses, LdsPlan
 from wavecc.passes.lds.placing import Placer
 from wavecc.passes.lds.reach import Reach
@@ -28,10 +28,9 @@ def run(reach: Reach, name: str) -> list[Decision]:
     builder.expand_constant_users(reach.variables)
     cloned = clones.run(reach, plan) if name == CLONE else clones.Cloned({}, [])
     with Builder(module) as build:
-        lowering = _Lowering(build, reach, plan, cloned.addresses)
-        lowering.run()
+        readers = _Lowering(build, reach, plan, cloned.addresses).run()
     if name != CLONE:  # the copies had to inherit that
-        lookup.pass_kernel_id(reach, lowering.readers)
+        placing.pass_kernel_id(reach, readers)
     return decisions + cloned.decisions
 
 
@@ -45,23 +44,20 @@ class _Lowering:
         self._of_versions = of_versions
         self._placer = Placer(build, reach)
         self._unreached: dict[Function, None] = {}
-        self._tabled: list[tuple[Variable, Function, list[Instruction]]] = []
 
-    @property
-    def readers(self) -> list[Function]:
-        return [function for _, function, _ in self._tabled]
-
-    def run(self) -> None:
+    def run(self) -> list[Function]:
+        """Returns the functions that read the table."""
         build, reach = self._build, self._reach
+        tabled: list[tuple[Variable, Function, list[Instruction]]] = []
         for variable in reach.variables:
             for function, users in placing.users_by_function(variable):
                 if pointer := self._constant(variable, function):
                     placing.substitute(users, variable, pointer)
                 else:
-                    self._tabled.append((variable, function, users))
-        if columns := list(dict.fromkeys(variable for variable, _, _ in self._tabled)):
-            table = lookup.Table(build, self._placer, self._plan, columns)
-            for variable, function, users in self._tabled:
+                    tabled.append((variable, function, users))
+        if columns := list(dict.fromkeys(variable for variable, _, _ in tabled)):
+            table = placing.Table(build, self._placer, self._plan, columns)
+            for variable, function, users in tabled:
                 placing.substitute(users, variable, table.look_up(function, variable))
         for kernel, frame in self._plan.frames.items():
             self._placer.allot(kernel, frame)
@@ -71,6 +67,7 @@ class _Lowering:
         for variable in reach.variables:
             if not any(isinstance(user, Instruction) for user in variable.users()):
                 edits.delete_variable(variable)
+        return [function for _, function, _ in tabled]
 
     def _constant(self, variable: Variable, function: Function) -> Value | None:
         plan = self._plan

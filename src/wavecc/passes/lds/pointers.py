@@ -39,7 +39,10 @@ def run(reach: Reach, width: int) -> list[Decision]:
     builder.expand_constant_users(reach.members(chosen))
     readers: list[Function] = []
     with Builder(reach.module) as build:
-        pointers = {large: _pointer_to(build, large, width) for large in reach.members(chosen)}
+        kind, pointers = build.i32.integer(8 * width), {}
+        for variable in reach.members(chosen):
+            name = f"{variable.name}.pointer"
+            pointers[variable] = build.variable(name, kind, Space.LDS, width, values.poison(kind))
         for variable, pointer in pointers.items():
             readers += _read_through(build, variable, pointer)
         for kernel in reach.kernels:
@@ -47,7 +50,7 @@ def run(reach: Reach, width: int) -> list[Decision]:
             # lane would split the entry block, and make the allocas after the split dynamic.
             build.move_to_entry(kernel)
             for variable in reach.members(reach.through_calls(kernel) & chosen):
-                address = build.as_integer(variable, pointers[variable].value_type)
+                address = build.as_integer(variable, kind)
                 edits.make_atomic(build.store(address, pointers[variable]), width, edits.UNORDERED)
     for function in reach.callers_of(readers):
         for flag in _FALSIFIED:
@@ -71,11 +74,6 @@ def _verdicts(reach: Reach, width: int) -> Iterator[tuple[Variable, str]]:
             yield variable, "left alone, as each kernel that pays for it uses it"
         else:
             yield variable, ""
-
-
-def _pointer_to(build: Builder, variable: Variable, width: int) -> Variable:
-    kind = build.i32.integer(8 * width)
-    return build.variable(f"{variable.name}.pointer", kind, Space.LDS, width, values.poison(kind))
 
 
 def _read_through(build: Builder, variable: Variable, pointer: Variable) -> Iterator[Function]:
