@@ -84,7 +84,7 @@ def test_auto_keeps_clangs_code_unless_occupancy_rises(work, source, reason):
     ],
 )
 def test_auto_harms_no_kernel(change, reason):
-    plain = Kernel("", 8, 0, 8, 0, 0, 0, 0, 256, 64, 1, False, 0, 1, False)
+    plain = Kernel("", 8, 0, 8, 0, 0, 0, 0, 256, 64, 1, False, 0, 1, True)
     before = {"helped": plain._replace(lds=49152), "other": plain}
     after = {"helped": plain, "other": plain._replace(**change)}
     is_better, why = lds_trials.compare(processors.hardware_of("gfx90a"), before, after, {"other"})

@@ -41,6 +41,6 @@ def _report(data):
 
 
 def _slim(data):
-    if not holders.is_wheel(data):
+    if not data.starts_with(holders.WHEEL_MAGIC):
         for _ in chunks_of(Slimmer([DEVICE.target]).rewrite(data)):
             pass

@@ -10,6 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 from wavecc.errors import WaveccError
 
 CHUNK = 1 << 20
+LONGEST_MAGIC = 64
 
 
 class Region(NamedTuple):
@@ -55,6 +56,9 @@ class Region(NamedTuple):
 
     def head(self, size: int) -> bytes:
         return self.buffer[self.start : self.start + min(size, self.size)]
+
+    def starts_with(self, magic: bytes | tuple[bytes, ...]) -> bool:
+        return self.head(LONGEST_MAGIC).startswith(magic)
 
     def unpack(self, layout: struct.Struct, offset: int, what: str) -> tuple[Any, ...]:
         return layout.unpack(self.read(offset, layout.size, what))

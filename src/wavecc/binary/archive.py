@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wavecc.binary import Pieces, Region, size_of
 
-MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
+MAGIC, THIN_MAGIC = MAGICS = b"!<arch>\n", b"!<thin>\n"
 
 _HEADER = struct.Struct("16s32s10s2s")  # name, owner and date, size, end mark
 _LONG_NAMES = b"//"
@@ -22,24 +22,24 @@ class _Row(NamedTuple):
 
 
 def members(data: Region, folder: str | None, may_leave: bool = False) -> Iterator[Region]:
-    """Each is named `archive(member)`. A thin archive's lie in `folder`, if that is known, or
-    anywhere if they `may_leave` it, as a linker lets them.
+    """Yields the members, each named `archive(member)`. A thin archive's lie in `folder`, if that
+    is known, or anywhere if they `may_leave` it, as a linker lets them.
     """
-    thin = data.head(len(THIN_MAGIC)) == THIN_MAGIC
-    for _, name, body in _named_rows(data, thin, may_leave):
+    thin = data.starts_with(THIN_MAGIC)
+    for _, name, body in _named_rows(data, may_leave):
         if name is None:
             continue
         if thin and folder is None:
             raise data.error("it is a thin archive, whose members are elsewhere")
-        found = Region.of_path(os.path.join(folder or "", name)) if thin else body
-        yield found._replace(place=f"{data.place}({name})")
+        member = Region.of_path(os.path.join(folder or "", name)) if thin else body
+        yield member._replace(place=f"{data.place}({name})")
 
 
 def rewrite(data: Region, change: Callable[[Region], Pieces]) -> Pieces:
-    if data.head(len(THIN_MAGIC)) == THIN_MAGIC:
+    if data.starts_with(THIN_MAGIC):
         raise data.error("a thin archive holds no code; name its members instead")
     rows, moved, position = [], {}, len(MAGIC)
-    for row, name, body in _named_rows(data, thin=False):
+    for row, name, body in _named_rows(data):
         if row.name.startswith(b"#1/"):
             raise data.error("archives in BSD's format cannot be rewritten")
         pieces = change(body._replace(place=f"{data.place}({name})")) if name else None
@@ -63,12 +63,10 @@ def check_member_name(name: str, holder: Region) -> None:
         raise holder.error(f"the path of the member '{name}' leads out of the archive")
 
 
-def _named_rows(
-    data: Region, thin: bool, may_leave: bool = False
-) -> Iterator[tuple[_Row, str | None, Region]]:
+def _named_rows(data: Region, may_leave: bool = False) -> Iterator[tuple[_Row, str | None, Region]]:
     """The name is None for the archive's own tables."""
     long_names = data.span(0, 0)
-    for row in _rows(data, thin):
+    for row in _rows(data):
         name, body = row.name, row.body
         if name == _LONG_NAMES:
             long_names = body
@@ -86,7 +84,8 @@ def _named_rows(
         yield row, text, body
 
 
-def _rows(data: Region, thin: bool) -> Iterator[_Row]:
+def _rows(data: Region) -> Iterator[_Row]:
+    thin = data.starts_with(THIN_MAGIC)
     position = len(MAGIC)
     while position < data.size:
         what = f"the member at byte {position}"
@@ -100,7 +99,7 @@ def _rows(data: Region, thin: bool) -> Iterator[_Row]:
 
 
 def _index(row: _Row, moved: dict[int, int]) -> bytes:
-    """The table of symbols, which holds the position of each one's member."""
+    """Returns the table of symbols, which holds the position of each one's member."""
     word = struct.Struct(f">{_INDEXES[row.name]}")
     (count,) = row.body.unpack(word, 0, "the count of symbols")
     table = row.body.read(word.size, count * word.size, "the table of symbols")

@@ -47,7 +47,7 @@ def write(entries: Sequence[BundleEntry], alignment: int = ALIGNMENT) -> Pieces:
 
 def read(data: Region) -> tuple[list[BundleEntry], int]:
     """Returns the entries of the bundle that `data` starts with, and where it ends."""
-    if data.head(len(MAGIC)) != MAGIC:
+    if not data.starts_with(MAGIC):
         raise data.error("it is not an offload bundle")
     (count,) = data.unpack(_COUNT, len(MAGIC), "the entry count")
     if count > MAX_ENTRIES:
@@ -59,8 +59,8 @@ def read(data: Region) -> tuple[list[BundleEntry], int]:
         if length > MAX_ID_LENGTH:
             raise data.error(f"entry {index} has an ID of {length} bytes, over {MAX_ID_LENGTH}")
         entry_id = data.read(position + _ROW.size, length, f"the ID of entry {index}")
-        name = f"entry {index} ({entry_id.decode('latin-1')})"
-        entries.append(BundleEntry(entry_id.decode("latin-1"), data.part(offset, size, name)))
+        name = entry_id.decode("latin-1")
+        entries.append(BundleEntry(name, data.part(offset, size, f"entry {index} ({name})")))
         position += _ROW.size + length
         end = max(end, position, offset + size)
     if position + sum(entry.payload.size for entry in entries) > end:

@@ -28,13 +28,10 @@ class LoadedSymbol(NamedTuple):
     linkage: str
 
 
-class LoadedRelocation(NamedTuple):
-    """The loader stores a symbol's address plus the addend, or with no symbol the object's own."""
-
+class Reference(NamedTuple):
     address: int
-    type: int
-    symbol: str
-    addend: int
+    width: int
+    target: int | str  # an address, or the name of something that the loader looks up
 
 
 class CodeObject(NamedTuple):
@@ -42,7 +39,7 @@ class CodeObject(NamedTuple):
     abi_version: int
     sections: tuple[LoadedSection, ...]  # those with code or data to load
     symbols: tuple[LoadedSymbol, ...]  # functions and variables
-    relocations: tuple[LoadedRelocation, ...]
+    relocations: tuple[Reference, ...]
     kernels: dict[str, Metadata]  # by the name of the kernel's function
     metadata: Metadata  # all that is not about one kernel
 
@@ -58,38 +55,40 @@ def read(data: Region) -> CodeObject:
         sections=tuple(_sections(code)),
         symbols=tuple(_symbols(code)),
         relocations=tuple(_relocations(code)),
-        kernels={each[".name"]: each for note in notes for each in note.get(KERNELS, ())},
+        kernels={kernel[".name"]: kernel for note in notes for kernel in note.get(KERNELS, ())},
         metadata={key: note[key] for note in notes for key in note if key != KERNELS},
     )
 
 
 def count_functions(data: Region) -> int:
-    """With the kernels. The object need not be linked."""
+    """Kernels count too. The object need not be linked."""
     code = Elf(data)
     tables = code.of_type("SHT_SYMTAB")
     return sum(1 for table in tables for _ in code.named_symbols(table, elf.STT_FUNC))
 
 
 def _sections(code: Elf) -> Iterator[LoadedSection]:
-    for each in code.of_type("SHT_PROGBITS", "SHT_NOBITS", "SHT_INIT_ARRAY", "SHT_FINI_ARRAY"):
-        header = each.header
+    for section in code.of_type("SHT_PROGBITS", "SHT_NOBITS", "SHT_INIT_ARRAY", "SHT_FINI_ARRAY"):
+        header = section.header
         if header.sh_flags & SH_FLAGS.SHF_ALLOC:
-            data = code.contents(each).head(header.sh_size)
+            data = code.contents(section).head(header.sh_size)
             is_code = bool(header.sh_flags & SH_FLAGS.SHF_EXECINSTR)
-            yield LoadedSection(each.name, header.sh_addr, header.sh_size, data, is_code)
+            yield LoadedSection(section.name, header.sh_addr, header.sh_size, data, is_code)
 
 
 def _symbols(code: Elf) -> Iterator[LoadedSymbol]:
     for table in code.of_type("SHT_SYMTAB") or code.of_type("SHT_DYNSYM"):
-        for name, each in code.named_symbols(table, elf.STT_FUNC, elf.STT_OBJECT):
-            if each.size:
-                linkage = f"{_BINDINGS.get(each.info >> 4)} {_VISIBILITIES[each.other & 3]}"
-                yield LoadedSymbol(name, each.value, each.size, linkage)
+        for name, symbol in code.named_symbols(table, elf.STT_FUNC, elf.STT_OBJECT):
+            if symbol.size:
+                linkage = f"{_BINDINGS.get(symbol.info >> 4)} {_VISIBILITIES[symbol.other & 3]}"
+                yield LoadedSymbol(name, symbol.value, symbol.size, linkage)
 
 
-def _relocations(code: Elf) -> Iterator[LoadedRelocation]:
+def _relocations(code: Elf) -> Iterator[Reference]:
     for table in code.of_type("SHT_RELA"):
         if table.header.sh_flags & SH_FLAGS.SHF_ALLOC:
             names = dict(enumerate(name for name, _ in code.named_symbols(code.linked(table))))
             for offset, kind, symbol, addend in code.relocations(table):
-                yield LoadedRelocation(offset, kind, names.get(symbol, ""), addend)
+                # The loader adds the addend to a symbol's address, or else to the object's own.
+                name = names.get(symbol)
+                yield Reference(offset, 8, f"{name}+{addend} ({kind})" if name else addend)

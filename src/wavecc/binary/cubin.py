@@ -4,14 +4,13 @@ import math
 import struct
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from wavecc.binary import Region, elf
 from wavecc.binary.elf import Elf
+from wavecc.binary.kernels import Kernel
 from wavecc.targets.processors import MAX_THREADS
 
-WARP_SIZE = 32
-
+_WARP_SIZE = 32
 _HEAD, _OF_SYMBOL, _SIZES = struct.Struct("<BBH"), struct.Struct("<II"), struct.Struct("<III")
 _HAS_PAYLOAD = 4  # a format; the others have their value in the place of its size
 _MAX_THREADS, _REQUIRED_THREADS, _FRAME, _STACK, _REGISTERS = 0x05, 0x10, 0x11, 0x12, 0x2F
@@ -20,32 +19,22 @@ _RESERVATION, _RESERVED_BYTES = ".nv.reservedSmem.offset", 1024  # the system's,
 _IS_ENTRY = 0x10  # in a symbol's st_other
 
 
-class CubinKernel(NamedTuple):
-    symbol: str
-    registers: int
-    stack: int
-    dynamic_stack: bool
-    shared: int
-    max_threads: int
-    code_bytes: int
-
-
-def read(data: Region) -> Iterator[CubinKernel]:
+def read(data: Region) -> Iterator[Kernel]:
     code = Elf(data)
     figures = {
         (kind, symbol): figure
-        for each in code.sections
-        if each.name == ".nv.info"
-        for kind, payload in _attributes(code.contents(each))
+        for section in code.sections
+        if section.name == ".nv.info"
+        for kind, payload in _attributes(code.contents(section))
         if kind in (_FRAME, _STACK, _REGISTERS)
         for symbol, figure in [payload.unpack(_OF_SYMBOL, 0, "an attribute")]
     }
     # A long name is cut, so a kernel's own sections are known by the code that they point at.
     owned = {
-        (prefix, each.header.sh_info): each
-        for each in code.sections
+        (prefix, section.header.sh_info): section
+        for section in code.sections
         for prefix in (".nv.info.", ".nv.shared.")
-        if each.name.startswith(prefix)
+        if section.name.startswith(prefix)
     }
     for table in code.of_type("SHT_SYMTAB"):
         symbols = [*code.named_symbols(table)]
@@ -57,17 +46,19 @@ def read(data: Region) -> Iterator[CubinKernel]:
             if symbol.info & 0xF != elf.STT_FUNC or not symbol.other & _IS_ENTRY:
                 continue
             info, shared = (owned.get((x, symbol.section)) for x in (".nv.info.", ".nv.shared."))
-            frame, stack = (figures.get((each, number), 0) for each in (_FRAME, _STACK))
+            frame, stack = (figures.get((kind, number), 0) for kind in (_FRAME, _STACK))
             # Only a recursive callee has a frame of its own. From sm_90 on, none has.
             least = frame + max(callee_frames[symbol.section] - {frame}, default=0)
-            yield CubinKernel(
+            yield Kernel(
                 symbol=name,
-                registers=figures.get((_REGISTERS, number), 0),
-                stack=least if stack == _UNKNOWN else max(least, stack),
+                vgprs=figures.get((_REGISTERS, number), 0),
+                scratch=least if stack == _UNKNOWN else max(least, stack),
                 dynamic_stack=stack == _UNKNOWN or least > stack,
-                shared=max(shared.header.sh_size - reserved, 0) if shared else 0,
+                lds=max(shared.header.sh_size - reserved, 0) if shared else 0,
                 max_threads=_bound(code.contents(info)) if info else MAX_THREADS,
                 code_bytes=symbol.size,
+                wave_size=_WARP_SIZE,
+                is_from_cubin=True,
             )
 
 

@@ -15,10 +15,11 @@ CUBIN, PTX, EMPTY, OTHER = "cubin", "PTX", "empty", "other"
 BUNDLE, RELOCATABLE, FATBIN = "bundle", "relocatable", "fat binary"
 FAT_SECTION, RECORD_SECTION = ".hip_fatbin", ".llvm.offloading"
 ENTRY_SECTION = bundle.MAGIC.decode()  # followed by the entry's ID
-
+BUNDLE_MAGICS = (bundle.MAGIC, compression.MAGIC)
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+MAGICS = (elf.MAGIC, offload_binary.MAGIC, *BUNDLE_MAGICS, *_BITCODE_MAGIC)  # of all that we read
+
 _FORMATS = {b"\x03\x02\x23\x07": SPIRV, **dict.fromkeys(_BITCODE_MAGIC, BITCODE)}
-_MAGICS = (elf.MAGIC, bundle.MAGIC, compression.MAGIC, offload_binary.MAGIC, *_BITCODE_MAGIC)
 _NVIDIAS_FORMATS: dict[int | None, str] = {fatbin.CUBIN: CUBIN, fatbin.PTX: PTX}
 _HIP_KINDS = ("hip", "hipv4", "hcc")
 _IDENTITY = struct.Struct("<8xB9xH20xQI8xH2x")  # ABI version, machine, e_shoff, flags, e_shnum
@@ -43,7 +44,7 @@ class Image(NamedTuple):
 
     @property
     def offer(self) -> TargetId | None:
-        """Its target, unless the HIP runtime passes it over."""
+        """Returns its target, unless the HIP runtime passes it over."""
         return target_id.recognise(self.target) if self.is_hip and self.data.size else None
 
 
@@ -58,72 +59,60 @@ class TranslationUnit(NamedTuple):
 
 
 def serving(wanted: Sequence[TargetId], images: Sequence[Image]) -> list[Image]:
-    """Those of one unit that some device of the wanted targets would load."""
-    offers = [each.offer for each in images]
-    chosen = (
-        devices.choose(mode, offers)
-        for each in wanted
-        if not target_id.of_nvidia(str(each))
-        for mode in devices.modes(each)
-    )
+    """Returns the images of one unit that some device of the wanted targets would load."""
+    nvidias = {str(target) for target in wanted if target_id.of_nvidia(str(target))}
+    amds = (target for target in wanted if str(target) not in nvidias)
+    offers = [image.offer for image in images]
+    chosen = (devices.choose(mode, offers) for target in amds for mode in devices.modes(target))
     taken = {offers[index] for index in chosen if index is not None}
-    named = {str(each) for each in wanted if target_id.of_nvidia(str(each))}
-    return [
-        x for x, offer in zip(images, offers, strict=True) if offer in taken or x.target in named
-    ]
-
-
-def may_hold(start: bytes) -> bool:
-    return start.startswith(_MAGICS)
+    pairs = zip(images, offers, strict=True)
+    return [image for image, offer in pairs if offer in taken or image.target in nvidias]
 
 
 def is_bare(data: Region) -> bool:
-    """Whether the file is a bundle or a code object, and not a host's file around one."""
-    start = data.head(_IDENTITY.size)
-    if start.startswith(elf.SUPPORTED) and len(start) == _IDENTITY.size:
-        return bool(_IDENTITY.unpack(start)[1] == _EM_AMDGPU)
-    return start.startswith((bundle.MAGIC, compression.MAGIC))
+    """Returns whether the file is a bundle or a code object, and not a host's file around one."""
+    if data.starts_with(elf.SUPPORTED) and data.size >= _IDENTITY.size:
+        return bool(data.unpack(_IDENTITY, 0, "the ELF header")[1] == _EM_AMDGPU)
+    return data.starts_with(BUNDLE_MAGICS)
 
 
 def units(data: Region) -> Iterator[TranslationUnit]:
-    start = data.head(len(bundle.MAGIC))
-    if start.startswith((bundle.MAGIC, compression.MAGIC)):
+    if data.starts_with(BUNDLE_MAGICS):
         yield from bundles(data)
-    elif start.startswith(offload_binary.MAGIC):
+    elif data.starts_with(offload_binary.MAGIC):
         yield _records(data)
-    elif start.startswith(_BITCODE_MAGIC):
-        if data.holds(b"__hip_fatbin"):
-            raise data.error("it was built with -flto, so its device code shows only once linked")
-    elif start.startswith(elf.MAGIC):
+    elif data.starts_with(_BITCODE_MAGIC) and data.holds(b"__hip_fatbin"):
+        raise data.error("it was built with -flto, so its device code shows only once linked")
+    elif data.starts_with(elf.MAGIC):
         yield from _elf_units(data)
 
 
 def bundles(data: Region) -> Iterator[TranslationUnit]:
-    """Bundles that stand one after another, with zeros between them, as a linker leaves them."""
+    """Yields bundles that stand in a row, with zeros between them, as a linker leaves them."""
     position = _after_padding(data, 0)
     while position < data.size:
         rest = data.part(position, data.size - position, f"the bundle at byte {position}")
-        if rest.head(len(compression.MAGIC)) == compression.MAGIC:
+        if rest.starts_with(compression.MAGIC):
             how, plain, size = compression.inflate(rest)
             entries, end = bundle.read(plain)
             if plain.size - end >= bundle.ALIGNMENT:
                 raise plain.error(f"its entries end at byte {end}, but it goes on to {plain.size}")
         else:
             how, (entries, size) = None, bundle.read(rest)
-        images = tuple(image(*each) for each in entries if not each.id.startswith("host-"))
+        images = tuple(image(name, code) for name, code in entries if not name.startswith("host-"))
         yield TranslationUnit(BUNDLE, images, rest.span(0, size), tuple(entries), how)
         rest.span(0, size).release()
         position = _after_padding(data, position + size)
 
 
 def sections(host: Elf) -> list[Section]:
-    """Those with device code."""
+    """Returns the sections with device code."""
 
     def has_code(name: str) -> bool:
         is_entry = name.startswith(ENTRY_SECTION) and not name.startswith(f"{ENTRY_SECTION}host")
         return is_entry or name in (FAT_SECTION, RECORD_SECTION)
 
-    return host.disjoint([each for each in host.sections if has_code(each.name)])
+    return host.disjoint([section for section in host.sections if has_code(section.name)])
 
 
 def image(entry_id: str, data: Region) -> Image:
@@ -138,18 +127,17 @@ def image(entry_id: str, data: Region) -> Image:
 
 
 def _elf_units(data: Region) -> Iterator[TranslationUnit]:
-    if data.head(len(elf.SUPPORTED)) != elf.SUPPORTED and data.size >= _IDENTITY.size:
+    if not data.starts_with(elf.SUPPORTED) and data.size >= _IDENTITY.size:
         return  # HIP has no such host
     host = Elf(data)
-    if _identity(data):
-        yield TranslationUnit(CODE_OBJECT, (image("", data),), data)
-        return
     abi, machine, _, flags, _ = data.unpack(_IDENTITY, 0, "the ELF header")
-    if machine == _EM_CUDA:
+    if machine == _EM_AMDGPU:
+        yield TranslationUnit(CODE_OBJECT, (image("", data),), data)
+    elif machine == _EM_CUDA:
         target = f"sm_{flags >> (8 if abi >= _CUBIN_ABI_OF_13 else 0) & 0xFF}"
         yield TranslationUnit(CODE_OBJECT, (Image(f"cuda-{target}", target, data, CUBIN),), data)
-        return
-    yield from _host_units(host)
+    else:
+        yield from _host_units(host)
 
 
 def _host_units(host: Elf) -> Iterator[TranslationUnit]:
@@ -170,7 +158,7 @@ def _host_units(host: Elf) -> Iterator[TranslationUnit]:
             relocatable.append(image(section.name.removeprefix(ENTRY_SECTION), contents))
     if relocatable:
         yield TranslationUnit(RELOCATABLE, tuple(relocatable), data)
-    for section in host.disjoint([each for each in host.sections if each.name == fatbin.SECTION]):
+    for section in host.named(fatbin.SECTION):
         yield from _fat_binaries(host.contents(section))
 
 
@@ -188,12 +176,12 @@ def _fat_binaries(data: Region) -> Iterator[TranslationUnit]:
 
 
 def _records(data: Region) -> TranslationUnit:
-    images = tuple(image(each.entry_id, each.image) for each in offload_binary.read(data))
+    images = tuple(image(record.entry_id, record.image) for record in offload_binary.read(data))
     return TranslationUnit(RELOCATABLE, images, data)
 
 
 def _identity(data: Region) -> tuple[int, str] | None:
-    """The version and target of a code object, or None for another ELF file."""
+    """Returns the version and target of a code object, or None for another ELF file."""
     abi, machine, table, flags, rows = data.unpack(_IDENTITY, 0, "the ELF header")
     if machine != _EM_AMDGPU:
         return None

@@ -19,7 +19,7 @@ MAGIC = b"\x7fELF"
 SUPPORTED = MAGIC + b"\x02\x01"
 SYMBOL, RELOCATION = struct.Struct("<IBBHQQ"), struct.Struct("<QIIq")
 DYNAMIC = struct.Struct("<qQ")
-SECTION_SIZE = 64
+SECTION_SIZE, SEGMENT_SIZE = 64, 56
 STT_OBJECT, STT_FUNC = 1, 2
 
 _NOTE = struct.Struct("<III")
@@ -27,6 +27,7 @@ _NAME_AND_TYPE = struct.Struct("<II")
 _MAX_SECTION_NAME, _MAX_NAME = 256, 4096  # longer ones are cut; those of symbols never are
 _MAX_SECTIONS = 1 << 20
 _EXTENDED_INDEX = 0xFFFF
+_HEADER_SIZE = 64
 
 Header = Any  # a pyelftools container, with the field names of the ELF specification
 
@@ -70,10 +71,10 @@ def layouts() -> Any:
 
 class Elf:
     def __init__(self, data: Region) -> None:
-        if data.head(len(SUPPORTED)) != SUPPORTED:
+        if not data.starts_with(SUPPORTED):
             raise data.error("it is not a 64-bit little-endian ELF file")
         self.data = data
-        self.header = self._table(layouts().Elf_Ehdr, 0, 1, "the ELF header")[0]
+        self.header = self._table(layouts().Elf_Ehdr, _HEADER_SIZE, 0, 1, "the ELF header")[0]
         self.sections = self._sections()
 
     @property
@@ -82,24 +83,26 @@ class Elf:
 
     def segments(self) -> list[Header]:
         place, count = self.header.e_phoff, self.header.e_phnum
-        return self._table(layouts().Elf_Phdr, place, count, "the table of segments")
+        return self._table(layouts().Elf_Phdr, SEGMENT_SIZE, place, count, "the table of segments")
 
     def of_type(self, *types: str) -> list[Section]:
         numbers = [ENUM_SH_TYPE_BASE[name] for name in types]
-        return self.disjoint([each for each in self.sections if each.type in numbers])
+        return self.disjoint([section for section in self.sections if section.type in numbers])
+
+    def named(self, name: str) -> list[Section]:
+        return self.disjoint([section for section in self.sections if section.name == name])
 
     def disjoint(self, sections: list[Section]) -> list[Section]:
         """Sections that share their bytes could make a small file cost any amount of work."""
-        if sum(self.contents(each).size for each in sections) > self.data.size:
+        if sum(self.contents(section).size for section in sections) > self.data.size:
             raise self.data.error("its sections overlap")
         return sections
 
     def contents(self, section: Section) -> Region:
-        header = section.header
-        start, size = (
-            (0, 0) if header.sh_type == "SHT_NOBITS" else (header.sh_offset, header.sh_size)
-        )
-        return self.data.part(start, size, f"section {section.name or section.number}")
+        name = f"section {section.name or section.number}"
+        if section.header.sh_type == "SHT_NOBITS":
+            return self.data.part(0, 0, name)
+        return self.data.part(section.header.sh_offset, section.header.sh_size, name)
 
     def linked(self, section: Section) -> Section:
         if section.header.sh_link >= len(self.sections):
@@ -110,7 +113,7 @@ class Elf:
         return map(Symbol._make, self._rows(SYMBOL, table))
 
     def named_symbols(self, table: Section, *types: int) -> Iterator[tuple[str, Symbol]]:
-        """Those of the given types, or all."""
+        """Yields the symbols of the given types, or all."""
         names = self.contents(self.linked(table))
         allowance = 16 * names.size + _MAX_NAME  # names may share their tails, but not endlessly
         for row in self._rows(SYMBOL, table):
@@ -128,23 +131,23 @@ class Elf:
         return self._rows(DYNAMIC, table)
 
     def dynamic_names(self, tag: int) -> list[str]:
-        """The texts of the dynamic section's entries with this tag."""
+        """Returns the texts of the dynamic section's entries with this tag."""
         return [
             self.contents(self.linked(table)).text(value, _MAX_NAME).decode(errors="replace")
             for table in self.of_type("SHT_DYNAMIC")
-            for found, value in self.dynamic_entries(table)
-            if found == tag
+            for entry_tag, value in self.dynamic_entries(table)
+            if entry_tag == tag
         ]
 
     def notes(self, owner: bytes, kind: int) -> Iterator[Region]:
         for data in map(self.contents, self.of_type("SHT_NOTE")):
             position = 0
             while position < data.size:
-                name_size, size, found = data.unpack(_NOTE, position, "a note's header")
+                name_size, size, note_kind = data.unpack(_NOTE, position, "a note's header")
                 name = data.part(position + _NOTE.size, name_size, "a note's owner")
                 start = position + _NOTE.size + name_size + -name_size % 4
                 body = data.part(start, size, f"the note at byte {position}")
-                if found == kind and name.text(0, _MAX_NAME) == owner:
+                if note_kind == kind and name.text(0, _MAX_NAME) == owner:
                     yield body
                 position = start + size + -size % 4
 
@@ -175,15 +178,9 @@ class Elf:
         texts = (names.text(start, _MAX_SECTION_NAME).decode("latin-1") for start in starts)
         return list(map(Section, range(count), texts, rows))
 
-    def _table(self, layout: Any, offset: int, count: int, what: str) -> list[Header]:
-        size = _size_of(layout)
+    def _table(self, layout: Any, size: int, offset: int, count: int, what: str) -> list[Header]:
         data = self.data.read(offset, count * size, what)
         try:
             return [layout.parse(data[at : at + size]) for at in range(0, len(data), size)]
         except ConstructError:
             raise self.data.error(f"{what} is damaged") from None
-
-
-@functools.cache
-def _size_of(layout: Any) -> int:
-    return int(layout.sizeof())

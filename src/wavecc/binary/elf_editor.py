@@ -4,9 +4,9 @@ import copy
 from typing import NamedTuple
 
 from wavecc.binary import Pieces, chunks_of, elf, size_of
-from wavecc.binary.elf import Elf, Header, Section
+from wavecc.binary.elf import SEGMENT_SIZE, Elf, Header, Section
 
-_PAGE, _SEGMENT_ROW, _BLOCK_ALIGNMENT = 4096, 56, 64
+_PAGE, _BLOCK_ALIGNMENT = 4096, 64
 # What only the loader reads, and the segments and dynamic tags through which it finds that.
 _MOVABLE = ("SHT_NOTE", "SHT_HASH", "SHT_GNU_HASH", "SHT_DYNSYM", "SHT_STRTAB", "SHT_GNU_versym")
 _SMALL_SEGMENTS = ("PT_INTERP", "PT_NOTE", "PT_GNU_PROPERTY")
@@ -25,7 +25,7 @@ class Editor:
         self._edits: list[_Edit] = []
         self._cuts: list[tuple[int, int]] = []  # all from this offset on moves down by this much
         self._header = copy.copy(file.header)
-        self._sections = [copy.copy(each.header) for each in file.sections]
+        self._sections = [copy.copy(section.header) for section in file.sections]
         self._segments = file.segments()
 
     def patch(self, offset: int, data: bytes) -> None:
@@ -44,11 +44,11 @@ class Editor:
         self._sections[section.number].sh_size = size
         start, end = old.sh_offset + size, old.sh_offset + old.sh_size
         self._edits.append(_Edit(old.sh_offset, start, contents))
-        holder = next((each for each in self._segments if _loads(each, old.sh_offset)), None)
+        holder = next((row for row in self._segments if _loads(row, old.sh_offset)), None)
         if holder:
             self._cut_from_segment(holder, start, end)
         else:
-            later = (each.sh_addralign for each in self._sections if each.sh_offset >= end)
+            later = (row.sh_addralign for row in self._sections if row.sh_offset >= end)
             alignment = _PAGE if self._segments else min(max([8, *later]), _PAGE)
             self._cut(start, start + (end - start) % alignment, end)
 
@@ -78,7 +78,7 @@ class Editor:
         return [*pieces, data.span(position, data.size)]
 
     def _cut(self, free: int, start: int, end: int) -> None:
-        """Zero the file from `free` to `start`, and leave out what follows up to `end`."""
+        """Zeroes the file from `free` to `start`, and leaves out what follows up to `end`."""
         self._edits.append(_Edit(free, end, [bytes(start - free)]))
         self._cuts.append((end, end - start))
 
@@ -86,7 +86,7 @@ class Editor:
         return offset - sum(size for start, size in self._cuts if offset >= start)
 
     def _cut_from_segment(self, head: Header, start: int, end: int) -> None:
-        """Split the segment around the free pages."""
+        """Splits the segment around the free pages."""
         tail, skipped = copy.copy(head), end - head.p_offset
         for field in ("p_offset", "p_vaddr", "p_paddr"):
             tail[field] += skipped
@@ -109,16 +109,16 @@ class Editor:
             self._segments.insert(self._segments.index(head) + 1, tail)
         for segment in self._segments:
             if segment.p_type == "PT_PHDR":
-                segment.p_filesz = segment.p_memsz = len(self._segments) * _SEGMENT_ROW
+                segment.p_filesz = segment.p_memsz = len(self._segments) * SEGMENT_SIZE
 
     def _in_the_way(self) -> range:
-        """What must move for the table of segments to gain a row.
+        """Returns what must move for the table of segments to gain a row.
 
         The table itself stays, as GNU strip silently ruins a file that has it elsewhere.
         """
-        start = self._header.e_phoff + len(self._segments) * _SEGMENT_ROW
-        end = start + _SEGMENT_ROW
-        parts = [(each.sh_offset, each.sh_size) for each in self._sections]
+        start = self._header.e_phoff + len(self._segments) * SEGMENT_SIZE
+        end = start + SEGMENT_SIZE
+        parts = [(row.sh_offset, row.sh_size) for row in self._sections]
         parts += [(e.p_offset, e.p_filesz) for e in self._segments if e.p_type in _SMALL_SEGMENTS]
         for offset, size in sorted(parts):
             if start <= offset < end:
@@ -131,12 +131,12 @@ class Editor:
 
     def _move(self, block: range, offset: int, address: int) -> None:
         data = bytearray(self._file.data.read(block.start, len(block), "the loader's tables"))
-        for start, end, pieces in (each for each in self._edits if each.start in block):
+        for start, end, pieces in (edit for edit in self._edits if edit.start in block):
             data[start - block.start : end - block.start] = b"".join(chunks_of(pieces))
-        self._edits = [each for each in self._edits if each.start not in block]
+        self._edits = [edit for edit in self._edits if edit.start not in block]
         self.patch(offset, bytes(data))
         addresses = {}
-        for row in (each for each in self._sections if each.sh_offset in block):
+        for row in (row for row in self._sections if row.sh_offset in block):
             within = row.sh_offset - block.start
             addresses[row.sh_addr] = address + within
             row.sh_offset, row.sh_addr = offset + within, address + within

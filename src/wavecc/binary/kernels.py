@@ -19,44 +19,37 @@ _VGPR_BLOCKS, _WGP_MODE = 0x3F, 1 << 29
 class Kernel(NamedTuple):
     symbol: str
     vgprs: int
-    agprs: int
-    sgprs: int
-    vgpr_spills: int
-    sgpr_spills: int
-    scratch: int
-    lds: int
-    max_threads: int
-    wave_size: int
-    min_threads: int
-    dynamic_stack: bool
-    code_bytes: int
-    vgpr_blocks: int
-    wgp_mode: bool
+    agprs: int = 0
+    sgprs: int = 0
+    vgpr_spills: int = 0
+    sgpr_spills: int = 0
+    scratch: int = 0
+    lds: int = 0
+    max_threads: int = 0
+    wave_size: int = 0
+    min_threads: int = 0
+    dynamic_stack: bool = False
+    code_bytes: int = 0
+    vgpr_blocks: int = 0
+    cu_mode: bool = False
+    is_from_cubin: bool = False  # which leaves at 0 what it does not tell
 
     def demand(self, dynamic_lds: int = 0) -> Demand:
-        return Demand(
-            wave_size=self.wave_size,
-            cu_mode=not self.wgp_mode,
-            vgprs=self.vgprs,
-            vgpr_blocks=self.vgpr_blocks,
-            sgprs=self.sgprs,
-            lds=self.lds + dynamic_lds,
-            min_threads=self.min_threads,
-            max_threads=self.max_threads,
-        )
+        demand = Demand._make(getattr(self, name) for name in Demand._fields)
+        return demand._replace(lds=self.lds + dynamic_lds)
 
 
-# In the order of the fields above. Those with no default must be there.
-_NUMBERS: dict[str, Any] = {
-    ".vgpr_count": None,
-    ".agpr_count": 0,
-    ".sgpr_count": None,
-    ".vgpr_spill_count": 0,
-    ".sgpr_spill_count": 0,
-    ".private_segment_fixed_size": None,
-    ".group_segment_fixed_size": None,
-    ".max_flat_workgroup_size": None,
-    ".wavefront_size": None,
+# The key of each field in the metadata, and its default. Those with none must be there.
+_NUMBERS: dict[str, tuple[str, Any]] = {
+    "vgprs": (".vgpr_count", None),
+    "agprs": (".agpr_count", 0),
+    "sgprs": (".sgpr_count", None),
+    "vgpr_spills": (".vgpr_spill_count", 0),
+    "sgpr_spills": (".sgpr_spill_count", 0),
+    "scratch": (".private_segment_fixed_size", None),
+    "lds": (".group_segment_fixed_size", None),
+    "max_threads": (".max_flat_workgroup_size", None),
+    "wave_size": (".wavefront_size", None),
 }
 
 
@@ -88,19 +81,16 @@ def read(data: Region) -> Iterator[Kernel]:
 
 
 def _kernel(fields: Metadata, code_bytes: int, resources: int, data: Region) -> Kernel:
-    numbers: list[Any] = list(map(fields.get, _NUMBERS, _NUMBERS.values()))
-    max_threads, wave_size = numbers[-2:]
-    are_counts = set(map(type, numbers)) == {int} and min(numbers) >= 0
-    if not are_counts or not max_threads or wave_size not in (32, 64):
+    numbers = {name: fields.get(key, default) for name, (key, default) in _NUMBERS.items()}
+    are_counts = all(type(number) is int and number >= 0 for number in numbers.values())
+    if not are_counts or not numbers["max_threads"] or numbers["wave_size"] not in (32, 64):
         raise data.error(f"the metadata of the kernel {fields['.name'][:200]} has invalid figures")
-    return Kernel._make(
-        (
-            fields[".name"],
-            *numbers,
-            max_threads if ".reqd_workgroup_size" in fields else 1,
-            bool(fields.get(".uses_dynamic_stack")),
-            code_bytes,
-            (resources & _VGPR_BLOCKS) + 1,
-            bool(resources & _WGP_MODE),
-        )
+    return Kernel(
+        symbol=fields[".name"],
+        min_threads=numbers["max_threads"] if ".reqd_workgroup_size" in fields else 1,
+        dynamic_stack=bool(fields.get(".uses_dynamic_stack")),
+        code_bytes=code_bytes,
+        vgpr_blocks=(resources & _VGPR_BLOCKS) + 1,
+        cu_mode=not resources & _WGP_MODE,
+        **numbers,
     )

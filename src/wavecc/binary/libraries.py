@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -13,14 +12,7 @@ from wavecc.binary.elf import Elf
 DT_NEEDED, DT_SONAME, _DT_RPATH, _DT_RUNPATH = 1, 14, 15, 29
 _LOADER_SETTINGS = "/etc/ld.so.conf"
 _MULTIARCH = "lib/x86_64-linux-gnu"
-_DEFAULT_FOLDERS = (
-    f"/{_MULTIARCH}",
-    f"/usr/{_MULTIARCH}",
-    "/lib64",
-    "/usr/lib64",
-    "/lib",
-    "/usr/lib",
-)
+_DEFAULT_FOLDERS = [root + lib for lib in (_MULTIARCH, "lib64", "lib") for root in ("/", "/usr/")]
 
 
 class Need(NamedTuple):
@@ -30,13 +22,16 @@ class Need(NamedTuple):
 
 
 def needed(path: str, environ: Mapping[str, str]) -> Iterator[Need]:
-    """Directly or not, each once, in the loader's order."""
-    from_variable = [each or "." for each in _split(environ.get("LD_LIBRARY_PATH", ""))]
+    """Yields what a file needs, directly or not, each once and in the loader's order."""
+    if not Region.of_path(path).starts_with(elf.SUPPORTED):
+        return
+    from_variable = [folder or "." for folder in _split(environ.get("LD_LIBRARY_PATH", ""))]
     system = [*_configured(_LOADER_SETTINGS, set()), *_DEFAULT_FOLDERS]
     seen: set[str] = set()
-    waiting: deque[tuple[str, list[str]]] = deque([(_as_loaded(path), [])])
-    while waiting:
-        current, inherited = waiting.popleft()
+    # $ORIGIN follows the links to a program, but not those to a library.
+    as_loaded = os.path.realpath(path) if is_program(path) else os.path.abspath(path)
+    loaded: list[tuple[str, list[str]]] = [(as_loaded, [])]
+    for current, inherited in loaded:  # which grows
         file = Elf(Region.of_path(current))
         # RPATH serves the libraries below too, but RUNPATH replaces it and serves only this file.
         run_path = _folders(file, _DT_RUNPATH, current)
@@ -45,21 +40,16 @@ def needed(path: str, environ: Mapping[str, str]) -> Iterator[Need]:
         for name in file.dynamic_names(DT_NEEDED):
             if name not in seen:
                 seen.add(name)
-                found = _search(_expand(name, current), search, file)
-                yield Need(name, current, found)
-                waiting += [(found, passed_on)] if found else []
+                if library := _search(_expand(name, current), search, file):
+                    loaded.append((library, passed_on))
+                yield Need(name, current, library)
 
 
 def is_program(path: str) -> bool:
     data = Region.of_path(path)
-    if data.head(len(elf.SUPPORTED)) != elf.SUPPORTED:
+    if not data.starts_with(elf.SUPPORTED):
         return False
     return any(segment.p_type == "PT_INTERP" for segment in Elf(data).segments())
-
-
-def _as_loaded(path: str) -> str:
-    """$ORIGIN follows the links to a program, but not those to a library."""
-    return os.path.realpath(path) if is_program(path) else os.path.abspath(path)
 
 
 def _search(name: str, folders: list[str], user: Elf) -> str | None:
@@ -73,7 +63,7 @@ def _search(name: str, folders: list[str], user: Elf) -> str | None:
 
 
 def _folders(file: Elf, tag: int, path: str) -> list[str]:
-    return [_expand(each, path) or "." for text in file.dynamic_names(tag) for each in _split(text)]
+    return [_expand(part, path) or "." for text in file.dynamic_names(tag) for part in _split(text)]
 
 
 def _split(text: str) -> list[str]:
@@ -96,5 +86,5 @@ def _configured(path: str, seen: set[str]) -> Iterator[str]:
             yield line
         elif line.startswith("include"):
             for pattern in line.split()[1:]:
-                for each in sorted(glob.glob(os.path.join(os.path.dirname(path), pattern))):
-                    yield from _configured(each, seen)
+                for other in sorted(glob.glob(os.path.join(os.path.dirname(path), pattern))):
+                    yield from _configured(other, seen)

@@ -27,26 +27,23 @@ def notes(code: Elf, with_arguments: bool) -> Iterator[Metadata]:
         if note.size > _MAX_NOTE:
             raise note.error(f"it has {note.size} bytes, and the limit is {_MAX_NOTE >> 20} MiB")
         try:
-            found = _parse(note, with_arguments)
+            yield _parse(note, with_arguments)
         except (ValueError, TypeError, msgpack.OutOfData) as error:
-            raise note.error(
-                f"its metadata is damaged: {str(error) or type(error).__name__}"
-            ) from None
-        yield found
+            cause = str(error) or type(error).__name__
+            raise note.error(f"its metadata is damaged: {cause}") from None
 
 
 def _parse(note: Region, with_arguments: bool) -> Metadata:
     stream = msgpack.Unpacker(max_buffer_size=note.size + 1, max_array_len=_MAX_LIST)
     stream.feed(note.head(note.size))
-    found = {}
+    fields = {}
     for _ in range(stream.read_map_header()):
         if (key := stream.unpack()) == KERNELS:
-            found[key] = [
-                _kernel(stream, with_arguments) for _ in range(stream.read_array_header())
-            ]
+            count = stream.read_array_header()
+            fields[key] = [_kernel(stream, with_arguments) for _ in range(count)]
         else:
-            found[key] = stream.unpack()
-    return found
+            fields[key] = stream.unpack()
+    return fields
 
 
 def _kernel(stream: msgpack.Unpacker, with_arguments: bool) -> Metadata:

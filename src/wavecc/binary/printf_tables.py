@@ -17,17 +17,17 @@ def count_in_code_object(code: Region) -> int:
 def is_in_link_input(path: str) -> bool:
     """Either of clang's offload drivers may have made the objects."""
     data = Region.of_path(path)
-    start = data.head(len(archive.MAGIC))
-    if start.startswith(elf.SUPPORTED) and Elf(data).is_linked:
+    if data.starts_with(elf.SUPPORTED) and Elf(data).is_linked:
         return False
-    if start == archive.THIN_MAGIC or (start == archive.MAGIC and data.holds(compression.MAGIC)):
+    is_thin = data.starts_with(archive.THIN_MAGIC)
+    if is_thin or (data.starts_with(archive.MAGIC) and data.holds(compression.MAGIC)):
         members = archive.members(data, os.path.dirname(path), may_leave=True)
         return any(map(_is_in_object, members))
     return _is_in_object(data)
 
 
 def _is_in_object(data: Region) -> bool:
-    if data.head(len(compression.MAGIC)) == compression.MAGIC:
+    if data.starts_with(compression.MAGIC):
         images = next(device_code.bundles(data)).images
         return any(_is_in_bitcode(image.data) for image in images)
     return data.holds(_TRIPLE) and _is_in_bitcode(data)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc import errors
-from wavecc.binary import Region, archive, bundle, compression, device_code, elf, printable
+from wavecc.binary import Region, archive, device_code, elf, printable
 from wavecc.binary.device_code import ENTRY_SECTION, Image
 from wavecc.errors import WaveccError
 from wavecc.targets.target_id import TargetId
@@ -14,7 +14,7 @@ from wavecc.targets.target_id import TargetId
 FATBIN, HANDLE = "__hip_fatbin", "__hip_gpubin_handle"  # a CUID follows, if the file has one
 
 _MOST_NAMED = 8
-_MARKS = (bundle.MAGIC, compression.MAGIC, FATBIN.encode())
+_MARKS = (*device_code.BUNDLE_MAGICS, FATBIN.encode())
 
 
 class Object(NamedTuple):
@@ -32,11 +32,12 @@ class Object(NamedTuple):
 def objects_in(paths: Iterable[str]) -> Iterator[Object]:
     for path in paths:
         data = Region.of_path(path)
-        is_archive = data.head(len(archive.MAGIC)) in (archive.MAGIC, archive.THIN_MAGIC)
-        if data.head(len(archive.MAGIC)) == archive.MAGIC and not any(map(data.holds, _MARKS)):
+        if data.starts_with(archive.MAGIC) and not any(map(data.holds, _MARKS)):
             continue  # as for the compiler's own libraries, with their hundreds of members
         members = archive.members(data, os.path.dirname(path), may_leave=True)
-        yield from filter(None, map(_object, members if is_archive else [data]))
+        yield from filter(
+            None, map(_object, members if data.starts_with(archive.MAGICS) else [data])
+        )
 
 
 def check_targets(objects: Sequence[Object], targets: Sequence[TargetId]) -> None:
@@ -69,13 +70,12 @@ def listed(objects: Sequence[Object]) -> str:
 
 
 def _object(data: Region) -> Object | None:
-    start = data.head(len(bundle.MAGIC))
-    if start.startswith((bundle.MAGIC, compression.MAGIC)):  # as the host's part is bitcode
+    if data.starts_with(device_code.BUNDLE_MAGICS):  # as the host's part is bitcode
         unit = next(device_code.bundles(data))
         hosts = [entry.payload for entry in unit.entries if entry.id.startswith("host-")]
         has_host = any(host.size for host in hosts)
         return Object(data.place, unit.images, _cuids_in_bitcode(hosts), True, has_host)
-    if not start.startswith(elf.SUPPORTED) or (file := elf.Elf(data)).is_linked:
+    if not data.starts_with(elf.SUPPORTED) or (file := elf.Elf(data)).is_linked:
         return None
     images = tuple(
         device_code.image(section.name.removeprefix(ENTRY_SECTION), file.contents(section))

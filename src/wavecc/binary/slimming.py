@@ -38,15 +38,14 @@ class Slimmer:
         self.served: Counter[TargetId] = Counter()  # units that have code for it
 
     def rewrite(self, data: Region) -> Pieces:
-        if data.head(len(archive.MAGIC)) in (archive.MAGIC, archive.THIN_MAGIC):
+        if data.starts_with(archive.MAGICS):
             return archive.rewrite(data, self._member)
         return self._member(data)
 
     def _member(self, data: Region) -> Pieces:
-        start = data.head(len(bundle.MAGIC))
-        if start.startswith((bundle.MAGIC, compression.MAGIC)):
+        if data.starts_with(device_code.BUNDLE_MAGICS):
             return self._bundles(data)[0]
-        if start.startswith(offload_binary.MAGIC):
+        if data.starts_with(offload_binary.MAGIC):
             return self._records(data)
         first = next(device_code.units(data), None)
         if first and first.storage == device_code.CODE_OBJECT:
@@ -75,7 +74,7 @@ class Slimmer:
         return editor.result()
 
     def _bundles(self, data: Region) -> tuple[Pieces, dict[int, int]]:
-        """Also each bundle's new offset by its old one."""
+        """Returns the new contents, and each bundle's new offset by its old one."""
         pieces: Pieces = []
         moves, position = {0: 0}, 0
         for unit in device_code.bundles(data):
@@ -92,10 +91,10 @@ class Slimmer:
         gone = {image.entry_id for image, keep in verdicts if not keep}
         if not gone:
             return [unit.stored]
-        entries = [each for each in unit.entries if each.id not in gone]
+        entries = [entry for entry in unit.entries if entry.id not in gone]
         if unit.compressed is None:
             # Keep to the old alignment. Old producers used less than a page.
-            offsets = (each.payload.start - unit.stored.start for each in entries)
+            offsets = (entry.payload.start - unit.stored.start for entry in entries)
             return bundle.write(entries, math.gcd(bundle.ALIGNMENT, *offsets))
         quick = compression.deflate(bundle.write(entries), unit.compressed, thorough=False)
         if size_of(quick) < unit.stored.size:
@@ -104,21 +103,21 @@ class Slimmer:
 
     def _records(self, data: Region) -> Pieces:
         records = list(offload_binary.read(data))
-        images = [device_code.image(each.entry_id, each.image) for each in records]
+        images = [device_code.image(record.entry_id, record.image) for record in records]
         kept = (r.whole for r, keep in zip(records, self._judge(images), strict=True) if keep)
         return [piece for whole in kept for piece in (whole, bytes(-whole.size % 8))]
 
     def _judge(self, images: Sequence[Image]) -> list[bool]:
-        """Whether to keep each. What is not HIP's is not ours to drop."""
+        """Returns whether to keep each image. What is not HIP's is not ours to drop."""
         needed: set[str] = set()
-        self.units += any(each.is_hip for each in images)
+        self.units += any(image.is_hip for image in images)
         for target in self._wanted:
-            serving = {each.entry_id for each in device_code.serving([target], images)}
+            serving = {image.entry_id for image in device_code.serving([target], images)}
             self.served[target] += bool(serving)
             needed |= serving
-        verdicts = [each.entry_id in needed or not each.is_hip for each in images]
-        for each, keep in zip(images, verdicts, strict=True):
-            (self.kept if keep else self.dropped)[each.target] += each.data.size
+        verdicts = [image.entry_id in needed or not image.is_hip for image in images]
+        for image, keep in zip(images, verdicts, strict=True):
+            (self.kept if keep else self.dropped)[image.target] += image.data.size
         return verdicts
 
 
@@ -144,7 +143,7 @@ class _Pointers:
         for table in host.of_type("SHT_RELA"):
             self._update_relocations(table, values.get(table.header.sh_link, {}), editor)
         if host.is_linked:
-            for wrappers in host.disjoint([s for s in host.sections if s.name == _WRAPPERS]):
+            for wrappers in host.named(_WRAPPERS):
                 self._update_wrappers(wrappers, editor)
         for old, new in self._moves.items():
             if old != new and old not in self._followed:

@@ -4,26 +4,25 @@ import io
 import itertools
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from wavecc.binary import CHUNK, Region, archive, compression
+from wavecc.binary import CHUNK, LONGEST_MAGIC, Region, archive, compression
 
 MAX_MEMBER = 16 << 30
 
-_SNIFFED = 64
 # zipfile reports a damaged file in all of these ways.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
 
 
-def members(data: Region, wanted: Callable[[bytes], bool]) -> Iterator[Region]:
-    """Those whose first bytes are `wanted`. The others are not inflated."""
+def members(data: Region, magics: tuple[bytes, ...]) -> Iterator[Region]:
+    """Yields the members that start with one of `magics`. The others are not inflated."""
     try:
         with zipfile.ZipFile(_Reader(data)) as wheel:
             listed = wheel.infolist()
             _check(listed, data)
             for member in listed:
                 with wheel.open(member) as file:
-                    if wanted(start := file.read(_SNIFFED)):
+                    if (start := file.read(LONGEST_MAGIC)).startswith(magics):
                         rest = iter(lambda: file.read(CHUNK), b"")
                         place = f"{data.place}({member.filename})"
                         yield compression.hold(itertools.chain([start], rest), place)

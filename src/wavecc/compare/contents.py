@@ -1,12 +1,13 @@
 """A code object's functions and variables, in a form that does not depend on where they lie."""
 
 import bisect
+import operator
 import re
 import struct
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.binary.code_object import CodeObject, LoadedSection, LoadedSymbol
+from wavecc.binary.code_object import CodeObject, LoadedSection, LoadedSymbol, Reference
 from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
 
 _ENTRY_OFFSET = 16  # in a kernel descriptor: the distance from it to the kernel's code
@@ -16,6 +17,8 @@ _ENTRY_OFFSET = 16  # in a kernel descriptor: the distance from it to the kernel
 _GET_PC = re.compile(rb"\x00[\x1c\x1f\x47]([\x80-\xff])\xbe")
 _ADD_LOW, _ADD_HIGH = 0x80, 0x82
 _REACH = 40  # bytes from s_getpc_b64 within which both additions lie
+_ADDRESS = operator.attrgetter("address")
+_Named = tuple[tuple[int, str], ...]  # what addresses stand for, by their offset
 
 
 class Contents(NamedTuple):
@@ -23,13 +26,7 @@ class Contents(NamedTuple):
     linkage: str
     size: int
     data: bytes  # with zeros in place of addresses
-    references: tuple[tuple[int, str], ...]  # what those addresses stand for, by their offset
-
-
-class _Reference(NamedTuple):
-    address: int
-    width: int
-    target: int | str  # an address, or the name of something that the loader looks up
+    references: _Named
 
 
 def by_name(code: CodeObject) -> dict[str, Contents]:
@@ -49,9 +46,9 @@ def by_name(code: CodeObject) -> dict[str, Contents]:
 class _Layout:
     def __init__(self, code: CodeObject) -> None:
         self._sections = code.sections
-        self._symbols = sorted(code.symbols, key=lambda each: (each.address, each.name))
-        self._references = sorted(_references(code), key=lambda each: each.address)
-        targets = {each.target for each in self._references if isinstance(each.target, int)}
+        self._symbols = sorted(code.symbols, key=lambda symbol: (symbol.address, symbol.name))
+        self._references = sorted(_references(code), key=_ADDRESS)
+        targets = {target for _, _, target in self._references if isinstance(target, int)}
         self._boundaries = sorted(targets | {symbol.address for symbol in code.symbols})
 
     def contents(self, symbol: LoadedSymbol) -> Contents:
@@ -74,15 +71,11 @@ class _Layout:
             position = max(position, start + size)
         return Contents(False, "local", len(data), data, tuple(references))
 
-    def _span(
-        self, start: int, size: int, seen: tuple[int, ...]
-    ) -> tuple[bytes, tuple[tuple[int, str], ...]]:
+    def _span(self, start: int, size: int, seen: tuple[int, ...]) -> tuple[bytes, _Named]:
         section = self._section_at(start)
         data = bytearray(section.data[start - section.address :][:size] if section else b"")
-        first, last = (
-            bisect.bisect_left(self._references, end, key=lambda each: each.address)
-            for end in (start, start + size)
-        )
+        first = bisect.bisect_left(self._references, start, key=_ADDRESS)
+        last = bisect.bisect_left(self._references, start + size, key=_ADDRESS)
         named = []
         for address, width, target in self._references[first:last]:
             data[address - start : address - start + width] = bytes(width)
@@ -92,7 +85,7 @@ class _Layout:
     def _name(self, target: int | str, seen: tuple[int, ...]) -> str:
         if isinstance(target, str):
             return target
-        index = bisect.bisect_right(self._symbols, target, key=lambda each: each.address)
+        index = bisect.bisect_right(self._symbols, target, key=_ADDRESS)
         if index and target < (symbol := self._symbols[index - 1]).address + symbol.size:
             return f"{symbol.name}+{target - symbol.address}"
         section = self._section_at(target)
@@ -105,13 +98,12 @@ class _Layout:
         return repr((section.name, data.rstrip(b"\0"), references))
 
     def _section_at(self, address: int) -> LoadedSection | None:
-        inside = (each for each in self._sections if 0 <= address - each.address < each.size)
+        inside = (part for part in self._sections if 0 <= address - part.address < part.size)
         return next(inside, None)
 
 
-def _references(code: CodeObject) -> Iterator[_Reference]:
-    for address, kind, name, addend in code.relocations:
-        yield _Reference(address, 8, f"{name}+{addend} ({kind})" if name else addend)
+def _references(code: CodeObject) -> Iterator[Reference]:
+    yield from code.relocations
     for symbol in code.symbols:
         if symbol.name.endswith(DESCRIPTOR_SUFFIX):
             yield from _entry_point(code, symbol)
@@ -120,15 +112,15 @@ def _references(code: CodeObject) -> Iterator[_Reference]:
             yield from _addresses_in_code(section)
 
 
-def _entry_point(code: CodeObject, descriptor: LoadedSymbol) -> Iterator[_Reference]:
+def _entry_point(code: CodeObject, descriptor: LoadedSymbol) -> Iterator[Reference]:
     field = descriptor.address + _ENTRY_OFFSET
     for section in code.sections:
         if 0 <= field - section.address <= len(section.data) - 8:
             (distance,) = struct.unpack_from("<q", section.data, field - section.address)
-            yield _Reference(field, 8, descriptor.address + distance)
+            yield Reference(field, 8, descriptor.address + distance)
 
 
-def _addresses_in_code(section: LoadedSection) -> Iterator[_Reference]:
+def _addresses_in_code(section: LoadedSection) -> Iterator[Reference]:
     data = section.data
     for get_pc in _GET_PC.finditer(data):
         register, after = get_pc[1][0] & 0x7F, get_pc.end()
@@ -136,8 +128,8 @@ def _addresses_in_code(section: LoadedSection) -> Iterator[_Reference]:
         high = _literal(data, after, _ADD_HIGH, register + 1)
         if after % 4 == 0 and low and high:
             (distance,) = struct.unpack("<q", data[low : low + 4] + data[high : high + 4])
-            yield _Reference(section.address + low, 4, section.address + after + distance)
-            yield _Reference(section.address + high, 4, "upper half")
+            yield Reference(section.address + low, 4, section.address + after + distance)
+            yield Reference(section.address + high, 4, "upper half")
 
 
 def _literal(data: bytes, start: int, opcode: int, register: int) -> int | None:

@@ -35,8 +35,7 @@ def _device_bytes(path: str) -> int:
     size = 0
     with contextlib.suppress(WaveccError, OSError):  # the linker will say what is wrong with it
         for part in holders.within(Region.of_path(path), os.path.dirname(path)):
-            is_elf = part.head(len(elf.SUPPORTED)) == elf.SUPPORTED
-            if is_elf and not (file := elf.Elf(part)).is_linked:
+            if part.starts_with(elf.SUPPORTED) and not (file := elf.Elf(part)).is_linked:
                 sections = (s for s in file.sections if s.name == device_code.FAT_SECTION)
                 size += sum(section.header.sh_size for section in sections)
     return size

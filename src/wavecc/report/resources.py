@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from wavecc.binary import Region, cubin, device_code, kernels
 from wavecc.binary.device_code import Image
+from wavecc.binary.kernels import Kernel
 from wavecc.targets import occupancy, processors
 from wavecc.targets.occupancy import Demand
 
@@ -72,49 +73,30 @@ _PUBLIC = Row._fields[: Row._fields.index("processor")]
 def rows(file: str, image: Image, launch: LaunchShape) -> Iterator[Row]:
     """Each row's name is still its symbol."""
     if image.format == device_code.CUBIN:
-        return (_of_nvidia(each, file, image.target) for each in cubin.read(image.data))
+        target = image.target
+        return (_row(kernel, file, target, target, launch) for kernel in cubin.read(image.data))
     if (image.version or 0) < 3:
         raise image.data.error(f"code objects of version {image.version} are too old to read")
     return of_code(image.data, file, image.target, image.built_for.partition(":")[0], launch)
 
 
-def _of_nvidia(kernel: cubin.CubinKernel, file: str, target: str) -> Row:
-    return Row._make(0 for _ in Row._fields)._replace(
-        name=kernel.symbol,
-        symbol=kernel.symbol,
-        target=target,
-        vgprs=kernel.registers,
-        scratch=kernel.stack,
-        lds=kernel.shared,
-        max_threads=kernel.max_threads,
-        code_bytes=kernel.code_bytes,
-        occupancy=None,
-        limiter=None,
-        max_occupancy=None,
-        dynamic_stack=kernel.dynamic_stack,
-        wave_size=cubin.WARP_SIZE,
-        file=file,
-        processor=target,
-        is_from_cubin=True,
-    )
-
-
 def of_code(
     code: Region, file: str, target: str, processor: str, launch: LaunchShape
 ) -> Iterator[Row]:
+    return (_row(kernel, file, target, processor, launch) for kernel in kernels.read(code))
+
+
+def _row(kernel: Kernel, file: str, target: str, processor: str, launch: LaunchShape) -> Row:
     hardware = processors.hardware_of(processor)
-    for kernel in kernels.read(code):
-        demand = kernel.demand(launch.dynamic_lds)
-        fit = occupancy.of(hardware, demand, launch.block_size) if hardware else None
-        figures = kernel._asdict()
-        figures["cu_mode"] = not figures.pop("wgp_mode")
-        yield Row(
-            name=kernel.symbol,
-            target=target,
-            occupancy=fit.waves if fit else None,
-            limiter=fit.limiter if fit else None,
-            max_occupancy=hardware.max_waves if hardware else None,
-            file=file,
-            processor=processor,
-            **figures,
-        )
+    demand = kernel.demand(launch.dynamic_lds)
+    fit = occupancy.of(hardware, demand, launch.block_size) if hardware else None
+    return Row(
+        name=kernel.symbol,
+        target=target,
+        occupancy=fit.waves if fit else None,
+        limiter=fit.limiter if fit else None,
+        max_occupancy=hardware.max_waves if hardware else None,
+        file=file,
+        processor=processor,
+        **kernel._asdict(),
+    )

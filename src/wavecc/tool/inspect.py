@@ -4,7 +4,7 @@ import argparse
 import os
 from collections.abc import Iterator, Mapping, Sequence
 
-from wavecc.binary import Region, elf, libraries, printable
+from wavecc.binary import libraries, printable
 from wavecc.binary.libraries import Need
 from wavecc.errors import WaveccError
 from wavecc.report import inventory, loading, runtime_choice
@@ -78,8 +78,7 @@ def _devices(names: list[str], environ: Mapping[str, str]) -> list[RuntimeDevice
 def _needs(reader: inputs.Reader, environ: Mapping[str, str]) -> Iterator[Need]:
     for path in reader.files:
         try:
-            if Region.of_path(path).head(len(elf.SUPPORTED)) == elf.SUPPORTED:
-                yield from libraries.needed(path, environ)
+            yield from libraries.needed(path, environ)
         except (WaveccError, OSError) as error:
             reader.fail(error)
 

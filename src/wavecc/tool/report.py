@@ -32,6 +32,7 @@ _ORDERS: dict[str, Callable[[Row], Any]] = {
     "spills": partial(_largest_first, ("vgpr_spills", "sgpr_spills")),
     **{key: partial(_largest_first, (key,)) for key in _LARGEST_FIRST.split()},
 }
+_BINARIES = (*device_code.MAGICS, b"!<", b"PK")
 _MACHINE_CODE = (device_code.CODE_OBJECT, device_code.CUBIN)
 _NUMBERS = ("VGPRs", "AGPRs", "SGPRs", "Spills V/S", "Scratch", "LDS", "Bound", "Code", "Waves")
 
@@ -96,10 +97,8 @@ def _check_replaceable(path: str | None) -> None:
     """In `--html *.o`, the first object is taken for the page."""
     if path is not None and (not path or path == "-"):
         raise WaveccError("--html and --write-baseline need the name of a file")
-    if path and os.path.isfile(path):
-        start = Region.of_path(path).head(64)
-        if device_code.may_hold(start) or start.startswith((b"!<", b"PK")):
-            raise WaveccError(f"{path} is a binary, so it is not overwritten")
+    if path and os.path.isfile(path) and Region.of_path(path).starts_with(_BINARIES):
+        raise WaveccError(f"{path} is a binary, so it is not overwritten")
 
 
 def _write(

@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     data = holders.open_named(path)
     if destination == "-" or (os.path.exists(destination) and os.path.samefile(path, destination)):
         raise WaveccError(f"the output must be a file other than the input, not '{destination}'")
-    if holders.is_wheel(data):
+    if data.starts_with(holders.WHEEL_MAGIC):
         raise data.error("a wheel must be unpacked first, and its libraries slimmed one by one")
     slimmer = Slimmer(wanted)
     pieces = slimmer.rewrite(data)
