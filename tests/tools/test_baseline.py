@@ -10,10 +10,10 @@ import samples
 from harness import CASES, ROOT, RUNTIME
 
 from wavecc.errors import WaveccError
-from wavecc.report import baseline, changes, markdown
+from wavecc.report import baseline, changes
 from wavecc.report.baseline import Figures, Record
 from wavecc.report.resources import LaunchShape
-from wavecc.tool import values
+from wavecc.tool import output, values
 
 pytestmark = pytest.mark.light
 
@@ -240,6 +240,6 @@ def test_a_baseline_with_no_text_is_refused(tmp_path, data, cause):
 
 
 def test_names_stay_text_in_markdown():
-    text = markdown.table(["Kernel"], [["a|b<img src=x>`\n*c*"]] * 600, as_code=["Kernel"])
+    text = output.markdown(["Kernel"], [["a|b<img src=x>`\n*c*"]] * 600, as_code=["Kernel"])
     assert text.splitlines()[2] == r"| `` a\|b<img src=x>`\n*c* `` |"
     assert text.endswith("And 100 more.\n")

@@ -53,10 +53,10 @@ class Checkup(NamedTuple):
 
 def examine(settings: Mapping[str, str]) -> Checkup:
     """`settings` holds the environment, and any path flags by name."""
-    looked: list[Look] = []
-    problems: list[Problem] = []
-    hip = _find_sdk(settings, looked, problems)
-    chosen = _choose(settings, looked, problems)
+    checkup = Checkup({}, {}, local_gpus.processor_names(), [], [])
+    paths, versions, _, looked, problems = checkup
+    hip = _find_sdk(settings, checkup)
+    chosen = _choose(settings, checkup)
     llvm, device_libs = None, None
     if isinstance(chosen, Toolchain):
         llvm, device_libs = chosen.llvm, chosen.device_libs
@@ -64,8 +64,8 @@ def examine(settings: Mapping[str, str]) -> Checkup:
         with contextlib.suppress(WaveccError):  # its compiler will say so
             device_libs = discovery.device_libs(settings, None, chosen)
     toolkit, places = cuda_toolkit.find(settings)
-    looked += [Look("CUDA toolkit", *each) for each in places]
-    paths = {
+    looked += [Look("CUDA toolkit", *place) for place in places]
+    paths |= {
         "clang": llvm.clang if llvm else None,
         "lld": llvm.lld if llvm else None,
         "libllvm": llvm.libllvm if llvm else None,
@@ -77,9 +77,8 @@ def examine(settings: Mapping[str, str]) -> Checkup:
         "home": folders.home(settings).root,
         "cache": folders.cache(settings),
     }
-    versions = _llvm_versions(llvm) | _hip_versions(hip)
-    is_whole = all(problem.severity != ERROR for problem in problems)
-    if chosen and is_whole and (failure := probe.first_failure(chosen, settings)):
+    versions |= _llvm_versions(llvm) | _hip_versions(hip)
+    if chosen and checkup.compiles and (failure := probe.first_failure(chosen, settings)):
         severity = ERROR if failure.in_compile else WARNING
         problems.append(Problem(severity, failure.message, failure.cure))
     if llvm:
@@ -91,39 +90,35 @@ def examine(settings: Mapping[str, str]) -> Checkup:
         problems += _cuda_problems(settings)
     problems += _variable_problems(hip, settings)
     problems += _folder_problems(settings)
-    return Checkup(paths, versions, local_gpus.processor_names(), looked, problems)
+    return checkup
 
 
-def _find_sdk(
-    settings: Mapping[str, str], looked: list[Look], problems: list[Problem]
-) -> Sdk | None:
+def _find_sdk(settings: Mapping[str, str], checkup: Checkup) -> Sdk | None:
     try:
-        looked += [Look("ROCm SDK", *each) for each in sdk.find(settings)[1]]
+        checkup.looked.extend(Look("ROCm SDK", *place) for place in sdk.find(settings)[1])
         return discovery.require_headers(discovery.sdk_of(settings))
     except WaveccError as error:
-        problems.append(_error(error))
+        checkup.problems.append(_error(error))
         return None
 
 
-def _choose(
-    settings: Mapping[str, str], looked: list[Look], problems: list[Problem]
-) -> Toolchain | Sdk | None:
+def _choose(settings: Mapping[str, str], checkup: Checkup) -> Toolchain | Sdk | None:
     chosen = None
     try:
         chosen, looks, complaint = toolchain_choice.choose(settings, afresh=True)
-        looked[:0] = [Look("LLVM", *each) for each in looks]
+        checkup.looked[:0] = [Look("LLVM", *look) for look in looks]
         if complaint:
             cure = f"{_SETUP}, or set WAVECC_LLVM to an LLVM that suits the SDK"
-            problems.append(Problem(WARNING, complaint, cure))
+            checkup.problems.append(Problem(WARNING, complaint, cure))
         if isinstance(chosen, Toolchain):
             discovery.require_device_libs(chosen.device_libs)
     except WaveccError as error:
-        if _error(error) not in problems:
-            problems.insert(0, _error(error))
+        if _error(error) not in checkup.problems:
+            checkup.problems.insert(0, _error(error))
         if chosen is None:
             named = settings.get(NAMED)
             place = (named, NAMED) if named else (folders.home(settings).packages, OF_SETUP)
-            looked.insert(0, Look("LLVM", *place, "nothing of use"))
+            checkup.looked.insert(0, Look("LLVM", *place, "nothing of use"))
     return chosen
 
 
@@ -175,10 +170,8 @@ def _llvm_problems(llvm: Llvm, versions: Mapping[str, str | None]) -> Iterator[P
     if not all((parts[name] or "").startswith(f"{major}.") for name in ("clang", "libllvm")):
         message = f"not all parts are LLVM {major} ({summary}), so plain clang does all the work"
         yield Problem(WARNING, message, f"set WAVECC_LLVM to a whole LLVM, or {_SETUP}")
-    elif llvm.borrowed_lld_folder:
-        message = (
-            f"{llvm.root} has no lld, so that of {llvm.borrowed_lld_folder} serves ({summary})"
-        )
+    elif lender := llvm.borrowed_lld_folder:
+        message = f"{llvm.root} has no lld, so that of {lender} serves ({summary})"
         yield Problem(NOTE, message, f"none is needed, but -flto needs lld {major}")
     elif len(set(parts.values())) > 1:
         message = f"the parts of LLVM differ in patch level ({summary})"
@@ -221,9 +214,8 @@ def _variable_problems(hip: Sdk | None, settings: Mapping[str, str]) -> Iterator
         return
     if asked.passthrough:
         other = "the SDK's own compiler" if asked.wants_sdk_compiler else "plain clang"
-        is_absent = asked.wants_sdk_compiler and not (hip and sdk_compiler.exists(hip))
         message = f"WAVECC_PASSTHROUGH leaves all work to {other}"
-        if is_absent:
+        if asked.wants_sdk_compiler and not (hip and sdk_compiler.exists(hip)):
             yield Problem(ERROR, f"{message}, and it has none", "unset it")
         else:
             yield Problem(WARNING, message, "unset it")

@@ -13,7 +13,6 @@ from wavecc.compare.contents import Contents
 from wavecc.passes.variable_copies import LITERAL
 
 KERNEL, FUNCTION, VARIABLE, CODE_OBJECT = "kernel", "function", "variable", "code object"
-_ONLY_OURS, _ONLY_THEIRS = "only in wavecc's", "missing from wavecc's"
 
 
 class Verdict(NamedTuple):
@@ -121,4 +120,4 @@ def _fields(ours: Metadata, theirs: Metadata) -> Iterator[str]:
 
 
 def _one_sided(is_ours: bool) -> str:
-    return _ONLY_OURS if is_ours else _ONLY_THEIRS
+    return "only in wavecc's" if is_ours else "missing from wavecc's"

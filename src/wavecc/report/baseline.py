@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from wavecc.errors import WaveccError
@@ -49,12 +49,11 @@ class Record(NamedTuple):
 
     @staticmethod
     def of(row: Row, launch: LaunchShape) -> "Record":
-        name, symbol = (_CUID.sub("", each) for each in (row.name, row.symbol))
+        name, symbol = (_CUID.sub("", text) for text in (row.name, row.symbol))
         hardware = processors.hardware_of(row.processor)
         granule = hardware.lds_granule if hardware and row.lds + launch.dynamic_lds else None
         return Record(name, row.target, Figures.of(row), symbol, granule)
 
-    @property
     def order(self) -> tuple[object, ...]:
         usage = (self.figures.vgprs, self.figures.sgprs or 0, self.figures.lds)
         return self.name, self.target, self.figures.badness, usage, self.symbol
@@ -63,10 +62,6 @@ class Record(NamedTuple):
 class Baseline(NamedTuple):
     launch: LaunchShape
     records: Counter[Record]  # several files can each have a kernel of one name
-
-
-def of_rows(rows: Iterable[Row], launch: LaunchShape) -> Baseline:
-    return Baseline(launch, Counter(Record.of(row, launch) for row in rows))
 
 
 def render(baseline: Baseline) -> bytes:
@@ -80,7 +75,7 @@ def render(baseline: Baseline) -> bytes:
         return f"\n  {json.dumps(fields | {'symbol': record.symbol})}"
 
     head = json.dumps({"format": FORMAT, **baseline.launch._asdict()})[:-1]
-    lines = ",".join(map(line, sorted(baseline.records, key=lambda each: each.order)))
+    lines = ",".join(map(line, sorted(baseline.records, key=Record.order)))
     return f'{head}, "kernels": [{lines}\n]}}\n'.encode()
 
 

@@ -3,6 +3,7 @@
 import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from functools import partial
 from typing import NamedTuple
 
 from wavecc.report.baseline import Figures, Record
@@ -73,20 +74,20 @@ def _shown(figure: int | None) -> str:
 
 
 def between(before: Counter[Record], after: Counter[Record], allowed: Tolerances) -> list[Change]:
-    """The regressions come first."""
+    """Returns the changes, with the regressions first."""
     sides: defaultdict[tuple[str, str], tuple[list[Record], list[Record]]]
     sides = defaultdict(lambda: ([], []))
-    names = {each.symbol: each.name for each in after if each.symbol}  # demanglers differ
+    names = {now.symbol: now.name for now in after if now.symbol}  # demanglers differ
     for side, records in enumerate((before, after)):
         for record in records.elements():
             sides[names.get(record.symbol, record.name), record.target][side].append(record)
-    changes = (each for old, new in sides.values() for each in _of_one_name(old, new, allowed))
+    changes = (change for old, new in sides.values() for change in _of_one_name(old, new, allowed))
     return sorted(dict.fromkeys(changes), key=lambda x: (VERDICTS.index(x.verdict), *x[1:3]))
 
 
 def summary(changes: list[Change], kernels: int) -> str:
     counts = Counter(change.verdict for change in changes)
-    others = ", ".join(f"{counts[each]} {each}" for each in VERDICTS[1:] if counts[each])
+    others = ", ".join(f"{counts[word]} {word}" for word in VERDICTS[1:] if counts[word])
     head = f"{counts[REGRESSED]} of {kernels} kernels regressed"
     return f"{head}; {others}." if others else f"{head}."
 
@@ -94,11 +95,8 @@ def summary(changes: list[Change], kernels: int) -> str:
 def _of_one_name(old: list[Record], new: list[Record], allowed: Tolerances) -> Iterator[Change]:
     """Copies cannot be told apart, so they are paired in the kindest way."""
     name, target = (new or old)[0][:2]
-
-    def judged(before: Figures, after: Figures) -> Change:
-        return _judged(Change(CHANGED, name, target, before, after), allowed)
-
-    then, now = (Counter(each.figures for each in side) for side in (old, new))
+    judged = partial(_judged, name, target, allowed)
+    then, now = (Counter(record.figures for record in side) for side in (old, new))
     if then == now:
         return
     pairing = Pairing(then, now, lambda before, after: not judged(before, after).regressed)
@@ -112,14 +110,15 @@ def _of_one_name(old: list[Record], new: list[Record], allowed: Tolerances) -> I
             yield Change(VANISHED if before else NEW, name, target, before, after)
 
 
-def _judged(change: Change, allowed: Tolerances) -> Change:
+def _judged(name: str, target: str, allowed: Tolerances, old: Figures, new: Figures) -> Change:
     worse, losses = [], []
-    for name, sign in {**_GUARDED, "dynamic_stack": 1}.items():
-        before, after = getattr(change.before, name), getattr(change.after, name)
+    for figure, sign in {**_GUARDED, "dynamic_stack": 1}.items():
+        before, after = getattr(old, figure), getattr(new, figure)
         if before is not None and after is not None:
             losses.append(loss := sign * (after - before))
-            if not allowed.get(name, Tolerance()).allows(before, loss):
-                worse.append(name)
+            if not allowed.get(figure, Tolerance()).allows(before, loss):
+                worse.append(figure)
     if worse:
-        return change._replace(verdict=REGRESSED, regressed=tuple(worse))
-    return change._replace(verdict=IMPROVED) if min(losses) < 0 and max(losses) <= 0 else change
+        return Change(REGRESSED, name, target, old, new, tuple(worse))
+    is_better = min(losses) < 0 and max(losses) <= 0
+    return Change(IMPROVED if is_better else CHANGED, name, target, old, new)

@@ -3,16 +3,19 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.binary import device_code
+from wavecc.binary.libraries import Need
+from wavecc.errors import WaveccError
 from wavecc.report.inventory import Choice, Inventory, Offer
 from wavecc.targets import devices, target_id
 from wavecc.targets.devices import RuntimeDevice
 from wavecc.targets.processors import SPIRV
 from wavecc.targets.target_id import TargetId
-from wavecc.toolchain.sdk import Runtime
+from wavecc.toolchain import discovery, folders, sdk
+from wavecc.toolchain.sdk import Runtime, Sdk
 
 
 class Verdict(NamedTuple):
@@ -209,3 +212,29 @@ def _side_files(files: Sequence[Inventory], named: Collection[str]) -> list[list
             parts = os.path.dirname(file.name).split("/")
             by_folder[tuple(part for part in parts if not re.search(r"gfx\d", part))].append(file)
     return list(by_folder.values())
+
+
+def runtime_for(needs: list[Need], has_program: bool, environ: Mapping[str, str]) -> Runtime | None:
+    """Returns the oldest runtime that may get the code, or None if there is no telling."""
+    linked = [need for need in needs if need.name.startswith("libamdhip64.so") and need.path]
+    installed = _installed_sdk(environ)
+    if not linked:
+        return installed.hip_runtime if installed else None
+    candidates = [sdk.runtime_of(need.path) for need in linked if need.path]
+    # A library gets the runtime that its program has loaded already, whatever its run path says.
+    if installed and installed.origin in sdk.ROOT_SETTINGS and not has_program:
+        soname = f"libamdhip64.so.{installed.hip_runtime.release[0]}"
+        if any(need.name == soname for need in linked):
+            candidates.append(installed.hip_runtime)
+    return min(filter(None, candidates), default=None)
+
+
+def _installed_sdk(environ: Mapping[str, str]) -> Sdk | None:
+    """The SDK of `wavetool setup` is for building, and says nothing of where code will run."""
+    try:
+        installed = discovery.sdk_of(environ)
+    except WaveccError:
+        return None  # reading binaries needs no toolchain
+    if installed and installed.root == folders.home(environ).sdk:
+        return None
+    return installed

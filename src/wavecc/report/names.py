@@ -16,6 +16,7 @@ from wavecc.toolchain import llvm_install
 # A short symbol can stand for a name of any length, so the demangler is held to these.
 _MAX_MEMORY, _MAX_CPU_SECONDS = 1 << 25, 20
 _SLACK = 4  # on the size of its output, as some names are written only to be found too long
+_matcher = functools.cache(Matcher)
 
 
 def readable(symbols: Iterable[str], environ: Mapping[str, str]) -> dict[str, str]:
@@ -27,9 +28,8 @@ def readable(symbols: Iterable[str], environ: Mapping[str, str]) -> dict[str, st
     if not program:
         return names
     # Measuring takes longer than demangling, so it is left for when that has failed.
-    demangled = _run(program, mangled) or _run(
-        program, [*filter(name_length.is_affordable, mangled)]
-    )
+    affordable = filter(name_length.is_affordable, mangled)
+    demangled = _run(program, mangled) or _run(program, [*affordable])
     for symbol, name in demangled.items():
         if len(name) <= name_length.limit(symbol):
             names[symbol] = name
@@ -39,11 +39,6 @@ def readable(symbols: Iterable[str], environ: Mapping[str, str]) -> dict[str, st
 def matches(symbol: str, name: str, globs: Sequence[str] | None) -> bool:
     """Returns whether any glob matches the kernel. No globs match all."""
     return not globs or bool(_matcher(tuple(globs)).matching(symbol, name))
-
-
-@functools.cache
-def _matcher(globs: tuple[str, ...]) -> Matcher:
-    return Matcher(globs)
 
 
 def _demangler(environ: Mapping[str, str]) -> str | None:

@@ -31,7 +31,7 @@ def render(rows: Sequence[Row], launch: LaunchShape, changed: list[Change] | Non
     data = {
         "fields": _TEXTS + _FIGURES,
         "launch": launch._asdict(),
-        "rows": [[*_cells(row, share), _charts(row, launch, share)] for row in rows],
+        "rows": [_cells(row, launch, share) for row in rows],
         "summary": None if changed is None else changes.summary(changed, len(rows)),
         "changes": [
             [change.verdict, share(printable(change.name)), printable(change.target), change.detail]
@@ -47,9 +47,9 @@ def render(rows: Sequence[Row], launch: LaunchShape, changed: list[Change] | Non
     return page.encode()
 
 
-def _cells(row: Row, share: _Share) -> list[object]:
+def _cells(row: Row, launch: LaunchShape, share: _Share) -> list[object]:
     texts = (share(printable(getattr(row, name))) for name in _TEXTS)
-    return [*texts, *map(row.figure, _FIGURES)]
+    return [*texts, *map(row.figure, _FIGURES), _charts(row, launch, share)]
 
 
 def _charts(row: Row, launch: LaunchShape, share: _Share) -> list[int] | None:
@@ -57,7 +57,7 @@ def _charts(row: Row, launch: LaunchShape, share: _Share) -> list[int] | None:
     if not (hardware := processors.hardware_of(row.processor)):
         return None
     model = Model.of(hardware, row.demand(launch.dynamic_lds), launch.block_size)
-    pairs = ((share(model.alone(each)), model.waves(**{each: 0})) for each in (VGPRS, LDS))
+    pairs = ((share(model.alone(name)), model.waves(**{name: 0})) for name in (VGPRS, LDS))
     return [*(number for pair in pairs for number in pair), share(model.by_block_size())]
 
 

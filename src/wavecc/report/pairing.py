@@ -35,10 +35,10 @@ class Pairing(Generic[T]):
                     self.spare_old[old] -= 1
                     self._shift(old, taker, left)
                     return True
-                moved = [each for each in +self._partners[old] if each not in left]
+                moved = [item for item in +self._partners[old] if item not in left]
                 left |= dict.fromkeys(moved, old)
                 pending += moved
-        self._hopeful = [each for each in self._hopeful if each not in taker]
+        self._hopeful = [old for old in self._hopeful if old not in taker]
         return False
 
     def _shift(self, free: T, taker: dict[T, T], left: dict[T, T | None]) -> None:

@@ -63,5 +63,5 @@ def _read(
         except WaveccError as error:
             return error
         image.data.release()
-    readable = names.readable((row.symbol for each in by_image for row in each), environ)
-    return [[(readable[row.symbol], *row[1:]) for row in each] for each in by_image]
+    readable = names.readable((row.symbol for rows in by_image for row in rows), environ)
+    return [[(readable[row.symbol], *row[1:]) for row in rows] for rows in by_image]

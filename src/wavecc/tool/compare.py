@@ -92,16 +92,11 @@ def _as_json(result: _Result, readable: Mapping[str, str]) -> dict[str, object]:
 def _print(result: _Result, readable: Mapping[str, str], other: str) -> None:
     kernels = [verdict for verdict in result.verdicts if verdict.kind == comparison.KERNEL]
     others = [verdict for verdict in result.verdicts if verdict.kind != comparison.KERNEL]
-    others = [each for each in others if each.differences]
-    rows = [
-        (
-            each.target,
-            "DIFFERS" if each.differences else "same",
-            readable[each.symbol] if each in kernels else f"{each.kind} {readable[each.symbol]}",
-            "; ".join(each.differences),
-        )
-        for each in (*kernels, *others)
-    ]
+    others = [verdict for verdict in others if verdict.differences]
+    rows = []
+    for target, kind, symbol, differences in (*kernels, *others):
+        name = readable[symbol] if kind == comparison.KERNEL else f"{kind} {readable[symbol]}"
+        rows.append((target, "DIFFERS" if differences else "same", name, "; ".join(differences)))
     differing = sum(bool(kernel.differences) for kernel in kernels)
     if rows:
         detail = "wavecc's against the other's" if differing or others else ""

@@ -27,11 +27,11 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     path = subjects.settings_path(command)
     settings = b"" if path is None else subjects.extensible(path)
     scope = Scope(LaunchShape(arguments.block_size), assumes_bounds=True)
-    with subjects.session(command, settings, arguments.block_size, environ) as session:
+    with subjects.session(command, settings, scope.launch) as session:
         chosen = subjects.chosen([*session.rows.values()], arguments)
         result = session.search(chosen, scope, arguments.budget)
         accounts = [*account.of_rows(session, chosen, result.found)]
-    accounts.sort(key=lambda each: (each.row.file, each.row.name, each.row.target))
+    accounts.sort(key=lambda known: (known.row.file, known.row.name, known.row.target))
     if arguments.json:
         output.print_json({"kernels": [*map(_as_json, accounts)], "unfinished": result.unfinished})
         return output.YES

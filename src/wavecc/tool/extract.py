@@ -64,12 +64,11 @@ def _extract(
     paths: list[inputs.Path], arguments: argparse.Namespace, staging: str
 ) -> list[_Written] | None:
     """All files appear, or none."""
-    wanted = inputs.targets(arguments.target, "--target")
-    reader = inputs.Reader()
+    reader = inputs.Reader(inputs.targets(arguments.target, "--target"))
     taken: dict[str, int] = {}
 
     def stage(data: Region) -> Iterator[_Written]:
-        for number, image in reader.images(data, wanted):
+        for number, image in reader.images(data):
             name = _name(data.place, number, image, taken)
             files.publish(f"{staging}/{name}", image.data.chunks())
             path = os.path.normpath(os.path.join(arguments.output, name))
@@ -78,7 +77,7 @@ def _extract(
     written = list(reader.read(paths, stage))
     if reader.failed:
         return None
-    reader.check_found(wanted)
+    reader.check_found()
     for file in written:
         os.replace(f"{staging}/{os.path.basename(file.path)}", file.path)
     return written

@@ -24,10 +24,7 @@ _QUESTIONS: dict[tuple[str, ...], tuple[str, _Answer]] = {
     ("--platform", "-P"): ("HIP_PLATFORM", lambda *_: "amd"),
     ("--runtime", "-r"): ("HIP_RUNTIME", lambda *_: "rocclr"),
     ("--cpp_config", "-C"): ("CPP_CONFIG", lambda hip, _: shlex.join(answers.host_flags(hip))),
-    ("--hipclangpath", "-l"): (
-        "HIP_CLANG_PATH",
-        lambda _, environ: os.path.dirname(_clang(environ)),
-    ),
+    ("--hipclangpath", "-l"): ("HIP_CLANG_PATH", lambda _, environ: _clang_folder(environ)),
 }
 
 
@@ -40,9 +37,10 @@ def main() -> NoReturn:
     sys.exit(0)
 
 
-def _clang(environ: Mapping[str, str]) -> str:
+def _clang_folder(environ: Mapping[str, str]) -> str:
     chosen = toolchain_choice.choose(environ).chosen
-    return (sdk_compiler.clang_of(chosen) or "") if isinstance(chosen, Sdk) else chosen.llvm.clang
+    clang = sdk_compiler.clang_of(chosen) if isinstance(chosen, Sdk) else chosen.llvm.clang
+    return os.path.dirname(clang or "")
 
 
 def _answer(argv: Sequence[str], environ: Mapping[str, str]) -> str:
@@ -56,5 +54,5 @@ def _answer(argv: Sequence[str], environ: Mapping[str, str]) -> str:
     if arguments.full or not arguments.asked:
         return "".join(f"{label}: {ask(hip, environ)}\n" for label, ask in _QUESTIONS.values())
     # Builds use an answer as it comes, so there is no newline.
-    text = " ".join(_QUESTIONS[each][1](hip, environ) for each in arguments.asked)
+    text = " ".join(_QUESTIONS[flags][1](hip, environ) for flags in arguments.asked)
     return f"{text}\n" if arguments.newline else text

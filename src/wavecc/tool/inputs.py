@@ -50,7 +50,8 @@ def targets(lists: Sequence[str] | None, flag: str) -> list[TargetId]:
 class Reader:
     """A file that cannot be read gets one line, and does not keep the others from being read."""
 
-    def __init__(self) -> None:
+    def __init__(self, wanted: Sequence[TargetId] = ()) -> None:
+        self._wanted = wanted
         self.failed = False
         self.files: list[str] = []  # those on disk that were read
         self._seen: set[str] = set()
@@ -67,17 +68,17 @@ class Reader:
             else:
                 self.files.append(path)
 
-    def images(self, data: Region, wanted: Sequence[TargetId]) -> Iterator[tuple[int, Image]]:
+    def images(self, data: Region) -> Iterator[tuple[int, Image]]:
         """Yields the wanted images, or all if none is, with the numbers of their bundles."""
         for number, unit in enumerate(device_code.units(data)):
             self._seen.update(image.target for image in unit.images)
-            unserved = set(wanted) - self._served
+            unserved = set(self._wanted) - self._served
             self._served.update(t for t in unserved if device_code.serving([t], unit.images))
-            for image in device_code.serving(wanted, unit.images) if wanted else unit.images:
-                yield number, image
+            images = device_code.serving(self._wanted, unit.images) if self._wanted else unit.images
+            yield from ((number, image) for image in images)
 
-    def check_found(self, wanted: Sequence[TargetId]) -> None:
-        absent = [str(target) for target in wanted if target not in self._served]
+    def check_found(self) -> None:
+        absent = [str(target) for target in self._wanted if target not in self._served]
         if absent and self._seen:
             message = f"there is no code for {', '.join(absent)}, only for "
             message += printable(", ".join(sorted(self._seen)))

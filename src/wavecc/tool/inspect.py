@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from wavecc.binary import libraries, printable
 from wavecc.binary.libraries import Need
 from wavecc.errors import WaveccError
-from wavecc.report import inventory, loading, runtime_choice
+from wavecc.report import inventory, loading
 from wavecc.report.inventory import Inventory
 from wavecc.report.loading import Judgement, Verdict
 from wavecc.targets import devices, local_gpus
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     runtime = None
     if wanted and not reader.failed:
         has_program = any(map(libraries.is_program, reader.files))
-        runtime = runtime_choice.in_use(needs, has_program, environ)
+        runtime = loading.runtime_for(needs, has_program, environ)
     needs = _unread(needs, reader.files)
     files += read([need.path for need in needs if need.path])
     missing = [need for need in needs if not need.path]
@@ -48,9 +48,9 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         output.warn(f"{need.name}, which {need.needed_by} needs, was not found or checked")
     judged = [loading.judge(device, files, runtime, arguments.paths) for device in wanted]
     if reader.failed:
+        if not files:
+            return output.BAD_INPUT
         judged = []  # a verdict on a part would be taken for one on the whole
-    if reader.failed and not files:
-        return output.BAD_INPUT
     if arguments.json:
         output.print_json(_as_json(files, judged, missing))
     else:
@@ -122,14 +122,14 @@ def _print_inventory(files: list[Inventory]) -> None:
     rows = [
         (
             file.name,
-            each.target,
+            holding.target,
             output.size(size),
-            each.format + (f" v{each.version}" if each.version else ""),
-            str(file.counts[each]),
+            f"{holding.format} v{holding.version}" if holding.version else holding.format,
+            str(file.counts[holding]),
             ", ".join(file.storage),
         )
         for file in files
-        for each, size in file.sizes.items()
+        for holding, size in file.sizes.items()
     ]
     if rows:
         headings = ("File", "Target", "Size", "Format", "Count", "Stored as")

@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if arguments.json:
         output.print_json_rows("decisions", map(_row, decisions), {})
     else:
-        process.show("".join(f"{each.step}: {each}\n" for each in decisions))
+        process.show("".join(f"{decision.step}: {decision}\n" for decision in decisions))
     return output.YES
 
 

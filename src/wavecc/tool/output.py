@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -17,6 +18,7 @@ YES, NO, BAD_INPUT = 0, 1, 2
 _GAP = 2
 _MOST_WRAPPED = 1000  # rows; rich takes a millisecond or more for each
 _LEAST_WIDTH = 20  # for the column that wraps
+_MOST_ROWS, _LONGEST_CELL = 500, 400  # in Markdown, as GitHub shows no summary of over 1 MiB
 
 
 def say(what: str | Notice | WaveccError | OSError) -> None:
@@ -92,3 +94,21 @@ def _print_wrapped(
     for row in cells:
         table.add_row(*map(Text, row))
     Console().print(table)
+
+
+def markdown(headings: Sequence[str], rows: Sequence[Sequence[str]], as_code: Sequence[str]) -> str:
+    """Returns a table for a CI job's summary. The columns in `as_code` have text from a file."""
+    lines = [headings, ["---"] * len(headings)]
+    for row in rows[:_MOST_ROWS]:
+        lines.append([_code(x) if h in as_code else x for h, x in zip(headings, row, strict=True)])
+    rest = f"\nAnd {len(rows) - _MOST_ROWS} more.\n" if len(rows) > _MOST_ROWS else ""
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines) + rest
+
+
+def _code(text: str) -> str:
+    text = printable(text)
+    text = text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}..."
+    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    space = " " if "`" in text else ""
+    escaped = re.sub(r"(\\*)\|", r"\1\1\\|", text)
+    return f"{fence}{space}{escaped}{space}{fence}" if text else ""

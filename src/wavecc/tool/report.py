@@ -8,12 +8,12 @@ from typing import Any
 
 from wavecc.binary import Region, device_code
 from wavecc.errors import WaveccError
-from wavecc.report import markdown, names, survey
-from wavecc.report.baseline import Baseline
+from wavecc.report import changes, names, survey
 from wavecc.report.changes import Change
-from wavecc.report.resources import LaunchShape, Row
+from wavecc.report.resources import Row
 from wavecc.system import files
-from wavecc.tool import guard, inputs, output, values
+from wavecc.tool import inputs, output, values
+from wavecc.tool.guard import Guard
 
 
 def _largest_first(keys: tuple[str, ...], row: Row) -> tuple[int, ...]:
@@ -51,7 +51,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--markdown", action="store_true", help="print Markdown, for the summary of a CI job")
     add("--html", metavar="FILE", help="write a page with tables and occupancy curves")
-    guard.add_arguments(parser)
+    add("--write-baseline", metavar="FILE", help="store the kernels' resources")
+    add("--baseline", metavar="FILE", help="compare with these, and exit 1 on a regression")
+    add(
+        "--tolerance",
+        action="append",
+        type=values.tolerances,
+        default=[],
+        metavar="FIGURE=N[%]",
+        help="how far spills, vgpr_spills, sgpr_spills, scratch or occupancy may get worse",
+    )
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
@@ -59,21 +68,21 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         raise WaveccError("--json and --markdown both print the report; choose one")
     for path in (arguments.html, arguments.write_baseline):
         _check_replaceable(path)
-    reader, stored = inputs.Reader(), guard.load(arguments)
-    launch = guard.launch_of(arguments, stored)
-    everything = list(survey.rows(_code_objects(reader, arguments), launch, environ))
+    guard = Guard(arguments)
+    reader = inputs.Reader(inputs.targets(arguments.target, "--target"))
+    everything = list(survey.rows(_code_objects(reader, arguments.paths), guard.launch, environ))
     if reader.failed:
         return output.BAD_INPUT
     rows = _chosen(everything, arguments)
-    guard.check_filters(arguments, stored, rows)
-    changed = guard.compare(arguments, stored, rows) if stored else None
+    guard.check_filters(rows)
+    changed = guard.compare(rows) if arguments.baseline else None
     has_regressed = any(change.regressed for change in changed or ())
-    written = [*_write(arguments, rows, launch, stored, changed)]
+    written = [*_write(arguments, guard, rows, changed)]
     if arguments.json:
-        rest = {"regressed": has_regressed, "changes": [each.as_json() for each in changed or ()]}
-        output.print_json_rows("kernels", map(Row.as_json, rows), rest if stored else {})
+        rest = {"regressed": has_regressed, "changes": [*map(Change.as_json, changed or ())]}
+        output.print_json_rows("kernels", map(Row.as_json, rows), {} if changed is None else rest)
     elif changed is not None:
-        guard.show(changed, len(rows), arguments.markdown)
+        _print_changes(changed, len(rows), arguments.markdown)
     elif not rows:
         print("No kernel matches." if everything else "There are no kernels.")
     elif arguments.markdown or not written:
@@ -102,32 +111,25 @@ def _check_replaceable(path: str | None) -> None:
 
 
 def _write(
-    arguments: argparse.Namespace,
-    rows: list[Row],
-    launch: LaunchShape,
-    stored: Baseline | None,
-    changed: list[Change] | None,
+    arguments: argparse.Namespace, guard: Guard, rows: list[Row], changed: list[Change] | None
 ) -> Iterator[str]:
     if arguments.html:
         from wavecc.report import page
 
-        files.rewrite(arguments.html, page.render(rows, launch, changed))
+        files.rewrite(arguments.html, page.render(rows, guard.launch, changed))
         yield arguments.html
     if arguments.write_baseline and any(change.regressed for change in changed or ()):
         output.warn(f"{arguments.write_baseline} is not written, as kernels regressed")
     elif arguments.write_baseline:
-        files.rewrite(arguments.write_baseline, guard.renewed(arguments, stored, rows, launch))
+        files.rewrite(arguments.write_baseline, guard.renewed(rows))
         yield arguments.write_baseline
 
 
-def _code_objects(
-    reader: inputs.Reader, arguments: argparse.Namespace
-) -> Iterator[survey.FileImage]:
-    wanted = inputs.targets(arguments.target, "--target")
+def _code_objects(reader: inputs.Reader, paths: list[str]) -> Iterator[survey.FileImage]:
     formats: dict[str, str] = {}  # with the first file that has it
 
     def within(data: Region) -> Iterator[survey.FileImage]:
-        for _, image in reader.images(data, wanted):
+        for _, image in reader.images(data):
             formats.setdefault(image.format, data.place)
             if image.format in _MACHINE_CODE:
                 yield data.place, image
@@ -136,10 +138,10 @@ def _code_objects(
             elif image.format == device_code.OTHER and image.target.startswith("sm_"):
                 output.warn(f"{data.place}: some code for {image.target} is in a form not known")
 
-    yield from reader.read(inputs.expand(arguments.paths), within)
+    yield from reader.read(inputs.expand(paths), within)
     if reader.failed:
         return
-    reader.check_found(wanted)
+    reader.check_found()
     for kind in (device_code.BITCODE, device_code.SPIRV, device_code.PTX):
         message = f"{formats.get(kind)} holds {kind}, which has no registers until it is linked"
         if kind in formats and formats.keys().isdisjoint(_MACHINE_CODE):
@@ -166,9 +168,23 @@ def _print(rows: list[Row], as_markdown: bool) -> None:
     ]
     headings = ("Target", *_NUMBERS, "Limiter", *(["File"] if with_file else []), "Kernel")
     if as_markdown:
-        print(markdown.table(headings, cells, as_code=("Target", "File", "Kernel")))
+        print(output.markdown(headings, cells, as_code=("Target", "File", "Kernel")))
     else:
         output.print_table(headings, cells, numbers=_NUMBERS)
+
+
+def _print_changes(changed: list[Change], kernels: int, as_markdown: bool) -> None:
+    headings = ("Change", "Target", "Before -> after", "Kernel")
+    rows = [(change.verdict, change.target, change.detail, change.name) for change in changed]
+    summary = changes.summary(changed, kernels)
+    if as_markdown:
+        marked = [(f"**{x}**" if x == changes.REGRESSED else x, *rest) for x, *rest in rows]
+        table = output.markdown(headings, marked, as_code=("Target", "Kernel")) if rows else ""
+        print(f"### Kernel resources\n\n{summary}\n\n{table}")
+        return
+    if rows:
+        output.print_table(headings, rows)
+    print(summary)
 
 
 def _shown(row: Row, name: str) -> str:

@@ -59,9 +59,9 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     except (WaveccError, OSError) as error:
         output.say(error)
         return output.NO
-    noticed = installation.examine(environ).problems
-    problems = [problem for problem in noticed if problem.severity != installation.NOTE]
-    ok = all(problem.severity != installation.ERROR for problem in problems)
+    checkup = installation.examine(environ)
+    problems = [problem for problem in checkup.problems if problem.severity != installation.NOTE]
+    ok = checkup.compiles
     if arguments.json:
         listed = [problem._asdict() for problem in problems]
         output.print_json({"ok": ok, "home": home.root, "changed": changed, "problems": listed})

@@ -3,7 +3,7 @@
 import argparse
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from wavecc.driver.side_builds import CompileCommand
 from wavecc.errors import WaveccError
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser, budget: str, block_size: str)
 
 def settings_path(command: CompileCommand) -> str | None:
     """Returns the file that `--gpu-settings` names."""
-    named = [each for each in command.asked.arguments if each.kind is Kind.SETTINGS_FILE]
+    named = [given for given in command.asked.arguments if given.kind is Kind.SETTINGS_FILE]
     if any(argument.scope.lower() not in ("", "device", "amdgcn") for argument in named):
         raise WaveccError("--gpu-settings must be for all targets here; use 'target' in the file")
     return named[-1].value if named else None
@@ -56,12 +56,10 @@ def extensible(path: str) -> bytes:
 
 
 @contextlib.contextmanager
-def session(
-    command: CompileCommand, settings: bytes, block_size: int | None, environ: Mapping[str, str]
-) -> Iterator[Session]:
-    with files.scratch_folder(environ) as scratch:
+def session(command: CompileCommand, settings: bytes, launch: LaunchShape) -> Iterator[Session]:
+    with files.scratch_folder(command.environ) as scratch:
         try:
-            builder = Builder(command, LaunchShape(block_size), scratch)
+            builder = Builder(command, launch, scratch)
             for warning in builder.asked.warnings:
                 output.warn(warning)
             if os.isatty(2):

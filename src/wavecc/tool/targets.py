@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     try:
         names = target_id.split_names(" ".join(arguments.query))
-        wanted = {each for name in names for each in _search(name)}
+        wanted = {processor for name in names for processor in _search(name)}
     except InvalidTarget as error:
         output.say(error)
         if arguments.json:
@@ -41,10 +41,10 @@ def _search(text: str) -> list[Processor]:
     try:
         exact = target_id.parse_name(text, "the query").processor
     except InvalidTarget:
-        if mentioned := [each for each in PROCESSORS if _mentions(each, text.lower())]:
+        if mentioned := [known for known in PROCESSORS if _mentions(known, text.lower())]:
             return mentioned
         raise
-    return [each for each in PROCESSORS if exact.name in (each.name, each.generic)]
+    return [known for known in PROCESSORS if exact.name in (known.name, known.generic)]
 
 
 def _mentions(processor: Processor, text: str) -> bool:

@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     command = side_builds.read(arguments.arguments, environ, "tune")
     benchmark, settings = _benchmark(arguments, command), _settings(arguments.write, command)
     scope = Scope(LaunchShape(arguments.block_size), by_timing=benchmark is not None)
-    with subjects.session(command, settings, arguments.block_size, environ) as session:
+    with subjects.session(command, settings, scope.launch) as session:
         chosen = subjects.chosen([*session.rows.values()], arguments)
         chosen = _of_one_target(chosen) if benchmark else chosen
         result = session.search(chosen, scope, arguments.budget, benchmark)
