@@ -100,6 +100,6 @@ def compare(
 
 def _waves(hardware: Hardware, kernel: Kernel) -> tuple[int, int]:
     """Returns its waves per SIMD at its best block size, and at its largest."""
-    demand = kernel.demand()
+    demand = occupancy.Demand.of(kernel)
     at_bound = occupancy.at_launch(hardware, demand, kernel.max_threads)
     return occupancy.best_case(hardware, demand).waves, at_bound.waves

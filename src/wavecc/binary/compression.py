@@ -51,7 +51,7 @@ def inflate(data: Region) -> tuple[Format, Region, int]:
 
 
 def inflate_zstd(data: Region, size: int) -> Region:
-    """A bare stream, of any contents."""
+    """Inflates a bare stream, of any contents."""
     if size > MAX_INFLATED:
         raise data.error(f"it inflates to {size} bytes, and the limit is {MAX_INFLATED >> 30} GiB")
     return hold(_Stream(data, "zstd").checked_chunks(size, b""), f"{data.place}, inflated")

@@ -25,7 +25,7 @@ class FatbinEntry(NamedTuple):
 
 
 def read(data: Region) -> tuple[list[FatbinEntry], int]:
-    """Those of the one that `data` starts with, and its size."""
+    """Returns the entries of the fat binary that `data` starts with, and its size."""
     magic, start, size = data.unpack(_HEAD, 0, "the header")
     if magic != MAGIC or start < _HEAD.size:
         raise data.error("it is not a CUDA fat binary")

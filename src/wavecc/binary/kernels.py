@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from wavecc.binary import Region, elf, metadata
 from wavecc.binary.elf import Elf, Symbol
 from wavecc.binary.metadata import Metadata
-from wavecc.targets.occupancy import Demand
 
 DESCRIPTOR_SUFFIX = ".kd"
 
@@ -33,10 +32,6 @@ class Kernel(NamedTuple):
     vgpr_blocks: int = 0
     cu_mode: bool = False
     is_from_cubin: bool = False  # which leaves at 0 what it does not tell
-
-    def demand(self, dynamic_lds: int = 0) -> Demand:
-        demand = Demand._make(getattr(self, name) for name in Demand._fields)
-        return demand._replace(lds=self.lds + dynamic_lds)
 
 
 # The key of each field in the metadata, and its default. Those with none must be there.

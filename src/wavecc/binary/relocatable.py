@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc import errors
-from wavecc.binary import Region, archive, device_code, elf, printable
+from wavecc.binary import Region, archive, compression, device_code, elf, printable
 from wavecc.binary.device_code import ENTRY_SECTION, Image
 from wavecc.errors import WaveccError
 from wavecc.targets.target_id import TargetId
@@ -15,6 +15,7 @@ FATBIN, HANDLE = "__hip_fatbin", "__hip_gpubin_handle"  # a CUID follows, if the
 
 _MOST_NAMED = 8
 _MARKS = (*device_code.BUNDLE_MAGICS, FATBIN.encode())
+_PRINTF_TABLE, _TRIPLE = b"llvm.printf.fmts", b"amdgcn-amd-amdhsa"
 
 
 class Object(NamedTuple):
@@ -94,3 +95,29 @@ def _cuids_in_bitcode(hosts: Sequence[Region]) -> tuple[str, ...]:
     text = b"".join(host.head(host.size) for host in hosts)
     suffixes = re.findall(f"(?:{FATBIN}|{HANDLE})(?!_wrapper)(_[0-9a-f]{{1,16}}|)".encode(), text)
     return (min(suffixes, key=len).decode(),) if suffixes else ()
+
+
+def has_printf_table(path: str) -> bool:
+    """Returns whether an input, from either offload driver, has buffered printf's formats."""
+    data = Region.of_path(path)
+    if data.starts_with(elf.SUPPORTED) and elf.Elf(data).is_linked:
+        return False
+    is_thin = data.starts_with(archive.THIN_MAGIC)
+    if is_thin or (data.starts_with(archive.MAGIC) and data.holds(compression.MAGIC)):
+        members = archive.members(data, os.path.dirname(path), may_leave=True)
+        return any(map(_table_is_in_object, members))
+    return _table_is_in_object(data)
+
+
+def _table_is_in_object(data: Region) -> bool:
+    if data.starts_with(compression.MAGIC):
+        images = next(device_code.bundles(data)).images
+        return any(_table_is_in_bitcode(image.data) for image in images)
+    return data.holds(_TRIPLE) and _table_is_in_bitcode(data)
+
+
+def _table_is_in_bitcode(data: Region) -> bool:
+    """Bitcode gives each character of the table's name eight bits, which may start at any bit."""
+    name = int.from_bytes(_PRINTF_TABLE, "little")
+    shifted = ((name << bits).to_bytes(len(_PRINTF_TABLE) + 1, "little") for bits in range(8))
+    return any(data.holds(spelling[1:-1]) for spelling in shifted)

@@ -125,11 +125,11 @@ def _compiles_printf_table(command: Argv, scratch: str) -> bool:
 
 def _links_printf_table(command: Argv) -> bool:
     """The inputs are read, as the link's own flags need not say how they were compiled."""
-    from wavecc.binary import printf_tables
+    from wavecc.binary import relocatable
     from wavecc.clang_driver import link_inputs
 
     try:
-        return any(map(printf_tables.is_in_link_input, link_inputs.of(command)))
+        return any(map(relocatable.has_printf_table, link_inputs.of(command)))
     except (WaveccError, OSError):
         return False  # the link itself reports a damaged input
 

@@ -121,13 +121,10 @@ def _record(fields: object, place: str) -> Record:
         raise WaveccError(f"{place}: 'dynamic_stack' must be true or false")
     # Some baselines hold 0 for what a cubin does not tell.
     unknown = NOT_IN_CUBIN if target_id.of_nvidia(fields["target"]) else ()
-    figures: dict[str, Any] = {}
+    figures: dict[str, Any] = dict.fromkeys(Figures._fields)
+    figures["dynamic_stack"] = fields["dynamic_stack"]
     for name in Figures._fields:
-        if name in unknown:
-            figures[name] = None
-        elif name == "dynamic_stack":
-            figures[name] = fields[name]
-        else:
+        if name not in (*unknown, "dynamic_stack"):
             figures[name] = _count(fields, name, place, may_be_null=name == "occupancy")
     symbol = str(fields.get("symbol", ""))
     granule = _count(fields, "lds_granule", place, may_be_null=True)

@@ -2,12 +2,11 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
 from wavecc.report.baseline import Figures, Record
-from wavecc.report.pairing import Pairing
 
 REGRESSED, IMPROVED, CHANGED, NEW, VANISHED = VERDICTS = (
     "regressed",
@@ -41,6 +40,8 @@ class Tolerance(NamedTuple):
 
 
 Tolerances = Mapping[str, Tolerance]
+_Suits = Callable[[Figures, Figures], bool]
+_Left = dict[Figures, Figures | None]  # the old one that a new one would leave
 
 
 class Change(NamedTuple):
@@ -99,7 +100,7 @@ def _of_one_name(old: list[Record], new: list[Record], allowed: Tolerances) -> I
     then, now = (Counter(record.figures for record in side) for side in (old, new))
     if then == now:
         return
-    pairing = Pairing(then, now, lambda before, after: not judged(before, after).regressed)
+    pairing = _Pairing(then, now, lambda before, after: not judged(before, after).regressed)
     yield from (judged(before, after) for before, after in pairing.pairs() if before != after)
     gone = sorted(pairing.spare_old.elements(), key=lambda figures: figures.badness)
     come = sorted(pairing.spare_new.elements(), key=lambda figures: figures.badness)
@@ -122,3 +123,45 @@ def _judged(name: str, target: str, allowed: Tolerances, old: Figures, new: Figu
         return Change(REGRESSED, name, target, old, new, tuple(worse))
     is_better = min(losses) < 0 and max(losses) <= 0
     return Change(IMPROVED if is_better else CHANGED, name, target, old, new)
+
+
+class _Pairing:
+    """As many pairs as can be, of an old and a new one that suit each other. Equals suit."""
+
+    def __init__(self, old: Counter[Figures], new: Counter[Figures], suits: _Suits) -> None:
+        self.spare_old, self.spare_new = old - new, new - old
+        self._partners = defaultdict[Figures, Counter[Figures]](Counter)  # of each old one
+        for item, count in (old & new).items():
+            self._partners[item][item] = count
+        self._suits = suits
+        self._hopeful = [*old]
+        for item in [*self.spare_new]:
+            while self.spare_new[item] and self._place(item):
+                self.spare_new[item] -= 1
+
+    def pairs(self) -> list[tuple[Figures, Figures]]:
+        return [(old, new) for old, partners in self._partners.items() for new in +partners]
+
+    def _place(self, new: Figures) -> bool:
+        """Others may have to move on to make room."""
+        taker: dict[Figures, Figures] = {}  # by old one
+        left: _Left = {new: None}
+        for mover in (pending := [new]):
+            for old in (x for x in self._hopeful if x not in taker and self._suits(x, mover)):
+                taker[old] = mover
+                if self.spare_old[old]:
+                    self.spare_old[old] -= 1
+                    self._shift(old, taker, left)
+                    return True
+                moved = [item for item in +self._partners[old] if item not in left]
+                left |= dict.fromkeys(moved, old)
+                pending += moved
+        self._hopeful = [old for old in self._hopeful if old not in taker]
+        return False
+
+    def _shift(self, free: Figures, taker: dict[Figures, Figures], left: _Left) -> None:
+        old: Figures | None = free
+        while old is not None:
+            self._partners[old][mover := taker[old]] += 1
+            if (old := left[mover]) is not None:
+                self._partners[old][mover] -= 1

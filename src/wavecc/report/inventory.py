@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from wavecc.binary import Region, bundle, device_code, printf_tables
+from wavecc.binary import Region, bundle, device_code, metadata
 from wavecc.binary.device_code import Image, TranslationUnit
+from wavecc.binary.elf import Elf
 from wavecc.targets.target_id import TargetId
 
 
@@ -64,7 +65,9 @@ def take(data: Region, processors: Collection[str] = ()) -> Inventory:
 def _offer(image: Image, processors: Collection[str]) -> Offer:
     tables = 0
     if image.format == device_code.CODE_OBJECT and image.target.partition(":")[0] in processors:
-        tables = printf_tables.count_in_code_object(image.data)
+        # There is one for each part that the linker generated apart.
+        notes = metadata.unparsed_notes(Elf(image.data))
+        tables = sum(note.holds(b"amdhsa.printf") for note in notes)
     facts = (image.built_for, image.is_hip, image.format, image.version)
     return Offer(image.target, image.offer, *facts, tables)
 

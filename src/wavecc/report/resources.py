@@ -63,8 +63,7 @@ class Row(NamedTuple):
         return dict(zip(_PUBLIC, self, strict=False)) | dict.fromkeys(self.unknown)
 
     def demand(self, dynamic_lds: int = 0) -> Demand:
-        demand = Demand._make(getattr(self, name) for name in Demand._fields)
-        return demand._replace(lds=self.lds + dynamic_lds)
+        return Demand.of(self, dynamic_lds)
 
 
 _PUBLIC = Row._fields[: Row._fields.index("processor")]
@@ -88,7 +87,7 @@ def of_code(
 
 def _row(kernel: Kernel, file: str, target: str, processor: str, launch: LaunchShape) -> Row:
     hardware = processors.hardware_of(processor)
-    demand = kernel.demand(launch.dynamic_lds)
+    demand = Demand.of(kernel, launch.dynamic_lds)
     fit = occupancy.of(hardware, demand, launch.block_size) if hardware else None
     return Row(
         name=kernel.symbol,

@@ -19,6 +19,11 @@ class Demand(NamedTuple):
     min_threads: int
     max_threads: int
 
+    @staticmethod
+    def of(kernel: object, dynamic_lds: int = 0) -> "Demand":
+        demand = Demand._make(getattr(kernel, name) for name in Demand._fields)
+        return demand._replace(lds=demand.lds + dynamic_lds)
+
 
 class Occupancy(NamedTuple):
     waves: int
