@@ -17,6 +17,7 @@ _MAX_THREADS, _REQUIRED_THREADS, _FRAME, _STACK, _REGISTERS = 0x05, 0x10, 0x11, 
 _UNKNOWN = 0xFFFFFFFF
 _RESERVATION, _RESERVED_BYTES = ".nv.reservedSmem.offset", 1024  # the system's, from sm_90 on
 _IS_ENTRY = 0x10  # in a symbol's st_other
+_OWN_SECTIONS = (".nv.info.", ".nv.shared.")  # followed by the kernel's name
 
 
 def read(data: Region) -> Iterator[Kernel]:
@@ -33,7 +34,7 @@ def read(data: Region) -> Iterator[Kernel]:
     owned = {
         (prefix, section.header.sh_info): section
         for section in code.sections
-        for prefix in (".nv.info.", ".nv.shared.")
+        for prefix in _OWN_SECTIONS
         if section.name.startswith(prefix)
     }
     for table in code.of_type("SHT_SYMTAB"):
@@ -45,7 +46,7 @@ def read(data: Region) -> Iterator[Kernel]:
         for number, (name, symbol) in enumerate(symbols):
             if symbol.info & 0xF != elf.STT_FUNC or not symbol.other & _IS_ENTRY:
                 continue
-            info, shared = (owned.get((x, symbol.section)) for x in (".nv.info.", ".nv.shared."))
+            info, shared = (owned.get((prefix, symbol.section)) for prefix in _OWN_SECTIONS)
             frame, stack = (figures.get((kind, number), 0) for kind in (_FRAME, _STACK))
             # Only a recursive callee has a frame of its own. From sm_90 on, none has.
             least = frame + max(callee_frames[symbol.section] - {frame}, default=0)
@@ -63,8 +64,9 @@ def read(data: Region) -> Iterator[Kernel]:
 
 
 def _bound(info: Region) -> int:
-    stated = (x for kind, x in _attributes(info) if kind in (_MAX_THREADS, _REQUIRED_THREADS))
-    return min((math.prod(x.unpack(_SIZES, 0, "a bound")) for x in stated), default=MAX_THREADS)
+    stated = (size for kind, size in _attributes(info) if kind in (_MAX_THREADS, _REQUIRED_THREADS))
+    threads = (math.prod(size.unpack(_SIZES, 0, "a bound")) for size in stated)
+    return min(threads, default=MAX_THREADS)
 
 
 def _attributes(data: Region) -> Iterator[tuple[int, Region]]:

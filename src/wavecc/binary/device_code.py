@@ -168,8 +168,8 @@ def _fat_binaries(data: Region) -> Iterator[TranslationUnit]:
         rest = data.part(position, data.size - position, f"the fat binary at byte {position}")
         entries, size = fatbin.read(rest)
         images = (
-            Image(f"cuda-{x.target}", x.target, x.payload, _NVIDIAS_FORMATS.get(x.kind, OTHER))
-            for x in entries
+            Image(f"cuda-{target}", target, payload, _NVIDIAS_FORMATS.get(kind, OTHER))
+            for kind, target, payload in entries
         )
         yield TranslationUnit(FATBIN, tuple(images), rest.span(0, size))
         position = _after_padding(data, position + size)

@@ -66,7 +66,7 @@ class Slimmer:
                 editor.shrink(section, self._records(host.contents(section)))
             else:
                 entries.append(section)
-        names = (each.name.removeprefix(device_code.ENTRY_SECTION) for each in entries)
+        names = (entry.name.removeprefix(device_code.ENTRY_SECTION) for entry in entries)
         images = list(map(device_code.image, names, map(host.contents, entries)))
         for section, keep in zip(entries, self._judge(images), strict=True):
             if not keep:

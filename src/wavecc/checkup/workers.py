@@ -14,6 +14,7 @@ from wavecc.errors import Declined, WaveccError
 from wavecc.system.pool import Pool
 
 _SAME = "install the same wavecc and LLVM there; WAVECC_HOME or WAVECC_LLVM must name that LLVM"
+_Answers = Mapping[str, tuple[int, list[list[Any]] | str]]  # threads and offers, by address
 
 
 class Worker(NamedTuple):
@@ -28,7 +29,7 @@ class Roster(NamedTuple):
     workers: list[Worker]
 
     def as_json(self) -> dict[str, object]:
-        return {**self._asdict(), "workers": [each._asdict() for each in self.workers]}
+        return {**self._asdict(), "workers": [worker._asdict() for worker in self.workers]}
 
 
 def examine(environ: Mapping[str, str], libllvm: str | None) -> tuple[Roster | None, list[Problem]]:
@@ -39,9 +40,9 @@ def examine(environ: Mapping[str, str], libllvm: str | None) -> tuple[Roster | N
     if not cluster:
         return None, []
     with Pool(1) as pool:
-        done, found = pool.complete(pool.call(partial(_roll_call, cluster.address)))
-    if found is None or isinstance(found, Declined):
-        reason = found.reason if found else done.describe()
+        done, answers = pool.complete(pool.call(partial(_roll_call, cluster.address)))
+    if answers is None or isinstance(answers, Declined):
+        reason = answers.reason if answers else done.describe()
         message = f"the cluster at {cluster.address} is of no use: {reason}"
         cure = f"check 'dask scheduler' and Dask's TLS settings, or unset {setting.ADDRESS}"
         return Roster(cluster.address, False, []), [Problem(WARNING, message, cure)]
@@ -49,27 +50,27 @@ def examine(environ: Mapping[str, str], libllvm: str | None) -> tuple[Roster | N
     ours = identity.of_back_end(libllvm or "", notes.of_machine(environ))
     workers = [
         Worker(address, threads, _mismatch(offers, ours))
-        for address, (threads, offers) in sorted(found.items())
+        for address, (threads, offers) in sorted(answers.items())
     ]
     return Roster(cluster.address, True, workers), _problems(cluster.address, workers)
 
 
-def _roll_call(address: str) -> Mapping[str, tuple[int, list[list[Any]] | str]] | Declined:
+def _roll_call(address: str) -> _Answers | Declined:
     if isinstance(client := dispatcher.import_client(), Declined):
         return client
-    found: Mapping[str, tuple[int, list[list[Any]] | str]] | Declined = client.roll_call(address)
-    return found
+    answers: _Answers | Declined = client.roll_call(address)
+    return answers
 
 
 def _mismatch(answer: Sequence[Sequence[Any]] | str, ours: str) -> str | None:
     if isinstance(answer, str):
         return answer
-    offers = [Offer(*each) for each in answer]
-    if any(each.identity == ours for each in offers):
+    offers = [Offer(*fields) for fields in answer]
+    if any(offer.identity == ours for offer in offers):
         return None
     if (version := offers[0].wavecc) != wavecc.__version__:
         return f"it has wavecc {version}, and this is {wavecc.__version__}"
-    llvms = " and ".join(f"{each.llvm} ({each.libllvm})" for each in offers)
+    llvms = " and ".join(f"{offer.llvm} ({offer.libllvm})" for offer in offers)
     return f"its wavecc {version} or its LLVM {llvms} is another build than ours"
 
 
@@ -77,6 +78,6 @@ def _problems(address: str, workers: Sequence[Worker]) -> list[Problem]:
     if not workers:
         cure = f"start some with 'dask worker {address}'"
         return [Problem(WARNING, f"the cluster at {address} has no workers", cure)]
-    unfit = sum(bool(each.mismatch) for each in workers)
+    unfit = sum(bool(worker.mismatch) for worker in workers)
     message = f"{unfit} of the cluster's {len(workers)} workers cannot take our jobs"
     return [Problem(WARNING, message, _SAME)] if unfit else []

@@ -50,7 +50,7 @@ def _compare_payloads(target: str, ours: Image, theirs: Image) -> Iterator[Verdi
 def _compare_code(target: str, ours: CodeObject, theirs: CodeObject) -> Iterator[Verdict]:
     yield Verdict(target, CODE_OBJECT, "", tuple(_fields(_header(ours), _header(theirs))))
     # After a split, literals lie in another order. What points to them is compared by their bytes.
-    is_whole = not any(x.name.startswith(LITERAL) for x in (*ours.symbols, *theirs.symbols))
+    is_whole = not any(symbol.name.startswith(LITERAL) for symbol in ours.symbols + theirs.symbols)
     left, right = _by_name(ours, with_unnamed=is_whole), _by_name(theirs, with_unnamed=is_whole)
     kernels = ours.kernels | theirs.kernels
     for name in kernels:
