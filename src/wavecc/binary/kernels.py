@@ -77,7 +77,7 @@ def read(data: Region) -> Iterator[Kernel]:
 
 def _kernel(fields: Metadata, code_bytes: int, resources: int, data: Region) -> Kernel:
     numbers = {name: fields.get(key, default) for name, (key, default) in _NUMBERS.items()}
-    are_counts = all(type(number) is int and number >= 0 for number in numbers.values())
+    are_counts = set(map(type, numbers.values())) == {int} and min(numbers.values()) >= 0
     if not are_counts or not numbers["max_threads"] or numbers["wave_size"] not in (32, 64):
         raise data.error(f"the metadata of the kernel {fields['.name'][:200]} has invalid figures")
     return Kernel(

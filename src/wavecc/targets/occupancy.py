@@ -21,8 +21,8 @@ class Demand(NamedTuple):
 
     @staticmethod
     def of(kernel: object, dynamic_lds: int = 0) -> "Demand":
-        demand = Demand._make(getattr(kernel, name) for name in Demand._fields)
-        return demand._replace(lds=demand.lds + dynamic_lds)
+        demand = Demand._make([getattr(kernel, name) for name in Demand._fields])
+        return demand._replace(lds=demand.lds + dynamic_lds) if dynamic_lds else demand
 
 
 class Occupancy(NamedTuple):
