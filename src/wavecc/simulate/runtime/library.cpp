@@ -7,4 +7,3 @@
 #include "checks.cpp"
 #include "launch.cpp"
 #include "wave_operations.cpp"
-#include "worker.cpp"
