@@ -7,15 +7,23 @@ from wavecc.llvm import edits, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.types import Space
 from wavecc.llvm.values import Function, InlineAssembly, Instruction, Opcode, Value
-from wavecc.simulate import arithmetic, intrinsics
+from wavecc.simulate import intrinsics
 
 COPIES = ("llvm.memcpy", "llvm.memcpy.inline", "llvm.memmove")
 _WRITING = (*COPIES, "llvm.memset", "llvm.memset.inline")
 READS, WRITES, UPDATES = 1, 2, 4  # updates give the same result in any order
+# The GPU takes any operands of these in its stride, and x86-64 does not.
+DIVISIONS = (
+    Opcode.UNSIGNED_DIVIDE,
+    Opcode.UNSIGNED_REMAINDER,
+    Opcode.SIGNED_DIVIDE,
+    Opcode.SIGNED_REMAINDER,
+)
+CONVERSIONS = (Opcode.FLOAT_TO_SIGNED, Opcode.FLOAT_TO_UNSIGNED)
 
 _ADJUSTED = (
     *(Opcode.ALLOCA, Opcode.ADDRESS_SPACE_CAST, Opcode.ELEMENT_POINTER, Opcode.FREEZE),
-    *(Opcode.UNREACHABLE, Opcode.VARIABLE_ARGUMENT, *arithmetic.DIVISIONS, *arithmetic.CONVERSIONS),
+    *(Opcode.UNREACHABLE, Opcode.VARIABLE_ARGUMENT, *DIVISIONS, *CONVERSIONS),
 )
 _ACCESSING = (Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC_UPDATE, Opcode.COMPARE_EXCHANGE)
 _OF_INTEREST = frozenset(map(int, (*_ADJUSTED, *_ACCESSING, Opcode.CALL, Opcode.FENCE)))

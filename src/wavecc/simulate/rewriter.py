@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.llvm import edits, values
-from wavecc.llvm.builder import Builder
+from wavecc.llvm.builder import EQUAL, Builder
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.types import Space, Type
 from wavecc.llvm.values import Alias, Block, Function, InlineAssembly, Instruction, Integer, Opcode
-from wavecc.simulate import arithmetic, intrinsics, lds, operations, retargeting
+from wavecc.simulate import intrinsics, lds, operations, retargeting
 from wavecc.simulate.accesses import Accesses
 from wavecc.simulate.intrinsics import Site
 from wavecc.simulate.lockstep import Body, Loop, Planner, Schedule
@@ -154,10 +154,10 @@ class _Rewriter:
             self._refuse(instruction, "an array or an argument list of variable length")
         elif opcode == Opcode.ADDRESS_SPACE_CAST and not self._accesses.cast(instruction):
             self._refuse(instruction, f"a cast to {instruction.type.text}")
-        elif opcode in arithmetic.DIVISIONS:
-            arithmetic.guard_division(build, instruction)
-        elif opcode in arithmetic.CONVERSIONS:
-            arithmetic.saturate(build, instruction)
+        elif opcode in operations.DIVISIONS:
+            _guard_division(build, instruction)
+        elif opcode in operations.CONVERSIONS:
+            _saturate(build, instruction)
         elif opcode == Opcode.UNREACHABLE:
             build.call_named("wavesim_unreachable", build.void, self._new_site(instruction))
         elif opcode == Opcode.ELEMENT_POINTER:
@@ -214,6 +214,32 @@ class _Rewriter:
         build.move_before(instruction)
         build.call_named("wavesim_refuse", build.void, self._new_site(instruction, f": {what}"))
         instruction.replace(None if instruction.type.is_void else values.poison(instruction.type))
+
+
+def _guard_division(build: Builder, division: Instruction) -> None:
+    """By zero, and of the least number by -1, it would trap. Those divide by 1 instead."""
+    dividend, divisor = division.operands()
+    zero, minus_one = edits.zero(divisor.type), edits.all_ones(divisor.type)
+    if isinstance(divisor, Integer) and divisor not in (zero, minus_one):
+        return
+    traps = build.compare(EQUAL, divisor, zero)
+    if division.opcode in (Opcode.SIGNED_DIVIDE, Opcode.SIGNED_REMAINDER):
+        is_least = build.compare(EQUAL, dividend, build.combine(Opcode.SUBTRACT, zero, dividend))
+        overflows = build.combine(Opcode.AND, is_least, build.compare(EQUAL, divisor, minus_one))
+        traps = build.combine(Opcode.OR, traps, overflows)
+    one = build.cast(Opcode.ZERO_EXTEND, traps, divisor.type)
+    division.set_operand(1, build.select(traps, one, divisor))
+
+
+def _saturate(build: Builder, conversion: Instruction) -> None:
+    """A float out of range gives the nearest integer. Small integers are cut from 32 bits."""
+    source, kind = conversion.operand(0), conversion.type
+    is_small = build.module.bits_of(kind) < 32 * kind.length
+    wide = build.i32.shaped_like(kind) if is_small else kind
+    is_signed = is_small or conversion.opcode == Opcode.FLOAT_TO_SIGNED
+    name = "llvm.fptosi.sat" if is_signed else "llvm.fptoui.sat"
+    result = build.call(build.intrinsic(name, wide, source.type), [source])
+    conversion.replace(build.cast(Opcode.TRUNCATE, result, kind))
 
 
 def _after_phis(block: Block) -> Instruction:
