@@ -14,8 +14,7 @@ __attribute__((constructor)) static void start(void) {
   if (!log)
     return;
   log_file = atol(log);
-  watch_pragmas();
-  watch_new_tokens();
+  watch_preprocessor();
   watch_back_end();
   if ((stub_name = getenv("WAVECC_OBSERVER_STUB")))
     watch_header_being_built();

@@ -68,7 +68,7 @@ static Word on_new_token(PARAMETERS) {
   return call_original(&new_token_hook, ARGUMENTS);
 }
 
-static void watch_pragmas(void) {
+static void watch_preprocessor(void) {
   get_spelling = clang_function(
       "_ZNK5clang12Preprocessor11getSpellingERKNS_5TokenERN4llvm15SmallVectorImplIcEEPb");
   is_annotation = clang_function("_ZN5clang3tok12isAnnotationENS0_9TokenKindE");
@@ -77,9 +77,6 @@ static void watch_pragmas(void) {
           "_ZN5clang15PragmaNamespace12HandlePragmaERNS_12PreprocessorENS_16PragmaIntroducerERNS_"
           "5TokenE",
           on_pragma);
-}
-
-static void watch_new_tokens(void) {
   install(
       &new_token_hook,
       "_ZN5clang12Preprocessor12CreateStringEN4llvm9StringRefERNS_5TokenENS_14SourceLocationES5_",
