@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from wavecc.system import system_calls
+from wavecc import system
 
 _SAMPLE_SECONDS = 0.02
 
@@ -28,7 +28,7 @@ class Cost(NamedTuple):
 def cost_of(argv: Sequence[str], environ: Mapping[str, str], log: IO[bytes] | None = None) -> Cost:
     start, memory = time.perf_counter(), 0
     child = subprocess.Popen(argv, env=environ, stdout=subprocess.DEVNULL, stderr=log)
-    with open(system_calls.process_handle(child.pid)) as ended:
+    with open(system.process_handle(child.pid)) as ended:
         while not select.select([ended], [], [], _SAMPLE_SECONDS)[0]:
             memory = max(memory, sum(_resident_bytes(child.pid)))
     _, status, usage = os.wait4(child.pid, 0)

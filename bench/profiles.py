@@ -13,7 +13,7 @@ from pathlib import Path
 
 from measure import cost_of
 
-from wavecc.cache import store
+from wavecc.cache import PASSES, UNITS
 from wavecc.settings.knobs import PROFILES
 from wavecc.tool import output
 from wavecc.toolchain import llvm_install
@@ -45,7 +45,7 @@ def compile_all(
             (folder / profile).mkdir(exist_ok=True, parents=True)
             flags = (f"--offload-arch={TARGET}", f"--gpu-inline-profile={profile}", "-w", "-c")
             argv = (str(BIN / "wavecc"), *flags, str(source), f"-o{folder / profile / source.stem}")
-            for kind in (store.PASSES, store.UNITS):  # or each later round would be a hit
+            for kind in (PASSES, UNITS):  # or each later round would be a hit
                 shutil.rmtree(f"{environ['WAVECC_CACHE_DIR']}/{kind}", ignore_errors=True)
             times[profile].append(cost_of(argv, environ).cpu)
         for profile, seconds in times.items():

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from enum import Enum
+from enum import Enum, unique
 from typing import NamedTuple
 
 
@@ -34,6 +34,7 @@ class WaveccError(Exception):
         return self.message
 
 
+@unique
 class Why(Enum):
     """Each reason to leave a fast path, in the words of `-v`."""
 
@@ -56,6 +57,12 @@ class Why(Enum):
     DEVICE_CONSTRUCTORS = "our back end does not handle device constructors"
     VECTORISER_LEVEL = "LLVM's C API cannot run {} at -{}"
     LLVM_ERROR = "{}"
+    UNLOADABLE_LLVM = "cannot load libLLVM: {}"
+    BACK_END_CRASHED = "our back end crashed"
+    JOB_FAILED = "the fast path failed"
+    LINK_WITH_DEBUG_INFORMATION = "it can spread code with debug information over the cores"
+    NOTHING_TO_LINK = "no object has code for this target"
+    MERGING_FAILED = "merging the objects failed ({})"
 
     # Why the host is compiled with the real bundle.
     UNKNOWN_HOST_FLAG = "the effect of {} on the object is not known"
@@ -70,16 +77,49 @@ class Why(Enum):
     NO_WRAPPER = "the file does not start with clang's {} wrapper"
     RELATIVE_SYSTEM_FOLDER = "a system include folder has a relative path"
     SHADOWED_HEADER = "{} takes the place of a precompiled header"
+    CACHE_READ_ONLY = "the cache is read-only"
+    CACHE_UNWRITABLE = "the cache cannot be written: {}"
+    NOT_EDITED_YET = "it is built once the file has been edited"
+    FIRST_REQUEST = "it is built when a second compile asks for it"
+    BEING_BUILT = "another compiler is building it"
+    PRECOMPILING_FAILED = "{} it failed ({})"
+    MISSING_EMBED = "a file that it embeds is missing"
+    HEADER_WARNS = "its headers draw warnings under these flags"
+    HEADER_FAILS_ALONE = "its headers do not compile on their own"
+    NO_GUARD = "{} has no include guard"
+    HOST_USES_VARIABLE = "host code in its headers may use the variable {}"
+    HOST_USES_INLINE_VARIABLE = "host code in its headers may use an inline device variable"
+    UNSAVED_STATE = "clang would not save {}"
+    UNSAVED_PRAGMA = "clang would not save the effect of #pragma {}"
+    SUSPECT_HEADER = "it may be what failed"
+    DIAGNOSTIC_IN_HEADER = "a diagnostic points into it"
+    DEFINES_DECLARED = "the file defines a function or a class that it declares"
+    DEFERRED_ERROR = "the file reaches a function in it that may not run on this side"
+    LAMBDA_NUMBERS = "the file's lambdas would get the numbers of lambdas in it"
+    INCLUDE_ORDER = "the order of the includes matters to memcpy or memset in device code"
+    POPPED_PRAGMA = "the file pops what it has pushed ({})"
+    COUNTS_TOKENS = "the file counts its tokens"
 
     # Why a target does not take its sibling's front end.
     VERSION_LIBRARY_HAS_CODE = "{} has code"
     DEFINES_VERSION = "the file defines {}"
+    OTHER_TRAITS = "clang does not show that it has the macros and features of {}"
+    SIBLING_FAILED = "it failed for {}"
+    PASTED_PROCESSOR = "a macro makes the name {}"
+    MENTIONS_PROCESSOR = "{} mentions {}"
 
     # Why nothing is looked up or kept.
     CACHE_OFF = "WAVECC_CACHE is off"
     CACHE_EMPTY = "the cache's size is 0"
     IRREGULAR_INPUT = "{} is no regular file"
     CHANGED_MEANWHILE = "{} changed during the compile"
+    UNOBSERVED = "what clang reads cannot be observed here"
+    UNREPEATABLE = "{} {}"
+    UNKNOWN_EFFECT = "the effect of {} is not known"
+    UNUSUAL_LINK = "its link takes {}"
+    HOLDS_BUNDLE = "it holds the bundle"
+    ASSEMBLY_READS_FILES = "its assembly may read a file"
+    LLVM_PRINTED = "LLVM printed something"
 
     # Why the cluster is not used.
     NO_DASK = "Dask is not installed; wavecc's extra 'cluster' brings it"
@@ -87,20 +127,23 @@ class Why(Enum):
     NO_WORKERS = "it has no workers"
     SILENT_WORKERS = "its workers are silent"
     NO_MATCHING_WORKER = "no worker has this wavecc and LLVM"
+    CLIENT_FAILED = "its client failed ({})"
+    CLUSTER_ERROR = "{0}"
 
 
 class Declined(NamedTuple):
     """A fast path does not apply, so the work is done clang's way. `-v` shows the reason."""
 
-    why: Why | str
+    why: Why
     subject: str = ""  # for the first gap in its words
     detail: str = ""  # for the second
 
     @property
     def reason(self) -> str:
-        if isinstance(self.why, str):
-            return self.why
         return self.why.value.format(self.subject, self.detail)
+
+    def __str__(self) -> str:
+        return self.reason
 
 
 def listed(names: Sequence[str], most: int) -> str:

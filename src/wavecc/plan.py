@@ -1,88 +1,77 @@
-"""A plan: every job of one command, as plain data."""
+"""A plan has every job of one command, as plain data."""
 
-import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.backend import BackEndJob
-from wavecc.binary.bundle import ALIGNMENT
-from wavecc.build.header_cache import HeaderCache
-from wavecc.cluster.setting import Cluster
+from wavecc.backend import CodegenOptions
+from wavecc.engine import Hint, Output, Program
 from wavecc.errors import Declined
 from wavecc.frontend import Cc1
-from wavecc.frontend.base_header import BaseHeader
 from wavecc.own_warnings import OwnWarning
 from wavecc.settings import TargetTuning
-from wavecc.simulate.library import Library
-from wavecc.system.slots import Parallelism
+from wavecc.targets.target_id import TargetId
 
 COMPILE, LINKER = "compile", "linker"  # names of commands
-
-# Any other may name a file, to read or to write.
-_USUAL_IN_LINK = re.compile(
-    r"-flavor|gnu|-m|elf64_amdgpu|-shared|-o|--no-undefined|--(?:no-)?whole-archive"
-    r"|--lto-(?:partitions=|CGO)\d+|-plugin-opt=[^/]*"
-    r"|-m64|-O\d|--gpu-name|sm_\w+|--output-file|-lineinfo|-g|--dont-merge-basicblocks|-v"
-    r"|--return-at-end|--?maxrregcount=\d+|--warn-on-[-a-z]+"
-)
-_FILES_AND_TARGETS = ("-targets=", "-input=", "-output=")
-_USUAL_BUNDLER_FLAGS = ("-type=o", f"-bundle-align={ALIGNMENT}")
+SIMULATED = ".cpu.o"  # after the name of a code object, for the same code as an object for the CPU
 
 
-class Pass(NamedTuple):
-    """One run of clang's front end over a source file."""
+class Tool(NamedTuple):
+    """A run of a program that is no compiler, such as a linker or the bundler."""
 
-    target: str  # a target ID, or "host"
-    clang: Cc1  # the whole job as plain clang runs it; we fall back to this
-    header: BaseHeader | Declined
-    # For a file that is being edited. The last is its own; any other must prove safe first.
-    library_headers: tuple[BaseHeader, ...] = ()
+    name: str
+    argv: tuple[str, ...]
+    inputs: tuple[str, ...] = ()  # all that it reads, if its output is worth keeping
+    output: str = ""
+    variables: Mapping[str, str] = {}
+
+
+class HeaderRules(NamedTuple):
+    """What the precompiled header of a compilation is chosen by."""
+
+    job: Cc1
+    sdk_include: str | None
+    is_eager: bool  # or a header is built only when it is asked for a second time
+    device: "HeaderRules | Declined | None" = None  # for the host: those of the first target
 
 
 class Device(NamedTuple):
-    front_end: Pass
-    back_end: BackEndJob | Declined
+    """The compilation of a source for one target, or a device link for it. It is also their key."""
+
+    target: str
+    entry_id: str  # in the bundle
+    job: Cc1  # as plain clang runs it, for we fall back to that
+    headers: Hint[HeaderRules | Declined]
+    codegen_options: CodegenOptions | Declined
     tuning: TargetTuning
-    unbundlers: tuple[tuple[str, ...], ...]  # they take device code out of the archives to link
-    link: tuple[str, ...]  # empty under -fgpu-rdc, until the device link
-    code_object: str  # or bitcode, until then
-    entry_id: str
+    device_link: tuple[Tool, ...]  # they make a code object of the back end's output
+    linker: Program | None
+    outputs: tuple[Output, ...]  # the first is the code object, or else bitcode to be linked later
+    doubt: Declined | None = None  # why its link may read or write files that we do not know
+    simulated_cpu: str = ""
 
     @property
-    def assembly(self) -> str | None:
-        """If its `link` is an assembler's command. The bundle may hold this too."""
-        job = self.front_end.clang
-        return job.output if job.platform.emits_assembly else None
+    def code_object(self) -> str:
+        return self.outputs[0].path
 
     @property
-    def link_flags(self) -> list[str]:
-        own = (self.code_object, self.front_end.clang.output)
-        return [word for word in self.link[1:] if word not in own]
+    def bitcode(self) -> str:
+        """Returns where our back end finds its input."""
+        return f"{self.job.output}.bc"
 
-    @property
-    def unusual_word(self) -> str:
-        return next((x for x in self.link_flags if not _USUAL_IN_LINK.fullmatch(x)), "")
 
-    @property
-    def simulated(self) -> str:
-        """Its code as an object for the CPU."""
-        return f"{self.code_object}.cpu.o"
+class Host(NamedTuple):
+    job: Cc1
+    headers: Hint[HeaderRules | Declined]
+    finds_launches: bool
+    has_placeholder: bool  # it stands in for the bundle, so that the host need not wait for that
+    waits: Declined | None  # why the host must wait
 
 
 class Bundle(NamedTuple):
     path: str
     host_entry_id: str
-    bundler: tuple[str, ...]  # clang's tool or NVIDIA's, for what we cannot do
-    variables: Mapping[str, str]  # for that tool
-
-    @staticmethod
-    def of(
-        path: str, bundler: tuple[str, ...], host_entry_id: str, variables: Mapping[str, str]
-    ) -> "Bundle":
-        flags = tuple(word for word in bundler[1:] if not word.startswith(_FILES_AND_TARGETS))
-        is_ours = flags == _USUAL_BUNDLER_FLAGS and host_entry_id.count("-") == 4
-        # The bundler stores the host's ID with a dash after it, for the empty target ID.
-        return Bundle(path, f"{host_entry_id}-", () if is_ours else bundler, variables)
+    bundler: Tool | None  # clang's or NVIDIA's, for what we cannot do
+    holds_host: bool = False  # or else the host's object holds the bundle
 
 
 class Depfile(NamedTuple):
@@ -96,18 +85,12 @@ class GpuCompile(NamedTuple):
     source: str
     devices: tuple[Device, ...]
     bundle: Bundle
-    host: Pass
-    # It stands in for the bundle, so that the host need not wait. Under -fgpu-rdc there is none,
-    # as the bundle holds the host's object.
-    placeholder: str | Declined | None
+    host: Host
     output: str
     depfile: Depfile | None
-    weakens_unit_id: bool  # other objects of this source have the same one
+    weakens_cuid: bool  # other objects of this source have the same one
+    merge: Tool | None = None  # it adds further objects to the host's
     device_outputs: tuple[str, ...] = ()  # if each device's code is all that is asked for
-
-    @property
-    def is_relocatable(self) -> bool:
-        return self.placeholder is None
 
     @property
     def infers_bounds(self) -> bool:
@@ -117,13 +100,23 @@ class GpuCompile(NamedTuple):
 class DeviceLink(NamedTuple):
     """What `-fgpu-rdc` does ahead of the host's link."""
 
-    devices: tuple[Device, ...]  # their `link` lacks its inputs
+    devices: tuple[Device, ...]  # their `device_link` lacks its inputs
     inputs: tuple[str, ...]  # all files that may hold device code
     bundle: Bundle
     unbundler: tuple[str, ...]  # takes the host's part out of an object
     assembler: tuple[str, ...]
     assembly: str
     object: str  # of the bundle, for the host's link
+    more_assembly: str = ""
+    first_objects: tuple[str, ...] = ()  # their constructors must run ahead of the program's
+
+
+class HostLink(NamedTuple):
+    """What happens just ahead of the host's link."""
+
+    flags: tuple[str, ...]  # the command's, which say what becomes of our own warnings
+    targets: tuple[TargetId, ...] = ()  # each must be in the objects, if clang links for them
+    library: Tool | None = None  # it compiles an input of the link
 
 
 class Command(NamedTuple):
@@ -138,20 +131,14 @@ class Command(NamedTuple):
 class Plan(NamedTuple):
     compiles: tuple[GpuCompile, ...]
     commands: tuple[Command, ...]  # they run in order, after the compiles
-    scratch: str
-    libllvm: str
-    lld: str
+    device_link: DeviceLink | None
+    host_link: HostLink | None
     flags: tuple[str, ...]  # the command's, which say what becomes of our own warnings
-    cache: HeaderCache | Declined
-    parallelism: Parallelism
     is_verbose: bool
     crash_folder: str
     clang_banner: str  # what clang's driver says of itself under -v
     clang_diagnostics: str  # and of the command
     warnings: tuple[OwnWarning, ...]
-    library: Library | None  # the simulator's, if the link needs it
-    device_link: DeviceLink | None
-    cluster: Cluster | None
 
 
 class PlainClang(NamedTuple):
@@ -159,12 +146,11 @@ class PlainClang(NamedTuple):
 
     argv: tuple[str, ...]
     variables: Mapping[str, str]
-    reason: str
+    why: Declined
     output: str | None  # if it is known
     temporary_root: str
     warnings: tuple[OwnWarning, ...]
-    library: Library | None
-    cache: HeaderCache | Declined
+    host_link: HostLink | None
     epilogue: bytes  # goes after its output
     jobs: tuple[tuple[str, ...], ...] = ()  # we run them, if each must read all of standard input
     diagnostics: str = ""  # of the driver, in that case

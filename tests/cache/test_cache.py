@@ -288,9 +288,9 @@ def test_a_full_disk_fails_no_build_and_leaves_nothing(cold):
     script = """import os, sys
 from wavecc.request import WAVECC
 from wavecc.driver import main
-from wavecc.cache import store
+from wavecc import cache
 
-store.open = lambda file, mode: open("/dev/full" if mode == "wb" else file, mode)
+cache.open = lambda file, mode: open("/dev/full" if mode == "wb" else file, mode)
 sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     cold.run(sys.executable, "-c", script, *BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-oout.o")
     assert value(cold) == 1

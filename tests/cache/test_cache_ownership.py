@@ -1,14 +1,11 @@
 """The cache removes and overwrites only what wavecc made, whatever else its folder holds."""
 
 import hashlib
-import sys
-from types import SimpleNamespace
 
 import pytest
 from harness import BARE, KERNEL
 
-from wavecc.cache import store
-from wavecc.simulate import library as simulator
+from wavecc.cache import OTHERS, Entry, digest_of, places
 
 pytestmark = [pytest.mark.promise, pytest.mark.light]
 
@@ -67,12 +64,8 @@ def test_nothing_is_written_through_a_link_in_the_place_of_the_lock_or_the_ledge
 def test_clearing_removes_the_simulators_library_under_either_name(work):
     cache = work / "own"
     work.environ["WAVECC_CACHE_DIR"] = str(cache)
-    library = simulator.of(sys.executable, SimpleNamespace(include="", version=()), "library.o")
-    kept = store.named_by(work.environ)
-    keys = (library.key, library.key[:32])
-    for key in keys:
-        kept.put(store.OTHERS, key, store.Entry(None, [b"object"]))
-    assert len(library.key) == len(kept.key())
+    for key in (digest_of(b""), digest_of(b"")[:32]):
+        places.named_by(work.environ).put(OTHERS, key, Entry(None, [b"object"]))
     assert len([*cache.glob("others/*/*")]) == 2
     work.run("wavetool", "cache", "clear")
     assert [*cache.glob("others/*/*")] == []

@@ -11,8 +11,9 @@ from test_cache import build, source, value
 from test_unsaved_state import QUICK
 
 from wavecc.build import observer
+from wavecc.cache import sightings
 from wavecc.cache.manifest import Inspector
-from wavecc.errors import Declined
+from wavecc.errors import Declined, Why
 from wavecc.observe import log, proof
 from wavecc.observe.log import Sighting
 from wavecc.system.files import Status
@@ -153,7 +154,7 @@ def test_an_edit_that_leaves_all_of_a_files_times(tmp_path):
     status = Status.of(header.stat())
     for checksum, is_kept in ((zlib.crc32(b"after"), True), (1, False)):
         seen = nothing._replace(sightings=[Sighting(str(header), status, checksum)])
-        assert isinstance(Inspector().describe(seen, []), Declined) != is_kept
+        assert isinstance(sightings.describe(seen, [], Inspector()), Declined) != is_kept
 
 
 @pytest.mark.parametrize("seconds", [-3600, 3600])
@@ -193,9 +194,9 @@ def test_a_clang_that_cannot_be_observed_gets_no_cached_front_end(cold):
     script = """import os, sys
 from wavecc.build import observer
 from wavecc.toolchain import llvm_install
-print(observer.Observer(llvm_install.find(os.environ), [], []).library)"""
-    assert cold.run(sys.executable, "-c", script).stdout != "None\n"
-    assert cold.run(sys.executable, "-c", script, WAVECC_LLVM="llvm").stdout == "None\n"
+print(len(observer._build(llvm_install.find(os.environ))))"""
+    assert cold.run(sys.executable, "-c", script).stdout != "0\n"
+    assert cold.run(sys.executable, "-c", script, WAVECC_LLVM="llvm").stdout == "0\n"
 
 
 def test_without_the_observer_only_units_are_reused(cold):
@@ -203,14 +204,15 @@ def test_without_the_observer_only_units_are_reused(cold):
 from wavecc.request import WAVECC
 from wavecc.driver import main
 from wavecc.build import observer
-observer.Observer.library = None
+async def none(_): pass
+observer.library = none
 sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     cold.write("a.hip", source())
     argv = (sys.executable, "-c", script, *QUICK, "--offload-arch=gfx90a,gfx942", "-c", "a.hip")
     cold.run(*argv)
     said = cold.run(*argv, "-v").stderr
     assert ("cache: hit" in said, "header: using" in said) == (False, False)
-    assert (said.count(observer.UNSEEN.reason), said.count("1 of 1 units reused")) == (6, 2)
+    assert (said.count(Why.UNOBSERVED.value), said.count("1 of 1 units reused")) == (6, 2)
 
 
 @pytest.mark.parametrize("letter", "+-?pnblvsdrco")

@@ -7,7 +7,7 @@ import pytest
 from harness import KERNEL, PROGRAM
 
 from wavecc.binary import Region, elf
-from wavecc.driver import link_size
+from wavecc.build import host_link
 
 pytestmark = pytest.mark.light
 
@@ -57,5 +57,5 @@ def test_it_can_be_silenced_or_made_an_error(large):
 
 
 def test_only_device_code_counts(work, large):
-    os.truncate(work / "a.o", link_size.THRESHOLD)
+    os.truncate(work / "a.o", host_link.THRESHOLD)
     assert large("one.o", "a.o") == "linked\n"

@@ -8,7 +8,7 @@ import pytest
 from harness import finish, wait_until
 from test_interruption import front_ends, start_endless
 
-from wavecc.system import memory, slots
+from wavecc.system import job_slots, memory
 from wavecc.system.pool import Pool
 
 
@@ -51,7 +51,7 @@ def test_the_pipe_of_make(work):
     "flags", ["--jobserver-auth=998,999", "--jobserver-auth=fifo:/dev/null", "-j"]
 )
 def test_a_jobserver_that_is_not_there(flags):
-    assert slots.jobserver_of({"MAKEFLAGS": flags}) is None
+    assert job_slots.jobserver_of({"MAKEFLAGS": flags}) is None
 
 
 def test_without_one_the_compilers_share_the_cpus(work):

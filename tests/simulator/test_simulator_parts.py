@@ -6,7 +6,9 @@ import random
 from harness import llvm_tool
 
 from wavecc.driver import toolchain_choice
-from wavecc.simulate import intrinsics, library, lockstep
+from wavecc.planner import simulator
+from wavecc.request import WAVECC, parsing
+from wavecc.simulate import intrinsics, lockstep
 
 
 def test_blocks_follow_those_that_lead_to_them_and_loops_stand_together():
@@ -28,10 +30,11 @@ def test_blocks_follow_those_that_lead_to_them_and_loops_stand_together():
 
 def test_the_library_is_free_of_warnings_and_defines_each_intrinsic(work):
     toolchain = toolchain_choice.choose(work.environ).toolchain
-    argv = library.of(toolchain.llvm.clang, toolchain.sdk, "library.o").argv
+    request = parsing.parse(WAVECC, ["--gpu-simulate", "a.o"], {})
+    argv = simulator.runtime(request, toolchain, ".")[0].argv
     argv = ["-isystem" if each == "-I" else each for each in argv if each != "-w"]
     work.run(*argv, "-O0", "-Wall", "-Wextra", "-Werror", **os.environ)
-    defined = work.run(llvm_tool("llvm-nm"), "-jU", "library.o").stdout.split()
+    defined = work.run(llvm_tool("llvm-nm"), "-jU", "simulator.o").stdout.split()
     across = {x.removeprefix("llvm.amdgcn.").replace(".", "_") for x in intrinsics.ACROSS_LANES}
     wanted = (across - {"icmp", "fcmp"}) | intrinsics.ARITHMETIC
     assert {f"wavesim_{each}" for each in wanted} <= {*defined}

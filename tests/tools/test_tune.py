@@ -7,10 +7,11 @@ import tomllib
 from types import SimpleNamespace
 
 import pytest
-from harness import CASES, RUNTIME, finish, wait_until
+from harness import CASES, HOME, RUNTIME, finish, wait_until
 
-from wavecc.cache.store import Store
+from wavecc.engine import core
 from wavecc.report.resources import Row
+from wavecc.toolchain import llvm_install
 from wavecc.tuner import confirming, timing
 from wavecc.tuner.benchmark import RunFailed
 from wavecc.tuner.findings import Finding
@@ -137,9 +138,11 @@ def test_a_search_that_is_cut_short_goes_on_and_tries_its_winner_again(tmp_path)
 
     def attempt():
         stage.left = 6
-        referee = timing.Referee(stage, stage, b"", Store(str(tmp_path), 1e9), "", stage)
-        referee.warm_up()
-        with contextlib.suppress(timing.OutOfTime):
+        environ = {"WAVECC_HOME": HOME.root, "WAVECC_CACHE_DIR": str(tmp_path)}
+        opened = core.opened(llvm_install.find(environ), environ, 1)
+        with opened as work, contextlib.suppress(timing.OutOfTime):
+            referee = timing.Referee(stage, stage, b"", work, "", stage)
+            referee.warm_up()
             return referee.choose([], [[Finding(row, row, {"unroll": 0}, {"unroll": ""})]])
         return "cut short"
 

@@ -4,7 +4,7 @@ This module has its jobs and their outcomes as plain data, so a cached compile l
 """
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from wavecc.passes import NO_BOUNDS, BoundsByFunction, Cut, Decision
 from wavecc.settings.knobs import UNTUNED, Setting, Tuning
@@ -106,14 +106,6 @@ class BackEndJob(NamedTuple):
         """Returns where the unit's bitcode goes if clang is to generate its code."""
         return f"{self.output}.lowered.bc"
 
-    def portable(self) -> "BackEndJob":
-        """Returns it without its paths. With the IR, that is all that its outputs depend on."""
-        return self._replace(libllvm="", bitcode="", output="")
-
-    def outputs(self, is_bitcode: bool = False) -> tuple[str, ...]:
-        code = self.lowered if is_bitcode else self.output
-        return (code, self.optimised) if self.keeps_bitcode else (code,)
-
 
 class Warnings(NamedTuple):
     """What LLVM warned of, in its own words, which lack source positions."""
@@ -148,19 +140,6 @@ class Outcome(NamedTuple):
     lds_strategies: tuple[str, ...] = ()  # what each unit came to use
     calls: Calls = Calls()  # of one unit of several
     bounds: Mapping[str, int] = {}  # each kernel's launch bound, as the code generator takes it
-
-    @staticmethod
-    def from_json(fields: list[Any]) -> "Outcome":
-        warnings, decisions, remarks, is_bitcode, strategies, calls, bounds = fields
-        return Outcome(
-            Warnings(*map(tuple, warnings)),
-            tuple(map(Decision._make, decisions)),
-            tuple(remarks),
-            is_bitcode,
-            tuple(strategies),
-            Calls(*calls),
-            bounds,
-        )
 
     def joined(self, other: "Outcome") -> "Outcome":
         return Outcome(

@@ -1,8 +1,6 @@
 """Optimising a unit and generating its code, with the passes of `pass_table`. In a worker."""
 
-from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
 
 from wavecc.backend import BackEndJob, Calls, Outcome, Warnings, pass_table, remarks, ties, worker
 from wavecc.backend.pass_table import PassWork
@@ -15,24 +13,12 @@ from wavecc.settings import thresholds
 from wavecc.settings.thresholds import Thresholds
 from wavecc.system import files
 
-T = TypeVar("T")
-
 _LOWERS_LDS = "amdgpu-enable-lower-module-lds"
 
 
-def run_all(jobs: Sequence[BackEndJob]) -> list[Outcome] | Declined | WaveccError:
-    """Compiles the jobs and writes their outputs. They must have the same `libllvm_options`."""
-    outcomes = []
-    for job in jobs:
-        outcome = on_unit(job, partial(compile_module, job))
-        if not isinstance(outcome, Outcome):
-            return outcome
-        outcomes.append(outcome)
-    return outcomes
-
-
-def on_unit(job: BackEndJob, work: Callable[[Module], T]) -> T | Declined | WaveccError:
-    discards = job.options.discard_value_names
+def run(job: BackEndJob) -> Outcome | Declined | WaveccError:
+    """Compiles a unit and writes its outputs. All jobs of a worker need equal `libllvm_options`."""
+    work, discards = partial(compile_module, job), job.options.discard_value_names
     return worker.on_module(job.libllvm, job.bitcode, work, libllvm_options(job), discards)
 
 
@@ -84,7 +70,7 @@ def _optimise(job: BackEndJob, work: PassWork) -> Outcome:
     if not job.options.is_optimised:
         optimise = partial(_run_llvms_optimiser, job, work)
         outcome = Outcome(decisions=pass_table.run_phase(pass_table.OPTIMISER, work, optimise))
-    bounds = {kernel.name: launch_bounds.bound_of(kernel) for kernel in module.kernels()}
+    bounds = launch_bounds.of_kernels(module)
     return outcome._replace(warnings=Warnings(module.context.check()), bounds=bounds)
 
 

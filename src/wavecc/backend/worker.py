@@ -7,7 +7,7 @@ from typing import TypeVar
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm import target_machine
 from wavecc.llvm.ir import Context, Module
-from wavecc.llvm.library import LlvmError, api
+from wavecc.llvm.library import LlvmError, UnloadableError, api
 
 T = TypeVar("T")
 
@@ -31,14 +31,17 @@ def on_module(
             api.set_options(("-disable-auto-upgrade-debug-info", *options))
         with Context(discard_value_names) as context:
             return work(context.read(path))
+    except UnloadableError as error:
+        return Declined(Why.UNLOADABLE_LLVM, str(error))
     except (LlvmError, OSError) as error:
         return Declined(Why.LLVM_ERROR, str(error))
     except WaveccError as error:
         return error
 
 
-def prepare(libllvm: str, triple: str) -> None:
+def prepare(libllvm: str, triple: str = "") -> None:
     """Loads libLLVM once, ahead of forking many workers. It sets no option and reads no IR."""
     with contextlib.suppress(LlvmError):  # a worker will say so
         api.load(libllvm)
-        target_machine.initialise(triple)
+        if triple:
+            target_machine.initialise(triple)

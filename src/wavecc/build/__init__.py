@@ -1,1 +1,66 @@
-"""Running a plan: processes, the cache and output files."""
+"""The build carries out a plan. Each module is one step, and `routes.py` decides every fall-back.
+
+This module has what the steps hand on. A cached compile loads few of the others, so they import
+each other inside the functions that run on a miss.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from wavecc.backend import BackEndJob, Outcome
+from wavecc.engine import Result
+from wavecc.errors import Declined, Notice, WaveccError
+from wavecc.passes import Launch
+from wavecc.system.process import Exit
+
+Say = Callable[[str | Notice], None]
+Line = str | tuple[str, ...]  # of `-###`: a comment, or a command
+
+
+class Route(Enum):
+    """The ways to compile a source for one target, from the fastest to the surest."""
+
+    SIBLING = auto()  # with the front end's work for a similar processor
+    HEADER = auto()  # with a precompiled header
+    NO_HEADER = auto()
+    PLAIN_CLANG = auto()
+
+
+class Stage(Enum):
+    AS_CLANG = auto()  # a job that plain clang would run in the same way, such as a front end
+    BACK_END = auto()  # ours
+    LINK = auto()  # of our back end's objects
+
+
+class Crash(NamedTuple):
+    """Our back end died in this job."""
+
+    job: BackEndJob
+    done: Exit
+
+
+Cause = Exit | Declined | WaveccError | Crash
+
+
+class Failed(NamedTuple):
+    route: Route
+    stage: Stage
+    cause: Cause
+    stderr: str = ""  # of all jobs on the way
+
+
+class Compiled(NamedTuple):
+    """What is known of a compilation that went well, beside the files that it wrote."""
+
+    inputs: tuple[str, ...]  # the files that its depfile lists
+    route: Route = Route.PLAIN_CLANG
+    has_libraries: bool = False  # in its precompiled header
+    pasted: tuple[str, ...] = ()  # the names that `##` made, if they may be a processor's
+    follows_from_ir: bool = False  # clang's back end was seen to read no file, and not to warn
+    outcome: Outcome | None = None  # of our back end
+    launches: tuple[Launch, ...] | None = None  # by the host, if they were looked for
+    host_ir: str = ""  # the digest of the IR in which they were
+
+
+Attempt = Result[Compiled] | Failed

@@ -1,44 +1,34 @@
 """Saving what it takes to repeat a crash inside LLVM, on any machine."""
 
+import json
 import os
 import shlex
-from typing import NamedTuple
 
 from wavecc import own_programs
 from wavecc.backend import BackEndJob
-from wavecc.build.journal import Journal
-from wavecc.errors import Declined, WaveccError
+from wavecc.cache import results
+from wavecc.engine.core import Work
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import Role
 from wavecc.system import files
 from wavecc.system.process import Exit
 
 
-class Crash(NamedTuple):
-    job: BackEndJob
-    done: Exit
-
-
-Failure = Declined | WaveccError | Crash  # of our back end
-
-
 def save_back_end(parent: str, job: BackEndJob, done: Exit) -> str:
-    """Save a crash of our worker. Returns the script that replays it."""
-    from wavecc.backend import replay  # off the path of a compile that goes well
-
+    """Saves a crash of our worker. Returns the script that replays it."""
     folder = _new_reproducer(parent, done)
     portable = job._replace(bitcode="input.bc", output="output.o")
     files.write(f"{folder}/input.bc", files.read(job.bitcode))
-    files.write(f"{folder}/job.json", replay.dump(portable).encode())
-    return _write_script(folder, own_programs.command("-m", replay.__name__, "job.json"))
+    files.write(f"{folder}/job.json", json.dumps(results.encode(portable), indent=2).encode())
+    return _write_script(folder, own_programs.command("-m", "wavecc.build.replay", "job.json"))
 
 
-async def save_clang(parent: str, job: Cc1, done: Exit, journal: Journal) -> str:
-    """Save a crash of cc1, with all headers folded into the source. Returns the script."""
+async def save_clang(parent: str, job: Cc1, done: Exit, work: Work) -> str:
+    """Saves a crash of cc1, with all headers folded into the source. Returns the script."""
     folder = _new_reproducer(parent, done)
     job = job.without(Role.DEPFILE, "-fcuda-include-gpubinary")
     folding = ("-E", "-frewrite-includes", "-disable-pragma-debug-crash")
-    folded = await journal.run("reproducer", job.doing(*folding, output=f"{folder}/input.hip").argv)
+    folded = await work.run("reproducer", job.doing(*folding, output=f"{folder}/input.hip").argv)
     if folded.ok:
         job = job.without("-include", Role.SEARCH_PATH)._replace(source="input.hip")
         return _write_script(folder, job._replace(output="output.o").argv)

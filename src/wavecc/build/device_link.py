@@ -2,149 +2,114 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from wavecc import own_warnings
 from wavecc.binary import bundle, relocatable
 from wavecc.binary.relocatable import FATBIN, HANDLE, Object
-from wavecc.build import bundling, crash, findings
-from wavecc.build.crash import Crash
-from wavecc.build.gpu_file import Say
-from wavecc.build.journal import Journal
-from wavecc.build.target_link import Linked, TargetLink
-from wavecc.errors import Declined, Notice, WaveccError
+from wavecc.build import Crash, Failed, Say, tools
+from wavecc.build.diagnostics import Reporter
+from wavecc.build.link_target import Inputs, Link, LinkTarget
+from wavecc.engine import Result
+from wavecc.engine.core import Work
+from wavecc.errors import Notice, WaveccError
 from wavecc.own_warnings import OwnWarning
-from wavecc.plan import Device, DeviceLink, Plan
+from wavecc.plan import DeviceLink, Plan
 from wavecc.system import files, progress
 from wavecc.targets import target_id
 
-# The simulator gives a registration the code that was announced just before it.
-_REGISTRATION = """
-.text
-.Lregister:
-  push %rax
-  call __hipRegisterFatBinary@PLT
-  mov %rax, .Lhandle(%rip)
-  pop %rax
-  ret
-.section .init_array,"aw",@init_array
-.p2align 3
-.quad .Lregister
-"""
-
 
 async def run(
-    plan: Plan, link: DeviceLink, linker: Sequence[str], journal: Journal, say: Say
+    plan: Plan, link: DeviceLink, linker: Sequence[str], work: Work, say: Say
 ) -> tuple[str, ...] | None:
     """Returns the command for the host's linker, or None after an error."""
     objects = list(relocatable.objects_in(link.inputs))
     if not objects:
         return tuple(word for word in linker if word != link.object)
-    store = None if isinstance(plan.cache, Declined) else plan.cache.store
-    names = [each.front_end.target for each in link.devices]
-    targets = [target_id.parse(each, "the link") for each in names]
-    relocatable.check_targets(objects, targets)
-    with progress.bars(names, journal.pool, is_wanted=not plan.is_verbose) as meter:
-        jobs = [
-            TargetLink(
-                device,
-                target,
-                objects,
-                plan.libllvm,
-                store,
-                journal._replace(target=name, meter=meter),
-            )
-            for name, device, target in zip(names, link.devices, targets, strict=True)
+    names, pool = [device.target for device in link.devices], work.engine.pool
+    relocatable.check_targets(objects, [target_id.parse(name, "the link") for name in names])
+    with progress.bars(names, pool, is_wanted=not plan.is_verbose) as meter:
+        steps = [
+            LinkTarget.of(x, Inputs(x, objects), partial(meter, x.target)) for x in link.devices
         ]
-        tasks = [journal.pool.spawn(each.run()) for each in jobs]
-        results = []
-        for task in tasks:
-            results.append(await task.result())
-            if not isinstance(results[-1], Linked):
-                journal.pool.cancel(tasks)
-                break
-    if not _report(plan, link.devices, jobs, results, journal, say):
+        linking = [_link(step, work._replace(target=step.device.target)) for step in steps]
+        results = await pool.all(linking, until=lambda result: isinstance(result, Failed))
+    if not _report(plan, steps, results, work, say):
         return None
-    if not await bundling.write(link.bundle, link.devices, store, journal, say):
+    if not await tools.write_bundle(link.bundle, link.devices, work, say):
         return None
-    return await _for_host(link, objects, linker, journal, say)
+    return await _for_host(link, objects, linker, work, say)
+
+
+async def _link(step: LinkTarget, work: Work) -> Link:
+    result = await work.get(step, unless=step.device.doubt)
+    if isinstance(result, Result) and result.was_cached:
+        step.progress.value(1, 1)
+    return result
 
 
 def _report(
     plan: Plan,
-    devices: Sequence[Device],
-    jobs: Sequence[TargetLink],
-    results: Sequence[Linked | WaveccError | Crash],
-    journal: Journal,
+    steps: Sequence[LinkTarget],
+    results: Sequence[Link],
+    work: Work,
     say: Say,
 ) -> bool:
-    notices: list[Notice] = []
-    warnings: list[OwnWarning] = []
-    decisions = {}
-    for device, job, result in zip(devices, jobs, results, strict=False):
-        target = device.front_end.target
-        if not isinstance(result, Linked):
-            notices += _failure(plan, target, result)
-            continue
-        say(result.stderr)
-        decisions[target] = result.outcome.decisions
-        for each in result.outcome.decisions:
-            journal.about(target).note(each.step, str(each))
-        notices += findings.llvm_warnings(result.outcome.warnings, device.front_end.clang, target)
-        if result.deferred and not device.tuning.entries:
-            named = relocatable.listed([job.objects[each] for each in result.deferred])
-            message = f"the thresholds in the settings file of {named} need it at the link too"
-            warnings.append(OwnWarning(own_warnings.UNUSED_OPTION, message))
-    warnings += findings.own_warnings("", decisions)
-    notices += filter(None, (own_warnings.notice(x, plan.flags) for x in dict.fromkeys(warnings)))
-    for notice in notices:
-        say(notice)
-    return all(each.severity != "error" for each in notices)
-
-
-def _failure(plan: Plan, target: str, failure: WaveccError | Crash) -> Iterator[Notice]:
-    if isinstance(failure, Crash):
-        yield Notice(
-            "error", f"LLVM crashed while linking for {target} ({failure.done.describe()})"
-        )
-        script = crash.save_back_end(plan.crash_folder, failure.job, failure.done)
-        yield Notice("note", f"reproducer: {script}")
-    else:
-        yield Notice("error", f"linking for {target}: {failure.message}")
-        yield from (Notice("note", each) for each in failure.notes)
+    reporter, ok, warnings = Reporter(plan, say), True, []
+    for step, result in zip(steps, results, strict=False):
+        device = step.device
+        if isinstance(result, Result):
+            say(result.stderr)
+            on_target = work._replace(target=device.target)
+            ok &= reporter.back_end(device, result.value.outcome, on_target, are_worded=False)
+            if result.value.deferred and not device.tuning.entries:
+                named = step.inputs.value.named(result.value.deferred)
+                message = f"the thresholds in the settings file of {named} need it at the link too"
+                warnings.append(OwnWarning(own_warnings.UNUSED_OPTION, message))
+        elif isinstance(cause := result.cause, Crash):
+            headline = f"LLVM crashed while linking for {device.target} ({cause.done.describe()})"
+            reporter.crash(cause, Notice("error", headline))
+        elif isinstance(cause, WaveccError):
+            reporter.refusal(f"linking for {device.target}", cause)
+    warnings += reporter.own_warnings("")
+    notices = (own_warnings.notice(warning, plan.flags) for warning in dict.fromkeys(warnings))
+    return reporter.say_all(filter(None, notices)) and ok and isinstance(results[-1], Result)
 
 
 async def _for_host(
-    link: DeviceLink, objects: Sequence[Object], linker: Sequence[str], journal: Journal, say: Say
+    link: DeviceLink, objects: Sequence[Object], linker: Sequence[str], work: Work, say: Say
 ) -> tuple[str, ...] | None:
-    simulated = [each.simulated for each in link.devices if each.tuning.is_simulated]
-    unit_ids = dict.fromkeys(unit_id for each in objects for unit_id in each.cuids)
-    text = _assembly(link.bundle.path, [*unit_ids]) + _REGISTRATION * bool(simulated)
-    files.write(link.assembly, os.fsencode(text))
-    steps, hosts, words = [link.assembler], {}, set(linker)
-    for number, each in enumerate(objects):
+    cuids = dict.fromkeys(cuid for linked in objects for cuid in linked.cuids)
+    files.write(
+        link.assembly, os.fsencode(_assembly(link.bundle.path, [*cuids]) + link.more_assembly)
+    )
+    commands, hosts, words = [link.assembler], {}, set(linker)
+    for number, linked in enumerate(objects):
+        path = linked.place
         # Only a final link drops the sections of bitcode.
-        if not each.has_host:
-            linker = [word for word in linker if word != each.place]
-        elif each.images and each.place in words and (each.is_bundle or "-r" in words):
-            hosts[each.place] = f"{link.object}.{number}.o"
-            steps.append((*link.unbundler, f"-input={each.place}", f"-output={hosts[each.place]}"))
-    for argv in steps:
-        done = await journal.run("for the host", argv)
+        if not linked.has_host:
+            linker = [word for word in linker if word != path]
+        elif linked.images and path in words and (linked.is_bundle or "-r" in words):
+            hosts[path] = f"{link.object}.{number}.o"
+            commands.append((*link.unbundler, f"-input={path}", f"-output={hosts[path]}"))
+    for argv in commands:
+        done = await work.run("for the host", argv)
         say(done.stderr)
         if not done.ok:
             return None
     argv = tuple(hosts.get(word, word) for word in linker)
-    if not simulated:
+    if not link.first_objects:
         return argv
-    first = argv.index("-o") + 2  # so that their constructors run ahead of the program's
-    return (*argv[:first], *simulated, link.object, *(x for x in argv[first:] if x != link.object))
+    first = argv.index("-o") + 2
+    rest = (word for word in argv[first:] if word != link.object)
+    return (*argv[:first], *link.first_objects, link.object, *rest)
 
 
-def _assembly(bundle_path: str, unit_ids: Sequence[str]) -> str:
-    """All units share one bundle, and one handle for its registration."""
+def _assembly(bundle_path: str, cuids: Sequence[str]) -> str:
+    """All objects share one bundle, and one handle for its registration."""
 
     def labels(prefix: str) -> Iterator[str]:
-        for name in (prefix + each for each in unit_ids):
+        for name in (prefix + cuid for cuid in cuids):
             yield from (f".globl {name}", f".protected {name}", f".type {name},@object", f"{name}:")
 
     quoted = "".join(f"\\{byte:03o}" for byte in os.fsencode(bundle_path))

@@ -18,13 +18,13 @@ _MARK = "\0"  # no path has it
 class Roots:
     """The folders that a job's output does not name, as each is mapped to some other text."""
 
-    def __init__(self, job: Cc1) -> None:
-        maps = job.values(_MACRO_MAP)
-        if job.first_with(Role.DEBUG_INFO):
-            maps = [each for each in maps if each in job.values(_DEBUG_MAP)]
-        olds = dict.fromkeys(each.partition("=")[0] for each in maps)
+    def __init__(self, job: Cc1 | None) -> None:
+        maps = job.values(_MACRO_MAP) if job else []
+        if job and job.first_with(Role.DEBUG_INFO):
+            maps = [mapping for mapping in maps if mapping in job.values(_DEBUG_MAP)]
+        olds = dict.fromkeys(mapping.partition("=")[0] for mapping in maps)
         marks = {x: f"{_MARK}{n}{_MARK}" for n, x in enumerate(olds) if x[:1] == "/" and x != "/"}
-        self._marks = dict(sorted(marks.items(), key=lambda each: -len(each[0])))
+        self._marks = dict(sorted(marks.items(), key=lambda pair: -len(pair[0])))
 
     def __bool__(self) -> bool:
         return bool(self._marks)
@@ -34,7 +34,7 @@ class Roots:
         return [*self._marks]
 
     def flags(self, job: Cc1) -> list[str]:
-        """For a key. The working folder counts only where something can show it."""
+        """Returns the flags for a key. The working folder counts only where it can show."""
         is_shown = job.first_with(Role.DEBUG_INFO) or job.has("-fdiagnostics-absolute-paths")
         flags = map(self._flag, (job if is_shown else job.without(*_OWN_FOLDER)).flags)
         # Where one folder holds another, clang chooses between their maps.
@@ -43,16 +43,16 @@ class Roots:
         return [*flags, *sorted(nested), f"-x {job.language} {self.hide_path(job.source)}"]
 
     def are_named_in(self, texts: Iterable[bytes]) -> bool:
-        """Then a result may hold for this checkout alone."""
+        """A result that names one of the folders may hold for this checkout alone."""
         folders = [*map(os.fsencode, self._marks)]
         return any(folder in text for text in texts for folder in folders)
 
     def hide_path(self, path: str) -> str:
-        found = (mark + path[len(x) :] for x, mark in self._marks.items() if path.startswith(x))
-        return next(found, path)
+        hidden = (mark + path[len(x) :] for x, mark in self._marks.items() if path.startswith(x))
+        return next(hidden, path)
 
     def hide(self, value: Any) -> Any:
-        """In all text of a value that JSON could hold."""
+        """Takes the folders out of all text in a value that JSON could hold."""
         return _replaced(value, [*self._marks.items()]) if self else value
 
     def show(self, value: Any) -> Any:
@@ -62,20 +62,24 @@ class Roots:
         return manifest.with_paths(self.hide_path) if self else manifest
 
     def show_in(self, manifest: Manifest) -> Manifest | None:
-        """None if our maps would treat one of its files in another way."""
+        """Returns None if our maps would treat one of its files in another way."""
         shown = manifest.with_paths(self.show) if self else manifest
         return shown if self.hide_in(shown) == manifest else None
 
     def _flag(self, flag: Flag) -> str:
         is_path = flag.role is Role.SEARCH_PATH or flag.name in _NAMING_FILES
         if is_path or flag.name in (*_MAPS, *_OWN_FOLDER):
-            return flag.name + " " * (len(flag.words) - 1) + self.hide_path(flag.value)
+            gap = " " if len(flag.words) > 1 else ""
+            return flag.name + gap + self.hide_path(flag.value)
         return " ".join(flag.words)
 
 
 def _replaced(value: Any, pairs: Sequence[tuple[str, str]]) -> Any:
     if isinstance(value, list | tuple):
-        return [_replaced(each, pairs) for each in value]
-    for old, new in pairs if isinstance(value, str) else ():
-        value = value.replace(old, new)
+        return [_replaced(item, pairs) for item in value]
+    if isinstance(value, dict):
+        return {name: _replaced(item, pairs) for name, item in value.items()}
+    if isinstance(value, str):
+        for old, new in pairs:
+            value = value.replace(old, new)
     return value

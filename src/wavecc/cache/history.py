@@ -1,66 +1,67 @@
-"""How the latest compile of a source went, and so why the next one misses."""
+"""A history says how the latest compile of a source went, and so why the next one misses."""
 
 import os
 import re
 import time
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from wavecc.cache.results import Labelled
-from wavecc.cache.store import HISTORY, Entry, Store, digest_of
+from wavecc.cache import HISTORY, Entry, Store, digest_of
 
-SOURCE, FLAGS = "source", "flags"
+Labelled = Mapping[str, Sequence[str]]  # the parts of a key, so that two can be compared
+
+SOURCE, FLAGS = "source", "job"  # the labels that have a meaning here
 
 _FORMAT = 1
 _MOST_FLAGS_NAMED = 4
 
 
-class History(NamedTuple):
-    source: str  # its absolute path
-    compiled_at: float
-    was_edited: bool
-    keys: dict[str, Labelled]  # by pass
-    verdicts: dict[str, str]
+class History:
+    def __init__(self, source: str, entry: Entry | None) -> None:
+        fields: list[Any] = [_FORMAT, os.path.abspath(source), 0, False, {}, {}]
+        if entry and entry.fields[0] == _FORMAT:
+            fields = entry.fields
+        self.source, self.compiled_at, self.was_edited = fields[1:4]
+        self.keys: dict[str, Labelled] = fields[4]  # by pass
+        self.verdicts: dict[str, str] = fields[5]
+        self.is_edited: bool = self.was_edited  # by now, and not only before this compile
 
-    def difference(self, name: str, key: Labelled) -> str:
-        """Between this key of a pass and its last one."""
-        if name not in self.keys:
-            return (
-                "this pass has not run before"
-                if self.compiled_at
-                else "the file is new to the cache"
-            )
-        before = self.keys[name]
-        changed = [label for label in key if list(key[label]) != before.get(label)]
-        if not changed:
-            return "its last result was not kept, or has been removed"
-        named = (_flags(before[x], key[x]) if x == FLAGS else f"the {x} changed" for x in changed)
-        return ", and ".join(named)
+    def explain_miss(self, name: str, key: Labelled, change: str) -> str:
+        """Returns why a pass has missed. `change` is what its latest result no longer fits."""
+        before = self.keys.get(name)
+        self.is_edited |= bool(change) or (before or key).get(SOURCE) != key.get(SOURCE)
+        if change:
+            return change
+        if before is None and self.compiled_at:
+            return "this pass has not run before"
+        if before is None:
+            return "the file is new to the cache"
+        labels = [label for label in key if list(key[label]) != before.get(label)]
+        causes = [_difference(label, before.get(label, ()), key[label]) for label in labels]
+        return ", and ".join(causes) or "its last result was not kept, or has been removed"
+
+    def add_verdict(self, name: str, verdict: str) -> None:
+        self.verdicts[name] = "; ".join(filter(None, (self.verdicts.get(name), verdict)))
+
+    def save(self, store: Store) -> None:
+        fields = [_FORMAT, self.source, time.time(), self.is_edited, self.keys, self.verdicts]
+        store.put(HISTORY, _key(self.source), Entry(fields))
 
 
 def load(store: Store, source: str) -> History:
-    path = os.path.abspath(source)
-    found = store.get(HISTORY, _key(path))
-    return (found and decode(found)) or History(path, 0, False, {}, {})
+    return History(source, store.get(HISTORY, _key(source)))
 
 
-def decode(entry: Entry) -> History | None:
-    return History(*entry.fields[1:]) if entry.fields[0] == _FORMAT else None
+def _key(source: str) -> str:
+    """The key leaves out the toolchain, as a change of that is to be told as well."""
+    return digest_of(os.fsencode(os.path.abspath(source)))
 
 
-def save(store: Store, history: History) -> None:
-    stamped = history._replace(compiled_at=time.time())
-    store.put(HISTORY, _key(history.source), Entry([_FORMAT, *stamped]))
-
-
-def _key(path: str) -> str:
-    """Not of the toolchain, as a change of that is to be told as well."""
-    return digest_of(os.fsencode(path))
-
-
-def _flags(before: Sequence[str], after: Sequence[str]) -> str:
-    changes = [f"with {each}" for each in dict.fromkeys(after) if each not in before]
-    changes += [f"without {each}" for each in dict.fromkeys(before) if each not in after]
-    changes = [re.sub("\0\\d+\0", "<mapped>", each) for each in changes]
+def _difference(label: str, before: Sequence[str], after: Sequence[str]) -> str:
+    if label != FLAGS:
+        return f"the {label} changed"
+    changes = [f"with {flag}" for flag in dict.fromkeys(after) if flag not in before]
+    changes += [f"without {flag}" for flag in dict.fromkeys(before) if flag not in after]
+    changes = [re.sub("\0\\d+\0", "<mapped>", change) for change in changes]
     more = ", ..." if len(changes) > _MOST_FLAGS_NAMED else ""
     return f"the flags changed ({', '.join(changes[:_MOST_FLAGS_NAMED]) or 'their order'}{more})"

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 import wavecc
-from wavecc.cache.store import OTHERS, Entry, Store, digest_of
+from wavecc.cache import OTHERS, Entry, Store, digest_of
 from wavecc.toolchain.llvm_install import Llvm
 
 # A file's change time cannot be set, so an edit that restores size and date still shows.
@@ -19,30 +19,30 @@ _TICK, _COARSE_TICK = 0.02, 2
 
 def stamp(path: str) -> Stamp:
     try:
-        found = os.stat(path)
+        status = os.stat(path)
     except OSError:
         return None
-    return [found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns]
+    return [status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns]
 
 
 def of(llvm: Llvm, memos: Sequence[Store]) -> str:
-    """It is the same on every machine that has the same LLVM and wavecc."""
+    """Returns a digest that is the same on every machine that has the same LLVM and wavecc."""
     return digest_of(f"{of_back_end(llvm.libllvm, memos)} {_of_clang(llvm, memos)}".encode())
 
 
 def of_programs(llvm: Llvm, memos: Sequence[Store]) -> str:
-    """As `of`, but without wavecc's own source."""
+    """Returns the same without wavecc's own source."""
     return digest_of(f"{of_files([llvm.libllvm], memos)} {_of_clang(llvm, memos)}".encode())
 
 
 def of_back_end(libllvm: str, memos: Sequence[Store]) -> str:
-    """Of all that a unit's job runs. Our version may stay the same while our source changes."""
+    """Covers all that a unit runs. Our version may stay the same while our source changes."""
     parts = (of_files([*_sources(wavecc.__path__[0])], memos), of_files([libllvm], memos))
     return digest_of(repr((wavecc.__version__, parts)).encode())
 
 
 def of_files(paths: Sequence[str], memos: Sequence[Store]) -> str:
-    """Of their contents. The `memos` keep it for as long as the files are untouched."""
+    """Returns a digest of their contents. The `memos` keep it while the files are untouched."""
     key = digest_of(repr(("digest", paths, os.uname().nodename)).encode())
     stamps = [*map(stamp, paths)]
     known, first_seen = digest_of(repr(stamps).encode()), time.monotonic()
@@ -70,13 +70,13 @@ def _of_clang(llvm: Llvm, memos: Sequence[Store]) -> str:
 
 def _digests(paths: Iterable[str]) -> Iterator[object]:
     for path in paths:
-        found: object = stamp(path)  # a program may be run, and yet not be read
+        digest: object = stamp(path)  # a program may be run, and yet not be read
         with contextlib.suppress(OSError), open(path, "rb") as file:
-            found = hashlib.file_digest(file, "sha256").hexdigest()
-        yield found
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        yield digest
 
 
 def _sources(folder: str) -> Iterator[str]:
-    for each in sorted(os.scandir(folder), key=lambda each: each.name):
-        if each.name != "__pycache__" and each.name[0] != "." and each.name[-1] != "~":
-            yield from _sources(each.path) if each.is_dir() else [each.path]
+    for file in sorted(os.scandir(folder), key=lambda file: file.name):
+        if file.name != "__pycache__" and file.name[0] != "." and file.name[-1] != "~":
+            yield from _sources(file.path) if file.is_dir() else [file.path]

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from wavecc.cache import store
+from wavecc.cache import places
 from wavecc.checkup import probe
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
@@ -237,6 +237,6 @@ def _folder_problems(settings: Mapping[str, str]) -> Iterator[Problem]:
     while not os.path.lexists(nearest):
         nearest = os.path.dirname(nearest)
     is_writable = os.path.isdir(nearest) and os.access(nearest, os.W_OK)
-    if not is_writable and not store.is_read_only(settings):
+    if not is_writable and not places.is_read_only(settings):
         message = f"the cache {cache} cannot be written, so compiling is slower"
         yield Problem(WARNING, message, "set WAVECC_CACHE_DIR to a folder that you may write to")

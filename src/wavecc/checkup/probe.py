@@ -4,10 +4,12 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.build import executor
+from wavecc import planner
+from wavecc.build import run
+from wavecc.engine import core
 from wavecc.errors import WaveccError, render
-from wavecc.plan import PlainClang, Plan
-from wavecc.planner import planner, sdk_compiler
+from wavecc.plan import PlainClang
+from wavecc.planner import sdk_compiler
 from wavecc.request import WAVECC, WAVECXX, DriverMode, parsing
 from wavecc.system import files, process
 from wavecc.targets import processors
@@ -75,18 +77,21 @@ def _complaint(
     environ = {**settings, "WAVECC_CACHE": "off", "WAVECC_CLUSTER": "off", "NO_COLOR": "1"}
     said: list[str] = []
     try:
-        asked = parsing.parse(mode, argv, environ)
+        request = parsing.parse(mode, argv, environ)
         if isinstance(chosen, Sdk):
-            plan: Plan | PlainClang = sdk_compiler.plan(asked, chosen, environ)
-        else:
-            plan = planner.plan(asked, chosen, environ, scratch)
+            return _complaint_of_clang(sdk_compiler.plan(request, chosen, environ), scratch)
+        with core.opened(chosen.llvm, environ, request.jobs) as work:
+            if isinstance(plan := planner.plan(request, chosen, work), PlainClang):
+                return _complaint_of_clang(plan, scratch)
+            ok = run.execute(plan, work, lambda message: said.append(render(PROGRAM, message)))
     except WaveccError as error:
         return render(PROGRAM, error)
-    if isinstance(plan, PlainClang):
-        done = process.run(plan.argv, {**plan.variables, "TMPDIR": scratch})
-        return None if done.ok else done.stderr or done.describe()
-    ok = executor.execute(plan, lambda each: said.append(render(PROGRAM, each)), lambda _: None)
     return None if ok else "".join(said) or "no reason was given"
+
+
+def _complaint_of_clang(plan: PlainClang, scratch: str) -> str | None:
+    done = process.run(plan.argv, {**plan.variables, "TMPDIR": scratch})
+    return None if done.ok else done.stderr or done.describe()
 
 
 def _diagnose(step: str, said: str) -> tuple[str, str]:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import wavecc
-from wavecc.cache import identity, notes
+from wavecc.cache import identity, places
 from wavecc.checkup.installation import ERROR, WARNING, Problem
 from wavecc.cluster import dispatcher, setting
 from wavecc.cluster.job_process import Offer
@@ -47,7 +47,7 @@ def examine(environ: Mapping[str, str], libllvm: str | None) -> tuple[Roster | N
         cure = f"check 'dask scheduler' and Dask's TLS settings, or unset {setting.ADDRESS}"
         return Roster(cluster.address, False, []), [Problem(WARNING, message, cure)]
     Outages(cluster).forget()
-    ours = identity.of_back_end(libllvm or "", notes.of_machine(environ))
+    ours = identity.of_back_end(libllvm or "", places.notes(environ))
     workers = [
         Worker(address, threads, _mismatch(offers, ours))
         for address, (threads, offers) in sorted(answers.items())

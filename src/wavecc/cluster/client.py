@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import signal
 import time
 import warnings
 from collections.abc import Awaitable, Callable, Sequence
@@ -11,11 +12,11 @@ from typing import Any, TypeVar
 
 import distributed
 
-from wavecc.backend import BackEndJob
-from wavecc.cache.store import digest_of
+from wavecc.cache import digest_of
 from wavecc.cluster import parcels, tasks
 from wavecc.cluster.parcels import Delivery
-from wavecc.errors import Declined
+from wavecc.errors import Declined, Why
+from wavecc.system.process import Exit
 
 T = TypeVar("T")
 
@@ -26,22 +27,16 @@ _CHECK_SECONDS, _IDLE_CHECKS = 2, 2
 _KEPT_RESULTS, _LARGEST_KEPT = 512, 1 << 20  # in the scheduler's memory
 
 
-class Unmatched(Declined):
-    """The scheduler answers, but has no worker for us."""
-
-
-def deliver(
-    address: str, identity: str, jobs: Sequence[BackEndJob], cpu_limit: int
-) -> list[Delivery] | Declined:
-    return _connected(address, lambda client: _Session(client, identity, cpu_limit).deliver(jobs))
+def deliver(address: str, identity: str, steps: Sequence[Any]) -> list[Delivery] | Declined:
+    return _connected(address, lambda client: _Session(client, identity).deliver(steps))
 
 
 def roll_call(address: str) -> dict[str, tuple[int, list[list[Any]] | str]] | Declined:
-    """Each worker's threads, and its offers or why it has none."""
+    """Returns each worker's threads, and its offers or why it has none."""
 
     async def call(client: Any) -> dict[str, tuple[int, list[list[Any]] | str]]:
         workers = await _workers(client)
-        answers = await asyncio.gather(*(_announce(client, each) for each in workers))
+        answers = await asyncio.gather(*(_announce(client, worker) for worker in workers))
         return {x: (workers[x]["nthreads"], y) for x, y in zip(workers, answers, strict=True)}
 
     return _connected(address, call)
@@ -58,7 +53,7 @@ def _connected(address: str, work: Callable[[Any], Awaitable[T]]) -> T | Decline
     try:  # The loop is never closed: that would wait for a scheduler which may have stalled.
         return asyncio.new_event_loop().run_until_complete(session())
     except Exception as error:  # Dask raises all kinds
-        return Declined(_described(error))
+        return Declined(Why.CLUSTER_ERROR, _described(error))
 
 
 def _described(error: BaseException) -> str:
@@ -91,64 +86,62 @@ async def _announce(client: Any, worker: str) -> list[list[Any]] | str:
 
 
 class _Session:
-    def __init__(self, client: Any, identity: str, cpu_limit: int) -> None:
-        self._cpu_limit = cpu_limit
+    def __init__(self, client: Any, identity: str) -> None:
         self._client = client
         self._identity = identity
         self._resource = tasks.RESOURCE + identity
         self._only: list[str] | None = None  # these workers, if others are silent
         self._is_silent = False  # the scheduler, when it was last asked
 
-    async def deliver(self, jobs: Sequence[BackEndJob]) -> list[Delivery] | Declined:
+    async def deliver(self, steps: Sequence[Any]) -> list[Delivery] | Declined:
         workers = await _workers(self._client)
         now = await _soon(self._client.run_on_scheduler(time.time))
-        heard = [x for x, each in workers.items() if each["last_seen"] > now - _SILENCE_SECONDS]
+        heard = [x for x, state in workers.items() if state["last_seen"] > now - _SILENCE_SECONDS]
         if not heard:
-            return Unmatched("its workers are silent" if workers else "it has no workers")
+            return Declined(Why.SILENT_WORKERS if workers else Why.NO_WORKERS)
         new = [x for x in heard if tasks.RESOURCE + "asked" not in workers[x]["resources"]]
-        is_ready = any(workers[each]["resources"].get(self._resource) for each in heard)
+        is_ready = any(workers[worker]["resources"].get(self._resource) for worker in heard)
         # With none that fits, all are asked again, as one may have been mended.
         asked = new if is_ready else heard
-        calls = [asyncio.ensure_future(_announce(self._client, each)) for each in asked]
-        for answer in () if is_ready else asyncio.as_completed(calls):
-            if is_ready := any(offer[0] == self._identity for offer in await answer):
-                break
+        calls = [asyncio.ensure_future(_announce(self._client, worker)) for worker in asked]
+        answers = iter(asyncio.as_completed(calls))
+        while not is_ready and (answer := next(answers, None)):
+            is_ready = any(offer[0] == self._identity for offer in await answer)
         if not is_ready:
-            return Unmatched("no worker has this wavecc and LLVM")
+            return Declined(Why.NO_MATCHING_WORKER)
         if calls:  # or the first to answer would get all the jobs
             await asyncio.wait(calls, timeout=1)
         self._only = heard if len(heard) < len(workers) else None
-        found = await asyncio.gather(*map(self._deliver, jobs))
-        if self._is_silent and not any(each.outcome for each in found):
+        deliveries = await asyncio.gather(*map(self._deliver, steps))
+        if self._is_silent and not any(delivery.answer for delivery in deliveries):
             raise TimeoutError
-        return found
+        return deliveries
 
-    async def _deliver(self, job: BackEndJob) -> Delivery:
-        parcel, limit = parcels.pack(job), self._cpu_limit
-        digest = digest_of(f"{self._identity} {limit}".encode() + parcel)
+    async def _deliver(self, step: Any) -> Delivery:
+        parcel = parcels.pack(step)
+        digest = digest_of(self._identity.encode() + parcel)
         place = ["wavecc-kept", str(int(digest, 16) % _KEPT_RESULTS)]
         with contextlib.suppress(Exception):
             kept, results, worker = await _soon(self._client.get_metadata(place, ("", b"", "")))
             if kept == digest:
-                return Delivery(parcels.unpack_results(results, job), 0, worker)
+                return Delivery(parcels.unpack_result(results, step.output), 0, worker)
         # The key is the job's content, so Dask runs it once for all who ask.
         submit = partial(self._client.submit, key=f"wavecc-{digest}", workers=self._only)
-        future = submit(
-            tasks.compile_unit, parcel, self._identity, limit, resources={self._resource: 1}
-        )
+        future = submit(tasks.run_step, parcel, self._identity, resources={self._resource: 1})
         try:
             verdict, results, seconds, worker = await self._while_it_advances(future)
             if verdict == tasks.MISMATCH:
                 await _announce(self._client, worker)
             if verdict != tasks.DONE:
-                return Delivery(
-                    None, seconds, f"{verdict} on {worker}", verdict == tasks.OVER_LIMIT
+                death = (
+                    Exit(-signal.SIGXCPU, "", seconds, b"") if verdict == tasks.OVER_LIMIT else None
                 )
+                return Delivery(death, seconds, f"{verdict} on {worker}")
             # For a later client. A future would be computed again when its worker is gone.
             if len(results) <= _LARGEST_KEPT:
                 with contextlib.suppress(Exception):
                     await _soon(self._client.set_metadata(place, (digest, results, worker)))
-            return Delivery(parcels.unpack_results(results, job), seconds, worker)
+            return Delivery(parcels.unpack_result(results, step.output), seconds, worker)
         except Exception as error:
             return Delivery(remark=_described(error))
         finally:

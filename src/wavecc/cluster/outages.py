@@ -4,8 +4,7 @@ import contextlib
 import os
 import time
 
-from wavecc.cache import notes
-from wavecc.cache.store import OTHERS, Entry, digest_of
+from wavecc.cache import OTHERS, Entry, digest_of, places
 from wavecc.cluster.setting import Cluster
 from wavecc.toolchain import folders
 
@@ -17,13 +16,13 @@ _KNOCK_SECONDS = 0.1
 class Outages:
     def __init__(self, cluster: Cluster) -> None:
         self._cluster = cluster
-        self._stores = notes.of_machine(cluster.environ)
-        security = sorted(each for each in cluster.environ.items() if each[0].startswith("DASK_"))
+        self._stores = places.notes(cluster.environ)
+        security = sorted(pair for pair in cluster.environ.items() if pair[0].startswith("DASK_"))
         which = (cluster.address, security, folders.cache(cluster.environ))
         self._key = digest_of(repr(which).encode())
 
     def current(self) -> str:
-        """Why it is not worth trying, if that is so."""
+        """Returns why it is not worth trying, if that is so."""
         if not (entry := self._entry()):
             return ""
         when, reason, was_slow, was_refused = entry.fields
@@ -33,12 +32,12 @@ class Outages:
         return "" if was_refused and not self._is_refused() else str(reason)
 
     def record(self, reason: str, was_slow: bool) -> bool:
-        """True if it is news."""
+        """Returns whether it is news."""
         is_news = True
         fields = [time.time(), reason, was_slow, was_slow and self._is_refused()]
         for store in self._stores:
             with contextlib.suppress(OSError):
-                store.make_folder(OTHERS)
+                store.make_folder(f"{store.root}/{OTHERS}")
                 with store.locking(f"{store.root}/{self._key}") as is_ours:
                     entry = self._entry()
                     is_old = not entry or abs(time.time() - entry.fields[0]) > _FORGOTTEN_SECONDS

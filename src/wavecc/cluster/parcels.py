@@ -1,13 +1,13 @@
-"""A unit's job and its results as bytes that name no file of either machine."""
+"""A step of the back end and its result, as bytes that name no file of either machine."""
 
-import json
 import os
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from wavecc.backend import BackEndJob, Outcome, replay
-from wavecc.cache.store import Entry
+from wavecc.cache import Entry, manifest, results
+from wavecc.engine import Output, Result
 from wavecc.system import files
+from wavecc.system.process import Exit
 
 JOB, RESULTS = "job", "results"  # their files, in the folder of a job's process
 MISMATCH = 3  # the exit status of one that lacks the back end that is asked for
@@ -16,47 +16,44 @@ _FASTEST = 1
 
 
 class Delivery(NamedTuple):
-    """What became of a job that was to go to the cluster."""
+    """What became of a step that was to go to the cluster."""
 
-    outcome: Outcome | None = None  # if it is done, and its outputs are written
+    answer: Result[Any] | Exit | None = None  # with a result, its outputs are written
     cpu_seconds: float = 0
     remark: str = ""  # the worker that did it, or why none did
-    is_over_limit: bool = False
-
-    def describe(self) -> str:
-        if self.outcome:
-            return f"done on {self.remark}, {self.cpu_seconds:.2f} s CPU there"
-        return f"a unit is compiled here: {self.remark}"
 
 
-def pack(job: BackEndJob) -> bytes:
-    bare = job._replace(libllvm="", bitcode="unit" + os.path.splitext(job.bitcode)[1], output="out")
-    return _joined(replay.dump(bare), [files.read(job.bitcode)])
+def pack(step: Any) -> bytes:
+    ir = step.ir._replace(path="unit" + os.path.splitext(step.ir.path)[1])
+    bare = step._replace(ir=ir, output=step.output._replace(path="out"))
+    return _packed(results.encode(bare), [files.read(step.ir.path)])
 
 
-def unpack(parcel: bytes, libllvm: str) -> BackEndJob:
-    """Into the working folder."""
-    text, (ir,) = _parted(parcel)
-    job = replay.load(text)._replace(libllvm=libllvm)
-    files.write(job.bitcode, ir)
-    return job
+def unpack(parcel: bytes) -> Any:
+    """Returns the step, and writes its IR into the working folder."""
+    fields, (ir,) = _unpacked(parcel)
+    step = results.decode(fields)
+    files.write(step.ir.path, ir)
+    return step
 
 
-def pack_results(job: BackEndJob, outcome: Outcome) -> bytes:
-    return _joined(json.dumps(outcome), [*map(files.read, job.outputs(outcome.is_bitcode))])
+def pack_result(result: Result[Any], output: Output) -> bytes:
+    contents = [*map(manifest.read, output.files)]
+    fields = [results.encode(result.value), [data is not None for data in contents]]
+    return _packed(fields, [data or b"" for data in contents])
 
 
-def unpack_results(parcel: bytes, job: BackEndJob) -> Outcome:
-    text, blobs = _parted(parcel)
-    outcome = Outcome.from_json(json.loads(text))
-    for path, data in zip(job.outputs(outcome.is_bitcode), blobs, strict=True):
-        files.write(path, data)
-    return outcome
+def unpack_result(parcel: bytes, output: Output) -> Result[Any]:
+    (value, are_written), blobs = _unpacked(parcel)
+    for path, is_written, data in zip(output.files, are_written, blobs, strict=True):
+        if is_written:
+            files.write(path, data)
+    return Result(results.decode(value))
 
 
-def _joined(text: str, blobs: list[bytes]) -> bytes:
-    return zlib.compress(b"".join(Entry(text, blobs).encode()), _FASTEST)
+def _packed(fields: object, blobs: list[bytes]) -> bytes:
+    return zlib.compress(b"".join(Entry(fields, blobs).encode()), _FASTEST)
 
 
-def _parted(parcel: bytes) -> Entry:
+def _unpacked(parcel: bytes) -> Entry:
     return Entry.decode(*zlib.decompress(parcel).split(b"\n", 1))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.cache import store
+from wavecc.cache import places
 from wavecc.errors import WaveccError
 from wavecc.spelling import OFF
 
@@ -31,11 +31,11 @@ def of(environ: Mapping[str, str]) -> Cluster | None:
     if typed.lower() in ("", *OFF):
         return None
     pattern = r"(tcp://|tls://|)([\w.-]+|\[[\w:.%]+\])(?::(\d{1,5}))?/?"
-    found = re.fullmatch(pattern, typed.lower(), re.ASCII)
-    if not found or not 0 < (port := int(found[3] or _USUAL_PORT)) < 1 << 16:
+    parts = re.fullmatch(pattern, typed.lower(), re.ASCII)
+    if not parts or not 0 < (port := int(parts[3] or _USUAL_PORT)) < 1 << 16:
         raise WaveccError(
             f"{ADDRESS} must be a Dask scheduler's address, such as tcp://host:{_USUAL_PORT} "
             f"or tls://host:{_USUAL_PORT}, not '{typed}'"
         )
-    smallest = store.parse_size(environ.get(MIN_SIZE) or _DEFAULT_MIN_SIZE, MIN_SIZE)
-    return Cluster(found[1], found[2], port, smallest, environ)
+    smallest = places.parse_size(environ.get(MIN_SIZE) or _DEFAULT_MIN_SIZE, MIN_SIZE)
+    return Cluster(parts[1], parts[2], port, smallest, environ)

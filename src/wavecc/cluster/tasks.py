@@ -1,7 +1,6 @@
 """The functions that run inside a Dask worker. All that uses LLVM is in a process of its own."""
 
 import asyncio
-import contextlib
 import json
 import os
 import select
@@ -14,7 +13,7 @@ from typing import Any
 import distributed
 
 from wavecc.cluster import parcels
-from wavecc.system import files
+from wavecc.system import files, process
 
 RESOURCE = "wavecc-"  # and a back end's identity. A worker has one for each, and a job needs one
 DONE, FAILED, OVER_LIMIT, MISMATCH = "done", "failed", "over the limit", "mismatch"
@@ -23,7 +22,7 @@ _PROGRAM = (sys.executable, "-P", "-Xutf8", "-m", "wavecc.cluster.job_process")
 _POLL_MILLISECONDS = 200
 
 _running: dict[str, int] = {}  # each job's process, by its task's key
-_ended: list[float] = [0]  # CPU seconds of all jobs that have
+_ended: list[float] = [0]  # the CPU seconds of all jobs that have ended
 
 
 async def announce(dask_worker: distributed.Worker) -> list[list[Any]] | str:
@@ -32,7 +31,7 @@ async def announce(dask_worker: distributed.Worker) -> list[list[Any]] | str:
         subprocess.run, _PROGRAM, capture_output=True, text=True, errors="replace", check=False
     )
     offers: list[list[Any]] = [] if done.returncode else json.loads(done.stdout)
-    former = (each for each in dask_worker.state.total_resources if each.startswith(RESOURCE))
+    former = (name for name in dask_worker.state.total_resources if name.startswith(RESOURCE))
     amounts = dict.fromkeys((RESOURCE + "asked", *former), 0)
     amounts |= {RESOURCE + identity: dask_worker.state.nthreads for identity, *_ in offers}
     await dask_worker.set_resources(**amounts)
@@ -40,26 +39,26 @@ async def announce(dask_worker: distributed.Worker) -> list[list[Any]] | str:
 
 
 def progress(key: str) -> float:
-    """It changes for as long as this job advances, or the jobs that it waits behind."""
+    """Returns a figure that changes while this job advances, or the jobs that it waits behind."""
     if pid := _running.get(key):
-        return _cpu_seconds(pid)
-    return -_ended[0] - sum(map(_cpu_seconds, [*_running.values()]))
+        return process.cpu_ticks(pid)
+    return -_ended[0] - sum(map(process.cpu_ticks, [*_running.values()]))
 
 
-def compile_unit(parcel: bytes, identity: str, cpu_limit: int) -> tuple[str, bytes, float, str]:
+def run_step(parcel: bytes, identity: str) -> tuple[str, bytes, float, str]:
     """Returns a verdict, the results, the CPU seconds, and this worker's address."""
     worker = distributed.get_worker()
     key = str(worker.get_current_task())
     with tempfile.TemporaryDirectory(prefix="wavecc-", dir=worker.local_directory) as folder:
         files.write(f"{folder}/{parcels.JOB}", parcel)
-        argv = (*_PROGRAM, folder, identity, str(cpu_limit), str(os.getpid()))
+        argv = (*_PROGRAM, folder, identity, str(os.getpid()))
         with open(f"{folder}/stderr", "wb") as stderr:
             child = subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=stderr)
         with child:
             seconds = _finish(child, worker, key)
         verdicts = {0: DONE, parcels.MISMATCH: MISMATCH, -signal.SIGXCPU: OVER_LIMIT}
         verdict = verdicts.get(child.returncode, FAILED)
-        # What LLVM prints is for the user, who gets it from a run at home.
+        # What LLVM prints is for the user, who gets it from a local run.
         if verdict == DONE and not files.read(f"{folder}/stderr"):
             return DONE, files.read(f"{folder}/{parcels.RESULTS}"), seconds, worker.address
     return FAILED if verdict == DONE else verdict, b"", seconds, worker.address
@@ -81,10 +80,3 @@ def _finish(child: subprocess.Popen[bytes], worker: distributed.Worker, key: str
         child.returncode = os.waitstatus_to_exitcode(status)
     _ended[0] += (seconds := usage.ru_utime + usage.ru_stime)
     return seconds
-
-
-def _cpu_seconds(pid: int) -> float:
-    with contextlib.suppress(OSError, IndexError):
-        fields = files.read(f"/proc/{pid}/stat").rpartition(b")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-    return 0

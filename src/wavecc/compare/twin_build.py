@@ -5,17 +5,17 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from wavecc.build import executor
-from wavecc.build.journal import HEADER, PLAIN_CLANG, Event
+from wavecc import planner
+from wavecc.build import run
 from wavecc.clang_driver import clang_command
 from wavecc.driver.side_builds import CompileCommand
-from wavecc.errors import Declined, Notice, WaveccError
-from wavecc.plan import Plan
-from wavecc.planner import planner
+from wavecc.engine import Shelf, core
+from wavecc.engine.journal import HEADER, PLAIN_CLANG, Event
+from wavecc.errors import Notice, WaveccError
 from wavecc.request import Input
 from wavecc.system import files, process
 
-_UNIT_ID = "-cuid=compare"  # it is part of some names, and by default a hash of the command
+_CUID = "-cuid=compare"  # it is part of some names, and by default a hash of the command
 
 
 class Objects(NamedTuple):
@@ -43,13 +43,11 @@ class Pairing(NamedTuple):
 
         with files.scratch_folder(environ) as scratch:
             path = f"{scratch}/output.o"
-            asked = self.command.of_source(source, path, _UNIT_ID)
-            plan = planner.plan(asked, toolchain, environ, scratch)
-            if isinstance(plan, Plan) and not isinstance(plan.cache, Declined):
-                plan = plan._replace(
-                    cache=plan.cache._replace(builds_at_once=True, keeps_results=False)
-                )
-            ok = executor.execute(plan, self.say, listen)
+            asked = self.command.of_source(source, path, _CUID)
+            with core.opened(toolchain.llvm, environ, asked.jobs, listen) as work:
+                work.engine.skipped |= {Shelf.PASSES, Shelf.UNITS}
+                plan = planner.plan(asked, toolchain, work, precompiles_at_once=True)
+                ok = run.execute(plan, work, self.say)
             ours = _take(path) if ok else None
             # The other compiler's own flags come last, so that they win.
             program = [*itertools.takewhile(lambda word: word[:1] != "-", self.other)]

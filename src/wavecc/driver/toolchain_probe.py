@@ -4,13 +4,15 @@ import os
 import pickle
 import re
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
-from wavecc.build import executor
-from wavecc.cache import identity, notes, store
-from wavecc.cache.store import OTHERS, Entry, Store
-from wavecc.clang_driver import clang_command, known_jobs
+from wavecc import planner
+from wavecc.build import run
+from wavecc.cache.manifest import NOTHING
+from wavecc.clang_driver import clang_command, clang_jobs
+from wavecc.engine import Result, Shelf, core, kept_on
+from wavecc.engine.core import Work
 from wavecc.errors import WaveccError
-from wavecc.planner import planner
 from wavecc.request import WAVECXX, Request, parsing
 from wavecc.system import files, process
 from wavecc.targets import processors
@@ -44,62 +46,58 @@ _NO_LIBRARY = re.compile(
 _READ_BY_CLANG = ("CPATH", "CPLUS_INCLUDE_PATH", "CCC_OVERRIDE_OPTIONS", "LD_LIBRARY_PATH")
 
 
+@kept_on(Shelf.ANYWHERE)  # or each compile that has no cache would try again
+class ProbeToolchain(NamedTuple):
+    toolchain: Toolchain
+    folders: tuple[str, ...]  # of HIP's headers and of the device libraries
+    variables: list[str | None]
+
+    async def run(self, work: Work) -> Result[str] | None:
+        paths = (path for folder in self.folders for path in _tree(folder))
+        observed = NOTHING.with_stamps(
+            (*paths, *clang_jobs.installations(self.toolchain.llvm.clang))
+        )
+        verdict = _try(self.toolchain, work.engine.scratch)
+        return None if verdict is None else Result(verdict, observed=observed)
+
+
 def fault(toolchain: Toolchain, sdk: Sdk, settings: Mapping[str, str], afresh: bool) -> str:
-    """Empty if it works."""
-    stores = _stores(settings)
-    parts = (f"{sdk.include}/hip", *filter(None, [toolchain.device_libs]))
-    paths = [path for each in parts for path in _files(each)]
-    stamps = [*map(identity.stamp, (*paths, *known_jobs.installations(toolchain.llvm.clang)))]
-    variables = [*map(settings.get, _READ_BY_CLANG)]
-    key = store.digest_of(
-        repr((identity.of(toolchain.llvm, stores), parts, stamps, variables)).encode()
+    """Returns why the LLVM does not work with the SDK, or nothing."""
+    folders = (f"{sdk.include}/hip", *filter(None, [toolchain.device_libs]))
+    step = ProbeToolchain(toolchain, folders, [*map(settings.get, _READ_BY_CLANG)])
+    with core.opened(toolchain.llvm, settings, jobs=1) as work:
+        result = work.engine.pool.complete(step.run(work)) if afresh else work.now(step)
+        if afresh and result:
+            work.remember(step, result)
+    return result.value if result else ""
+
+
+def _tree(root: str) -> Iterator[str]:
+    yield root
+    for folder, subfolders, names in os.walk(root):
+        yield from (f"{folder}/{name}" for name in (*subfolders, *names))
+
+
+def _try(toolchain: Toolchain, scratch: str) -> str | None:
+    """Returns None if there is no telling."""
+    source, output = f"{scratch}/probe.hip", f"{scratch}/probe.o"
+    files.write(source, _SOURCE)
+    target = f"--offload-arch={processors.DEFAULT.name}"
+    request = parsing.parse(
+        WAVECXX, (target, "-O3", "-w", "-cuid=probe", "-c", source, "-o", output), {}
     )
-    for each in () if afresh else stores:
-        if entry := each.get(OTHERS, key):
-            return str(entry.fields)
-    if (verdict := _try(toolchain, settings)) is None:
+    try:
+        command = clang_command.build(request, toolchain, scratch)
+    except WaveccError as error:
+        return error.message
+    for flags in ("--cuda-host-only -fsyntax-only", "--cuda-device-only --no-gpu-bundle-output"):
+        done = process.run((*command, *flags.split()), {"TMPDIR": scratch})
+        if not done.ok:
+            return _first_error(done, scratch)
+    if toolchain.llvm.is_tested:
         return ""
-    for each in stores:
-        each.put(OTHERS, key, Entry(verdict))
-        if each.get(OTHERS, key):
-            break
-    return verdict
-
-
-def _files(root: str) -> Iterator[str]:
-    for folder, _, names in sorted(os.walk(root)):
-        yield from (f"{folder}/{name}" for name in sorted(names))
-
-
-def _stores(settings: Mapping[str, str]) -> list[Store]:
-    """Without the notes, each compile that has no cache would try again."""
-    cache = store.from_environment(settings)
-    return [*([cache] if isinstance(cache, Store) else []), *notes.of_machine(settings)]
-
-
-def _try(toolchain: Toolchain, settings: Mapping[str, str]) -> str | None:
-    """None if there is no telling."""
-    with files.scratch_folder(settings) as scratch:
-        source, output = f"{scratch}/probe.hip", f"{scratch}/probe.o"
-        files.write(source, _SOURCE)
-        target = f"--offload-arch={processors.DEFAULT.name}"
-        argv = (target, "-O3", "-w", "-cuid=probe", "-c", source, "-o", output)
-        asked = parsing.parse(WAVECXX, argv, {})
-        try:
-            command = clang_command.build(asked, toolchain, scratch)
-        except WaveccError as error:
-            return error.message
-        for flags in (
-            "--cuda-host-only -fsyntax-only",
-            "--cuda-device-only --no-gpu-bundle-output",
-        ):
-            done = process.run((*command, *flags.split()), {"TMPDIR": scratch})
-            if not done.ok:
-                return _first_error(done, scratch)
-        if toolchain.llvm.is_tested:
-            return ""
-        # In a child, as a process can load only one libLLVM.
-        done = process.Child(lambda: _gives_clangs_code(asked, toolchain, scratch)).wait()
+    # It runs in a child, as a process can load only one libLLVM.
+    done = process.Child(lambda: _gives_clangs_code(request, toolchain, scratch)).wait()
     if done.failed_by_chance:
         return None
     is_same = done.ok and pickle.loads(done.result)
@@ -115,8 +113,8 @@ def _first_error(done: process.Exit, scratch: str) -> str | None:
     return next((line for line in lines if "error" in line), f"clang failed ({done.describe()})")
 
 
-def _gives_clangs_code(asked: Request, toolchain: Toolchain, scratch: str) -> bool:
-    output = f"{scratch}/probe.o"
-    expected = files.read(output)
-    plan = planner.plan(asked, toolchain, {"WAVECC_CACHE": "off", "TMPDIR": scratch}, scratch)
-    return executor.execute(plan, lambda _: None, lambda _: None) and expected in files.read(output)
+def _gives_clangs_code(request: Request, toolchain: Toolchain, scratch: str) -> bool:
+    expected = files.read(output := f"{scratch}/probe.o")
+    with core.opened(toolchain.llvm, {"WAVECC_CACHE": "off", "TMPDIR": scratch}, None) as work:
+        ok = run.execute(planner.plan(request, toolchain, work), work, lambda _: None)
+    return ok and expected in files.read(output)

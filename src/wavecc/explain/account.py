@@ -12,9 +12,9 @@ from wavecc.system import memory, progress
 from wavecc.system.pool import Pool
 from wavecc.targets import occupancy, processors
 from wavecc.targets.curves import Model
+from wavecc.tuner.extraction import ExtractedKernel
 from wavecc.tuner.findings import Finding
 from wavecc.tuner.session import Session
-from wavecc.tuner.specimens import Specimen
 
 BOUND, WAVES, NUM_VGPR, HARDWARE = "launch_bound", "waves_per_eu", "num_vgpr", "hardware"
 
@@ -26,14 +26,14 @@ class Budget(NamedTuple):
 
 
 class Account(NamedTuple):
-    specimen: Specimen
+    extracted: ExtractedKernel
     anatomy: Anatomy | None  # None if the copy with debug information does not compile
     launch: LaunchShape
     advice: Finding | None
 
     @property
     def row(self) -> Row:
-        return self.specimen.row
+        return self.extracted.row
 
     @property
     def model(self) -> Model | None:
@@ -67,20 +67,20 @@ def of_rows(session: Session, rows: Sequence[Row], gains: Sequence[Finding]) -> 
     with Pool(slots) as pool, progress.counter("examining", "kernels", len(cut)) as show:
         parts: dict[int, Anatomy | None] = {}
 
-        async def take_turns(queue: Iterator[tuple[int, Specimen]]) -> None:
-            for number, specimen in queue:
-                job = specimen.cutting.job
+        async def take_turns(queue: Iterator[tuple[int, ExtractedKernel]]) -> None:
+            for number, extracted in queue:
+                job = extracted.unit.job
                 worker.prepare(job.libllvm, job.options.triple)
                 need = memory.for_back_end(job.bitcode)
-                done, parts[number] = await pool.call(partial(anatomy.of, specimen, launch), need)
+                done, parts[number] = await pool.call(partial(anatomy.of, extracted, launch), need)
                 if done.was_killed:
                     raise done.error("the compile with debug information")
-                show(len(parts), specimen.row.target)
+                show(len(parts), extracted.row.target)
 
         waiting = enumerate(cut)
         for task in [pool.spawn(take_turns(waiting)) for _ in range(slots)]:
             pool.complete(task.result())
-    for number, specimen in enumerate(cut):
-        own = advice.get((specimen.row.symbol, specimen.row.target))
-        is_current = own is not None and own.before == specimen.row
-        yield Account(specimen, parts[number], launch, own if is_current else None)
+    for number, extracted in enumerate(cut):
+        own = advice.get((extracted.row.symbol, extracted.row.target))
+        is_current = own is not None and own.before == extracted.row
+        yield Account(extracted, parts[number], launch, own if is_current else None)

@@ -20,7 +20,7 @@ from wavecc.passes.lds.reach import Reach, routes
 from wavecc.report.resources import LaunchShape, Row
 from wavecc.settings import knobs
 from wavecc.tuner import trials
-from wavecc.tuner.specimens import Specimen
+from wavecc.tuner.extraction import ExtractedKernel
 
 
 class Call(NamedTuple):
@@ -51,12 +51,12 @@ class Anatomy(NamedTuple):
     lds: list[Shared]
 
 
-def of(specimen: Specimen, launch: LaunchShape) -> Anatomy | None:
-    job = specimen.cutting.job
+def of(extracted: ExtractedKernel, launch: LaunchShape) -> Anatomy | None:
+    job = extracted.unit.job
     options = job.options._replace(remarks=verdicts.FLAGS)
     output = f"{job.output}.{os.getpid()}"  # kernels that cannot be parted share a job
     job = job._replace(options=options, output=output, keeps_bitcode=True)
-    if not (made := trials.compiled(job, specimen.row, launch)):
+    if not (made := trials.compiled(job, extracted.row, launch)):
         return None
     heeds_types = made[2].lds_strategies != (knobs.LLVM,)
     look = partial(_look, made[0], made[2].remarks, options, heeds_types)

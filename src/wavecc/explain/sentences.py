@@ -54,7 +54,7 @@ def _occupancy(known: Account) -> Iterator[str]:
         yield "Blocks of this size cannot fill a SIMD, whatever the kernel uses."
     if size:
         return
-    launched = {launch.threads: launch for launch in known.specimen.launches if launch.threads}
+    launched = {launch.threads: launch for launch in known.extracted.launches if launch.threads}
     for threads, launch in launched.items():
         waves = occupancy.at_launch(model.hardware, row.demand(), threads).waves
         if waves != row.occupancy:
@@ -99,7 +99,7 @@ def _origin(known: Account, budget: Budget) -> str:
     if budget.origin == account.WAVES:
         return f"The budget comes from its request for at least {budget.waves} waves per SIMD."
     source = "from a flag or setting"
-    if known.specimen.cutting.states_bound:
+    if known.extracted.unit.states_bound:
         source = "which it states"
     elif threads == MAX_THREADS:
         source = "the default, as it states none"
@@ -110,7 +110,7 @@ def _origin(known: Account, budget: Budget) -> str:
 
 
 def _launches(known: Account) -> Iterator[str]:
-    inference, launches = known.specimen.inference, known.specimen.launches
+    inference, launches = known.extracted.inference, known.extracted.launches
     largest = max(launches, key=lambda each: each.threads or 0, default=None)
     if largest and largest.threads and largest.threads < known.row.max_threads:
         at = _at(largest.place)
@@ -131,7 +131,7 @@ def _scratch(known: Account) -> Iterator[str]:
     yield from (_slot(slot, parts) for slot in slots if parts and is_listed[slot])
     if rest := sum(slot.size for slot in slots if not is_listed[slot]):
         yield f"{rest} bytes hold temporaries, or what LLVM reserves in each frame."
-    if not known.specimen.cutting.job.options.level:
+    if not known.extracted.unit.job.options.level:
         yield "Without optimisation, every variable goes there."
     elif any(slot.name for slot in slots):
         yield "A variable goes there if it is indexed at run time, or a call gets its address."

@@ -23,7 +23,7 @@ class BaseHeader(NamedTuple):
     includes: tuple[Include, ...]  # with which the file began when the header was chosen
     lists_system_headers: bool  # in its depfile
     libraries: tuple[str, ...] = ()  # what it includes beyond the standard headers, if any library
-    is_stopgap: bool = False  # for a file that gets a header of its libraries once it is edited
+    is_doubtful: bool = False  # whether any other compile will use it
 
     def still_suits(self, source: str) -> bool:
         return tuple(preamble.read(source)[: len(self.includes)]) == self.includes
@@ -31,14 +31,13 @@ class BaseHeader(NamedTuple):
     @property
     def description(self) -> str:
         if self.libraries:
-            return ", ".join(each for each in self.libraries if each.startswith(preamble.LIBRARIES))
+            return ", ".join(name for name in self.libraries if name.startswith(preamble.LIBRARIES))
         platform = self.job.platform
         return platform.runtime_header if self.text else f"clang's {platform.name} wrapper"
 
-    @property
-    def key(self) -> tuple[object, ...]:
-        place = "" if all(map(os.path.isabs, self.job.search_path)) else os.getcwd()
-        return self.text, self.job.argv, self.lists_system_headers, place
+    def for_any_file(self) -> "BaseHeader":
+        """Returns it without what belongs to the file that chose it."""
+        return self._replace(project_folders=(), reorders=False, includes=(), is_doubtful=False)
 
     def build_job(self, stub: str, output: str, depfile: str) -> Cc1:
         # A library's templates may use overloads that the file declares later.
@@ -50,7 +49,7 @@ class BaseHeader(NamedTuple):
         return job._replace(source=stub)
 
     def probe_job(self, stub: str, output: str) -> Cc1:
-        """The IR of the headers alone."""
+        """Returns the job that gives the IR of the headers alone."""
         job = self.job.doing("-emit-llvm", "-disable-llvm-passes", "-fno-temp-file", output=output)
         return job._replace(source=stub)
 
@@ -60,7 +59,7 @@ class Headers(NamedTuple):
     library: BaseHeader | None
 
 
-def choose(job: Cc1, sdk_include: str | None) -> Headers | Declined:
+def choose(job: Cc1, sdk_include: str | None, is_eager: bool) -> Headers | Declined:
     if flag := job.first_with(Role.UNKNOWN):
         return Declined(Why.UNKNOWN_HEADER_FLAG, flag.name)
     if job.first_with(Role.DEBUG_INFO):
@@ -76,16 +75,17 @@ def choose(job: Cc1, sdk_include: str | None) -> Headers | Declined:
     if not all(os.path.isabs(flag.value) for flag in search if flag not in project):
         return Declined(Why.RELATIVE_SYSTEM_FOLDER)
     shared = job.without(Role.PER_FILE, Role.DEPFILE, Role.REMARKS, "-mllvm", "-include")
-    usual = [platform.wrapper, *(each for each in forced[1:2] if each == DROPPED_DECLARATIONS)]
-    shared = shared.adding(*(word for each in usual for word in ("-include", each)))
+    usual = [platform.wrapper, *(path for path in forced[1:2] if path == DROPPED_DECLARATIONS)]
+    shared = shared.adding(*(word for path in usual for word in ("-include", path)))
     flags = tuple(flag for flag in shared.flags if flag not in project)
     folders = tuple(dict.fromkeys(flag.value for flag in project))
     bare = shared._replace(flags=flags, output="", source="")
     includes = _leading_includes(job.source, folders) if forced == usual else ()
     wrapper = BaseHeader("", bare, folders, False, includes, job.has("-sys-header-deps"))
     library = _of_libraries(wrapper._replace(job=shared._replace(output="", source="")))
-    wrapper = wrapper._replace(is_stopgap=bool(library))
-    names = [each.name for each in includes]
+    # A file with libraries gets a header of those instead, once it is edited.
+    wrapper = wrapper._replace(is_doubtful=bool(library) or not is_eager)
+    names = [include.name for include in includes]
     earlier = list(itertools.takewhile(preamble.STANDARD_HEADERS.__contains__, names))
     reorders = any(not name.endswith(".h") for name in earlier)
     # The libraries' device code calls memcpy, so the front end would have to run again.
@@ -96,14 +96,14 @@ def choose(job: Cc1, sdk_include: str | None) -> Headers | Declined:
 
 
 def _of_libraries(empty: BaseHeader) -> BaseHeader | None:
-    """All includes up to the last of a library, in order and on the file's own search path."""
+    """Returns a header of all includes up to the last of a library, on the file's search path."""
     # The file includes them all again, and these would then undo what a later header did.
     includes = [*itertools.takewhile(lambda x: x.name not in _UNGUARDED, empty.includes)]
     while includes and not includes[-1].name.startswith(preamble.LIBRARIES):
         includes.pop()
     if not includes:
         return None
-    names = tuple(each.name for each in includes if each.name not in preamble.STANDARD_HEADERS)
+    names = tuple(x.name for x in includes if x.name not in preamble.STANDARD_HEADERS)
     check = unsaved_state.check_of_builtin_macros(empty.job.values("-U"))
     return empty._replace(
         text="".join(map(str, includes)) + check, project_folders=(), libraries=names
@@ -111,7 +111,7 @@ def _of_libraries(empty: BaseHeader) -> BaseHeader | None:
 
 
 def _project_flags(search: list[Flag], sdk_include: str) -> set[Flag]:
-    """The user's search folders, except where they only name a system folder again."""
+    """Returns the user's search folders, except where they only name a system folder again."""
     internal = {flag for flag in search if flag.name.startswith("-internal-")}
     system = {_identity(path) for path in (sdk_include, *(f.value for f in internal))}
     internal |= {
@@ -122,14 +122,14 @@ def _project_flags(search: list[Flag], sdk_include: str) -> set[Flag]:
 
 def _identity(folder: str) -> tuple[int, int] | str:
     try:
-        found = os.stat(folder)
+        status = os.stat(folder)
     except OSError:
         return folder
-    return found.st_dev, found.st_ino
+    return status.st_dev, status.st_ino
 
 
 def _leading_includes(source: str, project_folders: tuple[str, ...]) -> tuple[Include, ...]:
-    """As far as they are sure to be none of the project's own."""
+    """Returns them as far as they are sure to be none of the project's own."""
     includes = preamble.read(source)
     if includes and any(map(_has_standard_header, project_folders)):
         return ()

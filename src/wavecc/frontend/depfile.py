@@ -6,9 +6,6 @@ from collections.abc import Iterable, Sequence
 
 from wavecc.frontend import Cc1
 
-# The target under which each job writes its own list. The user's targets come in at the merge.
-JOB_TARGET = "job"
-
 _WORD = re.compile(r"(?:\\[^\n]|[^ \n\\]++)+")
 
 

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from wavecc.errors import Declined, Why
 from wavecc.observe.log import Observation
 
 # clang saves their whole effect, or ignores them. "GCC" and "clang" are left out of the names.
@@ -45,19 +46,19 @@ class Unsaved(NamedTuple):
     lambda_scopes: Sequence[int]  # where it has numbered lambdas
     open_stacks: Sequence[str]  # of macros and of diagnostic settings
 
-    def needed_by(self, using: Observation) -> str:
-        """Returns why a file that was compiled like this must do without, or else nothing."""
+    def needed_by(self, using: Observation) -> Declined | None:
+        """Returns why a file that was compiled like this must do without, if it must."""
         if not using.reached.isdisjoint(self.deferred):
-            return "the file reaches a function in it that may not run on this side"
+            return Declined(Why.DEFERRED_ERROR)
         if not using.lambda_scopes.isdisjoint(self.lambda_scopes):
-            return "the file's lambdas would get the numbers of lambdas in it"
+            return Declined(Why.LAMBDA_NUMBERS)
         if using.called & _ORDER_SENSITIVE:
-            return "the order of the includes matters to memcpy or memset in device code"
+            return Declined(Why.INCLUDE_ORDER)
         if popped := _stacks(using.pragmas).overdrawn.intersection(self.open_stacks):
-            return f"the file pops what it has pushed ({min(popped)})"
+            return Declined(Why.POPPED_PRAGMA, min(popped))
         if any(_split(words)[0].startswith("max_tokens") for words in using.pragmas):
-            return "the file counts its tokens"
-        return ""
+            return Declined(Why.COUNTS_TOKENS)
+        return None
 
 
 class _Stacks(NamedTuple):
@@ -76,17 +77,17 @@ def of_header(building: Observation) -> Unsaved:
     return Unsaved(deferred, scopes, _stacks(building.pragmas).open)
 
 
-def objection(building: Observation, is_device: bool) -> str:
-    """Returns why no file may use a header that was built like this, or else nothing."""
+def objection(building: Observation, is_device: bool) -> Declined | None:
+    """Returns why no file may use a header that was built like this, if that is so."""
     if building.unsaved:
-        return f"clang would not save {min(building.unsaved)}"
+        return Declined(Why.UNSAVED_STATE, min(building.unsaved))
     if building.uses_inline_device_variable and not is_device:
-        return "host code in its headers may use an inline device variable"
+        return Declined(Why.HOST_USES_INLINE_VARIABLE)
     lost = [name for name in _stacks(building.pragmas).open if name.startswith(_ACTIVE_STACKS)]
     for name, operands in map(_split, building.pragmas):
         if not _is_saved(name, operands) and not _on_stack(name, operands):
             lost.append(" ".join((name, *operands[:3])))
-    return f"clang would not save the effect of #pragma {lost[0]}" if lost else ""
+    return Declined(Why.UNSAVED_PRAGMA, lost[0]) if lost else None
 
 
 def _is_saved(name: str, operands: Sequence[str]) -> bool:

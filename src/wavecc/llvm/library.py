@@ -10,7 +10,6 @@ from wavecc.toolchain import llvm_install
 
 T = TypeVar("T", bound=int)
 
-UNLOADABLE = "cannot load libLLVM"
 DiagnosticHandler = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 
 _TYPES: dict[str, Any] = {
@@ -162,6 +161,10 @@ class LlvmError(Exception):
     """libLLVM could not do what it was asked, and said so."""
 
 
+class UnloadableError(LlvmError):
+    pass
+
+
 class LibLlvm:
     """The process's one libLLVM. `api.ContextCreate()` calls `LLVMContextCreate`."""
 
@@ -173,7 +176,7 @@ class LibLlvm:
         try:
             self._library = ctypes.CDLL(path)
         except OSError as error:
-            raise LlvmError(f"{UNLOADABLE}: {error}") from None
+            raise UnloadableError(str(error)) from None
         major, minor, patch = c_uint(), c_uint(), c_uint()
         self.GetVersion(major, minor, patch)
         if major.value < llvm_install.OLDEST:

@@ -4,7 +4,7 @@ This module has what they take and return as plain data, so a cached compile loa
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from wavecc.errors import Place
 
@@ -38,12 +38,6 @@ class Arguments(NamedTuple):
     never_null: tuple[int, ...] = ()
     ranges: tuple[tuple[int, tuple[int, int]], ...] = ()
     local: tuple[int, ...] = ()  # it points into a local variable, as no other argument does
-
-    @staticmethod
-    def from_json(fields: Sequence[Any]) -> "Arguments":
-        constant, never_null, ranges, local = fields
-        bounds = tuple((at, (least, end)) for at, (least, end) in ranges)
-        return Arguments(tuple(constant), tuple(never_null), bounds, tuple(local))
 
 
 class Cut(NamedTuple):

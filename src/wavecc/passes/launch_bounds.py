@@ -29,6 +29,10 @@ def bound_of(kernel: Function) -> int:
     return int(most) if most.isdecimal() and 0 < int(most) <= MAX_THREADS else MAX_THREADS
 
 
+def of_kernels(module: Module) -> dict[str, int]:
+    return {kernel.name: bound_of(kernel) for kernel in module.kernels()}
+
+
 def run(module: Module, wanted: Mapping[str, int | None]) -> list[Decision]:
     """Bounds the kernels. One with no bound in `wanted`, by symbol, gets the target's default."""
     decisions = []

@@ -58,12 +58,12 @@ def run(module: Module) -> Survey:
     return Survey(tuple(itertools.chain(*by_kernel.values())), inferences)
 
 
-def in_optimised(module: Module) -> tuple[Launch, ...]:
+def in_optimised(module: Module) -> Survey:
     """Returns the launches that still show. The optimiser may have merged others away."""
     kernels = list(_kernels(module))
     finder = _Finder(module, kernels, stubs_are_inlined=True)
     launches = [launch for kernel in kernels for launch in finder.launches(kernel)]
-    return (*dict.fromkeys(launches), *finder.unpaired())
+    return Survey((*dict.fromkeys(launches), *finder.unpaired()), {})
 
 
 def threads_of(x_and_y: int, z: int) -> int:

@@ -10,8 +10,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from wavecc.binary.bundle import COMPRESSION_VARIABLE
-from wavecc.cache import identity, notes, store
-from wavecc.cache.store import Store
+from wavecc.cache import Store, digest_of, identity, places
 from wavecc.frontend import quoted_path
 from wavecc.request import Request, hipcc
 from wavecc.request.options import Kind
@@ -105,7 +104,7 @@ def _ancestors() -> Iterator[str]:
 
 
 def _settings_files(request: Request) -> bytes:
-    digests = {path: store.digest_of(files.read(path)) for path in request.tuning.files}
+    digests = {path: digest_of(files.read(path)) for path in request.tuning.files}
     return b"".join(_naming(path, digest) for path, digest in digests.items())
 
 
@@ -120,11 +119,11 @@ def _digest(request: Request, toolchain_facts: object, environ: Mapping[str, str
         request.passthrough,
         [source.language for source in request.inputs],
         appended,
-        [store.digest_of(files.read(path)) for path in named if os.path.isfile(path)],
+        [digest_of(files.read(path)) for path in named if os.path.isfile(path)],
         [environ.get(name) for name in _VARIABLES],
         "SOURCE_DATE_EPOCH" in environ,
     )
-    return b"\n" + _naming(_MARKER, store.digest_of(repr(facts).encode()))
+    return b"\n" + _naming(_MARKER, digest_of(repr(facts).encode()))
 
 
 def _naming(path: str, digest: str) -> bytes:
@@ -137,7 +136,7 @@ def _matching(folder: str, patterns: Sequence[str]) -> list[str]:
 
 
 def _memos(environ: Mapping[str, str]) -> list[Store]:
-    memos = notes.of_machine(environ)
-    if isinstance(cache := store.from_environment(environ), Store):
+    memos = places.notes(environ)
+    if isinstance(cache := places.cache(environ), Store):
         memos.append(cache)
     return memos

@@ -1,23 +1,26 @@
-"""The ID that host and device share. clang's changes with any flag or target, and all code too."""
+"""Choosing the CUID, by which the host's and the devices' code of a source know each other.
+
+clang derives its own from all flags and targets, so adding a target would change all code.
+"""
 
 import os
 import re
 from collections.abc import Iterator, Sequence
 
-from wavecc.cache.store import digest_of
+from wavecc.cache import digest_of
 from wavecc.request import Request, search_path
 from wavecc.request.options import Kind
 from wavecc.system import files
 
 # With any of these, one source can give two different objects.
-_TELLING = (Kind.OTHER, Kind.OPTIMISATION, Kind.NARROWED, Kind.OUTPUT)
-# The ID is needed before clang runs. A header that this misses can only make a link fail.
+_DISTINGUISHING = (Kind.OTHER, Kind.OPTIMISATION, Kind.NARROWED, Kind.OUTPUT)
+# The CUID is needed before clang runs. A header that this misses can only make a link fail.
 _INCLUDE = re.compile(rb'include(?:_next)?[ \t]*[<"]([^>"\n\0]{1,4096})')
 
 
 def of(request: Request, source: str, is_unique: bool) -> str:
-    """Empty to keep clang's. It need be unique only if its symbol cannot be made weak."""
-    if any(each.startswith(("-cuid=", "-fuse-cuid=")) for each in request.flags):
+    """Returns nothing to keep clang's. It need be unique only if its symbol cannot be made weak."""
+    if any(flag.startswith(("-cuid=", "-fuse-cuid=")) for flag in request.flags):
         return ""
     maps = request.file_prefix_maps
 
@@ -35,28 +38,28 @@ def of(request: Request, source: str, is_unique: bool) -> str:
 
 
 def for_driver(request: Request) -> list[str]:
-    """For a command that plain clang runs whole. Its own ID would ignore a prefix map."""
-    sources = [each.path for each in request.inputs if each.is_hip]
-    is_ours = request.is_relocatable or request.has(Kind.OTHER_PRODUCT)
-    if request.passthrough or not is_ours or len(sources) != 1 or not request.file_prefix_maps:
+    """Returns a flag for a whole command of plain clang's, whose CUID ignores a prefix map."""
+    sources = [source.path for source in request.inputs if source.is_hip]
+    if len(sources) != 1 or not request.file_prefix_maps:
         return []
-    unit_id = of(request, sources[0], is_unique=True)
-    return [f"-cuid={unit_id}"] if unit_id else []
+    cuid = of(request, sources[0], is_unique=True)
+    return [f"-cuid={cuid}"] if cuid else []
 
 
 def _mapped_folder(real: str, maps: Sequence[tuple[str, str]]) -> str:
     """A map may name it through a link, as $PWD does, or with a slash at the end."""
-    for old, new in (each for each in maps if os.path.isabs(each[0])):
-        for start in (old, os.path.realpath(old) + "/" * old.endswith("/")):
-            if real.startswith(start):
+    for old, new in maps:
+        slash = "/" if old.endswith("/") else ""
+        for start in (old, os.path.realpath(old) + slash):
+            if os.path.isabs(old) and real.startswith(start):
                 return new + real.removeprefix(start)
     return real
 
 
 def _contents(request: Request, source: str) -> Iterator[str]:
-    """Of the source, and of the project's headers that a glance finds."""
+    """Yields the digests of the source, and of the project's headers that a scan finds."""
     folders = search_path.of_flags(request)
-    forced = [each.value for each in request.arguments if each.words[0] == "-include"]
+    forced = [flag.value for flag in request.arguments if flag.words[0] == "-include"]
     pending, seen = [source, *forced], set()
     while pending:
         path = pending.pop()
@@ -69,6 +72,6 @@ def _contents(request: Request, source: str) -> Iterator[str]:
 
 
 def _words(request: Request) -> Iterator[str]:
-    for each in request.arguments:
-        if each.kind in _TELLING and "-prefix-map=" not in each.words[0]:
-            yield from each.words
+    for flag in request.all(*_DISTINGUISHING):
+        if "-prefix-map=" not in flag.words[0]:
+            yield from flag.words

@@ -7,10 +7,10 @@ import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 
+from wavecc import system
 from wavecc.binary import name_length
 from wavecc.binary.kernel_names import Matcher
 from wavecc.errors import WaveccError
-from wavecc.system import system_calls
 from wavecc.toolchain import llvm_install
 
 # A short symbol can stand for a name of any length, so the demangler is held to these.
@@ -64,7 +64,7 @@ def _run(program: str, symbols: Sequence[str]) -> dict[str, str]:
             for kind, limit in limits.items():  # it has read nothing yet
                 hard = resource.getrlimit(kind)[1]
                 soft = limit if hard < 0 else min(limit, hard)
-                system_calls.set_limit(child.pid, kind, soft, hard)
+                system.set_limit(child.pid, kind, soft, hard)
             child.communicate("\n".join([*symbols, ""]).encode())
         if child.returncode:
             return {}

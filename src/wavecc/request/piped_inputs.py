@@ -4,10 +4,10 @@ import os
 import re
 import stat
 
+from wavecc import system
 from wavecc.errors import WaveccError
 from wavecc.request import Request
 from wavecc.request.options import Kind
-from wavecc.system import system_calls
 
 _DESCRIPTOR = re.compile(r"-|/dev/stdin|/(?:dev|proc/self)/fd/(\d+)")
 
@@ -49,7 +49,7 @@ def _is_named_pipe(path: str) -> bool:
 
 
 def _copy(descriptor: int) -> None:
-    with open(system_calls.memory_file("source"), "wb") as copy:
+    with open(system.memory_file("source"), "wb") as copy:
         with open(descriptor, "rb", closefd=False) as source:
             copy.write(source.read())
         copy.seek(0)

@@ -2,8 +2,9 @@
 
 import os
 from functools import partial
+from typing import NamedTuple
 
-from wavecc.backend import worker
+from wavecc.backend import BackEndJob, worker
 from wavecc.errors import Declined, WaveccError
 from wavecc.llvm import edits
 from wavecc.llvm.builder import Builder
@@ -15,7 +16,6 @@ from wavecc.passes.lds import reach, strategies
 from wavecc.passes.references import References
 from wavecc.simulate import lds, retargeting, rewriter, tables
 from wavecc.simulate.accesses import Accesses
-from wavecc.simulate.job import SimulationJob, processor
 from wavecc.system import files
 from wavecc.targets import processors
 
@@ -23,16 +23,23 @@ _PRELUDE = os.path.join(os.path.dirname(__file__), "prelude.ll")
 _TIDY = "always-inline,globaldce,function(early-cse)"  # nothing that would judge what may alias
 
 
-def run(job: SimulationJob) -> bool | Declined | WaveccError:
-    work = partial(_translate, job)
-    return worker.on_module(job.libllvm, job.units[0], work, job.options.llvm_options)
+class SimulationJob(NamedTuple):
+    units: list[BackEndJob]  # each has left its optimised bitcode
+    lds_strategies: tuple[str, ...]
+    target: str
+    cpu: str
+    output: str
+
+    def run(self) -> bool | Declined | WaveccError:
+        first, work = self.units[0], partial(_translate, self)
+        return worker.on_module(first.libllvm, first.optimised, work, first.options.llvm_options)
 
 
 def _translate(job: SimulationJob, module: Module) -> bool:
-    context, options = module.context, job.options
+    context, options = module.context, job.units[0].options
     declared: list[lds.Declared] = []
     with TargetMachine(options.triple, options.cpu, options.features, options.level) as gpu:
-        units = (module, *map(context.read, job.units[1:]))
+        units = (module, *(context.read(unit.optimised) for unit in job.units[1:]))
         for unit, strategy in zip(units, job.lds_strategies, strict=True):
             _check(unit)
             if reach.variables_of(unit):
@@ -47,7 +54,7 @@ def _translate(job: SimulationJob, module: Module) -> bool:
         result.absorb(context.parse((retargeting.HEADER + prelude.read()).encode()))
     result.verify()
     level = min(options.level, 1)
-    with TargetMachine(retargeting.TRIPLE, processor(), "", level) as cpu:
+    with TargetMachine(retargeting.TRIPLE, job.cpu, "", level) as cpu:
         run_passes(result, _TIDY, cpu)
         code = cpu.emit(result)
     context.check()
@@ -73,10 +80,10 @@ def _check(unit: Module) -> None:
 
 
 def _target(job: SimulationJob) -> tables.Target:
-    hardware = processors.hardware_of(job.options.cpu)
+    hardware = processors.hardware_of(job.units[0].options.cpu)
     if hardware is None:
-        raise WaveccError(f"the simulator does not know {job.options.cpu}")
-    is_wide = "+wavefrontsize64" in job.options.features.split(",")
+        raise WaveccError(f"the simulator does not know {job.units[0].options.cpu}")
+    is_wide = "+wavefrontsize64" in job.units[0].options.features.split(",")
     return tables.Target(job.target, 64 if is_wide else hardware.wave_size, hardware.lds_per_block)
 
 

@@ -5,7 +5,7 @@ import json
 import os
 from typing import NamedTuple
 
-from wavecc.system import system_calls
+from wavecc import system
 
 _FOLDER, _FILE, _OUTPUT, _TOKENS = "folder", "file", "output", "tokens"
 
@@ -27,7 +27,7 @@ class Output(NamedTuple):
         return Output(path, f"{status.st_ino} {status.st_size} {status.st_mtime_ns}")
 
 
-class Estate(NamedTuple):
+class CleanupList(NamedTuple):
     folders: list[str]
     files: list[str]
     outputs: list[Output]
@@ -35,7 +35,7 @@ class Estate(NamedTuple):
 
 
 def begin() -> None:
-    _notes.append(system_calls.memory_file("estate"))
+    _notes.append(system.memory_file("cleanup"))
 
 
 def add_folder(path: str) -> None:
@@ -53,24 +53,24 @@ def add_output(path: str) -> Output:
 
 
 def hold_tokens(pipe: str, tokens: bytes) -> None:
-    """In the place of those that were held."""
+    """These tokens take the place of those that were held."""
     _note(_TOKENS, pipe, tokens.hex())
 
 
-def read() -> Estate:
-    estate = Estate([], [], [], {})
+def read() -> CleanupList:
+    left = CleanupList([], [], [], {})
     for file in _notes:
         *lines, _ = os.pread(file, os.fstat(file).st_size, 0).split(b"\n")
         for kind, path, detail in map(json.loads, lines):
             if kind == _TOKENS:
-                estate.tokens[path] = bytes.fromhex(detail)
+                left.tokens[path] = bytes.fromhex(detail)
             elif kind == _OUTPUT:
-                estate.outputs.append(Output(path, detail))
+                left.outputs.append(Output(path, detail))
             elif kind == _FOLDER:
-                estate.folders.append(path)
+                left.folders.append(path)
             else:
-                estate.files.append(path)
-    return estate
+                left.files.append(path)
+    return left
 
 
 def _note(kind: str, path: str, detail: str = "") -> None:

@@ -53,6 +53,13 @@ def write(path: str, data: bytes) -> None:
         file.write(data)
 
 
+def duplicate(path: str, copy: str) -> None:
+    try:
+        os.link(path, copy)
+    except OSError:
+        write(copy, read(path))
+
+
 def append(path: str, data: bytes) -> None:
     if path == "-":
         publish(path, data)

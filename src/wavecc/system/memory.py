@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from wavecc.system import files
 
 MIB = 1 << 20
-USUAL_JOB = 400 * MIB  # a front end with rocPRIM
 
 # Its heap grows by hundreds of megabytes, and a fault for each 4 KiB takes a tenth of its time.
 _HEAP = f"hugetlb=1 top_pad={16 * MIB} mmap_threshold={32 * MIB}"
@@ -25,7 +24,7 @@ _FILES = (
 
 
 def size_of_ir(path: str) -> int:
-    """As text, roughly."""
+    """Returns roughly its size as text."""
     return os.path.getsize(path) * (1 if path.endswith(".ll") else _TEXT_PER_BITCODE)
 
 
@@ -38,14 +37,14 @@ def for_merging(bytes_of_bitcode: int) -> int:
 
 
 def heap_variables(argv: Sequence[str]) -> dict[str, str]:
-    """They have a front end's heap grow in large pages, unless the user has tuned it."""
+    """Returns the variables that make a front end's heap grow in large pages."""
     if "-cc1" not in argv[:2] or _TUNABLES in os.environ:
         return {}
-    return {_TUNABLES: ":".join(f"glibc.malloc.{each}" for each in _HEAP.split())}
+    return {_TUNABLES: ":".join(f"glibc.malloc.{setting}" for setting in _HEAP.split())}
 
 
 def available() -> int | None:
-    """To us, on this machine and in any container. None if nothing tells."""
+    """Returns what is free for us, on this machine and in any container, if anything tells."""
     return min((*_of_machine(), *_of_groups()), default=None)
 
 
@@ -57,8 +56,8 @@ def resident(pid: int) -> int:
 
 def _of_machine() -> Iterator[int]:
     with contextlib.suppress(OSError):
-        found = re.findall(rb"MemAvailable: +(\d+) kB", files.read("/proc/meminfo"))
-        yield from (1024 * int(each) for each in found)
+        sizes = re.findall(rb"MemAvailable: +(\d+) kB", files.read("/proc/meminfo"))
+        yield from (1024 * int(size) for size in sizes)
 
 
 def _of_groups() -> Iterator[int]:
@@ -70,7 +69,7 @@ def _of_groups() -> Iterator[int]:
 
 @functools.cache
 def _limited_groups() -> list[tuple[str, int, str, bytes]]:
-    found = []
+    groups = []
     with contextlib.suppress(OSError):
         own = files.read("/proc/self/cgroup").decode()
         for controllers, path in re.findall(r"(?m)^\d+:(|[^:]*memory[^:]*):(.*)", own):
@@ -79,5 +78,5 @@ def _limited_groups() -> list[tuple[str, int, str, bytes]]:
             for depth in range(1, len(parts) + 1):
                 folder = "/".join((_GROUPS + root, *parts[1:depth]))
                 with contextlib.suppress(OSError, ValueError):  # "max" is no limit
-                    found.append((folder, int(files.read(f"{folder}/{limit}")), use, freeable))
-    return [each for each in found if each[1] < _NO_LIMIT]
+                    groups.append((folder, int(files.read(f"{folder}/{limit}")), use, freeable))
+    return [group for group in groups if group[1] < _NO_LIMIT]

@@ -4,20 +4,23 @@ asyncio would do this, but importing it takes longer than all our other start-up
 Threads would rule out forking workers.
 """
 
+import contextlib
 import pickle
 import select
 import sys
 import time
 import types
 from collections.abc import Callable, Coroutine, Generator, Mapping, Sequence
-from typing import Any, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from wavecc.system import memory
 from wavecc.system.process import Child, Exit, become
-from wavecc.system.slots import Lender
+
+if TYPE_CHECKING:  # a command that starts no process does not load it
+    from wavecc.system.job_slots import JobSlots
 
 T = TypeVar("T")
 
+USUAL_JOB = 400 << 20  # the memory of a front end with rocPRIM
 _TICK_MILLISECONDS = 20
 _Condition = Callable[[], bool]
 
@@ -40,9 +43,13 @@ class Task(Generic[T]):
 
 
 class Pool:
-    def __init__(self, slots: int, lender: Lender | None = None) -> None:
+    def __init__(
+        self, slots: int, environ: Mapping[str, str] = {}, shares_cpus: bool = False
+    ) -> None:
         self.slots = slots
-        self._lender = lender
+        self._sharing = (environ, shares_cpus)
+        self._job_slots: JobSlots | None = None
+        self._cleanups = contextlib.ExitStack()
         self._needs: dict[Child, int] = {}  # the memory that each may come to take
         self._room: int | None = None  # for one more, as last worked out
         self._is_held_back = False
@@ -57,7 +64,9 @@ class Pool:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.cancel(list(self._tasks))
+        with self._cleanups:
+            self.cancel(list(self._tasks))
+        self._job_slots = None
 
     def complete(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine, and those that it spawns, until it returns."""
@@ -78,6 +87,22 @@ class Pool:
         self._tasks.append(task)
         return task
 
+    async def all(
+        self,
+        coroutines: Sequence[Coroutine[Any, Any, T]],
+        until: Callable[[T], bool] = lambda _: False,
+    ) -> list[T]:
+        """Runs them side by side. Returns the results in order, up to one that `until` accepts."""
+        tasks, results = [*map(self.spawn, coroutines)], list[T]()
+        try:
+            for task in tasks:
+                results.append(await task.result())
+                if until(results[-1]):
+                    break
+        finally:
+            self.cancel(tasks)
+        return results
+
     def cancel(self, tasks: Sequence[Task[Any]]) -> None:
         """End the tasks that are still running, and their processes."""
         for task in tasks:
@@ -85,7 +110,7 @@ class Pool:
                 self._tasks.remove(task)
                 task.coroutine.close()
 
-    async def free_slot(self, need: int = memory.USUAL_JOB) -> None:
+    async def free_slot(self, need: int = USUAL_JOB) -> None:
         """Wait until a process may start. The slot stays free until this task next waits."""
         await until(lambda: self._may_start(need))
 
@@ -98,18 +123,18 @@ class Pool:
             self._sleepers -= 1
 
     async def run(self, argv: Sequence[str], variables: Mapping[str, str]) -> Exit:
-        variables = {**memory.heap_variables(argv), **variables}
-        return await self._fork(lambda: become(argv, variables), memory.USUAL_JOB)
+        from wavecc.system import memory
 
-    async def call(
-        self, function: Callable[[], T], need: int = memory.USUAL_JOB
-    ) -> tuple[Exit, T | None]:
+        variables = {**memory.heap_variables(argv), **variables}
+        return await self._fork(lambda: become(argv, variables), USUAL_JOB)
+
+    async def call(self, function: Callable[[], T], need: int = 0) -> tuple[Exit, T | None]:
         """Call a function in a fresh worker. Its result is None if the worker died."""
-        done = await self._fork(function, need)
+        done = await self._fork(function, need or USUAL_JOB)
         return done, pickle.loads(done.result) if done.ok else None
 
     async def call_aside(self, function: Callable[[], T]) -> tuple[Exit, T | None]:
-        """As `call`, for a worker that mostly waits, and so needs no slot."""
+        """Does what `call` does, for a worker that mostly waits, and so needs no slot."""
         done = await self._attend(Child(function), self._aside)
         return done, pickle.loads(done.result) if done.ok else None
 
@@ -118,17 +143,22 @@ class Pool:
         if len(self._running) >= self.slots:
             return False
         if self._room is None:
-            is_granted = not self._lender or self._lender.grant(len(self._running) + 1)
+            from wavecc.system import job_slots
+
+            self._job_slots = self._job_slots or job_slots.opened(*self._sharing, self._cleanups)
+            is_granted = self._job_slots.grant(len(self._running) + 1)
             self._room = self._free_memory() if is_granted and self._running else 0
         may_start = not self._running or need <= self._room
         self._is_held_back |= not may_start
         return may_start
 
     def _free_memory(self) -> int:
+        from wavecc.system import memory
+
         if (available := memory.available()) is None:
             return sys.maxsize
-        growth = (self._needs[each] - memory.resident(each.pid) for each in self._running)
-        return available - sum(max(each, 0) for each in growth)
+        growth = (self._needs[child] - memory.resident(child.pid) for child in self._running)
+        return available - sum(max(size, 0) for size in growth)
 
     async def _fork(self, body: Callable[[], object], need: int) -> Exit:
         if not self._may_start(need):
@@ -159,8 +189,8 @@ class Pool:
 
     def _wait_for_children(self) -> None:
         by_pipe = {child.lifeline: child for child in (*self._running, *self._aside)}
-        if self._lender:
-            self._lender.keep(len(self._running))
+        if self._job_slots:
+            self._job_slots.keep(len(self._running))
         poll = select.poll()
         for pipe in by_pipe:
             poll.register(pipe, select.POLLIN)

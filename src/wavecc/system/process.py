@@ -8,11 +8,11 @@ import pickle
 import re
 import signal
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
+from wavecc import system
 from wavecc.errors import WaveccError
-from wavecc.system import system_calls
 
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _PR_SET_PDEATHSIG = 1
@@ -44,7 +44,7 @@ class Exit(NamedTuple):
 
     @property
     def failed_by_chance(self) -> bool:
-        """The next run may well succeed. Not for a job that quotes the user's source."""
+        """The next run may well succeed. A job that quotes the user's source can fake this."""
         return self.was_killed or (not self.ok and bool(_SHORTAGE.search(self.stderr)))
 
     def error(self, what: str) -> WaveccError:
@@ -65,7 +65,7 @@ class Child:
     """
 
     def __init__(self, body: Callable[[], object], shares_stderr: bool = False) -> None:
-        self._result, self._stderr = map(system_calls.memory_file, ("result", "stderr"))
+        self._result, self._stderr = map(system.memory_file, ("result", "stderr"))
         self.lifeline, held = os.pipe()
         os.set_inheritable(held, True)
         parent = os.getpid()
@@ -113,7 +113,7 @@ def become(argv: Sequence[str], variables: Mapping[str, str]) -> NoReturn:
         if error.errno != errno.E2BIG:
             raise OSError(error.errno, error.strerror, argv[0]) from None
     # Too long for the kernel. A response file in memory needs nobody to clean it up.
-    words = system_calls.memory_file("arguments", is_inherited=True)
+    words = system.memory_file("arguments", is_inherited=True)
     quoted = (re.sub(r'(["\\])', r"\\\1", word) for word in argv[1:])
     with open(words, "wb", closefd=False) as file:
         file.write(os.fsencode("".join(f'"{word}"\n' for word in quoted)))
@@ -128,13 +128,13 @@ def show(text: str) -> None:
 
 
 def signal_when_parent_dies(number: int, parent: int) -> bool:
-    """False if `parent` is dead already."""
+    """Returns False if `parent` is dead already."""
     _prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(number))
     return os.getppid() == parent
 
 
 def limit_cpu(seconds: int | None) -> None:
-    """Of this process. Past it comes SIGXCPU, and no end leaves a core file."""
+    """This process gets SIGXCPU after so much CPU time, and leaves no core file however it ends."""
     import resource  # off the compile path
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -146,6 +146,35 @@ def limit_cpu(seconds: int | None) -> None:
 def adopt_orphans() -> None:
     """Have the children of a child that dies become ours, so that we can end them too."""
     _prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+
+
+def is_awake(pid: int) -> bool:
+    """Returns whether a process exists and has not been stopped."""
+    return _statistics(pid)[:1] not in ([], [b"T"], [b"t"], [b"Z"])
+
+
+def children(parent: int) -> Iterator[int]:
+    for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
+        if _statistics(pid)[1:2] == [b"%d" % parent]:
+            yield pid
+
+
+def cpu_ticks(pid: int) -> int:
+    return sum(map(int, _statistics(pid)[11:13]))
+
+
+def cpu_ticks_of_children(parent: int) -> int:
+    """Returns the CPU time of those that are running, and of those that have ended."""
+    return sum(map(cpu_ticks, children(parent))) + sum(map(int, _statistics(parent)[13:15]))
+
+
+def _statistics(pid: int) -> list[bytes]:
+    """Returns the fields of its `stat` file from the state on, or none if it is gone."""
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            return file.read().rpartition(b")")[2].split()
+    except OSError:
+        return []
 
 
 def _drain(descriptor: int) -> bytes:

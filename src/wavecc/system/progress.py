@@ -24,7 +24,7 @@ def bars(targets: Sequence[str], pool: Pool, is_wanted: bool) -> Iterator[Meter]
         yield lambda *_: None
         return
     shown = _display("linking {task.description}", "units")
-    rows = {each: shown.add_task(each, total=None) for each in targets}
+    rows = {target: shown.add_task(target, total=None) for target in targets}
 
     async def refresh() -> None:
         while True:

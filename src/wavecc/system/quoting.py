@@ -6,14 +6,14 @@ _PLAIN_WORD = re.compile(r"[-\w=+,./:@%]+")
 
 
 def quote(argv: tuple[str, ...]) -> str:
-    """A command as `clang -###` prints it, which a shell can run."""
+    """Returns a command as `clang -###` prints it, which a shell can run."""
     special = str.maketrans({c: f"\\{c}" for c in '"\\$`'})
     return "".join(f' "{word.translate(special)}"' for word in argv)
 
 
 def quote_sparingly(argv: tuple[str, ...]) -> str:
-    """As `clang -v` prints a command. CMake looks for ` -target-cpu NAME ` in it."""
-    words = (f" {each}" if _PLAIN_WORD.fullmatch(each) else quote((each,)) for each in argv[1:])
+    """Returns it as `clang -v` prints it. CMake looks for ` -target-cpu NAME ` in it."""
+    words = (f" {word}" if _PLAIN_WORD.fullmatch(word) else quote((word,)) for word in argv[1:])
     return quote(argv[:1]) + "".join(words)
 
 

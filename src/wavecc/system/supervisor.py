@@ -1,16 +1,15 @@
 """Running a command so that it cleans up after itself, however it is ended."""
 
 import contextlib
-import glob
 import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from typing import NoReturn
 
 from wavecc.system import cleanup, files, streams
-from wavecc.system.process import ENDING_SIGNALS, adopt_orphans, signal_when_parent_dies
+from wavecc.system.process import ENDING_SIGNALS, adopt_orphans, children, signal_when_parent_dies
 
 _GRACE_SECONDS = 1.0  # for a program to remove its temporary files
 _POLL_SECONDS = 0.005
@@ -48,7 +47,7 @@ def supervise(body: Callable[[], int]) -> NoReturn:
     signal.pthread_sigmask(signal.SIG_BLOCK, handled)
     if status < 0 and -status not in (*handled, signal.SIGPIPE):
         end_descendants()
-        _wind_up(cleanup.read())
+        _clean_up(cleanup.read())
     _end_with(status)
 
 
@@ -59,12 +58,20 @@ def end_descendants() -> None:
         while True:
             if os.waitpid(-1, os.WNOHANG)[0] == 0:
                 patient = time.monotonic() < deadline
-                for child in _children():
+                for child in children(os.getpid()):
                     os.kill(child, signal.SIGTERM if patient else signal.SIGKILL)
                 time.sleep(_POLL_SECONDS)
 
 
-def _wind_up(left: cleanup.Estate) -> None:
+def abandon(outputs: Sequence[cleanup.Output]) -> None:
+    """Removes the outputs that a program had begun to write when we were cut short."""
+    if outputs:
+        end_descendants()  # or they could write an output after we have removed it
+    for output in outputs:
+        files.discard_if_begun(output)
+
+
+def _clean_up(left: cleanup.CleanupList) -> None:
     for pipe, tokens in left.tokens.items():
         with contextlib.suppress(OSError):
             os.write(os.open(pipe, os.O_RDWR | os.O_NONBLOCK), tokens)
@@ -78,8 +85,8 @@ def _wind_up(left: cleanup.Estate) -> None:
 
 def _work(body: Callable[[], int], parent: int, handled: list[signal.Signals]) -> int:
     def unwind(number: int, _: object) -> None:
-        for each in handled:
-            signal.signal(each, lambda *_: None)  # a second one must not cut the clean-up short
+        for later in handled:
+            signal.signal(later, lambda *_: None)  # a second one must not cut the clean-up short
         raise _Ended(number)
 
     for number in handled:
@@ -116,10 +123,3 @@ def _end_with(status: int) -> NoReturn:
         os.kill(os.getpid(), -status)
     # Python's own shutdown costs time, and py-rattler's threads can crash it.
     os._exit(status)
-
-
-def _children() -> Iterator[int]:
-    for path in glob.glob("/proc/[0-9]*/stat"):
-        with contextlib.suppress(OSError, IndexError), open(path, "rb") as file:
-            if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
-                yield int(path.split("/")[2])

@@ -6,9 +6,8 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 
-from wavecc.cache import history, ledger, store
-from wavecc.cache.history import History
-from wavecc.cache.store import HISTORY, KINDS, Store
+from wavecc.cache import HISTORY, KINDS, Store, history, ledger, places, pruning, read_entry
+from wavecc.cache.history import SOURCE, History
 from wavecc.errors import WaveccError
 from wavecc.tool import output
 
@@ -30,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    cache, action = store.named_by(environ), arguments.action
+    cache, action = places.named_by(environ), arguments.action
     if (arguments.file and action != "why") or (arguments.size and action != "prune"):
         raise WaveccError("only 'why' takes a file, and only 'prune' takes --size")
     if action == "why":
@@ -40,7 +39,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if action == "clear":
         ledger.prune(cache, 0, forgets_counts=True)
     elif action == "prune":
-        size = store.parse_size(arguments.size, "--size") if arguments.size else cache.size_limit
+        size = places.parse_size(arguments.size, "--size") if arguments.size else cache.size_limit
         ledger.prune(cache, size)
     _statistics(cache, arguments.json)
     return output.YES
@@ -48,7 +47,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
 
 def _statistics(cache: Store, as_json: bool) -> None:
     sizes, entries, counts = Counter[str](), Counter[str](), ledger.counts(cache)
-    for item in ledger.items(cache):
+    for item in pruning.items(cache):
         sizes[item.kind] += item.size
         entries[item.kind] += 1
     fared = {name: {x: counts[f"{name} {x}"] for x in each} for name, each in _VERDICTS.items()}
@@ -81,6 +80,7 @@ def _why(cache: Store, source: str | None, as_json: bool) -> int:
 
 
 def _latest(cache: Store) -> History | None:
-    items = (each for each in sorted(ledger.items(cache), reverse=True) if each.kind == HISTORY)
-    entries = filter(None, (store.read_entry(item.paths[0]) for item in items))
-    return next(filter(None, map(history.decode, entries)), None)
+    """A device link has a history too, but is no compile of a file."""
+    items = (item for item in sorted(pruning.items(cache), reverse=True) if item.kind == HISTORY)
+    histories = (History("", read_entry(item.files[0])) for item in items)
+    return next((x for x in histories if any(SOURCE in key for key in x.keys.values())), None)

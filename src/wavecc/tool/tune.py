@@ -16,7 +16,7 @@ from wavecc.tool import output, subjects, values
 from wavecc.tuner import findings, timing
 from wavecc.tuner.benchmark import Benchmark
 from wavecc.tuner.candidates import Scope
-from wavecc.tuner.session import Result
+from wavecc.tuner.session import SearchResult
 
 _RUNS = 5
 
@@ -97,7 +97,7 @@ def _of_one_target(rows: Sequence[Row]) -> list[Row]:
     return list(rows)
 
 
-def _write(path: str, settings: bytes, result: Result) -> None:
+def _write(path: str, settings: bytes, result: SearchResult) -> None:
     now = subjects.extensible(path) if os.path.exists(path) else None
     if now is not None and now != settings:
         output.warn(f"{path} changed during the search, so a build may give other figures")
@@ -106,7 +106,7 @@ def _write(path: str, settings: bytes, result: Result) -> None:
         files.rewrite(path, text or findings.HEAD.encode())
 
 
-def _as_json(path: str, result: Result, kernels: int, benchmark: Benchmark | None) -> object:
+def _as_json(path: str, result: SearchResult, kernels: int, benchmark: Benchmark | None) -> object:
     return {
         "file": path,
         "ranked_by": "timings" if benchmark else "resources",
@@ -120,7 +120,7 @@ def _as_json(path: str, result: Result, kernels: int, benchmark: Benchmark | Non
 
 
 def _print(
-    path: str, result: Result, kernels: int, benchmark: Benchmark | None, is_resumable: bool
+    path: str, result: SearchResult, kernels: int, benchmark: Benchmark | None, is_resumable: bool
 ) -> None:
     rows = [
         (

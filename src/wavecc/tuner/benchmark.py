@@ -10,9 +10,9 @@ import subprocess
 import time
 from typing import NamedTuple
 
+from wavecc import system
 from wavecc.binary import printable
 from wavecc.errors import WaveccError
-from wavecc.system import system_calls
 
 _TAIL_BYTES = 1 << 20  # of its output, in which the figure is looked for
 
@@ -29,7 +29,7 @@ class Benchmark(NamedTuple):
 
     def run(self, limit: float | None) -> tuple[float, float]:
         """Its figure, and the seconds that it took."""
-        with open(system_calls.memory_file("output"), "w+b") as output:
+        with open(system.memory_file("output"), "w+b") as output:
             start = time.perf_counter()
             status = self._wait(output.fileno(), limit)
             seconds = time.perf_counter() - start
@@ -50,7 +50,7 @@ class Benchmark(NamedTuple):
             start_new_session=True,
         )
         try:  # Popen's own wait with a limit polls, which would blur the time
-            with open(system_calls.process_handle(child.pid)) as ended:
+            with open(system.process_handle(child.pid)) as ended:
                 if not select.select([ended], [], [], limit)[0]:
                     raise RunFailed(f"it does not end in {limit:.0f} s")
         finally:

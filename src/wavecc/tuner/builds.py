@@ -4,14 +4,15 @@ import contextlib
 import os
 from collections.abc import Iterator, Mapping
 
+from wavecc import planner
 from wavecc.binary import Region, device_code
-from wavecc.build import executor
-from wavecc.cache import store
-from wavecc.cluster import setting
+from wavecc.build import run
+from wavecc.cache import places
 from wavecc.driver.side_builds import CompileCommand
+from wavecc.engine import core
+from wavecc.engine.core import Work
 from wavecc.errors import Declined, Notice, WaveccError
-from wavecc.plan import Plan
-from wavecc.planner import planner
+from wavecc.plan import GpuCompile, Plan
 from wavecc.report import survey
 from wavecc.report.resources import LaunchShape, Row
 from wavecc.request import Input, Request
@@ -29,13 +30,12 @@ class Builder:
     def __init__(self, command: CompileCommand, launch: LaunchShape, scratch: str) -> None:
         self.launch = launch
         self.scratch = scratch
-        cache = store.from_environment(command.environ)
+        cache = places.cache(command.environ)
         self.is_resumable = not isinstance(cache, Declined) and not cache.is_read_only
         environ = command.environ if self.is_resumable else _with_cache(command.environ, scratch)
         self._command = command._replace(environ=environ).without(Kind.SETTINGS_FILE)
         self._object = f"{scratch}/built.o"
         self.sources = command.sources
-        self.cluster = setting.of(environ)
         self.asked = self._command.whole()
         self.slots = self.asked.jobs or len(os.sched_getaffinity(0))
 
@@ -47,14 +47,23 @@ class Builder:
         return list(survey.rows(found, self.launch, self._command.environ))
 
     def make_output(self, settings: bytes) -> None:
-        """The whole command, with the output that it names."""
+        """Runs the whole command, with the output that it names."""
         quiet = self._command.without(Kind.VERBOSE, Kind.DRY_RUN, Kind.DEPFILE)
         self._execute("the command", quiet.whole(*self._flag(settings)))
 
     @contextlib.contextmanager
-    def plan(self, source: Input, settings: bytes, *words: str) -> Iterator[Plan]:
-        with self._planned(self._of_source(source, settings, *words)) as plan:
-            yield plan
+    def opened(self) -> Iterator[Work]:
+        environ = {**self._command.environ, "TMPDIR": self.scratch}
+        with core.opened(self._command.toolchain.llvm, environ, self.asked.jobs) as work:
+            yield work
+
+    @contextlib.contextmanager
+    def plan(
+        self, source: Input, settings: bytes, *words: str
+    ) -> Iterator[tuple[GpuCompile, Work]]:
+        with self.opened() as work:
+            (job,) = self._plan(self._of_source(source, settings, *words), work).compiles
+            yield job, work._replace(source=job.source)
 
     def _of_source(self, source: Input, settings: bytes, *words: str) -> Request:
         return self._command.of_source(source, self._object, *self._flag(settings), *words)
@@ -63,33 +72,30 @@ class Builder:
         files.write(path := f"{self.scratch}/settings.toml", settings)
         return [f"--gpu-settings={path}"] if settings else []
 
-    @contextlib.contextmanager
-    def _planned(self, asked: Request) -> Iterator[Plan]:
-        command = self._command
-        with files.scratch_folder({"TMPDIR": self.scratch}) as folder:
-            plan = planner.plan(asked, command.toolchain, command.environ, folder)
-            if not isinstance(plan, Plan):
-                raise _refusal(plan.reason)
-            for device in (device for each in plan.compiles for device in each.devices):
-                if isinstance(device.back_end, Declined):
-                    raise _refusal(device.back_end.reason)
-            yield plan
+    def _plan(self, request: Request, work: Work) -> Plan:
+        plan = planner.plan(request, self._command.toolchain, work)
+        if not isinstance(plan, Plan):
+            raise _refusal(plan.why)
+        for device in (device for job in plan.compiles for device in job.devices):
+            if isinstance(device.codegen_options, Declined):
+                raise _refusal(device.codegen_options)
+        return plan
 
-    def _execute(self, subject: str, asked: Request) -> None:
+    def _execute(self, subject: str, request: Request) -> None:
         said: list[str | Notice] = []
-        with self._planned(asked) as plan:
-            if not executor.execute(plan, said.append, lambda _: None):
+        with self.opened() as work:
+            if not run.execute(self._plan(request, work), work, said.append):
                 raise BuildFailed(subject, said)
 
 
 def _with_cache(environ: Mapping[str, str], scratch: str) -> Mapping[str, str]:
     """The same sources are built many times, so we need one for as long as we run."""
-    own = {"WAVECC_CACHE": "on", "WAVECC_CACHE_SIZE": store.DEFAULT_SIZE}
+    own = {"WAVECC_CACHE": "on", "WAVECC_CACHE_SIZE": places.DEFAULT_SIZE}
     return {**environ, **own, "WAVECC_CACHE_DIR": os.path.join(scratch, "cache")}
 
 
-def _refusal(reason: str) -> WaveccError:
+def _refusal(why: Declined) -> WaveccError:
     return WaveccError(
-        f"this needs wavecc's own back end, but {reason}",
+        f"this needs wavecc's own back end, but {why}",
         "'wavecc -v' with the same arguments says more",
     )

@@ -9,7 +9,7 @@ from wavecc.settings.knobs import Setting
 from wavecc.targets import processors
 from wavecc.targets.curves import Model
 from wavecc.targets.occupancy import LDS, SGPRS, VGPRS
-from wavecc.tuner.specimens import Specimen
+from wavecc.tuner.extraction import ExtractedKernel
 from wavecc.tuner.trials import Trial
 
 _USUAL_BLOCK = 256
@@ -34,36 +34,36 @@ class Scope(NamedTuple):
         is_short = row.limiter in (VGPRS, SGPRS, LDS) or _spills(row) or _has_scratch(row)
         return row.occupancy is not None and (self.by_timing or is_short)
 
-    def bound(self, specimen: Specimen) -> Bound | None:
+    def bound(self, extracted: ExtractedKernel) -> Bound | None:
         """`auto` proves it again at each build, so an edit or another file cannot break it."""
-        seen = max((each.threads or 0 for each in specimen.launches), default=0)
-        stated, found = self.launch.block_size, None
-        if threads := specimen.inference.threads:
-            found = Bound(threads, knobs.AUTO, f"no launch has over {threads} threads")
+        seen = max((each.threads or 0 for each in extracted.launches), default=0)
+        stated, bound = self.launch.block_size, None
+        if threads := extracted.inference.threads:
+            bound = Bound(threads, knobs.AUTO, f"no launch has over {threads} threads")
         elif stated and seen <= stated:
-            found = Bound(stated, stated, "--block-size says that no launch is larger")
+            bound = Bound(stated, stated, "--block-size says that no launch is larger")
         elif self.assumes_bounds and not stated:
             threads = seen or _USUAL_BLOCK
-            found = Bound(threads, threads, f"safe only if no launch has over {threads} threads")
-        is_lower = found and found.threads < specimen.row.max_threads
-        return found if is_lower and not specimen.cutting.states_bound else None
+            bound = Bound(threads, threads, f"safe only if no launch has over {threads} threads")
+        is_lower = bound and bound.threads < extracted.row.max_threads
+        return bound if is_lower and not extracted.unit.states_bound else None
 
-    def candidates(self, specimen: Specimen, now: Trial) -> list[Candidate]:
-        cutting = specimen.cutting
-        found = [*self._attributes(specimen, now.row)]
-        if cutting.is_alone and cutting.job.options.level:
-            found += self._of_optimiser(now)
-        if cutting.is_alone and now.has_calls and now.row.lds:
-            found += ((knobs.LDS, each) for each in (knobs.CLONE, knobs.TABLE))
-        pinned = {*cutting.pinned}
+    def candidates(self, extracted: ExtractedKernel, now: Trial) -> list[Candidate]:
+        unit = extracted.unit
+        options = [*self._attributes(extracted, now.row)]
+        if unit.is_alone and unit.job.options.level:
+            options += self._of_optimiser(now)
+        if unit.is_alone and now.has_calls and now.row.lds:
+            options += ((knobs.LDS, each) for each in (knobs.CLONE, knobs.TABLE))
+        pinned = {*unit.pinned}
         pinned |= {knobs.INLINE, knobs.MAX_BLOCKS} if knobs.PROFILE in pinned else set()
-        return [each for each in dict.fromkeys(found) if each[0] not in pinned]
+        return [each for each in dict.fromkeys(options) if each[0] not in pinned]
 
-    def _attributes(self, specimen: Specimen, row: Row) -> Iterator[Candidate]:
+    def _attributes(self, extracted: ExtractedKernel, row: Row) -> Iterator[Candidate]:
         wants_registers = self.by_timing or _spills(row) or _has_scratch(row)
-        if wants_registers and (bound := self.bound(specimen)):
+        if wants_registers and (bound := self.bound(extracted)):
             yield knobs.BOUND, bound.threads
-        if wants_registers and specimen.cutting.requests_waves:
+        if wants_registers and extracted.unit.requests_waves:
             yield from ((knobs.WAVES, max(each, 1)) for each in ((row.occupancy or 0) - 1, 1))
         if hardware := processors.hardware_of(row.processor):
             step = Model.of(hardware, row.demand(), self.launch.block_size).next_step()

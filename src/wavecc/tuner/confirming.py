@@ -15,13 +15,13 @@ Build = Callable[[Sequence[Finding]], Rows]
 
 
 def keyed(rows: Sequence[Row]) -> Rows:
-    return {(each.file, each.symbol, each.target): each for each in rows}
+    return {(row.file, row.symbol, row.target): row for row in rows}
 
 
-def confirmed(found: Sequence[Finding], before: Rows, build: Build) -> list[Finding]:
+def confirmed(findings: Sequence[Finding], before: Rows, build: Build) -> list[Finding]:
     """Halving costs few builds where few findings fail."""
     kept: list[Finding] = []
-    after, pending = before, [found] if found else []
+    after, pending = before, [findings] if findings else []
     while pending:
         group = pending.pop()
         if rows := _if_all_hold([*kept, *group], before, build):
@@ -31,18 +31,18 @@ def confirmed(found: Sequence[Finding], before: Rows, build: Build) -> list[Find
     return with_figures(kept, after)
 
 
-def with_figures(found: Sequence[Finding], rows: Rows) -> list[Finding]:
-    return [each._replace(after=rows[_key(each)]) for each in found]
+def with_figures(findings: Sequence[Finding], rows: Rows) -> list[Finding]:
+    return [finding._replace(after=rows[_key(finding)]) for finding in findings]
 
 
-def _if_all_hold(found: Sequence[Finding], before: Rows, build: Build) -> Rows | None:
+def _if_all_hold(findings: Sequence[Finding], before: Rows, build: Build) -> Rows | None:
     try:
-        after = build(found)
+        after = build(findings)
     except BuildFailed:
         return None
     if after.keys() != before.keys() or any(ranking.is_worse(after[x], before[x]) for x in before):
         return None
-    return after if all(ranking.is_better(after[_key(x)], x.before) for x in found) else None
+    return after if all(ranking.is_better(after[_key(x)], x.before) for x in findings) else None
 
 
 def _key(finding: Finding) -> tuple[str, str, str]:

@@ -8,10 +8,11 @@ import math
 import os
 import statistics
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
-from wavecc.cache.store import OTHERS, Entry, Store, digest_of
+from wavecc.engine import Blob, Result
+from wavecc.engine.core import Work
 from wavecc.errors import WaveccError
-from wavecc.system import files
 from wavecc.tuner import findings
 from wavecc.tuner.benchmark import Benchmark, RunFailed
 from wavecc.tuner.builds import Builder, BuildFailed
@@ -30,26 +31,34 @@ class OutOfTime(Exception):
     pass
 
 
+class Timings(NamedTuple):
+    """The timings of a search that was cut short still count while all of this is the same."""
+
+    benchmark: object
+    settings: bytes
+    code: object
+    program: str
+
+
 class Referee:
     def __init__(
         self,
         benchmark: Benchmark,
         builder: Builder,
         settings: bytes,
-        store: Store,
-        identity: object,
+        work: Work,
+        code: object,
         clock: Clock,
     ) -> None:
-        """`identity` is of the code, whose timings still count after an interrupt."""
         self.disqualified: list[str] = []
         self.has_built_rival = False
         self._benchmark = benchmark
         self._builder = builder
         self._settings = settings
-        self._store = store
+        self._work = work
         self._clock = clock
         way = (benchmark.command, benchmark.runs, benchmark.pattern, benchmark.higher_is_better)
-        self._key = store.key("timings", way, settings, identity)
+        self._key = Timings(way, settings, code, "")
         self._known: dict[str, list[float] | None] = {}
         self._built: str | None = None
         self._limit: float | None = None
@@ -61,14 +70,15 @@ class Referee:
         except RunFailed as error:
             message = f"the command of --measure fails before any tuning: {error.message}"
             raise WaveccError(message, *error.notes) from None
-        program = digest_of(files.read(self._builder.asked.output or os.devnull))
-        self._key = self._store.key(self._key, program)
-        if entry := self._store.get(OTHERS, self._key):
-            self._known = entry.fields
+        self._key = self._key._replace(
+            program=Blob.of(self._builder.asked.output or os.devnull).digest
+        )
+        if kept := self._work.recall(self._key):
+            self._known = kept.value
 
     def forget(self) -> None:
         """After a whole search, the next one is to measure afresh."""
-        self._store.put(OTHERS, self._key, Entry({}))
+        self._work.remember(self._key, Result({}))
 
     def choose(self, holder: Entries, rivals: Sequence[Entries]) -> tuple[int, str] | None:
         """The winner's number and its evidence."""
@@ -111,7 +121,7 @@ class Referee:
         try:
             while costs is not None and (new := more(costs)):
                 costs += new
-                self._store.put(OTHERS, self._key, Entry(self._known))
+                self._work.remember(self._key, Result(self._known))
         except (RunFailed, BuildFailed) as error:
             if not tried:
                 self._unsteady(error)

@@ -1,0 +1,50 @@
+"""What `-###` prints. Each step describes itself, and one that is no program is a comment."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from wavecc.build import Line, host, launches, target, units
+from wavecc.engine.core import Work
+from wavecc.plan import Bundle, Device, GpuCompile, Plan
+from wavecc.system.quoting import one_line, quote
+
+
+def of(plan: Plan, work: Work) -> str:
+    lines = [line for job in plan.compiles for line in _compile(job, work)]
+    if plan.host_link and (library := plan.host_link.library):
+        lines += [f"{library.name}, unless it is cached", library.argv]
+    if link := plan.device_link:
+        for device in link.devices:
+            described = units.describe(device, "the objects' bitcode by lld alone")
+            lines += _about(f"device link, {device.target}", described)
+        lines += _about("device link", _bundle(link.bundle, link.devices))
+        lines += ["device link: an object of the bundle", link.assembler]
+    for command in plan.commands:
+        lines += [f"{command.name} -> {command.output}", command.argv]
+    return "".join(f"# {one_line(x)}\n" if isinstance(x, str) else f"{quote(x)}\n" for x in lines)
+
+
+def _compile(job: GpuCompile, work: Work) -> Iterator[Line]:
+    if job.infers_bounds:
+        survey = launches.survey_step(job.host, work)
+        yield from _about(f"{job.source}, the host's launches", survey.describe(work))
+    for device in job.devices:
+        step = target.step_for(device, job, {}, work)
+        yield from _about(f"{job.source}, {device.target}", step.describe(work))
+    if job.device_outputs:
+        yield f"{job.source}: the devices' code -> {' '.join(job.device_outputs)}"
+        return
+    bundling = _about(job.source, _bundle(job.bundle, job.devices))
+    for_host = _about(f"{job.source}, host", host.step_for(job.host, work).describe(work))
+    yield from (*for_host, *bundling) if job.bundle.holds_host else (*bundling, *for_host)
+    yield f"{job.source}: host object with the bundle -> {job.output}"
+
+
+def _bundle(bundle: Bundle, devices: Sequence[Device]) -> Iterator[Line]:
+    yield f"bundle {' '.join(device.entry_id for device in devices)}"
+    if tool := bundle.bundler:
+        variables = [f"{name}={value}" for name, value in tool.variables.items()]
+        yield ("env", *variables, *tool.argv) if variables else tool.argv
+
+
+def _about(subject: str, lines: Iterable[Line]) -> Iterator[Line]:
+    return (f"{subject}: {line}" if isinstance(line, str) else line for line in lines)

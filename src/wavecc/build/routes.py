@@ -1,0 +1,121 @@
+"""Every decision to fall back, and every refusal to.
+
+clang has the last word: what fails our way is tried again in a plainer one, so that the verdict and
+its wording are clang's. The exception is tuning that clang lacks, under which we refuse.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from typing import TypeVar
+
+from wavecc.backend import CodegenOptions
+from wavecc.build import Crash, Failed, Route, Stage
+from wavecc.clang_driver.clang_jobs import JobListing
+from wavecc.engine.core import Work
+from wavecc.engine.journal import HEADER, PLAIN_CLANG, SHARED_FRONT_END, Verdict
+from wavecc.errors import Declined, WaveccError, Why
+from wavecc.frontend import Cc1
+from wavecc.frontend.cc1_flags import Role
+from wavecc.request import Request
+from wavecc.request.options import Kind
+from wavecc.settings import TargetTuning
+from wavecc.system.process import Exit
+from wavecc.toolchain.llvm_install import Llvm
+
+T = TypeVar("T")
+
+
+def of_command(request: Request) -> Declined | None:
+    """Returns why the whole command goes to plain clang, if it does."""
+    if request.passthrough:
+        return Declined(Why.PASSTHROUGH)
+    if request.leaves_targets_to_clang:
+        return Declined(Why.UNKNOWN_TARGETS)
+    if not request.targets:
+        return Declined(Why.NO_GPU_SOURCE)
+    if flag := request.last(Kind.OTHER_PRODUCT, Kind.CLANG_ONLY, Kind.HOST_ONLY):
+        return Declined(Why.CLANG_ONLY_FLAG, flag.words[0])
+    if (name := request.unlisted_processor) and request.is_relocatable:
+        return Declined(Why.UNLISTED_PROCESSOR, name)
+    if path := request.irregular_input:
+        return Declined(Why.IRREGULAR_SOURCE, path)
+    return None
+
+
+def of_jobs(listing: JobListing, llvm: Llvm) -> Declined | None:
+    """Returns the same, once clang's driver has been asked for its jobs."""
+    if not listing.ok:
+        return Declined(Why.COMMAND_REJECTED)
+    if f"clang version {llvm.major}." not in listing.banner:
+        return Declined(Why.OTHER_CLANG_VERSION, llvm.clang, str(llvm.major))
+    return None
+
+
+def of_host(job: Cc1) -> Declined | None:
+    """Returns why the host cannot be compiled around a placeholder, if that is so."""
+    flag = job.first_with(Role.UNKNOWN)
+    return Declined(Why.UNKNOWN_HOST_FLAG, flag.name) if flag else None
+
+
+def of_tuning(
+    tuning: TargetTuning, target: str, options: CodegenOptions | Declined
+) -> TargetTuning:
+    """Returns what is left of the tuning if our back end declines, or refuses to go on."""
+    if not isinstance(options, Declined):
+        return tuning
+    if option := tuning.beyond_clang:
+        from wavecc.clang_driver import tuning_flags
+
+        raise tuning_flags.refusal(f"{option} for {target}", options)
+    return tuning.without_our_bounds()
+
+
+def of_merged_objects(options: CodegenOptions, has_deferred_code: bool) -> Declined | None:
+    """Returns why a device link is better left to lld, if it is."""
+    if options.has_debug_information and not options.is_required and not has_deferred_code:
+        return Declined(Why.LINK_WITH_DEBUG_INFORMATION)
+    return None
+
+
+def after(failed: Failed, needs_our_passes: bool = False) -> Route | None:
+    """Returns the route to try next, or None if the failure is final."""
+    route, stage, cause, _ = failed
+    if isinstance(cause, WaveccError) or route is Route.PLAIN_CLANG:
+        return None
+    if route is Route.SIBLING:
+        return Route.HEADER
+    # A header can hide an error in the source. Plain clang would show it, if that may take over.
+    is_last_chance = needs_our_passes and isinstance(cause, Declined)
+    if route is Route.HEADER and (stage is not Stage.BACK_END or is_last_chance):
+        return Route.NO_HEADER
+    # A front end that crashed may have done so only because of how we ran it.
+    is_clangs_verdict = stage is Stage.AS_CLANG and isinstance(cause, Exit) and not cause.crashed
+    return None if needs_our_passes or is_clangs_verdict else Route.PLAIN_CLANG
+
+
+async def follow(
+    result: T | Failed,
+    routes: Mapping[Route, Callable[[], Awaitable[T | Failed]]],
+    work: Work,
+    needs_our_passes: bool = False,
+    last_resort: str = PLAIN_CLANG,
+) -> T | Failed:
+    """Falls back from a first result, for as long as the next route is among those offered."""
+    while isinstance(result, Failed):
+        if not (route := after(result, needs_our_passes)) or route not in routes:
+            break
+        why = _reason(result, route)
+        if route is Route.PLAIN_CLANG:
+            work.note(last_resort, Verdict.FELL_BACK, why=why)
+        else:
+            left = SHARED_FRONT_END if result.route is Route.SIBLING else HEADER
+            work.note(left, Verdict.UNUSED, why=why)
+        result = await routes[route]()
+    return result
+
+
+def _reason(failed: Failed, route: Route) -> Declined:
+    if route is not Route.PLAIN_CLANG and failed.stage is not Stage.AS_CLANG:
+        return Declined(Why.SUSPECT_HEADER)
+    if isinstance(failed.cause, Declined):
+        return failed.cause
+    return Declined(Why.BACK_END_CRASHED if isinstance(failed.cause, Crash) else Why.JOB_FAILED)

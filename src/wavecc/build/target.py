@@ -1,0 +1,129 @@
+"""Compiling a source for one target: the front end, our back end, and the link."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from wavecc.backend import CodegenOptions, Warnings
+from wavecc.build import Attempt, Compiled, Failed, Line, Route, Stage, routes, tools
+from wavecc.engine import Hint, Output, Result, Shelf, kept_on
+from wavecc.engine.core import Work
+from wavecc.engine.journal import PLAIN_CLANG, Verdict
+from wavecc.errors import Declined, Why
+from wavecc.frontend import Cc1
+from wavecc.passes import Inference
+from wavecc.plan import Device, GpuCompile
+
+
+@kept_on(Shelf.PASSES)
+class CompileTarget(NamedTuple):
+    device: Device
+    source: str  # its digest
+    host_launches: Mapping[str, Inference]
+    others: Hint[tuple[Device, ...]]  # all targets of the file, as one may lend its front end
+
+    async def run(self, work: Work) -> Attempt:
+        from wavecc.build import front_end
+
+        async def without_header() -> Attempt:
+            parsed = await front_end.without_header(self._first_job, work)
+            return await self._after_front_end(parsed, work)
+
+        first = await self._after_front_end(await self.front_end(work), work)
+        needs_our_passes = self.device.tuning.needs_our_passes
+        return await routes.follow(first, {Route.NO_HEADER: without_header}, work, needs_our_passes)
+
+    async def front_end(self, work: Work) -> Attempt:
+        from wavecc.build import front_end, siblings
+
+        device, job = self.device, self._first_job
+        if isinstance(device.codegen_options, Declined):
+            work.note(PLAIN_CLANG, Verdict.FELL_BACK, why=device.codegen_options)
+            return await front_end.run(job, device.headers.value, work)
+        others = Hint(siblings.of(device, self.others.value, work))
+        step = siblings.DeviceFrontEnd(job, self.source, Output(job.output), device.headers, others)
+        # Bitcode is large, so it is kept only under a settings file, whose edits do not change it.
+        return await (work.get(step) if device.tuning.entries else step.run(work))
+
+    def describe(self, work: Work) -> Iterator[Line]:
+        from wavecc.build import front_end, siblings, units
+
+        device = self.device
+        family = siblings.of(device, self.others.value, work)
+        if family and family[0] != self._first_job:
+            yield siblings.describe(family[0])
+        yield from front_end.describe(self._first_job, device.headers.value, work)
+        yield from units.describe(device, "back end by plain clang")
+
+    @property
+    def _first_job(self) -> Cc1:
+        """Returns the front end alone if our back end follows, and else all of clang's job."""
+        if isinstance(self.device.codegen_options, Declined):
+            return self.device.job
+        return self.device.job.emitting_raw_bitcode(self.device.bitcode)
+
+    async def _after_front_end(self, parsed: Attempt, work: Work) -> Attempt:
+        if isinstance(parsed, Failed):
+            return parsed
+        if isinstance(self.device.codegen_options, Declined):
+            return await _link(self.device, parsed, Stage.AS_CLANG, work)
+        return await self._by_our_back_end(parsed, self.device.codegen_options, work)
+
+    async def _by_our_back_end(
+        self, parsed: Result[Compiled], options: CodegenOptions, work: Work
+    ) -> Attempt:
+        from wavecc.build import headers, units
+
+        device, route = self.device, parsed.value.route
+        back_end = units.BackEnd(device, options, work)
+        if not isinstance(split := await back_end.run(self.host_launches), units.Split):
+            return Failed(route, Stage.BACK_END, split, parsed.stderr)
+        if not split.host_uses_variables and not parsed.value.has_libraries:
+            headers.note_as_safe(device.headers.value, parsed, work)
+        compiled = Result(
+            parsed.value._replace(outcome=back_end.outcome),
+            parsed.stderr + back_end.stderr,
+            Declined(Why.ASSEMBLY_READS_FILES) if split.may_read_files else parsed.observed,
+        )
+        linked = await _link(device, compiled, Stage.LINK, work, back_end.objects[1:])
+        if isinstance(linked, Result) and (error := await back_end.simulate()):
+            return Failed(route, Stage.BACK_END, error, linked.stderr)
+        return linked
+
+
+def step_for(
+    device: Device, job: GpuCompile, host_launches: Mapping[str, Inference], work: Work
+) -> CompileTarget:
+    source = work.engine.inspector.digest(job.source)
+    return CompileTarget(device, source, host_launches, Hint(job.devices))
+
+
+async def by_plain_clang(device: Device, work: Work) -> Attempt:
+    from wavecc.build import front_end
+
+    compiled = await front_end.by_plain_clang(device.job, work)
+    if isinstance(compiled, Failed):
+        return compiled
+    return await _link(device, compiled, Stage.AS_CLANG, work)
+
+
+async def word_warnings(device: Device, warnings: Warnings, work: Work) -> Attempt:
+    """Has clang repeat LLVM's warnings, as only it knows their place, the pragmas and -Werror."""
+    from wavecc.build import front_end
+
+    action = device.job.platform.code_action if warnings.code_generator else "-emit-llvm-bc"
+    job = device.job.doing(action, output=f"{device.job.output}.worded")
+    return await work.get(front_end.again(job, "wording LLVM's warnings", device.headers, work))
+
+
+async def _link(
+    device: Device, compiled: Result[Compiled], stage: Stage, work: Work, more: Sequence[str] = ()
+) -> Attempt:
+    """The last tool is also given `more`, the objects of the units after the first."""
+    stderr = compiled.stderr
+    for tool in device.device_link:
+        words = more if tool is device.device_link[-1] else ()
+        done = await tools.run(tool._replace(argv=(*tool.argv, *words)), work)
+        stderr += done.stderr
+        if not done.ok:
+            return Failed(compiled.value.route, stage, done, stderr)
+    return compiled._replace(stderr=stderr)

@@ -1,0 +1,278 @@
+"""The way of one step: look it up, wait for an equal one, run it, and keep its result."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from wavecc.cache import HEADERS, OTHERS, Store, history, identity, ledger, places
+from wavecc.cache.history import History
+from wavecc.cache.manifest import Inspector, Manifest, read
+from wavecc.cache.results import Kept, Results
+from wavecc.engine import SHELVES, Result, Shelf, keys
+from wavecc.engine.journal import CACHE, Event, Listener, Verdict
+from wavecc.errors import Declined
+from wavecc.system import files
+from wavecc.system.pool import Pool, until
+from wavecc.system.process import Exit
+from wavecc.toolchain.llvm_install import Llvm
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Step(Protocol[T_co]):
+    async def run(self, work: "Work") -> T_co: ...
+
+
+class Cluster(Protocol):
+    def takes(self, path: str) -> bool:
+        """Returns whether a step on this file of IR is worth sending."""
+
+    async def run(self, steps: Sequence[Any], work: "Work") -> Sequence[Result[Any] | Exit | None]:
+        """Returns each step's result, or how it died. None is for one that must run here."""
+
+
+class Engine:
+    """The engine holds what the steps of one command share."""
+
+    def __init__(self, llvm: Llvm, environ: Mapping[str, str], pool: Pool, scratch: str) -> None:
+        self.llvm, self.environ, self.pool, self.scratch = llvm, environ, pool, scratch
+        self.cache = places.cache(environ)
+        self.notes = places.notes(environ)
+        self.stores = [self.cache] if isinstance(self.cache, Store) else []
+        self.memos = [*self.notes, *self.stores]  # for the digests of programs
+        self.skipped = {Shelf.NOWHERE}  # nothing is looked up or kept on these shelves
+        self.cluster: Cluster | None = None
+        self.inspector = Inspector()
+        self.histories: dict[str, History] = {}
+        self.running: dict[str, bool] = {}  # by key: whether an equal step is waiting for it
+        self.finished: dict[str, Kept] = {}  # those that were waited for, or have no outputs
+
+    @functools.cached_property
+    def toolchain(self) -> str:
+        return identity.of(self.llvm, self.memos)
+
+    def stores_for(self, shelf: Shelf) -> list[Store]:
+        if shelf in self.skipped:
+            return []
+        if shelf is Shelf.PRIVATE:
+            return self.notes
+        return [*self.stores, *self.notes] if shelf is Shelf.ANYWHERE else self.stores
+
+
+class Work(NamedTuple):
+    """A step's means to ask for other steps and to run processes, for one source and target."""
+
+    engine: Engine
+    listener: Listener
+    killed: list[Exit]  # the processes of the running step that gave no answer
+    source: str = ""
+    target: str = ""
+
+    async def get(self, step: Step[T], unless: Declined | None = None) -> T:
+        """Returns a step's result. `unless` is a reason why its fields do not determine that."""
+        with contextlib.closing(Ticket(step, self, unless)) as ticket:
+            result: Any = ticket.look_up() or await ticket.wait_for_turn()
+            if not result:
+                own = self._replace(killed=[])
+                result = await step.run(own)
+                self.killed.extend(own.killed)
+                if not own.killed:
+                    ticket.keep(result)
+        return result  # type: ignore[no-any-return]
+
+    def now(self, step: Step[T]) -> T:
+        """Does what `get` does, for a caller that is no coroutine."""
+        return self.engine.pool.complete(self.get(step))
+
+    def recall(self, record: tuple[object, ...]) -> Result[Any] | None:
+        """Returns what is kept for a step or for any other record, and runs nothing."""
+        return Ticket(record, self).look_up()
+
+    def remember(self, record: tuple[object, ...], result: Result[Any]) -> None:
+        Ticket(record, self).keep(result)
+
+    def folder_of(self, step: Step[object]) -> str:
+        """Returns the folder of a step that is kept on the shelf of headers."""
+        return os.path.dirname(self.engine.stores[0].path(HEADERS, Ticket(step, self).key.digest))
+
+    async def run(self, name: str, argv: Sequence[str], variables: Mapping[str, str] = {}) -> Exit:
+        """Runs a program, whose temporary files go with ours. With no name it goes unrecorded."""
+        done = await self.engine.pool.run(argv, {"TMPDIR": self.engine.scratch, **variables})
+        self.record(name, done, tuple(argv))
+        return done
+
+    async def call(
+        self, name: str, function: Callable[[], T], memory: int = 0
+    ) -> tuple[Exit, T | None]:
+        """Calls a function in a worker. Its value is None if the worker died."""
+        stores = self.engine.stores
+
+        def counting_growth() -> tuple[T, int]:
+            for store in stores:
+                store.added = 0
+            return function(), sum(store.added for store in stores)
+
+        done, returned = await self.engine.pool.call(counting_growth, memory)
+        self.record(name, done)
+        value, growth = returned or (None, 0)
+        for store in stores:
+            store.added += growth
+        return done, value
+
+    def record(self, name: str, done: Exit, argv: tuple[str, ...] = ()) -> None:
+        if done.failed_by_chance:
+            self.killed.append(done)
+        if name and done.ok:
+            self.note(name, Verdict.DONE, argv, cpu_seconds=done.cpu_seconds)
+        elif name:
+            self.note(name, Verdict.FAILED, argv, cpu_seconds=done.cpu_seconds, how=done.describe())
+
+    def note(self, step: str, verdict: Verdict, argv: tuple[str, ...] = (), **facts: Any) -> None:
+        """Adds an event to the journal. One about the cache also counts in its statistics."""
+        event = Event(self.source, self.target, step, verdict, facts, argv)
+        if step.startswith(CACHE):
+            if not self.history:
+                return
+            self.history.add_verdict(self.target + step.removeprefix(CACHE), event.outcome)
+            self.engine.stores[0].counts.update(event.counts)
+        self.listener(event)
+
+    @property
+    def history(self) -> History | None:
+        """Returns the source's history, if passes are kept."""
+        histories, stores = self.engine.histories, self.engine.stores_for(Shelf.PASSES)
+        if stores and self.source not in histories:
+            histories[self.source] = history.load(stores[0], self.source)
+            histories[self.source].verdicts = {}
+        return histories.get(self.source)
+
+
+@contextlib.contextmanager
+def opened(
+    llvm: Llvm, environ: Mapping[str, str], jobs: int | None, listener: Listener = lambda _: None
+) -> Iterator[Work]:
+    """Yields the work of one command. Without a number of `jobs`, it shares out the CPUs."""
+    pool = Pool(jobs or len(os.sched_getaffinity(0)), environ, shares_cpus=jobs is None)
+    with files.scratch_folder(environ) as scratch:
+        engine = Engine(llvm, environ, pool, scratch)
+        try:
+            with pool:
+                yield Work(engine, listener, [])
+        finally:
+            for store in engine.stores:
+                for source_history in engine.histories.values():
+                    source_history.save(store)
+                ledger.settle(store)
+
+
+class Ticket:
+    """A ticket is one request for a step. It must be closed once it has had its turn."""
+
+    def __init__(self, step: Any, work: Work, unless: Declined | None = None) -> None:
+        self.step, self._work, self._engine = step, work, work.engine
+        self._shelf = shelf = SHELVES.get(type(step), Shelf.OTHERS)
+        self._stores = stores = work.engine.stores_for(shelf)
+        self.key = keys.of(step, shelf, work.engine.toolchain if stores else "", work.engine.memos)
+        self.unless = unless or self.key.doubt
+        kind = OTHERS if shelf in (Shelf.ANYWHERE, Shelf.PRIVATE) else shelf.name.lower()
+        self._results = Results(stores, kind, self.key.digest, self.key.roots)
+        self._turn = contextlib.ExitStack()
+
+    def look_up(self) -> Result[Any] | None:
+        """Returns the result if there is one, with its outputs written."""
+        finished = self._engine.finished
+        if self.unless:
+            return None
+        if not (
+            kept := finished.get(self.key.digest) or self._results.find(self._engine.inspector)
+        ):
+            return None
+        if not kept.files:
+            finished[self.key.digest] = kept
+        for path, data in zip(self.key.outputs, kept.files, strict=True):
+            if data is not None:
+                files.write(path, data)
+        self._account(Verdict.HIT)
+        return Result(kept.value, kept.stderr, kept.observed, was_cached=True)
+
+    async def wait_for_turn(self) -> Result[Any] | None:
+        """Waits for any equal step, here or in another process. Returns the result that it left."""
+        running, digest = self._engine.running, self.key.digest
+        if self.unless:
+            self._account(Verdict.BYPASSED, why=self.unless)
+            return None
+        while digest in running:
+            running[digest] = True
+            await until(lambda: digest not in running)
+        self._begin()
+        if self._claim:
+            await self._engine.pool.free_slot()  # a claim is of use only to one who can start
+            if holder := await self._turn.enter_context(self._claim).wait(self._engine.pool):
+                self._work.note(type(self.step).__name__, Verdict.WAITED, holder=holder)
+        if not (result := self.look_up()):
+            self._account(Verdict.MISSED)
+        return result
+
+    def try_turn(self) -> bool:
+        """Takes the turn, unless that would mean waiting."""
+        if self.unless:
+            return True
+        if self.key.digest in self._engine.running:
+            return False
+        self._begin()
+        if self._claim and self._turn.enter_context(self._claim).take():
+            self.close()
+            return False
+        return True
+
+    def keep(self, result: object) -> None:
+        if self.unless or not isinstance(result, Result):
+            return
+        is_wanted_here = not self.key.outputs or self._engine.running.get(self.key.digest)
+        if is_wanted_here or self._stores:
+            kept = Kept(
+                result.value, result.stderr, result.observed, [*map(read, self.key.outputs)]
+            )
+            if is_wanted_here:
+                self._engine.finished[self.key.digest] = kept
+            if isinstance(result.observed, Manifest):
+                self._results.keep(kept, result.observed, self.key.parts.get(history.FLAGS, ()))
+            else:
+                self._account(Verdict.NOT_KEPT, why=result.observed)
+
+    def close(self) -> None:
+        self._turn.close()
+
+    def _begin(self) -> None:
+        self._engine.running[self.key.digest] = False
+        self._turn.callback(self._engine.running.pop, self.key.digest)
+        for path in self.key.outputs:  # or a file from an earlier try could pass for ours
+            files.discard(path)
+
+    @functools.cached_property
+    def _claim(self) -> Any:
+        """Returns the lock on this step among processes, if they could take our result."""
+        from wavecc.system.claims import Claim
+
+        writable = [store.root for store in self._stores if not store.is_read_only]
+        if writable and self._engine.notes:
+            return Claim(self._engine.notes[0].root, f"{writable[0]} {self.key.digest}")
+        return None
+
+    def _account(self, verdict: Verdict, **facts: Any) -> None:
+        """Says how a pass has fared in the cache, and why."""
+        work, label = self._work, getattr(self.step, "label", "")
+        if self._shelf is not Shelf.PASSES or not work.history:
+            return
+        name = f"{work.target} {label}".strip()
+        if verdict is Verdict.MISSED:
+            facts["cause"] = work.history.explain_miss(name, self.key.parts, self._results.change)
+        if not self.unless:
+            work.history.keys[name] = self.key.parts
+        # CMake reads the target from the command that -v shows.
+        is_shown = verdict is Verdict.HIT and history.SOURCE in self.key.parts
+        argv = self.key.job.argv if self.key.job and is_shown else ()
+        work.note(f"{CACHE} {label}".strip(), verdict, argv, **facts)

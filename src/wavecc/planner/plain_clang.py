@@ -1,0 +1,46 @@
+"""Planning a command that goes to clang's driver as a whole."""
+
+from wavecc.clang_driver import clang_command, clang_jobs, tuning_flags
+from wavecc.engine.core import Work
+from wavecc.errors import Declined, Why
+from wavecc.plan import HostLink, PlainClang, Tool
+from wavecc.planner import ccache, cuids
+from wavecc.request import Request, piped_inputs
+from wavecc.request.options import Kind
+from wavecc.system import files
+from wavecc.toolchain.discovery import Toolchain
+
+
+def plan(
+    request: Request,
+    toolchain: Toolchain,
+    work: Work,
+    command: tuple[str, ...],
+    library: Tool | None,
+    why: Declined,
+) -> PlainClang:
+    environ, is_dry = work.engine.environ, request.has(Kind.DRY_RUN)
+    warnings = () if why.why is Why.COMMAND_REJECTED else tuning_flags.check(request, why)
+    is_relocatable = request.is_relocatable and not request.passthrough
+    added = [flag.words[0] for flag in request.all(Kind.VERBOSE, Kind.DRY_RUN)]
+    if is_relocatable or (request.has(Kind.OTHER_PRODUCT) and not request.passthrough):
+        added += cuids.for_driver(request)
+    targets = request.targets if is_relocatable and not request.unlisted_processor else ()
+    links = request.links and not is_dry
+    whole = PlainClang(
+        argv=(command[0], *added, *clang_command.tuned(command, request)[1:]),
+        variables=clang_command.variables(toolchain, environ),
+        why=why,
+        output=None if is_dry else request.output,
+        temporary_root=files.temporary_root(environ),
+        warnings=warnings,
+        host_link=HostLink(tuple(request.flags), targets, library) if links else None,
+        epilogue=ccache.epilogue(request, toolchain, environ),
+    )
+    if not piped_inputs.needs_rewinding(request):
+        return whole
+    listing = clang_jobs.ask(whole.argv, work.engine.scratch)
+    banner = listing.banner if request.has(Kind.VERBOSE) else ""
+    if not listing.ok:
+        return whole
+    return whole._replace(jobs=listing.jobs, diagnostics=banner + listing.diagnostics)

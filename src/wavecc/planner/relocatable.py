@@ -1,0 +1,121 @@
+"""All that `-fgpu-rdc` changes in a plan: objects hold bitcode, and a device link follows."""
+
+import re
+from collections.abc import Sequence
+
+from wavecc.backend import LINK, CodegenOptions, codegen_options
+from wavecc.binary import bundle
+from wavecc.build import routes
+from wavecc.clang_driver import clang_command, link_inputs
+from wavecc.clang_driver.clang_jobs import Argv
+from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, LldJob, output_of, values_of
+from wavecc.engine import Hint, Output, Program
+from wavecc.errors import Declined, Why
+from wavecc.frontend import Cc1
+from wavecc.plan import Bundle, Command, Device, DeviceLink, Tool
+from wavecc.planner.compiles import Maker
+from wavecc.settings import TargetTuning, knobs
+
+_OPTION = "-plugin-opt="
+_USUAL = re.compile(
+    r"-flavor|gnu|-m|elf64_amdgpu|-shared|--no-undefined|--lto-(?:partitions=|CGO)\d+"
+    r"|-plugin-opt=(?:-.*|mcpu=.*|O[0-3])"
+)
+
+
+class RelocatableMaker(Maker):
+    def embedding(self, host: Cc1) -> tuple[bool, Declined | None]:
+        return False, None
+
+    def tuning_of(self, target: str) -> TargetTuning:
+        return super().tuning_of(target).before_link()
+
+    def device(self, jobs: DeviceJobs, cuid: str, listing: Sequence[str]) -> Device:
+        device = super().device(jobs, cuid, listing)
+        if isinstance(device.codegen_options, Declined):
+            return device._replace(headers=Hint(Declined(Why.BITCODE_ORDER)))
+        return device
+
+    def bundle_of_file(self, jobs: GpuJobs, devices: Sequence[Device], host: str) -> Bundle:
+        kept = [word for word in jobs.bundler if not word.startswith("-output=")]
+        kept.remove(f"-input={values_of(jobs.bundler, '-input=')[-1]}")  # that is the host
+        argv = (*kept, f"-input={host}", f"-output={host}.bundled")
+        planned = self.bundle(f"{host}.bundled", argv, jobs.host_entry_id, devices)
+        return planned._replace(holds_host=True)
+
+    def commands(self, graph: Graph) -> tuple[tuple[Command, ...], DeviceLink | None]:
+        if not (jobs := graph.link):
+            return super().commands(graph)
+        linker = tuple(jobs.originals.get(word, word) for word in graph.others[-1])
+        commands, _ = super().commands(graph._replace(others=(*graph.others[:-1], linker)))
+        coming = {compiled.host.output for compiled in graph.compiles}
+        known = {*jobs.originals.values(), *coming}
+        objects = (word for word in linker if word in known)
+        # In clang's order, as the first of several weak definitions wins. It takes device code
+        # from an archive even if the host takes a shared library instead.
+        inputs = link_inputs.of((linker[0], *objects, *jobs.archives, *linker[1:]), coming)
+        devices = tuple(map(self._linked_device, jobs.targets))
+        path = values_of(jobs.bundler, "-output=")[0]
+        return commands, DeviceLink(
+            devices=devices,
+            inputs=tuple(inputs),
+            bundle=self.bundle(path, jobs.bundler, jobs.host_entry_id, devices),
+            unbundler=(jobs.bundler[0], "-unbundle", "-type=o", f"-targets={jobs.host_entry_id}"),
+            assembler=jobs.assembler,
+            assembly=jobs.assembler[-2],
+            object=output_of(jobs.assembler) or "",
+        )
+
+    def _linked_device(self, link: LldJob) -> Device:
+        target, llvm = bundle.target_of(link.entry_id), self.toolchain.llvm
+        tuning = super().tuning_of(target)
+        # A bound is for the files of one command, and a library's kernels may need larger blocks.
+        flags = {name: value for name, value in tuning.flags.items() if name != knobs.BOUND}
+        tuning = tuning._replace(flags=flags)
+        untuned = _as_cc1(link.lld, llvm.clang, f"{link.code_object}.o")
+        if "-w" in self.request.flags:
+            untuned = untuned.adding("-w")
+        job = clang_command.tuned_job(untuned, tuning._replace(entries=()))
+        added = job.values("-mllvm")[len(untuned.values("-mllvm")) :]
+        # Another LLVM's lld may not read our bitcode.
+        options = _options(link.lld, untuned, tuning.is_set or bool(llvm.borrowed_lld_folder))
+        lld = (*link.lld, *(_OPTION + option for option in added), "-o", link.code_object)
+        return Device(
+            target=target,
+            entry_id=link.entry_id,
+            job=job,
+            headers=Hint(Declined(Why.NO_GPU_SOURCE)),
+            codegen_options=options,
+            tuning=routes.of_tuning(tuning, target, options),
+            device_link=(Tool("link", lld),),
+            linker=Program(lld[0]),
+            outputs=(Output(link.code_object),),
+            doubt=options if isinstance(options, Declined) else None,
+        )
+
+
+def _options(lld: Argv, job: Cc1, is_required: bool) -> CodegenOptions | Declined:
+    for word in lld[1:]:
+        if not _USUAL.fullmatch(word):
+            return Declined(Why.UNHANDLED_LINKER_FLAG, word)
+    options = codegen_options.from_cc1(job, is_required)
+    return options if isinstance(options, Declined) else options._replace(stage=LINK)
+
+
+def _as_cc1(lld: Argv, clang: str, output: str) -> Cc1:
+    """Returns the job that would set up the optimiser and the code generator as these flags do."""
+    words, level = ["-triple", "amdgcn-amd-amdhsa", "-emit-obj", "-discard-value-names"], "O2"
+    words += ["-mrelocation-model", "pic", "-pic-level", "2"]
+    for option in values_of(lld, _OPTION):
+        name, _, value = option.partition("=")
+        if name == "mcpu":
+            words += ["-target-cpu", value]
+        elif name == "-mattr":
+            words += [word for feature in value.split(",") for word in ("-target-feature", feature)]
+        elif name.startswith("-"):
+            words += ["-mllvm", option]
+        elif name.startswith("O"):
+            level = name
+    if level > "O1":
+        words += ["-vectorize-loops", "-vectorize-slp"]
+    return Cc1(clang, (), output, "ir", "").adding(f"-{level}", *words)
