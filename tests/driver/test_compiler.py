@@ -1,6 +1,7 @@
 """Compiling and linking, from outside."""
 
 import re
+import shlex
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ from harness import HOME, KERNEL, PROGRAM, ROOT
 pytestmark = pytest.mark.light
 
 TARGET = "--offload-arch=gfx90a"
+QUICK = ("-D__CLANG_HIP_RUNTIME_WRAPPER_H__", "-nogpulib")  # headers are still precompiled
 TWO = ("--offload-arch=gfx90a:xnack+", "--offload-arch=gfx1100")
 
 
@@ -134,6 +136,33 @@ def test_a_dry_run_prints_the_jobs_and_runs_none(cold):
     assert "# linker -> a.out" in said
     assert cold.names() == ["a.hip"]
     assert not (cold / "../cache").exists()
+
+
+@pytest.mark.real_headers
+@pytest.mark.parametrize("flags", ["", "-fgpu-rdc", "--gpu-max-threads-per-block=auto", "-g"])
+def test_a_dry_run_lists_the_commands_that_a_build_runs(cold, flags):
+    def plain(argv):
+        """Takes out the variables that are set for it, and what is random in its paths."""
+        return re.sub(r"^env \S+ |/wavecc-\w+/|-[0-9a-f]{6}(?=\.)", "", " ".join(argv))
+
+    cold.write("a.hip", "__attribute__((device)) int f(int x) { return x; }")
+    argv = ("wavecc", *QUICK, "--offload-arch=gfx90a,gfx1100", *flags.split(), "-c", "a.hip")
+    lines = cold.run(*argv, "-###").stderr.splitlines()
+    listed = [plain(shlex.split(line)) for line in lines if line.startswith(' "')]
+    cold.run(*argv, WAVECC_JOURNAL=cold.new_journal())
+    run = [plain(command) for command in cold.journal.column("argv") if command]
+    assert set(run) == set(listed)
+
+
+def test_a_dry_run_shows_a_shared_front_end_and_a_librarys_header(cold):
+    cold.write("a.hip", KERNEL)
+    argv = ("wavecc", "-###", "--offload-arch=gfx1100,gfx1101", "-c", "a.hip")
+    assert "# a.hip, gfx1101: the front end of gfx1100 serves" in cold.run(*argv).stderr
+    assert "serves" not in cold.run(*argv, WAVECC_CACHE="off").stderr
+    cold.write("a.hip", "#include <rocprim/rocprim.hpp>\n")
+    said = cold.run(*argv).stderr
+    assert "# a.hip, gfx1101: precompile rocprim/rocprim.hpp" in said
+    assert "serves" not in said
 
 
 def test_the_depfile_lists_what_any_pass_read(work):

@@ -63,6 +63,15 @@ def test_a_compile_imports_nothing_heavy(work):
     assert not imported & HEAVY
 
 
+def test_a_hit_loads_few_of_our_modules(work):
+    work.write("a.hip", KERNEL + "void launch() { kernel<<<1, 64>>>(nullptr); }")
+    argv = ("wavecc", "--offload-arch=gfx90a,gfx1100", "-MD", "-c", "a.hip")
+    work.run(*argv)
+    said = work.run(*argv, PYTHONPROFILEIMPORTTIME=1, WAVECC_JOURNAL=work.new_journal()).stderr
+    assert work.journal.where("cache").column("verdict") == ["hit"] * 3
+    assert 0 < len(set(re.findall(r"(?m)\| +(wavecc\b.*)", said))) <= 70
+
+
 @pytest.mark.parametrize("flag", ["-###", "--version", "-c"])
 def test_libllvm_is_loaded_only_for_work_that_is_not_cached(work, flag):
     work.write("a.hip", KERNEL)

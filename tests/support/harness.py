@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import pytest
+from journal import Journal
 
 from wavecc.binary import Region, code_object, device_code
 from wavecc.toolchain import folders, llvm_install
@@ -113,6 +114,15 @@ class Workspace:
     def run(self, *argv, status=0, **variables):
         return finish(self.start(*argv, **variables), status)
 
+    def new_journal(self):
+        """Returns a value for WAVECC_JOURNAL. `journal` then has the events of all who got it."""
+        (self.folder.parent / "journal").write_text("")
+        return self.folder.parent / "journal"
+
+    @property
+    def journal(self):
+        return Journal.read(self.folder.parent / "journal")
+
     def json(self, command, *argv, status=0, **variables):
         done = self.run("wavetool", command, "--json", *argv, status=status, **variables)
         return json.loads(done.stdout)
@@ -125,7 +135,8 @@ class Workspace:
         return {each.target: code_object.read(each.data) for unit in units for each in unit.images}
 
     def compile(self, *argv, targets="gfx90a", status=0, **variables):
-        """To out.o. Returns the diagnostics, and under -v our own lines."""
+        """To out.o. Returns the diagnostics, and leaves what happened in `journal`."""
+        variables.setdefault("WAVECC_JOURNAL", self.new_journal())
         argv = ("wavecc", f"--offload-arch={targets}", "-c", "-o", "out.o", *argv)
         return self.run(*argv, status=status, **variables).stderr
 
@@ -165,7 +176,7 @@ class Workspace:
         self.run(*argv, WAVECC_PASSTHROUGH=1, **variables)
         expected = (self / output).read_bytes()
         (self / output).unlink()
-        said = self.run(*argv, "-v", **variables).stderr
+        said = self.run(*argv, "-v", WAVECC_JOURNAL=self.new_journal(), **variables).stderr
         assert (self / output).read_bytes() == expected
         return "".join(line for line in said.splitlines(True) if line.startswith("wavecc: "))
 
