@@ -128,12 +128,14 @@ def test_small_or_cached_work_never_connects(job):
     assert WARNING not in said
 
 
-def test_assembly_that_reads_a_file_stays_at_home(job, cluster):
+def test_assembly_that_reads_a_file_is_compiled_here(job, cluster):
     included = job.write("word.s", "s_nop 3\n")
     job.write(
         "a.hip", f'#include "bare.h"\n__global__ void k() {{ asm(".include \\"{included}\\""); }}'
     )
-    assert "a unit is compiled here" in check(job, start(job, "-v", **cluster.variables))
+    check(job, start(job, WAVECC_JOURNAL=job.new_journal(), **cluster.variables))
+    assert job.journal.where("back end", "done")
+    assert not job.journal.where("cluster")
 
 
 def test_a_crash_leaves_the_worker_alive(job, cluster):

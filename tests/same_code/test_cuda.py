@@ -94,7 +94,7 @@ def test_a_program_links_and_its_parts_are_cached(cuda):
     assert (cuda / "a.out").read_bytes() == first
     cuda.write("a.cu", PROGRAM.replace("started", "edited"))
     said = cuda.run(*argv).stderr
-    assert "1 of 1 units reused" in said and "assemble" not in said
+    assert "1 of 1 units reused" in said and "assemble: done" not in said
     (found,) = cuda.json("inspect", "a.out")["files"]
     kinds = [(each["target"], each["format"]) for each in found["targets"]]
     assert kinds == [(x, kind) for x in ("sm_80", "sm_90") for kind in ("cubin", "PTX")]

@@ -75,7 +75,8 @@ class Cc1(NamedTuple):
         return self._replace(flags=(*self.flags, *_flags(words)))
 
     def doing(self, *action: str, output: str) -> "Cc1":
-        return self.without(Role.ACTION).adding(*action)._replace(output=output)
+        job = self.without(Role.ACTION).adding(*action)._replace(output=output)
+        return job._with_role(Role.ACTION, ["-disable-llvm-passes"])  # we know what ours is for
 
     def emitting_raw_bitcode(self, output: str) -> "Cc1":
         # The optimiser's choices depend on the order of use lists, which bitcode normally forgets.
