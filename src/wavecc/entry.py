@@ -33,10 +33,10 @@ def run(program: str) -> "NoReturn":
 
         tool.main()
     if program == "hipconfig":
-        from wavecc.system import streams
+        from wavecc import system
         from wavecc.tool import hipconfig
 
-        streams.prepare()
+        system.prepare_streams()
         hipconfig.main()
     if program.startswith(_LLVM_TOOLS):
         from wavecc.tool import llvm_tools

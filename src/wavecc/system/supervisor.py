@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from wavecc.system import cleanup, files, streams
+from wavecc.system import cleanup, files, prepare_streams
 from wavecc.system.process import ENDING_SIGNALS, adopt_orphans, children, signal_when_parent_dies
 
 _GRACE_SECONDS = 1.0  # for a program to remove its temporary files
@@ -25,7 +25,7 @@ def supervise(body: Callable[[], int]) -> NoReturn:
     A SIGKILL of this process reaches the fork as a SIGTERM, so `finally` blocks run even then.
     If the fork is killed, this process cleans up for it.
     """
-    streams.prepare()
+    prepare_streams()
     handled = [number for number in ENDING_SIGNALS if signal.getsignal(number) != signal.SIG_IGN]
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # if it is ignored, nobody can wait for a child
     signal.pthread_sigmask(signal.SIG_BLOCK, handled)

@@ -10,12 +10,12 @@ from typing import NoReturn
 
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError, render
-from wavecc.system import process, streams
+from wavecc.system import prepare_streams, process
 
 
 def main() -> NoReturn:
     called = os.path.basename(sys.argv[0])
-    streams.prepare()
+    prepare_streams()
     try:
         name, _, version = called.rpartition("-")
         process.become((_find(name, version.partition(".")[0]), *sys.argv[1:]), {})
