@@ -57,7 +57,7 @@ class Account(NamedTuple):
             share = 2 if hardware.most_vgprs == hardware.vgprs > 256 and row.wave_size == 64 else 1
             budgets.append(Budget(parts.most_vgprs * share, NUM_VGPR, waves))
         # LLVM ignores a request that it cannot meet.
-        return min(budgets, key=lambda each: (each.vgprs < row.vgprs, each.vgprs))
+        return min(budgets, key=lambda budget: (budget.vgprs < row.vgprs, budget.vgprs))
 
 
 def of_rows(session: Session, rows: Sequence[Row], gains: Sequence[Finding]) -> Iterator[Account]:

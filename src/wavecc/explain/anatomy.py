@@ -79,7 +79,7 @@ def _look(
         most_vgprs=_first_number(kernel.attribute("amdgpu-num-vgpr")),
         slots=verdicts.slots(said, [function.name for function in reached]),
         calls=[*_calls(reached, verdicts.refusals(said))],
-        lds=sorted(_lds(Reach(module, heeds_types), kernel), key=lambda each: -each.size),
+        lds=sorted(_lds(Reach(module, heeds_types), kernel), key=lambda shared: -shared.size),
     )
 
 
@@ -104,8 +104,7 @@ def _calls(reached: Sequence[Function], refusals: Refusals) -> Iterator[Call]:
             callee = call.callee if isinstance(call.callee, Function) else None
             if not isinstance(call.callee, InlineAssembly) and not (callee and callee.intrinsic):
                 name = readable(callee) if callee else None
-                place = call.place
-                sites[name, _shown(place), _why(callee, place, refusals)] += 1
+                sites[name, _shown(call.place), _why(callee, call.place, refusals)] += 1
         for (name, line, why), times in sites.items():
             yield Call(readable(caller), name, line, times, why.cost, why.threshold, why.reason)
 

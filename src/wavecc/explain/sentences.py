@@ -30,7 +30,7 @@ def of(known: Account) -> dict[str, list[str]]:
         "Suggestion": _suggestion(known),
         "Note": _caveats(known),
     }
-    return {topic: lines for topic, each in topics.items() if (lines := [*each])}
+    return {topic: lines for topic, sentences in topics.items() if (lines := [*sentences])}
 
 
 def _occupancy(known: Account) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from wavecc.backend import remarks
@@ -34,9 +35,9 @@ class Refusal(NamedTuple):
 class Slot(NamedTuple):
     function: str
     kind: str
-    size: int
-    name: str  # of a variable, if it is known
-    place: str
+    size: int = 0
+    name: str = ""  # of a variable, if it is known
+    place: str = ""
 
 
 Refusals = Mapping[str, Mapping[tuple[int, int], Refusal]]  # by callee, then by line and column
@@ -45,7 +46,7 @@ Refusals = Mapping[str, Mapping[tuple[int, int], Refusal]]  # by callee, then by
 def refusals(said: Sequence[str]) -> Refusals:
     """A call is judged again each time that its caller is inlined, and the last word counts."""
     by_callee: dict[str, dict[tuple[int, int], Refusal]] = {}
-    for line, column, callee, why in (each for text in said for each in _REFUSAL.findall(text)):
+    for line, column, callee, why in chain.from_iterable(map(_REFUSAL.findall, said)):
         if figures := _FIGURES.search(why):
             refusal = Refusal("", int(figures[1]), int(figures[2]))
         else:
@@ -58,12 +59,13 @@ def refusals(said: Sequence[str]) -> Refusals:
 def slots(said: Sequence[str], functions: Sequence[str]) -> list[Slot]:
     """A function's spills count as one slot, as do the pieces of a variable."""
     frames = {frame[1]: text for text in said if (frame := _FRAME.search(text))}
-    sizes: Counter[tuple[str, str, str, str]] = Counter()
+    sizes: Counter[Slot] = Counter()  # by the slot without its size
     for function in functions:
         for kind, size, variables in _SLOT.findall(frames.get(function, "")):
-            named = _NAMED.search(variables) if kind != "Spill" else None
-            name, place = ("", "")
-            if named:
-                name, place = named[1], f"{remarks.found_path(named[2])}:{named[3]}"
-            sizes[function, SPILL if kind == "Spill" else VARIABLE, name, place] += int(size)
-    return [Slot(readable(x[0]), x[1], size, *x[2:]) for x, size in sizes.most_common() if size]
+            slot = Slot(function, SPILL if kind == "Spill" else VARIABLE)
+            if slot.kind == VARIABLE and (named := _NAMED.search(variables)):
+                place = f"{remarks.found_path(named[2])}:{named[3]}"
+                slot = slot._replace(name=named[1], place=place)
+            sizes[slot] += int(size)
+    largest_first = (slot._replace(size=size) for slot, size in sizes.most_common() if size)
+    return [slot._replace(function=readable(slot.function)) for slot in largest_first]

@@ -79,7 +79,7 @@ def _builds(simulates: bool) -> Iterator[str]:
     if not simulates:
         yield _CLANG
     yield from (f"--gpu-inline-profile={profile}" for profile in knobs.PROFILES)
-    strategies = (each for each in knobs.BY_NAME[knobs.LDS].words if each != knobs.LLVM)
+    strategies = (word for word in knobs.BY_NAME[knobs.LDS].words if word != knobs.LLVM)
     yield from (f"--gpu-lds={strategy}" for strategy in strategies)
 
 
