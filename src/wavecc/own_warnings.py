@@ -36,7 +36,7 @@ class OwnWarning(NamedTuple):
 
 
 def severity(name: str, flags: Sequence[str]) -> str | None:
-    """Given the command's flags. None if it is not to be shown."""
+    """Returns the level that a command's flags give a warning, or None if they hide it."""
     is_on, is_error = True, False
     for state in (FLAGS[flag][1] for flag in flags if flag in FLAGS and FLAGS[flag][0] == name):
         is_on = is_on if state == "no error" else state != "off"
@@ -53,8 +53,8 @@ def notice(warning: OwnWarning, flags: Sequence[str]) -> Notice | None:
 
 
 def judge(warnings: Iterable[OwnWarning], flags: Sequence[str]) -> Iterator[str]:
-    """The messages to show. An error among them is raised."""
-    for shown in filter(None, (notice(each, flags) for each in warnings)):
+    """Yields the messages to show. An error among them is raised."""
+    for shown in filter(None, (notice(warning, flags) for warning in warnings)):
         if shown.severity == "error":
             raise WaveccError(shown.message)
         yield shown.message

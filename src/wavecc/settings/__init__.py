@@ -41,13 +41,10 @@ class TargetTuning(NamedTuple):
     def of_kernel(self, matching: Iterable[KernelEntry]) -> dict[str, Setting]:
         return knobs.outranked(self.flags, combined(matching))
 
-    def bounds(self) -> list[Setting]:
-        layers = (self.flags, *(entry.tuning for entry in self.entries))
-        return [layer[knobs.BOUND] for layer in layers if knobs.BOUND in layer]
-
     @property
     def infers_bounds(self) -> bool:
-        return knobs.AUTO in self.bounds()
+        layers = (self.flags, *(entry.tuning for entry in self.entries))
+        return any(layer.get(knobs.BOUND) == knobs.AUTO for layer in layers)
 
     @property
     def flags_need_our_bounds(self) -> bool:

@@ -19,6 +19,10 @@ class Home(NamedTuple):
         return os.path.join(self.root, "toolchain")
 
     @property
+    def manifest(self) -> str:
+        return os.path.join(self.toolchain, "manifest.json")
+
+    @property
     def packages(self) -> str:
         return os.path.join(self.toolchain, "packages")
 

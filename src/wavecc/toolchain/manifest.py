@@ -6,8 +6,6 @@ from typing import Any, NamedTuple
 
 from wavecc.toolchain.folders import Home
 
-NAME = "manifest.json"
-
 _FORMAT = 1
 
 
@@ -28,7 +26,7 @@ class InstallRecord(NamedTuple):
 
 def load(home: Home) -> InstallRecord | None:
     try:
-        with open(_path(home), "rb") as file:
+        with open(home.manifest, "rb") as file:
             fields = json.load(file)
         if fields["format"] != _FORMAT:
             return None
@@ -39,14 +37,10 @@ def load(home: Home) -> InstallRecord | None:
 
 
 def write(home: Home, packages: dict[str, str], libraries: bool, pins: list[Any]) -> None:
-    if os.path.exists(_path(home)):
-        os.unlink(_path(home))  # it may be a hard link to the record of the toolchain in use
+    if os.path.exists(home.manifest):
+        os.unlink(home.manifest)  # it may be a hard link to the record of the toolchain in use
     paths = (f"{folder}/{name}" for folder, _, names in os.walk(home.toolchain) for name in names)
     sizes = {os.path.relpath(path, home.toolchain): os.lstat(path).st_size for path in paths}
     fields = {"format": _FORMAT, **InstallRecord(packages, libraries, sizes, pins)._asdict()}
-    with open(_path(home), "w") as file:
+    with open(home.manifest, "w") as file:
         json.dump(fields, file, indent=1, sort_keys=True)
-
-
-def _path(home: Home) -> str:
-    return os.path.join(home.toolchain, NAME)

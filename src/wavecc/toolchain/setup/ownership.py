@@ -50,7 +50,7 @@ def foreign_files(home: Home) -> list[str]:
         name = os.path.relpath(path, home.toolchain)
         is_recorded = name in record.sizes or path in installed_links
         is_ours = path.startswith(parts) and is_recorded
-        if not is_ours and name != manifest.NAME:
+        if not is_ours and path != home.manifest:
             names.append(name)
     return names
 

@@ -88,8 +88,7 @@ def copy_device_libs(root: str, packages: str) -> None:
     os.makedirs(folder)
     for name in os.listdir(source):
         mended = _mended(f"{source}/{name}", packages) if name == _SANITIZER else None
-        with open(f"{source}/{name}", "rb") as original, open(f"{folder}/{name}", "wb") as copy:
-            copy.write(mended or original.read())
+        Path(folder, name).write_bytes(mended or Path(source, name).read_bytes())
 
 
 def _mended(library: str, packages: str) -> bytes | None:
