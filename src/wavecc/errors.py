@@ -1,7 +1,7 @@
 """Our own diagnostics, and the two ways in which a step says no."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import Enum, unique
 from typing import NamedTuple
 
@@ -149,6 +149,23 @@ class Declined(NamedTuple):
 def listed(names: Sequence[str], most: int) -> str:
     more = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
+
+
+def closest(word: str, known: Iterable[str], least_likeness: float = 0.6) -> str | None:
+    import difflib  # too slow to import for every compile
+
+    def likeness(other: str) -> tuple[float, int]:
+        ratio = difflib.SequenceMatcher(None, word[:100], other).ratio()
+        return ratio, sum(a == b for a, b in zip(word, other, strict=False))
+
+    best = max(known, key=likeness, default=None)
+    return best if best and likeness(best)[0] >= least_likeness else None
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    names = list(known)
+    close = closest(word, names)
+    return f"did you mean '{close}'?" if close else f"choose from {', '.join(names)}"
 
 
 def render(program: str, what: str | Notice | WaveccError | OSError) -> str:

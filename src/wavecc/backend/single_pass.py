@@ -6,14 +6,13 @@ from typing import NamedTuple
 
 from wavecc.backend import Unit, remarks
 from wavecc.backend.pass_table import KEEP, MATCH, OFFERED, PASSES, PassWork
-from wavecc.errors import WaveccError
+from wavecc.errors import WaveccError, suggestion
 from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import Decision, inlining, launches
 from wavecc.settings import knobs, thresholds
 from wavecc.settings.knobs import Tuning
-from wavecc.spelling import suggestion
 from wavecc.targets import processors
 
 _TRIPLE = "amdgcn-amd-amdhsa"

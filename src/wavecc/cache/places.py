@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 from wavecc.cache import Store
 from wavecc.errors import Declined, WaveccError, Why
-from wavecc.spelling import OFF, ON
+from wavecc.settings.knobs import OFF, ON
 from wavecc.toolchain import folders
 
 DEFAULT_SIZE = "5G"

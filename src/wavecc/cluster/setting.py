@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavecc.cache import places
 from wavecc.errors import WaveccError
-from wavecc.spelling import OFF
+from wavecc.settings.knobs import OFF
 
 ADDRESS, MIN_SIZE = "WAVECC_CLUSTER", "WAVECC_CLUSTER_MIN_SIZE"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from wavecc.errors import WaveccError
 from wavecc.request import DriverMode, Input, Request, hipcc, options, target_choice
 from wavecc.request.options import Arg, Kind
-from wavecc.spelling import OFF, ON
+from wavecc.settings.knobs import OFF, ON
 from wavecc.targets.target_id import Learn
 from wavecc.toolchain import discovery
 

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 
-from wavecc.errors import WaveccError
+from wavecc.errors import WaveccError, suggestion
 from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
 from wavecc.request import Request, TuningChoice
 from wavecc.request.options import TUNING_KINDS, Arg, Kind
 from wavecc.settings import KernelEntry, TargetTuning, knobs
 from wavecc.settings.knobs import Setting, Tuning
-from wavecc.spelling import suggestion
 from wavecc.targets import Platform, target_id
 from wavecc.targets.target_id import TargetId
 

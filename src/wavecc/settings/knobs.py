@@ -4,8 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.errors import WaveccError
-from wavecc.spelling import OFF, ON, suggestion
+from wavecc.errors import WaveccError, suggestion
 from wavecc.targets import Platform
 from wavecc.targets.processors import MAX_THREADS
 
@@ -30,6 +29,7 @@ LDS = "lds"
 AUTO, LLVM = "auto", "llvm"
 MODULE, POINTER, TABLE, CLONE = "module", "pointer", "table", "clone"
 UNLIMITED = "unlimited"  # an inline threshold that only a profile can set
+ON, OFF = ("1", "on", "yes", "true"), ("0", "off", "no", "false")  # our variables take them too
 LARGEST = 2**31 - 1
 
 POLICY = (MULTIPLIER, ALLOCA_BONUS, ALLOCA_CUTOFF, VECTOR_BONUS)

@@ -5,10 +5,9 @@ import tomllib
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from wavecc.errors import WaveccError
+from wavecc.errors import WaveccError, suggestion
 from wavecc.settings import KernelEntry, is_glob, knobs
 from wavecc.settings.knobs import Knob, Setting
-from wavecc.spelling import suggestion
 from wavecc.system import files
 from wavecc.targets import target_id
 

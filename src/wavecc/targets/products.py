@@ -4,7 +4,7 @@ import functools
 import re
 from typing import NamedTuple
 
-from wavecc.spelling import closest
+from wavecc.errors import closest
 from wavecc.targets.processors import BY_NAME, Processor
 
 

@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from wavecc.errors import WaveccError
-from wavecc.spelling import closest
+from wavecc.errors import WaveccError, closest
 from wavecc.targets import processors
 from wavecc.targets.processors import BY_NAME, FEATURES, TOO_NEW, WITHDRAWN, Processor
 

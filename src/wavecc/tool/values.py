@@ -4,8 +4,8 @@ import math
 import re
 from argparse import ArgumentTypeError
 
+from wavecc.errors import suggestion
 from wavecc.report.changes import TOLERATED, Tolerance
-from wavecc.spelling import suggestion
 
 
 def count(text: str) -> int:
