@@ -93,10 +93,6 @@ def device_link_flags(request: Request, command: Argv, scratch: str) -> Argv:
     return ()
 
 
-def include_folder(toolchain: Toolchain) -> str | None:
-    return toolchain.sdk.include if toolchain.sdk else None
-
-
 def recognise(request: Request, _: Toolchain, jobs: Sequence[Argv]) -> Graph | Declined:
     """For each file clang lists a compile and a link per target, the bundler, and the host."""
     if request.is_relocatable:

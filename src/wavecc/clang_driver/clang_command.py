@@ -31,9 +31,6 @@ class DeviceToolchain(Protocol):
     def late_flags(self, request: Request, toolchain: Toolchain, /) -> Iterator[str]:
         """These follow the user's, so that their folders and libraries are searched first."""
 
-    def include_folder(self, toolchain: Toolchain, /) -> str | None:
-        """Returns the folder of the runtime's headers."""
-
     def recognise(
         self, request: Request, toolchain: Toolchain, jobs: Sequence[Argv], /
     ) -> Graph | Declined: ...

@@ -45,10 +45,6 @@ def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
             yield from _link_flags(request, folder)
 
 
-def include_folder(toolchain: Toolchain) -> str | None:
-    return toolchain.cuda.include if toolchain.cuda else None
-
-
 def recognise(request: Request, toolchain: Toolchain, jobs: Sequence[Argv]) -> Graph | Declined:
     """For each file clang lists a compile and ptxas per target, fatbinary, and the host."""
     if not toolchain.llvm.is_tested:

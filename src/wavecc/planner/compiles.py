@@ -174,8 +174,7 @@ class Maker:
         return job.without("-cuid=").adding(f"-cuid={cuid}") if cuid else job
 
     def _header_rules(self, job: Cc1) -> HeaderRules:
-        include = clang_command.device_toolchain(self.request).include_folder(self.toolchain)
-        return HeaderRules(job, include, self._is_eager)
+        return HeaderRules(job, self.toolchain.runtime_include, self._is_eager)
 
 
 def _colour_flags(request: Request, environ: Mapping[str, str]) -> tuple[str, ...]:

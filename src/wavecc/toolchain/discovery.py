@@ -29,7 +29,12 @@ class Toolchain(NamedTuple):
     sdk: Sdk | None
     device_libs: str | None
     home: str  # the folder that `wavetool setup` installs
-    cuda: CudaToolkit | None = None
+    cuda: CudaToolkit | None = None  # then there is no SDK
+
+    @property
+    def runtime_include(self) -> str | None:
+        vendor = self.cuda or self.sdk
+        return vendor.include if vendor else None
 
 
 def sdk_of(settings: Mapping[str, str]) -> Sdk | None:
