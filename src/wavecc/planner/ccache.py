@@ -40,6 +40,7 @@ _HIPCC_VARIABLES = (
 _BESIDE_CLANG = ("*.cfg", "clang-offload-bundler*")
 _BESIDE_SDK_CLANG = (*_BESIDE_CLANG, "lld", "../lib/libLLVM*.so*", "../lib/libclang-cpp.so*")
 _IN_CUDA_TOOLKIT = ("bin/ptxas", "bin/fatbinary", "nvvm/libdevice/*.bc")
+_WORDING_THE_COMMAND = ("request/*.py", "clang_driver/*.py", "planner/*.py")
 
 
 def epilogue(request: Request, toolchain: Toolchain, environ: Mapping[str, str]) -> bytes:
@@ -76,7 +77,7 @@ def epilogue_for_sdk(
         paths += _matching(folder, _BESIDE_SDK_CLANG)
     if device_libs := discovery.device_libs({**environ, **request.sdk_paths}, None, sdk):
         paths += _matching(device_libs, ["*.bc"])
-    paths += _matching(os.path.dirname(__file__), ["*.py"])  # they word the SDK's command
+    paths += _matching(os.path.dirname(os.path.dirname(__file__)), _WORDING_THE_COMMAND)
     facts = (
         identity.of_files([*dict.fromkeys(map(os.path.realpath, paths))], _memos(environ)),
         sdk.version,

@@ -45,10 +45,9 @@ def plan(request: Request, sdk: Sdk, environ: Mapping[str, str]) -> PlainClang:
         argv = (clang, "--driver-mode=g++", *_for_clang(request, sdk, environ))
     else:
         raise WaveccError(f"the SDK in {sdk.root} has no hipcc and no clang of its own")
-    output = None if request.has(Kind.DRY_RUN) else request.output
-    link = (
-        HostLink(tuple(request.flags)) if request.links and not request.has(Kind.DRY_RUN) else None
-    )
+    is_dry = request.has(Kind.DRY_RUN)
+    output = None if is_dry else request.output
+    link = HostLink(tuple(request.flags)) if request.links and not is_dry else None
     epilogue = ccache.epilogue_for_sdk(request, sdk, [*filter(None, (script, clang))], environ)
     why, root = Declined(Why.SDK_COMPILER), files.temporary_root(environ)
     return PlainClang(argv, variables, why, output, root, (), link, epilogue)
