@@ -1,4 +1,7 @@
-"""Trying the strategies for LDS on copies of a module, above all for `--gpu-lds=auto`."""
+"""Trying the strategies for LDS on copies of a module, above all for `--gpu-lds=auto`.
+
+A trial generates code, as registers may be the real limit. So it runs only where bytes are saved.
+"""
 
 import contextlib
 from collections.abc import Iterator, Mapping

@@ -1,5 +1,8 @@
 """A module's printed IR, as the items at its top level and what each of them names.
 
+Units are cut out of the text, as parsing the whole module again for each would be quadratic, and
+the C API has no complete hash.
+
 Nothing here understands IR. Text that is not a name counts as it stands, so a key can be too
 strict but never too lax.
 

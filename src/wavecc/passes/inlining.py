@@ -4,6 +4,7 @@ LLVM inlines bottom-up and simplifies as it goes, so what a call is passed, and 
 holds, are known only when the caller's turn comes. The policy therefore runs inside LLVM's own
 inliner, which calls us back with a remark after each decision. To learn of a turn before its first
 decision, each function is made to begin with a call of an empty one, which is inlined away.
+Rounds of our own ahead of the pipeline would change its order, and so lose clang's bytes.
 """
 
 import itertools

@@ -2,6 +2,7 @@
 
 The only call of a function is always inlined, and a function is fitted to the arguments that all
 its calls may pass. A stand-in only adds to those, so no mistake here can make code wrong.
+Listing the callee in `llvm.compiler.used` instead would stop LLVM from improving its signature.
 """
 
 from collections.abc import Container, Iterable, Iterator, Mapping

@@ -1,4 +1,4 @@
-"""`wavetool selftest`"""
+"""`wavetool selftest` has its own program, as the simulator's tests could hang a GPU."""
 
 import argparse
 import os
