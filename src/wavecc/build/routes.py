@@ -34,11 +34,15 @@ def of_command(request: Request) -> Declined | None:
         return Declined(Why.NO_GPU_SOURCE)
     if flag := request.last(Kind.OTHER_PRODUCT, Kind.CLANG_ONLY, Kind.HOST_ONLY):
         return Declined(Why.CLANG_ONLY_FLAG, flag.words[0])
-    if (name := request.unlisted_processor) and request.is_relocatable:
-        return Declined(Why.UNLISTED_PROCESSOR, name)
     if path := request.irregular_input:
         return Declined(Why.IRREGULAR_SOURCE, path)
     return None
+
+
+def of_relocatable_code(request: Request) -> Declined | None:
+    """Returns the same, for a command whose device code is linked later."""
+    name = request.unlisted_processor
+    return Declined(Why.UNLISTED_PROCESSOR, name) if name else None
 
 
 def of_jobs(listing: JobListing, llvm: Llvm) -> Declined | None:

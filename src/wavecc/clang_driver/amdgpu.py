@@ -93,12 +93,8 @@ def device_link_flags(request: Request, command: Argv, scratch: str) -> Argv:
     return ()
 
 
-def recognise(request: Request, _: Toolchain, jobs: Sequence[Argv]) -> Graph | Declined:
+def recognise(_: Toolchain, jobs: Sequence[Argv]) -> Graph | Declined:
     """For each file clang lists a compile and a link per target, the bundler, and the host."""
-    if request.is_relocatable:
-        from wavecc.clang_driver import relocatable_jobs
-
-        return relocatable_jobs.recognise(jobs)
     return job_graph.recognise(jobs, _take_device_jobs)
 
 

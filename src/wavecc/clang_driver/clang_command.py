@@ -31,9 +31,7 @@ class DeviceToolchain(Protocol):
     def late_flags(self, request: Request, toolchain: Toolchain, /) -> Iterator[str]:
         """These follow the user's, so that their folders and libraries are searched first."""
 
-    def recognise(
-        self, request: Request, toolchain: Toolchain, jobs: Sequence[Argv], /
-    ) -> Graph | Declined: ...
+    def recognise(self, toolchain: Toolchain, jobs: Sequence[Argv], /) -> Graph | Declined: ...
 
 
 def device_toolchain(request: Request) -> DeviceToolchain:

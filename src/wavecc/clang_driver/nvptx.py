@@ -45,7 +45,7 @@ def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
             yield from _link_flags(request, folder)
 
 
-def recognise(request: Request, toolchain: Toolchain, jobs: Sequence[Argv]) -> Graph | Declined:
+def recognise(toolchain: Toolchain, jobs: Sequence[Argv]) -> Graph | Declined:
     """For each file clang lists a compile and ptxas per target, fatbinary, and the host."""
     if not toolchain.llvm.is_tested:
         return Declined(Why.UNTESTED_NVPTX)

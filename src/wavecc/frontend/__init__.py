@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.frontend.cc1_flags import BEFORE_LTO, FOR_ASSEMBLY, Role, classify
+from wavecc.frontend.cc1_flags import FOR_ASSEMBLY, Role, classify
 from wavecc.targets import Platform, platform_of
 
 _ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n"})
@@ -32,10 +32,8 @@ class Cc1(NamedTuple):
         if len(argv) < 7 or (argv[1], argv[-5], argv[-3]) != ("-cc1", "-o", "-x"):
             return None
         job = Cc1(argv[0], tuple(_flags(argv[2:-5])), argv[-4], argv[-2], argv[-1])
-        if "-fcuda-is-device" in argv and "-fgpu-rdc" in argv:
-            job = job._with_role(Role.BACK_END, BEFORE_LTO)
         if platform_of(job.last("-triple")).has_integrated_assembler:
-            job = job._with_role(Role.UNKNOWN, FOR_ASSEMBLY)
+            job = job.with_role(Role.UNKNOWN, FOR_ASSEMBLY)
         return job
 
     @property
@@ -76,14 +74,14 @@ class Cc1(NamedTuple):
 
     def doing(self, *action: str, output: str) -> "Cc1":
         job = self.without(Role.ACTION).adding(*action)._replace(output=output)
-        return job._with_role(Role.ACTION, ["-disable-llvm-passes"])  # we know what ours is for
+        return job.with_role(Role.ACTION, ["-disable-llvm-passes"])  # we know what ours is for
 
     def emitting_raw_bitcode(self, output: str) -> "Cc1":
         # The optimiser's choices depend on the order of use lists, which bitcode normally forgets.
         action = ("-emit-llvm-bc", "-disable-llvm-passes", "-emit-llvm-uselists")
         return self.doing(*action, output=output)
 
-    def _with_role(self, role: Role, names: Sequence[str]) -> "Cc1":
+    def with_role(self, role: Role, names: Sequence[str]) -> "Cc1":
         flags = (flag._replace(role=role) if flag.name in names else flag for flag in self.flags)
         return self._replace(flags=tuple(flags))
 

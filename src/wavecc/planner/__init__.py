@@ -22,48 +22,42 @@ def plan(
             whole = plan(assembly_only.as_compile(request), toolchain, work)
             if isinstance(whole, Plan):
                 return assembly_only.trimmed(whole, request)
-    command = clang_command.build(request, toolchain, work.engine.scratch)
+    maker = Maker(request, toolchain, work)
+    if request.is_relocatable:
+        from wavecc.planner.relocatable import RelocatableMaker
+
+        maker = RelocatableMaker(request, toolchain, work)
+    maker.is_eager = precompiles_at_once
+    command = clang_command.build(request, toolchain, maker.scratch)
     if not request.simulates:
-        return _plan(request, toolchain, work, command, None, precompiles_at_once)
+        return _plan(maker, command, None, work)
     from wavecc.planner import simulator
 
-    library, link_flags = simulator.runtime(request, toolchain, work.engine.scratch)
-    planned = _plan(request, toolchain, work, command + link_flags, library, precompiles_at_once)
+    library, link_flags = simulator.runtime(request, toolchain, maker.scratch)
+    planned = _plan(maker, command + link_flags, library, work)
     return simulator.adapted(planned, toolchain.llvm) if isinstance(planned, Plan) else planned
 
 
 def _plan(
-    request: Request,
-    toolchain: Toolchain,
-    work: Work,
-    command: tuple[str, ...],
-    library: Tool | None,
-    precompiles_at_once: bool,
+    maker: Maker, command: tuple[str, ...], library: Tool | None, work: Work
 ) -> Plan | PlainClang:
     def plain(why: Declined) -> PlainClang:
         from wavecc.planner import plain_clang
 
-        return plain_clang.plan(request, toolchain, work, command, library, why)
+        return plain_clang.plan(maker, command, library, why)
 
-    if why := routes.of_command(request):
+    request, environ = maker.request, maker.environ
+    if why := maker.objection():
         return plain(why)
     if request.links:  # what clang's driver says then depends on the libraries that there are
-        listing = clang_jobs.ask(command, work.engine.scratch)
+        listing = clang_jobs.ask(command, maker.scratch)
     else:
         listing = clang_jobs.recall(command, [source.path for source in request.inputs], work)
-    if why := routes.of_jobs(listing, toolchain.llvm):
-        return plain(why)
-    graph = clang_command.device_toolchain(request).recognise(request, toolchain, listing.jobs)
+    graph = routes.of_jobs(listing, maker.toolchain.llvm) or maker.recognise(listing.jobs)
     if isinstance(graph, Declined):
         return plain(graph)
-    environ = work.engine.environ
     # One file for one target is often a build system's probe, after which no second one comes.
-    is_eager = precompiles_at_once or sum(len(jobs.devices) for jobs in graph.compiles) > 1
-    maker = Maker(request, toolchain, environ, work.engine.scratch, is_eager)
-    if request.is_relocatable:
-        from wavecc.planner.relocatable import RelocatableMaker
-
-        maker = RelocatableMaker(request, toolchain, environ, work.engine.scratch, is_eager)
+    maker.is_eager |= sum(len(jobs.devices) for jobs in graph.compiles) > 1
     compiles = tuple(maker.compile(jobs, number) for number, jobs in enumerate(graph.compiles))
     commands, device_link = maker.commands(graph)
     crash_folder = environ.get("CLANG_CRASH_DIAGNOSTICS_DIR") or files.temporary_root(environ)

@@ -12,6 +12,7 @@ from wavecc.clang_driver import clang_command
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, values_of
 from wavecc.engine import Hint, Output, Program
+from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import Role
@@ -33,6 +34,7 @@ from wavecc.planner import cuids
 from wavecc.request import Request
 from wavecc.request.options import Kind
 from wavecc.settings import TargetTuning
+from wavecc.targets.target_id import TargetId
 from wavecc.toolchain.discovery import Toolchain
 
 # Any other word may name a file, to read or to write.
@@ -51,21 +53,27 @@ _PLAIN_BUNDLE_FLAGS = ("-type=o", f"-bundle-align={bundle.ALIGNMENT}")
 
 
 class Maker:
-    def __init__(
-        self,
-        request: Request,
-        toolchain: Toolchain,
-        environ: Mapping[str, str],
-        scratch: str,
-        is_eager: bool,
-    ) -> None:
-        self.request, self.toolchain, self._environ = request, toolchain, environ
-        self._scratch, self._is_eager = scratch, is_eager
-        self._colour = _colour_flags(request, environ)
+    """It plans a command in which each source gets its own device code."""
+
+    def __init__(self, request: Request, toolchain: Toolchain, work: Work) -> None:
+        self.request, self.toolchain = request, toolchain
+        self.environ, self.scratch = work.engine.environ, work.engine.scratch
+        self._colour = _colour_flags(request, self.environ)
+        self.is_eager = False  # to precompile headers
         self.warnings: list[OwnWarning] = []
 
+    def objection(self) -> Declined | None:
+        return routes.of_command(self.request)
+
+    def recognise(self, jobs: Sequence[Argv]) -> Graph | Declined:
+        return clang_command.device_toolchain(self.request).recognise(self.toolchain, jobs)
+
+    def for_plain_clang(self) -> tuple[bool, tuple[TargetId, ...]]:
+        """Returns whether its output shows the CUID, and the targets that its link must find."""
+        return self.request.has(Kind.OTHER_PRODUCT), ()
+
     def compile(self, jobs: GpuJobs, number: int) -> GpuCompile:
-        job = jobs.host._replace(output=f"{self._scratch}/{number}-host.o")
+        job = jobs.host._replace(output=f"{self.scratch}/{number}-host.o")
         has_placeholder, waits = self.embedding(job)
         depfile = None
         if path := job.last("-dependency-file"):
@@ -142,8 +150,8 @@ class Maker:
         flags = tuple(word for word in argv[1:] if not word.startswith(_FILES_AND_TARGETS))
         if flags == _PLAIN_BUNDLE_FLAGS and host_entry_id.count("-") == 4:
             return Bundle(path, stored_id, None)
-        variables = clang_command.variables(self.toolchain, self._environ)
-        if value := self._environ.get(bundle.COMPRESSION_VARIABLE):
+        variables = clang_command.variables(self.toolchain, self.environ)
+        if value := self.environ.get(bundle.COMPRESSION_VARIABLE):
             variables[bundle.COMPRESSION_VARIABLE] = value
         inputs: tuple[str, ...] = ()
         if all(re.fullmatch(_USUAL_IN_BUNDLER, word, re.DOTALL) for word in argv[1:]):
@@ -161,8 +169,8 @@ class Maker:
         if argv[1] not in ("-cc1", "-cc1as") and not os.path.basename(argv[0]).endswith("as"):
             # A linker puts the output's path into maps and depfiles, so it must get the real one.
             return Command(LINKER, argv, output, output)
-        if not output.startswith(f"{self._scratch}/"):
-            staged = f"{self._scratch}/output-{number}"
+        if not output.startswith(f"{self.scratch}/"):
+            staged = f"{self.scratch}/output-{number}"
         argv = (*argv[:position], staged, *argv[position + 1 :])
         if argv[1] == "-cc1":
             return Command(COMPILE, (*argv, *self._colour), staged, output)
@@ -174,7 +182,7 @@ class Maker:
         return job.without("-cuid=").adding(f"-cuid={cuid}") if cuid else job
 
     def _header_rules(self, job: Cc1) -> HeaderRules:
-        return HeaderRules(job, self.toolchain.runtime_include, self._is_eager)
+        return HeaderRules(job, self.toolchain.runtime_include, self.is_eager)
 
 
 def _colour_flags(request: Request, environ: Mapping[str, str]) -> tuple[str, ...]:

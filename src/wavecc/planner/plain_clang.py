@@ -1,31 +1,23 @@
 """Planning a command that goes to clang's driver as a whole."""
 
 from wavecc.clang_driver import clang_command, clang_jobs, tuning_flags
-from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.plan import HostLink, PlainClang, Tool
 from wavecc.planner import ccache, cuids
-from wavecc.request import Request, piped_inputs
+from wavecc.planner.compiles import Maker
+from wavecc.request import piped_inputs
 from wavecc.request.options import Kind
 from wavecc.system import files
-from wavecc.toolchain.discovery import Toolchain
 
 
-def plan(
-    request: Request,
-    toolchain: Toolchain,
-    work: Work,
-    command: tuple[str, ...],
-    library: Tool | None,
-    why: Declined,
-) -> PlainClang:
-    environ, is_dry = work.engine.environ, request.has(Kind.DRY_RUN)
+def plan(maker: Maker, command: tuple[str, ...], library: Tool | None, why: Declined) -> PlainClang:
+    request, toolchain, environ = maker.request, maker.toolchain, maker.environ
     warnings = () if why.why is Why.COMMAND_REJECTED else tuning_flags.check(request, why)
-    is_relocatable = request.is_relocatable and not request.passthrough
+    shows_cuid, targets = (False, ()) if request.passthrough else maker.for_plain_clang()
     added = [flag.words[0] for flag in request.all(Kind.VERBOSE, Kind.DRY_RUN)]
-    if is_relocatable or (request.has(Kind.OTHER_PRODUCT) and not request.passthrough):
+    if shows_cuid:
         added += cuids.for_driver(request)
-    targets = request.targets if is_relocatable and not request.unlisted_processor else ()
+    is_dry = request.has(Kind.DRY_RUN)
     links = request.links and not is_dry
     whole = PlainClang(
         argv=(command[0], *added, *clang_command.tuned(command, request)[1:]),
@@ -39,7 +31,7 @@ def plan(
     )
     if not piped_inputs.needs_rewinding(request):
         return whole
-    listing = clang_jobs.ask(whole.argv, work.engine.scratch)
+    listing = clang_jobs.ask(whole.argv, maker.scratch)
     banner = listing.banner if request.has(Kind.VERBOSE) else ""
     if not listing.ok:
         return whole

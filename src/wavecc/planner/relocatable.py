@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from wavecc.backend import LINK, CodegenOptions, codegen_options
 from wavecc.binary import bundle
 from wavecc.build import routes
-from wavecc.clang_driver import clang_command, link_inputs
+from wavecc.clang_driver import clang_command, link_inputs, relocatable_jobs
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, LldJob, output_of, values_of
 from wavecc.engine import Hint, Output, Program
@@ -15,6 +15,7 @@ from wavecc.frontend import Cc1
 from wavecc.plan import Bundle, Command, Device, DeviceLink, Tool
 from wavecc.planner.compiles import Maker
 from wavecc.settings import TargetTuning, knobs
+from wavecc.targets.target_id import TargetId
 
 _OPTION = "-plugin-opt="
 _USUAL = re.compile(
@@ -24,6 +25,15 @@ _USUAL = re.compile(
 
 
 class RelocatableMaker(Maker):
+    def objection(self) -> Declined | None:
+        return super().objection() or routes.of_relocatable_code(self.request)
+
+    def recognise(self, jobs: Sequence[Argv]) -> Graph | Declined:
+        return relocatable_jobs.recognise(jobs)
+
+    def for_plain_clang(self) -> tuple[bool, tuple[TargetId, ...]]:
+        return True, () if self.request.unlisted_processor else self.request.targets
+
     def embedding(self, host: Cc1) -> tuple[bool, Declined | None]:
         return False, None
 
