@@ -62,7 +62,7 @@ class Device(NamedTuple):
 class Host(NamedTuple):
     job: Cc1
     headers: Hint[HeaderRules | Declined]
-    finds_launches: bool
+    launch_check: bool  # whether that is wanted
     has_placeholder: bool  # it stands in for the bundle, so that the host need not wait for that
     waits: Declined | None  # why the host must wait
 

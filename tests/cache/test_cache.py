@@ -328,3 +328,42 @@ def test_wavetool_cache(cold):
     cold.write("../cache/headers/mine/mine.txt", "")
     assert cold.json("cache", "clear")["bytes"] == 0
     assert sorted(each.name for each in entries(cold)) == ["ledger", "mine.txt"]
+
+
+def test_an_edit_of_the_settings_runs_no_front_end(cold):
+    cold.write("a.hip", source())
+    for threshold in (100, 200):
+        entry = f'match = "*"\ninline = {threshold}\nmax-threads-per-block = "auto"'
+        cold.write("s.toml", f"format = 1\n[[kernel]]\n{entry}\n")
+        build(cold, "--gpu-settings=s.toml")
+    assert cold.journal.where("back end", "done")
+    assert not cold.journal.where("front end")
+
+
+def test_a_miss_names_the_flags_and_not_what_follows_from_them(cold):
+    cold.write("a.hip", source())
+    for flags in (["-O2"], ["-O1", "-w"]):
+        build(cold, *flags)
+    for cause in cold.journal.where("cache", "missed").column("cause"):
+        assert re.fullmatch(r"the flags changed \([^()]*\)", cause)
+
+
+def test_why_tells_of_the_last_compile_even_if_that_bypassed_the_cache(cold):
+    for name, flags in (("a.hip", []), ("b.hip", ["-I=under-the-sysroot"])):
+        cold.compile(*BARE, cold.write(name, source()), *flags)
+    assert cold.json("cache", "why")["source"] == str(cold / "b.hip")
+
+
+def test_what_a_bundler_printed_is_not_replayed(cold):
+    argv = (*BARE, cold.write("a.hip", source()), "--offload-compress")
+    assert "Compress" in cold.compile(*argv, OFFLOAD_BUNDLER_VERBOSE=1)
+    assert cold.compile(*argv) == ""
+
+
+def test_a_warning_of_a_launch_has_its_place_from_any_folder(cold):
+    path = cold.write("a.hip", source() + "void f() { kernel<<<1, 2000>>>(nullptr); }")
+    folders = (f"-f{kind}-compilation-dir={cold.folder}" for kind in ("debug", "coverage"))
+    argv = ("wavecc", *BARE, "--offload-arch=gfx90a", "-g", *folders, "-c", path)
+    (cold / "sub").mkdir()
+    for folder in (".", "sub"):
+        assert "kernel<<<1, 2000>>>" in cold.run("env", "-C", folder, *argv).stderr

@@ -12,9 +12,12 @@ pytestmark = pytest.mark.promise
 # The step's child notes its own and its parent's ID, and uses the CPU until it is told to end.
 SCRIPT = """import os, sys
 from typing import NamedTuple
-from wavecc.engine import Result, core
+from wavecc.engine import Result, Shelf, core, kept_on
 from wavecc.toolchain import llvm_install
 
+core._MOST_HEAD_START_SECONDS = int(os.environ.get("HEAD_START", 60))
+
+@kept_on(Shelf.PASSES)
 class Spin(NamedTuple):
     async def run(self, work):
         script = "echo $PPID $$ >>runs; until test -e go.$0; do :; done"
@@ -22,7 +25,7 @@ class Spin(NamedTuple):
 
 with core.opened(llvm_install.find(os.environ), os.environ, 1) as work:
     open("asked." + sys.argv[1], "w").close()
-    print(work.now(Spin()).was_cached)
+    print(work._replace(source=os.environ.get("SOURCE", "a.hip")).now(Spin()).was_cached)
 """
 
 
@@ -63,8 +66,16 @@ def test_a_holder_that_is_dead_or_stopped_blocks_nobody(cold, holder, victim, nu
     assert finish(waiter).stdout == "False\n"
 
 
-@pytest.mark.parametrize("variables", [{"WAVECC_CACHE_DIR": "other"}, {"WAVECC_CACHE": "off"}])
-def test_nobody_waits_for_a_result_that_it_could_not_take(cold, holder, variables):
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"WAVECC_CACHE_DIR": "other"},
+        {"WAVECC_CACHE": "off"},
+        {"SOURCE": "b/a.hip"},
+        {"HEAD_START": 0},
+    ],
+)
+def test_nobody_waits_for_a_result_that_it_may_not_be_able_to_take(cold, holder, variables):
     assert finish(second(cold, **variables)).stdout == "False\n"
 
 

@@ -12,7 +12,7 @@ from harness import ROOT
 
 from wavecc.backend import Calls, Outcome, Warnings
 from wavecc.cache import results
-from wavecc.cache.manifest import Manifest
+from wavecc.cache.manifest import NOTHING, Manifest
 from wavecc.engine import Blob, Hint, Output, Program, Result, Shelf, batches, kept_on
 from wavecc.engine.journal import Verdict
 from wavecc.errors import Declined, Why
@@ -44,6 +44,11 @@ class Read(NamedTuple):
     async def run(self, work):
         manifest = Manifest({self.path: work.engine.inspector.digest(self.path)}, [], [], [])
         return Result(Path(self.path).read_text(), observed=manifest)
+
+
+class InPlace(NamedTuple):
+    async def run(self, work):
+        return Result(Path("large").read_text(), observed=NOTHING.with_stamps(["large"]))
 
 
 class Around(NamedTuple):
@@ -135,6 +140,13 @@ def test_observed_inputs_are_checked_and_a_miss_has_its_cause(command, events):
         Verdict.HIT,
         "the some setting changed",
     ]
+
+
+def test_a_file_that_is_used_in_place_is_checked_at_each_request(command):
+    with command() as work:
+        for text in ("first", "another"):
+            Path("large").write_text(text)
+            assert work.now(InPlace()).value == text
 
 
 @pytest.mark.parametrize("cache", ["on", "off"])

@@ -126,7 +126,7 @@ class FileBuild:
     async def _warn(self) -> bool:
         """Returns False if one of our warnings is an error."""
         warnings = self._reporter.own_warnings(self._job.source)
-        if self._job.host.finds_launches:
+        if self._job.host.launch_check:
             survey = await self._survey.result() if self._survey else None
             warnings += await launches.check(self._job, self._compiled, survey, self._on_host)
         notices = (own_warnings.notice(warning, self._plan.flags) for warning in warnings)

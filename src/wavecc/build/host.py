@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from wavecc.binary import host_object
 from wavecc.build import Attempt, Compiled, Failed, Line, launches
-from wavecc.engine import Blob, Hint, Output, Result, Shelf, kept_on
+from wavecc.engine import Blob, Hint, Output, Result, Shelf, kept_on, keys
 from wavecc.engine.core import Work
 from wavecc.engine.journal import CACHE, Verdict
 from wavecc.errors import Declined, Why
@@ -34,7 +34,7 @@ class CompileHost(NamedTuple):
             files.write(self._job.last(_BUNDLE), host_object.PLACEHOLDER)
         # With its libraries precompiled, the front end is the lesser part, so it may run twice.
         was_edited = work.history is not None and work.history.was_edited
-        if not was_edited or self.host.waits or not headers.of_libraries(rules):
+        if not was_edited or keys.unknown_effect(self.host.job) or not headers.of_libraries(rules):
             return await self.compile(work)
         bare = self._job.emitting_raw_bitcode(f"{self.output.path}.bc")
         first = await front_end.run(front_end.with_own_depfile(bare), rules, work)
@@ -53,7 +53,7 @@ class CompileHost(NamedTuple):
         from wavecc.build import front_end
 
         result = await front_end.run(self._job, self.host.headers.value, work)
-        if isinstance(result, Failed) or not self.host.finds_launches:
+        if isinstance(result, Failed) or not self.host.launch_check:
             return result
         folder = f"{self.output.path}.ir"
         copies = [file.path for file in os.scandir(folder)] if os.path.isdir(folder) else []
@@ -74,7 +74,7 @@ class CompileHost(NamedTuple):
         if self.host.has_placeholder:
             job = job.adding(_BUNDLE, f"{job.output}.placeholder")
         is_printing = any("print-" in option or "dump" in option for option in job.values("-mllvm"))
-        if not self.host.finds_launches or is_printing:
+        if not self.host.launch_check or is_printing:
             return job
         # The copy is taken where the IR is smallest. The object stays the same.
         after = f"-print-after={'deadargelim' if _inlines(job) else 'always-inline'}"

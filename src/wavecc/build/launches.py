@@ -100,9 +100,10 @@ async def survey(host: Host, work: Work, *dropped: Role) -> Survey | None:
     return surveyed.value if surveyed else None
 
 
-async def in_host_ir(ir: Blob, is_optimised: bool, work: Work) -> tuple[Launch, ...]:
+async def in_host_ir(ir: Blob, is_optimised: bool, work: Work) -> tuple[Launch, ...] | None:
+    """Returns them without their places, which would not hold in another working folder."""
     surveyed = await work.get(FindLaunches(ir, is_optimised, os.getcwd()))
-    return surveyed.value.launches if surveyed else ()
+    return tuple(x._replace(place=None) for x in surveyed.value.launches) if surveyed else None
 
 
 async def check(
@@ -110,7 +111,7 @@ async def check(
 ) -> list[OwnWarning]:
     """Call it when the host and the devices are done. `known` saves work, if there is one."""
     host = compiled["host"]
-    if not known and host.launches is None:  # plain clang has left no copy of its IR
+    if not known and host.launches is None:  # as plain clang leaves no copy of its IR
         known = await survey(job.host, work, Role.UNKNOWN)
     launches = known.launches if known else host.launches or ()
     if not any(launch.threads for launch in launches):
@@ -119,8 +120,7 @@ async def check(
     least = min(
         (x for of_target in bounds.values() for x in of_target.values()), default=MAX_THREADS
     )
-    suspects = [launch for launch in launches if _is_over(launch, bounds, least)]
-    if not known and not all(launch.place and launch.kernel for launch in suspects):
+    if not known and any(_is_over(launch, bounds, least) for launch in launches):
         second = await work.get(PlaceOverruns(host.host_ir, bounds, Hint(job.host)))
         if isinstance(second, Result):
             return []

@@ -23,7 +23,8 @@ class RunTool(NamedTuple):
 
     async def run(self, work: Work) -> Result[None] | Exit:
         done = await work.run(self.tool.name, self.tool.argv, self.tool.variables)
-        return Result(None, done.stderr) if done.ok else done
+        # What it prints may follow from variables that are not in the key.
+        return Result(None) if done.ok and not done.stderr else done
 
 
 async def run(tool: Tool, work: Work) -> Exit:
@@ -35,7 +36,7 @@ async def run(tool: Tool, work: Work) -> Exit:
         return result
     if result.was_cached:
         work.note(tool.name, Verdict.TAKEN)
-    return Exit(0, result.stderr, 0, b"")
+    return Exit(0, "", 0, b"")
 
 
 async def write_bundle(wanted: Bundle, devices: Sequence[Device], work: Work, say: Say) -> bool:

@@ -62,6 +62,10 @@ class Store:
     def file_mode(self) -> int:
         return self.folder_mode & 0o666
 
+    def may_be_written(self) -> bool:
+        is_open = os.access(self.root, os.W_OK) or not os.path.exists(self.root)
+        return is_open and not self.is_read_only
+
     def path(self, kind: str, key: str) -> str:
         if kind == HEADERS:
             return f"{self.root}/{kind}/{key}/record"

@@ -10,9 +10,9 @@ from wavecc.cache import HISTORY, Entry, Store, digest_of
 
 Labelled = Mapping[str, Sequence[str]]  # the parts of a key, so that two can be compared
 
-SOURCE, FLAGS = "source", "job"  # the labels that have a meaning here
+TOOLCHAIN, SOURCE, FLAGS = "toolchain or wavecc", "source", "job"  # some of the labels
 
-_FORMAT = 1
+_FORMAT = 2  # the key leaves out our version, so every other one reads these entries too
 _MOST_FLAGS_NAMED = 4
 
 
@@ -37,6 +37,8 @@ class History:
         if before is None:
             return "the file is new to the cache"
         labels = [label for label in key if list(key[label]) != before.get(label)]
+        if FLAGS in labels:  # most other parts follow from them
+            labels = [label for label in labels if label in (TOOLCHAIN, FLAGS, SOURCE, "tuning")]
         causes = [_difference(label, before.get(label, ()), key[label]) for label in labels]
         return ", and ".join(causes) or "its last result was not kept, or has been removed"
 

@@ -30,6 +30,9 @@ class Manifest(NamedTuple):
     def with_stamps(self, paths: Iterable[str]) -> "Manifest":
         return self._replace(stamps={**self.stamps, **{x: identity.stamp(x) for x in paths}})
 
+    def is_restamped(self) -> bool:
+        return any(identity.stamp(path) != stamp for path, stamp in self.stamps.items())
+
     def covers(self, other: "Manifest") -> bool:
         """Returns whether it has read all that the other has, and the two agree."""
         return (
@@ -51,9 +54,8 @@ class Inspector:
 
     def change(self, manifest: Manifest) -> str | None:
         """Returns the first thing that is no longer as it was."""
-        for path, stamp in manifest.stamps.items():
-            if identity.stamp(path) != stamp:
-                return f"{path} changed"
+        if manifest.is_restamped():
+            return "a folder or a large file changed"
         for path, digest in manifest.digests.items():
             if self.digest(path) != digest:
                 return f"{path} {'changed' if self.digest(path) else 'is gone'}"

@@ -21,6 +21,8 @@ from wavecc.toolchain.llvm_install import Llvm
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
+_MOST_HEAD_START_SECONDS = 10
+
 
 class Step(Protocol[T_co]):
     async def run(self, work: "Work") -> T_co: ...
@@ -183,12 +185,12 @@ class Ticket:
 
     def look_up(self) -> Result[Any] | None:
         """Returns the result if there is one, with its outputs written."""
-        finished = self._engine.finished
-        if self.unless:
-            return None
-        if not (
-            kept := finished.get(self.key.digest) or self._results.find(self._engine.inspector)
-        ):
+        finished, inspector = self._engine.finished, self._engine.inspector
+        kept = finished.get(self.key.digest)
+        # Another process may have replaced the files that it names by their stamps.
+        if kept and isinstance(kept.observed, Manifest) and kept.observed.is_restamped():
+            kept = None
+        if self.unless or not (kept := kept or self._results.find(inspector)):
             return None
         if not kept.files:
             finished[self.key.digest] = kept
@@ -257,10 +259,15 @@ class Ticket:
         """Returns the lock on this step among processes, if they could take our result."""
         from wavecc.system.claims import Claim
 
-        writable = [store.root for store in self._stores if not store.is_read_only]
-        if writable and self._engine.notes:
-            return Claim(self._engine.notes[0].root, f"{writable[0]} {self.key.digest}")
-        return None
+        stores = (store for store in self._stores if store.may_be_written())
+        if not (store := next(stores, None)) or not self._engine.notes:
+            return None
+        name = f"{store.root} {self.key.digest}"
+        if self._shelf is not Shelf.PASSES:
+            return Claim(self._engine.notes[0].root, name)
+        # The key lacks the headers. They are likely the same only for one source at one time.
+        source = os.path.abspath(self._work.source)
+        return Claim(self._engine.notes[0].root, f"{name} {source}", _MOST_HEAD_START_SECONDS)
 
     def _account(self, verdict: Verdict, **facts: Any) -> None:
         """Says how a pass has fared in the cache, and why."""

@@ -44,7 +44,7 @@ def of(step: Any, shelf: Shelf, toolchain: str, memos: Sequence[Store]) -> Key:
             elif isinstance(item, Program) and toolchain:
                 stand_ins[item.path] = identity.of_files([item.path], memos)
     longest_first = sorted(filter(None, stand_ins), key=len, reverse=True)
-    parts = {"toolchain or wavecc": [toolchain]}
+    parts = {history.TOOLCHAIN: [toolchain]}
     if job:
         parts[history.FLAGS] = roots.flags(job.without(*_IMMATERIAL))
     for label, value in fields.items():
@@ -53,7 +53,7 @@ def of(step: Any, shelf: Shelf, toolchain: str, memos: Sequence[Store]) -> Key:
             text = text.replace(repr(path)[1:], f"<{stand_ins[path]}>")
         parts[label] = [roots.hide(text)]
     digest = digest_of(repr((type(step).__name__, parts)).encode())
-    return Key(digest, parts, outputs, job, roots, job and _unknown_effect(job))
+    return Key(digest, parts, outputs, job, roots, job and unknown_effect(job))
 
 
 def _fields(record: Any) -> Iterator[tuple[str, Any]]:
@@ -65,7 +65,7 @@ def _fields(record: Any) -> Iterator[tuple[str, Any]]:
             yield name.replace("_", " "), value
 
 
-def _unknown_effect(job: Cc1) -> Declined | None:
+def unknown_effect(job: Cc1) -> Declined | None:
     """A flag that we do not know may read or write a file that we know nothing of."""
     if flag := job.first_with(Role.UNKNOWN):
         return Declined(Why.UNKNOWN_EFFECT, flag.words[0])

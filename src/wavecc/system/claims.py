@@ -7,6 +7,7 @@ import contextlib
 import fcntl
 import functools
 import hashlib
+import math
 import os
 import struct
 import time
@@ -22,7 +23,9 @@ _stalled: set[int] = set()  # the holders that we wait for no more
 
 
 class Claim:
-    def __init__(self, folder: str, name: str) -> None:
+    def __init__(self, folder: str, name: str, most_head_start: float = math.inf) -> None:
+        """A holder that began more than so many seconds before this process is not waited for."""
+        self._most_head_start = most_head_start
         self._path = f"{folder}/claims"
         self._byte = int.from_bytes(hashlib.sha256(os.fsencode(name)).digest()[:7])
 
@@ -44,7 +47,9 @@ class Claim:
                 question = _LOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, self._byte, 1, 0)
                 kind, *_, holder = _LOCK.unpack(fcntl.fcntl(file, fcntl.F_GETLK, question))
                 if kind != fcntl.F_UNLCK:  # a holder in another container has no number here
-                    return 0 if holder in _stalled or not process.is_awake(holder) else int(holder)
+                    is_recent = process.head_start_of(holder) < self._most_head_start
+                    is_at_work = process.is_awake(holder) and holder not in _stalled
+                    return int(holder) if is_recent and is_at_work else 0
         except OSError:
             return 0
 

@@ -153,6 +153,12 @@ def is_awake(pid: int) -> bool:
     return _statistics(pid)[:1] not in ([], [b"T"], [b"t"], [b"Z"])
 
 
+def head_start_of(pid: int) -> float:
+    """Returns how many seconds before this process another one began."""
+    theirs, ours = (sum(map(int, _statistics(x)[19:20])) for x in (pid, os.getpid()))
+    return (ours - theirs) / os.sysconf("SC_CLK_TCK")
+
+
 def children(parent: int) -> Iterator[int]:
     for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):
         if _statistics(pid)[1:2] == [b"%d" % parent]:

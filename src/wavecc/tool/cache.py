@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Mapping
 
 from wavecc.cache import HISTORY, KINDS, Store, history, ledger, places, pruning, read_entry
-from wavecc.cache.history import SOURCE, History
+from wavecc.cache.history import History
 from wavecc.errors import WaveccError
 from wavecc.tool import output
 
@@ -83,4 +83,4 @@ def _latest(cache: Store) -> History | None:
     """A device link has a history too, but is no compile of a file."""
     items = (item for item in sorted(pruning.items(cache), reverse=True) if item.kind == HISTORY)
     histories = (History("", read_entry(item.files[0])) for item in items)
-    return next((x for x in histories if any(SOURCE in key for key in x.keys.values())), None)
+    return next((last for last in histories if "host" in last.verdicts), None)
