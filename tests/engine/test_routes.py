@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from wavecc.build import Crash, Failed, Route, Stage, headers, observer, routes
-from wavecc.build.headers import Precompile, Record
+from wavecc.build.headers import HeaderRecord, Precompile
 from wavecc.cache import history
 from wavecc.engine import Result
 from wavecc.errors import Declined, WaveccError, Why
@@ -74,7 +74,7 @@ def ask(command, monkeypatch):
     async def build(step, work):
         ask.built.append(step.header.description)
         problem = Declined(Why.HEADER_WARNS) if "thrust" in step.header.description else None
-        return Result(Record(problem, (), Unsaved((), (), ()), ()))
+        return Result(HeaderRecord(problem, (), Unsaved((), (), ()), ()))
 
     async def library(work):
         return 0

@@ -17,7 +17,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, RuntimeError)
 def members(data: Region, magics: tuple[bytes, ...]) -> Iterator[Region]:
     """Yields the members that start with one of `magics`. The others are not inflated."""
     try:
-        with zipfile.ZipFile(_Reader(data)) as wheel:
+        with zipfile.ZipFile(_MemberReader(data)) as wheel:
             listed = wheel.infolist()
             _check(listed, data)
             for member in listed:
@@ -43,7 +43,7 @@ def _check(listed: list[zipfile.ZipInfo], data: Region) -> None:
         raise data.error("its members overlap, or end past the file")
 
 
-class _Reader(io.RawIOBase):
+class _MemberReader(io.RawIOBase):
     def __init__(self, data: Region) -> None:
         self._data = data
         self._position = 0

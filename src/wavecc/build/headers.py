@@ -33,7 +33,7 @@ class HeaderFolder:
         self.inputs, self.partial = f"{path}/inputs.d", f"{path}/partial"
 
 
-class Record(NamedTuple):
+class HeaderRecord(NamedTuple):
     problem: Declined | None  # why the header may not be used, if that is so
     listed: Sequence[str]  # by its depfile
     unsaved: Unsaved
@@ -45,7 +45,7 @@ class Precompiled(NamedTuple):
 
     header: BaseHeader
     folder: HeaderFolder
-    record: Record
+    record: HeaderRecord
     manifest: Manifest  # clang checks none of this for system headers
 
 
@@ -66,7 +66,7 @@ class Precompile(NamedTuple):
         is_anywhere = all(map(os.path.isabs, header.job.search_path))
         return Precompile(header.for_any_file(), "" if is_anywhere else os.getcwd())
 
-    async def run(self, work: Work) -> Result[Record] | Declined:
+    async def run(self, work: Work) -> Result[HeaderRecord] | Declined:
         store, folder = work.engine.stores[0], HeaderFolder(work.folder_of(self))
         # The engine joins only this user's compiles on this machine. Others may share the cache.
         with store.locking(f"{folder.path}/lock") as is_ours:
@@ -82,7 +82,7 @@ class Precompile(NamedTuple):
 
     async def _build(
         self, folder: HeaderFolder, store: Store, work: Work
-    ) -> Result[Record] | Declined:
+    ) -> Result[HeaderRecord] | Declined:
         text = self.header.text.encode()
         for name in ("record", "inputs.d", "partial"):  # they may be another user's
             files.discard(f"{folder.path}/{name}")
@@ -104,7 +104,7 @@ class Precompile(NamedTuple):
         problem = self._problem(folder, done.stderr, seen, manifest)
         problem = problem or await self._problem_alone(folder, manifest, work)
         listed = depfile.read(folder.inputs)[1:]  # the first is the stub
-        record = Record(problem, listed, unsaved_state.of_header(seen), seen.pasted)
+        record = HeaderRecord(problem, listed, unsaved_state.of_header(seen), seen.pasted)
         return Result(record, observed=manifest.with_stamps([folder.header, folder.stub]))
 
     def _problem(

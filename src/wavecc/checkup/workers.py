@@ -8,7 +8,7 @@ import wavecc
 from wavecc.cache import identity, places
 from wavecc.checkup.installation import ERROR, WARNING, Problem
 from wavecc.cluster import dispatcher, setting
-from wavecc.cluster.job_process import Offer
+from wavecc.cluster.job_process import BackEndOffer
 from wavecc.cluster.outages import Outages
 from wavecc.errors import Declined, WaveccError
 from wavecc.system.pool import Pool
@@ -65,7 +65,7 @@ def _roll_call(address: str) -> _Answers | Declined:
 def _mismatch(answer: Sequence[Sequence[Any]] | str, ours: str) -> str | None:
     if isinstance(answer, str):
         return answer
-    offers = [Offer(*fields) for fields in answer]
+    offers = [BackEndOffer(*fields) for fields in answer]
     if any(offer.identity == ours for offer in offers):
         return None
     if (version := offers[0].wavecc) != wavecc.__version__:

@@ -16,7 +16,7 @@ from wavecc.system import files, process
 from wavecc.toolchain import discovery, llvm_install
 
 
-class Offer(NamedTuple):
+class BackEndOffer(NamedTuple):
     """A back end that this machine has."""
 
     identity: str
@@ -25,13 +25,13 @@ class Offer(NamedTuple):
     libllvm: str
 
 
-def offers(environ: Mapping[str, str]) -> Iterator[Offer]:
+def offers(environ: Mapping[str, str]) -> Iterator[BackEndOffer]:
     """Yields one for each LLVM that a compile here could choose."""
     sdk, memos = discovery.sdk_of(environ), places.notes(environ)
     llvms, _ = llvm_install.candidates(environ, sdk.root if sdk else None)
     for llvm in llvms or [llvm_install.require(llvms, environ)]:
         digest = identity.of_back_end(llvm.libllvm, memos)
-        yield Offer(digest, wavecc.__version__, llvm.major, llvm.libllvm)
+        yield BackEndOffer(digest, wavecc.__version__, llvm.major, llvm.libllvm)
 
 
 def _run(folder: str, wanted: str, parent: str) -> int:

@@ -15,22 +15,22 @@ from wavecc.passes.variable_copies import LITERAL
 KERNEL, FUNCTION, VARIABLE, CODE_OBJECT = "kernel", "function", "variable", "code object"
 
 
-class Verdict(NamedTuple):
+class SymbolVerdict(NamedTuple):
     target: str
     kind: str
     symbol: str
     differences: tuple[str, ...]  # each gives our value first
 
 
-def compare(ours: bytes, theirs: bytes) -> list[Verdict]:
+def compare(ours: bytes, theirs: bytes) -> list[SymbolVerdict]:
     """Returns a verdict on everything in the device code of two host objects."""
     left, right = _images(ours, "wavecc's object"), _images(theirs, "the other object")
-    verdicts: list[Verdict] = []
+    verdicts: list[SymbolVerdict] = []
     for target in left | right:
         if target in left and target in right:
             verdicts += _compare_payloads(target, left[target], right[target])
         else:
-            verdicts.append(Verdict(target, CODE_OBJECT, "", (_one_sided(target in left),)))
+            verdicts.append(SymbolVerdict(target, CODE_OBJECT, "", (_one_sided(target in left),)))
     return verdicts
 
 
@@ -39,16 +39,16 @@ def _images(host_object: bytes, name: str) -> dict[str, Image]:
     return {image.target: image for unit in units for image in unit.images}
 
 
-def _compare_payloads(target: str, ours: Image, theirs: Image) -> Iterator[Verdict]:
+def _compare_payloads(target: str, ours: Image, theirs: Image) -> Iterator[SymbolVerdict]:
     if ours.format == theirs.format == device_code.CODE_OBJECT:
         yield from _compare_code(target, code_object.read(ours.data), code_object.read(theirs.data))
     else:  # SPIR-V
         same = list(ours.data.chunks()) == list(theirs.data.chunks())
-        yield Verdict(target, CODE_OBJECT, "", () if same else ("contents",))
+        yield SymbolVerdict(target, CODE_OBJECT, "", () if same else ("contents",))
 
 
-def _compare_code(target: str, ours: CodeObject, theirs: CodeObject) -> Iterator[Verdict]:
-    yield Verdict(target, CODE_OBJECT, "", tuple(_fields(_header(ours), _header(theirs))))
+def _compare_code(target: str, ours: CodeObject, theirs: CodeObject) -> Iterator[SymbolVerdict]:
+    yield SymbolVerdict(target, CODE_OBJECT, "", tuple(_fields(_header(ours), _header(theirs))))
     # After a split, literals lie in another order. What points to them is compared by their bytes.
     is_whole = not any(symbol.name.startswith(LITERAL) for symbol in ours.symbols + theirs.symbols)
     left, right = _by_name(ours, with_unnamed=is_whole), _by_name(theirs, with_unnamed=is_whole)
@@ -61,11 +61,13 @@ def _compare_code(target: str, ours: CodeObject, theirs: CodeObject) -> Iterator
                 differences.append("kernel descriptor")
         else:
             differences = [_one_sided(name in ours.kernels)]
-        yield Verdict(target, KERNEL, name, tuple(differences))
+        yield SymbolVerdict(target, KERNEL, name, tuple(differences))
     for name, part in (left | right).items():
         if name.removesuffix(DESCRIPTOR_SUFFIX) not in kernels:
             kind = FUNCTION if part.is_code else VARIABLE
-            yield Verdict(target, kind, name, tuple(_contents(left.get(name), right.get(name))))
+            yield SymbolVerdict(
+                target, kind, name, tuple(_contents(left.get(name), right.get(name)))
+            )
 
 
 def _by_name(code: CodeObject, with_unnamed: bool) -> dict[str, Contents]:

@@ -28,7 +28,7 @@ class Step(Protocol[T_co]):
     async def run(self, work: "Work") -> T_co: ...
 
 
-class Cluster(Protocol):
+class Remote(Protocol):
     def takes(self, path: str) -> bool:
         """Returns whether a step on this file of IR is worth sending."""
 
@@ -46,7 +46,7 @@ class Engine:
         self.stores = [self.cache] if isinstance(self.cache, Store) else []
         self.memos = [*self.notes, *self.stores]  # for the digests of programs
         self.skipped = {Shelf.NOWHERE}  # nothing is looked up or kept on these shelves
-        self.cluster: Cluster | None = None
+        self.cluster: Remote | None = None
         self.inspector = Inspector()
         self.histories: dict[str, History] = {}
         self.running: dict[str, bool] = {}  # by key: whether an equal step is waiting for it

@@ -18,7 +18,7 @@ from wavecc.toolchain import discovery, folders, sdk
 from wavecc.toolchain.sdk import Runtime, Sdk
 
 
-class Verdict(NamedTuple):
+class LoadVerdict(NamedTuple):
     file: str
     chosen: Counter[str]  # bundles by the target that is taken from them
     failing: int  # bundles with nothing for the device
@@ -29,7 +29,7 @@ class Verdict(NamedTuple):
 
 class Judgement(NamedTuple):
     device: RuntimeDevice
-    verdicts: list[Verdict]
+    verdicts: list[LoadVerdict]
     notes: list[str]
 
     @property
@@ -86,7 +86,7 @@ class _Loader(NamedTuple):
         pairs = zip(self._sought(choice), choice.offers, strict=False)
         return tuple(target for target, offer in pairs if not self._defect(choice, offer))
 
-    def verdict(self, file: Inventory, settings: list[str]) -> Verdict:
+    def verdict(self, file: Inventory, settings: list[str]) -> LoadVerdict:
         chosen: Counter[str] = Counter()
         objections: dict[str, str] = {}
         cures: dict[str, None] = {}
@@ -108,7 +108,7 @@ class _Loader(NamedTuple):
             rebuilds = devices.rebuilds_that_help(self.device, offered, loads_generic)
             cures |= dict.fromkeys((*rebuilds, *settings))
         notes = list(self._notes(file, chosen))
-        return Verdict(file.name, chosen, failing, objections, list(cures), notes)
+        return LoadVerdict(file.name, chosen, failing, objections, list(cures), notes)
 
     def _sought(self, choice: Choice) -> list[TargetId | None]:
         visible = (offer.fits for offer in choice.offers[: choice.visible])

@@ -14,7 +14,7 @@ from wavecc.llvm.types import Space
 from wavecc.llvm.values import Block, Function, Instruction, Opcode, Value
 from wavecc.passes import graphs
 from wavecc.simulate import polling
-from wavecc.simulate.operations import READS, UPDATES, WRITES, Operation, Role
+from wavecc.simulate.operations import READS, UPDATES, WRITES, Operation, WaveEffect
 
 _ALL = READS | WRITES | UPDATES
 _CONFLICTS = {READS: WRITES | UPDATES, WRITES: _ALL, UPDATES: READS | WRITES}
@@ -104,7 +104,7 @@ class Planner:
         return polls, set().union(*exits)
 
     def _is_loud_call(self, operation: Operation) -> bool:
-        return operation.role is Role.CALLS and operation.callee not in self._quiet
+        return operation.role is WaveEffect.CALLS and operation.callee not in self._quiet
 
     def _effects(self, operation: Operation) -> int:
         return sum({access.effect for access in operation.accesses if access.space in self._spaces})
@@ -116,9 +116,9 @@ class Planner:
         for function, body in self._bodies.items():
             for operation in chain.from_iterable(body.values()):
                 shares = self._effects(operation) or polling.sees_others(operation)
-                if operation.role is Role.CALLS and operation.callee in self._bodies:
+                if operation.role is WaveEffect.CALLS and operation.callee in self._bodies:
                     callers.setdefault(operation.callee, []).append(function)
-                elif operation.role is not Role.NONE or shares:
+                elif operation.role is not WaveEffect.NONE or shares:
                     loud.append(function)
         return set[Value](self._bodies) - graphs.closure(loud, callers)
 
@@ -140,7 +140,7 @@ class Planner:
 
     def _pending_after(self, operations: Sequence[Operation], pending: int) -> int:
         for operation in operations:
-            if operation.role is Role.BARRIER:
+            if operation.role is WaveEffect.BARRIER:
                 pending = 0
             elif self._is_loud_call(operation):
                 pending = _ALL
@@ -156,10 +156,10 @@ class Planner:
             effects = self._effects(operation)
             conflicts = any(pending & _CONFLICTS[kind] for kind in _CONFLICTS if kind & effects)
             is_surely_lds = any(access.space == Space.LDS for access in operation.accesses)
-            orders = operation.role is Role.ORDERS and not _is_at_barrier(operations, index)
+            orders = operation.role is WaveEffect.ORDERS and not _is_at_barrier(operations, index)
             if orders or (conflicts and is_surely_lds):
                 schedule.meets.add(operation.instruction)
-            meets_by_itself = operation.role in (Role.MEETS, Role.BARRIER)
+            meets_by_itself = operation.role in (WaveEffect.MEETS, WaveEffect.BARRIER)
             if meets_by_itself or operation.instruction in schedule.meets:
                 certain.append(True)
                 pending = 0
@@ -181,4 +181,6 @@ def _has_own_fence(operations: Sequence[Operation]) -> bool:
 def _is_at_barrier(operations: Sequence[Operation], index: int) -> bool:
     """The two fences of `__syncthreads` are at its barrier."""
     around = operations[max(index - 1, 0) : index + 2]
-    return not operations[index].accesses and any(near.role is Role.BARRIER for near in around)
+    return not operations[index].accesses and any(
+        near.role is WaveEffect.BARRIER for near in around
+    )

@@ -29,7 +29,7 @@ _ACCESSING = (Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC_UPDATE, Opcode.COMPARE_EX
 _OF_INTEREST = frozenset(map(int, (*_ADJUSTED, *_ACCESSING, Opcode.CALL, Opcode.FENCE)))
 
 
-class Role(Enum):
+class WaveEffect(Enum):
     NONE = auto()
     MEETS = auto()  # it waits for its wave by itself
     ORDERS = auto()  # a fence or a volatile access, before which the wave must meet
@@ -48,7 +48,7 @@ class Access(NamedTuple):
 class Operation(NamedTuple):
     instruction: Instruction
     opcode: int
-    role: Role = Role.NONE
+    role: WaveEffect = WaveEffect.NONE
     accesses: tuple[Access, ...] = ()
     intrinsic: str = ""
     callee: Value | None = None
@@ -65,7 +65,7 @@ def of_block(module: Module, block: values.Block) -> list[Operation]:
         elif opcode in _ACCESSING:
             operations.append(_load_or_store(module, instruction, opcode))
         else:
-            role = Role.ORDERS if opcode == Opcode.FENCE else Role.NONE
+            role = WaveEffect.ORDERS if opcode == Opcode.FENCE else WaveEffect.NONE
             operations.append(Operation(instruction, opcode, role))
     return operations
 
@@ -96,13 +96,13 @@ def _call(call: Instruction) -> Operation:
     if name in COPIES:
         accesses.append(_access(call, 1, None, READS))
     if name == intrinsics.BARRIER:
-        role = Role.BARRIER
+        role = WaveEffect.BARRIER
     elif name in intrinsics.ORDERING:
-        role = Role.ORDERS
+        role = WaveEffect.ORDERS
     elif name in intrinsics.ACROSS_LANES:
-        role = Role.MEETS
+        role = WaveEffect.MEETS
     else:
-        role = Role.NONE if name or isinstance(callee, InlineAssembly) else Role.CALLS
+        role = WaveEffect.NONE if name or isinstance(callee, InlineAssembly) else WaveEffect.CALLS
     return Operation(call, Opcode.CALL, role, tuple(accesses), name, callee)
 
 
@@ -117,7 +117,9 @@ def _load_or_store(module: Module, instruction: Instruction, opcode: int) -> Ope
         effect = UPDATES if is_sum and not any(True for _ in instruction.users()) else WRITES
     access = _access(instruction, operand, module.stored_size_of(kind), effect)
     orders = instruction.is_volatile and access.space != Space.PRIVATE
-    return Operation(instruction, opcode, Role.ORDERS if orders else Role.NONE, (access,))
+    return Operation(
+        instruction, opcode, WaveEffect.ORDERS if orders else WaveEffect.NONE, (access,)
+    )
 
 
 def _access(instruction: Instruction, operand: int, size: int | None, effect: int) -> Access:

@@ -14,7 +14,7 @@ from wavecc.simulate import intrinsics, lds, operations, retargeting
 from wavecc.simulate.accesses import Accesses
 from wavecc.simulate.intrinsics import Site
 from wavecc.simulate.lockstep import Body, Loop, Planner, Schedule
-from wavecc.simulate.operations import Operation, Role
+from wavecc.simulate.operations import Operation, WaveEffect
 
 # At -O0 these keep their code for other processors, which never runs.
 _DEVICE_LIBRARIES = ("__ockl_", "__ocml_")
@@ -136,7 +136,7 @@ class _Rewriter:
             meets_if_lds = instruction in schedule.meets_if_lds
             if not self._accesses.redirect(operation, meets_if_lds, polls, site):
                 self._refuse(instruction, "an access through a buffer resource or to GDS")
-        elif operation.role is Role.CALLS:
+        elif operation.role is WaveEffect.CALLS:
             self._call(operation, site)
         elif _is_call_at_site(operation):
             self._intrinsic(operation, site)
@@ -249,5 +249,5 @@ def _after_phis(block: Block) -> Instruction:
 def _is_call_at_site(operation: Operation) -> bool:
     """Returns whether it is a call whose site has a part in the order of waiting."""
     return operation.opcode == Opcode.CALL and (
-        operation.role is not Role.NONE or operation.intrinsic == intrinsics.SLEEP
+        operation.role is not WaveEffect.NONE or operation.intrinsic == intrinsics.SLEEP
     )

@@ -29,14 +29,14 @@ class Target(NamedTuple):
     lds_limit: int
 
 
-class Symbols(NamedTuple):
+class ProgramSymbols(NamedTuple):
     static_lds: Mapping[Function, int]  # by kernel
     declared: Sequence[Declared]
     variables: Sequence[Variable]
     callees: Sequence[Global]
 
 
-def describe(module: Module, target: Target, symbols: Symbols, rewritten: Rewritten) -> str:
+def describe(module: Module, target: Target, symbols: ProgramSymbols, rewritten: Rewritten) -> str:
     """All symbols also become the module's own, or they would clash with the host's."""
     table = _Table(module)
     kernels = [table.kernel(kernel, size) for kernel, size in symbols.static_lds.items()]

@@ -97,7 +97,7 @@ def _rewritten(module: Module, target: tables.Target, declared: list[lds.Declare
     with Builder(module) as build:
         static_lds = lds.place(build)
         rewritten = rewriter.rewrite(build, Accesses(build, declared, numbers), target.wave_size)
-    symbols = tables.Symbols(static_lds, declared, variables, callees)
+    symbols = tables.ProgramSymbols(static_lds, declared, variables, callees)
     description = tables.describe(module, target, symbols, rewritten)
     for variable in in_lds:
         edits.delete_variable(variable)

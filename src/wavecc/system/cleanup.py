@@ -12,25 +12,25 @@ _FOLDER, _FILE, _OUTPUT, _TOKENS = "folder", "file", "output", "tokens"
 _notes: list[int] = []  # a file in memory, if this process has a supervisor
 
 
-class Output(NamedTuple):
+class PendingOutput(NamedTuple):
     """A file that another program is to write in place, and its state before that."""
 
     path: str
     stamp: str
 
     @staticmethod
-    def of(path: str) -> "Output":
+    def of(path: str) -> "PendingOutput":
         try:
             status = os.stat(path)
         except OSError:
-            return Output(path, "")
-        return Output(path, f"{status.st_ino} {status.st_size} {status.st_mtime_ns}")
+            return PendingOutput(path, "")
+        return PendingOutput(path, f"{status.st_ino} {status.st_size} {status.st_mtime_ns}")
 
 
 class CleanupList(NamedTuple):
     folders: list[str]
     files: list[str]
-    outputs: list[Output]
+    outputs: list[PendingOutput]
     tokens: dict[str, bytes]  # by the path of their pipe
 
 
@@ -46,8 +46,8 @@ def add_file(path: str) -> None:
     _note(_FILE, path)
 
 
-def add_output(path: str) -> Output:
-    output = Output.of(path)
+def add_output(path: str) -> PendingOutput:
+    output = PendingOutput.of(path)
     _note(_OUTPUT, *output)
     return output
 
@@ -65,7 +65,7 @@ def read() -> CleanupList:
             if kind == _TOKENS:
                 left.tokens[path] = bytes.fromhex(detail)
             elif kind == _OUTPUT:
-                left.outputs.append(Output(path, detail))
+                left.outputs.append(PendingOutput(path, detail))
             elif kind == _FOLDER:
                 left.folders.append(path)
             else:

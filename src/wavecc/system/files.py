@@ -119,9 +119,9 @@ def discard_output(path: str) -> None:
         discard(path)
 
 
-def discard_if_begun(output: cleanup.Output) -> None:
+def discard_if_begun(output: cleanup.PendingOutput) -> None:
     """Its writer was cut short. A file that it had not touched yet is still the user's."""
-    if cleanup.Output.of(output.path) != output:
+    if cleanup.PendingOutput.of(output.path) != output:
         discard(output.path)
 
 

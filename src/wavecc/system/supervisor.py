@@ -63,7 +63,7 @@ def end_descendants() -> None:
                 time.sleep(_POLL_SECONDS)
 
 
-def abandon(outputs: Sequence[cleanup.Output]) -> None:
+def abandon(outputs: Sequence[cleanup.PendingOutput]) -> None:
     """Removes the outputs that a program had begun to write when we were cut short."""
     if outputs:
         end_descendants()  # or they could write an output after we have removed it

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from wavecc.compare import comparison, twin_build
-from wavecc.compare.comparison import Verdict
+from wavecc.compare.comparison import SymbolVerdict
 from wavecc.compare.twin_build import Objects
 from wavecc.driver import side_builds
 from wavecc.errors import WaveccError
@@ -19,7 +19,7 @@ from wavecc.tool import output
 class _Result(NamedTuple):
     source: str
     objects: Objects
-    verdicts: list[Verdict]
+    verdicts: list[SymbolVerdict]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -67,10 +67,10 @@ def _command(text: str) -> tuple[str, ...]:
     return (program, *words[1:])
 
 
-def _verdicts(objects: Objects) -> list[Verdict]:
+def _verdicts(objects: Objects) -> list[SymbolVerdict]:
     if objects.ours is None or objects.theirs is None:
         who = "wavecc" if objects.ours is None else "the other compiler"
-        return [Verdict("", comparison.CODE_OBJECT, "", (f"{who} fails to compile it",))]
+        return [SymbolVerdict("", comparison.CODE_OBJECT, "", (f"{who} fails to compile it",))]
     return comparison.compare(objects.ours, objects.theirs)
 
 
@@ -100,7 +100,7 @@ def _print(result: _Result, readable: Mapping[str, str], other: str) -> None:
     differing = sum(bool(kernel.differences) for kernel in kernels)
     if rows:
         detail = "wavecc's against the other's" if differing or others else ""
-        output.print_table(("Target", "Verdict", "Kernel", detail), rows)
+        output.print_table(("Target", "SymbolVerdict", "Kernel", detail), rows)
     for target, reason in result.objects.by_plain_clang.items():
         print(f"note: wavecc left {target} to plain clang: {reason}")
     summary = f"{len(kernels) - differing} of {len(kernels)} kernels are the same as from {other}"

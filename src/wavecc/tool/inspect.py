@@ -9,7 +9,7 @@ from wavecc.binary.libraries import Need
 from wavecc.errors import WaveccError
 from wavecc.report import inventory, loading
 from wavecc.report.inventory import Inventory
-from wavecc.report.loading import Judgement, Verdict
+from wavecc.report.loading import Judgement, LoadVerdict
 from wavecc.targets import devices, local_gpus
 from wavecc.targets.devices import RuntimeDevice
 from wavecc.tool import inputs, output
@@ -154,7 +154,7 @@ def _headline(judgement: Judgement, missing: list[Need]) -> str:
     return said + (", apart from the libraries that were not found" if missing else "")
 
 
-def _verdict_lines(verdict: Verdict) -> Iterator[str]:
+def _verdict_lines(verdict: LoadVerdict) -> Iterator[str]:
     total = verdict.failing + verdict.chosen.total()
 
     def share(count: int) -> str:

@@ -15,7 +15,7 @@ from wavecc.system import files, process
 from wavecc.targets import target_id
 from wavecc.targets.target_id import TargetId
 from wavecc.tool import inputs, output, values
-from wavecc.tuner.builds import Builder, BuildFailed
+from wavecc.tuner.builds import BuildFailed, SideBuilder
 from wavecc.tuner.session import Session
 
 
@@ -59,7 +59,7 @@ def extensible(path: str) -> bytes:
 def session(command: CompileCommand, settings: bytes, launch: LaunchShape) -> Iterator[Session]:
     with files.scratch_folder(command.environ) as scratch:
         try:
-            builder = Builder(command, launch, scratch)
+            builder = SideBuilder(command, launch, scratch)
             for warning in builder.asked.warnings:
                 output.warn(warning)
             if os.isatty(2):

@@ -26,7 +26,7 @@ class BuildFailed(WaveccError):
         self.said = said
 
 
-class Builder:
+class SideBuilder:
     def __init__(self, command: CompileCommand, launch: LaunchShape, scratch: str) -> None:
         self.launch = launch
         self.scratch = scratch

@@ -17,7 +17,7 @@ from wavecc.request import Input
 from wavecc.settings import knobs
 from wavecc.system import files, memory
 from wavecc.tuner import ranking
-from wavecc.tuner.builds import Builder, BuildFailed
+from wavecc.tuner.builds import BuildFailed, SideBuilder
 
 # It matches no kernel, but has the front end show which kernels state their bound.
 _SHOWING_BOUNDS = f'\n[[kernel]]\nmatch = " - "\n{knobs.BOUND} = 1\n'.encode()
@@ -41,7 +41,7 @@ class ExtractedKernel(NamedTuple):
 
 
 def of_source(
-    builder: Builder, source: Input, settings: bytes, rows: Sequence[Row], *words: str
+    builder: SideBuilder, source: Input, settings: bytes, rows: Sequence[Row], *words: str
 ) -> list[ExtractedKernel]:
     """`words` are further flags for the device's front end. The files last as long as `builder`."""
     settings += _SHOWING_BOUNDS

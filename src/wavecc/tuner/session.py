@@ -11,7 +11,7 @@ from wavecc.report.resources import Row
 from wavecc.system import files, progress
 from wavecc.tuner import confirming, extraction, findings
 from wavecc.tuner.benchmark import Benchmark
-from wavecc.tuner.builds import Builder
+from wavecc.tuner.builds import SideBuilder
 from wavecc.tuner.candidates import Scope
 from wavecc.tuner.clock import Clock
 from wavecc.tuner.extraction import ExtractedKernel
@@ -31,7 +31,7 @@ class SearchResult(NamedTuple):
 
 
 class Session:
-    def __init__(self, builder: Builder, settings: bytes) -> None:
+    def __init__(self, builder: SideBuilder, settings: bytes) -> None:
         self.builder = builder
         self.settings = settings
         self.rows = self._build([])

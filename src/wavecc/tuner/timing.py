@@ -15,7 +15,7 @@ from wavecc.engine.core import Work
 from wavecc.errors import WaveccError
 from wavecc.tuner import findings
 from wavecc.tuner.benchmark import Benchmark, RunFailed
-from wavecc.tuner.builds import Builder, BuildFailed
+from wavecc.tuner.builds import BuildFailed, SideBuilder
 from wavecc.tuner.clock import Clock
 from wavecc.tuner.findings import Finding
 
@@ -44,7 +44,7 @@ class Referee:
     def __init__(
         self,
         benchmark: Benchmark,
-        builder: Builder,
+        builder: SideBuilder,
         settings: bytes,
         work: Work,
         code: object,
