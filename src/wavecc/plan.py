@@ -30,12 +30,12 @@ class HeaderRules(NamedTuple):
 
     job: Cc1
     sdk_include: str | None
-    is_eager: bool  # or a header is built only when it is asked for a second time
+    is_eager: bool  # to build the precompiled header at the first request, and not the second
     device: "HeaderRules | Declined | None" = None  # for the host: those of the first target
 
 
 class Device(NamedTuple):
-    """The compilation of a source for one target, or a device link for it. It is also their key."""
+    """A compilation or a device link for one target. Its fields go into the key of that step."""
 
     target: str
     entry_id: str  # in the bundle
@@ -43,10 +43,10 @@ class Device(NamedTuple):
     headers: Hint[HeaderRules | Declined]
     codegen_options: CodegenOptions | Declined
     tuning: TargetTuning
-    device_link: tuple[Tool, ...]  # they make a code object of the back end's output
+    link_tools: tuple[Tool, ...]  # they make a code object of the back end's output
     linker: Program | None
     outputs: tuple[Output, ...]  # the first is the code object, or else bitcode to be linked later
-    doubt: Declined | None = None  # why its link may read or write files that we do not know
+    why_uncached: Declined | None = None  # if its link may read or write files that we do not know
     simulated_cpu: str = ""
 
     @property
@@ -71,7 +71,7 @@ class Bundle(NamedTuple):
     path: str
     host_entry_id: str
     bundler: Tool | None  # clang's or NVIDIA's, for what we cannot do
-    holds_host: bool = False  # or else the host's object holds the bundle
+    holds_host: bool = False  # the bundle contains the host's object, and not the reverse
 
 
 class Depfile(NamedTuple):
@@ -100,7 +100,7 @@ class GpuCompile(NamedTuple):
 class DeviceLink(NamedTuple):
     """What `-fgpu-rdc` does ahead of the host's link."""
 
-    devices: tuple[Device, ...]  # their `device_link` lacks its inputs
+    devices: tuple[Device, ...]  # their `link_tools` lack their inputs
     inputs: tuple[str, ...]  # all files that may hold device code
     bundle: Bundle
     unbundler: tuple[str, ...]  # takes the host's part out of an object

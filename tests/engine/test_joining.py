@@ -17,7 +17,7 @@ from wavecc.toolchain import llvm_install
 
 core._MOST_HEAD_START_SECONDS = int(os.environ.get("HEAD_START", 60))
 
-@kept_on(Shelf.PASSES)
+@kept_on(Shelf.COMPILATIONS)
 class Spin(NamedTuple):
     async def run(self, work):
         script = "echo $PPID $$ >>runs; until test -e go.$0; do :; done"

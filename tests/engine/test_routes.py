@@ -20,22 +20,22 @@ pytestmark = pytest.mark.promise
 
 ERROR, SIGNAL = Exit(1, "", 0, b""), Exit(-11, "", 0, b"")
 DECLINED, REFUSED, CRASH = Declined(Why.DEVICE_CONSTRUCTORS), WaveccError("no"), Crash(None, SIGNAL)
-SIBLING, HEADER, NO_HEADER, PLAIN_CLANG = Route
+SIBLING, WITH_PCH, WITHOUT_PCH, PLAIN_CLANG = Route
 
 
 @pytest.mark.parametrize(
     ("route", "stage", "cause", "usually", "under_our_tuning"),
     [
-        (SIBLING, Stage.AS_CLANG, DECLINED, HEADER, HEADER),
-        (HEADER, Stage.AS_CLANG, DECLINED, NO_HEADER, NO_HEADER),
-        (HEADER, Stage.LINK, ERROR, NO_HEADER, NO_HEADER),
-        (HEADER, Stage.BACK_END, DECLINED, PLAIN_CLANG, NO_HEADER),
-        (HEADER, Stage.BACK_END, CRASH, PLAIN_CLANG, None),
-        (HEADER, Stage.BACK_END, REFUSED, None, None),
-        (NO_HEADER, Stage.AS_CLANG, ERROR, None, None),
-        (NO_HEADER, Stage.AS_CLANG, SIGNAL, PLAIN_CLANG, None),
-        (NO_HEADER, Stage.BACK_END, DECLINED, PLAIN_CLANG, None),
-        (NO_HEADER, Stage.LINK, ERROR, PLAIN_CLANG, None),
+        (SIBLING, Stage.AS_CLANG, DECLINED, WITH_PCH, WITH_PCH),
+        (WITH_PCH, Stage.AS_CLANG, DECLINED, WITHOUT_PCH, WITHOUT_PCH),
+        (WITH_PCH, Stage.LINK, ERROR, WITHOUT_PCH, WITHOUT_PCH),
+        (WITH_PCH, Stage.BACK_END, DECLINED, PLAIN_CLANG, WITHOUT_PCH),
+        (WITH_PCH, Stage.BACK_END, CRASH, PLAIN_CLANG, None),
+        (WITH_PCH, Stage.BACK_END, REFUSED, None, None),
+        (WITHOUT_PCH, Stage.AS_CLANG, ERROR, None, None),
+        (WITHOUT_PCH, Stage.AS_CLANG, SIGNAL, PLAIN_CLANG, None),
+        (WITHOUT_PCH, Stage.BACK_END, DECLINED, PLAIN_CLANG, None),
+        (WITHOUT_PCH, Stage.LINK, ERROR, PLAIN_CLANG, None),
         (PLAIN_CLANG, Stage.AS_CLANG, SIGNAL, None, None),
     ],
 )
@@ -53,8 +53,8 @@ def test_the_routes_are_tried_in_turn_and_each_reason_is_in_the_journal(command,
 
     first = Failed(SIBLING, Stage.AS_CLANG, Declined(Why.MENTIONS_PROCESSOR, "a.h", "gfx1101"))
     offered = {
-        HEADER: ending(Failed(HEADER, Stage.LINK, ERROR)),
-        NO_HEADER: ending(last := Failed(NO_HEADER, Stage.BACK_END, CRASH)),
+        WITH_PCH: ending(Failed(WITH_PCH, Stage.LINK, ERROR)),
+        WITHOUT_PCH: ending(last := Failed(WITHOUT_PCH, Stage.BACK_END, CRASH)),
         PLAIN_CLANG: ending("clang's"),
     }
     with command() as work:

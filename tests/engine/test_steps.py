@@ -36,7 +36,7 @@ class Shell(NamedTuple):
         return Result(done.status, done.stderr) if self.hint.value or done.ok else done
 
 
-@kept_on(Shelf.PASSES)
+@kept_on(Shelf.COMPILATIONS)
 class Read(NamedTuple):
     path: str
     some_setting: int = 0
@@ -111,6 +111,12 @@ def test_files_and_programs_count_by_their_contents_and_hints_not_at_all(command
     assert run("b", "1", hint="other").was_cached
     assert not run("b", "2").was_cached
     assert not run("b", "1", program="#!/bin/sh\n").was_cached
+
+
+def test_an_output_may_stand_anywhere_among_the_fields(command):
+    for name in ("one", "two"):
+        result = once(command, Shell(f"echo made >{name}", inputs=({"deep": [Output(name)]},)))
+    assert (result.was_cached, Path("two").read_text()) == (True, "made\n")
 
 
 def test_a_path_that_only_begins_like_an_output_stays_in_the_key(command):

@@ -1,4 +1,4 @@
-"""The build carries out a plan. Each module is one step, and `routes.py` decides every fall-back.
+"""The build carries out a plan. Each module is one step, and `routes.py` decides on falling back.
 
 This module has what the steps hand on. A cached compile loads few of the others, so they import
 each other inside the functions that run on a miss.
@@ -22,15 +22,15 @@ class Route(Enum):
     """The ways to compile a source for one target, from the fastest to the surest."""
 
     SIBLING = auto()  # with the front end's work for a similar processor
-    HEADER = auto()  # with a precompiled header
-    NO_HEADER = auto()
+    WITH_PCH = auto()  # with a precompiled header
+    WITHOUT_PCH = auto()
     PLAIN_CLANG = auto()
 
 
 class Stage(Enum):
     AS_CLANG = auto()  # a job that plain clang would run in the same way, such as a front end
     BACK_END = auto()  # ours
-    LINK = auto()  # of our back end's objects
+    LINK = auto()  # of our back end's objects, or of the bundle into the host's
 
 
 class Crash(NamedTuple):

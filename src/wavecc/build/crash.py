@@ -1,11 +1,12 @@
-"""Saving what it takes to repeat a crash inside LLVM, on any machine."""
+"""Saving what it takes to repeat a crash inside LLVM, on any machine, and repeating it."""
 
 import json
 import os
 import shlex
+import sys
 
 from wavecc import own_programs
-from wavecc.backend import BackEndJob
+from wavecc.backend import BackEndJob, pipeline
 from wavecc.cache import results
 from wavecc.engine.core import Work
 from wavecc.frontend import Cc1
@@ -20,7 +21,7 @@ def save_back_end(parent: str, job: BackEndJob, done: Exit) -> str:
     portable = job._replace(bitcode="input.bc", output="output.o")
     files.write(f"{folder}/input.bc", files.read(job.bitcode))
     files.write(f"{folder}/job.json", json.dumps(results.encode(portable), indent=2).encode())
-    return _write_script(folder, own_programs.command("-m", "wavecc.build.replay", "job.json"))
+    return _write_script(folder, own_programs.command("-m", __name__, "job.json"))
 
 
 async def save_clang(parent: str, job: Cc1, done: Exit, work: Work) -> str:
@@ -47,3 +48,7 @@ def _write_script(folder: str, argv: tuple[str, ...], run_in: str | None = None)
     script = f"#!/bin/sh\ncd {place} && exec {shlex.join(argv)}\n"
     files.publish(f"{folder}/replay.sh", os.fsencode(script), mode=0o777)
     return f"{folder}/replay.sh"
+
+
+if __name__ == "__main__":  # as a reproducer's script runs it
+    print(pipeline.run(results.decode(json.loads(files.read(sys.argv[1])))))

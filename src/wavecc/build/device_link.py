@@ -42,7 +42,7 @@ async def run(
 
 
 async def _link(step: LinkTarget, work: Work) -> Link:
-    result = await work.get(step, unless=step.device.doubt)
+    result = await work.get(step, why_uncached=step.device.why_uncached)
     if isinstance(result, Result) and result.was_cached:
         step.progress.value(1, 1)
     return result

@@ -33,47 +33,47 @@ from wavecc.system.pool import Task
 class FileBuild:
     """The compilations run in parallel, but are judged in clang's order, so nothing ever varies."""
 
-    def __init__(self, plan: Plan, job: GpuCompile, work: Work, say: Say) -> None:
-        self._plan, self._job, self._work, self._say = plan, job, work, say
+    def __init__(self, plan: Plan, file: GpuCompile, work: Work, say: Say) -> None:
+        self._plan, self._file, self._work, self._say = plan, file, work, say
         self._on_host = work._replace(target="host")
         self._reporter = Reporter(plan, say)
         self._compiled: dict[str, Compiled] = {}  # by target
         self._survey: Task[Survey | None] | None = None
 
     async def run(self) -> bool:
-        job, pool = self._job, self._work.engine.pool
-        if job.infers_bounds:
-            self._survey = pool.spawn(launches.survey(job.host, self._on_host))
+        file, pool = self._file, self._work.engine.pool
+        if file.infers_bounds:
+            self._survey = pool.spawn(launches.survey(file.host, self._on_host))
         early_host = self._start_host()  # first, as it cannot be spread over the cores at the end
-        tasks = [pool.spawn(self._compile_target(device)) for device in job.devices]
+        tasks = [pool.spawn(self._compile_target(device)) for device in file.devices]
         try:
-            for device, task in zip(job.devices, tasks, strict=True):
+            for device, task in zip(file.devices, tasks, strict=True):
                 if not await self._finish_target(device, await task.result()):
                     return False
-            code = None if job.device_outputs else await self._object(early_host)
+            code = None if file.device_outputs else await self._object(early_host)
         finally:
             pool.cancel([*tasks, *(task for task in (early_host, self._survey) if task)])
-        if not job.device_outputs:
+        if not file.device_outputs:
             return code is not None and await self._warn() and await self._publish(code)
         self._write_depfile()
-        for device, path in zip(job.devices, job.device_outputs, strict=True):
+        for device, path in zip(file.devices, file.device_outputs, strict=True):
             files.publish(path, files.read(device.code_object))
         return True
 
     def _start_host(self) -> Task[Attempt] | None:
-        if self._job.device_outputs:
+        if self._file.device_outputs:
             return None
-        if why := self._job.host.waits:
+        if why := self._file.host.waits:
             self._on_host.note("waits for the bundle", Verdict.FELL_BACK, why=why)
             return None
-        return self._work.engine.pool.spawn(host.compile_host(self._job.host, self._on_host))
+        return self._work.engine.pool.spawn(host.compile_host(self._file.host, self._on_host))
 
     async def _compile_target(self, device: Device) -> Attempt:
         work, survey = self._work._replace(target=device.target), None
         if self._survey and device.tuning.infers_bounds:
             survey = await self._survey.result()
-        step = target.step_for(device, self._job, survey.inferences if survey else {}, work)
-        result = await work.get(step, unless=device.doubt)
+        step = target.step_for(device, self._file, survey.inferences if survey else {}, work)
+        result = await work.get(step, why_uncached=device.why_uncached)
         if isinstance(result, Failed) or not result.value.outcome or device.tuning.needs_our_passes:
             return result
         # Equal words for another target may be about other code, so each target is asked.
@@ -96,8 +96,10 @@ class FileBuild:
         return not outcome or self._reporter.back_end(device, outcome, work, are_worded)
 
     async def _object(self, early_host: Task[Attempt] | None) -> bytes | None:
-        bundle = self._job.bundle
-        write_bundle = partial(tools.write_bundle, bundle, self._job.devices, self._work, self._say)
+        bundle = self._file.bundle
+        write_bundle = partial(
+            tools.write_bundle, bundle, self._file.devices, self._work, self._say
+        )
         if not bundle.holds_host:
             return await self._finish_host(early_host) if await write_bundle() else None
         if await self._finish_host(early_host) is None or not await write_bundle():
@@ -105,13 +107,13 @@ class FileBuild:
         return files.read(bundle.path)
 
     async def _finish_host(self, early: Task[Attempt] | None) -> bytes | None:
-        plan, work, code = self._job.host, self._on_host, None
+        plan, work, code = self._file.host, self._on_host, None
         result = await (early.result() if early else host.compile_host(plan, work))
         if plan.has_placeholder and isinstance(result, Result):
-            bundle = files.read(self._job.bundle.path)
+            bundle = files.read(self._file.bundle.path)
             embedded = host_object.embed_bundle(files.read(plan.job.output), bundle)
             if isinstance(embedded, Declined):
-                result = Failed(Route.NO_HEADER, Stage.LINK, embedded)
+                result = Failed(Route.WITHOUT_PCH, Stage.LINK, embedded)
             else:
                 code = embedded
         fall_back = {Route.PLAIN_CLANG: partial(host.by_plain_clang, plan, work)}
@@ -125,45 +127,45 @@ class FileBuild:
 
     async def _warn(self) -> bool:
         """Returns False if one of our warnings is an error."""
-        warnings = self._reporter.own_warnings(self._job.source)
-        if self._job.host.launch_check:
+        warnings = self._reporter.own_warnings(self._file.source)
+        if self._file.host.launch_check:
             survey = await self._survey.result() if self._survey else None
-            warnings += await launches.check(self._job, self._compiled, survey, self._on_host)
+            warnings += await launches.check(self._file, self._compiled, survey, self._on_host)
         notices = (own_warnings.notice(warning, self._plan.flags) for warning in warnings)
         return self._reporter.say_all(filter(None, notices))
 
     async def _publish(self, code: bytes) -> bool:
-        job = self._job
-        if job.weakens_cuid:
+        file = self._file
+        if file.weakens_cuid:
             code = host_object.weaken_cuid(code)
-        if job.merge:
-            files.write(job.host.job.output, code)
-            done = await tools.run(job.merge, self._work)
+        if file.merge:
+            files.write(file.host.job.output, code)
+            done = await tools.run(file.merge, self._work)
             self._say(done.stderr)
             if not done.ok:
                 return False
-            code = files.read(job.merge.output)
+            code = files.read(file.merge.output)
         self._write_depfile()
-        files.publish(job.output, code)
+        files.publish(file.output, code)
         return True
 
     def _leave_depfile_after_error(self) -> None:
         """clang's host job still writes it, or else removes it because a header is missing."""
         from wavecc.frontend import depfile
 
-        if depfile.was_written(self._job.host.job):
-            self._compiled["host"] = Compiled(depfile.of_job(self._job.host.job))
+        if depfile.was_written(self._file.host.job):
+            self._compiled["host"] = Compiled(depfile.of_job(self._file.host.job))
             self._write_depfile()
-        elif self._job.depfile:
-            files.discard_output(self._job.depfile.path)
+        elif self._file.depfile:
+            files.discard_output(self._file.depfile.path)
 
     def _write_depfile(self) -> None:
         """It lists what any compilation read, where clang lists only what the host's did."""
-        if wanted := self._job.depfile:
+        if wanted := self._file.depfile:
             from wavecc.frontend import depfile
 
             paths = [path for compiled in self._compiled.values() for path in compiled.inputs]
             text = depfile.render(
-                wanted.targets, self._job.source, [*paths, *wanted.others], wanted.phony
+                wanted.targets, self._file.source, [*paths, *wanted.others], wanted.phony
             )
             files.rewrite(wanted.path, os.fsencode(text))

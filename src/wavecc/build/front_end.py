@@ -22,24 +22,34 @@ from wavecc.plan import HeaderRules
 _OWN_BUFFERS = ("<scratch space>:", "<built-in>:", "<command line>:")
 
 
-@kept_on(Shelf.PASSES)
+@kept_on(Shelf.COMPILATIONS)
 class FrontEnd(NamedTuple):
     """A further run of clang over a source, for the purpose that `label` names."""
 
     job: Cc1
-    source: str  # its digest
+    source_digest: str
     label: str
     output: Output
-    headers: Hint[HeaderRules | Declined] | None  # None for plain clang's own job
+    headers: Hint[HeaderRules | Declined]
 
     async def run(self, work: Work) -> Attempt:
-        if not self.headers:
-            return await without_header(self.job, work, Route.PLAIN_CLANG)
         return await run(self.job, self.headers.value, work)
 
     def describe(self, work: Work) -> Iterator[Line]:
-        if self.headers:
-            yield from describe(self.job, self.headers.value, work)
+        return describe(self.job, self.headers.value, work)
+
+
+@kept_on(Shelf.COMPILATIONS)
+class PlainClangJob(NamedTuple):
+    """It runs a whole compilation, from the source to an object, just as clang would."""
+
+    job: Cc1
+    source_digest: str
+    output: Output
+    label: str = "by plain clang"
+
+    async def run(self, work: Work) -> Attempt:
+        return await without_header(self.job, work, Route.PLAIN_CLANG)
 
 
 def again(job: Cc1, label: str, rules: Hint[HeaderRules | Declined], work: Work) -> FrontEnd:
@@ -47,9 +57,9 @@ def again(job: Cc1, label: str, rules: Hint[HeaderRules | Declined], work: Work)
     return FrontEnd(with_own_depfile(job), source, label, Output(job.output), rules)
 
 
-async def by_plain_clang(job: Cc1, work: Work, unless: Declined | None = None) -> Attempt:
+async def by_plain_clang(job: Cc1, work: Work, why_uncached: Declined | None = None) -> Attempt:
     source = work.engine.inspector.digest(job.source)
-    return await work.get(FrontEnd(job, source, "by plain clang", Output(job.output), None), unless)
+    return await work.get(PlainClangJob(job, source, Output(job.output)), why_uncached)
 
 
 async def run(job: Cc1, rules: HeaderRules | Declined, work: Work) -> Attempt:
@@ -57,13 +67,13 @@ async def run(job: Cc1, rules: HeaderRules | Declined, work: Work) -> Attempt:
     first = ready if isinstance(ready, Declined) else await _with_header(job, ready, work)
     if isinstance(first, Result):
         return first
-    declined = Failed(Route.HEADER, Stage.AS_CLANG, first)
+    declined = Failed(Route.WITH_PCH, Stage.AS_CLANG, first)
     return await routes.follow(
-        declined, {Route.NO_HEADER: partial(without_header, job, work)}, work
+        declined, {Route.WITHOUT_PCH: partial(without_header, job, work)}, work
     )
 
 
-async def without_header(job: Cc1, work: Work, route: Route = Route.NO_HEADER) -> Attempt:
+async def without_header(job: Cc1, work: Work, route: Route = Route.WITHOUT_PCH) -> Attempt:
     name = "compile" if route is Route.PLAIN_CLANG else "front end"
     done, seen = await observer.run(name, job.argv, Watch(), work)
     # clang passes over a missing #embed file while it lists its inputs, and then writes no list.
@@ -112,7 +122,7 @@ async def _with_header(job: Cc1, ready: Precompiled, work: Work) -> Result[Compi
     inputs = (path for path in depfile.of_job(job) if not path.startswith(folder.path))
     compiled = Compiled(
         inputs=tuple(dict.fromkeys((*inputs, *record.listed))),
-        route=Route.HEADER,
+        route=Route.WITH_PCH,
         has_libraries=bool(header.libraries),
         pasted=(*seen.pasted, *record.pasted),
         follows_from_ir=not seen.beyond_ir,

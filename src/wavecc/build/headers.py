@@ -216,7 +216,9 @@ async def _obtain(header: BaseHeader, work: Work) -> Precompiled | Declined:
         return Declined(Why.UNOBSERVED)
     folder = HeaderFolder(work.folder_of(step := Precompile.of(header)))
     try:
-        result = work.recall(step) or _why_not(header, folder, work) or await work.get(step)
+        if not work.recall(step) and (why := _why_not(header, folder, work)):
+            return why
+        result = await work.get(step)
     except (OSError, WaveccError) as error:
         return Declined(Why.CACHE_UNWRITABLE, str(error))
     if isinstance(result, Declined):

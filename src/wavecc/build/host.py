@@ -20,10 +20,10 @@ _BUNDLE = "-fcuda-include-gpubinary"
 _NAMING_THE_SOURCE = rb"; ModuleID = .*\nsource_filename = .*\n"
 
 
-@kept_on(Shelf.PASSES)
+@kept_on(Shelf.COMPILATIONS)
 class CompileHost(NamedTuple):
     host: Host
-    source: str  # its digest
+    source_digest: str
     output: Output
 
     async def run(self, work: Work) -> Attempt:
@@ -119,13 +119,13 @@ def step_for(host: Host, work: Work) -> CompileHost:
 
 async def compile_host(host: Host, work: Work) -> Attempt:
     step = step_for(host, work)
-    return await work.get(step, unless=_holds_bundle(step.host.job))
+    return await work.get(step, why_uncached=_holds_bundle(step.host.job))
 
 
 async def by_plain_clang(host: Host, work: Work) -> Attempt:
     from wavecc.build import front_end
 
-    return await front_end.by_plain_clang(host.job, work, unless=_holds_bundle(host.job))
+    return await front_end.by_plain_clang(host.job, work, why_uncached=_holds_bundle(host.job))
 
 
 def _holds_bundle(job: Cc1) -> Declined | None:

@@ -107,30 +107,30 @@ async def in_host_ir(ir: Blob, is_optimised: bool, work: Work) -> tuple[Launch, 
 
 
 async def check(
-    job: GpuCompile, compiled: Mapping[str, Compiled], known: Survey | None, work: Work
+    file: GpuCompile, compiled: Mapping[str, Compiled], known: Survey | None, work: Work
 ) -> list[OwnWarning]:
     """Call it when the host and the devices are done. `known` saves work, if there is one."""
     host = compiled["host"]
     if not known and host.launches is None:  # as plain clang leaves no copy of its IR
-        known = await survey(job.host, work, Role.UNKNOWN)
+        known = await survey(file.host, work, Role.UNKNOWN)
     launches = known.launches if known else host.launches or ()
     if not any(launch.threads for launch in launches):
         return []
-    bounds = await _bounds(job, compiled, work)
+    bounds = await _bounds(file, compiled, work)
     least = min(
         (x for of_target in bounds.values() for x in of_target.values()), default=MAX_THREADS
     )
     if not known and any(_is_over(launch, bounds, least) for launch in launches):
-        second = await work.get(PlaceOverruns(host.host_ir, bounds, Hint(job.host)))
+        second = await work.get(PlaceOverruns(host.host_ir, bounds, Hint(file.host)))
         if isinstance(second, Result):
             return []
         launches = second.launches if second else launches
-    return _warnings(launches, bounds, job.source)
+    return _warnings(launches, bounds, file.source)
 
 
-async def _bounds(job: GpuCompile, compiled: Mapping[str, Compiled], work: Work) -> Bounds:
+async def _bounds(file: GpuCompile, compiled: Mapping[str, Compiled], work: Work) -> Bounds:
     bounds, by_clang = dict[str, Mapping[str, int]](), {}
-    for device in job.devices:
+    for device in file.devices:
         outcome = compiled[device.target].outcome
         bounds[device.target] = outcome.bounds if outcome else {}
         if not outcome:

@@ -44,7 +44,7 @@ class Inputs:
         return relocatable.listed([self.objects[number] for number in numbers])
 
 
-@kept_on(Shelf.PASSES)
+@kept_on(Shelf.COMPILATIONS)
 class LinkTarget(NamedTuple):
     device: Device
     objects: tuple[str, ...]  # the digests of their bitcode
@@ -90,7 +90,7 @@ class LinkTarget(NamedTuple):
         if not isinstance(merged, Merged):
             return _failed(merged)
         options = options._replace(has_debug_information=merged.has_debug_information)
-        if why := routes.of_merged_objects(options, bool(merged.deferred)):
+        if why := routes.why_lld_alone(options, bool(merged.deferred)):
             return _failed(why)
         back_end = units.BackEnd(self.device, options, work, self.progress.value)
         if not isinstance(split := await back_end.run({}), units.Split):
@@ -104,7 +104,7 @@ class LinkTarget(NamedTuple):
         if not paths:  # lld needs an input
             files.write(empty := f"{self.device.code_object}.a", b"!<arch>\n")
             paths = [empty]
-        (lld,), inputs = self.device.device_link, self.inputs.value
+        (lld,), inputs = self.device.link_tools, self.inputs.value
         done = await work.run(lld.name, (*lld.argv, *paths))
         text = done.stderr
         for path, origin in zip(inputs.paths, inputs.objects, strict=True):
@@ -133,4 +133,4 @@ class LinkTarget(NamedTuple):
 
 
 def _failed(cause: Cause) -> Failed:
-    return Failed(Route.NO_HEADER, Stage.BACK_END, cause)
+    return Failed(Route.WITHOUT_PCH, Stage.BACK_END, cause)

@@ -1,4 +1,4 @@
-"""Every decision to fall back, and every refusal to.
+"""Other modules say why they decline or fail. What follows from that is decided here alone.
 
 clang has the last word: what fails our way is tried again in a plainer one, so that the verdict and
 its wording are clang's. The exception is tuning that clang lacks, under which we refuse.
@@ -24,7 +24,7 @@ from wavecc.toolchain.llvm_install import Llvm
 T = TypeVar("T")
 
 
-def of_command(request: Request) -> Declined | None:
+def why_whole_command(request: Request) -> Declined | None:
     """Returns why the whole command goes to plain clang, if it does."""
     if request.passthrough:
         return Declined(Why.PASSTHROUGH)
@@ -39,13 +39,13 @@ def of_command(request: Request) -> Declined | None:
     return None
 
 
-def of_relocatable_code(request: Request) -> Declined | None:
+def why_not_relocatable(request: Request) -> Declined | None:
     """Returns the same, for a command whose device code is linked later."""
     name = request.unlisted_processor
     return Declined(Why.UNLISTED_PROCESSOR, name) if name else None
 
 
-def of_jobs(listing: JobListing, llvm: Llvm) -> Declined | None:
+def why_not_these_jobs(listing: JobListing, llvm: Llvm) -> Declined | None:
     """Returns the same, once clang's driver has been asked for its jobs."""
     if not listing.ok:
         return Declined(Why.COMMAND_REJECTED)
@@ -54,13 +54,13 @@ def of_jobs(listing: JobListing, llvm: Llvm) -> Declined | None:
     return None
 
 
-def of_host(job: Cc1) -> Declined | None:
+def why_host_waits(job: Cc1) -> Declined | None:
     """Returns why the host cannot be compiled around a placeholder, if that is so."""
     flag = job.first_with(Role.UNKNOWN)
     return Declined(Why.UNKNOWN_HOST_FLAG, flag.name) if flag else None
 
 
-def of_tuning(
+def remaining_tuning(
     tuning: TargetTuning, target: str, options: CodegenOptions | Declined
 ) -> TargetTuning:
     """Returns what is left of the tuning if our back end declines, or refuses to go on."""
@@ -73,7 +73,7 @@ def of_tuning(
     return tuning.without_our_bounds()
 
 
-def of_merged_objects(options: CodegenOptions, has_deferred_code: bool) -> Declined | None:
+def why_lld_alone(options: CodegenOptions, has_deferred_code: bool) -> Declined | None:
     """Returns why a device link is better left to lld, if it is."""
     if options.has_debug_information and not options.is_required and not has_deferred_code:
         return Declined(Why.LINK_WITH_DEBUG_INFORMATION)
@@ -86,11 +86,11 @@ def after(failed: Failed, needs_our_passes: bool = False) -> Route | None:
     if isinstance(cause, WaveccError) or route is Route.PLAIN_CLANG:
         return None
     if route is Route.SIBLING:
-        return Route.HEADER
+        return Route.WITH_PCH
     # A header can hide an error in the source. Plain clang would show it, if that may take over.
     is_last_chance = needs_our_passes and isinstance(cause, Declined)
-    if route is Route.HEADER and (stage is not Stage.BACK_END or is_last_chance):
-        return Route.NO_HEADER
+    if route is Route.WITH_PCH and (stage is not Stage.BACK_END or is_last_chance):
+        return Route.WITHOUT_PCH
     # A front end that crashed may have done so only because of how we ran it.
     is_clangs_verdict = stage is Stage.AS_CLANG and isinstance(cause, Exit) and not cause.crashed
     return None if needs_our_passes or is_clangs_verdict else Route.PLAIN_CLANG
@@ -98,14 +98,18 @@ def after(failed: Failed, needs_our_passes: bool = False) -> Route | None:
 
 async def follow(
     result: T | Failed,
-    routes: Mapping[Route, Callable[[], Awaitable[T | Failed]]],
+    offered: Mapping[Route, Callable[[], Awaitable[T | Failed]]],
     work: Work,
     needs_our_passes: bool = False,
     last_resort: str = PLAIN_CLANG,
 ) -> T | Failed:
-    """Falls back from a first result, for as long as the next route is among those offered."""
+    """Falls back from a first result, for as long as the next route is among those offered.
+
+    Each caller offers the route that it can take itself: `siblings.py` WITH_PCH, `front_end.py` and
+    `target.py` WITHOUT_PCH, and `file.py` PLAIN_CLANG. Any other failure goes on to its own caller.
+    """
     while isinstance(result, Failed):
-        if not (route := after(result, needs_our_passes)) or route not in routes:
+        if not (route := after(result, needs_our_passes)) or route not in offered:
             break
         why = _reason(result, route)
         if route is Route.PLAIN_CLANG:
@@ -113,7 +117,7 @@ async def follow(
         else:
             left = SHARED_FRONT_END if result.route is Route.SIBLING else HEADER
             work.note(left, Verdict.UNUSED, why=why)
-        result = await routes[route]()
+        result = await offered[route]()
     return result
 
 

@@ -17,7 +17,7 @@ def execute(plan: Plan | PlainClang, work: Work, say: Say) -> bool:
     """
     library = plan.host_link.library if plan.host_link else None
     if isinstance(plan, Plan):
-        linked = [cleanup.add_output(job.output) for job in plan.commands if job.name == LINKER]
+        linked = [cleanup.add_output(x.output) for x in plan.commands if x.name == LINKER]
         try:
             with work.engine.pool as pool:
                 ok = pool.complete(_run(plan, work, say))
@@ -25,11 +25,11 @@ def execute(plan: Plan | PlainClang, work: Work, say: Say) -> bool:
             supervisor.abandon(linked)
             raise
     else:
-        from wavecc.build import plain_clang
+        from wavecc.build import whole_command
 
         if library:
             work.engine.pool.complete(_compile_library(library, work))
-        ok = plain_clang.run(plan, work.listener, say)
+        ok = whole_command.run(plan, work.listener, say)
     if not ok and library and os.path.exists(library.output):
         say(Notice("note", "if a hip* function is undefined here, the simulator cannot run it"))
     return ok
@@ -55,38 +55,38 @@ async def _run(plan: Plan, work: Work, say: Say) -> bool:
 
 async def _run_compiles(plan: Plan, work: Work, say: Say) -> set[str]:
     """Returns the outputs that could not be made."""
-    for job in plan.compiles:
-        files.require_writable(job.output)
+    for file in plan.compiles:
+        files.require_writable(file.output)
     failed: set[str] = set()
     held: list[list[str | Notice]] = [[] for _ in plan.compiles]  # shown in the order of the files
     tasks = [
-        work.engine.pool.spawn(_compile(plan, job, work, messages.append))
-        for job, messages in zip(plan.compiles, held, strict=True)
+        work.engine.pool.spawn(_compile(plan, file, work, messages.append))
+        for file, messages in zip(plan.compiles, held, strict=True)
     ]
-    for job, task, messages in zip(plan.compiles, tasks, held, strict=True):
+    for file, task, messages in zip(plan.compiles, tasks, held, strict=True):
         if not await task.result():
             if not failed:  # clang starts on no other file for a GPU once one has failed
-                _clean_up_after(job)
-            failed.add(job.output)
+                _clean_up_after(file)
+            failed.add(file.output)
         for message in messages:
             say(message)
     return failed
 
 
-async def _compile(plan: Plan, job: GpuCompile, work: Work, say: Say) -> bool:
+async def _compile(plan: Plan, file: GpuCompile, work: Work, say: Say) -> bool:
     try:
-        return await FileBuild(plan, job, work._replace(source=job.source), say).run()
+        return await FileBuild(plan, file, work._replace(source=file.source), say).run()
     except WaveccError:
-        _clean_up_after(job)
+        _clean_up_after(file)
         raise
 
 
-def _clean_up_after(job: GpuCompile) -> None:
+def _clean_up_after(file: GpuCompile) -> None:
     """The host's job writes the object, and clang reaches that job once the bundle is made."""
-    for path in job.device_outputs:
+    for path in file.device_outputs:
         files.discard_output(path)
-    if not job.bundle.holds_host and os.path.exists(job.bundle.path):
-        files.discard_output(job.output)
+    if not file.bundle.holds_host and os.path.exists(file.bundle.path):
+        files.discard_output(file.output)
 
 
 async def _compile_library(library: Tool, work: Work) -> None:

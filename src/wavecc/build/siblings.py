@@ -22,10 +22,10 @@ _MOST_WORDS_KEPT, _LEAST_WORTH_SAVING = 3000, 16  # in files
 _Rules = Hint[HeaderRules | Declined]
 
 
-@kept_on(Shelf.PASSES)
+@kept_on(Shelf.COMPILATIONS)
 class DeviceFrontEnd(NamedTuple):
     job: Cc1
-    source: str  # its digest
+    source_digest: str
     output: Output
     headers: _Rules
     family: Hint[tuple[Cc1, ...]]  # the jobs that may prove to be alike, if there are several
@@ -35,6 +35,7 @@ class DeviceFrontEnd(NamedTuple):
         alone = partial(front_end.run, self.job, self.headers.value, work)
         if not self.family.value:
             return await alone()
+        # The first target to miss the cache leads its family.
         candidate = Hint(LeadFrontEnd(self.job, self.headers))
         lead = (await work.get(ChooseLead(self.family.value[0].output, candidate))).value
         if lead.leader == self.job:
@@ -46,7 +47,7 @@ class DeviceFrontEnd(NamedTuple):
         if isinstance(borrowed, Result):
             return borrowed
         declined = Failed(Route.SIBLING, Stage.AS_CLANG, borrowed)
-        return await routes.follow(declined, {Route.HEADER: alone}, work)
+        return await routes.follow(declined, {Route.WITH_PCH: alone}, work)
 
 
 @kept_on(Shelf.NOWHERE)
@@ -66,7 +67,7 @@ class LeadFrontEnd(NamedTuple):
 
 @kept_on(Shelf.NOWHERE)
 class ChooseLead(NamedTuple):
-    """The first of a family to miss the cache leads it."""
+    """All of a family ask for this step, so the engine gives each the candidate of the first."""
 
     family: str
     candidate: Hint[LeadFrontEnd]
@@ -76,7 +77,7 @@ class ChooseLead(NamedTuple):
 
 
 class Traits(NamedTuple):
-    """It gives a digest of all that the front end knows of a processor but its name, or nothing."""
+    """It gives a digest of a processor's macros and features, if clang shows those."""
 
     probes: tuple[Cc1, ...]
 

@@ -14,10 +14,10 @@ from wavecc.passes import Inference
 from wavecc.plan import Device, GpuCompile
 
 
-@kept_on(Shelf.PASSES)
+@kept_on(Shelf.COMPILATIONS)
 class CompileTarget(NamedTuple):
     device: Device
-    source: str  # its digest
+    source_digest: str
     host_launches: Mapping[str, Inference]
     others: Hint[tuple[Device, ...]]  # all targets of the file, as one may lend its front end
 
@@ -30,7 +30,9 @@ class CompileTarget(NamedTuple):
 
         first = await self._after_front_end(await self.front_end(work), work)
         needs_our_passes = self.device.tuning.needs_our_passes
-        return await routes.follow(first, {Route.NO_HEADER: without_header}, work, needs_our_passes)
+        return await routes.follow(
+            first, {Route.WITHOUT_PCH: without_header}, work, needs_our_passes
+        )
 
     async def front_end(self, work: Work) -> Attempt:
         from wavecc.build import front_end, siblings
@@ -40,9 +42,13 @@ class CompileTarget(NamedTuple):
             work.note(PLAIN_CLANG, Verdict.FELL_BACK, why=device.codegen_options)
             return await front_end.run(job, device.headers.value, work)
         others = Hint(siblings.of(device, self.others.value, work))
-        step = siblings.DeviceFrontEnd(job, self.source, Output(job.output), device.headers, others)
+        step = siblings.DeviceFrontEnd(
+            job, self.source_digest, Output(job.output), device.headers, others
+        )
         # Bitcode is large, so it is kept only under a settings file, whose edits do not change it.
-        return await (work.get(step) if device.tuning.entries else step.run(work))
+        if device.tuning.entries:
+            return await work.get(step)
+        return await step.run(work)
 
     def describe(self, work: Work) -> Iterator[Line]:
         from wavecc.build import front_end, siblings, units
@@ -91,10 +97,10 @@ class CompileTarget(NamedTuple):
 
 
 def step_for(
-    device: Device, job: GpuCompile, host_launches: Mapping[str, Inference], work: Work
+    device: Device, file: GpuCompile, host_launches: Mapping[str, Inference], work: Work
 ) -> CompileTarget:
-    source = work.engine.inspector.digest(job.source)
-    return CompileTarget(device, source, host_launches, Hint(job.devices))
+    source = work.engine.inspector.digest(file.source)
+    return CompileTarget(device, source, host_launches, Hint(file.devices))
 
 
 async def by_plain_clang(device: Device, work: Work) -> Attempt:
@@ -120,8 +126,8 @@ async def _link(
 ) -> Attempt:
     """The last tool is also given `more`, the objects of the units after the first."""
     stderr = compiled.stderr
-    for tool in device.device_link:
-        words = more if tool is device.device_link[-1] else ()
+    for tool in device.link_tools:
+        words = more if tool is device.link_tools[-1] else ()
         done = await tools.run(tool._replace(argv=(*tool.argv, *words)), work)
         stderr += done.stderr
         if not done.ok:

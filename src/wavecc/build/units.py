@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from wavecc.backend import (
     JOINED,
@@ -35,7 +35,6 @@ from wavecc.settings import knobs
 from wavecc.system import files, memory
 from wavecc.system.process import Exit
 
-T = TypeVar("T")
 Failure = Declined | WaveccError | Crash
 Progress = Callable[[int, int], None]  # how many units are done, of how many
 
@@ -105,7 +104,8 @@ class BackEnd:
         files.discard(self._whole.bitcode)  # it is large, and the scratch folder is often in memory
         self._note_units(first, split)
         self.outcome = Outcome(decisions=split.decisions)
-        return await self._finish(split.steps, split.results) or split
+        failure = await self._finish(split.steps, split.results)
+        return failure if failure else split
 
     async def simulate(self) -> WaveccError | None:
         """Makes the object with which the CPU runs the units, if the plan has one."""
@@ -129,7 +129,9 @@ class BackEnd:
         self, inferences: Mapping[str, Inference], known_ties: Ties
     ) -> Split | Failure:
         whole, work = self._whole, self._work
-        in_worker = partial(on_whole_module, whole, partial(self._split, inferences, known_ties))
+        divide = partial(self._split, inferences, known_ties)
+        reading = ((listing.OPTION,), whole.options.discard_value_names)
+        in_worker = partial(worker.on_module, whole.libllvm, whole.bitcode, divide, *reading)
         done, split = await work.call("", in_worker, memory.for_back_end(whole.bitcode))
         if split is None:
             work.record(BACK_END, done)
@@ -137,12 +139,14 @@ class BackEnd:
         if not isinstance(split, Split):
             return split
         self.stderr = done.stderr
-        unless = Declined(Why.LLVM_PRINTED) if done.stderr else None  # a hit would not say it again
+        why_uncached = (
+            Declined(Why.LLVM_PRINTED) if done.stderr else None
+        )  # a hit would not say it again
         if split.may_read_files:
-            unless = Declined(Why.ASSEMBLY_READS_FILES)
-        is_compiled = any(not result.was_cached for result in split.results.values())
-        work.record(BACK_END if is_compiled else "units", done)
-        if is_compiled and not unless:
+            why_uncached = Declined(Why.ASSEMBLY_READS_FILES)
+        is_compiled_in_place = any(not result.was_cached for result in split.results.values())
+        work.record(BACK_END if is_compiled_in_place else "units", done)
+        if is_compiled_in_place and not why_uncached:
             work.remember(split.steps[0], split.results[0])
 
         def progress() -> None:
@@ -150,12 +154,17 @@ class BackEnd:
                 self._progress(len(split.results), len(split.steps))
 
         progress()
-        return await Batch(split.results, work, progress).run(split.steps, unless) or split
+        batch = Batch(split.results, work, progress)
+        failure: Failure | None = await batch.run(split.steps, why_uncached)
+        return failure if failure else split
 
     def _split(
         self, inferences: Mapping[str, Inference], known_ties: Ties, module: Module
     ) -> Split | Declined:
-        """This runs in a worker. It writes the IR only of those units that the cache lacks."""
+        """This runs in a worker. It writes the IR only of those units that the cache lacks.
+
+        A module that stays whole is compiled in place, which saves reading it again.
+        """
         whole, work = self._whole, self._work
         used = module.used("llvm.compiler.used")
         is_used_by_host = any(not symbol.name.startswith("__hip_cuid_") for symbol in used)
@@ -175,7 +184,6 @@ class BackEnd:
             elif job.bitcode != whole.bitcode:
                 files.write(job.bitcode, divided.text_of(unit))
             elif reads_files or not is_sent(whole.bitcode, work):
-                # The module stays whole, so this saves reading it again.
                 api.set_options(step.process_state())
                 if isinstance(outcome := pipeline.compile_module(job, module), Declined):
                     return outcome
@@ -214,7 +222,8 @@ class BackEnd:
             return is_joined or Crash(job._replace(bitcode=job.output), done)
         steps = [CompileUnit.of(job, Blob.of(job.bitcode).digest)]
         results: dict[int, Result[Outcome]] = {}
-        return await Batch(results, self._work).run(steps) or await self._finish(steps, results)
+        failure: Failure | None = await Batch(results, self._work).run(steps)
+        return failure if failure else await self._finish(steps, results)
 
     async def _generate_by_clang(self, step: CompileUnit) -> Exit:
         """clang's job goes without the options that the unit's settings outrank."""
@@ -229,21 +238,16 @@ class BackEnd:
     def _note_units(self, first: Split, last: Split) -> None:
         """A unit that the first division had to compile does not count as reused."""
         new = (first.steps[n] for n, result in first.results.items() if not result.was_cached)
-        compiled, reused = {repr((step.ir, step.unit)) for step in new}, 0
+        compiled, reused = {repr((step.ir.digest, step.unit)) for step in new}, 0
         for number, step in enumerate(last.steps):
             was_cached = last.results[number].was_cached
-            reused += was_cached and repr((step.ir, step.unit)) not in compiled
+            reused += was_cached and repr((step.ir.digest, step.unit)) not in compiled
             if cut := step.unit.cut:
                 kernels = f"{len(cut.kernels)} kernel{'' if len(cut.kernels) == 1 else 's'}"
                 text = f"{kernels}, with {knobs.describe(step.unit.tuning) or 'defaults'}"
                 name = f"unit {number + 1} of {len(last.steps)}"
                 self._work.note(name, Verdict.NOTED, text=f"{text}, cached" if was_cached else text)
         self._work.note(CACHE, Verdict.UNITS_REUSED, reused=reused, units=len(last.steps))
-
-
-def on_whole_module(job: BackEndJob, split: Callable[[Module], T]) -> T | Declined | WaveccError:
-    discards_names = job.options.discard_value_names
-    return worker.on_module(job.libllvm, job.bitcode, split, (listing.OPTION,), discards_names)
 
 
 def describe(device: Device, otherwise: str) -> Iterator[Line]:
@@ -255,7 +259,7 @@ def describe(device: Device, otherwise: str) -> Iterator[Line]:
         entries = [f"[{entry.match}: {knobs.describe(entry.tuning)}]" for entry in tuning.entries]
         words = (options.pipeline, *options.llvm_options, knobs.describe(tuning.flags), *entries)
         yield f"back end in libLLVM: {' '.join(filter(None, words))}"
-    for tool in device.device_link:
+    for tool in device.link_tools:
         yield from (tool.name, tool.argv)
     if device.simulated_cpu:
         yield "rewrite for the simulator"

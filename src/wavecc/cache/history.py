@@ -10,7 +10,7 @@ from wavecc.cache import HISTORY, Entry, Store, digest_of
 
 Labelled = Mapping[str, Sequence[str]]  # the parts of a key, so that two can be compared
 
-TOOLCHAIN, SOURCE, FLAGS = "toolchain or wavecc", "source", "job"  # some of the labels
+TOOLCHAIN, SOURCE, JOB = "toolchain or wavecc", "source", "job"  # labels, from names of fields
 
 _FORMAT = 2  # the key leaves out our version, so every other one reads these entries too
 _MOST_FLAGS_NAMED = 4
@@ -22,12 +22,12 @@ class History:
         if entry and entry.fields[0] == _FORMAT:
             fields = entry.fields
         self.source, self.compiled_at, self.was_edited = fields[1:4]
-        self.keys: dict[str, Labelled] = fields[4]  # by pass
+        self.keys: dict[str, Labelled] = fields[4]  # by compilation
         self.verdicts: dict[str, str] = fields[5]
         self.is_edited: bool = self.was_edited  # by now, and not only before this compile
 
     def explain_miss(self, name: str, key: Labelled, change: str) -> str:
-        """Returns why a pass has missed. `change` is what its latest result no longer fits."""
+        """Returns why a step has missed. `change` is what its latest result no longer fits."""
         before = self.keys.get(name)
         self.is_edited |= bool(change) or (before or key).get(SOURCE) != key.get(SOURCE)
         if change:
@@ -37,8 +37,8 @@ class History:
         if before is None:
             return "the file is new to the cache"
         labels = [label for label in key if list(key[label]) != before.get(label)]
-        if FLAGS in labels:  # most other parts follow from them
-            labels = [label for label in labels if label in (TOOLCHAIN, FLAGS, SOURCE, "tuning")]
+        if JOB in labels:  # most other parts follow from its flags
+            labels = [label for label in labels if label in (TOOLCHAIN, JOB, SOURCE, "tuning")]
         causes = [_difference(label, before.get(label, ()), key[label]) for label in labels]
         return ", and ".join(causes) or "its last result was not kept, or has been removed"
 
@@ -60,7 +60,7 @@ def _key(source: str) -> str:
 
 
 def _difference(label: str, before: Sequence[str], after: Sequence[str]) -> str:
-    if label != FLAGS:
+    if label != JOB:
         return f"the {label} changed"
     changes = [f"with {flag}" for flag in dict.fromkeys(after) if flag not in before]
     changes += [f"without {flag}" for flag in dict.fromkeys(before) if flag not in after]

@@ -27,12 +27,8 @@ def stamp(path: str) -> Stamp:
 
 def of(llvm: Llvm, memos: Sequence[Store]) -> str:
     """Returns a digest that is the same on every machine that has the same LLVM and wavecc."""
-    return digest_of(f"{of_back_end(llvm.libllvm, memos)} {_of_clang(llvm, memos)}".encode())
-
-
-def of_programs(llvm: Llvm, memos: Sequence[Store]) -> str:
-    """Returns the same without wavecc's own source."""
-    return digest_of(f"{of_files([llvm.libllvm], memos)} {_of_clang(llvm, memos)}".encode())
+    programs = (llvm.clang, llvm.libllvm.replace("libLLVM.", "libclang-cpp."), llvm.lld)
+    return digest_of(f"{of_back_end(llvm.libllvm, memos)} {of_files(programs, memos)}".encode())
 
 
 def of_back_end(libllvm: str, memos: Sequence[Store]) -> str:
@@ -61,11 +57,6 @@ def of_files(paths: Sequence[str], memos: Sequence[Store]) -> str:
     for memo in memos:
         memo.put(OTHERS, key, Entry([known, digest if is_settled else "", first_seen]))
     return digest
-
-
-def _of_clang(llvm: Llvm, memos: Sequence[Store]) -> str:
-    front_end = llvm.libllvm.replace("libLLVM.", "libclang-cpp.")
-    return of_files((llvm.clang, front_end, llvm.lld), memos)
 
 
 def _digests(paths: Iterable[str]) -> Iterator[object]:

@@ -65,7 +65,7 @@ class Dispatcher:
     async def _send(self, steps: Sequence[Any], work: Work) -> list[Delivery] | None:
         if isinstance(client := import_client(), Declined):  # here, so that no fork need do it
             return self._fail(client, was_slow=False)
-        ours = identity.of_back_end(work.engine.llvm.libllvm, work.engine.notes)
+        ours = identity.of_back_end(work.engine.llvm.libllvm, work.engine.private_stores)
         self._connections += 1
         try:
             deliver = partial(client.deliver, self._cluster.address, ours, steps)

@@ -45,7 +45,7 @@ class Pairing(NamedTuple):
             path = f"{scratch}/output.o"
             asked = self.command.of_source(source, path, _CUID)
             with core.opened(toolchain.llvm, environ, asked.jobs, listen) as work:
-                work.engine.skipped |= {Shelf.PASSES, Shelf.UNITS}
+                work.engine.skipped |= {Shelf.COMPILATIONS, Shelf.UNITS}
                 plan = planner.plan(asked, toolchain, work, precompiles_at_once=True)
                 ok = run.execute(plan, work, self.say)
             ours = _take(path) if ok else None

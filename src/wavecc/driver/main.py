@@ -88,10 +88,10 @@ def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]
         cause = f"'{entry.match}' matches no kernel, as no target matches '{entry.target}'"
         listen(Event("", "", SETTINGS, Verdict.NOTED, {"text": f"{entry.place}: {cause}"}))
     if isinstance(chosen, Sdk):
-        from wavecc.build import plain_clang
+        from wavecc.build import whole_command
         from wavecc.planner import sdk_compiler
 
-        return plain_clang.run(sdk_compiler.plan(request, chosen, environ), listen, say)
+        return whole_command.run(sdk_compiler.plan(request, chosen, environ), listen, say)
     with core.opened(chosen.llvm, environ, request.jobs, listen) as work:
         if request.verbosity:
             from wavecc.driver import answers
@@ -109,8 +109,8 @@ def _plan_and_run(request: Request, toolchain: Toolchain, work: Work, say: Say) 
             say(plan.clang_banner)
         say(plan.clang_diagnostics)
         if request.has(Kind.DRY_RUN):
-            from wavecc.build import listing
+            from wavecc.build import dry_run
 
-            say(listing.of(plan, work))
+            say(dry_run.of(plan, work))
             return True
     return run.execute(plan, work, say)

@@ -27,9 +27,6 @@ class Blob(NamedTuple):
     def of(path: str) -> "Blob":
         return Blob(digest_of(files.read(path)), path)
 
-    def __repr__(self) -> str:
-        return self.digest
-
 
 class Program(NamedTuple):
     """A program that a step runs. Only its contents are in the key."""
@@ -68,7 +65,7 @@ class Shelf(Enum):
     """Where the results of a kind of step are kept."""
 
     OTHERS = auto()  # in the cache, which is the default
-    PASSES = auto()  # in several versions, with statistics and the reason for a miss
+    COMPILATIONS = auto()  # in several versions, with statistics and the reason for a miss
     UNITS = auto()
     HEADERS = auto()  # in a folder of its own, where the step leaves files that are used in place
     ANYWHERE = auto()  # in the private notes, if the cache will not take it

@@ -55,14 +55,14 @@ class Batch(Generic[T]):
         self._numbers: dict[Ticket, int] = {}
 
     async def run(
-        self, steps: Sequence[BackEndStep[Result[T] | F]], unless: Declined | None = None
+        self, steps: Sequence[BackEndStep[Result[T] | F]], why_uncached: Declined | None = None
     ) -> F | None:
         """Runs those steps that have no result yet. Returns the first failure, if there is one."""
         far, near = list[Ticket](), list[Ticket]()
         for number, step in enumerate(steps):
             if number not in self._results:
-                self._numbers[ticket := Ticket(step, self._work, unless)] = number
-                is_far = not unless and is_sent(step.ir.path, self._work)
+                self._numbers[ticket := Ticket(step, self._work, why_uncached)] = number
+                is_far = not why_uncached and is_sent(step.ir.path, self._work)
                 if not self._take(ticket, ticket.look_up()):
                     (far if is_far else near).append(ticket)
         failure: F | None = await self._all(near, self._remotely(far))
@@ -85,7 +85,7 @@ class Batch(Generic[T]):
             with contextlib.ExitStack() as turns:
                 ours = [x for x in share if turns.enter_context(contextlib.closing(x)).try_turn()]
                 if not ours:
-                    await share[0].wait_for_turn()
+                    await share[0].wait_then_look_up()
                     ours = share[:1]
                 # Another process may have finished one while we waited.
                 missing = [ticket for ticket in ours if not self._take(ticket, ticket.look_up())]

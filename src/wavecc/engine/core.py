@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
-from wavecc.cache import HEADERS, OTHERS, Store, history, identity, ledger, places
+from wavecc.cache import HEADERS, OTHERS, PASSES, UNITS, Store, history, identity, ledger, places
 from wavecc.cache.history import History
 from wavecc.cache.manifest import Inspector, Manifest, read
 from wavecc.cache.results import Kept, Results
@@ -21,6 +21,7 @@ from wavecc.toolchain.llvm_install import Llvm
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
+_KINDS = {Shelf.COMPILATIONS: PASSES, Shelf.UNITS: UNITS, Shelf.HEADERS: HEADERS}
 _MOST_HEAD_START_SECONDS = 10
 
 
@@ -42,15 +43,15 @@ class Engine:
     def __init__(self, llvm: Llvm, environ: Mapping[str, str], pool: Pool, scratch: str) -> None:
         self.llvm, self.environ, self.pool, self.scratch = llvm, environ, pool, scratch
         self.cache = places.cache(environ)
-        self.notes = places.notes(environ)
+        self.private_stores = places.notes(environ)
         self.stores = [self.cache] if isinstance(self.cache, Store) else []
-        self.memos = [*self.notes, *self.stores]  # for the digests of programs
+        self.memos = [*self.private_stores, *self.stores]  # for the digests of programs
         self.skipped = {Shelf.NOWHERE}  # nothing is looked up or kept on these shelves
         self.cluster: Remote | None = None
         self.inspector = Inspector()
         self.histories: dict[str, History] = {}
         self.running: dict[str, bool] = {}  # by key: whether an equal step is waiting for it
-        self.finished: dict[str, Kept] = {}  # those that were waited for, or have no outputs
+        self.finished: dict[str, Kept] = {}  # the results that are held in memory, by key
 
     @functools.cached_property
     def toolchain(self) -> str:
@@ -60,8 +61,8 @@ class Engine:
         if shelf in self.skipped:
             return []
         if shelf is Shelf.PRIVATE:
-            return self.notes
-        return [*self.stores, *self.notes] if shelf is Shelf.ANYWHERE else self.stores
+            return self.private_stores
+        return [*self.stores, *self.private_stores] if shelf is Shelf.ANYWHERE else self.stores
 
 
 class Work(NamedTuple):
@@ -69,19 +70,19 @@ class Work(NamedTuple):
 
     engine: Engine
     listener: Listener
-    killed: list[Exit]  # the processes of the running step that gave no answer
+    chance_failures: list[Exit]  # the running step's processes that were killed, or lacked room
     source: str = ""
     target: str = ""
 
-    async def get(self, step: Step[T], unless: Declined | None = None) -> T:
-        """Returns a step's result. `unless` is a reason why its fields do not determine that."""
-        with contextlib.closing(Ticket(step, self, unless)) as ticket:
-            result: Any = ticket.look_up() or await ticket.wait_for_turn()
+    async def get(self, step: Step[T], why_uncached: Declined | None = None) -> T:
+        """Returns a step's result. Given `why_uncached`, it always runs, and is not kept."""
+        with contextlib.closing(Ticket(step, self, why_uncached)) as ticket:
+            result: Any = ticket.look_up() or await ticket.wait_then_look_up()
             if not result:
-                own = self._replace(killed=[])
+                own = self._replace(chance_failures=[])
                 result = await step.run(own)
-                self.killed.extend(own.killed)
-                if not own.killed:
+                self.chance_failures.extend(own.chance_failures)
+                if not own.chance_failures:
                     ticket.keep(result)
         return result  # type: ignore[no-any-return]
 
@@ -126,7 +127,7 @@ class Work(NamedTuple):
 
     def record(self, name: str, done: Exit, argv: tuple[str, ...] = ()) -> None:
         if done.failed_by_chance:
-            self.killed.append(done)
+            self.chance_failures.append(done)
         if name and done.ok:
             self.note(name, Verdict.DONE, argv, cpu_seconds=done.cpu_seconds)
         elif name:
@@ -144,8 +145,8 @@ class Work(NamedTuple):
 
     @property
     def history(self) -> History | None:
-        """Returns the source's history, if passes are kept."""
-        histories, stores = self.engine.histories, self.engine.stores_for(Shelf.PASSES)
+        """Returns the source's history, if compilations are kept."""
+        histories, stores = self.engine.histories, self.engine.stores_for(Shelf.COMPILATIONS)
         if stores and self.source not in histories:
             histories[self.source] = history.load(stores[0], self.source)
             histories[self.source].verdicts = {}
@@ -173,14 +174,13 @@ def opened(
 class Ticket:
     """A ticket is one request for a step. It must be closed once it has had its turn."""
 
-    def __init__(self, step: Any, work: Work, unless: Declined | None = None) -> None:
+    def __init__(self, step: Any, work: Work, why_uncached: Declined | None = None) -> None:
         self.step, self._work, self._engine = step, work, work.engine
         self._shelf = shelf = SHELVES.get(type(step), Shelf.OTHERS)
         self._stores = stores = work.engine.stores_for(shelf)
         self.key = keys.of(step, shelf, work.engine.toolchain if stores else "", work.engine.memos)
-        self.unless = unless or self.key.doubt
-        kind = OTHERS if shelf in (Shelf.ANYWHERE, Shelf.PRIVATE) else shelf.name.lower()
-        self._results = Results(stores, kind, self.key.digest, self.key.roots)
+        self.why_uncached = why_uncached or self.key.why_uncached
+        self._results = Results(stores, _KINDS.get(shelf, OTHERS), self.key.digest, self.key.roots)
         self._turn = contextlib.ExitStack()
 
     def look_up(self) -> Result[Any] | None:
@@ -190,7 +190,7 @@ class Ticket:
         # Another process may have replaced the files that it names by their stamps.
         if kept and isinstance(kept.observed, Manifest) and kept.observed.is_restamped():
             kept = None
-        if self.unless or not (kept := kept or self._results.find(inspector)):
+        if self.why_uncached or not (kept := kept or self._results.find(inspector)):
             return None
         if not kept.files:
             finished[self.key.digest] = kept
@@ -200,11 +200,11 @@ class Ticket:
         self._account(Verdict.HIT)
         return Result(kept.value, kept.stderr, kept.observed, was_cached=True)
 
-    async def wait_for_turn(self) -> Result[Any] | None:
+    async def wait_then_look_up(self) -> Result[Any] | None:
         """Waits for any equal step, here or in another process. Returns the result that it left."""
         running, digest = self._engine.running, self.key.digest
-        if self.unless:
-            self._account(Verdict.BYPASSED, why=self.unless)
+        if self.why_uncached:
+            self._account(Verdict.BYPASSED, why=self.why_uncached)
             return None
         while digest in running:
             running[digest] = True
@@ -220,7 +220,7 @@ class Ticket:
 
     def try_turn(self) -> bool:
         """Takes the turn, unless that would mean waiting."""
-        if self.unless:
+        if self.why_uncached:
             return True
         if self.key.digest in self._engine.running:
             return False
@@ -231,7 +231,7 @@ class Ticket:
         return True
 
     def keep(self, result: object) -> None:
-        if self.unless or not isinstance(result, Result):
+        if self.why_uncached or not isinstance(result, Result):
             return
         is_wanted_here = not self.key.outputs or self._engine.running.get(self.key.digest)
         if is_wanted_here or self._stores:
@@ -241,7 +241,7 @@ class Ticket:
             if is_wanted_here:
                 self._engine.finished[self.key.digest] = kept
             if isinstance(result.observed, Manifest):
-                self._results.keep(kept, result.observed, self.key.parts.get(history.FLAGS, ()))
+                self._results.keep(kept, result.observed, self.key.parts.get(history.JOB, ()))
             else:
                 self._account(Verdict.NOT_KEPT, why=result.observed)
 
@@ -260,24 +260,26 @@ class Ticket:
         from wavecc.system.claims import Claim
 
         stores = (store for store in self._stores if store.may_be_written())
-        if not (store := next(stores, None)) or not self._engine.notes:
+        if not (store := next(stores, None)) or not self._engine.private_stores:
             return None
         name = f"{store.root} {self.key.digest}"
-        if self._shelf is not Shelf.PASSES:
-            return Claim(self._engine.notes[0].root, name)
+        if self._shelf is not Shelf.COMPILATIONS:
+            return Claim(self._engine.private_stores[0].root, name)
         # The key lacks the headers. They are likely the same only for one source at one time.
         source = os.path.abspath(self._work.source)
-        return Claim(self._engine.notes[0].root, f"{name} {source}", _MOST_HEAD_START_SECONDS)
+        return Claim(
+            self._engine.private_stores[0].root, f"{name} {source}", _MOST_HEAD_START_SECONDS
+        )
 
     def _account(self, verdict: Verdict, **facts: Any) -> None:
-        """Says how a pass has fared in the cache, and why."""
+        """Says how a compilation has fared in the cache, and why."""
         work, label = self._work, getattr(self.step, "label", "")
-        if self._shelf is not Shelf.PASSES or not work.history:
+        if self._shelf is not Shelf.COMPILATIONS or not work.history:
             return
         name = f"{work.target} {label}".strip()
         if verdict is Verdict.MISSED:
             facts["cause"] = work.history.explain_miss(name, self.key.parts, self._results.change)
-        if not self.unless:
+        if not self.why_uncached:
             work.history.keys[name] = self.key.parts
         # CMake reads the target from the command that -v shows.
         is_shown = verdict is Verdict.HIT and history.SOURCE in self.key.parts

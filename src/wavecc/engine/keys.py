@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from wavecc.backend import codegen_options
 from wavecc.cache import Store, digest_of, history, identity
 from wavecc.cache.checkouts import Roots
-from wavecc.engine import Blob, Output, Program, Shelf
+from wavecc.engine import Blob, Hint, Output, Program, Shelf
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import Role
@@ -21,7 +21,7 @@ class Key(NamedTuple):
     outputs: list[str]
     job: Cc1 | None
     roots: Roots  # the checkout's folders, which the key does not name
-    doubt: Declined | None  # why the fields may not say all that the step does
+    why_uncached: Declined | None  # if the fields may not say all that the step does
 
 
 def of(step: Any, shelf: Shelf, toolchain: str, memos: Sequence[Store]) -> Key:
@@ -29,40 +29,47 @@ def of(step: Any, shelf: Shelf, toolchain: str, memos: Sequence[Store]) -> Key:
     fields = dict(named := [*_fields(step)])
     if len(fields) < len(named):
         raise TypeError(f"{type(step).__name__} has two fields of one name")
-    job: Cc1 | None = fields.pop(history.FLAGS, None)
+    job: Cc1 | None = fields.pop(history.JOB, None)
     # Only these are for other checkouts. A precompiled header names its own in any case.
-    roots, outputs = Roots(job if shelf in (Shelf.PASSES, Shelf.UNITS) else None), list[str]()
+    roots, outputs = Roots(job if shelf in (Shelf.COMPILATIONS, Shelf.UNITS) else None), list[str]()
     # A command line among the fields may name these files too.
     stand_ins = {job.output: "the job's output"} if job else {}
-    for value in fields.values():
-        for item in value if type(value) is tuple else [value]:
-            if isinstance(item, Output):
-                stand_ins[item.path] = f"output {len(outputs)}"
-                outputs += item.files
-            elif isinstance(item, Blob):
-                stand_ins[item.path] = item.digest
-            elif isinstance(item, Program) and toolchain:
-                stand_ins[item.path] = identity.of_files([item.path], memos)
+    for item in _files_in([*fields.values()]):
+        if isinstance(item, Output):
+            stand_ins[item.path] = f"output {len(outputs)}"
+            outputs += item.files
+        elif isinstance(item, Blob):
+            stand_ins[item.path] = item.digest
+        elif toolchain:
+            stand_ins[item.path] = identity.of_files([item.path], memos)
     longest_first = sorted(filter(None, stand_ins), key=len, reverse=True)
     parts = {history.TOOLCHAIN: [toolchain]}
     if job:
-        parts[history.FLAGS] = roots.flags(job.without(*_IMMATERIAL))
+        parts[history.JOB] = roots.flags(job.without(*_IMMATERIAL))
     for label, value in fields.items():
         text = repr(value)
         for path in longest_first:  # each ends a string, whose quote tells it from a longer path
             text = text.replace(repr(path)[1:], f"<{stand_ins[path]}>")
         parts[label] = [roots.hide(text)]
-    digest = digest_of(repr((type(step).__name__, parts)).encode())
+    digest = digest_of(repr((type(step), parts)).encode())
     return Key(digest, parts, outputs, job, roots, job and unknown_effect(job))
 
 
 def _fields(record: Any) -> Iterator[tuple[str, Any]]:
-    """A record among the fields that has a cc1 job counts as its own fields."""
+    """A field that has a `job` field itself, such as a `Device`, is replaced by its fields."""
     for name, value in zip(record._fields, record, strict=True):
-        if history.FLAGS in getattr(value, "_fields", ()):
+        if history.JOB in getattr(value, "_fields", ()):
             yield from _fields(value)
         else:
-            yield name.replace("_", " "), value
+            yield name.removesuffix("_digest").replace("_", " "), value
+
+
+def _files_in(value: object) -> Iterator[Blob | Output | Program]:
+    if isinstance(value, Blob | Output | Program):
+        yield value
+    elif isinstance(value, list | tuple | dict) and not isinstance(value, Hint):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _files_in(item)
 
 
 def unknown_effect(job: Cc1) -> Declined | None:

@@ -78,8 +78,7 @@ def of_rows(session: Session, rows: Sequence[Row], gains: Sequence[Finding]) -> 
                 show(len(parts), extracted.row.target)
 
         waiting = enumerate(cut)
-        for task in [pool.spawn(take_turns(waiting)) for _ in range(slots)]:
-            pool.complete(task.result())
+        pool.complete(pool.all([take_turns(waiting) for _ in range(slots)]))
     for number, extracted in enumerate(cut):
         own = advice.get((extracted.row.symbol, extracted.row.target))
         is_current = own is not None and own.before == extracted.row

@@ -42,9 +42,9 @@ def _plan(
     maker: Maker, command: tuple[str, ...], library: Tool | None, work: Work
 ) -> Plan | PlainClang:
     def plain(why: Declined) -> PlainClang:
-        from wavecc.planner import plain_clang
+        from wavecc.planner import whole_command
 
-        return plain_clang.plan(maker, command, library, why)
+        return whole_command.plan(maker, command, library, why)
 
     request, environ = maker.request, maker.environ
     if why := maker.objection():
@@ -53,7 +53,9 @@ def _plan(
         listing = clang_jobs.ask(command, maker.scratch)
     else:
         listing = clang_jobs.recall(command, [source.path for source in request.inputs], work)
-    graph = routes.of_jobs(listing, maker.toolchain.llvm) or maker.recognise(listing.jobs)
+    graph = routes.why_not_these_jobs(listing, maker.toolchain.llvm) or maker.recognise(
+        listing.jobs
+    )
     if isinstance(graph, Declined):
         return plain(graph)
     # One file for one target is often a build system's probe, after which no second one comes.

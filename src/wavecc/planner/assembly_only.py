@@ -30,8 +30,6 @@ def trimmed(plan: Plan, request: Request) -> Plan:
     # These are clang's names for them.
     names = [f"{stem}-{device.entry_id.replace('--', '-')}.s" for device in job.devices]
     outputs = (request.output,) if request.output else tuple(names)
-    devices = tuple(
-        x._replace(device_link=(), outputs=(Output(x.job.output),)) for x in job.devices
-    )
+    devices = tuple(x._replace(link_tools=(), outputs=(Output(x.job.output),)) for x in job.devices)
     job = job._replace(devices=devices, output=outputs[0], device_outputs=outputs)
     return plan._replace(compiles=(job,))

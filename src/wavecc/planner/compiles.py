@@ -63,7 +63,7 @@ class Maker:
         self.warnings: list[OwnWarning] = []
 
     def objection(self) -> Declined | None:
-        return routes.of_command(self.request)
+        return routes.why_whole_command(self.request)
 
     def recognise(self, jobs: Sequence[Argv]) -> Graph | Declined:
         return clang_command.device_toolchain(self.request).recognise(self.toolchain, jobs)
@@ -81,11 +81,11 @@ class Maker:
                 path, tuple(job.values("-MT")), job.has("-MP"), self.request.tuning.files
             )
         # Each job writes a depfile of its own. Only clang knows which headers are the system's.
-        listing = ("-sys-header-deps",) if not depfile or job.has("-sys-header-deps") else ()
+        depfile_flags = ("-sys-header-deps",) if not depfile or job.has("-sys-header-deps") else ()
         cuid = cuids.of(self.request, job.source, is_unique=not has_placeholder)
-        devices = tuple(self.device(device, cuid, listing) for device in jobs.devices)
+        devices = tuple(self.device(device, cuid, depfile_flags) for device in jobs.devices)
         # With -v always, a result from the cache can show the search path too.
-        job = self._own_job(job.without("-v").adding("-v"), cuid, listing)
+        job = self._own_job(job.without("-v").adding("-v"), cuid, depfile_flags)
         rules = self._header_rules(job)._replace(device=devices[0].headers.value)
         severity = own_warnings.severity(own_warnings.LAUNCH_BOUNDS, self.request.flags)
         return GpuCompile(
@@ -100,22 +100,23 @@ class Maker:
 
     def embedding(self, host: Cc1) -> tuple[bool, Declined | None]:
         """Returns whether the host has a placeholder for the bundle, or why it waits for that."""
-        waits = routes.of_host(host)
+        waits = routes.why_host_waits(host)
         return not waits, waits
 
     def tuning_of(self, target: str) -> TargetTuning:
         return self.request.tuning.by_target.get(target, TargetTuning())
 
-    def device(self, jobs: DeviceJobs, cuid: str, listing: Sequence[str]) -> Device:
+    def device(self, jobs: DeviceJobs, cuid: str, depfile_flags: Sequence[str]) -> Device:
         target = bundle.target_of(jobs.entry_id)
         asked = self.tuning_of(target)
+        # These come from clang's own job. Each unit adds its tuning to them later.
         options = codegen_options.from_cc1(jobs.compile, is_required=asked.needs_our_passes)
-        tuning = routes.of_tuning(asked, target, options)
+        tuning = routes.remaining_tuning(asked, target, options)
         if tuning != asked and isinstance(options, Declined):
             from wavecc.clang_driver import tuning_flags
 
             self.warnings += tuning_flags.lost_bounds(asked, options)
-        job = self._own_job(clang_command.tuned_job(jobs.compile, tuning), cuid, listing)
+        job = self._own_job(clang_command.tuned_job(jobs.compile, tuning), cuid, depfile_flags)
         words = (word for word in jobs.link[1:] if word not in (jobs.code_object, job.output))
         unusual = next((word for word in words if not _USUAL_IN_LINK.fullmatch(word)), "")
         tools, outputs = [Tool("unbundle", argv) for argv in jobs.unbundlers], [jobs.code_object]
@@ -133,10 +134,10 @@ class Maker:
             headers=Hint(self._header_rules(job)),
             codegen_options=options,
             tuning=tuning,
-            device_link=tuple(tools),
+            link_tools=tuple(tools),
             linker=Program(jobs.link[0]) if jobs.link else None,
             outputs=tuple(map(Output, outputs)),
-            doubt=Declined(Why.UNUSUAL_LINK, os.path.basename(unusual)) if unusual else None,
+            why_uncached=Declined(Why.UNUSUAL_LINK, os.path.basename(unusual)) if unusual else None,
         )
 
     def bundle_of_file(self, jobs: GpuJobs, devices: Sequence[Device], host: str) -> Bundle:
@@ -176,9 +177,9 @@ class Maker:
             return Command(COMPILE, (*argv, *self._colour), staged, output)
         return Command("assembler", argv, staged, output)
 
-    def _own_job(self, job: Cc1, cuid: str, listing: Sequence[str]) -> Cc1:
+    def _own_job(self, job: Cc1, cuid: str, depfile_flags: Sequence[str]) -> Cc1:
         job = job.adding(*self._colour).without(Role.DEPFILE)
-        job = job.adding("-MT", "job", "-dependency-file", f"{job.output}.d", *listing)
+        job = job.adding("-MT", "job", "-dependency-file", f"{job.output}.d", *depfile_flags)
         return job.without("-cuid=").adding(f"-cuid={cuid}") if cuid else job
 
     def _header_rules(self, job: Cc1) -> HeaderRules:

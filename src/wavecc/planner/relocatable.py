@@ -26,7 +26,7 @@ _USUAL = re.compile(
 
 class RelocatableMaker(Maker):
     def objection(self) -> Declined | None:
-        return super().objection() or routes.of_relocatable_code(self.request)
+        return super().objection() or routes.why_not_relocatable(self.request)
 
     def recognise(self, jobs: Sequence[Argv]) -> Graph | Declined:
         return relocatable_jobs.recognise(jobs)
@@ -40,8 +40,8 @@ class RelocatableMaker(Maker):
     def tuning_of(self, target: str) -> TargetTuning:
         return super().tuning_of(target).before_link()
 
-    def device(self, jobs: DeviceJobs, cuid: str, listing: Sequence[str]) -> Device:
-        device = super().device(jobs, cuid, listing)
+    def device(self, jobs: DeviceJobs, cuid: str, depfile_flags: Sequence[str]) -> Device:
+        device = super().device(jobs, cuid, depfile_flags)
         if isinstance(device.codegen_options, Declined):
             return device._replace(headers=Hint(Declined(Why.BITCODE_ORDER)))
         return device
@@ -96,11 +96,11 @@ class RelocatableMaker(Maker):
             job=job,
             headers=Hint(Declined(Why.NO_GPU_SOURCE)),
             codegen_options=options,
-            tuning=routes.of_tuning(tuning, target, options),
-            device_link=(Tool("link", lld),),
+            tuning=routes.remaining_tuning(tuning, target, options),
+            link_tools=(Tool("link", lld),),
             linker=Program(lld[0]),
             outputs=(Output(link.code_object),),
-            doubt=options if isinstance(options, Declined) else None,
+            why_uncached=options if isinstance(options, Declined) else None,
         )
 
 

@@ -128,7 +128,7 @@ def _values(argument: Arg) -> Iterator[tuple[str, Setting]]:
             yield knobs.INLINE, int(argument.value, 0)
         elif name := argument.option.knob:
             yield name, knobs.BY_NAME[name].parse(argument.value)
-        else:
+        else:  # --gpu-threshold
             yield from map(_threshold, argument.value.split(","))
     except WaveccError as error:
         raise WaveccError(f"{argument.spelling} {argument.origin}: {error.message}") from None

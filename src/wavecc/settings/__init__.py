@@ -29,7 +29,7 @@ class KernelEntry(NamedTuple):
 
 
 class TargetTuning(NamedTuple):
-    flags: Tuning = knobs.UNTUNED
+    flags: Tuning = knobs.UNTUNED  # the values from the command line
     entries: tuple[KernelEntry, ...] = ()
     is_simulated: bool = False
     platform: Platform = HIP
@@ -73,7 +73,7 @@ class TargetTuning(NamedTuple):
 
     @property
     def beyond_clang(self) -> str | None:
-        """Returns an option that plain clang would break. `auto` is none, as it may do nothing."""
+        """Returns an option that plain clang cannot honour. An automatic bound may be dropped."""
         if self.is_simulated:
             return "--gpu-simulate"
         if self.entries:

@@ -9,11 +9,10 @@ from wavecc.engine.core import Work
 from wavecc.errors import WaveccError
 from wavecc.report.resources import Row
 from wavecc.system import files, progress
-from wavecc.tuner import confirming, extraction, findings
+from wavecc.tuner import Clock, confirming, extraction, findings
 from wavecc.tuner.benchmark import Benchmark
 from wavecc.tuner.builds import SideBuilder
 from wavecc.tuner.candidates import Scope
-from wavecc.tuner.clock import Clock
 from wavecc.tuner.extraction import ExtractedKernel
 from wavecc.tuner.findings import Finding
 from wavecc.tuner.search import Search

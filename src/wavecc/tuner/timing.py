@@ -13,10 +13,9 @@ from typing import NamedTuple
 from wavecc.engine import Blob, Result
 from wavecc.engine.core import Work
 from wavecc.errors import WaveccError
-from wavecc.tuner import findings
+from wavecc.tuner import Clock, findings
 from wavecc.tuner.benchmark import Benchmark, RunFailed
 from wavecc.tuner.builds import BuildFailed, SideBuilder
-from wavecc.tuner.clock import Clock
 from wavecc.tuner.findings import Finding
 
 LEAST_RUNS = 4  # with fewer, no outcome is unlikely enough

@@ -24,7 +24,7 @@ from wavecc.settings import knobs, thresholds
 from wavecc.settings.knobs import Tuning
 from wavecc.system import files, process
 from wavecc.system.process import Exit
-from wavecc.tuner.clock import Clock
+from wavecc.tuner import Clock
 from wavecc.tuner.extraction import ExtractedKernel
 
 _TICK_SECONDS = 0.02
@@ -92,12 +92,12 @@ class Trials:
             math.ceil(_SLOWEST_FACTOR * control.seconds + _PATIENCE_SECONDS) if control else None
         )
         steps = [self._step(extracted, change, limit) for change in changes]
-        unless = Declined(Why.ASSEMBLY_READS_FILES) if extracted.unit.may_read_files else None
+        why_uncached = Declined(Why.ASSEMBLY_READS_FILES) if extracted.unit.may_read_files else None
         known = {n: kept for n, step in enumerate(steps) if (kept := self._work.recall(step))}
         self.recalled += len(known)
         if len(known) < len(steps) and not self._clock.has_run_out():
             worker.prepare(extracted.unit.job.libllvm, extracted.unit.job.options.triple)
-            task = self.pool.spawn(batches.Batch(known, self._work).run(steps, unless))
+            task = self.pool.spawn(batches.Batch(known, self._work).run(steps, why_uncached))
             while not self._clock.has_run_out() and not task.outcome:
                 await self.pool.sleep(_TICK_SECONDS)
             self.pool.cancel([task])

@@ -9,7 +9,7 @@ from wavecc.system.quoting import one_line, quote
 
 
 def of(plan: Plan, work: Work) -> str:
-    lines = [line for job in plan.compiles for line in _compile(job, work)]
+    lines = [line for file in plan.compiles for line in _compile(file, work)]
     if plan.host_link and (library := plan.host_link.library):
         lines += [f"{library.name}, unless it is cached", library.argv]
     if link := plan.device_link:
@@ -23,20 +23,20 @@ def of(plan: Plan, work: Work) -> str:
     return "".join(f"# {one_line(x)}\n" if isinstance(x, str) else f"{quote(x)}\n" for x in lines)
 
 
-def _compile(job: GpuCompile, work: Work) -> Iterator[Line]:
-    if job.infers_bounds:
-        survey = launches.survey_step(job.host, work)
-        yield from _about(f"{job.source}, the host's launches", survey.describe(work))
-    for device in job.devices:
-        step = target.step_for(device, job, {}, work)
-        yield from _about(f"{job.source}, {device.target}", step.describe(work))
-    if job.device_outputs:
-        yield f"{job.source}: the devices' code -> {' '.join(job.device_outputs)}"
+def _compile(file: GpuCompile, work: Work) -> Iterator[Line]:
+    if file.infers_bounds:
+        survey = launches.survey_step(file.host, work)
+        yield from _about(f"{file.source}, the host's launches", survey.describe(work))
+    for device in file.devices:
+        step = target.step_for(device, file, {}, work)
+        yield from _about(f"{file.source}, {device.target}", step.describe(work))
+    if file.device_outputs:
+        yield f"{file.source}: the devices' code -> {' '.join(file.device_outputs)}"
         return
-    bundling = _about(job.source, _bundle(job.bundle, job.devices))
-    for_host = _about(f"{job.source}, host", host.step_for(job.host, work).describe(work))
-    yield from (*for_host, *bundling) if job.bundle.holds_host else (*bundling, *for_host)
-    yield f"{job.source}: host object with the bundle -> {job.output}"
+    bundling = _about(file.source, _bundle(file.bundle, file.devices))
+    for_host = _about(f"{file.source}, host", host.step_for(file.host, work).describe(work))
+    yield from (*for_host, *bundling) if file.bundle.holds_host else (*bundling, *for_host)
+    yield f"{file.source}: host object with the bundle -> {file.output}"
 
 
 def _bundle(bundle: Bundle, devices: Sequence[Device]) -> Iterator[Line]:
