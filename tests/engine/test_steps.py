@@ -105,7 +105,7 @@ def test_files_and_programs_count_by_their_contents_and_hints_not_at_all(command
         Path(f"{name}.sh").write_text(program)
         Path(f"{name}.sh").chmod(0o755)
         tool = Program(f"./{name}.sh")
-        return once(command, Shell(f"cat {name}", (Blob.of(name),), program=tool, hint=Hint(hint)))
+        return once(command, Shell(f"file={name}", (Blob.of(name),), program=tool, hint=Hint(hint)))
 
     assert not run("a", "1").was_cached
     assert run("b", "1", hint="other").was_cached
@@ -115,13 +115,14 @@ def test_files_and_programs_count_by_their_contents_and_hints_not_at_all(command
 
 def test_an_output_may_stand_anywhere_among_the_fields(command):
     for name in ("one", "two"):
-        result = once(command, Shell(f"echo made >{name}", inputs=({"deep": [Output(name)]},)))
+        result = once(command, Shell("echo made >one", inputs=({"deep": [Output(name)]},)))
     assert (result.was_cached, Path("two").read_text()) == (True, "made\n")
 
 
-def test_a_path_that_only_begins_like_an_output_stays_in_the_key(command):
+@pytest.mark.parametrize("script", ["file={}.more", "file=more/{}"])
+def test_a_path_of_which_an_output_is_only_a_part_stays_in_the_key(command, script):
     for name in ("one", "two"):
-        assert not once(command, Shell(f": {name}.more", output=Output(name))).was_cached
+        assert not once(command, Shell(script.format(name), output=Output(name))).was_cached
 
 
 def test_a_failure_is_not_kept(command):

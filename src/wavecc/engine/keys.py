@@ -42,14 +42,15 @@ def of(step: Any, shelf: Shelf, toolchain: str, memos: Sequence[Store]) -> Key:
             stand_ins[item.path] = item.digest
         elif toolchain:
             stand_ins[item.path] = identity.of_files([item.path], memos)
-    longest_first = sorted(filter(None, stand_ins), key=len, reverse=True)
     parts = {history.TOOLCHAIN: [toolchain]}
     if job:
         parts[history.JOB] = roots.flags(job.without(*_IMMATERIAL))
     for label, value in fields.items():
         text = repr(value)
-        for path in longest_first:  # each ends a string, whose quote tells it from a longer path
-            text = text.replace(repr(path)[1:], f"<{stand_ins[path]}>")
+        for path in filter(None, stand_ins):
+            # It must be a whole word or a flag's whole value, or it may be a part of another path.
+            text = text.replace(repr(path), f"<{stand_ins[path]}>")
+            text = text.replace(f"={repr(path)[1:]}", f"=<{stand_ins[path]}>")
         parts[label] = [roots.hide(text)]
     digest = digest_of(repr((type(step), parts)).encode())
     return Key(digest, parts, outputs, job, roots, job and unknown_effect(job))
