@@ -4,7 +4,6 @@ import contextlib
 import heapq
 import json
 import os
-import re
 import statistics
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from editing import TARGETS
 from measure import Cost, cost_of
@@ -26,7 +25,6 @@ BUILDER_CORES, FILES, CLUSTERS = 32, 500, (8, 64, 512)
 _IDLE_SECONDS = 10
 _BIN = Path(sys.executable).parent
 _LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-_STEP = re.compile(r"(?m)^wavecc: .*?, (\w+): ([a-z ]+): done.*?, ([\d.]+) s CPU")
 
 
 class Cluster(NamedTuple):
@@ -46,8 +44,12 @@ class Build(NamedTuple):
     client: Cost
     scheduler: float  # CPU seconds
     workers: float
-    log: str
+    journal: list[dict[str, Any]]
     made: bytes
+
+    @property
+    def jobs_sent(self) -> int:
+        return sum(event["verdict"] == "done_remotely" for event in self.journal)
 
 
 @contextlib.contextmanager
@@ -87,13 +89,15 @@ def cpu_of(*pids: int) -> float:
 
 def build(flags: Sequence[str], cluster: Cluster, **variables: str) -> Build:
     """From an empty cache."""
-    with tempfile.TemporaryDirectory() as folder, open(f"{folder}/log", "wb") as log:
+    with tempfile.TemporaryDirectory() as folder:
         environ = {**os.environ, "WAVECC_CACHE_DIR": folder, "WAVECC_CLUSTER": "off", **variables}
-        argv = [str(_BIN / "wavecc"), "-v", "-O3", *flags, "-c", "-o", f"{folder}/out.o"]
+        environ["WAVECC_JOURNAL"] = journal = f"{folder}/journal"
+        argv = [str(_BIN / "wavecc"), "-O3", *flags, "-c", "-o", f"{folder}/out.o"]
         before = cluster.cpu()
-        cost = cost_of(argv, environ, log)
+        cost = cost_of(argv, environ)
         spent = (b - a for a, b in zip(before, cluster.cpu(), strict=True))
-        return Build(cost, *spent, Path(log.name).read_text(), Path(argv[-1]).read_bytes())
+        events = [*map(json.loads, Path(journal).read_text().splitlines())]
+        return Build(cost, *spent, events, Path(argv[-1]).read_bytes())
 
 
 def added_by(cluster: Cluster, jobs: int, folder: Path) -> list[float]:
@@ -107,16 +111,17 @@ def added_by(cluster: Cluster, jobs: int, folder: Path) -> list[float]:
         source.write_text("#include <hip/hip_runtime.h>\n" + "".join(kernels))
         near = build(flags, cluster)
         far = build(flags, cluster, WAVECC_CLUSTER=cluster.address, WAVECC_CLUSTER_MIN_SIZE="0")
-        if far.made != near.made or far.log.count("cluster: done") != jobs:
+        if far.made != near.made or far.jobs_sent != jobs:
             raise SystemExit("error: the cluster did not do the tiny jobs, or not as we do")
         client, wall = far.client.cpu - near.client.cpu, far.client.wall - near.client.wall
         samples.append((client, far.scheduler, far.workers, wall))
     return [*map(statistics.median, zip(*samples, strict=True))]
 
 
-def one_file(log: str, cores: int) -> tuple[float, str]:
+def one_file(far: Build, cores: int) -> tuple[float, str]:
     """Each target's jobs start when its front end and its division have ended."""
-    steps = [(target, step, float(seconds)) for target, step, seconds in _STEP.findall(log)]
+    done = (event for event in far.journal if event["verdict"] in ("done", "done_remotely"))
+    steps = [(event["target"], event["step"], event["cpu_seconds"]) for event in done]
     ready = {x: sum(s for t, step, s in steps if t == x and step != "cluster") for x in TARGETS}
     jobs = sorted((ready[target], -seconds) for target, step, seconds in steps if step == "cluster")
     free = [0.0] * cores
@@ -141,7 +146,7 @@ def main() -> int:
         near = build(flags, cluster)
         far = build(flags, cluster, WAVECC_CLUSTER=cluster.address)
         one, many = (added_by(cluster, n, Path(folder)) for n in (1, TINY_JOBS + 1))
-    share, sent = far.client.cpu / near.client.cpu, far.log.count("cluster: done")
+    share, sent = far.client.cpu / near.client.cpu, far.jobs_sent
     print(f"sorting.hip for {', '.join(TARGETS)}, with {sent} jobs sent: seconds")
     names = ("Client's CPU", "Scheduler's", "Workers'", "Wall")
     rows = {
@@ -159,7 +164,7 @@ def main() -> int:
     print(
         f"\nA projection, not a measurement: wall seconds with a builder of {BUILDER_CORES} cores"
     )
-    found = ((n, *one_file(far.log, n), *library(far, n)) for n in CLUSTERS)
+    found = ((n, *one_file(far, n), *library(far, n)) for n in CLUSTERS)
     table = [(str(n), f"{a:.1f}", why, f"{b:.0f}", why_so) for n, a, why, b, why_so in found]
     output.print_table(("Cores", "One file", "limited by", f"{FILES} files", "limited by "), table)
     print(f"The builder alone: {FILES * near.client.cpu / BUILDER_CORES:.0f} for {FILES} files")

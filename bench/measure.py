@@ -7,7 +7,7 @@ import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from wavecc import system
 
@@ -25,9 +25,9 @@ class Cost(NamedTuple):
         return Cost(self.cpu + later.cpu, self.wall + later.wall, *peaks)
 
 
-def cost_of(argv: Sequence[str], environ: Mapping[str, str], log: IO[bytes] | None = None) -> Cost:
+def cost_of(argv: Sequence[str], environ: Mapping[str, str]) -> Cost:
     start, memory = time.perf_counter(), 0
-    child = subprocess.Popen(argv, env=environ, stdout=subprocess.DEVNULL, stderr=log)
+    child = subprocess.Popen(argv, env=environ, stdout=subprocess.DEVNULL)
     with open(system.process_handle(child.pid)) as ended:
         while not select.select([ended], [], [], _SAMPLE_SECONDS)[0]:
             memory = max(memory, sum(_resident_bytes(child.pid)))

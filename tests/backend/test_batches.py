@@ -38,21 +38,24 @@ def write(work, **edits):
     work.write("a.hip", f"{SHARED}{edits.get('ahead', '')}{kernels}{main}")
 
 
-def reuse(said):
-    return tuple(map(int, re.search(r"(\d+) of (\d+) units reused", said).groups()))
+def reuse(work):
+    """Compiles the file. Returns how many units were reused, and of how many."""
+    work.compile(*BARE, "a.hip")
+    (counts,) = work.journal.units_reused()
+    return counts
 
 
 def test_an_edit_compiles_one_unit_and_gives_the_bytes_of_a_cold_build(cold):
     write(cold)
-    reused, units = reuse(cold.compile(*BARE, "a.hip", "-v"))
+    reused, units = reuse(cold)
     assert reused == 0 and units > 3
     assert comgr.kernel_count(cold.payloads()["gfx90a"]) == COUNT + 2
     # A new string, type, loop and piece of assembly renumber all that comes after them.
     new = 'for (Pair *p = (Pair *)x; p->a; ++p) p->b = "new"[p->a]; asm volatile("s_nop 1");'
     write(cold, k0=new, k9='asm volatile("s_nop 2");')
-    assert reuse(cold.compile(*BARE, "a.hip", "-v"))[0] >= units - 2
+    assert reuse(cold)[0] >= units - 2
     write(cold, k0=f'{new} *x += "newer"[*x];', k9='asm volatile("s_nop 2");', ahead="// moved\n")
-    assert reuse(cold.compile(*BARE, "a.hip", "-v")) == (units - 1, units)
+    assert reuse(cold) == (units - 1, units)
     warm = (cold / "out.o").read_bytes()
     for jobs in (1, 5):
         cold.compile(*BARE, "a.hip", WAVECC_CACHE="off", WAVECC_JOBS=jobs)
@@ -61,10 +64,10 @@ def test_an_edit_compiles_one_unit_and_gives_the_bytes_of_a_cold_build(cold):
 
 def test_the_order_of_the_kernels_moves_no_border(cold):
     write(cold)
-    units = reuse(cold.compile(*BARE, "a.hip", "-v"))[1]
+    units = reuse(cold)[1]
     text = (cold / "a.hip").read_text()
     cold.write("a.hip", text.replace(kernel(0), "").replace("int main", kernel(0) + "int main"))
-    assert reuse(cold.compile(*BARE, "a.hip", "-v")) == (units - 1, units)
+    assert reuse(cold) == (units - 1, units)
 
 
 def test_kernels_keep_clangs_instructions_and_share_their_variables(work):

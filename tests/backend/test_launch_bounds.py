@@ -59,9 +59,8 @@ def test_the_warning_names_the_target_and_obeys_the_flags(work):
 
 def test_launches_within_their_bounds_cost_no_second_front_end(work):
     work.write("a.hip", EXCEEDED.read_text().replace("dim3(512)", "dim3(128)"))
-    said = work.compile("a.hip", "-v")
-    assert said.count("host: front end") == 1
-    assert "warning:" not in said
+    assert work.compile("a.hip") == ""
+    assert len(work.journal.where("front end", target="host")) == 1
 
 
 def test_auto_ends_the_spills(work):
@@ -108,20 +107,19 @@ void run(int *x, int n, void **arguments) {
 
 def test_auto_never_guesses_and_says_why(work):
     work.write("a.hip", RUNTIME + LAUNCHES)
-    said = work.compile("a.hip", AUTO, "-v")
+    work.compile("a.hip", AUTO)
     rows = work.json("report", "out.o")["kernels"]
     bounds = {re.search(r"(\w+)(<1>)?\(int", x["name"])[1]: x["max_threads"] for x in rows}
     lowered = {name: bound for name, bound in bounds.items() if bound != 1024}
     assert lowered == {"twice": 96, "helped": 160, "direct": 48, "hidden": 128, "ranged": 512}
-    for reason in (
-        "visible: left alone, as it is visible outside this file",
-        "templated<1>: left alone, as it is visible outside this file",
-        "varying: left alone, as a launch's block size is not constant at a.hip:24",
-        "returned: left alone, as its address escapes at a.hip:14",
-        "on_device: left alone, as its address escapes in device code",
-        "stated: left alone, as it states a bound of 1024",
-    ):
-        assert f"launch-bounds: {reason}\n" in said
+    assert set(work.journal.decisions("launch-bounds")) >= {
+        ("visible", "left alone, as it is visible outside this file"),
+        ("templated<1>", "left alone, as it is visible outside this file"),
+        ("varying", "left alone, as a launch's block size is not constant at a.hip:24"),
+        ("returned", "left alone, as its address escapes at a.hip:14"),
+        ("on_device", "left alone, as its address escapes in device code"),
+        ("stated", "left alone, as it states a bound of 1024"),
+    }
 
 
 @pytest.mark.parametrize("flag", ["--cuda-device-only", "-fprofile-generate"])
@@ -152,5 +150,5 @@ def test_a_search_for_overruns_that_found_none_is_not_repeated_after_an_edit_of_
     kernels = "__global__ void __launch_bounds__(64) small(int *x) { *x = %d; }\n"
     launch = "void go(void (*any)(int *), int *x) { any<<<1, 512>>>(x); }\n"
     for value, searches in ((1, True), (2, False)):
-        said = work.compile(work.write("a.hip", RUNTIME + kernels % value + launch), "-v")
-        assert ("cache launches" in said) == searches
+        work.compile(work.write("a.hip", RUNTIME + kernels % value + launch))
+        assert bool(work.journal.where("cache launches")) == searches

@@ -45,12 +45,17 @@ def test_the_strategy_for_one_kernel(work):
     assert work.run("./a.out").stdout == "ok\n"
 
 
+def reason_of_auto(work):
+    ((_, reason),) = work.journal.decisions("lds-auto")
+    return reason
+
+
 def test_auto_frees_a_kernel_that_cannot_reach_the_variable(work):
     work.compile(CASES / "lds_indirect.hip")
     assert work.kernels("lds")["apply"] == 49152
-    said = work.compile(CASES / "lds_indirect.hip", "--gpu-lds=auto", "-v")
+    work.compile(CASES / "lds_indirect.hip", "--gpu-lds=auto")
     assert work.kernels("lds") == {"apply": 0, "run_stage": 49152}
-    assert "apply goes from 1 to 8 waves per SIMD" in said
+    assert "apply goes from 1 to 8 waves per SIMD" in reason_of_auto(work)
 
 
 @pytest.mark.parametrize(
@@ -69,9 +74,12 @@ def test_auto_keeps_clangs_code_unless_occupancy_rises(work, source, reason):
     work.write("a.hip", source)
     work.compile("a.hip", "-cuid=a", "--gpu-lds=llvm", WAVECC_PASSTHROUGH=1)
     clangs = work.payloads()
-    said = work.compile("a.hip", "-cuid=a", "--gpu-lds=auto", "-v")
+    work.compile("a.hip", "-cuid=a", "--gpu-lds=auto")
     assert work.payloads() == clangs
-    assert reason in said if reason else "lds-auto" not in said
+    if reason:
+        assert reason in reason_of_auto(work)
+    else:
+        assert not work.journal.where("lds-auto")
 
 
 @pytest.mark.parametrize(
@@ -95,7 +103,8 @@ def test_auto_harms_no_kernel(change, reason):
 def test_auto_counts_whole_granules(work):
     own = "int which) { __shared__ volatile int own[5376]; own[which] = 1;"
     work.write("a.hip", INDIRECT.replace("12288", "64").replace("int which) {", own))
-    assert "apply goes from 2 to 3" in work.compile("a.hip", "--gpu-lds=auto", "-v")
+    work.compile("a.hip", "--gpu-lds=auto")
+    assert "apply goes from 2 to 3" in reason_of_auto(work)
 
 
 def test_loads_straight_into_lds_keep_llvms_lowering(work):
@@ -104,8 +113,8 @@ def test_loads_straight_into_lds_keep_llvms_lowering(work):
     work.write(
         "a.hip", INDIRECT.replace("int which) {", f"int which) {{ {load} which = own[which];")
     )
-    said = work.compile("a.hip", "--gpu-lds=auto", "-v", targets="gfx942")
-    assert "LLVM's lowering is kept, as it loads straight into LDS" in said
+    work.compile("a.hip", "--gpu-lds=auto", targets="gfx942")
+    assert "LLVM's lowering is kept, as it loads straight into LDS" in reason_of_auto(work)
     work.compile("a.hip", "--gpu-lds=table", targets="gfx942", status=1)
 
 

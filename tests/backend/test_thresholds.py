@@ -66,10 +66,11 @@ def test_the_cutoff_sees_through_wrappers_and_accessors(work, passing):
     text = CUTOFF.read_text().replace("  mix(scratch", "  via(scratch")
     other = "__global__ void other(float *p, int i) { mix(p, i); }"  # so that mix has two callers
     work.write("a.hip", text.replace("template <", f"{passing}\n{other}\ntemplate <"))
-    said = work.compile("a.hip", "-v", *TUNED)
+    work.compile("a.hip", *TUNED)
     assert work.callers() == {"large_array", "other"}
-    assert "inline: large_array: mix stays a call" in said
-    assert "260 bytes of private arrays are over the cutoff" in said
+    reasons = work.journal.where("inline", subject="large_array").column("reason")
+    (reason,) = (reason for reason in reasons if reason.startswith("mix stays a call"))
+    assert "260 bytes of private arrays are over the cutoff" in reason
 
 
 def test_the_vector_bonus_and_narrowing_to_one_target(work):
@@ -91,7 +92,8 @@ def test_with_llvms_values_the_policy_gives_llvms_code(work):
     work.compile(source, "-fgpu-inline-threshold=3")
     expected = work.payloads()
     policy = "--gpu-threshold=inline=3,inline-alloca-bonus=4000,inline-alloca-cutoff=999999"
-    assert "stays a call" in work.compile(source, policy, "-v")
+    work.compile(source, policy)
+    assert any("stays a call" in reason for _, reason in work.journal.decisions("inline"))
     assert work.payloads() == expected
 
 
@@ -114,8 +116,8 @@ def test_a_remark_names_a_file_beside_the_working_directory(work):
 
 
 def test_what_only_clangs_code_generator_can_do_is_left_to_it(work):
-    said = work.compile(CUTOFF, "-ffunction-sections", "-v", *TUNED)
-    assert "code generation by clang: done" in said
+    work.compile(CUTOFF, "-ffunction-sections", *TUNED)
+    assert work.journal.where("code generation by clang", "done")
     assert work.callers() == {"large_array"}
 
 

@@ -20,12 +20,13 @@ def test_one_kernel_changes_and_the_other_does_not(work):
     work.compile(source)
     before = work.instructions()
     flag = settings(work, plain="unroll-runtime-local = 0", absent="inline = 1")
-    said = work.compile(source, flag, "-MD", "-v")
+    work.compile(source, flag, "-MD")
     loads = work.count("ds_read")
     assert loads["plain"] == 1 < loads["unrolled"]
     assert work.instructions()["unrolled"] == before["unrolled"]
     assert comgr.kernel_count(work.payloads()["gfx90a"]) == 2
-    assert "my settings.toml:5: 'absent' matches no kernel" in said
+    decisions = work.journal.decisions("settings")
+    assert ("my settings.toml:5", "'absent' matches no kernel") in decisions
     assert "my\\ settings.toml" in (work / "out.d").read_text()
 
 
@@ -168,7 +169,8 @@ def test_indirect_calls_keep_their_callees(work):
     work.compile("a.hip")
     whole = work.kernels("vgprs")["indirect"]
     flag = settings(work, indirect="unroll = 1", chooser="unroll = 1")
-    assert "unit 2 of 2: 1 kernel, with defaults" in work.compile("a.hip", flag, "-v")
+    work.compile("a.hip", flag)
+    assert work.journal.where("unit 2 of 2", kernels=1, tuning="defaults")
     assert work.kernels("lds") == {"indirect": 4000, "chooser": 0, "direct": 4000}
     assert work.kernels("vgprs")["indirect"] == whole
     assert [x.name for x in work.code_objects("out.o")["gfx90a"].symbols].count("_ZL6simplef") == 1

@@ -23,9 +23,8 @@ def source(value="1", before=""):
 
 
 def build(work, *flags, **options):
-    """What -v says, less the commands."""
-    said = work.compile(*BARE, "a.hip", "-v", *flags, **options)
-    return "".join(line for line in said.splitlines(True) if not line.startswith(' "'))
+    work.compile(*BARE, "a.hip", *flags, **options)
+    return work.journal
 
 
 def value(work, target="gfx90a"):
@@ -33,6 +32,10 @@ def value(work, target="gfx90a"):
         r"v_(?:dual_)?mov_b32\w* v\d, (\w+)", " ".join(work.instructions(target)["kernel"])
     )
     return max(int(each, 0) for each in moves)
+
+
+def changed_meanwhile(journal):
+    return set(map(os.path.basename, journal.where(why="changed_meanwhile").column("subject")))
 
 
 def entries(work):
@@ -63,12 +66,14 @@ sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
 def test_a_target_is_built_once(cold):
     cold.write("a.hip", source())
     build(cold, targets=BOTH)
-    said = build(cold, targets="gfx90a,gfx942")
-    assert re.findall(r"(\w+): (?:front|back) end: done", said) == ["gfx942"] * 2
+    journal = build(cold, targets="gfx90a,gfx942")
+    for step in ("front end", "back end"):
+        assert journal.where(step, "done").targets() == ["gfx942"]
     cold.write("a.hip", source(before="int host() { return 7; }"))
-    said = build(cold, "-DUNUSED", "-oother.o", targets=BOTH)
-    assert said.count("1 of 1 units reused") == 2
-    assert "back end" not in said
+    journal = build(cold, "-DUNUSED", "-oother.o", targets=BOTH)
+    assert journal.units_reused() == [(1, 1)] * 2
+    assert not journal.where("back end")
+    assert not journal.where("plain clang")
 
 
 def test_two_objects_of_one_source_can_be_linked(work):
@@ -86,19 +91,19 @@ def test_a_header_of_one_target(cold):
     )
     for number in (5, 6, 5):
         cold.write("n.h", f"#define N {number}\n")
-        said = build(cold, "-MMD", targets=BOTH)
+        journal = build(cold, "-MMD", targets=BOTH)
         assert (value(cold), value(cold, "gfx1100")) == (3, number)
         assert "n.h" in (cold / "out.d").read_text().split()
-    assert said.count("cache: hit") == 3
+    assert journal.hits() == ["gfx1100", "gfx90a", "host"]
 
 
 def test_a_system_header_with_its_old_size_and_date(cold):
     cold.write("a.hip", source("N", "#include <n.h>"))
     for number in (5, 6):
         os.utime(cold.write("system/n.h", f"#define N {number}\n"), (1, 1))
-        said = build(cold, "-isystem", "system", "-MMD")
+        journal = build(cold, "-isystem", "system", "-MMD")
         assert value(cold) == number
-    assert "miss, as system/n.h changed" in said
+    assert journal.misses()["gfx90a"] == "system/n.h changed"
     assert "n.h" not in (cold / "out.d").read_text()
 
 
@@ -118,10 +123,10 @@ def test_a_new_header_is_found(cold, include, shadow):
     flags = ("-Ifirst", "-I./second/")
     build(cold, *flags)
     cold.write(shadow, "#define N 6\n")
-    assert f"{shadow} is new" in build(cold, *flags)
+    assert f"{shadow} is new" in build(cold, *flags).misses()["gfx90a"]
     assert value(cold) == 6
     (cold / shadow).unlink()
-    assert "gfx90a: cache: hit" in build(cold, *flags)
+    assert "gfx90a" in build(cold, *flags).hits()
     assert value(cold) == 5
 
 
@@ -187,25 +192,28 @@ def test_a_host_object_that_holds_the_bundle_is_never_reused(cold):
 def test_a_link_that_may_read_a_file_is_not_cached(cold):
     cold.write("a.hip", source())
     cold.write("order", "")
-    said = build(cold, "-Xoffload-linker", "--symbol-ordering-file=order")
-    assert "not used, as its link takes --symbol-ordering-file=order" in said
+    journal = build(cold, "-Xoffload-linker", "--symbol-ordering-file=order")
+    assert journal.where(
+        "cache", "bypassed", why="unusual_link", subject="--symbol-ordering-file=order"
+    )
 
 
 def test_the_order_of_the_variables_is_in_the_key(cold):
     lines = ["__device__ int e[4] = {1};", source("s[*x]++", "static __device__ int s[4] = {2};")]
     for each in (lines, lines[::-1]):
         cold.write("a.hip", '#include "bare.h"\n' + "\n".join(each))
-        assert "0 of 1 units reused" in build(cold)
+        assert build(cold).units_reused() == [(0, 1)]
 
 
 def test_the_time_is_never_cached_unless_it_is_fixed(cold):
     cold.write("a.hip", source("__TIME__[7]"))
     build(cold)
-    assert "not kept, as a.hip uses the date or the time" in build(cold)
+    assert "a.hip uses the date or the time" in cold.compile(*BARE, "a.hip", "-v")
+    assert cold.journal.where("cache", "not_kept", why="unrepeatable", subject="a.hip")
     for seconds in (1, 2, 2):
-        said = build(cold, SOURCE_DATE_EPOCH=seconds)
+        journal = build(cold, SOURCE_DATE_EPOCH=seconds)
         assert value(cold) == ord(str(seconds))
-    assert "cache: hit" in said
+    assert journal.hits() == ["gfx90a", "host"]
 
 
 @pytest.mark.parametrize("edit", ["cp new/n.h old/n.h", "ln -sfn new now"])
@@ -226,8 +234,9 @@ def editing(descriptor, read=observer._read_log):
 
 observer._read_log = editing
 sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
-    argv = (*BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-v")
-    assert "n.h changed during the compile" in cold.run(sys.executable, "-c", script, *argv).stderr
+    argv = (*BARE, "--offload-arch=gfx90a", "-c", "a.hip")
+    journal = cold.journal_of(sys.executable, "-c", script, *argv)
+    assert changed_meanwhile(journal) == {"n.h"}
     build(cold)
     assert value(cold) == 6
 
@@ -236,20 +245,14 @@ def test_the_environment_settings_and_device_libraries_are_in_the_key(cold):
     cold.write("a.hip", source("N", "#include <n.h>"))
     shutil.copytree(cold.json("doctor")["device_libs"], cold / "libs")
     cold.write("s.toml", "format = 1\n")
-    argv = (
-        "-nogpuinc",
-        BARE[-1],
-        "--hip-device-lib-path=libs",
-        "--gpu-settings=s.toml",
-        "-v",
-        "a.hip",
-    )
+    argv = ("-nogpuinc", BARE[-1], "--hip-device-lib-path=libs", "--gpu-settings=s.toml", "a.hip")
     for number in (5, 6):
         cold.write(f"{number}/n.h", f"#define N {number}\n")
         cold.compile(*argv, CPATH=number)
         assert value(cold) == number
     shutil.copy(cold / "libs/oclc_daz_opt_on.bc", cold / "libs/oclc_finite_only_off.bc")
-    assert "oclc_finite_only_off.bc changed" in cold.compile(*argv, CPATH=6)
+    cold.compile(*argv, CPATH=6)
+    assert "oclc_finite_only_off.bc changed" in cold.journal.misses()["gfx90a"]
     cold.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "*"\nmax-threads-per-block = 64\n')
     cold.compile(*argv, CPATH=6)
     assert cold.kernels("max_threads") == {"kernel": 64}
@@ -262,9 +265,9 @@ def test_another_linker_is_another_toolchain(cold):
         (cold / "llvm" / name).symlink_to(f"{HOME.packages}/{name}")
     for _ in range(2):
         cold.write("llvm/bin/lld", f"#!/bin/sh\n# {time.time()}\n")
-        said = build(cold, WAVECC_LLVM="llvm")
-    assert "miss, as the toolchain or wavecc changed" in said
-    assert "0 of 1 units reused" in said
+        journal = build(cold, WAVECC_LLVM="llvm")
+    assert journal.misses()["gfx90a"] == "the toolchain or wavecc changed"
+    assert journal.units_reused() == [(0, 1)]
 
 
 def test_any_damage_is_a_miss(cold):
@@ -279,7 +282,7 @@ def test_any_damage_is_a_miss(cold):
             at = rng.randrange(len(data))
             flipped = data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :]
             path.write_bytes({"flip": flipped, "cut": data[:at], "swap": other}[damage])
-        assert "cache: hit" not in build(cold)
+        assert not build(cold).hits()
         assert (cold / "out.o").read_bytes() == expected
 
 

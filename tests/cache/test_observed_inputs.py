@@ -7,13 +7,13 @@ import zlib
 
 import pytest
 from harness import BARE, ROOT
-from test_cache import build, source, value
+from test_cache import build, changed_meanwhile, source, value
 from test_unsaved_state import QUICK
 
 from wavecc.build import observer
 from wavecc.cache import sightings
 from wavecc.cache.manifest import Inspector
-from wavecc.errors import Declined, Why
+from wavecc.errors import Declined
 from wavecc.observe import log, proof
 from wavecc.observe.log import Sighting
 from wavecc.system.files import Status
@@ -38,9 +38,9 @@ def test_a_file_that_was_looked_for(cold, question):
     cold.write("a.hip", source("N", question + CHOICE))
     (cold / "mine").mkdir()
     build(cold, "-Imine")
-    assert "gfx90a: cache: hit" in build(cold, "-Imine")
+    assert "gfx90a" in build(cold, "-Imine").hits()
     cold.write("mine/fresh", "")
-    assert "mine/fresh is new" in build(cold, "-Imine")
+    assert "mine/fresh is new" in build(cold, "-Imine").misses()["gfx90a"]
     assert value(cold) == 6
 
 
@@ -48,9 +48,9 @@ def test_an_embedded_file(cold):
     cold.write("a.hip", source('\n#embed "data"\n'))
     for number in (5, 6, 5):
         cold.write("data", chr(number))
-        said = build(cold)
+        journal = build(cold)
         assert value(cold) == number
-    assert said.count("cache: hit") == 2
+    assert journal.hits() == ["gfx90a", "host"]
 
 
 ASSEMBLY = {
@@ -89,13 +89,17 @@ def test_a_host_object_is_not_known_by_its_ir_if_the_assembler_reads_a_file(cold
 def test_a_date_macro_that_is_pasted(cold, name):
     cold.write("a.hip", source(f"NOW({name})[7]", "#define NOW(what) __##what##__"))
     build(cold)
-    assert build(cold).count("not kept, as a.hip uses the date or the time") == 2
+    assert cold.compile(*BARE, "a.hip", "-v").count("a.hip uses the date or the time") == 2
+    assert cold.journal.where("cache", "not_kept", why="unrepeatable").targets() == [
+        "gfx90a",
+        "host",
+    ]
 
 
 def test_a_date_macro_that_is_only_mentioned(cold):
     cold.write("a.hip", source(before="// __TIME__\n#define UNUSED __DATE__"))
     build(cold)
-    assert build(cold).count("cache: hit") == 2
+    assert build(cold).hits() == ["gfx90a", "host"]
 
 
 @pytest.mark.parametrize(
@@ -104,9 +108,9 @@ def test_a_date_macro_that_is_only_mentioned(cold):
 def test_a_pragma_that_compares_dates(cold, pragma):
     cold.write("a.hip", source(before=pragma))
     os.utime(cold.write("other", ""), (1, 1))
-    assert "older than" not in build(cold)
+    assert "older than" not in cold.compile(*BARE, "a.hip")
     os.utime(cold / "other", (2**32, 2**32))
-    assert "older than" in build(cold)
+    assert "older than" in cold.compile(*BARE, "a.hip")
 
 
 @pytest.mark.parametrize("link", [os.symlink, os.link])
@@ -140,8 +144,9 @@ def test_two_include_folders_that_become_one(cold):
 def test_a_file_that_a_precompiled_header_looked_for(cold):
     cold.write("a.hip", "#include <hip/hip_runtime.h>\n")
     cold.write("mine/hip/own.h", "")
-    argv = ("-Imine", "a.hip", "-v")
-    assert "using hip/hip_runtime.h" in cold.compile(*argv, targets="gfx1100,gfx1101")
+    argv = ("-Imine", "a.hip")
+    cold.compile(*argv, targets="gfx1100,gfx1101")
+    assert cold.journal.users_of("hip/hip_runtime.h")
     cold.write("mine/hip/hip_version.h", "#error shadowed\n")
     assert "error: shadowed" in cold.compile(*argv, targets="gfx1100,gfx1101", status=1)
 
@@ -174,13 +179,13 @@ def editing(descriptor, read=observer._read_log):
 
 observer._read_log = editing
 sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
-    argv = (sys.executable, "-c", script, *BARE, "--offload-arch=gfx90a", "-c", "a.hip", "-v")
+    argv = (sys.executable, "-c", script, *BARE, "--offload-arch=gfx90a", "-c", "a.hip")
     cold.write("a.hip", source("N", '#include "n.h"'))
     cold.write("n.h", "#define N 4")
     cold.run(*argv)
-    assert cold.run(*argv).stderr.count("cache: hit") == 2
+    assert cold.journal_of(*argv).hits() == ["gfx90a", "host"]
     cold.write("n.h", "#define N 5")
-    assert "n.h changed during the compile" in cold.run(*argv, EDIT=1).stderr
+    assert changed_meanwhile(cold.journal_of(*argv, EDIT=1)) == {"n.h"}
     build(cold)
     assert value(cold) == 6
 
@@ -210,9 +215,11 @@ sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     cold.write("a.hip", source())
     argv = (sys.executable, "-c", script, *QUICK, "--offload-arch=gfx90a,gfx942", "-c", "a.hip")
     cold.run(*argv)
-    said = cold.run(*argv, "-v").stderr
-    assert ("cache: hit" in said, "header: using" in said) == (False, False)
-    assert (said.count(Why.UNOBSERVED.value), said.count("1 of 1 units reused")) == (6, 2)
+    journal = cold.journal_of(*argv)
+    assert not journal.hits()
+    assert not journal.where("precompiled header", "used")
+    assert len(journal.where(why="unobserved")) == 6
+    assert journal.units_reused() == [(1, 1)] * 2
 
 
 @pytest.mark.parametrize("letter", "+-?pnblvsdrco")
@@ -253,7 +260,8 @@ def test_the_depfile_is_clangs_by_how_each_header_was_found(cold, mode):
         assert ("third/system.h" in expected) == (mode == "-MD")
         assert [listed(cold, *argv), listed(cold, *argv)] == [expected] * 2
     assert listed(cold, *argv, WAVECC_CACHE="off") == expected
-    assert "using thrust/mine.h" in cold.compile(*argv, "-v", "-Wno-comment")
+    cold.compile(*argv, "-Wno-comment")
+    assert cold.journal.users_of("thrust/mine.h")
 
 
 def test_a_depfile_is_written_through_a_link(work):
@@ -314,15 +322,16 @@ def test_a_host_object_is_not_known_by_its_ir_if_llvm_warned(cold):
 
 def test_a_pragma_within_a_pragma_gets_clangs_error(work):
     work.write("a.hip", '#pragma message("a") _Pragma("pack(1)")\n')
-    said = work.compile(*BARE, "a.hip", "-v", status=1)
+    said = work.compile(*BARE, "a.hip", status=1)
     assert ("pragma message requires" in said, "signal" in said) == (True, False)
+    assert not any("signal" in how for how in work.journal.where(verdict="failed").column("how"))
 
 
 def test_the_loaders_complaint_is_not_kept(cold):
     cold.write("a.hip", source())
-    assert "absent.so" in build(cold, LD_PRELOAD="absent.so")
-    said = build(cold)
-    assert (said.count("cache: hit"), "absent.so" in said) == (2, False)
+    assert "absent.so" in cold.compile(*BARE, "a.hip", LD_PRELOAD="absent.so")
+    assert "absent.so" not in cold.compile(*BARE, "a.hip", "-v")
+    assert cold.journal.hits() == ["gfx90a", "host"]
 
 
 def test_llvm_23_can_be_observed_too(work):

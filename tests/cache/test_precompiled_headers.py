@@ -12,9 +12,13 @@ from wavecc.frontend import preamble
 pytestmark = pytest.mark.promise
 
 TARGET = "--offload-arch=gfx90a,gfx1100"  # for one target alone, a first compile builds no header
-PASSES = 3
-BASE, WRAPPER = "using hip/hip_runtime.h", "using clang's HIP wrapper"
+PASSES = ["gfx1100", "gfx90a", "host"]
+BASE, WRAPPER = "hip/hip_runtime.h", "clang's HIP wrapper"
 COPY = "void f(int *x) { (void)hipMemcpy(x, x, 4, hipMemcpyDefault); }\n"
+
+
+def precompiled(journal):
+    return journal.where("precompile", "done").targets()
 
 
 def test_files_share_one_header_for_each_target(cold):
@@ -22,33 +26,34 @@ def test_files_share_one_header_for_each_target(cold):
     cold.write("sub/b.hip", '// comment\n#include <stdio.h>\n#include "map"\n' + KERNEL)
     cold.run("wavecc", TARGET, "-c", "a.hip")
     second = cold.same_as_clang(TARGET, "-Isub", "sub/b.hip")
-    assert second.count(BASE) == PASSES
-    assert "precompile:" not in second
-    assert len(list((cold / "../cache/headers").iterdir())) == PASSES
+    assert second.users_of(BASE) == PASSES
+    assert not second.where("precompile")
+    assert len(list((cold / "../cache/headers").iterdir())) == len(PASSES)
 
 
 def test_one_file_for_one_target_builds_none_until_it_comes_again(cold):
-    runs = [cold.compile("-v", cold.write("a.hip", f"{KERNEL}int {x};")) for x in "abc"]
-    counts = [(said.count("precompile: done"), said.count(BASE)) for said in runs]
-    assert counts == [(0, 0), (2, 2), (0, 2)]
-    assert ["1 of 1 units reused" in said for said in runs] == [False, True, True]
+    both = ["gfx90a", "host"]
+    for name, built, users, reused in (("a", [], [], 0), ("b", both, both, 1), ("c", [], both, 1)):
+        cold.compile(cold.write("a.hip", f"{KERNEL}int {name};"))
+        assert (precompiled(cold.journal), cold.journal.users_of(BASE)) == (built, users)
+        assert cold.journal.units_reused() == [(reused, 1)]
 
 
 def test_a_define_ahead_of_the_runtime_has_its_effect(work):
     work.write("a.hip", "#define HIP_API_PER_THREAD_DEFAULT_STREAM\n" + KERNEL + COPY)
-    assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
+    assert work.same_as_clang(TARGET, "a.hip").users_of(WRAPPER)
     assert b"hipMemcpy_spt" in (work / "out.o").read_bytes()
 
 
 def test_a_define_on_the_command_line_has_its_effect(work):
     work.write("a.hip", KERNEL + COPY)
-    assert BASE in work.same_as_clang(TARGET, "-DHIP_API_PER_THREAD_DEFAULT_STREAM", "a.hip")
+    assert work.same_as_clang(TARGET, "-DHIP_API_PER_THREAD_DEFAULT_STREAM", "a.hip").users_of(BASE)
     assert b"hipMemcpy_spt" in (work / "out.o").read_bytes()
 
 
 def test_a_file_without_the_runtime_may_use_its_names(work):
     work.write("a.hip", "struct float3 { char mine; };\nfloat3 value;\n")
-    assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
+    assert work.same_as_clang(TARGET, "a.hip").users_of(WRAPPER)
 
 
 def test_a_project_header_is_never_precompiled(work):
@@ -61,7 +66,7 @@ inline void set(int x) { (void)hipMemcpyToSymbol(HIP_SYMBOL(scale), &x, 4); }
     )
     body = "__global__ void kernel(int *x) { *x = scale; }\nvoid f() { set(2); }\n"
     work.write("a.hip", '#include "state.h"\n' + body)
-    assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
+    assert work.same_as_clang(TARGET, "a.hip").users_of(WRAPPER)
     assert any("scale" in each.name for each in work.code_objects("out.o")["gfx90a"].symbols)
 
 
@@ -69,13 +74,13 @@ inline void set(int x) { (void)hipMemcpyToSymbol(HIP_SYMBOL(scale), &x, 4); }
 def test_a_project_file_that_shadows_a_precompiled_one(work, flag):
     work.write("mine/limits.h", "#include_next <limits.h>\n#define MINE 1\n")
     work.write("a.hip", KERNEL + "static_assert(MINE);\n")
-    assert "takes the place of" in work.same_as_clang(TARGET, flag, "mine", "a.hip")
+    assert work.same_as_clang(TARGET, flag, "mine", "a.hip").where(why="shadowed_header")
 
 
 def test_a_standard_name_in_quotes_may_be_the_projects_own(work):
     work.write("vector", "#define HIP_API_PER_THREAD_DEFAULT_STREAM\n")
     work.write("a.hip", '#include "vector"\n' + KERNEL)
-    assert WRAPPER in work.same_as_clang(TARGET, "a.hip")
+    assert work.same_as_clang(TARGET, "a.hip").users_of(WRAPPER)
 
 
 @pytest.mark.parametrize("flags", [[], ["-ffunction-sections"]])
@@ -115,8 +120,8 @@ def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
     for value in (11, 22):
         header.write_text(f"{original}\n#define VALUE {value}\n")
         os.utime(header, ns=(date, date))
-        said = cold.compile("-v", "a.hip", targets="gfx90a,gfx1100", ROCM_PATH=sdk)
-        assert said.count(BASE) == PASSES
+        cold.compile("a.hip", targets="gfx90a,gfx1100", ROCM_PATH=sdk)
+        assert cold.journal.users_of(BASE) == PASSES
         assert any(each.endswith(f", {value}") for each in cold.instructions()["value"])
 
 
@@ -128,8 +133,7 @@ def test_damaged_headers_are_built_again(cold):
     for folder, name in zip(folders, ("base.pch", "record", "stub.hip"), strict=True):
         (folder / name).write_bytes(b"damage")
     cold.write("a.hip", KERNEL + "// edited\n")
-    said = cold.run("wavecc", "-v", TARGET, "-c", "a.hip", "-o", "out.o").stderr
-    assert said.count("precompile: done") == PASSES
+    assert precompiled(cold.journal_of("wavecc", TARGET, "-c", "a.hip", "-o", "out.o")) == PASSES
     assert (cold / "out.o").read_bytes() == expected
 
 
@@ -150,29 +154,34 @@ __global__ void kernel(int *x) { *x = early() + %s; }
 
 
 @pytest.mark.parametrize(
-    ("library", "value", "verdict"),
+    ("library", "value", "event"),
     [
-        (LIBRARY, "5", "using rocprim/all.hpp"),
-        (LIBRARY + TRAP, "scale", "host code in its headers may use the variable _ZL5scale"),
+        (LIBRARY, "5", {"verdict": "used", "header": "rocprim/all.hpp"}),
+        (LIBRARY + TRAP, "scale", {"why": "host_uses_variable", "subject": "_ZL5scale"}),
     ],
     ids=["a later overload", "a variable that only the header's host code uses"],
 )
-def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, verdict):
+def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, event):
     work.write("lib/rocprim/all.hpp", library)
     work.write("a.hip", USER % len(library))  # or another test's compile is a hit
-    assert "once the file has been edited" in work.compile("-Ilib", "-cuid=test", "a.hip", "-v")
+    work.compile("-Ilib", "-cuid=test", "a.hip")
+    assert work.journal.where("precompiled header", why="not_edited_yet")
     work.write("a.hip", USER % value)
-    assert work.same_as_clang("--offload-arch=gfx90a", "-Ilib", "a.hip").count(verdict) == 2
+    journal = work.same_as_clang("--offload-arch=gfx90a", "-Ilib", "a.hip")
+    assert journal.where("precompiled header", **event).targets() == ["gfx90a", "host"]
 
 
 def test_headers_are_checked_again_only_if_they_changed_since_the_first_compile(work):
     work.write("lib/rocprim/all.hpp", f"{LIBRARY}#if !__has_include(<safe.h>)\n{TRAP}#endif\n")
     safe = work.write("lib/safe.h", "")
     work.compile("-Ilib", work.write("a.hip", USER % 4))
-    said = work.compile("-Ilib", work.write("a.hip", USER % 5), "-v")
-    assert ("precompile: done" in said, "check the header" in said) == (True, False)
+    work.compile("-Ilib", work.write("a.hip", USER % 5))
+    assert precompiled(work.journal)
+    assert not work.journal.where("check the header")
     safe.unlink()
-    assert "may use the variable" in work.compile("-Ilib", "a.hip", "-v")
+    work.compile("-Ilib", "a.hip")
+    assert work.journal.where("check the header")
+    assert work.journal.where("precompiled header", why="host_uses_variable")
 
 
 def test_host_code_is_generated_again_only_if_its_ir_changed(work):
@@ -183,21 +192,24 @@ def test_host_code_is_generated_again_only_if_its_ir_changed(work):
         work.compile(*flags, "-cuid=test")
     for on_host, is_reused in ((1, True), (2, False)):
         work.write("a.hip", f"{USER % 4}int host() {{ return {on_host}; }}")
-        assert ("host: cache: its IR is as before" in work.same_as_clang(*flags)) == is_reused
+        journal = work.same_as_clang(*flags)
+        assert bool(journal.where("cache", "same_ir", target="host")) == is_reused
 
 
 def test_a_cache_that_cannot_be_written_fails_no_build(work):
     work.write("a.hip", KERNEL)
-    said = work.same_as_clang(TARGET, "a.hip", WAVECC_CACHE_DIR="a.hip/cache")
-    assert "the cache cannot be written" in said
+    journal = work.same_as_clang(TARGET, "a.hip", WAVECC_CACHE_DIR="a.hip/cache")
+    assert journal.where(why="cache_unwritable")
 
 
 def test_compilers_that_start_together_build_each_header_once(cold):
     sources = [cold.write(f"{number}.hip", KERNEL) for number in range(4)]
-    children = [cold.start("wavecc", "-v", TARGET, "-c", each) for each in sources]
-    said = "".join(finish(child).stderr for child in children)
-    assert said.count("precompile: done") == PASSES
-    assert said.count(BASE) + said.count("another compiler is building it") == 4 * PASSES
+    cold.environ["WAVECC_JOURNAL"] = cold.new_journal()
+    for child in [cold.start("wavecc", TARGET, "-c", source) for source in sources]:
+        finish(child)
+    assert precompiled(cold.journal) == PASSES
+    without = cold.journal.where(why="being_built").targets()
+    assert sorted(cold.journal.users_of(BASE) + without) == sorted(4 * PASSES)
 
 
 def test_the_cache_keeps_to_its_size(cold):

@@ -27,7 +27,7 @@ def check_out(work, *names, extra=""):
 
 
 def build(work, name, *flags, is_absolute=True, **variables):
-    """Returns what -v said, having checked that no cache gives the same bytes."""
+    """Returns the journal, having checked that no cache gives the same bytes."""
     root = work / name
     top = f"{root}/" * is_absolute
     flags = (*(each.format(root) for each in flags), f"-I{top}include", f"{top}src/a.hip")
@@ -44,11 +44,11 @@ def build(work, name, *flags, is_absolute=True, **variables):
         *flags,
     )
     work.run(*argv, "-o", "plain.o", WAVECC_CACHE="off")
-    said = work.run(*argv, "-v", **variables).stderr
+    said = work.run(*argv, WAVECC_JOURNAL=work.new_journal(), **variables).stderr
     assert (root / "a.o").read_bytes() == (root / "plain.o").read_bytes()
     assert (root / "a.d").read_text().split()[1:] == (root / "plain.d").read_text().split()[1:]
-    assert f"\n{top}src/a.hip:3:38: warning: unused" in said
-    return said
+    assert f"\n{top}src/a.hip:3:38: warning: unused" in f"\n{said}"
+    return work.journal
 
 
 def snapshot(folder):
@@ -66,15 +66,16 @@ def snapshot(folder):
 def test_another_checkout_runs_no_clang(cold, flags, is_absolute):
     check_out(cold, "one", "the other", extra=NAMING)
     build(cold, "one", *flags, is_absolute=is_absolute)
-    assert build(cold, "the other", *flags, is_absolute=is_absolute).count("cache: hit") == 2
+    assert build(cold, "the other", *flags, is_absolute=is_absolute).hits() == ["gfx90a", "host"]
     cold.write("the other/include/scale.h", "#define SCALE 4\n")
-    assert "scale.h changed" in build(cold, "the other", *flags, is_absolute=is_absolute)
+    journal = build(cold, "the other", *flags, is_absolute=is_absolute)
+    assert "scale.h changed" in journal.misses()["gfx90a"]
 
 
 def test_absolute_paths_with_no_map_still_share_units(cold):
     check_out(cold, "one", "two")
     build(cold, "one")
-    assert "1 of 1 units reused" in build(cold, "two")
+    assert build(cold, "two").units_reused() == [(1, 1)]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +90,7 @@ def test_absolute_paths_with_no_map_still_share_units(cold):
 def test_a_path_that_reaches_the_object_is_never_another_checkouts(cold, flags, is_absolute):
     check_out(cold, "one", "two", extra=NAMING + "\n#ifdef TOP\nconst char *top = TOP;\n#endif")
     build(cold, "one", *flags, is_absolute=is_absolute)
-    assert "cache: hit" not in build(cold, "two", *flags, is_absolute=is_absolute)
+    assert not build(cold, "two", *flags, is_absolute=is_absolute).hits()
 
 
 def test_a_header_that_is_named_in_full_is_not_looked_for_in_another_checkout(cold):
@@ -99,7 +100,7 @@ def test_a_header_that_is_named_in_full_is_not_looked_for_in_another_checkout(co
     time.sleep(0.05)
     build(cold, "one", "-ffile-prefix-map={}=.")
     cold.write("one/more.h", "int more = 2;\n")
-    assert "cache: hit" not in build(cold, "two", "-ffile-prefix-map={}=.")
+    assert not build(cold, "two", "-ffile-prefix-map={}=.").hits()
 
 
 @pytest.mark.parametrize("entrance", ["link", long("one")])
@@ -108,15 +109,15 @@ def test_a_precompiled_library_is_never_another_checkouts(cold, entrance):
         source = f"{RUNTIME}#include <rocprim/v.hpp>\n__global__ void k(int *x) {{ *x = V + %d; }}"
         cold.write(f"{folder}/a.hip", source % value)
         time.sleep(0.05)
-        script = 'cd "$0"; exec wavecc --offload-arch=gfx90a -Iinc -MD -v -c a.hip -o ../out.o'
-        return cold.run("sh", "-c", script, folder).stderr, "".join(cold.instructions()["k"])
+        script = 'cd "$0"; exec wavecc --offload-arch=gfx90a -Iinc -MD -c a.hip -o ../out.o'
+        return cold.journal_of("sh", "-c", script, folder), "".join(cold.instructions()["k"])
 
     for name, value in (("one", 0x100), ("two", 0x200)):
         cold.write(f"{name}/inc/rocprim/v.hpp", '#pragma once\n#include "./d.hpp"\n')
         cold.write(f"{name}/inc/rocprim/d.hpp", f"#pragma once\n#define V {value}\n")
     (cold / "link").symlink_to("one")
     values(entrance, 1)
-    assert "using rocprim/v.hpp" in values(entrance, 2)[0]
+    assert values(entrance, 2)[0].users_of("rocprim/v.hpp")
     assert str(cold.folder) not in (cold / "out.d").read_text()
     assert "0x202" in values("two", 2)[1]
 
@@ -125,17 +126,17 @@ def test_another_installation_of_the_same_programs_hits(cold, tmp_path):
     check_out(cold, "one")
     build(cold, "one")
     shutil.copytree(wavecc.__path__[0], tmp_path / "site/wavecc")
-    assert build(cold, "one", PYTHONPATH=tmp_path / "site").count("cache: hit") == 2
+    assert build(cold, "one", PYTHONPATH=tmp_path / "site").hits() == ["gfx90a", "host"]
 
 
 def test_a_read_only_cache_is_used_and_never_touched(cold, tmp_path):
     check_out(cold, "one")
     build(cold, "one")
     before = snapshot(tmp_path / "cache")
-    assert build(cold, "one", WAVECC_CACHE="Read-Only").count("cache: hit") == 2
+    assert build(cold, "one", WAVECC_CACHE="Read-Only").hits() == ["gfx90a", "host"]
     cold.write("b.hip", KERNEL)
-    said = cold.compile("b.hip", "-v", targets="gfx90a,gfx942", WAVECC_CACHE="read-only")
-    assert "not used: the cache is read-only" in said
+    cold.compile("b.hip", targets="gfx90a,gfx942", WAVECC_CACHE="read-only")
+    assert cold.journal.where("precompiled header", "unused", why="cache_read_only")
     refusal = cold.run("wavetool", "cache", "clear", status=2, WAVECC_CACHE="read-only").stderr
     assert "cannot clear the cache" in refusal
     assert snapshot(tmp_path / "cache") == before
@@ -158,7 +159,7 @@ def test_a_teams_cache_is_open_to_it_and_no_writer_waits(cold, tmp_path):
         fcntl.flock(each, fcntl.LOCK_EX)
     header.unlink()
     cold.write("a.hip", KERNEL + "int more;\n")
-    assert "another compiler is building it" in cold.run(*argv, "-v").stderr
+    assert cold.journal_of(*argv).where("precompiled header", why="being_built")
     assert cold.json("cache")["passes"]["missed"] == missed + 3
     for each in locks:
         os.close(each)

@@ -9,36 +9,38 @@ pytestmark = pytest.mark.promise
 
 # The macro empties clang's wrapper, in which a compile spends most of its time.
 QUICK = ("-D__CLANG_HIP_RUNTIME_WRAPPER_H__", "-nogpulib", f"-I{ROOT}/tests/inputs/programs")
-USED = "using thrust/mine.h"
-REACHES = "reaches a function in it"
 BOTH_SIDES = "inline __attribute__((host, device))"
 ON_DEVICE = "__global__ void kernel(int *x) { *x = wrong(*x); }"
 
 
 def outcome(work, *argv, **variables):
-    """The verdict, the diagnostics and the object, and apart from those what -v said."""
+    """Returns the verdict, the diagnostics and the object."""
     (work / "a.o").unlink(missing_ok=True)
     command = ("wavecc", "--offload-arch=gfx90a", "-cuid=test", "-c", "a.hip", *argv)
     child = work.start(*command, **variables)
     lines = child.communicate()[1].splitlines()
-    ours = [line for line in lines if line.startswith("wavecc: ")]
     diagnostics = {line for line in lines if re.match(r"\S+:\d+:\d+: |In file included", line)}
     code = (work / "a.o").read_bytes() if child.returncode == 0 else None
-    return (child.returncode, diagnostics, code), "\n".join(ours)
+    return child.returncode, diagnostics, code
 
 
 def compare_after_an_edit(work, library, source, *flags, folder="lib"):
-    """Returns clang's outcome, and what -v said of ours."""
+    """Returns clang's outcome, and the journal of ours."""
     work.write("lib/thrust/mine.h", f'#pragma once\n#include "bare.h"\n{library}\n')
     flags = (*QUICK, f"-I{folder}", *flags)
     work.write("a.hip", "#include <thrust/mine.h>\n")
     outcome(work, *flags)
     work.write("a.hip", f"#include <thrust/mine.h>\n{source}\n")
-    expected, _ = outcome(work, *flags, WAVECC_PASSTHROUGH=1)
-    ours, said = outcome(work, *flags, "-v")
-    assert ours == expected
-    assert outcome(work, *flags)[0] == expected
-    return expected, said
+    expected = outcome(work, *flags, WAVECC_PASSTHROUGH=1)
+    assert outcome(work, *flags, WAVECC_JOURNAL=work.new_journal()) == expected
+    assert outcome(work, *flags) == expected
+    return expected, work.journal
+
+
+def assert_the_header_served(journal):
+    assert journal.users_of("thrust/mine.h")
+    assert not journal.where(verdict="unused")
+    assert not journal.where(verdict="bypassed")
 
 
 DEFERRED = {
@@ -56,17 +58,19 @@ DEFERRED = {
 
 @pytest.mark.parametrize("library", DEFERRED.values(), ids=DEFERRED)
 def test_a_deferred_error_in_device_code(cold, library):
-    (status, *_), said = compare_after_an_edit(cold, library % BOTH_SIDES, ON_DEVICE)
+    (status, *_), journal = compare_after_an_edit(cold, library % BOTH_SIDES, ON_DEVICE)
     assert status == 1
-    assert REACHES in said
+    assert journal.where(why="deferred_error")
 
 
 @pytest.mark.parametrize("flags", [(), ("-fopenmp",)])
 def test_a_deferred_error_in_host_code(cold, flags):
     library = f"__device__ int device();\n{BOTH_SIDES} int wrong() {{ return device(); }}"
-    (status, *_), said = compare_after_an_edit(cold, library, "int f() { return wrong(); }", *flags)
+    (status, *_), journal = compare_after_an_edit(
+        cold, library, "int f() { return wrong(); }", *flags
+    )
     assert status == 1
-    assert REACHES in said
+    assert journal.where(why="deferred_error")
 
 
 @pytest.mark.parametrize("flags", [(), ("-fopenmp",)])
@@ -74,17 +78,17 @@ def test_a_deferred_error_that_nothing_reaches_costs_no_header(cold, flags):
     library = f"{DEFERRED['throw'] % BOTH_SIDES}\n__device__ int device();\n"
     library += f"{BOTH_SIDES} int idle() {{ return device(); }}"
     source = "int host() { return wrong(1); }\ninline __device__ int unused() { return wrong(2); }"
-    (status, *_), said = compare_after_an_edit(cold, library, source, *flags)
+    (status, *_), journal = compare_after_an_edit(cold, library, source, *flags)
     assert status == 0
-    assert (USED in said, "not used" in said) == (True, False)
+    assert_the_header_served(journal)
 
 
 def test_a_deferred_error_in_the_standard_library(work):
     body = 'std::string_view text("hello", 5); *x = text.substr(1, 2).size();'
     work.write("a.hip", f"{RUNTIME}#include <string_view>\n{KERNEL.replace('*x = 1;', body)}")
-    said = work.compile("a.hip", "-v", targets="gfx90a,gfx1100", status=1)
+    said = work.compile("a.hip", targets="gfx90a,gfx1100", status=1)
     assert "reference to __host__ function '__throw_out_of_range_fmt'" in said
-    assert REACHES in said
+    assert work.journal.where(why="deferred_error")
 
 
 @pytest.mark.parametrize(
@@ -97,89 +101,119 @@ def test_a_deferred_error_in_the_standard_library(work):
 def test_cstring_ahead_of_the_runtime_counts_in_code_that_is_left_out(work, code, status):
     work.write("a.hip", f"#include <cstring>\n{RUNTIME}{code}")
     work.compile("a.hip", status=status, WAVECC_PASSTHROUGH=1)
-    said = work.compile("a.hip", "-v", targets="gfx90a,gfx1100", status=status)
-    assert "the order of the includes matters" in said
+    work.compile("a.hip", targets="gfx90a,gfx1100", status=status)
+    assert work.journal.where(why="include_order")
 
 
 CALL = "template <class F> __attribute__((noinline)) int call(F f) { return f(); }\n"
 TAGGED = """static const int tag __attribute__((type_tag_for_datatype(mine, float))) = 7;
 void send(void *, int) __attribute__((pointer_with_type_tag(mine, 1, 2)));"""
+# Each has the library, the source, the reason's name and a part of the reason's subject.
 LOST = {
     "a pushed macro": (
         '#define M 1\n_Pragma("push_macro(\\"M\\")")\n#undef M\n#define M 2',
         '#pragma pop_macro("M")\nint m = M;',
-        "pops what it has pushed",
+        "popped_pragma",
+        "",
     ),
     "pushed diagnostics": (
         '#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored "-Wunused-value"',
         "#pragma GCC diagnostic pop\nvoid f(int x) { x + 1; }",
-        "pops what it has pushed",
+        "popped_pragma",
+        "",
     ),
-    "a deprecated macro": ("#define M 1\n#pragma clang deprecated(M)", "int m = M;", "deprecated"),
-    "a final macro": ("#define M 1\n#pragma clang final(M)", "#undef M", "#pragma final"),
-    "visibility": ("#pragma GCC visibility push(hidden)", "int f() { return 1; }", "visibility"),
-    "a section": ('#pragma clang section data="mine"', "int x = 1;", "#pragma section"),
+    "a deprecated macro": (
+        "#define M 1\n#pragma clang deprecated(M)",
+        "int m = M;",
+        "unsaved_pragma",
+        "deprecated",
+    ),
+    "a final macro": ("#define M 1\n#pragma clang final(M)", "#undef M", "unsaved_pragma", "final"),
+    "visibility": (
+        "#pragma GCC visibility push(hidden)",
+        "int f() { return 1; }",
+        "unsaved_pragma",
+        "visibility",
+    ),
+    "a section": ('#pragma clang section data="mine"', "int x = 1;", "unsaved_pragma", "section"),
     "an attribute": (
         "#pragma clang attribute a.push(__attribute__((cold)), apply_to = function)",
         "int f() { return 1; }\n#pragma clang attribute a.pop",
-        "building it failed",
+        "precompiling_failed",
+        "building",
     ),
     "another name": (
         "#pragma redefine_extname old renamed",
         'extern "C" int old() { return 1; }',
-        "#pragma redefine_extname",
+        "unsaved_pragma",
+        "redefine_extname",
     ),
     "the evaluation method": (
         "#pragma clang fp eval_method(double)",
         "float f(float a, float b) { return a * b + a; }",
-        "#pragma fp eval_method",
+        "unsaved_pragma",
+        "fp eval_method",
     ),
-    "the count of tokens": ("int a, b, c;", "#pragma clang max_tokens_here 9", "counts its tokens"),
-    "the main file": ("const char *base = __BASE_FILE__;", "", "__BASE_FILE__"),
-    "the time": ("constexpr char year = __DATE__[7];", "", "uses the date or the time"),
+    "the count of tokens": ("int a, b, c;", "#pragma clang max_tokens_here 9", "counts_tokens", ""),
+    "the main file": ("const char *base = __BASE_FILE__;", "", "unsaved_state", "__BASE_FILE__"),
     "the numbers of lambdas": (
         CALL + "static auto one = [] { return 1; };",
         "static auto two = [] { return 2; };\nint f() { return call(one) + 10 * call(two); }",
-        "the numbers of lambdas",
+        "lambda_numbers",
+        "",
     ),
     "the numbers of a class's lambdas": (
         CALL + "struct S { static_assert([] { return 1; }() == 1); static int b; };",
         "int S::b = call([] { return 2; });",
-        "the numbers of lambdas",
+        "lambda_numbers",
+        "",
     ),
     "a built-in macro": (
         "#pragma GCC system_header\n#undef __has_builtin",
         "#ifdef __has_builtin\nint has;\n#endif",
-        "#pragma undefined",
+        "unsaved_pragma",
+        "undefined",
     ),
     "the main file, as an operand": (
         "#if __has_include(__BASE_FILE__)\nint has;\n#endif",
         "",
+        "unsaved_state",
         "__BASE_FILE__",
     ),
     "a variable that only the host's pass uses": (
         "inline __device__ int counter;\n#ifndef __HIP_DEVICE_COMPILE__\n"
         "inline void *address() { return &counter; }\n#endif",
         "#ifndef __HIP_DEVICE_COMPILE__\nvoid *f() { return address(); }\n#endif",
-        "inline device variable",
+        "host_uses_inline_variable",
+        "",
     ),
     "the kinds of sections": (
         'int a __attribute__((section("s"))) = 1;',
         'extern const int b __attribute__((section("s"))) = 1;',
+        "unsaved_state",
         "named sections",
     ),
     "the lines of pasted tokens": (
         "#define JOIN(a, b) a##b\nint JOIN(one, two);",
         "[[deprecated]] int xy;\nint f() { return JOIN(x, y); }",
-        "a diagnostic points into it",
+        "diagnostic_in_header",
+        "",
     ),
-    "type tags": (TAGGED, "void f(int *x) { send(x, 7); }", "type tags"),
+    "type tags": (TAGGED, "void f(int *x) { send(x, 7); }", "unsaved_state", "type tags"),
 }
 
 
-@pytest.mark.parametrize(("library", "source", "reason"), LOST.values(), ids=LOST)
-def test_what_clang_does_not_save(cold, library, source, reason):
-    assert reason in compare_after_an_edit(cold, library, source)[1]
+@pytest.mark.parametrize(("library", "source", "why", "subject"), LOST.values(), ids=LOST)
+def test_what_clang_does_not_save(cold, library, source, why, subject):
+    _, journal = compare_after_an_edit(cold, library, source)
+    assert any(subject in event["subject"] for event in journal.where(why=why))
+
+
+def test_the_time_is_never_precompiled(cold):
+    _, journal = compare_after_an_edit(cold, "constexpr char year = __DATE__[7];", "")
+    assert not journal.users_of("thrust/mine.h")
+    assert journal.where("cache", "not_kept", why="unrepeatable")
+    assert "uses the date or the time" in cold.compile(*QUICK, "-Ilib", "a.hip", "-v")
 
 
 @pytest.mark.parametrize(
@@ -219,9 +253,9 @@ def test_what_clang_saves_costs_no_header(cold):
 float f(float a, float b) { a + b; return a + 1 + b + 2 + sizeof(S) + __COUNTER__; }
 #pragma clang force_cuda_host_device end
 int g() { return hidden() + own_numbering(); }"""
-    (status, *_), said = compare_after_an_edit(cold, SAVED, source, "-Wno-pragma-pack")
+    (status, *_), journal = compare_after_an_edit(cold, SAVED, source, "-Wno-pragma-pack")
     assert status == 0
-    assert (USED in said, "not used" in said) == (True, False)
+    assert_the_header_served(journal)
 
 
 @pytest.mark.parametrize("folder", ["lib", "./lib", "lib/./", "lib/../lib"])
@@ -231,10 +265,10 @@ template <class T> const char *file() { return __builtin_FILE(); }
 inline const char *lambda() { return type([] {}); }
 [[deprecated]] inline void old() {}"""
     source = "const char *names[] = {lambda(), file<int>()};\nvoid f() { old(); }"
-    (_, diagnostics, code), said = compare_after_an_edit(cold, library, source, folder=folder)
+    (_, diagnostics, code), journal = compare_after_an_edit(cold, library, source, folder=folder)
     assert f"{folder.rstrip('/')}/thrust/mine.h".encode() in code
     assert any("mine.h" in line for line in diagnostics)
-    assert (USED in said, "not used" in said) == (True, False)
+    assert_the_header_served(journal)
 
 
 def test_assert_is_not_included_again_behind_a_library(cold):
@@ -253,8 +287,7 @@ inline int twice = 2 * early::base;
 namespace { int hidden = next(); }
 int function() { return hidden; }
 __attribute__((constructor)) void last() { next(); }"""
-    said = compare_after_an_edit(cold, library, "int own = next();")[1]
-    assert (USED in said, "not used" in said) == (True, False)
+    assert_the_header_served(compare_after_an_edit(cold, library, "int own = next();")[1])
 
 
 def test_a_diagnostic_never_names_the_stub(cold):
@@ -263,13 +296,13 @@ def test_a_diagnostic_never_names_the_stub(cold):
     cold.environ["WAVECC_CACHE_DIR"] = str(cold / "link")
     library = "template <class T> void f(T x) { x + 1; }"
     flags = ("-fdiagnostics-absolute-paths",)
-    said = compare_after_an_edit(cold, library, "template void f(int);", *flags)[1]
-    assert "a diagnostic points into it" in said
+    _, journal = compare_after_an_edit(cold, library, "template void f(int);", *flags)
+    assert journal.where(why="diagnostic_in_header")
 
 
 def test_a_folder_with_the_name_of_a_standard_header_costs_no_header(work):
     work.write("include/utility/mine.h", "")
     work.write("a.hip", f"{KERNEL}#include <utility/mine.h>\n")
-    said = work.same_as_clang("--offload-arch=gfx90a,gfx1100", "-Iinclude", "a.hip")
-    assert "takes the place of" not in said
-    assert "using hip/hip_runtime.h" in said
+    journal = work.same_as_clang("--offload-arch=gfx90a,gfx1100", "-Iinclude", "a.hip")
+    assert not journal.where(why="shadowed_header")
+    assert journal.users_of("hip/hip_runtime.h")

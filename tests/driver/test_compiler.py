@@ -47,8 +47,8 @@ def test_wavecxx_leaves_plain_cxx_alone(work):
 
 def test_wavecxx_compiles_hip_on_the_fast_path(work):
     work.write("a.cpp", PROGRAM)
-    said = work.run("wavec++", "-v", "-O3", TARGET, "-x", "hip", "a.cpp").stderr
-    assert "wavec++: a.cpp, gfx90a: back end: done" in said
+    journal = work.journal_of("wavec++", "-O3", TARGET, "-x", "hip", "a.cpp")
+    assert journal.where("back end", "done", source="a.cpp", target="gfx90a")
     assert work.run("./a.out").stdout == "started\n"
 
 
@@ -82,10 +82,46 @@ def test_the_sanitizer_reaches_the_device(work):
 
 def test_passthrough(work):
     work.write("a.hip", PROGRAM)
-    said = work.run("wavecc", "-v", TARGET, "a.hip", WAVECC_PASSTHROUGH=1).stderr
-    assert "plain clang: WAVECC_PASSTHROUGH is set" in said
-    assert "back end" not in said
+    journal = work.journal_of("wavecc", TARGET, "a.hip", WAVECC_PASSTHROUGH=1)
+    assert journal.where("plain clang", why="passthrough")
+    assert not journal.where("back end")
     assert work.run("./a.out").stdout == "started\n"
+
+
+def test_the_words_of_verbose_for_the_common_events(cold):
+    """Other tests read the journal, so that only this one depends on the wording."""
+
+    def events(*flags):
+        argv = ("wavec++", "-v", "-O3", *QUICK, "--offload-arch=gfx1100", "-c", *flags)
+        said = cold.run(*argv).stderr
+        lines = re.findall(r"(?m)^wavec\+\+: (.*)", said)
+        return {re.sub(r"\d+\.\d\d(?= s CPU)|\d+(?= bytes)", "N", line) for line in lines}
+
+    kernels = "".join(f"__global__ void {name}() {{}}\n" for name in ("one", "two"))
+    cold.write("a.hip", f'#include "{ROOT}/tests/inputs/programs/bare.h"\n{kernels}')
+    cold.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "two"\nunroll = 301\n')
+    assert events("a.hip", "--offload-arch=gfx1101") >= {
+        "a.hip, host: cache: miss, as the file is new to the cache",
+        "a.hip, host: precompile: done, N s CPU",
+        "a.hip, host: precompiled header: using clang's HIP wrapper",
+        "a.hip, gfx1100: front end: done, N s CPU",
+        "a.hip, gfx1101: shared front end of gfx1100: done, N s CPU",
+        "a.hip, gfx1101: back end: done, N s CPU",
+        "a.hip, gfx1101: cache: 0 of 1 units reused",
+        "a.hip, gfx1101: link: done, N s CPU",
+        "a.hip: bundle: done, N bytes",
+    }
+    assert events("a.hip", "--gpu-settings=s.toml") >= {
+        "a.hip, host: cache: hit",
+        "a.hip, gfx1100: unit 2 of 2: 1 kernel, with unroll=301",
+        "a.hip, gfx1100: settings: two: unroll=301",
+    }
+    unknown = "the effect of -fno-jump-tables"
+    assert events("a.hip", "-fno-jump-tables") >= {
+        f"a.hip, gfx1100: cache: not used, as {unknown} is not known",
+        f"a.hip, gfx1100: precompiled header: not used: {unknown} on one is not known",
+        "a.hip, gfx1100: plain clang: our back end does not handle -fno-jump-tables",
+    }
 
 
 def test_assembly_and_preprocessing(work):
@@ -149,8 +185,7 @@ def test_a_dry_run_lists_the_commands_that_a_build_runs(cold, flags):
     argv = ("wavecc", *QUICK, "--offload-arch=gfx90a,gfx1100", *flags.split(), "-c", "a.hip")
     lines = cold.run(*argv, "-###").stderr.splitlines()
     listed = [plain(shlex.split(line)) for line in lines if line.startswith(' "')]
-    cold.run(*argv, WAVECC_JOURNAL=cold.new_journal())
-    run = [plain(command) for command in cold.journal.column("argv") if command]
+    run = [plain(command) for command in cold.journal_of(*argv).column("argv") if command]
     assert set(run) == set(listed)
 
 

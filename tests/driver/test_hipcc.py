@@ -138,7 +138,7 @@ def test_the_commands_of_pytorchs_extension_builder(work):
         -DHIPBLAS_V2 -fPIC -DCUDA_HAS_FP16=1 -D__HIP_NO_HALF_OPERATORS__=1
         -D__HIP_NO_HALF_CONVERSIONS__=1 -DHIP_ENABLE_WARP_SYNC_BUILTINS=1 --offload-arch=gfx90a
         --amdgpu-target=gfx1100 -fno-gpu-rdc -c a.hip -o a.cuda.o"""
-    assert "plain clang" not in work.run("wavecc", *shlex.split(flags), "-v").stderr
+    assert not work.journal_of("wavecc", *shlex.split(flags)).where("plain clang")
     work.run("c++", "a.cuda.o", "-shared", f"-L{HOME.sdk}/lib", "-lamdhip64", "-o", "a.so")
     assert set(work.payloads("a.so")) == {"gfx90a", "gfx1100"}
 
@@ -212,7 +212,8 @@ def test_flags_for_the_host_stay_off_the_device(work):
         -fzero-call-used-regs=used-gpr -mtls-dialect=gnu2 -mfunction-return=keep -mcmodel=medium
         -fpatchable-function-entry=2 -ftls-model=initial-exec -fveclib=libmvec -mno-red-zone
         -mindirect-branch-cs-prefix -mspeculative-load-hardening -mstackrealign"""
-    assert "plain clang" not in work.compile("a.hip", "-cuid=same", "-v", *flags.split())
+    work.compile("a.hip", "-cuid=same", *flags.split())
+    assert not work.journal.where("plain clang")
     assert work.payloads() == expected
     work.write("b.c", "#if !__CET__\n#error\n#endif\n")
     assert work.run("wavecc", TARGET, "-fcf-protection", "a.hip", "b.c").stderr == ""

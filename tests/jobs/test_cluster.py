@@ -53,6 +53,20 @@ def start(work, *flags, output="out.o", **variables):
     return work.start(*argv, **variables)
 
 
+def start_recorded(work, *flags, **variables):
+    return start(work, *flags, WAVECC_JOURNAL=work.new_journal(), **variables)
+
+
+def workers_used(work):
+    """Returns the address of the worker of each job that the cluster did."""
+    return work.journal.where("cluster", "done_remotely").column("worker")
+
+
+def causes_to_stay(work):
+    """Returns the cause for each unit that was compiled here."""
+    return work.journal.where("cluster", "done_here").column("cause")
+
+
 def check(work, child, *flags, output="out.o"):
     """That it ends with the bytes of a local build. Returns what it said."""
     said = finish(child).stderr
@@ -76,15 +90,17 @@ def free_port():
     ],
 )
 def test_the_bytes_are_those_of_a_local_build(job, cluster, flags, jobs):
-    said = check(job, start(job, "-v", *flags, **cluster.variables), *flags)
-    assert said.count(": cluster: done on tcp://") == len(cluster.jobs()) == jobs
-    assert "back end: done" not in said
+    check(job, start_recorded(job, *flags, **cluster.variables), *flags)
+    assert [address.partition("://")[0] for address in workers_used(job)] == ["tcp"] * jobs
+    assert len(cluster.jobs()) == jobs
+    assert not job.journal.where("back end")
 
 
 def test_a_device_link_sends_its_units(job, cluster):
     finish(start(job, "-fgpu-rdc"))
-    link = ("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", "--hip-link", "-r", "out.o", "-v")
-    assert ": cluster: done" in job.run(*link, "-o", "far.o", **cluster.variables).stderr
+    link = ("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", "--hip-link", "-r", "out.o")
+    job.journal_of(*link, "-o", "far.o", **cluster.variables)
+    assert workers_used(job)
     job.run(*link, "-o", "near.o")
     assert job.payloads("far.o") == job.payloads("near.o")
 
@@ -110,7 +126,8 @@ def test_identical_jobs_run_once(job, cluster):
     cluster.set_fault("")
     for child in children:
         finish(child)
-    assert "cluster: done" in check(job, start(job, "-v", **cluster.variables))
+    check(job, start_recorded(job, **cluster.variables))
+    assert workers_used(job)
     assert (job / "0.o").read_bytes() == (job / "1.o").read_bytes() == (job / "out.o").read_bytes()
     assert len(cluster.jobs()) == 1
 
@@ -133,7 +150,7 @@ def test_assembly_that_reads_a_file_is_compiled_here(job, cluster):
     job.write(
         "a.hip", f'#include "bare.h"\n__global__ void k() {{ asm(".include \\"{included}\\""); }}'
     )
-    check(job, start(job, WAVECC_JOURNAL=job.new_journal(), **cluster.variables))
+    check(job, start_recorded(job, **cluster.variables))
     assert job.journal.where("back end", "done")
     assert not job.journal.where("cluster")
 
@@ -142,7 +159,8 @@ def test_a_crash_leaves_the_worker_alive(job, cluster):
     cluster.set_fault("crash")
     assert check(job, start(job, **cluster.variables)) == ""
     cluster.set_fault("")
-    assert "cluster: done" in check(job, start(job, "-v", **cluster.variables))
+    check(job, start_recorded(job, **cluster.variables))
+    assert workers_used(job)
     assert [worker for _, worker in cluster.jobs()] == [cluster.workers[0].pid] * 2
 
 
@@ -164,12 +182,16 @@ def test_an_interrupt_cancels_the_jobs(job, cluster, number):
 def test_a_stalled_job_is_done_at_home(job, cluster, victim):
     cluster.set_fault("spin")
     job.environ["DASK_UNUSED"] = str(job.folder)  # or other tests would know of the outage
-    child = start(job, "-v", **cluster.variables)
+    child = start_recorded(job, **cluster.variables)
     ((own, worker),) = wait_until(cluster.jobs)
     pid = {"job": own, "worker": worker, "scheduler": cluster.scheduler.pid}[victim]
     os.kill(pid, signal.SIGSTOP)
     try:
-        assert (WARNING if victim == "scheduler" else "it makes no progress") in check(job, child)
+        said = check(job, child)
+        if victim == "scheduler":
+            assert WARNING in said
+        else:
+            assert any("it makes no progress" in cause for cause in causes_to_stay(job))
     finally:
         if is_running(pid):
             os.kill(pid, signal.SIGCONT)
@@ -178,11 +200,12 @@ def test_a_stalled_job_is_done_at_home(job, cluster, victim):
 @pytest.mark.long
 def test_a_slow_job_and_the_one_behind_it_are_waited_for(job, cluster):
     cluster.set_fault("spin")
-    child = start(job, "-v", "--gpu-settings=split.toml", **cluster.variables)
+    child = start_recorded(job, "--gpu-settings=split.toml", **cluster.variables)
     with pytest.raises(subprocess.TimeoutExpired):
         child.wait(12)
     cluster.set_fault("")
-    assert check(job, child, "--gpu-settings=split.toml").count("cluster: done") == 2
+    check(job, child, "--gpu-settings=split.toml")
+    assert len(workers_used(job)) == 2
 
 
 @pytest.mark.long
@@ -199,26 +222,29 @@ def test_workers_and_the_scheduler_may_die(job, tmp_path):
     with Cluster(tmp_path / "cluster") as cluster:
         cluster.add_workers({}, {}).set_fault("spin")
         job.json("doctor", **cluster.variables)
-        child = start(job, "-v", **cluster.variables)
+        child = start_recorded(job, **cluster.variables)
         ((own, worker),) = wait_until(cluster.jobs)
         os.kill(worker, signal.SIGKILL)
         wait_until(lambda: not is_running(own))
         cluster.set_fault("")
-        assert "cluster: done" in check(job, child)
+        check(job, child)
+        assert workers_used(job)
         assert len({worker for _, worker in cluster.jobs()}) == 2
 
         (survivor,) = {each for _, each in cluster.jobs()} - {worker}
         os.kill(survivor, signal.SIGKILL)
         cluster.add_workers({}).reset()
-        assert "cluster: done" in check(job, start(job, "-v", **cluster.variables))
+        check(job, start_recorded(job, **cluster.variables))
+        assert workers_used(job)
         assert not cluster.jobs()  # its result outlives the worker
 
         cluster.set_fault("spin")
         job.write("a.hip", SOURCE % next(_numbers))
-        child = start(job, "-v", **cluster.variables)
+        child = start_recorded(job, **cluster.variables)
         wait_until(cluster.jobs)
         cluster.scheduler.kill()
-        assert "a unit is compiled here" in check(job, child)
+        check(job, child)
+        assert causes_to_stay(job)
 
 
 @pytest.mark.long
@@ -232,7 +258,8 @@ def test_an_absent_scheduler_is_waited_for_and_named_once(job, tmp_path):
     assert "distributed" not in said
     with Cluster(tmp_path / "cluster", port=port) as cluster:
         cluster.add_workers({})
-        assert "cluster: done" in finish(start(job, "-v", **variables)).stderr
+        finish(start_recorded(job, **variables))
+        assert workers_used(job)
 
 
 @pytest.mark.long
@@ -287,8 +314,8 @@ def test_a_client_without_a_certificate_is_refused(job, tmp_path):
         ]:
             assert WARNING in finish(child).stderr
         assert not cluster.jobs()
-        said = check(job, start(job, "-v", **cluster.variables, **trusted))
-    assert "cluster: done on tls://" in said
+        check(job, start_recorded(job, **cluster.variables, **trusted))
+    assert [address.partition("://")[0] for address in workers_used(job)] == ["tls"]
 
 
 def test_without_dask_it_says_what_to_install(job):

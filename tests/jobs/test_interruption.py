@@ -136,10 +136,10 @@ sys.addaudithook(strike)"""
     cold.compile("-Ilib", cold.write("a.hip", source % 1))
     cold.write("lib/new.h", "")  # the first compile no longer vouches for the headers
     argv = ("--offload-arch=gfx90a", "-c", "-o", "out.o", "-Ilib", cold.write("a.hip", source % 2))
-    said = cold.run(*hooked("wavecc", hook), *argv, "-v").stderr
-    assert "check the header: failed (signal 9" in said
-    said = cold.compile("-Ilib", cold.write("a.hip", source % 3), "-v")
-    assert "gfx90a: precompiled header: using rocprim/all.hpp" in said
+    checks = cold.journal_of(*hooked("wavecc", hook), *argv).where("check the header", "failed")
+    assert any(how.startswith("signal 9") for how in checks.column("how"))
+    cold.compile("-Ilib", cold.write("a.hip", source % 3))
+    assert "gfx90a" in cold.journal.users_of("rocprim/all.hpp")
 
 
 @pytest.mark.parametrize("program", ["wavecc", "wavec++", "wavetool"])

@@ -61,8 +61,8 @@ def test_installed_outside_the_checkout(work, route):
     shutil.rmtree(work / "copy")
 
     work.write("a.hip", PROGRAM)
-    argv = ("my venv/bin/wavec++", "-v", "-O3", "--offload-arch=gfx90a", "a.hip")
-    assert "back end: done" in work.run(*argv, WAVECC_CACHE="off").stderr
+    argv = ("my venv/bin/wavec++", "-O3", "--offload-arch=gfx90a", "a.hip")
+    assert work.journal_of(*argv, WAVECC_CACHE="off").where("back end", "done")
     assert work.run("./a.out").stdout == "started\n"
     assert "HIP version" in work.run("my venv/bin/wavecc", "--version").stdout
     package = next(work.folder.glob("my venv/lib/*/site-packages/wavecc"))

@@ -45,7 +45,7 @@ def cuda(work):
 
 def build(work, *argv, status=0, **variables):
     argv = ("wavec++", *FLAGS, "-Wno-unknown-cuda-version", *argv, "-c", "a.cu", "-o", "out.o")
-    return work.run(*argv, status=status, **variables).stderr
+    return work.run(*argv, status=status, WAVECC_JOURNAL=work.new_journal(), **variables).stderr
 
 
 def ptx(work, target="sm_80"):
@@ -69,9 +69,10 @@ def test_the_object_is_clangs(cuda, flags):
     )
     build(cuda, *flags.split(), WAVECC_PASSTHROUGH=1)
     expected = (cuda / "out.o").read_bytes()
-    said = build(cuda, *flags.split(), "-v")
+    build(cuda, *flags.split())
     assert (cuda / "out.o").read_bytes() == expected
-    assert ("back end: done" in said, "plain clang" in said) == (flags != "-g", flags == "-g")
+    assert bool(cuda.journal.where("back end", "done")) == (flags != "-g")
+    assert bool(cuda.journal.where("plain clang")) == (flags == "-g")
 
 
 @pytest.mark.promise
@@ -80,21 +81,23 @@ def test_the_corpus_gives_clangs_objects(cuda, name):
     cuda.write("a.cu", (CORPUS / f"{name}.hip").read_text())
     build(cuda, f"-I{ROOT}/bench/as_cuda", WAVECC_PASSTHROUGH=1)
     expected = (cuda / "out.o").read_bytes()
-    assert "back end: done" in build(cuda, f"-I{ROOT}/bench/as_cuda", "-v")
+    build(cuda, f"-I{ROOT}/bench/as_cuda")
+    assert cuda.journal.where("back end", "done")
     assert (cuda / "out.o").read_bytes() == expected
 
 
 @pytest.mark.promise
 def test_a_program_links_and_its_parts_are_cached(cuda):
-    argv = ("wavec++", *FLAGS, "--cuda-gpu-arch=sm_90", "-w", "-v", "a.cu")
-    assert "sm_90: precompiled header: using clang's CUDA wrapper" in cuda.run(*argv).stderr
+    argv = ("wavec++", *FLAGS, "--cuda-gpu-arch=sm_90", "-w", "a.cu")
+    assert "sm_90" in cuda.journal_of(*argv).users_of("clang's CUDA wrapper")
     assert cuda.run("./a.out").stdout == "started\n"
     first = (cuda / "a.out").read_bytes()
-    assert cuda.run(*argv).stderr.count("cache: hit") == 3
+    assert cuda.journal_of(*argv).hits() == ["host", "sm_80", "sm_90"]
     assert (cuda / "a.out").read_bytes() == first
     cuda.write("a.cu", PROGRAM.replace("started", "edited"))
-    said = cuda.run(*argv).stderr
-    assert "1 of 1 units reused" in said and "assemble: done" not in said
+    journal = cuda.journal_of(*argv)
+    assert journal.units_reused() == [(1, 1)] * 2
+    assert journal.where("assemble").column("verdict") == ["taken"] * 2
     (found,) = cuda.json("inspect", "a.out")["files"]
     kinds = [(each["target"], each["format"]) for each in found["targets"]]
     assert kinds == [(x, kind) for x in ("sm_80", "sm_90") for kind in ("cubin", "PTX")]
@@ -244,9 +247,10 @@ def test_thrust_is_cached_and_precompiled(cuda):
     text = "#include <thrust/complex.h>\n__global__ void k(thrust::complex<float> *x) { *x *= %d; }"
     for factor in (2, 3):
         cuda.write("a.cu", text % factor)
-        said = build(cuda, "-v")
-    assert "sm_80: precompiled header: using thrust/" in said
-    assert build(cuda, "-v").count("cache: hit") == 2
+        build(cuda)
+    assert "sm_80" in cuda.journal.users_of("thrust/complex.h")
+    build(cuda)
+    assert cuda.journal.hits() == ["host", "sm_80"]
     ours = (cuda / "out.o").read_bytes()
     build(cuda, WAVECC_PASSTHROUGH=1)
     assert (cuda / "out.o").read_bytes() == ours

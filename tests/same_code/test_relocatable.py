@@ -37,7 +37,7 @@ CLANG = {"WAVECC_PASSTHROUGH": 1}
 
 def build(work, *argv, targets="gfx90a", status=0, **variables):
     argv = ("wavecc", *BARE, "-Qunused-arguments", f"--offload-arch={targets}", "-fgpu-rdc", *argv)
-    return work.run(*argv, status=status, **variables).stderr
+    return work.run(*argv, status=status, WAVECC_JOURNAL=work.new_journal(), **variables).stderr
 
 
 def link(work, *argv, **options):
@@ -67,7 +67,8 @@ def test_objects_mix_with_clangs_and_give_its_kernels(parts):
     link(parts, "caller.o", "by clang.o", **CLANG)
     expected = (parts / "out.o").read_bytes()
     for callee in ("by clang.o", "callee.o"):
-        assert "back end: done" in link(parts, "caller.o", callee, "-v", WAVECC_CACHE="off")
+        link(parts, "caller.o", callee, WAVECC_CACHE="off")
+        assert parts.journal.where("back end", "done")
         assert not differences((parts / "out.o").read_bytes(), expected)
 
 
@@ -208,11 +209,15 @@ def write_users(work, count, step=2):
 
 def test_after_an_edit_only_its_units_are_linked_again(cold):
     objects = write_users(cold, 6)
-    count = int(re.search(r"0 of (\d+) units reused", link(cold, *objects, "-v"))[1])
-    assert count > 5
-    assert "gfx90a: cache: hit" in link(cold, *objects, "-v")
+    link(cold, *objects)
+    ((reused, count),) = cold.journal.units_reused()
+    assert reused == 0 and count > 5
+    link(cold, *objects)
+    assert cold.journal.hits() == ["gfx90a"]
     write_users(cold, 1, step=50)
-    assert int(re.search(r"(\d+) of \d+ units", link(cold, *objects, "-v"))[1]) >= count - 3
+    link(cold, *objects)
+    ((reused, _),) = cold.journal.units_reused()
+    assert reused >= count - 3
     warm = (cold / "out.o").read_bytes()
     link(cold, *objects, WAVECC_CACHE="off", WAVECC_JOBS=1)
     assert (cold / "out.o").read_bytes() == warm
@@ -269,7 +274,7 @@ def test_a_launch_over_the_bound_is_warned_of(work):
 def test_a_precompiled_header_changes_no_byte_of_an_object(work):
     sources = [CORPUS / "arithmetic.hip", CORPUS / "calls.hip"]
     argv = ("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", "-c", *sources)
-    assert "using hip/hip_runtime.h" in work.run(*argv, "-v").stderr
+    assert work.journal_of(*argv).users_of("hip/hip_runtime.h")
     expected = [(work / f"{each.stem}.o").read_bytes() for each in sources]
     work.run(*argv, WAVECC_CACHE="off")
     assert [(work / f"{each.stem}.o").read_bytes() for each in sources] == expected

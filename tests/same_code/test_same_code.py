@@ -55,7 +55,9 @@ def test_split_rocprim(cold):
     argv = ("-O3", "-cuid=same", CORPUS / "scans.hip")
     cold.compile(*argv, WAVECC_PASSTHROUGH=1)
     clangs = (cold / "out.o").read_bytes()
-    assert "unit 2 of " in cold.compile(*argv, "-v")
+    cold.compile(*argv)
+    ((_, units),) = cold.journal.units_reused()
+    assert units > 1
     verdicts = comparison.compare((cold / "out.o").read_bytes(), clangs)
     assert sum(x.kind == comparison.KERNEL and "rocprim" in x.symbol for x in verdicts) > 4
     assert [verdict for verdict in verdicts if verdict.differences] == []
@@ -81,18 +83,18 @@ def test_files_with_much_host_code(work, name):
 
 
 @pytest.mark.parametrize(
-    ("flag", "reason"),
+    ("flag", "subject"),
     [
-        ("-ffunction-sections", "does not handle -ffunction-sections"),
-        ("-mllvm=-enable-misched=false", "does not handle -mllvm -enable-misched=false"),
-        ("-fno-jump-tables", "does not handle -fno-jump-tables"),
+        ("-ffunction-sections", "-ffunction-sections"),
+        ("-mllvm=-enable-misched=false", "-mllvm -enable-misched=false"),
+        ("-fno-jump-tables", "-fno-jump-tables"),
     ],
 )
 @pytest.mark.light
-def test_a_flag_that_our_back_end_cannot_honour_goes_to_clang(work, flag, reason):
+def test_a_flag_that_our_back_end_cannot_honour_goes_to_clang(work, flag, subject):
     work.write("a.hip", KERNEL)
-    said = work.same_as_clang("--offload-arch=gfx90a", flag, "a.hip")
-    assert f"gfx90a: plain clang: our back end {reason}" in said
+    journal = work.same_as_clang("--offload-arch=gfx90a", flag, "a.hip")
+    assert journal.where("plain clang", target="gfx90a", why="unhandled_flag", subject=subject)
 
 
 @pytest.mark.light
@@ -102,7 +104,7 @@ def test_device_constructors_go_to_clang(work):
         "a.hip", RUNTIME + "struct S { int t; __host__ __device__ S(); }; __device__ S s;\n" + body
     )
     argv = ("--offload-arch=gfx90a", "-fgpu-allow-device-init", "-w", "a.hip")
-    assert "does not handle device constructors" in work.same_as_clang(*argv)
+    assert work.same_as_clang(*argv).where("plain clang", why="device_constructors")
 
 
 def test_the_bytes_do_not_depend_on_the_cache_or_the_job_count(cold):

@@ -3,13 +3,17 @@
 import pytest
 from harness import BARE, RUNTIME
 
+from wavecc.engine.journal import SHARED_FRONT_END
 from wavecc.frontend import scans
 
 pytestmark = pytest.mark.promise
 
-SHARED = "gfx1101: shared front end of gfx1100: done"
 JOIN = "#define JOIN(a, b) a##b\n"
 FAMILY = "--offload-arch=gfx1100,gfx1101"
+
+
+def is_shared(journal):
+    return journal.where("shared front end of gfx1100", "done").targets() == ["gfx1101"]
 
 
 def write(work, text):
@@ -24,17 +28,17 @@ def test_each_sibling_gets_its_own_isa_version_and_clangs_bytes(work):
     version = 'extern "C" __constant__ int __oclc_ISA_version;\n'
     body = "*x = __oclc_ISA_version; x[1] = exp(x[2]);"
     write(work, f"{RUNTIME}{version}__global__ void kernel(double *x) {{ {body} }}\n")
-    assert SHARED in work.same_as_clang(FAMILY, "a.hip")
+    assert is_shared(work.same_as_clang(FAMILY, "a.hip"))
     assert work.instructions("gfx1100") != work.instructions("gfx1101")
 
 
 @pytest.mark.parametrize("flag", ["-g", "-fgpu-rdc", "-O0", "-ffast-math"])
 def test_sharing_changes_no_byte(work, flag):
     write(work, bare("twice(*x)", "// for gfx1100\n__device__ int twice(int x) { return 2 * x; }"))
-    argv = ("wavecc", *BARE, flag, FAMILY, "-v", "-c", "a.hip")
-    assert SHARED in work.run(*argv).stderr
+    argv = ("wavecc", *BARE, flag, FAMILY, "-c", "a.hip")
+    assert is_shared(work.journal_of(*argv))
     shared = (work / "a.o").read_bytes()
-    assert SHARED not in work.run(*argv, WAVECC_CACHE="off").stderr
+    assert not work.journal_of(*argv, WAVECC_CACHE="off").where("shared front end of gfx1100")
     assert (work / "a.o").read_bytes() == shared
 
 
@@ -58,23 +62,25 @@ def test_sharing_changes_no_byte(work, flag):
 )
 def test_a_file_that_can_tell_them_apart_is_parsed_for_each(work, value, before, flag):
     write(work, bare(value, before))
-    assert "shared front end: not used" in work.same_as_clang(*BARE, flag, FAMILY, "a.hip")
+    assert work.same_as_clang(*BARE, flag, FAMILY, "a.hip").where("shared front end", "unused")
     assert work.instructions("gfx1100") != work.instructions("gfx1101")
     write(work, bare(3))
-    assert SHARED in work.compile(*BARE, "-v", "a.hip", targets="gfx1100,gfx1101")
+    work.compile(*BARE, "a.hip", targets="gfx1100,gfx1101")
+    assert is_shared(work.journal)
 
 
 def test_other_flags_or_instructions_are_not_shared(work):
     write(work, bare("V"))
     flags = ("-DV=1", "-Xarch_gfx1101", "-DV=2", "-w", "--offload-arch=gfx1151")
-    assert "shared front end" not in work.same_as_clang(*BARE, *flags, FAMILY, "a.hip")
+    steps = work.same_as_clang(*BARE, *flags, FAMILY, "a.hip").column("step")
+    assert not [step for step in steps if step.startswith(SHARED_FRONT_END)]
 
 
 def test_a_warning_is_kept_for_each_sibling(work):
     write(work, bare(1, "#warning mind"))
     assert work.compile(*BARE, "a.hip", targets="gfx1100,gfx1101").count("warning: mind") == 1
-    said = work.compile(*BARE, "-v", "a.hip", targets="gfx1101")
-    assert "gfx1101: cache: hit" in said
+    said = work.compile(*BARE, "a.hip", targets="gfx1101")
+    assert "gfx1101" in work.journal.hits()
     assert "1 warning generated when compiling for gfx1101." in said
 
 

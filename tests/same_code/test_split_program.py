@@ -1,7 +1,5 @@
 """A file that is split for speed is still the program that clang makes of it."""
 
-import re
-
 import pytest
 from harness import BARE
 
@@ -22,18 +20,24 @@ def kernels(expressions, count=44, attribute=lambda _: ""):
     )
 
 
-def unit_count(said):
-    return int(re.search(r"of (\d+) units reused", said)[1])
+def unit_count(journal):
+    ((_, units),) = journal.units_reused()
+    return units
+
+
+def was_divided_again(journal):
+    return bool(journal.where("units", "noted"))
 
 
 def assert_clangs(work, text):
-    """Returns what -v says of the file."""
+    """Returns the journal of the file's compile."""
     work.write("a.hip", HEAD + text)
     argv = ("compare", "--", "-O3", "--offload-arch=gfx90a", *BARE, "a.hip")
     (result,) = work.json(*argv)["files"]
     assert result["plain_clang"] == {}
     assert len(result["kernels"]) > 40
-    return work.compile("-O3", *BARE, "a.hip", "-v")
+    work.compile("-O3", *BARE, "a.hip")
+    return work.journal
 
 
 VARIABLES = """
@@ -78,8 +82,8 @@ __global__ void wide(Bytes *o) { o[0] = loose0, o[2] = loose1, o[4] = loose2; }
     cold.write("a.hip", f"{HEAD}struct Bytes {{ char c[8]; }};\n{variables}{source}")
     cold.write("s.toml", '[[kernel]]\nmatch = "wide"\nunroll = 301\n')
     for reused in (0, 2):
-        said = cold.compile("-O3", *BARE, "a.hip", "--gpu-settings=s.toml", f"-DRUN={reused}", "-v")
-        assert f"{reused} of 2 units reused" in said
+        cold.compile("-O3", *BARE, "a.hip", "--gpu-settings=s.toml", f"-DRUN={reused}")
+        assert cold.journal.units_reused() == [(reused, 2)]
         symbols = cold.code_objects("out.o")["gfx90a"].symbols
         assert [each.address % 8 for each in symbols if "loose" in each.name] == [0, 0, 0]
 
@@ -113,9 +117,9 @@ def test_constants_stay_single(cold, mode):
     count = 44
     runs = "".join(f'run("k", k{n});' for n in range(count))
     cold.write("a.hip", f"{HEAD}{CONSTANTS}{kernels([IDENTITIES], count)}int main() {{ {runs} }}")
-    argv = ("wavecc", "--offload-arch=gfx90a", "-O3", *BARE, mode, "--gpu-simulate", "a.hip", "-v")
-    said = cold.run(*argv).stderr
-    assert re.search(r"unit 2 of", said)
+    argv = ("wavecc", "--offload-arch=gfx90a", "-O3", *BARE, mode, "--gpu-simulate", "a.hip")
+    *_, (_, units) = cold.journal_of(*argv).units_reused()  # a device link comes last
+    assert units > 1
     assert cold.run("./a.out").stdout == "k 6 0\n" * count
     code = cold.payloads("a.out")["gfx90a"]
     assert (code.count(b"needle\0 with"), code.count(b"needle\0 of")) == (1, 1)
@@ -129,7 +133,8 @@ def test_constants_stay_single(cold, mode):
 def test_a_large_table_keeps_the_file_whole(cold, size, reads):
     table = f'static __device__ const char table[] = "\\0{"x" * size}";\n'
     cold.write("a.hip", HEAD + table + kernels(reads))
-    assert unit_count(cold.compile("-O3", *BARE, "a.hip", "-v")) == 1
+    cold.compile("-O3", *BARE, "a.hip")
+    assert unit_count(cold.journal) == 1
     assert len(cold.payloads()["gfx90a"]) < size + 300_000
 
 
@@ -163,10 +168,10 @@ def test_the_lds_of_functions_is_laid_out_for_the_whole_file(work):
 def test_a_call_through_a_pointer_counts_the_functions_of_the_whole_file(work):
     table = "__device__ int next(int x) { return x + 1; }\n__device__ int (*step)(int) = next;\n"
     indirect = "__global__ void indirect(int *o) { *o = step(*o); }\n"
-    said = assert_clangs(
+    journal = assert_clangs(
         work, CALLEES + table + indirect + kernels([*["i"] * 1, "hungry(o)", *["i"] * 43])
     )
-    assert "divided again" in said, "the callee must start in another unit than the pointer"
+    assert was_divided_again(journal), "the callee must start in another unit than the pointer"
 
 
 @pytest.mark.parametrize(
@@ -176,9 +181,9 @@ def test_a_callee_is_fitted_to_the_bounds_of_the_whole_file(work, first, is_gues
     text = kernels(
         [first, *["hungry(o)"] * 43], attribute=lambda n: BOUND.format(64 if n else 1024)
     )
-    said = assert_clangs(work, CALLEES + text)
-    assert unit_count(said) > 1
-    assert ("divided again" not in said) == is_guessed
+    journal = assert_clangs(work, CALLEES + text)
+    assert unit_count(journal) > 1
+    assert was_divided_again(journal) != is_guessed
 
 
 DEAR = """static __device__ int dear(volatile unsigned *p, int all) {
@@ -207,7 +212,8 @@ def test_a_table_is_known_not_to_alias_just_where_the_whole_file_shows_it(work, 
         "a.hip", f"{HEAD}static __device__ const unsigned table[] = {{2, 37, 5, 7}};\n{text}{other}"
     )
     work.json("compare", "--", "-O3", "--offload-arch=gfx942", *BARE, "a.hip")
-    assert unit_count(work.compile("-O3", *BARE, "a.hip", "-v", targets="gfx942")) > 1
+    work.compile("-O3", *BARE, "a.hip", targets="gfx942")
+    assert unit_count(work.journal) > 1
 
 
 def with_assembly(text):

@@ -121,7 +121,14 @@ class Workspace:
 
     @property
     def journal(self):
-        return Journal.read(self.folder.parent / "journal")
+        journal = Journal.read(self.folder.parent / "journal")
+        assert journal, "nothing was recorded, so the absence of an event would show nothing"
+        return journal
+
+    def journal_of(self, *argv, **variables):
+        """Runs a command, and returns what the compilers in it did."""
+        self.run(*argv, WAVECC_JOURNAL=self.new_journal(), **variables)
+        return self.journal
 
     def json(self, command, *argv, status=0, **variables):
         done = self.run("wavetool", command, "--json", *argv, status=status, **variables)
@@ -171,14 +178,14 @@ class Workspace:
         return {each["name"].partition("(")[0]: each[field] for each in rows}
 
     def same_as_clang(self, *argv, output="out.o", **variables):
-        """Compile by both routes, and require the same bytes. Returns what -v said of ours."""
+        """Compile by both routes, and require the same bytes. Returns the journal of ours."""
         argv = ("wavecc", *argv, "-cuid=test", "-c", "-o", output)
         self.run(*argv, WAVECC_PASSTHROUGH=1, **variables)
         expected = (self / output).read_bytes()
         (self / output).unlink()
-        said = self.run(*argv, "-v", WAVECC_JOURNAL=self.new_journal(), **variables).stderr
+        journal = self.journal_of(*argv, **variables)
         assert (self / output).read_bytes() == expected
-        return "".join(line for line in said.splitlines(True) if line.startswith("wavecc: "))
+        return journal
 
 
 def finish(child, status=0):

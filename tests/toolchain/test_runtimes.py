@@ -74,8 +74,9 @@ def test_hip_6_1_loads_what_is_built_with_it(old, flags, passthrough):
 
 def test_version_5_keeps_the_fast_path_and_clangs_code(old):
     old.write("a.hip", KERNEL)
-    said = old.same_as_clang("--offload-arch=gfx90a", "a.hip")
-    assert "plain clang" not in said and "units reused" in said
+    journal = old.same_as_clang("--offload-arch=gfx90a", "a.hip")
+    assert not journal.where("plain clang")
+    assert journal.units_reused()
 
 
 @pytest.mark.parametrize(("minor", "version"), [(2, 5), (3, 6)])

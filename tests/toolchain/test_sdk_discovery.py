@@ -58,8 +58,8 @@ def test_a_users_sdk_and_llvm_need_no_setup(cold):
     (mine / "lib64").symlink_to(f"{HOME.sdk}/lib")
     cold.write("a.hip", PROGRAM)
     variables = {"WAVECC_HOME": "empty", "WAVECC_LLVM": HOME.packages, "ROCM_PATH": None}
-    argv = ("-v", "-MD", "--offload-arch=gfx90a", "--rocm-path=my rocm", "a.hip")
-    assert "back end: done" in cold.run("wavecc", *argv, **variables).stderr
+    argv = ("-MD", "--offload-arch=gfx90a", "--rocm-path=my rocm", "a.hip")
+    assert cold.journal_of("wavecc", *argv, **variables).where("back end", "done")
     assert "my\\ rocm/include/hip/hip_runtime.h" in (cold / "a.d").read_text()
     assert f"{mine}/lib64/libamdhip64.so" in cold.run("ldd", "a.out").stdout
     assert cold.run("./a.out").stdout == "started\n"

@@ -220,5 +220,5 @@ def test_headers_from_a_conda_channel_make_a_working_toolchain(cold, tmp_path):
     said = cold.run("wavetool", "setup", "--channel", local, "--channel", "conda-forge").stderr
     assert "Debian" not in said
     cold.write("a.hip", PROGRAM)
-    assert "back end: done" in cold.run("wavecc", "-v", "--offload-arch=gfx90a", "a.hip").stderr
+    assert cold.journal_of("wavecc", "--offload-arch=gfx90a", "a.hip").where("back end", "done")
     assert cold.run("./a.out").stdout == "started\n"

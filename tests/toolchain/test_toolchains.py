@@ -35,9 +35,11 @@ def newer(work):
 def test_tested_pairs(work, layout, hip, llvm):
     root = sdks.lay_out(work, layout, hip, llvm if layout == "vendor" else None)
     work.write("a.hip", f"{KERNEL}static_assert(HIP_VERSION_MAJOR == {hip});")
-    said = work.run("wavecc", "-v", "--offload-arch=gfx90a", "-fPIC", "-shared", "a.hip").stderr
+    argv = ("wavecc", "-v", "--offload-arch=gfx90a", "-fPIC", "-shared", "a.hip")
+    said = work.run(*argv, WAVECC_JOURNAL=work.new_journal()).stderr
     assert f"clang version {llvm}." in said
-    assert ("units reused" in said, "plain clang" in said) == (True, False)
+    assert work.journal.units_reused()
+    assert not work.journal.where("plain clang")
     assert "warning" not in said
     assert f"-mlink-builtin-bitcode {root}/" in said
     linked = work.run("readelf", "-d", "a.out").stdout
@@ -90,9 +92,9 @@ def test_tuning_and_the_device_link_under_llvm_23(newer):
         assert (newer.kernels("max_threads"), newer.callers()) == ({"kernel": 64}, set())
     made = []
     for passes_through in (0, 1):
-        flags = ("-fPIC", "-c", CORPUS / "arithmetic.hip", "-v")
-        said = newer.run(*RELOCATABLE, *flags, WAVECC_PASSTHROUGH=passes_through).stderr
-        assert ("plain clang" in said) == passes_through
+        flags = ("-fPIC", "-c", CORPUS / "arithmetic.hip")
+        journal = newer.journal_of(*RELOCATABLE, *flags, WAVECC_PASSTHROUGH=passes_through)
+        assert bool(journal.where("plain clang")) == passes_through
         newer.run(*RELOCATABLE, "-shared", "arithmetic.o", "-o", "out.o")
         made.append(newer.instructions())
     assert made[0] == made[1]
@@ -100,8 +102,9 @@ def test_tuning_and_the_device_link_under_llvm_23(newer):
 
 def test_a_processor_that_only_the_llvm_knows(newer):
     newer.write("a.hip", SMALL)
-    flags = ("-v", *BARE, "a.hip", "-Xarch_gfx1170", "--gpu-max-threads-per-block=64")
-    assert "gfx1170: back end: done" in newer.compile(*flags, targets="gfx1170,gfx90a")
+    flags = (*BARE, "a.hip", "-Xarch_gfx1170", "--gpu-max-threads-per-block=64")
+    newer.compile(*flags, targets="gfx1170,gfx90a")
+    assert newer.journal.where("back end", "done", target="gfx1170")
     assert set(newer.payloads()) == {"gfx1170", "gfx90a"}
     assert "gfx1170 has no xnack" in newer.compile("a.hip", targets="gfx1170:xnack+", status=1)
     assert "does not know" in newer.compile("a.hip", targets="gfx1199", status=1)
@@ -239,7 +242,8 @@ def test_a_system_llvm_and_sdk_need_no_home(work):
     sdks.lay_out(work, "vendor", 6, 22)
     work.write("a.hip", SMALL)
     variables = {"HOME": "/proc/none", "WAVECC_HOME": None, "WAVECC_CACHE_DIR": None}
-    assert "back end: done" in work.compile("-v", *BARE, "a.hip", **variables)
+    work.compile(*BARE, "a.hip", **variables)
+    assert work.journal.where("back end", "done")
     no_second_probe = """import os
 from wavecc.driver import toolchain_choice, toolchain_probe
 del toolchain_probe._try

@@ -83,7 +83,8 @@ class Reporter:
         """Shows what our back end decided and found. Returns False if a warning is an error."""
         self._decisions[device.target] = outcome.decisions
         for decision in outcome.decisions:
-            work.note(decision.step, Verdict.NOTED, text=str(decision))
+            step, subject, reason = decision.step, decision.subject, decision.reason
+            work.note(step, Verdict.NOTED, text=str(decision), subject=subject, reason=reason)
         if outcome.remarks and isinstance(options := device.codegen_options, CodegenOptions):
             from wavecc.backend import remarks
 

@@ -243,10 +243,11 @@ class BackEnd:
             was_cached = last.results[number].was_cached
             reused += was_cached and repr((step.ir.digest, step.unit)) not in compiled
             if cut := step.unit.cut:
-                kernels = f"{len(cut.kernels)} kernel{'' if len(cut.kernels) == 1 else 's'}"
-                text = f"{kernels}, with {knobs.describe(step.unit.tuning) or 'defaults'}"
+                count, tuning = len(cut.kernels), knobs.describe(step.unit.tuning) or "defaults"
+                text = f"{count} kernel{'' if count == 1 else 's'}, with {tuning}"
+                text += ", cached" if was_cached else ""
                 name = f"unit {number + 1} of {len(last.steps)}"
-                self._work.note(name, Verdict.NOTED, text=f"{text}, cached" if was_cached else text)
+                self._work.note(name, Verdict.NOTED, text=text, kernels=count, tuning=tuning)
         self._work.note(CACHE, Verdict.UNITS_REUSED, reused=reused, units=len(last.steps))
 
 

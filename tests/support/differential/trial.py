@@ -5,18 +5,11 @@ import re
 import shlex
 from collections import Counter
 
+from journal import Journal
+
 from differential import comparison, generator, small_sdk, tree
 from differential.comparison import Result
 
-# How -v tells that a shortcut was taken.
-_ROUTES = {
-    "cache hit": r": cache: hit",
-    "runtime's header": r": precompiled header: using hip/",
-    "library's header": r": precompiled header: using \w+/mine",
-    "shared front end": r": shared front end of gfx\w+: done",
-    "several units": r": cache: \d+ of ([2-9]|\d\d+) units reused",
-    "some units reused": r": cache: ([1-9]\d*) of (?!\1 )\d+ units reused",
-}
 _LINES_SHOWN = 30
 
 
@@ -47,6 +40,21 @@ def run(work, recipe, sdk):
     return trial.events
 
 
+def _shortcuts(journal):
+    """Returns the names of those that a compile took."""
+    headers = journal.where("precompiled header", "used").column("header")
+    steps, units = journal.where(verdict="done").column("step"), journal.units_reused()
+    taken = {
+        "cache hit": journal.hits(),
+        "runtime's header": any(header.startswith("hip/") for header in headers),
+        "library's header": any(re.match(r"\w+/mine", header) for header in headers),
+        "shared front end": any(step.startswith("shared front end of") for step in steps),
+        "several units": any(count > 1 for _, count in units),
+        "some units reused": any(0 < reused < count for reused, count in units),
+    }
+    return [name for name, is_taken in taken.items() if is_taken]
+
+
 class _Trial:
     def __init__(self, work, recipe, sdk):
         self.events = Counter()
@@ -73,8 +81,9 @@ class _Trial:
 
     def compare(self, program, reference):
         """One compile in four goes without -v, under which a stray line would not show."""
+        path = self._work.environ["WAVECC_JOURNAL"] = self._work.new_journal()
         ours = self._compile(program, is_verbose=len(self._history) % 4 != self._quiet_turn)
-        self.events.update(name for name, sign in _ROUTES.items() if re.search(sign, ours.stderr))
+        self.events.update(_shortcuts(Journal.read(path)))
         self._require_none(comparison.differences(self._work, program, reference, ours))
 
     def simulate(self, program):
