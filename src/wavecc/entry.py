@@ -1,22 +1,17 @@
 """Where the executables start. They prepare the process before they import the rest."""
 
+import contextlib
 import gc
 import os
+import signal
 import sys
 
-# It is the user's PYTHONPATH that would supply `typing`, if we were not started by the launcher.
+# Until `_prepare` has run, Ctrl-C would print a traceback, so as little as may be comes before it.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
 _LLVM_TOOLS = ("clang-scan-deps-", "llvm-ar-", "llvm-ranlib-")
-
-
-def wavecc() -> "NoReturn":
-    """The `hipcc` that the previous release's `wavetool shims` wrote calls this."""
-    if os.environ.get("PYTHONPATH") and not sys.flags.ignore_environment:
-        _relaunch("wavecc")
-    run("wavecc")
 
 
 def run(program: str) -> "NoReturn":
@@ -51,20 +46,13 @@ def run(program: str) -> "NoReturn":
 
 
 def _prepare(program: str) -> None:
-    import contextlib
-    import signal
-
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # or Ctrl-C would print a traceback
     # Symbols and settings are UTF-8 in any locale. Paths keep their bytes in that mode too.
     if sys.getfilesystemencoding() != "utf-8":
-        _relaunch(program)
+        from wavecc import own_programs
+
+        os.execv(sys.executable, own_programs.command(program, *sys.argv[1:]))
     if program != "-m":
         with contextlib.suppress(OSError), open("/proc/self/comm", "wb", buffering=0) as name:
             name.write(os.fsencode(program))  # or top and pgrep would know us as "python"
-
-
-def _relaunch(program: str) -> "NoReturn":
-    from wavecc import own_programs
-
-    os.execv(sys.executable, own_programs.command(program, *sys.argv[1:]))

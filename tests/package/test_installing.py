@@ -30,7 +30,7 @@ def test_the_oldest_python_has_each_name_that_we_take_from_the_system(work):
 
 @pytest.mark.light
 def test_the_oldest_python_gives_the_same_after_each_edit(work):
-    python = (OLDEST_PYTHON, "-B", "-c", "from wavecc.entry import wavecc; wavecc()")
+    python = (OLDEST_PYTHON, "-B", "-c", "from wavecc import entry; entry.run('wavecc')")
     work.write("flags", "--offload-arch=gfx90a '-DA=a b' \"-O3\" -c\n")
     for number in (1, 2):
         work.write("a.hip", f"{RUNTIME}__global__ void k(int *x) {{ *x = {number}; }}\n")

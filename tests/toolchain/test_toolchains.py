@@ -185,7 +185,7 @@ from wavecc import entry
 
 real = ctypes.CDLL
 ctypes.CDLL = lambda path, **rest: real("gone.so" if "libLLVM" in str(path) else path, **rest)
-entry.wavecc()"""
+entry.run("wavecc")"""
     flags = ("--offload-arch=gfx90a,gfx1100", *BARE, "-c", "a.hip", "-o", "out.o")
     (line,) = work.run(sys.executable, "-c", script, *flags, WAVECC_CACHE="off").stderr.splitlines()
     assert re.search("cannot load libLLVM: gone.so.*plain clang.*-Wtoolchain-fallback", line)
