@@ -69,7 +69,7 @@ class Event(NamedTuple):
         fields = {**self._asdict(), **self.facts, "verdict": self.verdict.name.lower()}
         del fields["facts"]
         if isinstance(why := fields.get("why"), Declined):
-            fields |= {"why": why.why.name.lower(), "subject": why.subject}
+            fields |= {"why": why.why.name.lower(), "subject": why.subject, "detail": why.detail}
         return json.dumps(fields)
 
 
