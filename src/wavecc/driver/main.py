@@ -23,6 +23,8 @@ from wavecc.toolchain import discovery, llvm_install
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
 
+_OBJECTS_PER_COLLECTION = 200_000  # we make many objects, and hardly any garbage in cycles
+
 
 def wavecc() -> NoReturn:
     supervisor.supervise(lambda: main(WAVECC, sys.argv[1:], os.environ))
@@ -34,6 +36,7 @@ def wavecxx() -> NoReturn:
 
 def main(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> int:
     gc.freeze()  # or a collection in a forked worker would touch, and so copy, all of this
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     gc.enable()
     try:
         return 0 if _serve(parsing.read(mode, argv, environ), environ) else 1

@@ -1,7 +1,6 @@
 """libLLVM's C API: the functions that we call, and how strings and lists are passed to them."""
 
 import ctypes
-import os
 from collections.abc import Callable, Iterable, Iterator
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any, TypeVar
@@ -239,9 +238,9 @@ def text_of(getter: Any, owner: int | c_void_p) -> str:
     """Returns the string of a C function that gives its length through a last argument."""
     size = getter.argtypes[-1]._type_()
     address = getter(owner, size)
-    return os.fsdecode(ctypes.string_at(address, size.value)) if address else ""
+    return ctypes.string_at(address, size.value).decode(errors="surrogateescape") if address else ""
 
 
 def sized(text: str) -> tuple[bytes, int]:
-    encoded = os.fsencode(text)
+    encoded = text.encode(errors="surrogateescape")
     return encoded, len(encoded)

@@ -87,7 +87,7 @@ class Listing:
         self._definitions: dict[bytes, int] = {}  # the position of each function that has a name
         self._kernels: set[bytes] = set()
         self._inlined: set[bytes] = set()  # always, whatever it costs
-        self._inlined_by_caller: dict[bytes, list[bytes]] = {}
+        self._inlined_by_caller: dict[bytes, tuple[bytes, ...]] = {}
         self._calls: dict[bytes, dict[bytes, call_order.Places]] = {}  # by caller, then callee
         # A call too can ask to be inlined, as under `flatten`.
         groups = (self._texts.get(name, b"") for name in set(_CALL_ATTRIBUTES.findall(printed)))
@@ -158,14 +158,14 @@ class Listing:
         """
         functions = [name for name in numbers if name in self._definitions]
         sorter = TopologicalSorter[bytes]({name: () for name in functions if name in self._inlined})
-        for caller in functions:
-            for earlier, later in pairwise(self._inlined_into(caller)):
+        for inlined in dict.fromkeys(map(self._inlined_into, functions)):  # many are equal
+            for earlier, later in pairwise(inlined):
                 sorter.add(later, earlier)
         kernels = sorted(self._kernels.intersection(functions), key=self._definitions.__getitem__)
         called = (f for f in functions if f not in self._inlined and f not in self._kernels)
         return [*sorter.static_order(), *called, *kernels]
 
-    def _inlined_into(self, caller: bytes) -> list[bytes]:
+    def _inlined_into(self, caller: bytes) -> tuple[bytes, ...]:
         """Returns the functions that are always inlined there, at any depth, in their order."""
         if caller not in self._inlined_by_caller:
             inlined, pending = set[bytes](), [caller]
@@ -173,7 +173,7 @@ class Listing:
                 more = self._inlined.intersection(self._digested[pending.pop()].names) - inlined
                 inlined |= more
                 pending += more
-            self._inlined_by_caller[caller] = sorted(inlined, key=self._definitions.__getitem__)
+            self._inlined_by_caller[caller] = (*sorted(inlined, key=self._definitions.__getitem__),)
         return self._inlined_by_caller[caller]
 
     def _directives(

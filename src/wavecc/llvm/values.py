@@ -404,8 +404,12 @@ class Instruction(Value):
     def set_callee(self, callee: Function) -> None:
         self.set_operand(api.GetNumOperands(self) - 1, callee)
 
+    @property
+    def argument_count(self) -> int:
+        return int(api.GetNumArgOperands(self))
+
     def arguments(self) -> list[Value]:
-        return [self.operand(index) for index in range(api.GetNumArgOperands(self))]
+        return [self.operand(index) for index in range(self.argument_count)]
 
     def set_attribute(self, key: str, value: object) -> None:
         api.AddCallSiteAttribute(self, _OF_FUNCTION, _attribute(self, key, value))

@@ -60,6 +60,9 @@ def run(module: Module) -> Survey:
 
 def in_optimised(module: Module) -> Survey:
     """Returns the launches that still show. The optimiser may have merged others away."""
+    sizes = (_threads(call.operand(3), call.operand(4)) for call in _calls_of(module, *LAUNCHES))
+    if not _calls_of(module, *PUSHES) and not any(sizes):
+        return Survey((), {})  # a file of kernels that others launch
     kernels = list(_kernels(module))
     finder = _Finder(module, kernels, stubs_are_inlined=True)
     launches = [launch for kernel in kernels for launch in finder.launches(kernel)]
@@ -75,7 +78,7 @@ def _calls_of(module: Module, *names: str) -> list[Instruction]:
     """Returns the calls of these functions, less any that lack the arguments which we read."""
     named = ((name, module.function(name)) for name in names)
     calls = ((name, call) for name, callee in named if callee for call in callee.call_sites())
-    return [call for name, call in calls if len(call.arguments()) >= _ARGUMENTS_READ[name]]
+    return [call for name, call in calls if call.argument_count >= _ARGUMENTS_READ[name]]
 
 
 def _kernels(module: Module) -> Iterator[_Kernel]:

@@ -31,8 +31,9 @@ def run(module: Module, cpu: str, features: str, wanted: Mapping[str, Setting]) 
 def why_dropped(kernel: Function, cpu: str, features: str) -> str | None:
     """Returns why LLVM drops its request. Of a minimum that is too high, LLVM warns itself."""
     request = re.fullmatch(r"(\d+)(?:,(\d+))?", kernel.attribute(ATTRIBUTE) or "")
-    hardware = processors.hardware_of(kernel.attribute("target-cpu") or cpu)
-    if not request or not hardware or request[0] == "1":  # that asks for nothing
+    if not request or request[0] == "1":  # that asks for nothing
+        return None
+    if not (hardware := processors.hardware_of(kernel.attribute("target-cpu") or cpu)):
         return None
     least, most = int(request[1]), int(request[2] or 0)
     asked = f"{least} to {most}" if most else f"at least {least}"

@@ -27,7 +27,7 @@ class Status(NamedTuple):
 
 
 def read(path: str) -> bytes:
-    with open(path, "rb") as file:
+    with open(path, "rb", buffering=0) as file:
         return file.read()
 
 
