@@ -162,7 +162,13 @@ __device__ __noinline__ int hungry(volatile unsigned *p) {
 
 
 def test_the_lds_of_functions_is_laid_out_for_the_whole_file(work):
-    assert_clangs(work, CALLEES + kernels(["near(i)", "far(i)", "near(i) + far(i)"]))
+    journal = assert_clangs(work, CALLEES + kernels(["near(i)", "far(i)", "near(i) + far(i)"]))
+    assert not was_divided_again(journal)
+
+
+def test_so_it_is_if_the_first_division_does_not_foresee_that(work):
+    journal = assert_clangs(work, CALLEES + kernels([*["i"] * 9, "near(i)", "far(i)"]))
+    assert was_divided_again(journal)
 
 
 def test_a_call_through_a_pointer_counts_the_functions_of_the_whole_file(work):

@@ -150,6 +150,8 @@ class _Divider:
             return division._replace(roots=roots, is_rewritten=bool(listing))
         groups = self._groups()
         batches = self._singly(groups, apart) if apart else self._batches(groups, listing)
+        if len(batches) > len(groups) and not apart:
+            batches = _merged(batches, self._tied_by_lds(groups))
         batches = _merged(batches, ties.together)
         if len(batches) < 2:
             whole = self._unit(batches[0][0] if batches else self._key_of(None), kernels, None)
@@ -164,6 +166,17 @@ class _Divider:
             cuts = self._told_of_others(cuts, batches, listing, ties)
         units = [self._unit(*batch, cut) for batch, cut in zip(batches, cuts, strict=True)]
         return self._division(units, listing)
+
+    def _tied_by_lds(self, groups: Mapping[_Key, list[Function]]) -> list[set[str]]:
+        """Foresees the tie through functions with LDS that must stay calls, to save a round."""
+        users = self._references.users
+        functions = (
+            user for lds in self._module.variables() if lds.is_in_lds for user in users[lds]
+        )
+        staying = (f for f in functions if isinstance(f, Function) and f.has_flag("noinline"))
+        reaching = graphs.closure((f for f in staying if not f.is_kernel), users)
+        by_llvm = (kernels for key, kernels in groups.items() if knobs.LDS not in dict(key.tuning))
+        return [{kernel.name for kernel in kernels if kernel in reaching} for kernels in by_llvm]
 
     def _told_of_others(
         self, cuts: Sequence[Cut], batches: _Batches, listing: Listing, ties: Ties

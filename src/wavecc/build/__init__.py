@@ -1,7 +1,6 @@
 """The build carries out a plan. Each module is one step, and `routes.py` decides on falling back.
 
-This module has what the steps hand on. A cached compile loads few of the others, so they import
-each other inside the functions that run on a miss.
+This module has what the steps hand on. What only a miss needs is imported inside its functions.
 """
 
 from collections.abc import Callable

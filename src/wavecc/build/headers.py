@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from wavecc import cache
 from wavecc.build import Compiled, Line, observer
-from wavecc.cache import Store, shadows, sightings
+from wavecc.cache import Store, sightings
 from wavecc.cache.manifest import Manifest
 from wavecc.engine import Result, Shelf, kept_on
 from wavecc.engine.core import Work
@@ -226,7 +226,7 @@ async def _obtain(header: BaseHeader, work: Work) -> Precompiled | Declined:
     if result.value.problem or not isinstance(result.observed, Manifest):
         return result.value.problem or Declined(Why.UNOBSERVED)
     searched = (header.job.search_path, header.project_folders)
-    manifest = shadows.ruled_out(result.observed, *searched, work.engine.inspector)
+    manifest = sightings.without_shadows(result.observed, *searched, work.engine.inspector)
     if isinstance(manifest, Declined):
         return manifest
     return Precompiled(header, folder, result.value, manifest)

@@ -182,6 +182,7 @@ class Ticket:
         self.why_uncached = why_uncached or self.key.why_uncached
         self._results = Results(stores, _KINDS.get(shelf, OTHERS), self.key.digest, self.key.roots)
         self._turn = contextlib.ExitStack()
+        self.close = self._turn.close
 
     def look_up(self) -> Result[Any] | None:
         """Returns the result if there is one, with its outputs written."""
@@ -244,9 +245,6 @@ class Ticket:
                 self._results.keep(kept, result.observed, self.key.parts.get(history.JOB, ()))
             else:
                 self._account(Verdict.NOT_KEPT, why=result.observed)
-
-    def close(self) -> None:
-        self._turn.close()
 
     def _begin(self) -> None:
         self._engine.running[self.key.digest] = False

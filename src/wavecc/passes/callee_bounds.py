@@ -67,19 +67,20 @@ def _extremes(numbers: Sequence[int | None]) -> set[int | None]:
 
 def run(module: Module, others: BoundsByFunction, run_llvm: Callable[[str], None]) -> None:
     """Fits the functions of an optimised unit to its own kernels, and to the bounds in `others`."""
-    stand_ins = []
+    stand_ins, kernels = [], module.kernels()
     with builder.Builder(module) as build:
         for name, every in others.items():
             callee = module.function(name)
-            if callee and module.kernels():
-                stand_ins += [_stand_in(build, callee, bounds) for bounds in every]
+            if callee and kernels:
+                stand_ins += [_stand_in(build, kernels[0], callee, bounds) for bounds in every]
     run_llvm("amdgpu-attributor")
     for kernel in stand_ins:
         builder.erase_function(kernel)
 
 
-def _stand_in(build: builder.Builder, callee: Function, bounds: Bounds) -> Function:
-    model = build.module.kernels()[0]
+def _stand_in(
+    build: builder.Builder, model: Function, callee: Function, bounds: Bounds
+) -> Function:
     kernel = build.begin_procedure(_STAND_IN, ())
     kernel.relink(Linkage.EXTERNAL)
     edits.copy_convention(model, kernel)
