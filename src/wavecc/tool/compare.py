@@ -100,7 +100,7 @@ def _print(result: _Result, readable: Mapping[str, str], other: str) -> None:
     differing = sum(bool(kernel.differences) for kernel in kernels)
     if rows:
         detail = "wavecc's against the other's" if differing or others else ""
-        output.print_table(("Target", "SymbolVerdict", "Kernel", detail), rows)
+        output.print_table(("Target", "Verdict", "Kernel", detail), rows)
     for target, reason in result.objects.by_plain_clang.items():
         print(f"note: wavecc left {target} to plain clang: {reason}")
     summary = f"{len(kernels) - differing} of {len(kernels)} kernels are the same as from {other}"
