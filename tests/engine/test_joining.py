@@ -1,5 +1,6 @@
 """Equal steps in the processes of a parallel build: one runs, unless it is dead or stopped."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -97,5 +98,6 @@ def test_a_parallel_build_makes_each_header_and_each_equal_compile_once(cold):
 
 
 def _open_files(pid):
-    folder = f"/proc/{pid}/fd"
-    return [os.path.realpath(f"{folder}/{name}") for name in os.listdir(folder)]
+    for name in os.listdir(f"/proc/{pid}/fd"):
+        with contextlib.suppress(FileNotFoundError):  # it may have been closed by now
+            yield os.readlink(f"/proc/{pid}/fd/{name}")
