@@ -1,6 +1,6 @@
 """Reads the options of the optimiser and the code generator from a device cc1 job."""
 
-from wavecc.backend import BEFORE_LINK, WHOLE, CodegenOptions
+from wavecc.backend import BEFORE_LINK, CodegenOptions
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import Role
@@ -32,9 +32,8 @@ def is_known_option(option: str) -> bool:
     return option.lstrip("-").startswith(tuple(_LLVM_OPTION_FAMILIES.split()))
 
 
-def from_cc1(job: Cc1, is_required: bool) -> CodegenOptions | Declined:
+def from_cc1(job: Cc1, stage: str, is_required: bool) -> CodegenOptions | Declined:
     """Returns the options. Unless we are required, it declines what plain clang does better."""
-    stage = BEFORE_LINK if job.has("-fgpu-rdc") else WHOLE
     if stage == BEFORE_LINK:
         job = job.without(Role.CODE_GENERATOR)
     if unhandled := _unhandled(job, stage, is_required):
@@ -75,7 +74,7 @@ def _unhandled(job: Cc1, stage: str, is_required: bool) -> str | None:
     if flag := job.first_with(Role.UNKNOWN, *roles):
         return flag.words[0]
     actions = [flag.name for flag in job.flags if flag.role is Role.ACTION]
-    usual = [job.platform.code_action] if stage == WHOLE else _BITCODE_ACTIONS
+    usual = _BITCODE_ACTIONS if stage == BEFORE_LINK else [job.platform.code_action]
     if job.has("-flto=full"):  # clang then drops the order of use lists
         usual = usual[:1]
     if actions != usual:

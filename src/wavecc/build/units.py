@@ -139,9 +139,8 @@ class BackEnd:
         if not isinstance(split, Split):
             return split
         self.stderr = done.stderr
-        why_uncached = (
-            Declined(Why.LLVM_PRINTED) if done.stderr else None
-        )  # a hit would not say it again
+        # A hit would not say it again.
+        why_uncached = Declined(Why.LLVM_PRINTED) if done.stderr else None
         if split.may_read_files:
             why_uncached = Declined(Why.ASSEMBLY_READS_FILES)
         is_compiled_in_place = any(not result.was_cached for result in split.results.values())

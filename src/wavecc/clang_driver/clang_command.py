@@ -1,7 +1,6 @@
 """The plain clang command that does what a request asks defines what our output must be."""
 
 import os
-import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
@@ -19,7 +18,6 @@ from wavecc.toolchain.discovery import Toolchain
 
 _PREFIX_MAPS = ("-ffile-prefix-map=", "-fdebug-prefix-map=", "-fmacro-prefix-map=")
 _MAPPED_HOME = "/wavecc"
-_REAL_RUNTIME = re.compile(r"-lamdhip64|(?:-l:|.*/)?libamdhip64\.so[.\d]*")
 
 
 class DeviceToolchain(Protocol):
@@ -85,12 +83,9 @@ def unreported(flags: list[str]) -> list[str]:
 def user_words(request: Request, without: Collection[Kind]) -> Iterator[str]:
     """Returns the user's arguments, with each input's language stated."""
     dropped, inputs = {Kind.LANGUAGE, *without}, iter(request.inputs)
-    simulates = request.simulates
     language = "none"
     for argument in request.arguments:
         wanted = next(inputs).language if argument.kind is Kind.INPUT else language
-        if simulates and _REAL_RUNTIME.fullmatch("".join(argument.words)):
-            continue  # it would take the calls that the simulator must refuse
         if wanted != language:
             language = wanted
             yield from ("-x", language)

@@ -61,12 +61,8 @@ class Cc1(NamedTuple):
     def first_with(self, *roles: Role) -> Flag | None:
         return next((flag for flag in self.flags if flag.role in roles), None)
 
-    def without(self, *names_or_roles: str | Role) -> "Cc1":
-        kept = (
-            flag
-            for flag in self.flags
-            if flag.name not in names_or_roles and flag.role not in names_or_roles
-        )
+    def without(self, *unwanted: str | Role) -> "Cc1":
+        kept = (f for f in self.flags if f.name not in unwanted and f.role not in unwanted)
         return self._replace(flags=tuple(kept))
 
     def adding(self, *words: str) -> "Cc1":

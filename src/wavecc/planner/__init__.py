@@ -28,11 +28,11 @@ def plan(
 
         maker = RelocatableMaker(request, toolchain, work)
     maker.is_eager = precompiles_at_once
-    command = clang_command.build(request, toolchain, maker.scratch)
     if not request.simulates:
-        return _plan(maker, command, None, work)
+        return _plan(maker, clang_command.build(request, toolchain, maker.scratch), None, work)
     from wavecc.planner import simulator
 
+    command = clang_command.build(simulator.without_real_runtime(request), toolchain, maker.scratch)
     library, link_flags = simulator.runtime(request, toolchain, maker.scratch)
     planned = _plan(maker, command + link_flags, library, work)
     return simulator.adapted(planned, toolchain.llvm) if isinstance(planned, Plan) else planned

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from wavecc import own_warnings
-from wavecc.backend import codegen_options
+from wavecc.backend import WHOLE, codegen_options
 from wavecc.binary import bundle
 from wavecc.build import routes
 from wavecc.clang_driver import clang_command
@@ -54,6 +54,8 @@ _PLAIN_BUNDLE_FLAGS = ("-type=o", f"-bundle-align={bundle.ALIGNMENT}")
 
 class Maker:
     """It plans a command in which each source gets its own device code."""
+
+    stage = WHOLE
 
     def __init__(self, request: Request, toolchain: Toolchain, work: Work) -> None:
         self.request, self.toolchain = request, toolchain
@@ -110,7 +112,7 @@ class Maker:
         target = bundle.target_of(jobs.entry_id)
         asked = self.tuning_of(target)
         # These come from clang's own job. Each unit adds its tuning to them later.
-        options = codegen_options.from_cc1(jobs.compile, is_required=asked.needs_our_passes)
+        options = codegen_options.from_cc1(jobs.compile, self.stage, asked.needs_our_passes)
         tuning = routes.remaining_tuning(asked, target, options)
         if tuning != asked and isinstance(options, Declined):
             from wavecc.clang_driver import tuning_flags

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from wavecc.backend import LINK, CodegenOptions, codegen_options
+from wavecc.backend import BEFORE_LINK, LINK, CodegenOptions, codegen_options
 from wavecc.binary import bundle
 from wavecc.build import routes
 from wavecc.clang_driver import clang_command, link_inputs, relocatable_jobs
@@ -25,6 +25,8 @@ _USUAL = re.compile(
 
 
 class RelocatableMaker(Maker):
+    stage = BEFORE_LINK
+
     def objection(self) -> Declined | None:
         return super().objection() or routes.why_not_relocatable(self.request)
 
@@ -108,8 +110,7 @@ def _options(lld: Argv, job: Cc1, is_required: bool) -> CodegenOptions | Decline
     for word in lld[1:]:
         if not _USUAL.fullmatch(word):
             return Declined(Why.UNHANDLED_LINKER_FLAG, word)
-    options = codegen_options.from_cc1(job, is_required)
-    return options if isinstance(options, Declined) else options._replace(stage=LINK)
+    return codegen_options.from_cc1(job, LINK, is_required)
 
 
 def _as_cc1(lld: Argv, clang: str, output: str) -> Cc1:

@@ -1,6 +1,7 @@
 """All that `--gpu-simulate` adds to a plan."""
 
 import os
+import re
 
 from wavecc import simulate
 from wavecc.engine import Output
@@ -14,6 +15,7 @@ from wavecc.toolchain.llvm_install import Llvm
 
 # A library that is loaded later must use the program's runtime, and not its own copy.
 _EXPORTED = ("hip*", "__hip*", "wavesim_*", "wavecc_link_*")
+_REAL_RUNTIME = re.compile(r"-lamdhip64|(?:-l:|.*/)?libamdhip64\.so[.\d]*")
 _HEADERS = ("hip_runtime_api.h", "hip_version.h")  # the library is built again when they change
 # The simulator gives a registration the code that was announced just before it.
 _REGISTRATION = """
@@ -28,6 +30,13 @@ _REGISTRATION = """
 .p2align 3
 .quad .Lregister
 """
+
+
+def without_real_runtime(request: Request) -> Request:
+    """AMD's runtime would take the calls that the simulator must refuse."""
+    arguments = (x for x in request.arguments if not _REAL_RUNTIME.fullmatch("".join(x.words)))
+    inputs = (file for file in request.inputs if not _REAL_RUNTIME.fullmatch(file.path))
+    return request._replace(arguments=tuple(arguments), inputs=tuple(inputs))
 
 
 def runtime(
