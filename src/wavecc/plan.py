@@ -31,7 +31,6 @@ class HeaderRules(NamedTuple):
     job: Cc1
     sdk_include: str | None
     is_eager: bool  # to build the precompiled header at the first request, and not the second
-    device: "HeaderRules | Declined | None" = None  # for the host: those of the first target
 
 
 class Device(NamedTuple):

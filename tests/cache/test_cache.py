@@ -11,8 +11,6 @@ import time
 import pytest
 from harness import BARE, HOME, finish
 
-from wavecc.frontend import scans
-
 pytestmark = pytest.mark.promise
 
 BOTH = "gfx90a,gfx1100"
@@ -136,20 +134,6 @@ def test_a_folder_under_the_sysroot_is_not_trusted(cold):
         cold.write(f"{folder}/n.h", f"#define N {number}\n")
         build(cold, "--sysroot=/", f"-I={cold / 'first'}", "-Isecond")
         assert value(cold) == number
-
-
-@pytest.mark.parametrize(
-    ("ending", "is_guarded"),
-    [
-        ("#endif // A\n", True),
-        ("#endif\nint x;", False),
-        ("#else\n#endif", False),
-        ("#undef A\n#endif", False),
-    ],
-)
-def test_a_guard_must_span_its_header(ending, is_guarded):
-    text = f"/* a */\n#ifndef A\n#define A\n#if B\n#else\n#endif\n{ending}"
-    assert scans.has_guard(text.encode()) == is_guarded
 
 
 def test_a_name_in_a_flag_is_watched(cold):

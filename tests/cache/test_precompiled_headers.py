@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from harness import HOME, KERNEL, RUNTIME, finish
 
-from wavecc.frontend import preamble
+from wavecc.frontend.standard_headers import STANDARD_HEADERS
 
 pytestmark = pytest.mark.promise
 
@@ -56,7 +56,7 @@ def test_a_file_without_the_runtime_may_use_its_names(work):
     assert work.same_as_clang(TARGET, "a.hip").users_of(WRAPPER)
 
 
-def test_a_project_header_is_never_precompiled(work):
+def test_the_base_header_has_none_of_a_projects(work):
     work.write(
         "state.h",
         RUNTIME
@@ -99,7 +99,7 @@ __global__ void copy(int *x) { memcpy((void *)x, (const void *)(x + 1), size_t(4
 
 
 def test_the_order_of_the_headers_changes_no_other_name_or_macro(work):
-    standard = "".join(f"#include <{name}>\n" for name in sorted(preamble.STANDARD_HEADERS))
+    standard = "".join(f"#include <{name}>\n" for name in sorted(STANDARD_HEADERS))
     compile_ = "wavecc -std=c++20 --offload-arch=gfx90a --offload-device-only a.hip"
     brought_in = "-fsyntax-only -Xclang -ast-dump | sed -n 's/.*UsingShadowDecl.* 0x[0-9a-f]* //p'"
     seen = []
@@ -130,7 +130,7 @@ def test_damaged_headers_are_built_again(cold):
     cold.run("wavecc", TARGET, "-c", "a.hip", "-o", "out.o")
     expected = (cold / "out.o").read_bytes()
     folders = cold.folder.parent.glob("cache/headers/*")
-    for folder, name in zip(folders, ("base.pch", "record", "stub.hip"), strict=True):
+    for folder, name in zip(folders, ("base.pch", "record", "wavecc-stub-0.hip"), strict=True):
         (folder / name).write_bytes(b"damage")
     cold.write("a.hip", KERNEL + "// edited\n")
     assert precompiled(cold.journal_of("wavecc", TARGET, "-c", "a.hip", "-o", "out.o")) == PASSES
@@ -139,6 +139,7 @@ def test_damaged_headers_are_built_again(cold):
 
 LIBRARY = """#pragma once
 #include <hip/hip_runtime.h>
+#include <random>
 template <class T> __device__ int pick(T, ...) { return 1; }
 template <class T> __device__ int chosen(T x) { return pick(x, 0); }
 namespace mine { struct Tag {}; }
@@ -147,7 +148,7 @@ inline __device__ int early() { return chosen(mine::Tag()); }
 TRAP = """static __constant__ int scale;
 inline void set(int x) { (void)hipMemcpyToSymbol(HIP_SYMBOL(scale), &x, 4); }
 """
-USER = """#include <rocprim/all.hpp>
+USER = """#include <any/all.hpp>
 namespace mine { __device__ int pick(Tag, int) { return 2; } }
 __global__ void kernel(int *x) { *x = early() + %s; }
 """
@@ -156,13 +157,13 @@ __global__ void kernel(int *x) { *x = early() + %s; }
 @pytest.mark.parametrize(
     ("library", "value", "event"),
     [
-        (LIBRARY, "5", {"verdict": "used", "header": "rocprim/all.hpp"}),
-        (LIBRARY + TRAP, "scale", {"why": "host_uses_variable", "subject": "_ZL5scale"}),
+        (LIBRARY, "5", {"verdict": "used", "header": "any/all.hpp"}),
+        (LIBRARY + TRAP, "scale", {"why": "host_uses_variable", "subject": "scale"}),
     ],
     ids=["a later overload", "a variable that only the header's host code uses"],
 )
 def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, event):
-    work.write("lib/rocprim/all.hpp", library)
+    work.write("lib/any/all.hpp", library)
     work.write("a.hip", USER % len(library))  # or another test's compile is a hit
     work.compile("-Ilib", "-cuid=test", "a.hip")
     assert work.journal.where("precompiled header", why="not_edited_yet")
@@ -171,21 +172,8 @@ def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value, 
     assert journal.where("precompiled header", **event).targets() == ["gfx90a", "host"]
 
 
-def test_headers_are_checked_again_only_if_they_changed_since_the_first_compile(work):
-    work.write("lib/rocprim/all.hpp", f"{LIBRARY}#if !__has_include(<safe.h>)\n{TRAP}#endif\n")
-    safe = work.write("lib/safe.h", "")
-    work.compile("-Ilib", work.write("a.hip", USER % 4))
-    work.compile("-Ilib", work.write("a.hip", USER % 5))
-    assert precompiled(work.journal)
-    assert not work.journal.where("check the header")
-    safe.unlink()
-    work.compile("-Ilib", "a.hip")
-    assert work.journal.where("check the header")
-    assert work.journal.where("precompiled header", why="host_uses_variable")
-
-
 def test_host_code_is_generated_again_only_if_its_ir_changed(work):
-    work.write("lib/rocprim/all.hpp", LIBRARY)
+    work.write("lib/any/all.hpp", LIBRARY)
     flags = ("--offload-arch=gfx90a", "-Ilib", "a.hip")
     for in_kernel in (1, 2, 3):
         work.write("a.hip", f"{USER % in_kernel}int host() {{ return 1; }}")
@@ -219,18 +207,8 @@ def test_the_cache_keeps_to_its_size(cold):
     assert 0 < sum(sizes) <= 25 * 2**20
 
 
-@pytest.mark.parametrize(
-    ("text", "shares"),
-    [
-        ("\ufeff/* a */ #  include <cmath> // b\r\n#include<hip/hip_runtime.h>\r\n", True),
-        ("#include <mine.h>\n" + RUNTIME, False),
-        ("#if 0\n" + RUNTIME + "#endif\n", False),
-        ("/*\n" + RUNTIME + "*/\n", False),
-        ("// spliced \\\n" + RUNTIME, False),
-        ("int x;\n" + RUNTIME, False),
-        ("", False),
-    ],
-)
-def test_which_files_reach_the_runtime_first(tmp_path, text, shares):
-    (tmp_path / "a.hip").write_bytes(text.encode())
-    assert (("hip/hip_runtime.h", False) in preamble.read(str(tmp_path / "a.hip"))) == shares
+@pytest.mark.parametrize("flags", [["-O2", "-g"], ["-O0"], ["-O0", "-gline-tables-only"]])
+def test_debug_builds_have_the_base_header(work, flags):
+    work.write("a.hip", KERNEL + COPY)
+    (file,) = work.json("compare", "--", "--offload-arch=gfx90a", *flags, "a.hip")["files"]
+    assert file["precompiled_headers"] == dict.fromkeys(("gfx90a", "host"), f"using {BASE}")

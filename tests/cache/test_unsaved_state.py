@@ -29,7 +29,9 @@ def compare_after_an_edit(work, library, source, *flags, folder="lib"):
     work.write("lib/thrust/mine.h", f'#pragma once\n#include "bare.h"\n{library}\n')
     flags = (*QUICK, f"-I{folder}", *flags)
     work.write("a.hip", "#include <thrust/mine.h>\n")
-    outcome(work, *flags)
+    if outcome(work, *flags)[0]:  # only a compile that went well counts
+        work.write("a.hip", f"#include <thrust/mine.h>\n\n{source}\n")
+        outcome(work, *flags)
     work.write("a.hip", f"#include <thrust/mine.h>\n{source}\n")
     expected = outcome(work, *flags, WAVECC_PASSTHROUGH=1)
     assert outcome(work, *flags, WAVECC_JOURNAL=work.new_journal()) == expected
@@ -118,7 +120,7 @@ LOST = {
     ),
     "pushed diagnostics": (
         '#pragma GCC diagnostic push\n#pragma GCC diagnostic ignored "-Wunused-value"',
-        "#pragma GCC diagnostic pop\nvoid f(int x) { x + 1; }",
+        "int first;\n#pragma GCC diagnostic pop\nvoid f(int x) { x + 1; }",
         "popped_pragma",
         "",
     ),
@@ -139,8 +141,8 @@ LOST = {
     "an attribute": (
         "#pragma clang attribute a.push(__attribute__((cold)), apply_to = function)",
         "int f() { return 1; }\n#pragma clang attribute a.pop",
-        "precompiling_failed",
-        "building",
+        "header_fails_alone",
+        "",
     ),
     "another name": (
         "#pragma redefine_extname old renamed",
@@ -184,8 +186,8 @@ LOST = {
         "inline __device__ int counter;\n#ifndef __HIP_DEVICE_COMPILE__\n"
         "inline void *address() { return &counter; }\n#endif",
         "#ifndef __HIP_DEVICE_COMPILE__\nvoid *f() { return address(); }\n#endif",
-        "host_uses_inline_variable",
-        "",
+        "host_uses_variable",
+        "counter",
     ),
     "the kinds of sections": (
         'int a __attribute__((section("s"))) = 1;',
@@ -199,6 +201,14 @@ LOST = {
         "diagnostic_in_header",
         "",
     ),
+    "the depth of an include": ("int depth = __INCLUDE_LEVEL__;", "", "unsaved_state", "LEVEL"),
+    "a variable that only the device's pass lets host code use": (
+        "static __device__ int kept;\n#ifdef __HIP_DEVICE_COMPILE__\n"
+        "inline void *address() { return &kept; }\n#endif",
+        "__global__ void kernel(int *x) { *x = kept; }",
+        "host_uses_variable",
+        "kept",
+    ),
     "type tags": (TAGGED, "void f(int *x) { send(x, 7); }", "unsaved_state", "type tags"),
 }
 
@@ -210,8 +220,8 @@ def test_what_clang_does_not_save(cold, library, source, why, subject):
 
 
 def test_the_time_is_never_precompiled(cold):
-    _, journal = compare_after_an_edit(cold, "constexpr char year = __DATE__[7];", "")
-    assert not journal.users_of("thrust/mine.h")
+    _, journal = compare_after_an_edit(cold, "constexpr char year = __DATE__[7];", "", "-w")
+    assert journal.where("precompiled header", why="unrepeatable")
     assert journal.where("cache", "not_kept", why="unrepeatable")
     assert "uses the date or the time" in cold.compile(*QUICK, "-Ilib", "a.hip", "-v")
 
@@ -222,6 +232,7 @@ def test_the_time_is_never_precompiled(cold):
         ("class Idle { int field; };", ""),
         ("class Idle { int field; void f(); };", "void Idle::f() {}"),
         ("class Idle { int field; friend struct Friend; };", "struct Friend {};"),
+        ("class Idle { int field; friend void f(); };", "void f() {}"),
         ("#ifndef __HIP_DEVICE_COMPILE__\nclass Idle { int field; };\n#endif", ""),
     ],
 )

@@ -196,8 +196,7 @@ def test_a_dry_run_shows_a_shared_front_end_and_a_librarys_header(cold):
     assert "serves" not in cold.run(*argv, WAVECC_CACHE="off").stderr
     cold.write("a.hip", "#include <rocprim/rocprim.hpp>\n")
     said = cold.run(*argv).stderr
-    assert "# a.hip, gfx1101: precompile rocprim/rocprim.hpp" in said
-    assert "serves" not in said
+    assert "# a.hip, gfx1101: rocprim/rocprim.hpp may be precompiled" in said
 
 
 def test_the_depfile_lists_what_any_pass_read(work):

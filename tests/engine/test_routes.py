@@ -1,17 +1,17 @@
 """Every fall-back, and when a header is built. No compiler runs: each job's end is made up."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
 
 from wavecc.build import Crash, Failed, Route, Stage, headers, observer, routes
-from wavecc.build.headers import HeaderRecord, Precompile
-from wavecc.cache import history
+from wavecc.build.precompile import HeaderRecord, Precompile
 from wavecc.engine import Result
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.unsaved_state import Unsaved
+from wavecc.observe.log import IncludeTree
 from wavecc.plan import HeaderRules
 from wavecc.system.process import Exit
 from wavecc.targets import HIP
@@ -72,23 +72,21 @@ def ask(command, monkeypatch):
     """Returns which header a compile gets, or why none. `ask.built` lists those that were built."""
 
     async def build(step, work):
-        ask.built.append(step.header.description)
-        problem = Declined(Why.HEADER_WARNS) if "thrust" in step.header.description else None
-        return Result(HeaderRecord(problem, (), Unsaved((), (), ()), ()))
+        ask.built.append(re.findall("<(.*)>", step.header.stubs[0].text)[-1])
+        problem = Declined(Why.HEADER_WARNS) if "thrust" in ask.built[-1] else None
+        return Result(HeaderRecord(problem, IncludeTree([], [])))
 
     async def library(work):
         return 0
 
-    def ask(include="", is_eager=False, is_edited=False, flags=(), **variables):
+    def ask(include="", is_eager=False, flags=(), **variables):
         source = f"{os.urandom(4).hex()}.hip"
         Path(source).write_text(f"#include <hip/hip_runtime.h>\n{include}\n")
         usual = ("-triple", "amdgcn-amd-amdhsa", "-O3", "-include", HIP.wrapper)
         job = Cc1("clang", (), "a.o", "hip", source).adding(*usual, *flags)
         with command(**variables) as work:
-            work.engine.histories[""] = history.History(source, None)
-            work.engine.histories[""].is_edited = is_edited
             ready = work.engine.pool.complete(headers.obtain(HeaderRules(job, "/", is_eager), work))
-        return ready.why if isinstance(ready, Declined) else ready.header.description
+        return ready.why if isinstance(ready, Declined) else ready.choice.description
 
     monkeypatch.setattr(Precompile, "run", build)
     monkeypatch.setattr(observer, "library", library)
@@ -107,15 +105,23 @@ def test_a_command_with_several_targets_builds_it_at_once(ask):
     assert (ask(is_eager=True), ask(), ask.built) == (BASE, BASE, [BASE])
 
 
-def test_a_library_is_built_once_a_file_is_edited_and_then_serves_new_files(ask):
+def test_a_library_is_built_once_a_second_file_has_it(ask):
     include = f"#include <{LIBRARY}>"
     assert ask(include, is_eager=True) is Why.FIRST_REQUEST
-    assert (ask(include, is_edited=True), ask(include), ask.built) == (LIBRARY, LIBRARY, [LIBRARY])
+    assert (ask(include), ask(include), ask.built) == (LIBRARY, LIBRARY, [LIBRARY])
 
 
 def test_an_unsafe_library_is_built_once_and_leaves_the_smaller_header(ask):
-    got = [ask("#include <thrust/sort.h>", is_edited=True) for _ in range(3)]
+    got = [ask("#include <thrust/sort.h>") for _ in range(3)]
     assert (got, ask.built) == ([Why.FIRST_REQUEST, BASE, BASE], ["thrust/sort.h", BASE])
+
+
+def test_a_few_small_files_keep_to_the_header_that_all_projects_share(ask):
+    Path("mine.h").write_text("")
+    assert ({ask('#include "mine.h"', is_eager=True) for _ in range(4)}, ask.built) == (
+        {BASE},
+        [BASE],
+    )
 
 
 def test_a_header_is_of_its_flags_alone(ask):

@@ -54,7 +54,6 @@ class Compiled(NamedTuple):
 
     inputs: tuple[str, ...]  # the files that its depfile lists
     route: Route = Route.PLAIN_CLANG
-    has_libraries: bool = False  # in its precompiled header
     pasted: tuple[str, ...] = ()  # the names that `##` made, if they may be a processor's
     follows_from_ir: bool = False  # clang's back end was seen to read no file, and not to warn
     outcome: Outcome | None = None  # of our back end

@@ -1,6 +1,7 @@
 """Running one cc1 job with a precompiled header, if one is safe, and seeing what it reads."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from typing import NamedTuple
@@ -13,13 +14,10 @@ from wavecc.engine import Hint, Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.engine.journal import HEADER, Verdict
 from wavecc.errors import Declined, Why
-from wavecc.frontend import Cc1, depfile
+from wavecc.frontend import Cc1, depfile, header_diagnostics, unsaved_state
 from wavecc.frontend.cc1_flags import Role
-from wavecc.observe.log import Observation, Watch
+from wavecc.observe.log import STUB_NAME, Observation, Watch
 from wavecc.plan import HeaderRules
-
-# A header changes the numbers of their lines, as it adds its stub to the includes.
-_OWN_BUFFERS = ("<scratch space>:", "<built-in>:", "<command line>:")
 
 
 @kept_on(Shelf.COMPILATIONS)
@@ -64,16 +62,20 @@ async def by_plain_clang(job: Cc1, work: Work, why_uncached: Declined | None = N
 
 async def run(job: Cc1, rules: HeaderRules | Declined, work: Work) -> Attempt:
     ready = await headers.obtain(rules, work)
-    first = ready if isinstance(ready, Declined) else await _with_header(job, ready, work)
+    first = ready if isinstance(ready, Declined) else await _with_header(job, rules, ready, work)
     if isinstance(first, Result):
         return first
     declined = Failed(Route.WITH_PCH, Stage.AS_CLANG, first)
-    return await routes.follow(
-        declined, {Route.WITHOUT_PCH: partial(without_header, job, work)}, work
-    )
+    plain = partial(without_header, job, work, rules=rules)
+    return await routes.follow(declined, {Route.WITHOUT_PCH: plain}, work)
 
 
-async def without_header(job: Cc1, work: Work, route: Route = Route.WITHOUT_PCH) -> Attempt:
+async def without_header(
+    job: Cc1,
+    work: Work,
+    route: Route = Route.WITHOUT_PCH,
+    rules: HeaderRules | Declined | None = None,
+) -> Attempt:
     name = "compile" if route is Route.PLAIN_CLANG else "front end"
     done, seen = await observer.run(name, job.argv, Watch(), work)
     # clang passes over a missing #embed file while it lists its inputs, and then writes no list.
@@ -84,6 +86,8 @@ async def without_header(job: Cc1, work: Work, route: Route = Route.WITHOUT_PCH)
     compiled = Compiled(depfile.of_job(job), route)
     if not seen:
         return Result(compiled, done.stderr, Declined(Why.UNOBSERVED))
+    if rules:
+        await headers.note_compile(rules, None, seen.entered, work)
     compiled = compiled._replace(pasted=tuple(seen.pasted), follows_from_ir=not seen.beyond_ir)
     return Result(compiled, done.stderr, _manifest(job, seen, None, work))
 
@@ -101,33 +105,60 @@ def with_own_depfile(job: Cc1) -> Cc1:
     return job.without("-dependency-file").adding("-dependency-file", f"{job.output}.d")
 
 
-async def _with_header(job: Cc1, ready: Precompiled, work: Work) -> Result[Compiled] | Declined:
+async def _with_header(
+    job: Cc1, rules: HeaderRules | Declined, ready: Precompiled, work: Work
+) -> Result[Compiled] | Declined:
     """Declines if the header may have changed the verdict, the diagnostics or the program."""
-    header, folder, record, _ = ready
-    work.note(HEADER, Verdict.USED, header=header.description)
+    choice, folder, record, _ = ready
+    work.note(HEADER, Verdict.USED, header=choice.description)
+    skips = choice.beginning.skips if choice.beginning else []
+    watch = Watch(header=folder.header, calls=choice.reorders, stubs=folder.stubs, skips=skips)
     argv = job.adding("-include-pch", folder.header).argv
-    watch = Watch(header=folder.header, calls=header.reorders)
     done, seen = await observer.run("front end", argv, watch, work)
-    if not seen or not depfile.was_written(job):
+    if not done.ok or not seen or not depfile.was_written(job):
         return Declined(Why.SUSPECT_HEADER)
-    stub = folder.stub.removeprefix(work.engine.stores[0].root)  # clang may follow links above it
-    if any(place in done.stderr for place in (stub, *_OWN_BUFFERS)):
-        return Declined(Why.DIAGNOSTIC_IN_HEADER)
-    if why := record.unsaved.needed_by(seen):
+    checksums = {(path, checksum) for path, _, checksum in seen.sightings}
+    if changed := [x.path for x in choice.openings if (x.path, x.checksum) not in checksums]:
+        return Declined(Why.CHANGED_MEANWHILE, changed[0])
+    stderr = header_diagnostics.restated(record.warnings, done.stderr, job, choice.beginning)
+    observed = _manifest(job, seen, ready, work)
+    why = _objection(job, ready, seen, observed)
+    if why or stderr is None:
+        why = why or Declined(Why.DIAGNOSTIC_IN_HEADER)
+        await headers.note_refusal(job.source, ready, why, work)
         return why
-    if header.libraries and seen.defines_declared:  # clang may then find a private field unused
-        return Declined(Why.DEFINES_DECLARED)
-    if not header.still_suits(job.source):
-        return Declined(Why.CHANGED_MEANWHILE, job.source)
-    inputs = (path for path in depfile.of_job(job) if not path.startswith(folder.path))
+    await headers.note_compile(rules, ready, seen.entered, work)
+    inputs = (x for x in depfile.of_job(job) if STUB_NAME not in x and x != folder.header)
     compiled = Compiled(
         inputs=tuple(dict.fromkeys((*inputs, *record.listed))),
         route=Route.WITH_PCH,
-        has_libraries=bool(header.libraries),
         pasted=(*seen.pasted, *record.pasted),
         follows_from_ir=not seen.beyond_ir,
     )
-    return Result(compiled, done.stderr, _manifest(job, seen, ready, work))
+    return Result(compiled, stderr, observed)
+
+
+def _objection(
+    job: Cc1, used: Precompiled, seen: Observation, observed: Manifest | Declined
+) -> Declined | None:
+    """Returns why this file must do without a header that others may use."""
+    record, beginning = used.record, used.choice.beginning
+    if why := record.unsaved.needed_by(seen):
+        return why
+    if not beginning:
+        return None
+    paths = [skip.path for skip in beginning.skips]
+    entered = [path for path in seen.entered.files if path != "<built-in>"]
+    if seen.skips != len(paths) or entered[: len(paths)] != paths:
+        return Declined(Why.OTHER_BEGINNING)
+    # clang knows a file by the name of its latest inclusion, and the header has saved the first.
+    counts = Counter(record.entered.then(seen.entered).files)
+    for names in observed.aliases if isinstance(observed, Manifest) else ():
+        first = next((name for name in record.entered.files if name in names), None)
+        if first and sum(counts[name] for name in names) > 1:
+            return Declined(Why.TWO_SPELLINGS, first, first)
+    may_warn = unsaved_state.warns_of_unused_fields(job)
+    return record.unsaved.class_completed_by(seen) if may_warn else None
 
 
 def _manifest(

@@ -1,244 +1,286 @@
-"""Building precompiled headers, and when one is worth it. No state of theirs fails a build."""
+"""Which precompiled header a compilation gets, and when one is worth building.
+
+A header costs a little more than the parse that it replaces, so there must be a sign that it will
+be used again. No state of the headers fails a build.
+"""
 
 import functools
 import os
-import re
+import time
 from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
 from wavecc import cache
-from wavecc.build import Compiled, Line, observer
-from wavecc.cache import Store, sightings
+from wavecc.build import Line, habits, observer, sharing
+from wavecc.build.habits import Habits
+from wavecc.build.precompile import HeaderFolder, HeaderRecord, Precompile
+from wavecc.cache import sightings
 from wavecc.cache.manifest import Manifest
-from wavecc.engine import Result, Shelf, kept_on
+from wavecc.engine import Result
 from wavecc.engine.core import Work
 from wavecc.engine.journal import HEADER, Verdict
 from wavecc.errors import Declined, WaveccError, Why
-from wavecc.frontend import base_header, depfile, scans, unsaved_state
-from wavecc.frontend.base_header import BaseHeader
-from wavecc.frontend.unsaved_state import Unsaved
-from wavecc.observe.log import Observation, Watch
+from wavecc.frontend import Cc1, beginnings, pch
+from wavecc.frontend.beginnings import Beginning, Finder
+from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.pch import Choice
+from wavecc.observe.log import IncludeTree
 from wavecc.plan import HeaderRules
-from wavecc.system import files
 
-_USED_BY_HOST = re.compile(rb"^@llvm\.compiler\.used = .* @(?!__hip_cuid_)([^ ,\]]+)", re.MULTILINE)
-# clang gives this warning at the end of a file, from a list that it does not save.
-_UNUSED_FIELD = "private field"
-_UNUSED_GROUPS = re.compile(r"^(?:error=)?(?:all|most|everything|unused|unused-private-field)$")
-
-
-class HeaderFolder:
-    def __init__(self, path: str) -> None:
-        self.path, self.header, self.stub = path, f"{path}/base.pch", f"{path}/stub.hip"
-        self.inputs, self.partial = f"{path}/inputs.d", f"{path}/partial"
-
-
-class HeaderRecord(NamedTuple):
-    problem: Declined | None  # why the header may not be used, if that is so
-    listed: Sequence[str]  # by its depfile
-    unsaved: Unsaved
-    pasted: Sequence[str]  # as in the log of its build
+_MOST_TRIES = 3  # of ever shorter beginnings
+_MANY_OTHERS = 3  # with so many to share it, a header is built again however often it changes
+_LEAST_CACHE_BYTES = 100 << 20  # for a beginning, whose header takes 25 MB or more for each target
+_LEAST_LIFE_SECONDS = 3600
 
 
 class Precompiled(NamedTuple):
     """A header that is ready for use."""
 
-    header: BaseHeader
+    choice: Choice
     folder: HeaderFolder
     record: HeaderRecord
     manifest: Manifest  # clang checks none of this for system headers
 
 
-class KnownSafe(NamedTuple):
-    """A file with these headers had no variable that host code uses, so they have none."""
+class Unusable(NamedTuple):
+    """A header cannot be used as it is, though a shorter one may do."""
 
-    header: BaseHeader
-    working_folder: str
+    why: Declined
+    way: Sequence[str]  # the file that is to blame and those that lead to it, if that is known
+    is_new: bool = False  # this compile has just found out
 
 
-@kept_on(Shelf.HEADERS)
-class Precompile(NamedTuple):
-    header: BaseHeader
-    working_folder: str  # if it matters
+class LastBuilt(NamedTuple):
+    """It is the key of the time at which the header in a folder was built."""
 
-    @staticmethod
-    def of(header: BaseHeader) -> "Precompile":
-        is_anywhere = all(map(os.path.isabs, header.job.search_path))
-        return Precompile(header.for_any_file(), "" if is_anywhere else os.getcwd())
-
-    async def run(self, work: Work) -> Result[HeaderRecord] | Declined:
-        store, folder = work.engine.stores[0], HeaderFolder(work.folder_of(self))
-        # The engine joins only this user's compiles on this machine. Others may share the cache.
-        with store.locking(f"{folder.path}/lock") as is_ours:
-            if not is_ours:  # doing without takes no longer than waiting would
-                return Declined(Why.BEING_BUILT)
-            try:
-                return work.recall(self) or await self._build(folder, store, work)
-            finally:
-                files.discard(folder.partial)
-
-    def command(self, folder: HeaderFolder) -> tuple[str, ...]:
-        return self.header.build_job(folder.stub, folder.partial, folder.inputs).argv
-
-    async def _build(
-        self, folder: HeaderFolder, store: Store, work: Work
-    ) -> Result[HeaderRecord] | Declined:
-        text = self.header.text.encode()
-        for name in ("record", "inputs.d", "partial"):  # they may be another user's
-            files.discard(f"{folder.path}/{name}")
-        if not os.path.isfile(folder.stub) or files.read(folder.stub) != text:
-            files.publish(folder.stub, text)  # a new date would void headers in use
-            os.chmod(folder.stub, store.file_mode)
-        argv, watch = self.command(folder), Watch(stub=folder.stub)
-        done, seen = await observer.run("precompile", argv, watch, work)
-        if not done.ok:
-            return Declined(Why.PRECOMPILING_FAILED, "building", done.describe())
-        if not seen or not os.path.exists(folder.inputs):
-            return Declined(Why.MISSING_EMBED if seen else Why.UNOBSERVED)
-        manifest = sightings.describe(seen, [folder.path], work.engine.inspector)
-        if isinstance(manifest, Declined):
-            return manifest
-        store.added += os.path.getsize(folder.partial)
-        os.chmod(folder.partial, store.file_mode)
-        os.replace(folder.partial, folder.header)
-        problem = self._problem(folder, done.stderr, seen, manifest)
-        problem = problem or await self._problem_alone(folder, manifest, work)
-        listed = depfile.read(folder.inputs)[1:]  # the first is the stub
-        record = HeaderRecord(problem, listed, unsaved_state.of_header(seen), seen.pasted)
-        return Result(record, observed=manifest.with_stamps([folder.header, folder.stub]))
-
-    def _problem(
-        self, folder: HeaderFolder, stderr: str, seen: Observation, manifest: Manifest
-    ) -> Declined | None:
-        """Returns what would make a header that has just been built change a program."""
-        if stderr:  # that would be shown for the file that built it, and never again
-            return Declined(Why.HEADER_WARNS)
-        if doubt := sightings.doubt_about(seen, [folder.path]):
-            return Declined(Why.UNREPEATABLE, "one of its headers", doubt)
-        for path in manifest.digests:
-            is_named = f"/{path}".endswith(tuple(f"/{name}" for name in self.header.libraries))
-            if is_named and not scans.has_guard(files.read(path)):
-                return Declined(Why.NO_GUARD, path)
-        return unsaved_state.objection(seen, self.header.job.has("-fcuda-is-device"))
-
-    async def _problem_alone(
-        self, folder: HeaderFolder, manifest: Manifest, work: Work
-    ) -> Declined | None:
-        """Returns what shows only when the headers are compiled as a file of their own."""
-        job = self.header.job
-        is_device = job.has("-fcuda-is-device")
-        may_warn = any(map(_UNUSED_GROUPS.search, job.values("-W")))
-        if not self.header.libraries or not (is_device or may_warn):
-            return None
-        safe = work.recall(KnownSafe(*self))
-        if safe and safe.value.covers(manifest):
-            return None
-        argv = self.header.probe_job(folder.stub, folder.partial).argv
-        done = await work.run("check the header", argv)
-        if done.failed_by_chance:
-            return Declined(Why.PRECOMPILING_FAILED, "checking", done.describe())
-        if not done.ok or _UNUSED_FIELD in done.stderr:
-            return Declined(Why.HEADER_WARNS if done.ok else Why.HEADER_FAILS_ALONE)
-        # A precompiled header forgets that host code uses a variable, and it is then folded away.
-        if is_device and (used := _USED_BY_HOST.search(files.read(folder.partial))):
-            return Declined(Why.HOST_USES_VARIABLE, os.fsdecode(used[1]))
-        return None
+    folder: str
 
 
 async def obtain(rules: HeaderRules | Declined, work: Work) -> Precompiled | Declined:
     """Returns the largest header that is safe, and builds it first if that is worth it."""
-    if isinstance(base := _base(rules, work), Declined):
+    if isinstance(rules := _usable(rules, work), Declined):
+        return rules
+    if await observer.library(work) is None:
+        return Declined(Why.UNOBSERVED)
+    base, every = _base(rules), _finder(rules.job).beginnings(rules.job.source)
+    if every and (ready := await _of_beginning(rules.job, every, base, work)):
+        return ready
+    if isinstance(base, Declined):
         return base
-    ready: Precompiled | Declined | None = None
-    for header in of_libraries(rules):
-        if isinstance(ready := await _obtain(header, work), Declined):
-            work.note(HEADER, Verdict.UNAVAILABLE, header=header.description, why=ready)
-            break
-    return ready if isinstance(ready, Precompiled) else await _obtain(base, work)
+    # A file with a library gets a header with that instead, once it is edited.
+    is_doubtful = not rules.is_eager or any(beginning.has_library for beginning in every)
+    outcome = await _obtain(base, is_doubtful, work)
+    return outcome.why if isinstance(outcome, Unusable) else outcome
 
 
-def of_libraries(rules: HeaderRules | Declined | None) -> tuple[BaseHeader, ...]:
-    """Returns the headers with the file's libraries. The host's is safe only if the device's is."""
-    if not isinstance(rules, HeaderRules):
-        return ()
-    choice = _choice(rules)
-    if isinstance(choice, Declined) or not choice.library:
-        return ()
-    before = of_libraries(rules.device)
-    return (*before, choice.library) if before or not rules.device else ()
+async def note_compile(
+    rules: HeaderRules | Declined, used: Precompiled | None, parsed: IncludeTree, work: Work
+) -> None:
+    """Keeps what a front end has shown, for the choice of the next one's header."""
+    if isinstance(rules := _usable(rules, work), Declined):
+        return
+    if every := _finder(rules.job).beginnings(rules.job.source):
+        beginning = used.choice.beginning if used else None
+        precompiled = used.record.entered if used else IncludeTree([], [])
+        known = await habits.of(rules.job.source, work)
+        known.note_compile(every, beginning, precompiled, parsed, work)
 
 
-def why_not_build(header: BaseHeader, is_edited: bool, is_first_request: bool) -> Declined | None:
-    """A header costs more than it saves until it is used again, so there must be a sign of that."""
-    if header.libraries:
-        return None if is_edited else Declined(Why.NOT_EDITED_YET)
-    return Declined(Why.FIRST_REQUEST) if is_first_request and header.is_doubtful else None
+async def note_refusal(source: str, header: Precompiled, why: Declined, work: Work) -> None:
+    """The next compiles of the source then try a shorter beginning."""
+    if beginning := header.choice.beginning:
+        known = await habits.of(source, work)
+        known.note_refusal(beginning, header.record.entered.way_to(why.detail))
 
 
-def note_as_safe(rules: HeaderRules | Declined, parsed: Result[Compiled], work: Work) -> None:
-    """Spares the libraries a check of their own, as a file that parsed them has proved safe."""
-    if isinstance(parsed.observed, Manifest) and _UNUSED_FIELD not in parsed.stderr:
-        for header in of_libraries(rules):
-            work.remember(KnownSafe(*Precompile.of(header)), Result(parsed.observed))
+async def is_in_edit_loop(rules: HeaderRules | Declined, work: Work) -> bool:
+    """Returns whether the source was edited before, and had its beginning precompiled then."""
+    if isinstance(rules := _usable(rules, work), Declined):
+        return False
+    if not _finder(rules.job).beginnings(rules.job.source):
+        return False
+    known = await habits.of(rules.job.source, work)
+    return known.was_edited and bool(known.precompiled)
 
 
 def describe(rules: HeaderRules | Declined, work: Work) -> Generator[Line, None, str | Declined]:
     """Yields what `obtain` would do, and returns the path of the header for a new file."""
-    if isinstance(base := _base(rules, work), Declined):
+    if isinstance(rules := _usable(rules, work), Declined):
+        return rules
+    base, every = _base(rules), _finder(rules.job).beginnings(rules.job.source)
+    if every and not pch.objection_to_beginnings(rules.job):
+        description = pch.of_beginning(rules.job, every[-1]).description
+        yield f"{description} may be precompiled instead, if other files begin so or after an edit"
+    if isinstance(base, Declined):
         return base
-    for header in (*of_libraries(rules)[-1:], base):
-        folder = HeaderFolder(work.folder_of(step := Precompile.of(header)))
-        when = "unless it is cached"
-        if header.libraries:
-            when = "to be used instead once the file has been edited"
-        elif header.is_doubtful:
-            when += " or was never asked for before"
-        yield f"precompile {header.description}, {when}"
-        yield step.command(folder)
+    folder = (step := Precompile.of(base.header)).folder(work)
+    when = "unless it is cached" + ("" if rules.is_eager else " or was never asked for before")
+    yield f"precompile {base.description}, {when}"
+    yield step.command(folder)
     return folder.header
 
 
-def _base(rules: HeaderRules | Declined, work: Work) -> BaseHeader | Declined:
-    """Returns the header with nothing but HIP's own, which any file may share."""
+def before(candidates: Sequence[Beginning], way: Sequence[str]) -> Sequence[Beginning]:
+    """Returns the beginnings that end ahead of the file to which this way leads."""
+    if "<built-in>" in map(os.path.basename, way):  # an `-include` leads there
+        return ()
+    ends = (n for n, beginning in enumerate(candidates) if beginning.ends_with_any(way))
+    return candidates[: next(ends, len(candidates))]
+
+
+def _usable(rules: HeaderRules | Declined, work: Work) -> HeaderRules | Declined:
     if isinstance(work.engine.cache, Declined):
         return work.engine.cache
-    choice = rules if isinstance(rules, Declined) else _choice(rules)
-    return choice if isinstance(choice, Declined) else choice.base
+    return rules if isinstance(rules, Declined) else pch.objection(rules.job) or rules
+
+
+def _finder(job: Cc1) -> Finder:
+    search = tuple(flag for flag in job.flags if flag.role is Role.SEARCH_PATH)
+    return _shared_finder(Cc1("", search, "", "", ""), bool(pch.forced_headers(job)))
 
 
 @functools.cache
-def _choice(rules: HeaderRules) -> base_header.Headers | Declined:
-    return base_header.choose(rules.job, rules.sdk_include, rules.is_eager)
+def _shared_finder(job: Cc1, has_forced_headers: bool) -> Finder:
+    return Finder(job, has_forced_headers)
 
 
-async def _obtain(header: BaseHeader, work: Work) -> Precompiled | Declined:
-    if await observer.library(work) is None:
-        return Declined(Why.UNOBSERVED)
-    folder = HeaderFolder(work.folder_of(step := Precompile.of(header)))
+def _base(rules: HeaderRules) -> Choice | Declined:
+    job, finder = rules.job, _finder(rules.job)
+    has_library = any(beginning.has_library for beginning in finder.beginnings(job.source))
+    return pch.base(job, rules.sdk_include, finder.opening(job.source), has_library)
+
+
+async def _of_beginning(
+    job: Cc1, every: Sequence[Beginning], base: Choice | Declined, work: Work
+) -> Precompiled | None:
+    def note(beginning: Beginning, why: Declined) -> None:
+        description = pch.of_beginning(job, beginning).description
+        work.note(HEADER, Verdict.UNAVAILABLE, header=description, why=why)
+
+    candidates = await _worth_building(job, every, base, work)
+    if isinstance(candidates, Declined):
+        note(every[-1], candidates)
+        return None
+    for _ in range(_MOST_TRIES):
+        if not candidates:
+            break
+        outcome = await _obtain(pch.of_beginning(job, candidates[-1]), False, work)
+        if isinstance(outcome, Precompiled):
+            return outcome
+        note(candidates[-1], outcome.why if isinstance(outcome, Unusable) else outcome)
+        # An error is most often the user's, and no further header should hold up its message.
+        if isinstance(outcome, Declined) or (
+            outcome.is_new and outcome.why.why is Why.HEADER_FAILS_ALONE
+        ):
+            break
+        candidates = before(candidates[:-1], outcome.way)
+    return None
+
+
+async def _worth_building(
+    job: Cc1, every: Sequence[Beginning], base: Choice | Declined, work: Work
+) -> Sequence[Beginning] | Declined:
+    """Returns the beginning that is wanted, after those that could take its place."""
+    if why := pch.objection_to_beginnings(job):
+        return why
+    if work.engine.stores[0].size_limit < _LEAST_CACHE_BYTES:
+        return Declined(Why.NO_ROOM)
+    known = await habits.of(job.source, work)
+    allowed = _not_refused(every, known)
+    steady = allowed
+    for header in known.restless.values():
+        steady = before(steady, header.way)
+    wanted: Sequence[Beginning] = ()
+    if known.is_edited:
+        is_cut = known.precompiled and known.precompiled not in (x.name for x in steady)
+        wanted = steady if known.is_heavy or is_cut else _up_to(known.precompiled, steady)
+    if shared := sharing.of(job, _finder(job), work):
+        common = _up_to(shared.name, allowed if len(shared.others) >= _MANY_OTHERS else steady)
+        if len(common) > len(wanted) and await _pays(shared, common[-1], base, work):
+            wanted = common
+    if wanted:
+        return wanted
+    if not steady:
+        return Declined(Why.RESTLESS_HEADER if allowed else Why.REFUSED_BEFORE)
+    return Declined(Why.LIGHT_BEGINNING if known.is_edited else Why.NOT_EDITED_YET)
+
+
+def _not_refused(every: Sequence[Beginning], known: Habits) -> Sequence[Beginning]:
+    if len(known.refused) >= _MOST_TRIES:
+        return ()
+    allowed = every
+    for position, beginning in enumerate(every):
+        if refusal := known.refused.get(beginning.name):
+            allowed = before(allowed[:position], refusal.way)
+    return allowed
+
+
+def _up_to(name: str, candidates: Sequence[Beginning]) -> Sequence[Beginning]:
+    names = [beginning.name for beginning in candidates]
+    return candidates[: names.index(name) + 1] if name in names else ()
+
+
+async def _pays(
+    shared: sharing.Shared, beginning: Beginning, base: Choice | Declined, work: Work
+) -> bool:
+    """A small project does better with the base header, which it shares with all other projects."""
+    if beginning.has_library:
+        return True
+    if len(shared.others) < 2:
+        return False
+    if isinstance(base, Declined) or not base.has_runtime:
+        return True
+    peers = [await habits.of(source, work) for source in shared.compiled[-1:]]
+    return any(peer.is_heavy or peer.precompiled == shared.name for peer in peers)
+
+
+async def _obtain(
+    choice: Choice, is_doubtful: bool, work: Work
+) -> Precompiled | Unusable | Declined:
+    folder = (step := Precompile.of(choice.header)).folder(work)
     try:
-        if not work.recall(step) and (why := _why_not(header, folder, work)):
+        if not work.recall(step) and (why := _why_not_build(folder, is_doubtful, work)):
             return why
         result = await work.get(step)
     except (OSError, WaveccError) as error:
         return Declined(Why.CACHE_UNWRITABLE, str(error))
     if isinstance(result, Declined):
         return result
-    if result.value.problem or not isinstance(result.observed, Manifest):
-        return result.value.problem or Declined(Why.UNOBSERVED)
-    searched = (header.job.search_path, header.project_folders)
-    manifest = sightings.without_shadows(result.observed, *searched, work.engine.inspector)
-    if isinstance(manifest, Declined):
-        return manifest
-    return Precompiled(header, folder, result.value, manifest)
+    if not isinstance(manifest := result.observed, Manifest):
+        return Declined(Why.UNOBSERVED)
+    record = result.value
+    if not result.was_cached:
+        work.remember(LastBuilt(folder.path), Result(time.time()))
+    if why := record.problem or _sees_its_includers(choice, record):
+        return Unusable(why, record.entered.way_to(why.detail), not result.was_cached)
+    absent = choice.beginning.absent if choice.beginning else ()
+    searched = (choice.header.job.search_path, choice.project_folders)
+    whole = sightings.without_shadows(manifest, *searched, work.engine.inspector)
+    if isinstance(whole, Declined):
+        return whole
+    return Precompiled(choice, folder, record, whole._replace(absent=[*whole.absent, *absent]))
 
 
-def _why_not(header: BaseHeader, folder: HeaderFolder, work: Work) -> Declined | None:
+def _sees_its_includers(choice: Choice, record: HeaderRecord) -> Declined | None:
+    """The header was built without the guards of the files that lead to it."""
+    guarded = [opening for opening in choice.openings if opening.kept]
+    for opening in guarded:
+        name, identity = os.path.basename(opening.path), beginnings.identity_of(opening.path)
+        alike = (path for path in record.entered.files if path.endswith(name))
+        again = next((path for path in alike if beginnings.identity_of(path) == identity), "")
+        if again or (opening.guard and f" {opening.guard} " in record.capitals):
+            return Declined(Why.SEES_INCLUDER, opening.path, again)
+    return None
+
+
+def _why_not_build(folder: HeaderFolder, is_doubtful: bool, work: Work) -> Declined | None:
     """A header's empty folder is the sign that it has been asked for before."""
-    store, is_edited = work.engine.stores[0], bool(work.history and work.history.is_edited)
+    store = work.engine.stores[0]
     if store.is_read_only:
         return Declined(Why.CACHE_READ_ONLY)
-    if declined := why_not_build(header, is_edited, is_first_request=False):
-        return declined
+    pruned = None if os.path.isdir(folder.path) else work.recall(LastBuilt(folder.path))
+    if pruned and 0 <= time.time() - pruned.value < _LEAST_LIFE_SECONDS:
+        return Declined(Why.NO_ROOM)  # it would soon be pruned again
     if is_new := store.make_folder(folder.path):
         store.added += cache.size_of(os.stat(folder.path))
-    return why_not_build(header, is_edited, is_first_request=is_new)
+    return Declined(Why.FIRST_REQUEST) if is_new and is_doubtful else None

@@ -32,9 +32,10 @@ class CompileHost(NamedTuple):
         rules = self.host.headers.value
         if self.host.has_placeholder:
             files.write(self._job.last(_BUNDLE), host_object.PLACEHOLDER)
-        # With its libraries precompiled, the front end is the lesser part, so it may run twice.
-        was_edited = work.history is not None and work.history.was_edited
-        if not was_edited or keys.unknown_effect(self.host.job) or not headers.of_libraries(rules):
+        # With its beginning precompiled, the front end is the lesser part, so it may run twice.
+        # Debug information has the source's checksum, so every edit changes the IR.
+        is_hopeless = self.host.job.has("-debug-info-kind=") or keys.unknown_effect(self.host.job)
+        if is_hopeless or not work.history or not await headers.is_in_edit_loop(rules, work):
             return await self.compile(work)
         bare = self._job.emitting_raw_bitcode(f"{self.output.path}.bc")
         first = await front_end.run(front_end.with_own_depfile(bare), rules, work)

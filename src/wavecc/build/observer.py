@@ -16,7 +16,7 @@ from wavecc.system.process import Exit
 from wavecc.toolchain.llvm_install import Llvm
 
 _COMPILE = ("--target=x86_64-linux-gnu", "-O2", "-fPIC", "-w", "-c")
-_PROOF_FILES = ("stub.hip", "source.hip", "host.cpp", "planted.pch", "source.ll")
+_PROOF_FILES = ("real.hip", "source.hip", "host.cpp", "planted.pch", "source.ll")
 
 _descriptors: dict[str, int | None] = {"": None}  # by the library's code; None if it does not load
 
@@ -43,14 +43,14 @@ async def library(work: Work) -> int | None:
 async def run(
     name: str, argv: Sequence[str], watch: Watch, work: Work
 ) -> tuple[Exit, Observation | None]:
-    """Runs a job of cc1. What it saw is None if it failed, or if it could not be observed."""
+    """Runs a job of cc1. What it saw is None if it was killed, or if it could not be observed."""
     if (preloaded := await library(work)) is not None:
         await work.engine.pool.free_slot()  # jobs that wait for one must not each hold a descriptor
         with _new_log() as descriptor:
             done = await work.run(name, argv, watch.variables(preloaded, descriptor))
             seen = _read_log(descriptor)
         if (seen and not done.crashed) or done.was_killed:
-            return done, seen if done.ok else None
+            return done, None if done.failed_by_chance else seen
         if not seen:  # it did not load here
             _descriptors.update(dict.fromkeys(_descriptors))
     # That includes a crash, which may have been the library's.
@@ -96,15 +96,17 @@ def _passes_proof(clang: str, code: bytes, folder: str) -> bool:
     # clang would save this spelling as another.
     place = f"./{os.path.relpath(os.path.realpath(folder))}"
     stub, source, host_source, precompiled, ir = (f"{folder}/{name}" for name in _PROOF_FILES)
-    texts = {stub: b"#include <planted.h>", source: proof.SOURCE, host_source: proof.BACK_END}
-    for path, text in {**texts, f"{folder}/planted.h": proof.HEADER}.items():
+    seeming, middle = f"{place}/{log.STUB_NAME}0.hip", f"{folder}/middle.h"
+    texts = {stub: proof.STUB, source: proof.SOURCE, host_source: proof.BACK_END}
+    for path, text in {**texts, middle: proof.MIDDLE, f"{folder}/planted.h": proof.HEADER}.items():
         files.write(path, text)
     device, host = (clang, *proof.DEVICE_FLAGS), (clang, *proof.HOST_FLAGS)
+    stubs, skips = {seeming: stub}, proof.skips(source, middle)
     runs = (
-        ((*device, "-emit-pch", "-I", place, "-o", precompiled, stub), Watch(stub=stub)),
+        ((*device, "-emit-pch", "-o", precompiled, seeming), Watch(builds=True, stubs=stubs)),
         (
             (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source),
-            Watch(header=precompiled, calls=True),
+            Watch(header=precompiled, calls=True, stubs=stubs, skips=skips),
         ),
         ((*host, "-o", f"{host_source}.o", host_source), Watch()),
     )

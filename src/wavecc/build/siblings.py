@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecc.backend import retargeting, worker
-from wavecc.build import Attempt, Compiled, Failed, Route, Stage, front_end, headers, routes
+from wavecc.build import Attempt, Compiled, Failed, Route, Stage, front_end, routes
 from wavecc.cache import digest_of, manifest
 from wavecc.engine import Hint, Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
@@ -105,8 +105,7 @@ class ProcessorWords(NamedTuple):
 
 def of(device: Device, devices: Sequence[Device], work: Work) -> tuple[Cc1, ...]:
     """Returns the front ends of the device's family, unless it has that to itself."""
-    # Without a cache nothing is observed. The libraries that we precompile ask for the processor.
-    if not work.engine.stores or len(devices) < 2 or headers.of_libraries(device.headers.value):
+    if not work.engine.stores or len(devices) < 2:  # without a cache nothing is observed
         return ()
     family = siblings.family(device.job)
     ours = (other for other in devices if not isinstance(other.codegen_options, Declined))

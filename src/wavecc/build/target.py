@@ -77,14 +77,12 @@ class CompileTarget(NamedTuple):
     async def _by_our_back_end(
         self, parsed: Result[Compiled], options: CodegenOptions, work: Work
     ) -> Attempt:
-        from wavecc.build import headers, units
+        from wavecc.build import units
 
         device, route = self.device, parsed.value.route
         back_end = units.BackEnd(device, options, work)
         if not isinstance(split := await back_end.run(self.host_launches), units.Split):
             return Failed(route, Stage.BACK_END, split, parsed.stderr)
-        if not split.host_uses_variables and not parsed.value.has_libraries:
-            headers.note_as_safe(device.headers.value, parsed, work)
         compiled = Result(
             parsed.value._replace(outcome=back_end.outcome),
             parsed.stderr + back_end.stderr,

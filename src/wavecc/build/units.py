@@ -72,7 +72,6 @@ class Split(NamedTuple):
     steps: list[CompileUnit]
     results: dict[int, Result[Outcome]]  # by the unit's number, as far as they are known
     decisions: tuple[Decision, ...]
-    host_uses_variables: bool
     may_read_files: bool  # through its assembly, so that nothing of it may be kept
 
 
@@ -165,12 +164,10 @@ class BackEnd:
         A module that stays whole is compiled in place, which saves reading it again.
         """
         whole, work = self._whole, self._work
-        used = module.used("llvm.compiler.used")
-        is_used_by_host = any(not symbol.name.startswith("__hip_cuid_") for symbol in used)
         given = (module, self._device.tuning, inferences, whole.options)
         divided = division.of_module(*given, recall=self._recall, ties=known_ties)
         reads_files = assembler.may_read_files(module, divided.listing)
-        split = Split([], {}, divided.decisions, is_used_by_host, reads_files)
+        split = Split([], {}, divided.decisions, reads_files)
         for number, unit in enumerate(divided.units):
             job = whole._replace(unit=unit)
             if unit.cut or divided.is_rewritten:

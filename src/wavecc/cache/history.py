@@ -12,24 +12,22 @@ Labelled = Mapping[str, Sequence[str]]  # the parts of a key, so that two can be
 
 TOOLCHAIN, SOURCE, JOB = "toolchain or wavecc", "source", "job"  # labels, from names of fields
 
-_FORMAT = 2  # the key leaves out our version, so every other one reads these entries too
+_FORMAT = 3  # the key leaves out our version, so every other one reads these entries too
 _MOST_FLAGS_NAMED = 4
 
 
 class History:
     def __init__(self, source: str, entry: Entry | None) -> None:
-        fields: list[Any] = [_FORMAT, os.path.abspath(source), 0, False, {}, {}]
+        fields: list[Any] = [_FORMAT, os.path.abspath(source), 0, {}, {}]
         if entry and entry.fields[0] == _FORMAT:
             fields = entry.fields
-        self.source, self.compiled_at, self.was_edited = fields[1:4]
-        self.keys: dict[str, Labelled] = fields[4]  # by compilation
-        self.verdicts: dict[str, str] = fields[5]
-        self.is_edited: bool = self.was_edited  # by now, and not only before this compile
+        self.source, self.compiled_at = fields[1:3]
+        self.keys: dict[str, Labelled] = fields[3]  # by compilation
+        self.verdicts: dict[str, str] = fields[4]
 
     def explain_miss(self, name: str, key: Labelled, change: str) -> str:
         """Returns why a step has missed. `change` is what its latest result no longer fits."""
         before = self.keys.get(name)
-        self.is_edited |= bool(change) or (before or key).get(SOURCE) != key.get(SOURCE)
         if change:
             return change
         if before is None and self.compiled_at:
@@ -46,7 +44,7 @@ class History:
         self.verdicts[name] = "; ".join(filter(None, (self.verdicts.get(name), verdict)))
 
     def save(self, store: Store) -> None:
-        fields = [_FORMAT, self.source, time.time(), self.is_edited, self.keys, self.verdicts]
+        fields = [_FORMAT, self.source, time.time(), self.keys, self.verdicts]
         store.put(HISTORY, _key(self.source), Entry(fields))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _INCLUDE_STACK = re.compile(r"In (file included from|module) ")
 _HEADLINE = re.compile(r"(?! *\d* \| )(?:.*?: )??(fatal error|error|warning|remark|note): ")
 _VERBOSE = re.compile(
@@ -30,7 +30,7 @@ class Deduplicator:
         shown: list[str] = []
         keys = set()
         for kind, text in _groups(output):
-            lines = _COLOUR.sub("", text).splitlines()
+            lines = COLOUR.sub("", text).splitlines()
             key = "\n".join(line for line in lines if not _INCLUDE_STACK.match(line))
             if kind == "total":
                 if shown:
@@ -48,7 +48,7 @@ def _groups(output: str) -> Iterator[tuple[str, str]]:
     lines: list[str] = []
     stack: list[str] = []
     for line in output.splitlines(keepends=True):
-        plain = _COLOUR.sub("", line)
+        plain = COLOUR.sub("", line)
         if _INCLUDE_STACK.match(plain):
             stack.append(line)
             continue

@@ -1,4 +1,4 @@
-"""The two things that we read from the text of C++: include guards and the names of processors."""
+"""Finding the names of processors in the text of C++."""
 
 import re
 
@@ -13,8 +13,6 @@ _COMMENT = re.compile(
     )""",
     re.DOTALL | re.VERBOSE,
 )
-_GUARD = re.compile(rb"\s*#\s*(?:pragma\s+once|ifndef\s+(\w+)\s*#\s*define\s+\1\b)")
-_CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif)[^\n]*", re.MULTILINE)
 # Both begin with a literal and are short, so a long word costs no more than any other text.
 _FROM_GFX = re.compile(rb"gfx\w{0,32}")
 _FROM_AMDGCN = re.compile(rb"amdgcn_(?:processor|target_id)\w{0,32}")
@@ -45,20 +43,6 @@ def _words_in(text: bytes) -> set[bytes]:
         before = _MARGIN.findall(text[max(match.start() - 3, 0) : match.start()])[0]
         words.add(before + match[0])
     return words
-
-
-def has_guard(text: bytes) -> bool:
-    """Returns whether including it again does nothing."""
-    text = _without_comments(_spliced(text))
-    if not (guard := _GUARD.match(text)) or not guard[1]:
-        return bool(guard)
-    depth = 0
-    for directive in _CONDITIONAL.finditer(text):
-        depth += {b"if": 1, b"el": 0, b"endif": -1}[directive[1]]
-        if depth == 0 or (depth == 1 and directive[1] == b"el"):
-            is_undone = re.search(rb"undef\s+%s\b" % guard[1], text)
-            return depth == 0 and not text[directive.end() :].strip() and not is_undone
-    return False
 
 
 def _spliced(text: bytes) -> bytes:

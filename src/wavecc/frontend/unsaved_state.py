@@ -1,14 +1,16 @@
 """What clang leaves out of a precompiled header, and whether a header or a file depends on it.
 
 docs/precompiled-headers.md lists it all. A pragma that is not named here rules a header out, so a
-gap costs time and never correctness.
+gap costs time and never correctness. The `detail` of a reason is the header that is to blame.
 """
 
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.errors import Declined, Why
+from wavecc.frontend import Cc1
 from wavecc.observe.log import Observation
 
 # clang saves their whole effect, or ignores them. "GCC" and "clang" are left out of the names.
@@ -37,27 +39,37 @@ _BUILTIN_MACROS = """
 # <cstring> puts into std the overloads that are declared so far. So if it is moved behind HIP's
 # headers, std::memcpy and std::memset gain HIP's __device__ overloads.
 _ORDER_SENSITIVE = frozenset(("memcpy", "memset"))
+# They are only ever declared, so it does not matter who uses them.
+_BUILTIN_VARIABLES = frozenset(("threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"))
+_UNUSED_GROUPS = re.compile(r"(?:error=)?(?:all|most|everything|unused|unused-private-field)")
 
 
 class Unsaved(NamedTuple):
     """What a header has lost that matters only to some files."""
 
-    deferred: Sequence[int]  # the functions that have an error for whoever reaches them
-    lambda_scopes: Sequence[int]  # where it has numbered lambdas
-    open_stacks: Sequence[str]  # of macros and of diagnostic settings
+    deferred: Sequence[int] = ()  # the functions that have an error for whoever reaches them
+    lambda_scopes: Mapping[int, str] = {}  # where it has numbered lambdas, and in which file first
+    open_stacks: Sequence[str] = ()  # of macros and of diagnostic settings
+    friends: Sequence[int] = ()  # the functions that may use a class's private fields
 
     def needed_by(self, using: Observation) -> Declined | None:
         """Returns why a file that was compiled like this must do without, if it must."""
         if not using.reached.isdisjoint(self.deferred):
             return Declined(Why.DEFERRED_ERROR)
-        if not using.lambda_scopes.isdisjoint(self.lambda_scopes):
-            return Declined(Why.LAMBDA_NUMBERS)
+        if scopes := using.lambda_scopes.keys() & self.lambda_scopes:
+            return Declined(Why.LAMBDA_NUMBERS, detail=self.lambda_scopes[min(scopes)])
         if using.called & _ORDER_SENSITIVE:
             return Declined(Why.INCLUDE_ORDER)
         if popped := _stacks(using.pragmas).overdrawn.intersection(self.open_stacks):
             return Declined(Why.POPPED_PRAGMA, min(popped))
         if any(_split(words)[0].startswith("max_tokens") for words in using.pragmas):
             return Declined(Why.COUNTS_TOKENS)
+        return None
+
+    def class_completed_by(self, using: Observation) -> Declined | None:
+        """clang warns of an unused private field once all who could use it are defined."""
+        if offsets := using.defined.keys() & {0, *self.friends}:
+            return Declined(Why.DEFINES_DECLARED, detail=using.defined[min(offsets)])
         return None
 
 
@@ -72,21 +84,30 @@ def check_of_builtin_macros(undefined: Collection[str]) -> str:
     return "".join(f"#ifndef {name}\n#pragma undefined {name}\n#endif\n" for name in names)
 
 
+def warns_of_unused_fields(job: Cc1) -> bool:
+    names = job.values("-W")
+    is_off = job.has("-w") or names[-1:] == ["no-unused-private-field"]
+    return not is_off and any(map(_UNUSED_GROUPS.fullmatch, names))
+
+
 def of_header(building: Observation) -> Unsaved:
-    deferred, scopes = sorted(building.deferred), sorted(building.lambda_scopes)
-    return Unsaved(deferred, scopes, _stacks(building.pragmas).open)
+    deferred, friends = sorted(building.deferred), sorted(building.friends)
+    return Unsaved(deferred, building.lambda_scopes, _stacks(building.pragmas).open, friends)
 
 
-def objection(building: Observation, is_device: bool) -> Declined | None:
+def objection(building: Observation) -> Declined | None:
     """Returns why no file may use a header that was built like this, if that is so."""
-    if building.unsaved:
-        return Declined(Why.UNSAVED_STATE, min(building.unsaved))
-    if building.uses_inline_device_variable and not is_device:
-        return Declined(Why.HOST_USES_INLINE_VARIABLE)
-    lost = [name for name in _stacks(building.pragmas).open if name.startswith(_ACTIVE_STACKS)]
-    for name, operands in map(_split, building.pragmas):
+    if what := next(iter(building.unsaved), None):
+        return Declined(Why.UNSAVED_STATE, what, building.unsaved[what])
+    # A precompiled header forgets that host code uses a variable, and it is then folded away.
+    for name, path in building.used_by_host.items():
+        if name not in _BUILTIN_VARIABLES:
+            return Declined(Why.HOST_USES_VARIABLE, name, path)
+    for words, path in zip(building.pragmas, building.pragma_files, strict=True):
+        name, operands = _split(words)
         if not _is_saved(name, operands) and not _on_stack(name, operands):
-            lost.append(" ".join((name, *operands[:3])))
+            return Declined(Why.UNSAVED_PRAGMA, " ".join((name, *operands[:3])), path)
+    lost = [name for name in _stacks(building.pragmas).open if name.startswith(_ACTIVE_STACKS)]
     return Declined(Why.UNSAVED_PRAGMA, lost[0]) if lost else None
 
 

@@ -1,31 +1,49 @@
 """What the library in `library/` is told to watch, and what it saw."""
 
 import os
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.system.files import Status
 
 SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
+STUB_NAME = "wavecc-stub-"  # the library knows a stub by it
+
+_LETTERS = "!+-w?pnbelvsdFircokf"
+
+
+class Skip(NamedTuple):
+    """The directives of one file that a precompiled header has carried out already."""
+
+    kept: int  # so many come first, and are the file's include guard
+    end: int  # the offset from which the file is read on, or 0 if nothing is left out
+    path: str
 
 
 class Watch(NamedTuple):
     """What to log beyond paths, pragmas and the clock, which are always logged."""
 
-    stub: str = ""  # the main file, if the job builds a precompiled header
+    builds: bool = False  # a precompiled header
     header: str = ""  # the precompiled header that the job uses
     calls: bool = False  # of that header's functions
+    stubs: Mapping[str, str] = {}  # where each really is, by where clang is to find it
+    skips: Sequence[Skip] = ()
 
     def variables(self, library: int, log: int) -> dict[str, str]:
         """Returns the environment for a job that inherits these two descriptors."""
-        preloaded = f"/proc/self/fd/{library} {os.environ.get('LD_PRELOAD', '')}".strip()
-        variables = {"LD_PRELOAD": preloaded, "WAVECC_OBSERVER_LOG": str(log)}
-        if self.stub:
-            variables["WAVECC_OBSERVER_STUB"] = f"/{os.path.basename(self.stub)}"
+        own = {"LOG": str(log)}
+        if self.builds:
+            own["BUILDS"] = "1"
         if self.header:
-            variables["WAVECC_OBSERVER_HEADER"] = self.header
+            own["HEADER"] = self.header
         if self.calls:
-            variables["WAVECC_OBSERVER_CALLS"] = "1"
-        return variables
+            own["CALLS"] = "1"
+        for level, (seeming, real) in enumerate(self.stubs.items()):
+            own |= {f"SEEMING_{level}": seeming, f"REAL_{level}": real}
+        for level, skip in enumerate(self.skips):
+            own[f"SKIP_{level}"] = " ".join(map(str, skip))
+        preloaded = f"/proc/self/fd/{library} {os.environ.get('LD_PRELOAD', '')}".strip()
+        return {"LD_PRELOAD": preloaded} | {f"WAVECC_OBSERVER_{x}": own[x] for x in own}
 
 
 class Sighting(NamedTuple):
@@ -36,49 +54,91 @@ class Sighting(NamedTuple):
     checksum: int | None = None  # the CRC-32 of a file that was opened
 
 
+class IncludeTree(NamedTuple):
+    """The files that the preprocessor entered, in its order."""
+
+    files: list[str]
+    depths: list[int]
+
+    def way_to(self, path: str) -> list[str]:
+        """Returns the file and all that led to its first inclusion, if it had one."""
+        if path not in self.files:
+            return []
+        way, depth = [], self.depths[first := self.files.index(path)] + 1
+        for index in range(first, -1, -1):
+            if self.depths[index] < depth:
+                way.append(self.files[index])
+                depth = self.depths[index]
+        return way
+
+    def then(self, later: "IncludeTree") -> "IncludeTree":
+        return IncludeTree(self.files + later.files, self.depths + later.depths)
+
+
 class Observation(NamedTuple):
+    """Where a field maps to a path, that is the file in which a header's build first met it."""
+
     sightings: list[Sighting]
     written: list[str]
     doubts: list[str]  # what else the result depends on, as in "uses the date or the time"
+    entered: IncludeTree
     pragmas: list[list[str]]  # the tokens of each, as far as clang read them
+    pragma_files: list[str]  # one for each
     pasted: list[str]  # the names that `##` made, if they begin as a processor's macros do
     beyond_ir: set[str]  # what else the back end's result depends on
     # While a header is built or used, by offsets in it:
-    lambda_scopes: set[int]  # the namespaces and classes in which a lambda was given a number
+    lambda_scopes: dict[int, str]  # the namespaces and classes in which a lambda got a number
     # While one is built:
-    uses_inline_device_variable: bool
-    unsaved: set[str]  # what clang has noted and does not save
+    used_by_host: dict[str, str]  # the device's variables that host code uses, by name
+    unsaved: dict[str, str]  # what clang has noted and does not save
     deferred: set[int]  # the functions that have an error for whoever calls them, by their offsets
+    friends: set[int]  # the functions that a class has named so
+    capitals: str  # the identifiers that have no small letter, each between spaces
     # While one is used:
+    skips: int  # that were made
     reached: set[int]  # the functions whose deferred errors would be shown
     called: set[str]  # the names of those that are neither templates nor extern "C"
-    defines_declared: bool  # the file defines a function or a class that the header declares
+    # The header's functions that the file defines, with where each is declared. 0 stands for any
+    # member or class.
+    defined: dict[int, str]
 
 
 def parse(log: bytes) -> Observation | None:
     """Returns what it saw, or None unless the library found all its hooks and wrote it all."""
-    records: dict[str, list[str]] = {letter: [] for letter in "!+-w?pnblvsdrco"}
+    records: dict[str, list[str]] = {letter: [] for letter in _LETTERS}
+    places, place = dict[str, str](), ""
     for record in os.fsdecode(log).split("\0")[:-1]:
-        if record[:1] not in records:
+        if (letter := record[:1]) not in records:
             return None
-        records[record[0]].append(record[1:])
+        records[letter].append(record[1:])
+        if letter == "f":
+            place = record[1:]
+        elif letter in "plvs":
+            places.setdefault(record, place)
     if not records["!"]:
         return None
     absent = [Sighting(path, None) for path in dict.fromkeys(records["-"])]
+    entered = [text.split(" ", 1) for text in records["e"]]
+    defined = (text.split(" ", 1) for text in reversed(records["o"]))
     return Observation(
         sightings=[*map(_present, dict.fromkeys(records["+"])), *absent],
         written=records["w"],
         doubts=records["?"],
+        entered=IncludeTree([path for _, path in entered], [int(depth) for depth, _ in entered]),
         pragmas=[text.split() for text in records["p"]],
+        pragma_files=[places[f"p{text}"] for text in records["p"]],
         pasted=sorted(set(records["n"])),
         beyond_ir=set(records["b"]),
-        lambda_scopes=set(map(int, records["l"])),
-        uses_inline_device_variable=bool(records["v"]),
-        unsaved=set(records["s"]),
+        lambda_scopes={int(text): places[f"l{text}"] for text in records["l"]},
+        used_by_host={name: places[f"v{name}"] for name in records["v"]},
+        unsaved={what: places[f"s{what}"] for what in records["s"]},
         deferred=set(map(int, records["d"])),
+        friends=set(map(int, records["F"])),
+        capitals=" " + "".join(records["i"]),
+        skips=len(records["k"]),
         reached=set(map(int, records["r"])),
         called=set(records["c"]),
-        defines_declared=bool(records["o"]),
+        defined={int(offset): path for offset, path in defined},
     )
 
 

@@ -6,8 +6,9 @@ the library says of a clang counts until it has seen all of these.
 
 import zlib
 
-from wavecc.observe.log import Observation
+from wavecc.observe.log import Observation, Skip
 
+STUB = b'#if __LINE__\n#include "planted.h"\n#endif\n'
 HEADER = b"""
 #if __has_include("absent.h") || __has_include("absent/absent.h")
 #endif
@@ -23,7 +24,11 @@ BOTH_SIDES void throws() { throw 1; }
 const char *names[] = {__BASE_FILE__, __TIME__};
 auto lambda = [] {};
 struct Scope { static_assert([] { return true; }()); static int member; };
-inline __attribute__((device)) int variable;
+inline __attribute__((device)) int variable, only_on_device;
+__attribute__((device)) int level() { return __INCLUDE_LEVEL__ + only_on_device; }
+class Friendly { friend void befriended(); };
+#ifdef ASKED_FOR
+#endif
 BOTH_SIDES int uses_variable() { return variable; }
 namespace first { __attribute__((device)) void early() {} }
 __attribute__((device)) void late() {}
@@ -32,13 +37,19 @@ static const int tag __attribute__((type_tag_for_datatype(planted, int))) = 1;
 constexpr const char *spelled = __FILE__;
 template <class> constexpr const char *saved() { return __builtin_FILE(); }
 """
-SOURCE = b"""
+_SKIPPED = b"#error This must be passed over.\n"
+_BEGINNING = b"#pragma once\n" + _SKIPPED
+MIDDLE = _BEGINNING + b"void befriended() {}\n"
+SOURCE = (
+    _SKIPPED
+    + b"""#include "middle.h"
 static_assert(__builtin_strcmp(spelled, saved<int>()) == 0);
 __attribute__((global)) void kernel() { if (false) { calls_host(); throws(); } }
 int Scope::member = [] { return 1; }();
 __attribute__((device)) void declared() {}
 const char *stamp = __TIMESTAMP__;
 """
+)
 BACK_END = b"""
 asm(".incbin \\"/dev/null\\"");
 asm(".include \\"/dev/./null\\"");
@@ -52,6 +63,10 @@ DEVICE_FLAGS = (
 )
 
 _PRAGMAS = {'push_macro ( "BY_OPERATOR" )', "GCC visibility push ( default )"}
+
+
+def skips(source: str, middle: str) -> list[Skip]:
+    return [Skip(0, len(_SKIPPED), source), Skip(1, len(_BEGINNING), middle)]
 
 
 def holds(building: Observation, using: Observation, back_end: Observation, ir: bytes) -> bool:
@@ -68,14 +83,18 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
         and building.doubts == using.doubts == ["uses the date or the time"]
         and _PRAGMAS.issubset(map(" ".join, building.pragmas))
         and building.pasted == ["__gfx1__"]
-        and building.uses_inline_device_variable
+        and building.entered.depths == [0, 1, 1]
+        and building.used_by_host == {"variable": (header := building.entered.files[-1])}
+        and " ASKED_FOR " in building.capitals
         and len(building.lambda_scopes) == 2
-        and len(building.lambda_scopes & using.lambda_scopes) == 1
+        and len(building.lambda_scopes.keys() & using.lambda_scopes) == 1
         and 0 < ir.find(b"5early") < ir.find(b"4late")
-        and len(building.unsaved) == 3
+        and len(building.unsaved) == 5
         and len(building.deferred) == 2
         and using.reached >= building.deferred
         and using.called == {"calls_host", "throws"}
-        and using.defines_declared
+        and using.skips == 2
+        and len(building.friends & using.defined.keys()) == 1
+        and [*using.defined.values()] == [header, header]
         and len(back_end.beyond_ir) == 3
     )

@@ -88,7 +88,7 @@ class Maker:
         devices = tuple(self.device(device, cuid, depfile_flags) for device in jobs.devices)
         # With -v always, a result from the cache can show the search path too.
         job = self._own_job(job.without("-v").adding("-v"), cuid, depfile_flags)
-        rules = self._header_rules(job)._replace(device=devices[0].headers.value)
+        rules = self._header_rules(job)
         severity = own_warnings.severity(own_warnings.LAUNCH_BOUNDS, self.request.flags)
         return GpuCompile(
             source=job.source,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "hooks.h"
+#include "include_tree.h"
 #include "log.h"
 
 enum { DEFERRED = 3, MACRO_BIT = 1u << 31, FIRST_OFFSET = 2, PLACE_OF_LOCATION = 24 };
@@ -14,6 +15,8 @@ enum { DEFERRED = 3, MACRO_BIT = 1u << 31, FIRST_OFFSET = 2, PLACE_OF_LOCATION =
 static Hook load_hook, tag_hook, numbering_hook;
 static Word (*first_of_function)(Word), (*first_of_tag)(Word), (*as_function)(Word);
 static Word (*primary_context)(Word), (*declaration_of_context)(Word);
+static void (*qualified_name)(String *, Word declaration);
+static Text (*buffer_name)(Word source_manager, uint32_t location, char *is_invalid);
 static Word source_manager;
 static uint32_t header_start, header_size; // among the offsets, once a header is loaded
 static int is_numbering_tag;
@@ -33,6 +36,12 @@ static uint32_t offset_of(Word declaration) {
   return is_in_header(declaration) ? offset - header_start + FIRST_OFFSET : offset;
 }
 
+// With this definition, clang may find that a class of the header has a field that nothing uses.
+static void note_definition(Word first, int is_member) {
+  Text file = buffer_name(source_manager, location_of(first), NULL);
+  note("o%u %.*s", is_member ? 0 : offset_of(first), (int)file.size, file.start);
+}
+
 static Word on_load(PARAMETERS) {
   Word result = call_original(&load_hook, ARGUMENTS);
   if (header_size) // a second header, or a module, would need offsets of its own
@@ -45,7 +54,7 @@ static Word on_load(PARAMETERS) {
 
 static Word on_tag(PARAMETERS) {
   if (is_in_header(first_of_tag(b)) && !is_in_header(b))
-    note("o");
+    note_definition(first_of_tag(b), 1);
   is_numbering_tag = 1; // a class template asks for a numbering, and makes no use of it
   Word result = call_original(&tag_hook, ARGUMENTS);
   is_numbering_tag = 0;
@@ -57,8 +66,10 @@ static Word on_tag(PARAMETERS) {
 static Word on_numbering(PARAMETERS) {
   Word owner = declaration_of_context(primary_context(b));
   int is_files_own = header_size && location_of(owner) && !is_in_header(owner);
-  if (!is_numbering_tag && !as_function(owner) && !is_files_own)
+  if (!is_numbering_tag && !as_function(owner) && !is_files_own) {
+    note_current_file();
     note("l%u", offset_of(owner));
+  }
   return call_original(&numbering_hook, ARGUMENTS);
 }
 
@@ -69,6 +80,8 @@ static void watch_declarations(void) {
   primary_context = clang_function("_ZN5clang11DeclContext17getPrimaryContextEv");
   declaration_of_context =
       clang_function("_ZN5clang4Decl19castFromDeclContextEPKNS_11DeclContextE");
+  qualified_name = clang_function("_ZNK5clang9NamedDecl24getQualifiedNameAsStringB5cxx11Ev");
+  buffer_name = clang_function("_ZNK5clang13SourceManager13getBufferNameENS_14SourceLocationEPb");
   install(&load_hook, "_ZN5clang13SourceManager25AllocateLoadedSLocEntriesEjj", on_load);
   install(&tag_hook, "_ZN5clang4Sema18handleTagNumberingEPKNS_7TagDeclEPNS_5ScopeE", on_tag);
   install(&numbering_hook, "_ZN5clang10ASTContext24getManglingNumberContextEPKNS_11DeclContextE",

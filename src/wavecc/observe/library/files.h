@@ -2,6 +2,7 @@
 #pragma once
 
 #include "log.h"
+#include "stubs.h"
 
 #include <dirent.h>
 #include <dlfcn.h>
@@ -88,15 +89,18 @@ static int after_open(const char *path, int flags, int file) {
     va_start(rest, flags);                                                                         \
     int mode = va_arg(rest, int);                                                                  \
     va_end(rest);                                                                                  \
+    path = real_place(path);                                                                       \
     return after_open(path, flags, NEXT(name)(path, flags, mode));                                 \
   }
 
 // Which of the two a program calls depends on the C library that it was built with.
 #define STAND_INS_FOR_STAT(name)                                                                   \
   int name(const char *path, struct name *status) {                                                \
+    path = real_place(path);                                                                       \
     return after_stat(path, NEXT(name)(path, status), (struct stat *)status);                      \
   }                                                                                                \
   int __x##name(int version, const char *path, struct name *status) {                              \
+    path = real_place(path);                                                                       \
     return after_stat(path, NEXT(__x##name)(version, path, status), (struct stat *)status);        \
   }
 
@@ -107,6 +111,7 @@ STAND_INS_FOR_STAT(stat64)
 
 int access(const char *path, int mode) {
   struct stat status;
+  path = real_place(path);
   after_stat(path, syscall(SYS_stat, path, &status), &status);
   return NEXT(access)(path, mode);
 }

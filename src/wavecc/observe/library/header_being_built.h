@@ -3,12 +3,14 @@
 
 #include "declarations.h"
 #include "files.h"
+#include "identifiers.h"
+#include "preprocessor.h"
 
-enum { ON_DEVICE = 0, NOT_INLINE = 0 };
+enum { ON_DEVICE = 0, BY_HOST = 2, BY_BOTH_SIDES = 3 };
 
-static Hook diagnostic_hook, variable_hook, section_hook, type_tag_hook, parsed_hook, dots_hook;
-static Word (*context_of)(Word declaration);
-static int (*inline_kind)(Word context, Word variable);
+static Hook diagnostic_hook, variable_hook, user_hook, section_hook, type_tag_hook, friend_hook;
+static Hook macro_hook, parsed_hook, dots_hook;
+static Word device_variable;
 
 static Word on_diagnostic(PARAMETERS) {
   if ((uint32_t)b == DEFERRED)
@@ -16,21 +18,53 @@ static Word on_diagnostic(PARAMETERS) {
   return call_original(&diagnostic_hook, ARGUMENTS);
 }
 
-// clang asks this at each use of a variable. The host registers an inline one only if it is used.
+// At each use of a variable, clang asks for its side, and next for that of the function.
 static Word on_variable(PARAMETERS) {
   Word side = call_original(&variable_hook, ARGUMENTS);
-  if ((uint32_t)side == ON_DEVICE && inline_kind(context_of(b), b) != NOT_INLINE)
-    note("v");
+  if ((uint32_t)side == ON_DEVICE) {
+    device_variable = b;
+    arm(&user_hook);
+  }
   return side;
 }
 
+static Word on_user_of_variable(PARAMETERS) {
+  disarm(&user_hook);
+  Word side = ((Function *)user_hook.code)(ARGUMENTS);
+  if ((uint32_t)side == BY_HOST || (uint32_t)side == BY_BOTH_SIDES) {
+    String name;
+    qualified_name(&name, device_variable);
+    note_current_file();
+    note("v%.200s", name.start);
+  }
+  return side;
+}
+
+static Word on_friend(PARAMETERS) {
+  Word declaration = call_original(&friend_hook, ARGUMENTS);
+  if (declaration && as_function(declaration))
+    note("F%u", offset_of(first_of_function(as_function(declaration))));
+  return declaration;
+}
+
+// The stubs stand for the files of the beginning, but have other lines and another depth.
+static Word on_builtin_macro(PARAMETERS) {
+  Words name = {.size = 0};
+  append_token(&name, a, b);
+  if (!strcmp(name.text, "__INCLUDE_LEVEL__ "))
+    note_unsaved("the number in __INCLUDE_LEVEL__");
+  if (!strcmp(name.text, "__LINE__ ") && is_stub(current_file()))
+    note_unsaved("the number in __LINE__");
+  return call_original(&macro_hook, ARGUMENTS);
+}
+
 static Word on_section(PARAMETERS) {
-  note("sthe kinds of named sections");
+  note_unsaved("the kinds of named sections");
   return call_original(&section_hook, ARGUMENTS);
 }
 
 static Word on_type_tag(PARAMETERS) {
-  note("stype tags");
+  note_unsaved("type tags");
   return call_original(&type_tag_hook, ARGUMENTS);
 }
 
@@ -39,6 +73,7 @@ static Word on_remove_dots(PARAMETERS) { return 0; }
 // clang would save each path as an absolute one without "./", and a program can print its paths.
 static Word on_header_parsed(PARAMETERS) {
   Word result = call_original(&parsed_hook, ARGUMENTS);
+  note_identifiers_in_capitals();
   arm(&dots_hook);
   unsetenv("PWD");
   hides_working_folder = 1;
@@ -47,9 +82,9 @@ static Word on_header_parsed(PARAMETERS) {
 
 static void watch_header_being_built(void) {
   watch_declarations();
-  context_of = clang_function("_ZNK5clang4Decl13getASTContextEv");
-  inline_kind =
-      clang_function("_ZNK5clang10ASTContext31getInlineVariableDefinitionKindEPKNS_7VarDeclE");
+  watch_identifiers();
+  prepare(&user_hook, "_ZN5clang8SemaCUDA14IdentifyTargetEPKNS_12FunctionDeclEb",
+          on_user_of_variable);
   prepare(&dots_hook, "_ZN4llvm3sys4path11remove_dotsERNS_15SmallVectorImplIcEEbNS1_5StyleE",
           on_remove_dots);
   install(&diagnostic_hook, NEW_DIAGNOSTIC, on_diagnostic);
@@ -59,5 +94,10 @@ static void watch_header_being_built(void) {
   install(&type_tag_hook,
           "_ZN5clang4Sema26RegisterTypeTagForDatatypeEPKNS_14IdentifierInfoEmNS_8QualTypeEbb",
           on_type_tag);
+  install(&friend_hook,
+          "_ZN5clang4Sema23ActOnFriendFunctionDeclEPNS_5ScopeERNS_10DeclaratorEN4llvm15"
+          "MutableArrayRefIPNS_21TemplateParameterListEEE",
+          on_friend);
+  install(&macro_hook, "_ZN5clang12Preprocessor18ExpandBuiltinMacroERNS_5TokenE", on_builtin_macro);
   install(&parsed_hook, END_OF_FILE, on_header_parsed);
 }

@@ -6,17 +6,10 @@
 enum { EMITTED = 0, NOT_TEMPLATED = 0 };
 enum { REACHED = 1, CALLED = 2 };
 
-// As std::string. It is never freed, as clang frees little itself.
-typedef struct {
-  const char *start;
-  size_t size;
-  char room[16];
-} String;
-
 static Hook end_hook, root_hook, reach_hook, call_hook;
 static int is_root_emitted = 1;
 static Function *new_diagnostic;
-static void (*qualified_name)(String *, Word declaration);
+static const char *(*kind_name)(Word declaration);
 static int (*templated_kind)(Word function);
 static _Bool (*is_extern_c)(Word function);
 
@@ -35,11 +28,11 @@ static int is_news_from_header(Word function, int event) {
 // With OpenMP, clang also walks from functions that it does not emit, and shows nothing there.
 static Word on_root(PARAMETERS) {
   Word status = call_original(&root_hook, ARGUMENTS);
-  if (!(char)c) // only the final question starts a walk, from a function's definition
-    return status;
-  is_root_emitted = (uint32_t)status == EMITTED;
+  if ((char)c) // only the final question starts a walk
+    is_root_emitted = (uint32_t)status == EMITTED;
+  // The first is asked at the end of each definition.
   if (is_in_header(first_of_function(b)) && !is_in_header(b))
-    note("o");
+    note_definition(first_of_function(b), strcmp(kind_name(b), "Function") != 0);
   return status;
 }
 
@@ -70,6 +63,7 @@ static Word on_call(PARAMETERS) {
 static void watch_header_in_use(void) {
   watch_declarations();
   new_diagnostic = clang_function(NEW_DIAGNOSTIC);
+  kind_name = clang_function("_ZNK5clang4Decl15getDeclKindNameEv");
   install(&end_hook, END_OF_FILE, on_end_of_source);
   install(&root_hook, "_ZN5clang4Sema17getEmissionStatusEPKNS_12FunctionDeclEb", on_root);
   install(&reach_hook, "_ZN5clang4Sema29shouldIgnoreInHostDeviceCheckEPNS_12FunctionDeclE",
@@ -77,7 +71,6 @@ static void watch_header_in_use(void) {
 }
 
 static void watch_calls(void) {
-  qualified_name = clang_function("_ZNK5clang9NamedDecl24getQualifiedNameAsStringB5cxx11Ev");
   templated_kind = clang_function("_ZNK5clang12FunctionDecl16getTemplatedKindEv");
   is_extern_c = clang_function("_ZNK5clang12FunctionDecl9isExternCEv");
   install(&call_hook, "_ZN5clang8SemaCUDA9CheckCallENS_14SourceLocationEPNS_12FunctionDeclE",

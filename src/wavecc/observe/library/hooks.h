@@ -14,6 +14,19 @@ typedef Word Function(Word, Word, Word, Word, Word, Word);
 #define PARAMETERS Word a, Word b, Word c, Word d, Word e, Word f
 #define ARGUMENTS a, b, c, d, e, f
 
+// As llvm::StringRef.
+typedef struct {
+  const char *start;
+  size_t size;
+} Text;
+
+// As std::string. It is never freed, as clang frees little itself.
+typedef struct {
+  const char *start;
+  size_t size;
+  char room[16];
+} String;
+
 enum { JUMP_BYTES = 12, PAGE_BYTES = 4096 };
 
 typedef struct {

@@ -2,10 +2,12 @@
 #define _GNU_SOURCE
 
 #include "back_end.h"
+#include "beginning.h"
 #include "files.h"
 #include "header_being_built.h"
 #include "header_in_use.h"
 #include "header_order.h"
+#include "include_tree.h"
 #include "log.h"
 #include "preprocessor.h"
 
@@ -16,11 +18,14 @@ __attribute__((constructor)) static void start(void) {
   log_file = atol(log);
   watch_preprocessor();
   watch_back_end();
-  if ((stub_name = getenv("WAVECC_OBSERVER_STUB")))
+  watch_includes();
+  read_stubs();
+  if ((is_building_header = getenv("WAVECC_OBSERVER_BUILDS") != NULL))
     watch_header_being_built();
   if ((header_path = getenv("WAVECC_OBSERVER_HEADER"))) {
     watch_header_in_use();
     keep_order_of_header();
+    skip_beginning();
   }
   if (getenv("WAVECC_OBSERVER_CALLS"))
     watch_calls();

@@ -2,15 +2,13 @@
 #pragma once
 
 #include "hooks.h"
+#include "include_tree.h"
 #include "log.h"
+#include "stubs.h"
 
 enum { PLACE_OF_KIND = 16 };
 
-// As llvm::StringRef and llvm::SmallVector<char>.
-typedef struct {
-  const char *start;
-  size_t size;
-} Text;
+// As llvm::SmallVector<char>.
 typedef struct {
   char *start;
   size_t size, capacity;
@@ -26,7 +24,6 @@ static Text (*get_spelling)(Word preprocessor, Word token, Buffer *, char *is_in
 static Hook pragma_hook, lex_hook, new_token_hook;
 static _Bool (*is_annotation)(unsigned short kind);
 static Words *current_pragma;
-static const char *stub_name; // of the main file, while a header is built
 
 static void append_token(Words *words, Word preprocessor, Word token) {
   if (is_annotation(*(unsigned short *)(token + PLACE_OF_KIND))) // it has no spelling
@@ -54,6 +51,7 @@ static Word on_pragma(PARAMETERS) {
   Word result = call_original(&pragma_hook, ARGUMENTS);
   disarm(&lex_hook);
   current_pragma = outer;
+  note_current_file();
   note("p%s", words.text);
   return result;
 }
@@ -63,8 +61,8 @@ static Word on_new_token(PARAMETERS) {
   const char *text = (const char *)b;
   if (c > 5 && c < 64 && (!memcmp(text, "__gfx", 5) || !memcmp(text, "__amd", 5)))
     note("n%.*s", (int)c, text);
-  if (stub_name && memmem(text, c, stub_name, strlen(stub_name)))
-    note("sthe name in __BASE_FILE__");
+  if (is_building_header && is_stub((Text){text, c}))
+    note_unsaved("the name in __BASE_FILE__");
   return call_original(&new_token_hook, ARGUMENTS);
 }
 

@@ -1,0 +1,89 @@
+"""Guessing which beginning of a source other files share, so that even a first build gains."""
+
+import json
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from wavecc.cache import digest_of
+from wavecc.engine import Result
+from wavecc.engine.core import Work
+from wavecc.frontend import Cc1, pch
+from wavecc.frontend.beginnings import Finder
+
+_MOST_NEIGHBOURS, _MOST_RECENT = 16, 32
+_MOST_LONE_FLAGS = 2
+
+Names = Sequence[str]  # of a source's beginnings, from the shortest to the longest
+
+
+class RecentSources(NamedTuple):
+    """It is the key of the sources that were compiled last for a target."""
+
+    target: str
+
+
+class Recent(NamedTuple):
+    source: str
+    flags: str  # a digest
+    names: Names
+
+
+class Shared(NamedTuple):
+    name: str
+    others: list[str]  # the sources that would choose it too
+    compiled: list[str]  # those of them that have been compiled with the same flags
+
+
+def of(job: Cc1, finder: Finder, work: Work) -> Shared | None:
+    """Returns the source's shared beginning, if it has one, and tells later compiles of it."""
+    source, names = os.path.abspath(job.source), [x.name for x in finder.beginnings(job.source)]
+    flags = digest_of(ascii((pch.for_any_file(job).argv, pch.working_folder(job))).encode())
+    recent = _exchange(Recent(source, flags, names), work)
+    compiled = {other.source: other.names for other in recent if other.flags == flags}
+    # Neighbours come first, as they are the same for all, whichever is compiled first.
+    for peers in (_neighbours(job.source, finder), compiled):
+        counts = Counter(name for theirs in (names, *peers.values()) for name in set(theirs))
+        if not (name := _most_useful(names, counts)):
+            continue
+        others = [path for path in peers if _most_useful(peers[path], counts) == name]
+        proven = [path for path in compiled if name in compiled[path]]
+        by_flags = Counter(other.flags for other in recent if name in other.names)
+        # Where each file has flags of its own, a header would serve none but that file.
+        are_flags_lone = sum(count == 1 for count in by_flags.values()) >= _MOST_LONE_FLAGS
+        if others and (proven or not are_flags_lone):
+            return Shared(name, others, proven)
+    return None
+
+
+def _most_useful(names: Names, counts: Mapping[str, int]) -> str:
+    """Returns the longest that at least half as many sources have as the most common one."""
+    least = max(2, max(map(counts.__getitem__, names), default=0) / 2)
+    return next((name for name in reversed(names) if counts[name] >= least), "")
+
+
+def _neighbours(source: str, finder: Finder) -> dict[str, Names]:
+    """Returns the beginnings of a sample of the like sources in its folder."""
+    folder, own = os.path.split(source)
+    try:
+        present = os.listdir(folder or ".")
+    except OSError:
+        return {}
+    alike = sorted(x for x in present if os.path.splitext(x)[1] == os.path.splitext(own)[1])
+    sample = alike[:: -(-len(alike) // _MOST_NEIGHBOURS) or 1]
+    paths = (os.path.join(folder, name) for name in sample if name != own)
+    return {
+        os.path.abspath(path): [beginning.name for beginning in finder.beginnings(path)]
+        for path in filter(os.path.isfile, paths)
+    }
+
+
+def _exchange(own: Recent, work: Work) -> list[Recent]:
+    """Returns the other recent sources, and adds this one. A race only loses one of them."""
+    kept = work.recall(key := RecentSources(work.target))
+    recent = [Recent(*row) for row in json.loads(kept.value)] if kept else []
+    others = [other for other in recent if other.source != own.source]
+    if own not in recent:
+        work.remember(key, Result(json.dumps([*others, own][-_MOST_RECENT:])))
+    return others
