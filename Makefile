@@ -11,7 +11,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
 .PHONY: bench-editing bench-linking bench-tuning test-all test-lds stress fuzz lint toolchain bytecode
 .PHONY: gpu-programs test-gpu bench-cuda bench-cluster bench-llvm-23 test-toolchain test-tools
-.PHONY: bench-compiling-23 bench-editing-23 test-promise
+.PHONY: bench-compiling-23 bench-editing-23 test-promise bench-real
 .NOTPARALLEL:
 
 demo: toolchain
@@ -58,6 +58,13 @@ bench-compiling: toolchain $(CCACHE)
 bench-editing: toolchain $(CCACHE)
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/editing.py
+
+bench-real: toolchain $(CCACHE) build/real/blas
+	$(BIN)/python bench/real.py
+
+build/real/blas: | .venv/installed
+	mkdir -p $(@D)
+	$(BIN)/python .ci/unpack_debian.py $@ forky libhipblas-dev librocblas-dev libhipblas-common-dev
 
 bench-linking: toolchain
 	$(BIN)/python bench/linking.py

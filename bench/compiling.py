@@ -14,7 +14,7 @@ from wavecc.tool import output
 
 TARGETS = ("gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101")
 SINGLE_TARGET = "gfx90a"
-LEAST_GAIN, MOST_OVERHEAD = 2.5, 1.3
+LEAST_GAIN, LEAST_GAIN_UNDER_G, MOST_OVERHEAD = 2.5, 2, 1.3
 
 Race = Mapping[str, Cost]
 
@@ -68,13 +68,19 @@ def main() -> int:
     gain = project[CLANG].cpu / project[WAVECC].cpu
     print(f"{gain:.2f} times less CPU than clang (goal: at least {LEAST_GAIN})", flush=True)
 
+    debug = race([["-g", *command] for command in commands], TARGETS, (WAVECC, CLANG))
+    show("The same with -g", debug)
+    gain_under_g = debug[CLANG].cpu / debug[WAVECC].cpu
+    print(f"{gain_under_g:.2f} times less CPU than clang (goal: at least {LEAST_GAIN_UNDER_G})")
+
     singles = [race([command], [SINGLE_TARGET], (WAVECC, CLANG)) for command in commands]
     alone = total(singles)
     show(f"Each file alone for {SINGLE_TARGET}, from an empty cache each time", alone)
     overhead = alone[WAVECC].cpu / alone[CLANG].cpu
     worst = max(each[WAVECC].cpu / each[CLANG].cpu for each in singles)
     print(f"{overhead:.2f} times clang's CPU (goal: at most {MOST_OVERHEAD}); worst {worst:.2f}")
-    return 0 if gain >= LEAST_GAIN and overhead <= MOST_OVERHEAD else 1
+    is_met = gain >= LEAST_GAIN and gain_under_g >= LEAST_GAIN_UNDER_G
+    return 0 if is_met and overhead <= MOST_OVERHEAD else 1
 
 
 if __name__ == "__main__":
