@@ -9,6 +9,7 @@ from typing import NamedTuple
 from wavecc import cache
 from wavecc.cache import HEADERS, KINDS, Store
 
+_SHARE_OF_HEADERS = 1 / 4  # of a full cache. They may have any room that nothing else needs.
 _SHARD = re.compile(r"[0-9a-f]{2}")
 # The released wavecc gave the simulator's library the shorter name.
 _ENTRY = re.compile(r"[0-9a-f]{38}|[0-9a-f]{30}")
@@ -16,7 +17,7 @@ _UNFINISHED_ENTRY = re.compile(rf"(?:{_ENTRY.pattern})\.[0-9a-f]{{12}}\.partial"
 _HEADER_FOLDER = re.compile(r"[0-9a-f]{40}")
 # The last three are written aside: by the store, by `files.publish` and by clang.
 _IN_HEADER_FOLDER = re.compile(
-    r"base\.pch|stub\.hip|record|inputs\.d|partial|lock"
+    r"base\.pch|(?:stub|wavecc-stub-\d)\.hip|record|inputs\.d|partial|lock"
     r"|record\.[0-9a-f]{12}\.partial|\.wavecc-[0-9a-f]{12}|partial-[0-9a-f]{8}(?:\.tmp)?"
 )
 
@@ -47,7 +48,7 @@ def shrink(store: Store, limit: int, goal: int) -> int:
     size = sum(item.size for item in oldest_first)
     if limit and size <= limit:
         return size
-    for item in oldest_first:
+    for item in _surplus_headers_first(oldest_first, int(limit * _SHARE_OF_HEADERS)):
         if goal and size <= goal:
             break
         with contextlib.suppress(OSError):
@@ -56,6 +57,16 @@ def shrink(store: Store, limit: int, goal: int) -> int:
             size -= item.size
             os.rmdir(item.folder)  # it fails if anything else is in there
     return size
+
+
+def _surplus_headers_first(oldest_first: list[Item], share: int) -> list[Item]:
+    """A header is as large as a thousand units, and far quicker to make again."""
+    surplus, size = set(), 0
+    for position, item in reversed([*enumerate(oldest_first)]):
+        if item.kind == HEADERS and (size := size + item.size) > share:
+            surplus.add(position)
+    in_order = sorted(range(len(oldest_first)), key=lambda position: position not in surplus)
+    return [oldest_first[position] for position in in_order]
 
 
 def _entries(shard: os.DirEntry[str]) -> list[list[str]]:
