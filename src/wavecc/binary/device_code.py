@@ -16,10 +16,10 @@ BUNDLE, RELOCATABLE, FATBIN = "bundle", "relocatable", "fat binary"
 FAT_SECTION, RECORD_SECTION = ".hip_fatbin", ".llvm.offloading"
 ENTRY_SECTION = bundle.MAGIC.decode()  # followed by the entry's ID
 BUNDLE_MAGICS = (bundle.MAGIC, compression.MAGIC)
-_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-MAGICS = (elf.MAGIC, offload_binary.MAGIC, *BUNDLE_MAGICS, *_BITCODE_MAGIC)  # of all that we read
+BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+MAGICS = (elf.MAGIC, offload_binary.MAGIC, *BUNDLE_MAGICS, *BITCODE_MAGICS)  # of all that we read
 
-_FORMATS = {b"\x03\x02\x23\x07": SPIRV, **dict.fromkeys(_BITCODE_MAGIC, BITCODE)}
+_FORMATS = {b"\x03\x02\x23\x07": SPIRV, **dict.fromkeys(BITCODE_MAGICS, BITCODE)}
 _NVIDIAS_FORMATS: dict[int | None, str] = {fatbin.CUBIN: CUBIN, fatbin.PTX: PTX}
 _HIP_KINDS = ("hip", "hipv4", "hcc")
 _IDENTITY = struct.Struct("<8xB9xH20xQI8xH2x")  # ABI version, machine, e_shoff, flags, e_shnum
@@ -81,7 +81,7 @@ def units(data: Region) -> Iterator[TranslationUnit]:
         yield from bundles(data)
     elif data.starts_with(offload_binary.MAGIC):
         yield _records(data)
-    elif data.starts_with(_BITCODE_MAGIC) and data.holds(b"__hip_fatbin"):
+    elif data.starts_with(BITCODE_MAGICS) and data.holds(b"__hip_fatbin"):
         raise data.error("it was built with -flto, so its device code shows only once linked")
     elif data.starts_with(elf.MAGIC):
         yield from _elf_units(data)

@@ -1,1 +1,1 @@
-"""The comparison of our device code with that of another compiler."""
+"""The comparison of our objects with those of another compiler."""

@@ -1,18 +1,30 @@
-"""Comparing the device code of two objects, kernel by kernel."""
+"""Comparing two objects: their device code, their host code, and the debug information of each."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from wavecc.binary import Region, code_object, device_code
+from wavecc.binary import Region, code_object, device_code, elf
 from wavecc.binary.code_object import CodeObject
 from wavecc.binary.device_code import Image
+from wavecc.binary.elf import Elf
 from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
 from wavecc.binary.metadata import Metadata
-from wavecc.compare import contents
-from wavecc.compare.contents import Contents
+from wavecc.compare import contents, debug_entries, descriptions, dwarf_dump, line_tables, programs
+from wavecc.compare.contents import Contents, DevicePlaces
+from wavecc.compare.descriptions import Descriptions
+from wavecc.compare.host_contents import HostContents
+from wavecc.compare.host_file import HostFile
+from wavecc.compare.places import Places
 from wavecc.passes.variable_copies import LITERAL
+from wavecc.toolchain import llvm_install
+from wavecc.toolchain.llvm_install import Llvm
 
 KERNEL, FUNCTION, VARIABLE, CODE_OBJECT = "kernel", "function", "variable", "code object"
+HOST_OBJECT, LINE_TABLE, DEBUG_ENTRY = "object", "line table", "debug entry"
+HOST = "host"  # in the place of a target
+
+_OURS, _THEIRS = "wavecc's object", "the other object"
 
 
 class SymbolVerdict(NamedTuple):
@@ -20,11 +32,48 @@ class SymbolVerdict(NamedTuple):
     kind: str
     symbol: str
     differences: tuple[str, ...]  # each gives our value first
+    not_compared: str = ""  # why, if it was not
 
 
-def compare(ours: bytes, theirs: bytes) -> list[SymbolVerdict]:
-    """Returns a verdict on everything in the device code of two host objects."""
-    left, right = _images(ours, "wavecc's object"), _images(theirs, "the other object")
+class _Debuggable(NamedTuple):
+    data: bytes
+    dwo: bytes
+    places: Places
+
+
+def compare(
+    ours: bytes,
+    theirs: bytes,
+    our_dwos: Mapping[str, bytes] | None = None,
+    their_dwos: Mapping[str, bytes] | None = None,
+    llvm: Llvm | None = None,
+) -> list[SymbolVerdict]:
+    """Returns all verdicts on two host objects. The files of split DWARF are given by target.
+
+    Each symbol of the device code has a verdict. The host's code, and the line tables and debug
+    entries of each target, have one for each difference, or else a single one with no symbol.
+    """
+    verdicts = compare_device_code(ours, theirs)
+    if _is_bitcode(ours) or _is_bitcode(theirs):
+        return verdicts
+    llvm = llvm or llvm_install.find(os.environ)
+    our_dwos, their_dwos = our_dwos or {}, their_dwos or {}
+    left, right = _images(ours, _OURS), _images(theirs, _THEIRS)
+    for target in left:
+        pair = (left[target], right.get(target))
+        if pair[1] and pair[0].format == pair[1].format == device_code.CODE_OBJECT:
+            one = _of_device(pair[0], our_dwos.get(target, b""))
+            other = _of_device(pair[1], their_dwos.get(target, b""))
+            verdicts += _compare_debug(target, one, other, llvm)
+    dwos = our_dwos.get(HOST, b""), their_dwos.get(HOST, b"")
+    return [*verdicts, *_compare_hosts(ours, theirs, dwos, llvm)]
+
+
+def compare_device_code(ours: bytes, theirs: bytes) -> list[SymbolVerdict]:
+    if _is_bitcode(ours) or _is_bitcode(theirs):
+        why = "with -flto it is bitcode, and its machine code shows only once it is linked"
+        return [SymbolVerdict(HOST, HOST_OBJECT, "", (), why)]
+    left, right = _images(ours, _OURS), _images(theirs, _THEIRS)
     verdicts: list[SymbolVerdict] = []
     for target in left | right:
         if target in left and target in right:
@@ -32,6 +81,96 @@ def compare(ours: bytes, theirs: bytes) -> list[SymbolVerdict]:
         else:
             verdicts.append(SymbolVerdict(target, CODE_OBJECT, "", (_one_sided(target in left),)))
     return verdicts
+
+
+def _is_bitcode(data: bytes) -> bool:
+    return data.startswith(device_code.BITCODE_MAGICS)
+
+
+def _compare_hosts(
+    ours: bytes, theirs: bytes, dwos: tuple[bytes, bytes], llvm: Llvm
+) -> Iterator[SymbolVerdict]:
+    if not all(map(_is_host_object, (ours, theirs))):
+        yield SymbolVerdict(HOST, HOST_OBJECT, "", (), "it is no relocatable object for x86-64")
+        return
+    files = HostFile(ours, _OURS), HostFile(theirs, _THEIRS)
+    if files[0].outline() == files[1].outline() and dwos[0] == dwos[1]:
+        yield SymbolVerdict(HOST, HOST_OBJECT, "", ())
+        same = _Debuggable(ours, dwos[0], Places(()))
+        yield from _compare_debug(HOST, same, same, llvm)
+        return
+    if not llvm.tool(programs.DISASSEMBLER):
+        yield SymbolVerdict(HOST, HOST_OBJECT, "", (), f"LLVM has no {programs.DISASSEMBLER}")
+        return
+    mine, others = HostContents(files[0], llvm), HostContents(files[1], llvm)
+    left, right = mine.by_name(), others.by_name()
+    verdicts = [
+        SymbolVerdict(HOST, FUNCTION if part.is_code else VARIABLE, name, differences)
+        for name, part in (left | right).items()
+        if (differences := tuple(_contents(left.get(name), right.get(name))))
+    ]
+    yield from verdicts or [SymbolVerdict(HOST, HOST_OBJECT, "", ())]
+    one = _Debuggable(files[0].with_addresses(), dwos[0], mine.places)
+    other = _Debuggable(files[1].with_addresses(), dwos[1], others.places)
+    yield from _compare_debug(HOST, one, other, llvm)
+
+
+def _is_host_object(data: bytes) -> bool:
+    if not data.startswith(elf.SUPPORTED):
+        return False
+    file = Elf(Region.of_bytes(data, "an object"))
+    return not file.is_linked and file.header.e_machine == "EM_X86_64"
+
+
+def _of_device(image: Image, dwo: bytes) -> _Debuggable:
+    code = code_object.read(image.data)
+    symbols = tuple(symbol for symbol in code.symbols if not symbol.name.startswith(LITERAL))
+    places = DevicePlaces(code._replace(symbols=symbols))
+    return _Debuggable(image.data.head(image.data.size), dwo, places)
+
+
+def _compare_debug(
+    target: str, ours: _Debuggable, theirs: _Debuggable, llvm: Llvm
+) -> Iterator[SymbolVerdict]:
+    files = [Elf(Region.of_bytes(side.data, target)) for side in (ours, theirs)]
+    if not any(file.named(".debug_line") or file.named(".debug_info") for file in files):
+        return
+    if not llvm.tool(programs.DWARF_DUMPER):
+        yield SymbolVerdict(target, DEBUG_ENTRY, "", (), f"LLVM has no {programs.DWARF_DUMPER}")
+        return
+    if not ours.dwo and dwarf_dump.is_skeleton(ours.data, llvm):
+        yield SymbolVerdict(target, DEBUG_ENTRY, "", (), "its .dwo file was not given")
+    if (ours.data, ours.dwo) == (theirs.data, theirs.dwo):
+        yield from (SymbolVerdict(target, kind, "", ()) for kind in (LINE_TABLE, DEBUG_ENTRY))
+        return
+    (our_rows, our_files, our_entries) = _debug_information(ours, llvm)
+    (their_rows, their_files, their_entries) = _debug_information(theirs, llvm)
+    yield from _compare_descriptions(target, LINE_TABLE, our_rows, their_rows)
+    for path, checksums in our_files.items():
+        if checksums != their_files.get(path, checksums):
+            yield SymbolVerdict(target, LINE_TABLE, path, ("the file's checksum",))
+    yield from _compare_descriptions(target, DEBUG_ENTRY, our_entries, their_entries)
+
+
+def _debug_information(
+    side: _Debuggable, llvm: Llvm
+) -> tuple[Descriptions, dict[str, set[str]], Descriptions]:
+    dump = dwarf_dump.read(side.data, side.dwo, llvm)
+    rows = line_tables.by_function(dump, side.places)
+    return rows, line_tables.checksums(dump), debug_entries.by_name(dump, side.places)
+
+
+def _compare_descriptions(
+    target: str, kind: str, ours: Descriptions, theirs: Descriptions
+) -> list[SymbolVerdict]:
+    verdicts = []
+    for name in ours | theirs:
+        if name not in ours or name not in theirs:
+            verdicts.append(SymbolVerdict(target, kind, name, (_one_sided(name in ours),)))
+        elif ours[name] != theirs[name]:
+            difference = descriptions.difference(ours[name], theirs[name])
+            verdicts.append(SymbolVerdict(target, kind, name, (difference,)))
+    return verdicts or [SymbolVerdict(target, kind, "", ())]
 
 
 def _images(host_object: bytes, name: str) -> dict[str, Image]:

@@ -1,6 +1,7 @@
 """A code object's functions and variables, in a form that does not depend on where they lie."""
 
 import bisect
+import itertools
 import operator
 import re
 import struct
@@ -9,6 +10,7 @@ from typing import NamedTuple
 
 from wavecc.binary.code_object import CodeObject, LoadedSection, LoadedSymbol, Reference
 from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
+from wavecc.compare.places import Extent, Places
 
 _ENTRY_OFFSET = 16  # in a kernel descriptor: the distance from it to the kernel's code
 
@@ -43,6 +45,21 @@ def by_name(code: CodeObject) -> dict[str, Contents]:
     return parts
 
 
+class DevicePlaces(Places):
+    """A string has no symbol, and is known by its text."""
+
+    def __init__(self, code: CodeObject) -> None:
+        super().__init__(Extent(s.address, s.address + s.size, s.name) for s in code.symbols)
+        self._sections = code.sections
+
+    def name(self, address: int) -> str:
+        if not self.find(address):
+            for section in self._sections:
+                if 0 <= (offset := address - section.address) < section.size:
+                    return repr(section.data[offset:].partition(b"\0")[0])
+        return super().name(address)
+
+
 class _Layout:
     def __init__(self, code: CodeObject) -> None:
         self._sections = code.sections
@@ -58,17 +75,27 @@ class _Layout:
         return Contents(is_code, symbol.linkage, symbol.size, data, references)
 
     def unnamed(self, section: LoadedSection) -> Contents:
-        """Returns all that no symbol covers. Code may point into the middle of it, or beside it."""
+        """Returns all that no symbol covers. Code may point into the middle of it, or beside it.
+
+        It is cut at each place that something points to, and sorted, as its order means nothing.
+        """
         end = section.address + section.size
-        covered = [(s.address, s.size) for s in self._symbols if section.address <= s.address < end]
-        position, data = section.address, b""
+        inside = (s for s in self._symbols if section.address <= s.address < end)
+        covered = Places(Extent(s.address, s.address + s.size, s.name) for s in inside)
+        cuts = {*self._boundaries, *(symbol.address + symbol.size for symbol in self._symbols)}
+        cuts = {section.address, end, *(cut for cut in cuts if section.address < cut < end)}
+        pieces = []
+        for start, following in itertools.pairwise(sorted(cuts)):
+            if not covered.find(start):
+                piece, named = self._span(start, following - start, seen=())
+                length = max(len(piece.rstrip(b"\0")), named[-1][0] + 1 if named else 0)
+                if length:  # else it is padding
+                    pieces.append((piece[:length] + b"\0", named))
+        data = b""
         references: list[tuple[int, str]] = []
-        for start, size in (*covered, (end, 0)):
-            if start > position:
-                gap, named = self._span(position, start - position, seen=())
-                references += [(len(data) + offset, name) for offset, name in named]
-                data += gap if named or gap.strip(b"\0") else b""  # else it is padding
-            position = max(position, start + size)
+        for piece, named in sorted(pieces):
+            references += [(len(data) + offset, name) for offset, name in named]
+            data += piece
         return Contents(False, "local", len(data), data, tuple(references))
 
     def _span(self, start: int, size: int, seen: tuple[int, ...]) -> tuple[bytes, _Named]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from wavecc import planner
 from wavecc.build import run
 from wavecc.clang_driver import clang_command
+from wavecc.compare.comparison import HOST
 from wavecc.driver.side_builds import CompileCommand
 from wavecc.engine import Shelf, core
 from wavecc.engine.journal import HEADER, PLAIN_CLANG, Event
@@ -23,6 +24,8 @@ class Objects(NamedTuple):
     theirs: bytes | None
     by_plain_clang: dict[str, str]  # by target: why wavecc's own back end did not do it
     headers: dict[str, str]  # by pass: which precompiled header it used, or why none
+    our_dwos: dict[str, bytes]  # by target, under -gsplit-dwarf
+    their_dwos: dict[str, bytes]
 
 
 class Pairing(NamedTuple):
@@ -49,6 +52,7 @@ class Pairing(NamedTuple):
                 plan = planner.plan(asked, toolchain, work, precompiles_at_once=True)
                 ok = run.execute(plan, work, self.say)
             ours = _take(path) if ok else None
+            our_dwos = _take_dwos(scratch)
             # The other compiler's own flags come last, so that they win.
             program = [*itertools.takewhile(lambda word: word[:1] != "-", self.other)]
             command = clang_command.build(asked, toolchain, scratch)
@@ -56,14 +60,21 @@ class Pairing(NamedTuple):
             argv = (*program, *common, *self.other[len(program) :])
             done = process.run(argv, {"TMPDIR": scratch})
             theirs = _take(path) if done.ok and os.path.isfile(path) else None
+            their_dwos = _take_dwos(scratch)
         if ours is None and theirs is None:
             raise WaveccError(f"neither compiler can compile {source.path}")
         if theirs is None:
             process.show(done.stderr)
-        return Objects(ours, theirs, by_plain_clang, headers)
+        return Objects(ours, theirs, by_plain_clang, headers, our_dwos, their_dwos)
 
 
 def _take(path: str) -> bytes:
     data = files.read(path)
     os.unlink(path)
     return data
+
+
+def _take_dwos(folder: str) -> dict[str, bytes]:
+    """clang names them output.dwo and output_TARGET.dwo."""
+    stems = (name.removesuffix(".dwo") for name in os.listdir(folder) if name.endswith(".dwo"))
+    return {stem.partition("_")[2] or HOST: _take(f"{folder}/{stem}.dwo") for stem in stems}

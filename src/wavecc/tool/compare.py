@@ -13,21 +13,29 @@ from wavecc.compare.twin_build import Objects
 from wavecc.driver import side_builds
 from wavecc.errors import WaveccError
 from wavecc.report import names
+from wavecc.request.options import Kind
 from wavecc.tool import output
+from wavecc.toolchain.llvm_install import Llvm
 
 
 class _Result(NamedTuple):
     source: str
     objects: Objects
     verdicts: list[SymbolVerdict]
+    gaps: list[SymbolVerdict]  # what could not be compared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "%(prog)s [--against COMPILER] [--json] -- COMPILE_ARGUMENTS..."
+    parser.usage = "%(prog)s [--against COMPILER [--all]] [--json] -- COMPILE_ARGUMENTS..."
     parser.add_argument(
         "--against",
         metavar="COMPILER",
         help="a compiler that takes clang's flags, with any of its own (default: plain clang)",
+    )
+    parser.add_argument(
+        "--all",
+        action="store_true",
+        help="with --against, also compare the host's code and the debug information",
     )
     output.add_json_option(parser)
     parser.add_argument(
@@ -41,10 +49,20 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     for warning in command.whole().warnings:
         output.warn(warning)
     pairing = twin_build.Pairing(command, other or (command.toolchain.llvm.clang,), output.say)
+    # Another release of clang hardly ever gives the same host code, or names itself alike.
+    is_thorough = other is None or arguments.all
     results = []
     for source in command.sources:
         objects = pairing.build(source)
-        results.append(_Result(source.path, objects, _verdicts(objects)))
+        verdicts = _verdicts(objects, command.toolchain.llvm, is_thorough)
+        if all(verdict.not_compared for verdict in verdicts) and verdicts:
+            raise WaveccError(f"cannot compare {source.path}: {verdicts[0].not_compared}")
+        if is_thorough and command.asked.turns_on(Kind.HOST_LTO):
+            why = "with -flto it is bitcode, so the code that it gives without was compared"
+            verdicts.append(SymbolVerdict(comparison.HOST, comparison.HOST_OBJECT, "", (), why))
+        compared = [verdict for verdict in verdicts if not verdict.not_compared]
+        gaps = [verdict for verdict in verdicts if verdict.not_compared]
+        results.append(_Result(source.path, objects, compared, gaps))
     symbols = (verdict.symbol for result in results for verdict in result.verdicts)
     readable = names.readable(symbols, environ)
     same = not any(verdict.differences for result in results for verdict in result.verdicts)
@@ -67,17 +85,27 @@ def _command(text: str) -> tuple[str, ...]:
     return (program, *words[1:])
 
 
-def _verdicts(objects: Objects) -> list[SymbolVerdict]:
+def _verdicts(objects: Objects, llvm: Llvm, is_thorough: bool) -> list[SymbolVerdict]:
     if objects.ours is None or objects.theirs is None:
         who = "wavecc" if objects.ours is None else "the other compiler"
         return [SymbolVerdict("", comparison.CODE_OBJECT, "", (f"{who} fails to compile it",))]
-    return comparison.compare(objects.ours, objects.theirs)
+    if not is_thorough:
+        return comparison.compare_device_code(objects.ours, objects.theirs)
+    dwos = objects.our_dwos, objects.their_dwos
+    return comparison.compare(objects.ours, objects.theirs, *dwos, llvm)
 
 
 def _as_json(result: _Result, readable: Mapping[str, str]) -> dict[str, object]:
     rows = [
-        {"name": readable[verdict.symbol], **verdict._asdict(), "same": not verdict.differences}
-        for verdict in result.verdicts
+        {
+            "name": readable[symbol],
+            "target": target,
+            "kind": kind,
+            "symbol": symbol,
+            "differences": differences,
+            "same": not differences,
+        }
+        for target, kind, symbol, differences, _ in result.verdicts
     ]
     return {
         "source": result.source,
@@ -86,6 +114,10 @@ def _as_json(result: _Result, readable: Mapping[str, str]) -> dict[str, object]:
         "precompiled_headers": result.objects.headers,
         "kernels": [row for row in rows if row["kind"] == comparison.KERNEL],
         "others": [row for row in rows if row["kind"] != comparison.KERNEL],
+        "not_compared": [
+            {"target": gap.target, "kind": gap.kind, "reason": gap.not_compared}
+            for gap in result.gaps
+        ],
     }
 
 
@@ -94,7 +126,7 @@ def _print(result: _Result, readable: Mapping[str, str], other: str) -> None:
     others = [verdict for verdict in result.verdicts if verdict.kind != comparison.KERNEL]
     others = [verdict for verdict in others if verdict.differences]
     rows = []
-    for target, kind, symbol, differences in (*kernels, *others):
+    for target, kind, symbol, differences, _ in (*kernels, *others):
         name = readable[symbol] if kind == comparison.KERNEL else f"{kind} {readable[symbol]}"
         rows.append((target, "DIFFERS" if differences else "same", name, "; ".join(differences)))
     differing = sum(bool(kernel.differences) for kernel in kernels)
@@ -103,9 +135,13 @@ def _print(result: _Result, readable: Mapping[str, str], other: str) -> None:
         output.print_table(("Target", "Verdict", "Kernel", detail), rows)
     for target, reason in result.objects.by_plain_clang.items():
         print(f"note: wavecc left {target} to plain clang: {reason}")
+    for gap in result.gaps:
+        print(f"note: not compared, {gap.target} {gap.kind}: {gap.not_compared}")
     summary = f"{len(kernels) - differing} of {len(kernels)} kernels are the same as from {other}"
     if others:
         summary += f", and {len(others)} other parts differ"
     elif result.objects.ours == result.objects.theirs:
         summary += "; the two objects are equal byte for byte"
+    elif any(verdict.kind == comparison.HOST_OBJECT for verdict in result.verdicts):
+        summary += ", and so is all else that was compared"
     print(f"{result.source}: {summary}")

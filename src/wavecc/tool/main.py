@@ -25,7 +25,7 @@ SUMMARIES = {
     "tune": "Search for settings that help each kernel, and write them to a file",
     "extract": "Write out the code objects in binaries",
     "slim": "Copy a binary without the device code of other targets",
-    "compare": "Compare wavecc's device code with plain clang's, kernel by kernel",
+    "compare": "Compare wavecc's code and debug information with plain clang's",
     "cache": "Show, prune or clear the cache, and say why a compile missed it",
     "opt": "Run wavecc's passes, or LLVM's, on a file of IR",
     "completion": "Print a script that completes these commands in a shell",
