@@ -123,6 +123,7 @@ class Why(Enum):
     UNKNOWN_EFFECT = "the effect of {} is not known"
     UNUSUAL_LINK = "its link takes {}"
     HOLDS_BUNDLE = "it holds the bundle"
+    WRITES_DWO = "it also writes a .dwo file"
     ASSEMBLY_READS_FILES = "its assembly may read a file"
     LLVM_PRINTED = "LLVM printed something"
 

@@ -13,6 +13,7 @@ from wavecc.targets.target_id import TargetId
 
 COMPILE, LINKER = "compile", "linker"  # names of commands
 SIMULATED = ".cpu.o"  # after the name of a code object, for the same code as an object for the CPU
+DWO = ".dwo"  # after the name of a job's output, for its split debug information
 
 
 class Tool(NamedTuple):
@@ -90,6 +91,7 @@ class GpuCompile(NamedTuple):
     weakens_cuid: bool  # other objects of this source have the same one
     merge: Tool | None = None  # it adds further objects to the host's
     device_outputs: tuple[str, ...] = ()  # if each device's code is all that is asked for
+    dwo_files: Mapping[str, str] = {}  # where each belongs, by where a job may write it
 
     @property
     def infers_bounds(self) -> bool:

@@ -33,6 +33,7 @@ class CodegenOptions(NamedTuple):
     has_debug_information: bool
     stage: str = WHOLE
     is_before_lto: bool = False  # clang leaves the last passes to the link
+    splits_dwarf: bool = False
 
     @property
     def platform(self) -> Platform:
@@ -47,6 +48,11 @@ class CodegenOptions(NamedTuple):
     def leaves_code_to_link(self) -> bool:
         """Returns whether the output is one module of bitcode, for the device link."""
         return self.stage == BEFORE_LINK
+
+    @property
+    def emits_objects(self) -> bool:
+        """Returns whether our own code generator makes an object of each unit."""
+        return not (self.leaves_code_to_link or self.joins_units or self.clang_generates_code)
 
     @property
     def is_device_link(self) -> bool:

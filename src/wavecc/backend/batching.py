@@ -54,9 +54,10 @@ class Batcher:
         references: References,
         listing: Listing,
         primary: Collection[Function],
+        primary_roots: Collection[Global],
         scale: Scale,
     ) -> None:
-        """The kernels of `primary` must stay together."""
+        """The kernels of `primary` must stay together, in the unit that has the `primary_roots`."""
         self._module = module
         self._references = references
         self._lines = listing.lines * scale.weight
@@ -65,7 +66,7 @@ class Batcher:
             lambda node: lines_of(node.name) * scale.weight if isinstance(node, Function) else 0
         )
         self._fineness = scale.fineness
-        self.primary = [*primary, *self._tied_to_primary()]
+        self.primary = [*primary, *self._tied_to_primary(primary_roots)]
 
     def may_repeat_variables(self, batches: Sequence[Cluster]) -> bool:
         """Returns whether the copies of variables in these batches cost little."""
@@ -80,9 +81,9 @@ class Batcher:
             return self._module.size_of(variable.value_type)  # even its zeros are written
         return _stated_bytes(self._module, variable)
 
-    def _tied_to_primary(self) -> list[Function]:
+    def _tied_to_primary(self, roots: Collection[Global]) -> list[Function]:
         """Returns the kernels that share a writable local variable with the primary unit."""
-        reached = graphs.closure(splitting.primary_roots(self._module), self._references.uses)
+        reached = graphs.closure(roots, self._references.uses)
         writable = reached & set(filter(splitting.is_writable_local, self._module.variables()))
         users = graphs.closure(writable, self._references.users)
         return [kernel for kernel in self._module.kernels() if kernel in users]

@@ -3,7 +3,7 @@
 from wavecc.backend import BEFORE_LINK, CodegenOptions
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import DWO_NAME, Role
 
 # cc1's -O value: (name of LLVM's pipeline, level of the code generator)
 _LEVELS = {
@@ -35,7 +35,7 @@ def is_known_option(option: str) -> bool:
 def from_cc1(job: Cc1, stage: str, is_required: bool) -> CodegenOptions | Declined:
     """Returns the options. Unless we are required, it declines what plain clang does better."""
     if stage == BEFORE_LINK:
-        job = job.without(Role.CODE_GENERATOR)
+        job = job.without(Role.CODE_GENERATOR, DWO_NAME)
     if unhandled := _unhandled(job, stage, is_required):
         return Declined(Why.UNHANDLED_FLAG, unhandled)
     options = job.values("-mllvm")
@@ -57,20 +57,26 @@ def from_cc1(job: Cc1, stage: str, is_required: bool) -> CodegenOptions | Declin
         level_name=name,
         level=level,
         unroll_loops=unroll[-1] == "-funroll-loops" if unroll else level > 1,
-        fuse_everywhere=job.last("-ffp-contract=", job.platform.contraction) == "fast",
+        fuse_everywhere=_fuses_everywhere(job),
         discard_value_names=job.has("-discard-value-names"),
         llvm_options=tuple(options),
         is_required=is_required,
-        clang_generates_code=job.first_with(*_for_clangs_generator(job)) is not None,
+        clang_generates_code=job.has(DWO_NAME) or bool(job.first_with(*_for_clangs_generator(job))),
         remarks=tuple(flag.words[0] for flag in job.flags if flag.role is Role.REMARKS),
         has_debug_information=job.has("-debug-info-kind="),
         stage=stage,
         is_before_lto=job.has("-flto=full"),
+        splits_dwarf=job.has(DWO_NAME),
     )
 
 
 def _unhandled(job: Cc1, stage: str, is_required: bool) -> str | None:
     roles = () if is_required else (*_for_clangs_generator(job), Role.REMARKS)
+    if job.has(DWO_NAME) and not is_required:
+        # Siblings can share a front end if clang starts from IR, but it then ignores this flag.
+        if _fuses_everywhere(job):
+            return f"-ffp-contract=fast with {DWO_NAME}"
+        roles = (Role.REMARKS,)
     if flag := job.first_with(Role.UNKNOWN, *roles):
         return flag.words[0]
     actions = [flag.name for flag in job.flags if flag.role is Role.ACTION]
@@ -90,6 +96,10 @@ def _for_clangs_generator(job: Cc1) -> tuple[Role, ...]:
     if job.platform.emits_assembly:  # the C API would name files in a form that ptxas does not read
         return Role.CODE_GENERATOR, Role.DEBUG_INFO
     return (Role.CODE_GENERATOR,)
+
+
+def _fuses_everywhere(job: Cc1) -> bool:
+    return job.last("-ffp-contract=", job.platform.contraction) == "fast"
 
 
 def _features(job: Cc1) -> str:

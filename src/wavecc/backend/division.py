@@ -12,7 +12,7 @@ from wavecc.llvm import demangling
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
 from wavecc.llvm.listing import Listing
-from wavecc.llvm.values import Function
+from wavecc.llvm.values import Function, Global
 from wavecc.own_warnings import UNUSED_OPTION
 from wavecc.passes import (
     SETTINGS,
@@ -24,6 +24,7 @@ from wavecc.passes import (
     graphs,
     launch_bounds,
     splitting,
+    unoptimised,
 )
 from wavecc.passes.references import References
 from wavecc.settings import TargetTuning, combined, knobs, thresholds
@@ -56,21 +57,30 @@ class Division(NamedTuple):
     listing: Listing | None  # None if only the whole bitcode says what the code will be
     roots: tuple[str, ...] = ()  # of a module that stays whole
     is_rewritten: bool = False  # that module too is to be read from `text_of`
+    spare: Sequence[bytes] = ()  # the listing's items that no root leads to, for the first unit
+
+    @property
+    def masks(self) -> Mapping[str, str]:
+        """Returns what the keys and the texts have in place of each source file's checksum."""
+        return self.listing.masks if self.listing else {}
 
     def key_of(self, unit: Unit) -> str | None:
         """Returns the key of its IR, which stays the same while the unit's code does."""
         if not self.listing:
             return None
         if unit.cut:
-            return self.listing.key(unit.cut.roots)
-        return self.listing.key(self.roots, is_whole=not self.is_rewritten)
+            return self.listing.key(unit.cut.roots, self._spare_for(unit))
+        return self.listing.key(self.roots, self.spare, is_whole=not self.is_rewritten)
 
     def text_of(self, unit: Unit) -> bytes:
         if not self.listing:
             return b""
         if unit.cut:
-            return self.listing.extract(unit.cut.roots)
+            return self.listing.extract(unit.cut.roots, self._spare_for(unit))
         return self.listing.extract(self.roots, renames_types=True)
+
+    def _spare_for(self, unit: Unit) -> Sequence[bytes]:
+        return self.spare if unit is self.units[0] else ()
 
 
 def of_module(
@@ -81,13 +91,15 @@ def of_module(
     apart: Collection[str] = (),
     recall: argument_survey.Recall = argument_survey.recall_nothing,
     ties: Ties = NO_TIES,
+    may_mask: bool = False,
 ) -> Division:
     """Returns the module's units. A split changes the module.
 
     With no options, it is split only where the tuning demands it. Each kernel in `apart` gets a
     unit of its own, if it can have one. `ties` are those that an earlier division proved to have.
+    With `may_mask`, the caller puts the real checksums into the objects, by the division's `masks`.
     """
-    return _Divider(module, tuning, inferences, options).divide(apart, ties, recall)
+    return _Divider(module, tuning, inferences, options, may_mask).divide(apart, ties, recall)
 
 
 class _Divider:
@@ -97,12 +109,17 @@ class _Divider:
         tuning: TargetTuning,
         inferences: Mapping[str, Inference],
         options: CodegenOptions | None,
+        may_mask: bool,
     ) -> None:
         self._module = module
         self._tuning = tuning
         self._inferences = inferences
         self._options = options
         self._is_link = bool(options and options.is_device_link)
+        self._is_optimised = not options or options.level > 0
+        # Only in an object of our own making can the checksums be found again.
+        self._masks_checksums = may_mask and bool(options and options.emits_objects)
+        self._masks_checksums &= not module.has_constructors
         self._llvm_options = options.llvm_options if options else ()
         self._decisions: list[Decision] = []
         self._from_file = self._match()
@@ -121,16 +138,26 @@ class _Divider:
         return splitting.primary_kernels(self._module, self._references)
 
     @functools.cached_property
+    def _primary_roots(self) -> list[Global]:
+        roots = splitting.primary_roots(self._module)
+        if self._is_optimised:
+            return roots
+        return [*roots, *unoptimised.unreached(self._module, self._references, roots)]
+
+    @functools.cached_property
     def _listing(self) -> Listing:
         """Returns the listing of the module as it is before a split."""
         return self._new_listing()
 
     def _new_listing(self) -> Listing:
         names = (option.lstrip("-") for option in self._llvm_options)
-        return Listing(self._module, any(name.startswith(_INLINE_ALL) for name in names))
+        inlines_all = any(name.startswith(_INLINE_ALL) for name in names)
+        return Listing(self._module, inlines_all, self._masks_checksums)
 
     @functools.cached_property
     def _obstacle(self) -> str | None:
+        if self._options and self._options.splits_dwarf:
+            return "-gsplit-dwarf has one file for each target, which holds one unit"
         return splitting.obstacle(self._module, self._listing)
 
     def divide(
@@ -156,16 +183,27 @@ class _Divider:
         if len(batches) < 2:
             whole = self._unit(batches[0][0] if batches else self._key_of(None), kernels, None)
             roots = _roots(module) if listing else ()
-            return self._division([whole], listing)._replace(roots=roots)
+            spare = listing.symbols() if listing and not self._is_optimised else ()
+            return self._division([whole], listing)._replace(roots=roots, spare=spare)
+        return self._split(batches, bool(apart), ties, recall)
+
+    def _split(
+        self, batches: _Batches, is_trial: bool, ties: Ties, recall: argument_survey.Recall
+    ) -> Division:
+        module, kernels = self._module, [members for _, members in batches]
         before = [(variable.name, variable.linkage) for variable in module.variables()]
-        cuts = splitting.prepare(module, self._references, [members for _, members in batches])
+        cuts = splitting.prepare(module, self._references, kernels, self._primary_roots)
         is_changed = before != [(var.name, var.linkage) for var in module.variables()]
         listing = self._new_listing() if is_changed else self._listing
-        cuts = argument_survey.run(cuts, module, self._references, listing, recall)
-        if not apart:
+        if self._is_optimised:
+            cuts = argument_survey.run(cuts, module, self._references, listing, recall)
+        else:  # nothing is inlined by its cost or fitted to its callers
+            cuts = [cut._replace(called_elsewhere={}, is_optimised=False) for cut in cuts]
+        if self._is_optimised and not is_trial:
             cuts = self._told_of_others(cuts, batches, listing, ties)
         units = [self._unit(*batch, cut) for batch, cut in zip(batches, cuts, strict=True)]
-        return self._division(units, listing)
+        spare = listing.spare((cut.roots for cut in cuts), not self._is_optimised)
+        return self._division(units, listing)._replace(spare=spare)
 
     def _tied_by_lds(self, groups: Mapping[_Key, list[Function]]) -> list[set[str]]:
         """Foresees the tie through functions with LDS that must stay calls, to save a round."""
@@ -204,10 +242,12 @@ class _Divider:
 
     def _is_keyed_by_listing(self) -> bool:
         options = self._options
-        # Unoptimised code shows the order of the functions, and debug information every edit.
-        if not options or not options.level or options.has_debug_information:
+        if not options or options.splits_dwarf:
             return False
-        # So does the code of joined units, which is made in one piece.
+        # A rewritten module would lose its unused functions and its spare debug entries.
+        if options.leaves_code_to_link and (options.has_debug_information or not options.level):
+            return False
+        # The code of joined units is made in one piece, so it shows the order of the functions.
         if options.joins_units or batching.is_mostly_data(self._module):
             return False
         # Neither a listing's keys nor its extracts keep the order of all definitions.
@@ -227,7 +267,7 @@ class _Divider:
 
     def _at_this_level(self, tuning: Tuning) -> Tuning:
         """Returns what has an effect. Under -O0, only the attributes of kernels and LDS do."""
-        if not self._options or self._options.level:
+        if self._is_optimised:
             return tuning
         return {k: v for k, v in tuning.items() if k == knobs.LDS or knobs.BY_NAME[k].is_attribute}
 
@@ -261,7 +301,10 @@ class _Divider:
         is_large = listing and listing.lines * scale.weight >= batching.LEAST_TO_SPLIT
         if not listing or not is_large or module.has_constructors or self._obstacle:
             return unsplit
-        batcher = batching.Batcher(module, self._references, listing, self._primary_kernels, scale)
+        if not self._is_optimised and unoptimised.has_ties(module, self._references):
+            return unsplit
+        primary = (self._primary_kernels, self._primary_roots)
+        batcher = batching.Batcher(module, self._references, listing, *primary, scale)
         batches = [
             (key, batch) for key, kernels in groups.items() for batch in batcher.batches(kernels)
         ]

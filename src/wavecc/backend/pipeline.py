@@ -59,7 +59,7 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
         if options.leaves_code_to_link or (job.unit.cut and options.joins_units):
             files.write(job.output, module.bitcode())
         else:
-            calls = ties.calls_of(module) if job.unit.cut else Calls()
+            calls = ties.calls_of(module, job.unit.cut) if job.unit.cut else Calls()
             outcome = outcome.joined(_generate(job, work, machine, by_clang))
             outcome = outcome._replace(is_bitcode=by_clang, calls=calls)
     return outcome._replace(remarks=tuple(context.remarks))

@@ -18,8 +18,10 @@ from wavecc.passes.references import References
 from wavecc.settings import knobs
 
 
-def calls_of(unit: Module) -> Calls:
-    """Returns what an optimised unit has to report."""
+def calls_of(unit: Module, cut: Cut) -> Calls:
+    """Returns what a unit has to report, once the optimiser is done with it."""
+    if not cut.is_optimised:  # its other ties were known before the split
+        return Calls(use_lds=bool(Uses(unit).in_functions))
     escapes = variable_copies.escapes(unit)
     functions = [function for function in unit.definitions() if not function.is_kernel]
     if not functions:  # so a call through a pointer has nothing to reach either

@@ -146,6 +146,9 @@ class FileBuild:
                 return False
             code = files.read(file.merge.output)
         self._write_depfile()
+        for staged, path in file.dwo_files.items():
+            if os.path.exists(staged):  # a job that gives bitcode writes none
+                files.publish(path, files.read(staged))
         files.publish(file.output, code)
         return True
 

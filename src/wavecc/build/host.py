@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecc.binary import host_object
-from wavecc.build import Attempt, Compiled, Failed, Line, launches
+from wavecc.build import Attempt, Compiled, Failed, Line, launches, routes
 from wavecc.engine import Blob, Hint, Output, Result, Shelf, kept_on, keys
 from wavecc.engine.core import Work
 from wavecc.engine.journal import CACHE, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.plan import Host
+from wavecc.plan import DWO, Host
 from wavecc.system import files
 
 _BUNDLE = "-fcuda-include-gpubinary"
@@ -115,7 +115,7 @@ def step_for(host: Host, work: Work) -> CompileHost:
     if host.has_placeholder:
         host = host._replace(job=host.job.without(_BUNDLE))
     source = work.engine.inspector.digest(host.job.source)
-    return CompileHost(host, source, Output(host.job.output))
+    return CompileHost(host, source, Output(host.job.output, ("", DWO)))
 
 
 async def compile_host(host: Host, work: Work) -> Attempt:
@@ -126,7 +126,8 @@ async def compile_host(host: Host, work: Work) -> Attempt:
 async def by_plain_clang(host: Host, work: Work) -> Attempt:
     from wavecc.build import front_end
 
-    return await front_end.by_plain_clang(host.job, work, why_uncached=_holds_bundle(host.job))
+    why_uncached = _holds_bundle(host.job) or routes.why_fallback_is_uncached(host.job)
+    return await front_end.by_plain_clang(host.job, work, why_uncached)
 
 
 def _holds_bundle(job: Cc1) -> Declined | None:

@@ -14,7 +14,7 @@ from wavecc.engine.core import Work
 from wavecc.engine.journal import HEADER, PLAIN_CLANG, SHARED_FRONT_END, Verdict
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import DWO_OUTPUT, Role
 from wavecc.request import Request
 from wavecc.request.options import Kind
 from wavecc.settings import TargetTuning
@@ -58,6 +58,11 @@ def why_host_waits(job: Cc1) -> Declined | None:
     """Returns why the host cannot be compiled around a placeholder, if that is so."""
     flag = job.first_with(Role.UNKNOWN)
     return Declined(Why.UNKNOWN_HOST_FLAG, flag.name) if flag else None
+
+
+def why_fallback_is_uncached(job: Cc1) -> Declined | None:
+    """Returns why plain clang's run of a job cannot be kept, as an entry has its object alone."""
+    return Declined(Why.WRITES_DWO) if job.has(DWO_OUTPUT) else None
 
 
 def remaining_tuning(

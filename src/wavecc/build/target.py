@@ -10,6 +10,7 @@ from wavecc.engine.core import Work
 from wavecc.engine.journal import PLAIN_CLANG, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
+from wavecc.frontend.cc1_flags import DWO_OUTPUT
 from wavecc.passes import Inference
 from wavecc.plan import Device, GpuCompile
 
@@ -104,7 +105,9 @@ def step_for(
 async def by_plain_clang(device: Device, work: Work) -> Attempt:
     from wavecc.build import front_end
 
-    compiled = await front_end.by_plain_clang(device.job, work)
+    compiled = await front_end.by_plain_clang(
+        device.job, work, routes.why_fallback_is_uncached(device.job)
+    )
     if isinstance(compiled, Failed):
         return compiled
     return await _link(device, compiled, Stage.AS_CLANG, work)
@@ -115,7 +118,7 @@ async def word_warnings(device: Device, warnings: Warnings, work: Work) -> Attem
     from wavecc.build import front_end
 
     action = device.job.platform.code_action if warnings.code_generator else "-emit-llvm-bc"
-    job = device.job.doing(action, output=f"{device.job.output}.worded")
+    job = device.job.without(DWO_OUTPUT).doing(action, output=f"{device.job.output}.worded")
     return await work.get(front_end.again(job, "wording LLVM's warnings", device.headers, work))
 
 

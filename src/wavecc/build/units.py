@@ -18,9 +18,9 @@ from wavecc.backend import (
     ties,
     worker,
 )
-from wavecc.binary import comdats
+from wavecc.binary import comdats, line_tables
 from wavecc.build import Crash, Line
-from wavecc.engine import Blob, Output, Result, Shelf, kept_on
+from wavecc.engine import Blob, Hint, Output, Result, Shelf, kept_on
 from wavecc.engine.batches import Batch, is_sent
 from wavecc.engine.core import Work
 from wavecc.engine.journal import BACK_END, CACHE, Verdict
@@ -46,12 +46,14 @@ class CompileUnit(NamedTuple):
     unit: Unit
     keeps_bitcode: bool
     output: Output
+    # If the digest has masks for checksums that the IR still has, the object gets them too.
+    masks: Hint[Mapping[str, str]]
 
     @staticmethod
-    def of(job: BackEndJob, digest: str) -> "CompileUnit":
+    def of(job: BackEndJob, digest: str, masks: Mapping[str, str] = {}) -> "CompileUnit":
         suffixes = (path.removeprefix(job.output) for path in (job.optimised, job.lowered))
         ir, output = Blob(digest, job.bitcode), Output(job.output, ("", *suffixes))
-        return CompileUnit(ir, job.options, job.unit, job.keeps_bitcode, output)
+        return CompileUnit(ir, job.options, job.unit, job.keeps_bitcode, output, Hint(masks))
 
     def as_job(self, libllvm: str) -> BackEndJob:
         paths = (self.ir.path, self.output.path)
@@ -62,7 +64,11 @@ class CompileUnit(NamedTuple):
 
     def compute(self, libllvm: str) -> Result[Outcome] | Failure:
         outcome = pipeline.run(self.as_job(libllvm))
-        return Result(outcome) if isinstance(outcome, Outcome) else outcome
+        return self.finished(outcome) if isinstance(outcome, Outcome) else outcome
+
+    def finished(self, outcome: Outcome) -> Result[Outcome]:
+        line_tables.replace_checksums(self.output.path, self.masks.value)
+        return Result(outcome)
 
     def died(self, libllvm: str, done: Exit) -> Result[Outcome] | Failure:
         return Crash(self.as_job(libllvm), done)
@@ -73,6 +79,7 @@ class Split(NamedTuple):
     results: dict[int, Result[Outcome]]  # by the unit's number, as far as they are known
     decisions: tuple[Decision, ...]
     may_read_files: bool  # through its assembly, so that nothing of it may be kept
+    masks: Mapping[str, str]  # what the objects have in place of each source file's checksum
 
 
 class BackEnd:
@@ -103,6 +110,8 @@ class BackEnd:
         files.discard(self._whole.bitcode)  # it is large, and the scratch folder is often in memory
         self._note_units(first, split)
         self.outcome = Outcome(decisions=split.decisions)
+        for step in split.steps:
+            line_tables.restore_checksums(step.output.path, split.masks)
         failure = await self._finish(split.steps, split.results)
         return failure if failure else split
 
@@ -165,15 +174,17 @@ class BackEnd:
         """
         whole, work = self._whole, self._work
         given = (module, self._device.tuning, inferences, whole.options)
-        divided = division.of_module(*given, recall=self._recall, ties=known_ties)
+        may_mask = not whole.keeps_bitcode  # the simulator makes another object of that
+        divided = division.of_module(*given, (), self._recall, known_ties, may_mask)
         reads_files = assembler.may_read_files(module, divided.listing)
-        split = Split([], {}, divided.decisions, reads_files)
+        split = Split([], {}, divided.decisions, reads_files, divided.masks)
         for number, unit in enumerate(divided.units):
             job = whole._replace(unit=unit)
             if unit.cut or divided.is_rewritten:
                 output = f"{whole.output}.{number}.o" if number else whole.output
                 job = job._replace(bitcode=f"{output}.ll", output=output)
-            step = CompileUnit.of(job, divided.key_of(unit) or Blob.of(whole.bitcode).digest)
+            digest = divided.key_of(unit) or Blob.of(whole.bitcode).digest
+            step = CompileUnit.of(job, digest, {} if unit.cut else divided.masks)
             split.steps.append(step)
             if not reads_files and (result := work.recall(step)):
                 split.results[number] = result
@@ -183,7 +194,7 @@ class BackEnd:
                 api.set_options(step.process_state())
                 if isinstance(outcome := pipeline.compile_module(job, module), Declined):
                     return outcome
-                split.results[number] = Result(outcome)
+                split.results[number] = step.finished(outcome)
         return split
 
     def _recall(self, record: tuple[object, ...], find: Callable[[], Any]) -> Any:
@@ -205,6 +216,8 @@ class BackEnd:
         for done in await self._work.engine.pool.all([*map(self._generate_by_clang, lowered)]):
             if not done.ok:
                 return Declined(Why.LLVM_ERROR, done.stderr.strip() or done.describe())
+            if done.stderr and not self._whole.options.is_required:  # it lacks the source
+                return Declined(Why.LLVM_PRINTED)
             self.stderr += done.stderr
         if len(steps) > 1:
             comdats.align_alike(self.objects)

@@ -9,10 +9,10 @@ from wavecc.cache.checkouts import Roots
 from wavecc.engine import Blob, Hint, Output, Program, Shelf
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import DWO_OUTPUT, Role
 
 # They name files of this run alone, or change only what is shown of it.
-_IMMATERIAL = ("-dependency-file", "-MT", "-dumpdir", "-v")
+_IMMATERIAL = ("-dependency-file", "-MT", "-dumpdir", "-v", DWO_OUTPUT)
 
 
 class Key(NamedTuple):

@@ -33,7 +33,10 @@ _TABLE = {
         -debugger-tuning=lldb
     """,
     Role.REMARKS: "-Rpass*",
-    Role.DEBUG_INFO: "-debug-info-kind=* -dwarf-version=* -dwarf-debug-flags: -gkey-instructions",
+    Role.DEBUG_INFO: """
+        -debug-info-kind=* -dwarf-version=* -dwarf-debug-flags: -gkey-instructions
+        -gno-column-info -fsplit-dwarf-inlining
+    """,
     Role.SEARCH_PATH: """
         -I: -I* -iquote: -isystem: -idirafter: -cxx-isystem: -c-isystem:
         -internal-isystem: -internal-externc-isystem:
@@ -43,7 +46,7 @@ _TABLE = {
         -main-file-name: -dumpdir: -cuid=* -fcuda-include-gpubinary: -fdebug-compilation-dir=*
         -fcoverage-compilation-dir=* -fdebug-prefix-map=* -fcoverage-prefix-map=*
         -fcolor-diagnostics -fno-color-diagnostics -fmessage-length=* -mlink-builtin-bitcode: -v
-        -default-function-attr:
+        -default-function-attr: -split-dwarf-file: -split-dwarf-output:
     """,
     Role.FRONT_END: """
         -D: -D* -U: -U* -include: -isysroot: -resource-dir: -nostdsysteminc -nostdinc++
@@ -82,6 +85,9 @@ _TABLE = {
         -target-sdk-version=* -no-integrated-as -fno-dwarf-directory-asm --offload-new-driver
     """,
 }
+
+# The name by which an object refers to its split debug information, and where that is written.
+DWO_NAME, DWO_OUTPUT = "-split-dwarf-file", "-split-dwarf-output"
 
 # They are known only in a device job of -fgpu-rdc, where they choose the pipeline.
 BEFORE_LTO = ("-flto=full", "-flto-unit")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import DWO_NAME, DWO_OUTPUT, Role
 from wavecc.targets import processors
 
 PROBE = b'extern "C" __attribute__((device)) void probe() {}\n'
@@ -27,7 +27,9 @@ def family(job: Cc1) -> object | None:
     if not (known := processors.BY_NAME.get(processor(job))):
         return None
     library = version_library(job)
-    flags = (flag.words for flag in job.without(_CPU, Role.DEPFILE).flags)
+    # The IR has the name of the split debug information, but objects take it from the flag.
+    own = (DWO_OUTPUT,) if job.has("-fgpu-rdc") else (DWO_OUTPUT, DWO_NAME)
+    flags = (flag.words for flag in job.without(_CPU, Role.DEPFILE, *own).flags)
     return known.instruction_set, bool(library), *(words for words in flags if words[-1] != library)
 
 

@@ -17,10 +17,10 @@ import re
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from graphlib import TopologicalSorter
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import NamedTuple
 
-from wavecc.llvm import call_order, edits
+from wavecc.llvm import call_order, debug_lists, edits
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api, sized
 from wavecc.llvm.types import Type
@@ -54,16 +54,22 @@ _ORDER_OF_KINDS = b"%$@#!"  # a type must be defined before its size is needed
 class _Digested(NamedTuple):
     digest: bytes  # of its text, less the names in it, and of its own name if that counts
     names: list[bytes]  # those, each once
+    locations: Sequence[bytes] = ()  # its debug locations, which count as a part of its text
 
 
 class Listing:
-    def __init__(self, module: Module, inlines_all: bool = False) -> None:
-        """With `inlines_all`, LLVM is going to treat every function as always inlined."""
+    def __init__(
+        self, module: Module, inlines_all: bool = False, masks_checksums: bool = False
+    ) -> None:
+        """With `inlines_all`, LLVM is going to treat every function as always inlined.
+
+        With `masks_checksums`, keys and extracts have `masks` for the checksums of source files.
+        """
         _name_library_types(module)
         self._texts: dict[bytes, bytes] = {}
         self._header = b""
         printed = module.printed()
-        self.lines = printed.count(b"\n")
+        self.lines = _weight(printed)
         self.assembly = set(map(_unescaped, set(_ASSEMBLY.findall(printed))))
         items = _ITEM.findall(b"\n" + printed)
         # What we fail to read would be missing from the keys, and stale code would be served.
@@ -76,6 +82,12 @@ class Listing:
                 self._header += text + b"\n"
         for name in set(_SOURCE_OFFSET.findall(printed)):
             self._texts[name] = name + b" = distinct !{i64 0}"
+        self._debug = debug_lists.DebugLists(self._texts)
+        # Nearly each instruction has a location, so it would be dear to walk these as items.
+        self._scopes, self._places = debug_lists.locations(printed)
+        self.masks: Mapping[str, str] = {}
+        if masks_checksums and self._debug.lists:
+            self.masks = debug_lists.mask_checksums(self._texts, printed)
         self._always = list(filter(_ALWAYS.match, self._texts))
         self._private = {
             name
@@ -83,6 +95,7 @@ class Listing:
             if text.startswith(b" = private ", len(name)) and name[:1] == b"@"
         }
         self._digested: dict[bytes, _Digested] = {}
+        self._walks: dict[object, dict[bytes, int]] = {}
         self._use_orders: dict[bytes, bytes] = dict(_USE_ORDER.findall(printed))
         self._definitions: dict[bytes, int] = {}  # the position of each function that has a name
         self._kernels: set[bytes] = set()
@@ -114,27 +127,52 @@ class Listing:
         return any(map(_SECTION_PRAGMA.search, groups))
 
     def lines_of(self, symbol: str) -> int:
-        return self._texts[_token(symbol)].count(b"\n")
+        return _weight(self._texts[_token(symbol)])
 
-    def key(self, roots: Iterable[str], is_whole: bool = False) -> str:
+    def spare(self, units: Iterable[Iterable[str]], with_literals: bool) -> list[bytes]:
+        """Returns the debug entries that go with nothing that the roots of these units reach.
+
+        `with_literals` adds the private variables that none reaches, which have entries too.
+        """
+        if not self._debug.lists:
+            return []
+        reached = set[bytes]().union(*map(self._numbered, units))
+        unused = self._private - reached if with_literals else set()
+        return [*filter(unused.__contains__, self.symbols()), *self._debug.unclaimed(reached)]
+
+    def symbols(self) -> list[bytes]:
+        """Returns the items of all functions and variables, even of those with no name."""
+        return [name for name in self._texts if name[:1] == b"@"]
+
+    def key(self, roots: Iterable[str], spare: Sequence[bytes] = (), is_whole: bool = False) -> str:
         """Returns the key of all that these symbols reach, whatever its numbers and private names.
 
-        With `is_whole`, the module itself is to be compiled, so all of its order counts.
+        `spare` has further items to start from. With `is_whole`, the module itself is to be
+        compiled, so all of its order and all of its debug entries count.
         """
-        numbers = self._numbered(roots)
+        if is_whole:
+            spare = [*spare, *self._debug.unclaimed(())]
+        numbers = self._numbered(roots, spare)
         items = [*map(self._digested.__getitem__, numbers)]
         named = map(numbers.__getitem__, chain.from_iterable(item.names for item in items))
         whole = hashlib.sha256(b"%d %d %s" % (len(self._header), len(items), self._header))
         whole.update(b"".join(item.digest for item in items) + array("I", named).tobytes())
         whole.update(repr([numbers[name] for name in self._functions(numbers)]).encode())
+        lists = self._debug.lists if is_whole else self._debug.of_extract(numbers, spare)
+        for unit, fields in lists.items():
+            listed = {field: [numbers[x] for x in entries] for field, entries in fields.items()}
+            whole.update(repr((numbers[unit], listed)).encode())
         if is_whole:
-            symbols = [numbers[at] for at in self._texts if at[:1] == b"@" and at in numbers]
+            symbols = [numbers[name] for name in self.symbols() if name in numbers]
             whole.update(repr((symbols, self._use_orders)).encode())
         return whole.hexdigest()
 
-    def extract(self, roots: Iterable[str], renames_types: bool = False) -> bytes:
+    def extract(
+        self, roots: Iterable[str], spare: Sequence[bytes] = (), renames_types: bool = False
+    ) -> bytes:
         """Returns a module of all that these symbols reach. Equal keys give alike modules."""
-        numbers = self._numbered(roots)
+        numbers = self._numbered(roots, spare)
+        lists = self._debug.of_extract(numbers, spare)
         others = (name for name in numbers if name in self._texts and name not in self._definitions)
         names = [*sorted(others, key=_rank), *self._functions(numbers)]
         renamed = {name: b"@.private.%d" % numbers[name] for name in numbers.keys() & self._private}
@@ -143,11 +181,19 @@ class Listing:
             renamed |= {name: b"%%type.%d" % numbers[name] for name in types}
 
         def text_of(name: bytes) -> bytes:
+            if name in lists:
+                return debug_lists.with_lists(self._texts[name], lists[name])
             if renamed.keys().isdisjoint(self._digested[name].names):
                 return self._texts[name]
             return _TOKEN.sub(lambda match: renamed.get(match[0], match[0]), self._texts[name])
 
-        lines = (*map(text_of, names), *self._directives(names, renamed))
+        locations = chain.from_iterable(self._digested[name].locations for name in names)
+        lines = (
+            *map(text_of, names),
+            *map(self._texts.__getitem__, dict.fromkeys(locations)),
+            *debug_lists.naming(lists),
+            *self._directives(names, renamed),
+        )
         return self._header + b"\n".join(lines) + b"\n"
 
     def _functions(self, numbers: Mapping[bytes, int]) -> list[bytes]:
@@ -189,14 +235,18 @@ class Listing:
                 numbers = ", ".join(map(str, shuffle)).encode()
                 yield b"uselistorder ptr %s, { %s }" % (renamed.get(name, name), numbers)
 
-    def _numbered(self, roots: Iterable[str]) -> dict[bytes, int]:
+    def _numbered(self, roots: Iterable[str], spare: Sequence[bytes] = ()) -> dict[bytes, int]:
         """Returns every name that they lead to, in the order in which a walk meets them."""
+        starts = (*map(_token, roots), *self._always, *spare)
+        if starts in self._walks:
+            return self._walks[starts]
         numbers: dict[bytes, int] = {}
-        pending = [*map(_token, roots), *self._always][::-1]
+        pending = [*reversed(starts)]
         while pending:
             if (name := pending.pop()) not in numbers:
                 numbers[name] = len(numbers)
                 pending += reversed((self._digested.get(name) or self._digest(name)).names)
+        self._walks[starts] = numbers
         return numbers
 
     def _digest(self, name: bytes) -> _Digested:
@@ -208,12 +258,19 @@ class Listing:
         calls = self._calls.get(name, {}).items()
         repeated = sorted((positions[callee], places) for callee, places in calls if places[1:])
         order = repr(([*map(positions.__getitem__, parts[1::2])], repeated)).encode()
-        names = list(positions)
+        names, locations = list(positions), [*filter(self._scopes.__contains__, positions)]
+        if locations:
+            meant = [*map(self._scopes.get, names, names)]
+            indices = {token: index for index, token in enumerate(dict.fromkeys(meant))}
+            order += repr([*map(indices.__getitem__, meant)]).encode()
+            order += b";".join(map(self._places.get, names, repeat(b"")))
+            names = list(indices)
         if name[:1] == b"@" and (comdat := b"$" + name[1:]) in self._texts:
             names.append(comdat)  # it goes without saying if the names are the same
+        names += self._debug.by_symbol.get(name, ())
         own = name if name[:1] in b"@$" and name not in self._private else b""
         digest = hashlib.sha256(b"\0".join((b"%d" % len(names), own, order, *parts[::2]))).digest()
-        self._digested[name] = _Digested(digest, names)
+        self._digested[name] = _Digested(digest, names, locations)
         return self._digested[name]
 
 
@@ -227,6 +284,11 @@ def replace_names(text: bytes, replacement: Callable[[str, str], str]) -> bytes:
         replaced[token] = replacement(chr(token[0]), name).encode(errors="replace")
     parts[1::2] = [replaced.get(token, token) for token in parts[1::2]]
     return b"".join(parts)
+
+
+def _weight(text: bytes) -> int:
+    """Returns its lines less the metadata, so that debug information moves no border."""
+    return text.count(b"\n") - text.count(b"\n!") - text.count(b"\n    #dbg_")
 
 
 def _unescaped(text: bytes) -> str:

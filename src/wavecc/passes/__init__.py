@@ -51,6 +51,7 @@ class Cut(NamedTuple):
     shared_constants: tuple[str, ...]  # the local ones with a name that other units have too
     callee_bounds: BoundsByFunction = NO_BOUNDS  # of their kernels in units with the same settings
     escaping: Sequence[str] = ()  # the constants that it only reads, and others let the address out
+    is_optimised: bool = True  # unless under -O0
 
     @property
     def roots(self) -> tuple[str, ...]:

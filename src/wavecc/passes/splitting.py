@@ -19,6 +19,7 @@ from wavecc.passes import (
     callee_bounds,
     inline_assembly,
     other_callers,
+    unoptimised,
     variable_copies,
 )
 from wavecc.passes.graphs import closure
@@ -75,13 +76,16 @@ def primary_roots(module: Module) -> list[Global]:
 
 
 def prepare(
-    module: Module, references: References, units: Sequence[Sequence[Function]]
+    module: Module,
+    references: References,
+    units: Sequence[Sequence[Function]],
+    primary: Sequence[Global],
 ) -> list[Cut]:
     """Gives what the units share a linkage that lets them, and says what each is to keep."""
     kernels = set(module.kernels())
     lists = [module.used(name) for name in USED_LISTS]
     roots: list[list[Global]] = [list(unit) for unit in units]
-    roots[0] += primary_roots(module)
+    roots[0] += primary
     strong = set(filter(_is_strong, module.variables()))
     reached = [closure(own, references.uses) for own in roots]
     single, constants = _share_variables(module, reached, references)
@@ -118,13 +122,25 @@ def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None
     for kernel in set(module.kernels()).difference(map(module.function, cut.kernels)):
         kernel.drop_definition()
     if cut.imported is not None:
+        if not cut.is_optimised:
+            unoptimised.keep_inexact(module)
         _import(module, set(cut.imported), set(cut.variables))
+    if cut.is_optimised:
+        _optimise_as_in_whole(module, cut, run_llvm, optimise)
+    else:
+        module.verify()
+        optimise()
+    variable_copies.let_linker_merge(module, set(cut.shared_constants))
+
+
+def _optimise_as_in_whole(
+    module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None]
+) -> None:
     stand_ins = [*other_callers.add(module, cut.called_elsewhere)]
     used = module.used(_PINNED)
     module.set_used(_PINNED, [*used, *stand_ins])
     run_llvm("globaldce")
-    shared = set(cut.shared_constants)
-    constants = variable_copies.to_pin(module, shared, cut.escaping)
+    constants = variable_copies.to_pin(module, set(cut.shared_constants), cut.escaping)
     pinned = [*stand_ins, *(constant for constant in constants if constant not in used)]
     module.set_used(_PINNED, [*used, *pinned])
     names = {symbol.name for symbol in pinned}
@@ -137,7 +153,6 @@ def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None
     if stand_ins and has_calls and module.platform.has_amd_settings:
         # Only now are all callers known, whose launch bounds a function that stays is given.
         callee_bounds.run(module, cut.callee_bounds, run_llvm)
-    variable_copies.let_linker_merge(module, shared)
 
 
 def outlives_its_callers(function: Function) -> bool:

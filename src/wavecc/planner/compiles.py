@@ -15,10 +15,11 @@ from wavecc.engine import Hint, Output, Program
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import DWO_NAME, DWO_OUTPUT, Role
 from wavecc.own_warnings import OwnWarning
 from wavecc.plan import (
     COMPILE,
+    DWO,
     LINKER,
     Bundle,
     Command,
@@ -40,10 +41,11 @@ from wavecc.toolchain.discovery import Toolchain
 # Any other word may name a file, to read or to write.
 _USUAL_IN_LINK = re.compile(
     r"-flavor|gnu|-m|elf64_amdgpu|-shared|-o|--no-undefined|--(?:no-)?whole-archive"
-    r"|--lto-(?:partitions=|CGO)\d+|-plugin-opt=[^/]*"
+    r"|--lto-(?:partitions=|CGO)\d+|-plugin-opt=[^/]*|--compress-debug-sections=\w+"
     r"|-m64|-O\d|--gpu-name|sm_\w+|--output-file|-lineinfo|-g|--dont-merge-basicblocks|-v"
     r"|--return-at-end|--?maxrregcount=\d+|--warn-on-[-a-z]+"
 )
+_DWO_FOLDER = "-plugin-opt=dwo_dir="  # lld writes there only if it has bitcode to compile
 _USUAL_IN_BUNDLER = (
     r"-(?:type|bundle-align|targets|input|output)=.*|-verbose"
     r"|-64|-g|--create|--image3?=.*|/.*/wavecc-.*|--?compress[-\w=]*"
@@ -90,6 +92,9 @@ class Maker:
         job = self._own_job(job.without("-v").adding("-v"), cuid, depfile_flags)
         rules = self._header_rules(job)
         severity = own_warnings.severity(own_warnings.LAUNCH_BOUNDS, self.request.flags)
+        clangs = (*(device.compile for device in jobs.devices), jobs.host)
+        ours = (*(device.job for device in devices), job)
+        pairs = zip(ours, clangs, strict=True)
         return GpuCompile(
             source=job.source,
             devices=devices,
@@ -98,6 +103,9 @@ class Maker:
             output=jobs.host.output,
             depfile=depfile,
             weakens_cuid=bool(cuid) and has_placeholder,
+            dwo_files={
+                a.last(DWO_OUTPUT): b.last(DWO_OUTPUT) for a, b in pairs if b.has(DWO_OUTPUT)
+            },
         )
 
     def embedding(self, host: Cc1) -> tuple[bool, Declined | None]:
@@ -119,7 +127,8 @@ class Maker:
 
             self.warnings += tuning_flags.lost_bounds(asked, options)
         job = self._own_job(clang_command.tuned_job(jobs.compile, tuning), cuid, depfile_flags)
-        words = (word for word in jobs.link[1:] if word not in (jobs.code_object, job.output))
+        link = tuple(word for word in jobs.link if not word.startswith(_DWO_FOLDER))
+        words = (word for word in link[1:] if word not in (jobs.code_object, job.output))
         unusual = next((word for word in words if not _USUAL_IN_LINK.fullmatch(word)), "")
         tools, outputs = [Tool("unbundle", argv) for argv in jobs.unbundlers], [jobs.code_object]
         if job.platform.emits_assembly:
@@ -128,7 +137,9 @@ class Maker:
             tools.append(Tool("assemble", jobs.link, inputs, jobs.code_object))
             outputs.append(job.output)
         elif jobs.link:
-            tools.append(Tool("link", jobs.link))
+            is_plain = not unusual and job.has(job.platform.code_action)
+            tools.append(Tool("link", link if is_plain else jobs.link))
+        outputs += job.values(DWO_OUTPUT)
         return Device(
             target=target,
             entry_id=jobs.entry_id,
@@ -160,6 +171,7 @@ class Maker:
         if all(re.fullmatch(_USUAL_IN_BUNDLER, word, re.DOTALL) for word in argv[1:]):
             # Compressing takes long enough to be worth caching.
             made = (output.path for device in devices for output in device.outputs)
+            made = (path for path in made if not path.endswith(DWO))
             inputs = tuple(dict.fromkeys((*values_of(argv, "-input="), *made)))
         return Bundle(path, stored_id, Tool("bundle", argv, inputs, path, variables))
 
@@ -182,6 +194,12 @@ class Maker:
     def _own_job(self, job: Cc1, cuid: str, depfile_flags: Sequence[str]) -> Cc1:
         job = job.adding(*self._colour).without(Role.DEPFILE)
         job = job.adding("-MT", "job", "-dependency-file", f"{job.output}.d", *depfile_flags)
+        if job.has(DWO_OUTPUT):
+            job = job.without(DWO_OUTPUT).adding(DWO_OUTPUT, job.output + DWO)
+        if job.last(DWO_NAME).startswith(f"{self.scratch}/"):
+            # Under -gsplit-dwarf=single, clang names a temporary object, which no debugger finds.
+            name = f"{job.last('-main-file-name')}-{job.last('-target-cpu')}.o"
+            job = job.without(DWO_NAME).adding(DWO_NAME, name)
         return job.without("-cuid=").adding(f"-cuid={cuid}") if cuid else job
 
     def _header_rules(self, job: Cc1) -> HeaderRules:

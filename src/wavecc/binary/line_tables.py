@@ -1,0 +1,31 @@
+"""The checksums of source files in the line tables of an object that LLVM has just written."""
+
+from collections.abc import Mapping
+
+from wavecc.binary.host_object import section_table
+from wavecc.system import files
+
+_NAME = b".debug_line\0"
+
+
+def replace_checksums(path: str, replacements: Mapping[str, str]) -> None:
+    """Both are MD5 sums in hexadecimal. The object's sections must not be compressed."""
+    if not replacements:
+        return
+    data = files.read(path)
+    _, sections = section_table(data)
+    index = int.from_bytes(data[0x3E:0x40], "little")
+    names = sections[sections[0].link if index == 0xFFFF else index].offset
+    with open(path, "r+b") as patched:
+        for section in sections:
+            if data.startswith(_NAME, names + section.name):
+                table = data[section.offset : section.offset + section.size]
+                for old, new in replacements.items():
+                    table = table.replace(bytes.fromhex(old), bytes.fromhex(new))
+                patched.seek(section.offset)
+                patched.write(table)
+
+
+def restore_checksums(path: str, masks: Mapping[str, str]) -> None:
+    """Undoes `replace_checksums`."""
+    replace_checksums(path, {mask: real for real, mask in masks.items()})
