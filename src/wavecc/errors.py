@@ -60,7 +60,6 @@ class Why(Enum):
     UNLOADABLE_LLVM = "cannot load libLLVM: {}"
     BACK_END_CRASHED = "our back end crashed"
     JOB_FAILED = "the fast path failed"
-    LINK_WITH_DEBUG_INFORMATION = "it can spread code with debug information over the cores"
     NOTHING_TO_LINK = "no object has code for this target"
     MERGING_FAILED = "merging the objects failed ({})"
 

@@ -14,6 +14,7 @@ pytestmark = pytest.mark.promise
 
 DEVICE = "gfx90a:sramecc+:xnack-"
 WAVECC = ("wavecc", "--offload-arch=gfx90a")
+BY_LLD = "-Xoffload-linker --no-gc-sections"  # it leaves the device link to lld alone
 BUFFERED = "-mprintf-kind=buffered"
 PRINTING = (
     RUNTIME
@@ -139,12 +140,12 @@ def test_hip_6_3_does_not_look_for_a_generic_target(work):
 @pytest.mark.parametrize(
     ("compile_flags", "link_flags", "passthrough"),
     [
-        (None, f"-fgpu-rdc -g {BUFFERED}", 0),
+        (None, f"-fgpu-rdc {BY_LLD} {BUFFERED}", 0),
         (None, f"--offload-new-driver {BUFFERED}", 0),
         (None, "-foffload-lto --config=./buffered.cfg", 0),
         ("-g", "-fgpu-rdc a.o", 0),
         ("", "-fgpu-rdc -Xoffload-linker --lto-partitions=4 a.o", 1),
-        ("-g", "-fgpu-rdc host.o -L. -Wl,--whole-archive -lthin -Wl,--no-whole-archive", 0),
+        ("", f"-fgpu-rdc {BY_LLD} host.o -L. -Wl,--whole-archive -lthin -Wl,--no-whole-archive", 0),
         ("-g -flto --offload-compress", "-fgpu-rdc -flto a.o", 0),
         ("--offload-new-driver", "-fgpu-rdc --offload-new-driver a.o", 0),
     ],
@@ -172,7 +173,7 @@ def test_a_printf_table_is_noticed_in_an_archive_that_library_path_leads_to(work
     (work / "lib").mkdir()
     work.run("ar", "rcs", "lib/libprinting.a", "a.o")
     work.run("gcc", "-c", work.write("host.c", "int main() {}"))
-    link = ("-fgpu-rdc", "-g", "--hip-link", "host.o", "-lprinting", "-o", "out")
+    link = ("-fgpu-rdc", *BY_LLD.split(), "--hip-link", "host.o", "-lprinting", "-o", "out")
     work.run(*WAVECC, *link, LIBRARY_PATH=f"/absent:{work / 'lib'}")
     assert (work / "out").read_bytes().count(b"amdhsa.printf") == 1
 

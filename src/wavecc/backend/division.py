@@ -142,7 +142,8 @@ class _Divider:
         roots = splitting.primary_roots(self._module)
         if self._is_optimised:
             return roots
-        return [*roots, *unoptimised.unreached(self._module, self._references, roots)]
+        unreached = unoptimised.unreached(self._module, self._references, roots)
+        return [*roots, *(x for x in unreached if not self._listing.is_static_local(x.name))]
 
     @functools.cached_property
     def _listing(self) -> Listing:

@@ -17,7 +17,6 @@ _GROUP = 8  # modules are linked in a tree, as each link first walks all that it
 
 
 class Merged(NamedTuple):
-    has_debug_information: bool
     reads_files: bool  # its assembly may
     deferred: tuple[int, ...]  # the inputs that were left for the link to optimise
 
@@ -55,7 +54,7 @@ def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged:
         if is_own and symbol.is_hidden and symbol not in kept:
             symbol.relink(Linkage.INTERNAL)
     files.write(output, first.bitcode())
-    return Merged(first.has_metadata("llvm.dbg.cu"), assembler.may_read_files(first), deferred)
+    return Merged(assembler.may_read_files(first), deferred)
 
 
 def _tell_locals_apart(modules: Sequence[Module]) -> None:

@@ -89,9 +89,6 @@ class LinkTarget(NamedTuple):
             return _failed(options)
         if not isinstance(merged, Merged):
             return _failed(merged)
-        options = options._replace(has_debug_information=merged.has_debug_information)
-        if why := routes.why_lld_alone(options, bool(merged.deferred)):
-            return _failed(why)
         back_end = units.BackEnd(self.device, options, work, self.progress.value)
         if not isinstance(split := await back_end.run({}), units.Split):
             return _failed(split)

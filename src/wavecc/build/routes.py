@@ -78,13 +78,6 @@ def remaining_tuning(
     return tuning.without_our_bounds()
 
 
-def why_lld_alone(options: CodegenOptions, has_deferred_code: bool) -> Declined | None:
-    """Returns why a device link is better left to lld, if it is."""
-    if options.has_debug_information and not options.is_required and not has_deferred_code:
-        return Declined(Why.LINK_WITH_DEBUG_INFORMATION)
-    return None
-
-
 def after(failed: Failed, needs_our_passes: bool = False) -> Route | None:
     """Returns the route to try next, or None if the failure is final."""
     route, stage, cause, _ = failed

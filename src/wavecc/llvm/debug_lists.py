@@ -31,8 +31,9 @@ class DebugLists:
         self._texts = texts
         units = _NODE.findall(texts.pop(_COMPILE_UNITS, b""))
         self.lists: Lists = {unit: self._take_lists(unit) for unit in units}
-        # The entries that go wherever a symbol goes, each followed by its compile unit.
+        # What goes wherever a symbol goes: entries, their compile unit, and their variables.
         self.by_symbol: dict[bytes, list[bytes]] = {}
+        self.static_locals: set[bytes] = set()
         if units:
             self._assign_entries()
 
@@ -82,17 +83,22 @@ class DebugLists:
                 for node in _ATTACHMENT.findall(text.partition(b"\n")[0]):
                     symbols.setdefault(node, []).append(name)
         for unit, entry in self._entries():
-            for node in self._ancestry(entry):
-                for symbol in symbols.get(node, ()):
-                    self.by_symbol.setdefault(symbol, []).extend((entry, unit))
+            variables = symbols.get(entry, [])
+            functions = [name for node in self._scopes(entry) for name in symbols.get(node, ())]
+            for symbol in (*variables, *functions):
+                self.by_symbol.setdefault(symbol, []).extend((entry, unit))
+            # Under -O0 a variable that nothing uses still has its location in the function's entry.
+            for function in functions:
+                self.by_symbol[function] += variables
+                self.static_locals.update(variables)
 
-    def _ancestry(self, entry: bytes) -> list[bytes]:
+    def _scopes(self, entry: bytes) -> list[bytes]:
         nodes = [entry]
         while (parent := _PARENT.search(self._texts.get(nodes[-1], b""))) and (
             parent[1] not in nodes
         ):
             nodes.append(parent[1])
-        return nodes
+        return nodes[1:]
 
 
 def locations(printed: bytes) -> tuple[dict[bytes, bytes], dict[bytes, bytes]]:

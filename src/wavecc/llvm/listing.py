@@ -129,6 +129,10 @@ class Listing:
     def lines_of(self, symbol: str) -> int:
         return _weight(self._texts[_token(symbol)])
 
+    def is_static_local(self, symbol: str) -> bool:
+        """Returns whether debug information makes the variable go wherever its function goes."""
+        return _token(symbol) in self._debug.static_locals
+
     def spare(self, units: Iterable[Iterable[str]], with_literals: bool) -> list[bytes]:
         """Returns the debug entries that go with nothing that the roots of these units reach.
 
