@@ -117,6 +117,28 @@ def test_an_entry_that_no_kernel_leads_to_is_never_stale(cold):
     assert '"TAN"' in dump(cold, "--debug-info") and '"RED"' not in dump(cold, "--debug-info")
 
 
+def test_each_unit_has_the_sources_using_declarations(work):
+    write(work)
+    units = reuse(work, "-O0 -g -w")[1]
+    assert dump(work, "--debug-info").count("DW_TAG_imported_declaration") == units > 1
+
+
+@pytest.mark.promise
+def test_the_hosts_code_is_reused_if_an_edit_moves_no_line(cold):
+    source = "#include <all.hpp>\n__global__ void k(int *x) {\n  *x = %d;\n}\n%svoid f() {}"
+    cold.write("lib/all.hpp", '#include "bare.h"\n')
+    argv = (*BARE, "--offload-arch=gfx90a", "-g", "-gsplit-dwarf", "-Ilib", "a.hip")
+    reused = []
+    for value, gap in ((1, ""), (2, ""), (3, ""), (4, ""), (5, "\n")):
+        cold.write("a.hip", source % (value, gap))
+        reused.append(bool(cold.same_as_clang(*argv).where("cache", "same_ir", target="host")))
+        if reused[-1]:
+            (cold / "out.dwo").unlink()
+            cold.run("wavecc", *argv, "-cuid=test", "-c", "-o", "out.o")
+            assert (cold / "out.dwo").exists()
+    assert reused[3:] == [True, False]
+
+
 def test_debug_information_moves_no_border(work):
     def kernels(flags):
         build(work, flags, WAVECC_CACHE="off")

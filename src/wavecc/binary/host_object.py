@@ -12,7 +12,7 @@ from wavecc.errors import Declined, Why
 PLACEHOLDER = b"wavecc: the offload bundle goes here, 5f0c8a1e7b3d4962"
 SECTION_HEADER = struct.Struct("<IIQQQQIIQQ")
 
-_ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
+ELF64_LITTLE_ENDIAN = b"\x7fELF\x02\x01"
 _WORD = struct.Struct("<Q")
 _TABLE_OFFSET, _SECTION_COUNT = 0x28, 0x3C  # fields of the file header
 _SHT_SYMTAB, _SHT_NOBITS = 2, 8  # the latter has a size, but no bytes in the file
@@ -47,7 +47,7 @@ def section_table(data: bytes | mmap.mmap) -> tuple[int, list[SectionHeader]]:
 def embed_bundle(host_object: bytes, bundle: bytes) -> bytes | Declined:
     """Returns the object that clang would have written, had it been given `bundle` at once."""
     start = host_object.find(PLACEHOLDER)
-    if not host_object.startswith(_ELF64_LITTLE_ENDIAN):
+    if not host_object.startswith(ELF64_LITTLE_ENDIAN):
         return Declined(Why.HOST_NOT_ELF)
     if start < 0:
         return host_object  # clang embeds nothing in a file with no kernel and no device variable
@@ -81,7 +81,7 @@ def embed_bundle(host_object: bytes, bundle: bytes) -> bytes | Declined:
 
 def weaken_cuid(host_object: bytes) -> bytes:
     """Returns the object with a weak CUID symbol, so that two of one source can be linked."""
-    if not host_object.startswith(_ELF64_LITTLE_ENDIAN):
+    if not host_object.startswith(ELF64_LITTLE_ENDIAN):
         return host_object
     _, sections = section_table(host_object)
     result = bytearray(host_object)

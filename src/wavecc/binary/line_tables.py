@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from wavecc.binary.host_object import section_table
+from wavecc.binary.host_object import ELF64_LITTLE_ENDIAN, section_table
 from wavecc.system import files
 
 _NAME = b".debug_line\0"
@@ -13,6 +13,8 @@ def replace_checksums(path: str, replacements: Mapping[str, str]) -> None:
     if not replacements:
         return
     data = files.read(path)
+    if not data.startswith(ELF64_LITTLE_ENDIAN):
+        return
     _, sections = section_table(data)
     index = int.from_bytes(data[0x3E:0x40], "little")
     names = sections[sections[0].link if index == 0xFFFF else index].offset
@@ -24,6 +26,10 @@ def replace_checksums(path: str, replacements: Mapping[str, str]) -> None:
                     table = table.replace(bytes.fromhex(old), bytes.fromhex(new))
                 patched.seek(section.offset)
                 patched.write(table)
+
+
+def has_checksum(data: bytes, checksum: str) -> bool:
+    return bytes.fromhex(checksum) in data or checksum.encode() in data
 
 
 def restore_checksums(path: str, masks: Mapping[str, str]) -> None:

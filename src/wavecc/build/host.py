@@ -1,12 +1,15 @@
 """Compiling a source for the host."""
 
+import hashlib
+import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.binary import host_object
 from wavecc.build import Attempt, Compiled, Failed, Line, launches, routes
+from wavecc.cache import digest_of, manifest
 from wavecc.engine import Blob, Hint, Output, Result, Shelf, kept_on, keys
 from wavecc.engine.core import Work
 from wavecc.engine.journal import CACHE, Verdict
@@ -16,6 +19,7 @@ from wavecc.plan import DWO, Host
 from wavecc.system import files
 
 _BUNDLE = "-fcuda-include-gpubinary"
+_CHECKSUM_MASK = b"wavecc: checksum".hex()
 # No prefix map reaches these lines, which would tie an entry to one checkout.
 _NAMING_THE_SOURCE = rb"; ModuleID = .*\nsource_filename = .*\n"
 
@@ -27,24 +31,31 @@ class CompileHost(NamedTuple):
     output: Output
 
     async def run(self, work: Work) -> Attempt:
+        from wavecc.binary import line_tables
         from wavecc.build import front_end, headers
 
         rules = self.host.headers.value
         if self.host.has_placeholder:
             files.write(self._job.last(_BUNDLE), host_object.PLACEHOLDER)
         # With its beginning precompiled, the front end is the lesser part, so it may run twice.
-        # Debug information has the source's checksum, so every edit changes the IR.
-        is_hopeless = self.host.job.has("-debug-info-kind=") or keys.unknown_effect(self.host.job)
-        if is_hopeless or not work.history or not await headers.is_in_edit_loop(rules, work):
+        masks = self._masks(work)
+        if masks is None or keys.unknown_effect(self.host.job) or not work.history:
+            return await self.compile(work)
+        if not await headers.is_in_edit_loop(rules, work):
             return await self.compile(work)
         bare = self._job.emitting_raw_bitcode(f"{self.output.path}.bc")
         first = await front_end.run(front_end.with_own_depfile(bare), rules, work)
         if isinstance(first, Failed) or isinstance(first.observed, Declined):
             return await self.compile(work)
-        step = HostObject(self.host, Blob.of(bare.output), self.output, Hint((self, first)))
+        ir = files.read(bare.output)
+        for real, mask in masks.items():
+            ir = ir.replace(real.encode(), mask.encode())
+        blob = Blob(digest_of(ir), bare.output)
+        step = HostObject(self.host, blob, self.output, Hint((self, first)), Hint(masks))
         made = await work.get(step)
         if isinstance(made, Unrepeatable):
             return made.result
+        line_tables.restore_checksums(self.output.path, masks)
         if made.was_cached:
             work.note(CACHE, Verdict.SAME_IR)
         return first._replace(value=made.value._replace(inputs=first.value.inputs))
@@ -69,6 +80,23 @@ class CompileHost(NamedTuple):
 
         return front_end.describe(self._job, self.host.headers.value, work)
 
+    def _masks(self, work: Work) -> dict[str, str] | None:
+        """Returns a stand-in for the source's checksum, or None if the IR has most likely changed.
+
+        Debug information shows any edit of a header, and any that moves the source's lines.
+        """
+        job = self.host.job
+        if not job.has("-debug-info-kind="):
+            return {}
+        text = manifest.read(job.source)
+        if text is None or job.has("--compress-debug-sections="):
+            return None
+        checksum, lines = hashlib.md5(text, usedforsecurity=False).hexdigest(), text.count(b"\n")
+        last = work.recall(LastSource(job))
+        work.remember(LastSource(job), Result((checksum, lines)))
+        is_edited_in_place = last and last.value[0] != checksum and last.value[1] == lines
+        return {checksum: _CHECKSUM_MASK} if is_edited_in_place else None
+
     @property
     def _job(self) -> Cc1:
         job = self.host.job
@@ -80,6 +108,12 @@ class CompileHost(NamedTuple):
         # The copy is taken where the IR is smallest. The object stays the same.
         after = f"-print-after={'deadargelim' if _inlines(job) else 'always-inline'}"
         return job.adding("-mllvm", after, "-mllvm", f"-ir-dump-directory={job.output}.ir")
+
+
+class LastSource(NamedTuple):
+    """It is the key of the checksum and the number of lines that a job's source had last time."""
+
+    job: Cc1
 
 
 class Unrepeatable(NamedTuple):
@@ -99,8 +133,11 @@ class HostObject(NamedTuple):
     ir: Blob
     output: Output
     origin: Hint[tuple[CompileHost, Result[Compiled]]]  # of the IR
+    masks: Hint[Mapping[str, str]]  # what its digest and the object have in place of a checksum
 
     async def run(self, work: Work) -> Result[Compiled] | Unrepeatable:
+        from wavecc.binary import line_tables
+
         step, first = self.origin.value
         second = await step.compile(work)
         if isinstance(second, Failed) or not second.value.follows_from_ir:
@@ -108,6 +145,11 @@ class HostObject(NamedTuple):
         # What they read differs if a file was edited in between.
         if (second.stderr, second.observed) != (first.stderr, first.observed):
             return Unrepeatable(second)
+        line_tables.replace_checksums(self.output.path, masks := self.masks.value)
+        for real, path in itertools.product(masks, self.output.files):
+            if line_tables.has_checksum(manifest.read(path) or b"", real):
+                line_tables.restore_checksums(self.output.path, masks)
+                return Unrepeatable(second)
         return Result(second.value._replace(inputs=()))
 
 

@@ -15,6 +15,9 @@ _LIST_FIELD = re.compile(rb'"[^"]*"|, (enums|retainedTypes|globals|imports): (!\
 _PLAIN_LIST = re.compile(rb"!\d+ = !\{((?:!\d+(?:, )?)*+)\}")
 _ATTACHMENT = re.compile(rb" !dbg (!\d+)")
 _PARENT = re.compile(rb"\b(?:var|scope|baseType): (!\d+)")
+_PLACE = re.compile(rb", file: (!\d+), line: (\d+)")
+_OWN_FILE = re.compile(rb", file: (!\d+)")
+_CHECKSUM = re.compile(rb', checksum: "(\w+)"')
 _LOCATION = re.compile(rb"\n(!\d+) = !DILocation\(([^!\n]*)(!\d+)([^!\n]*)\)(?=\n)")
 _FILE = re.compile(
     rb'\n(!\d+) = !DIFile\((filename: "[^"]*", directory: "[^"]*"), '
@@ -35,7 +38,9 @@ class DebugLists:
         self.by_symbol: dict[bytes, list[bytes]] = {}
         self.static_locals: set[bytes] = set()
         if units:
-            self._assign_entries()
+            symbols = self._symbols_by_node()
+            self._assign_entries(symbols)
+            self._assign_usings(symbols)
 
     def unclaimed(self, reached: Collection[bytes]) -> list[bytes]:
         """Returns the compile units, and the entries that go with none of these names."""
@@ -75,13 +80,16 @@ class DebugLists:
         self._texts[unit] = _LIST_FIELD.sub(take, self._texts[unit])
         return fields
 
-    def _assign_entries(self) -> None:
-        """An entry goes with the variable that it describes, and with the function around it."""
+    def _symbols_by_node(self) -> dict[bytes, list[bytes]]:
         symbols: dict[bytes, list[bytes]] = {}
         for name, text in self._texts.items():
             if name[:1] == b"@":
                 for node in _ATTACHMENT.findall(text.partition(b"\n")[0]):
                     symbols.setdefault(node, []).append(name)
+        return symbols
+
+    def _assign_entries(self, symbols: Mapping[bytes, list[bytes]]) -> None:
+        """An entry goes with the variable that it describes, and with the function around it."""
         for unit, entry in self._entries():
             variables = symbols.get(entry, [])
             functions = [name for node in self._scopes(entry) for name in symbols.get(node, ())]
@@ -91,6 +99,30 @@ class DebugLists:
             for function in functions:
                 self.by_symbol[function] += variables
                 self.static_locals.update(variables)
+
+    def _assign_usings(self, symbols: Mapping[bytes, list[bytes]]) -> None:
+        """A debugger looks a name up in one unit, so a `using` goes with what follows it."""
+        usings: dict[bytes, list[tuple[int, bytes, bytes]]] = {}
+        for unit, fields in self.lists.items():
+            source = _OWN_FILE.search(self._texts[unit])
+            for entry in fields.get(b"imports", ()):
+                file, line = self._place(entry)
+                if source and file == self._identity(source[1]):
+                    usings.setdefault(file, []).append((line, entry, unit))
+        for node, names in symbols.items() if usings else ():
+            file, line = self._place(node)
+            earlier = [x for at, *both in usings.get(file, ()) if at <= line for x in both]
+            for name in names:
+                self.by_symbol.setdefault(name, []).extend(earlier)
+
+    def _place(self, node: bytes) -> tuple[bytes, int]:
+        place = _PLACE.search(self._texts.get(node, b""))
+        return (self._identity(place[1]), int(place[2])) if place else (b"", 0)
+
+    def _identity(self, file: bytes) -> bytes:
+        """One file may have several spellings, and so several nodes."""
+        checksum = _CHECKSUM.search(self._texts.get(file, b""))
+        return checksum[1] if checksum else file
 
     def _scopes(self, entry: bytes) -> list[bytes]:
         nodes = [entry]
