@@ -6,7 +6,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from harness import BIN, HOME, ROOT, long
+from harness import BARE, BIN, HOME, ROOT, long
 
 TOOLS = BIN.parent  # `make test` installs them
 OLD, CURRENT = TOOLS / "cmake-3.25/bin/cmake", TOOLS / "cmake/bin/cmake"
@@ -66,6 +66,62 @@ def test_hip_as_a_package(work, cmake, generator):
     work.run(cmake, "--build", BUILD)
     assert work.run(f"{BUILD}/app").stdout == "started\n"
     assert kernels(work) == [("gfx90a", "plain")]
+
+
+@pytest.mark.parametrize(
+    ("cmake", "generator", "compiler"),
+    [
+        (CURRENT, NINJA, "wavec++"),
+        long(OLD, MAKE, "wavec++"),
+        long(CURRENT, MAKE, "wavecc"),
+        long(OLD, NINJA, "wavecc"),
+    ],
+)
+def test_target_precompile_headers(work, cmake, generator, compiler):
+    """For C++20, CMake 4 with Ninja also gives the header to clang's scanner of modules."""
+    flags = (f"-DCMAKE_CXX_COMPILER={compiler}", "-DGPU_TARGETS=gfx90a", "-DCMAKE_CXX_STANDARD=20")
+    light = f"-nogpuinc -I{ROOT}/tests/inputs/light"
+    work.environ["CXXFLAGS"] = f"--start-no-unused-arguments {light} --end-no-unused-arguments"
+    work.environ["HCC_AMDGPU_TARGET"] = "gfx90a"
+    configure(work, cmake, "precompiled", *generator, *flags)
+    work.run(cmake, "--build", BUILD)
+    work.run(f"{BUILD}/app", status=7)
+    (plain,) = (work / BUILD).glob("CMakeFiles/plain.dir/*.pch")
+    assert plain.read_bytes().startswith(b"CPCH") == (compiler == "wavec++")
+    assert "Building" not in work.run(cmake, "--build", BUILD).stdout
+
+    before = (work / BUILD / "libdevice.a").read_bytes()
+    work.write(f"{SOURCE}/precompiled/value.h", "#define VALUE 8\n")
+    work.run(cmake, "--build", BUILD)
+    work.run(f"{BUILD}/app", status=8)
+    assert (work / BUILD / "libdevice.a").read_bytes() != before
+
+
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-Xclang -include-pch -Xclang all.h.pch -Xclang -include -Xclang all.h",
+        "-include-pch all.h.pch -include ./all.h",
+    ],
+)
+def test_a_precompiled_header_gives_way_to_its_text_on_every_route(work, flags):
+    work.write("all.h", '#include "bare.h"\n')
+    work.write("all.h.pch", "CPCH, for C++")
+    work.write("a.hip", "__global__ void kernel(int *x) { *x = 1; }")
+    argv = ("--offload-arch=gfx90a", *BARE, *flags.split(), "a.hip")
+    work.same_as_clang(*argv)
+    assert "hipLaunchKernel" in work.run("wavecc", "-E", *argv).stdout
+    assert "all.h.pch" not in work.run("wavecc", "-###", "-c", *argv).stderr
+    assert work.json("compare", "--", *argv)["files"][0]["plain_clang"] == {}
+
+
+@pytest.mark.parametrize("beside", ["", "-include other.h"])
+def test_a_precompiled_header_without_its_text_is_left_to_clang(work, beside):
+    for name in ("all.h", "other.h", "a.hip"):
+        work.write(name, "")
+    work.run("wavec++", "-x", "c++-header", "all.h", "-o", "all.h.pch")
+    said = work.compile(*BARE, "-include-pch", "all.h.pch", *beside.split(), "a.hip", status=1)
+    assert "all.h.pch" in said
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,8 @@ def read(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> R
     else:
         arguments = options.scan(argv)
     request = (_as_hipcc if mode.is_hipcc else _request)(mode, arguments, environ)
+    if any(_may_be_about_precompiling(argument) for argument in request.arguments):
+        request = _with_headers_adapted(request, environ)
     _check_output(request)
     passthrough = environ.get("WAVECC_PASSTHROUGH", "").strip().lower()
     if passthrough not in ("", *ON, *OFF, "sdk"):
@@ -62,6 +64,17 @@ def _as_hipcc(mode: DriverMode, arguments: Sequence[Arg], environ: Mapping[str, 
     request = _request(mode, [*hipcc.translated(arguments)], environ)
     request = request.with_warnings(hipcc.check(request, environ))
     return request._replace(verbosity=hipcc.verbosity(request, environ))
+
+
+def _may_be_about_precompiling(argument: Arg) -> bool:
+    return "-include-pch" in argument.words or argument.words == ("-Xclang", "-include")
+
+
+def _with_headers_adapted(request: Request, environ: Mapping[str, str]) -> Request:
+    from wavecc.request import build_system_headers
+
+    adapted = _request(request.mode, build_system_headers.adapted(request, environ), environ)
+    return request._replace(arguments=adapted.arguments, inputs=adapted.inputs)
 
 
 def _with_targets(request: Request, environ: Mapping[str, str], learn: Learn) -> Request:

@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError, render
+from wavecc.request import build_system_headers, options
 from wavecc.system import prepare_streams, process
 
 
@@ -18,10 +19,20 @@ def main() -> NoReturn:
     prepare_streams()
     try:
         name, _, version = called.rpartition("-")
-        process.become((_find(name, version.partition(".")[0]), *sys.argv[1:]), {})
+        words = _for_scanner(sys.argv[1:]) if name == "clang-scan-deps" else sys.argv[1:]
+        process.become((_find(name, version.partition(".")[0]), *words), {})
     except (WaveccError, OSError) as error:
         process.show(render(called, error))
     sys.exit(1)
+
+
+def _for_scanner(words: list[str]) -> list[str]:
+    """It gets the compiler's command, and could not read our stand-in for a precompiled header."""
+    if "--" not in words or "-include-pch" not in words:
+        return words
+    start = words.index("--") + 1
+    kept = build_system_headers.without_precompiled(options.scan(words[start:]), is_for_gpu=False)
+    return [*words[:start], *(word for argument in kept for word in argument.words)]
 
 
 def _find(name: str, major: str) -> str:
