@@ -59,7 +59,7 @@ bench-editing: toolchain $(CCACHE)
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/editing.py
 
-bench-real: toolchain $(CCACHE) build/real/blas
+bench-real: toolchain $(CCACHE) .venv/cmake/bin/cmake build/real/blas
 	$(BIN)/python bench/real.py
 
 build/real/blas: | .venv/installed

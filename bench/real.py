@@ -87,18 +87,20 @@ def ggml() -> Iterator[Case]:
     """It builds every twelfth file, and then edits each ordinary one that has a kernel."""
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(shutil.copytree(real_projects.ggml(), f"{scratch}/ggml"))
-        contest, flags = Contest(scratch), real_projects.ggml_flags(root)
-        sample = real_projects.ggml_sources(root)[::12]
+        flags = real_projects.ggml_commands(root, Path(scratch, "build"), TARGETS[0])
+        contest, sample = Contest(scratch), [*flags][11::12]
         ordinary = [source for source in sample if source.parent.name != "template-instances"]
         instances = [source for source in sample if source not in ordinary]
         time.sleep(2)
         for kind, sources, goal in (("ordinary", ordinary, 1.7), ("template", instances, None)):
-            costs = total(compiled(contest, (*flags, str(source)), ALL) for source in sources)
+            costs = total(
+                compiled(contest, (*flags[source], str(source)), ALL) for source in sources
+            )
             yield Case(f"ggml, {len(sources)} {kind} files, empty cache", costs, goal)
         for source in ordinary:
             if KERNEL_BODY.search(text := source.read_text()):
                 edit(source, text, 0)
-                costs = compiled(contest, (*flags, str(source)), ALL)
+                costs = compiled(contest, (*flags[source], str(source)), ALL)
                 yield Case(f"ggml, {source.name}, first edit", costs, 2.3)
 
 

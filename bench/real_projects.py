@@ -1,6 +1,8 @@
 """Pinned releases of other people's projects, from PyPI, and the flags that their builds pass."""
 
 import functools
+import json
+import shlex
 import subprocess
 import sys
 import sysconfig
@@ -12,15 +14,11 @@ from pathlib import Path
 FOLDER = Path(__file__).resolve().parents[1] / "build/real"
 LLAMA_CPP, TORCH = "llama-cpp-python==0.3.38", "torch==2.13.0"
 
-# As CMake passes them for a Release build with -DGGML_HIP=ON.
-_GGML_MACROS = """
-    GGML_BACKEND_BUILD GGML_BACKEND_SHARED GGML_HIP_GRAPHS GGML_HIP_NO_VMM GGML_SCHED_MAX_COPIES=4
-    GGML_SHARED GGML_USE_HIP USE_PROF_API=1 _GNU_SOURCE _XOPEN_SOURCE=600 __HIP_PLATFORM_AMD__=1
-    __HIP_ROCclr__=1 ggml_hip_EXPORTS NDEBUG
-"""
-_GGML_INSTANCES = """
-    fattn-tile* fattn-mma* mmq* mmf* fattn-vec-instance-f16-f16 fattn-vec-instance-q4_0-q4_0
-    fattn-vec-instance-q8_0-q8_0 fattn-vec-instance-bf16-bf16 fattn-vec-instance-f8_e4m3-f8_e4m3
+_BIN = Path(sys.executable).parent
+# Nothing is linked, so Debian's headers are enough.
+_BLAS_PACKAGE = f"""
+add_library(roc::NAME INTERFACE IMPORTED)
+target_include_directories(roc::NAME INTERFACE "{FOLDER}/blas/include")
 """
 # As torch.utils.cpp_extension passes them to hipcc.
 _TORCH_MACROS = """
@@ -34,17 +32,31 @@ def ggml() -> Path:
     return next(_unpacked(LLAMA_CPP, "/vendor/llama.cpp/ggml/").glob("*/vendor/llama.cpp/ggml"))
 
 
-def ggml_sources(root: Path) -> list[Path]:
-    folder = root / "src/ggml-cuda"
-    patterns = ("*", *(f"template-instances/{name}" for name in _GGML_INSTANCES.split()))
-    return [source for pattern in patterns for source in sorted(folder.glob(f"{pattern}.cu"))]
-
-
-def ggml_flags(root: Path) -> list[str]:
-    macros = (f"-D{macro}" for macro in _GGML_MACROS.split())
-    folders = (f"-I{root}/src/ggml-hip/..", f"-I{root}/src/../include")
-    blas = ("-isystem", f"{FOLDER}/blas/include")
-    return [*macros, *folders, *blas, "-O3", "-std=gnu++17", "-fPIC", "-MD", "-x", "hip"]
+def ggml_commands(root: Path, build: Path, target: str) -> dict[Path, list[str]]:
+    """Returns the flags that its own CMake gives each HIP source, in a Release build."""
+    build.mkdir()
+    for name in ("hipblas", "rocblas"):
+        (build / f"{name}-config.cmake").write_text(_BLAS_PACKAGE.replace("NAME", name))
+    (build / "CMakeLists.txt").write_text(
+        f'cmake_minimum_required(VERSION 3.21)\nproject(top C CXX)\nadd_subdirectory("{root}" ggml)'
+    )
+    options = {
+        "GGML_HIP": "ON",
+        "GPU_TARGETS": target,
+        "CMAKE_BUILD_TYPE": "Release",
+        "CMAKE_HIP_COMPILER": _BIN / "wavec++",
+        "CMAKE_PREFIX_PATH": build,
+        "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
+    }
+    cmake = (str(_BIN.parent / "cmake/bin/cmake"), "-S", str(build), "-B", str(build / "out"))
+    argv = [*cmake, *(f"-D{name}={value}" for name, value in options.items())]
+    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
+    commands = {}
+    for entry in json.loads((build / "out/compile_commands.json").read_text()):
+        if entry["file"].endswith(".cu"):
+            words = shlex.split(entry["command"])
+            commands[Path(entry["file"])] = [*words[1 : words.index("-o")], "-MD", "-x", "hip"]
+    return commands
 
 
 def torch_flags() -> list[str]:

@@ -194,7 +194,7 @@ async def _worth_building(
     if known.is_edited:
         is_cut = known.precompiled and known.precompiled not in (x.name for x in steady)
         wanted = steady if known.is_heavy or is_cut else _up_to(known.precompiled, steady)
-    if shared := sharing.of(job, _finder(job), work):
+    if shared := await sharing.of(job, _finder(job), work):
         common = _up_to(shared.name, allowed if len(shared.others) >= _MANY_OTHERS else steady)
         if len(common) > len(wanted) and await _pays(shared, common[-1], base, work):
             wanted = common

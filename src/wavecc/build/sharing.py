@@ -1,13 +1,15 @@
 """Guessing which beginning of a source other files share, so that even a first build gains."""
 
 import json
+import math
 import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.cache import digest_of
-from wavecc.engine import Result
+from wavecc.cache.manifest import NOTHING
+from wavecc.engine import Hint, Result
 from wavecc.engine.core import Work
 from wavecc.frontend import Cc1, pch
 from wavecc.frontend.beginnings import Finder
@@ -36,14 +38,35 @@ class Shared(NamedTuple):
     compiled: list[str]  # those of them that have been compiled with the same flags
 
 
-def of(job: Cc1, finder: Finder, work: Work) -> Shared | None:
+class SampleFolder(NamedTuple):
+    """It gives the beginnings of some of a folder's sources, by their names, as JSON."""
+
+    folder: str
+    suffix: str
+    search: tuple[Sequence[str], Sequence[str], bool]
+    working_folder: str
+    finder: Hint[Finder]
+
+    async def run(self, work: Work) -> Result[str]:
+        finder, folder = self.finder.value, self.folder or "."
+        stamp = NOTHING.with_stamps([folder])
+        alike = sorted(x for x in os.listdir(folder) if os.path.splitext(x)[1] == self.suffix)
+        sample = {}
+        for name in alike[:: math.ceil(len(alike) / _MOST_NEIGHBOURS) or 1]:
+            if os.path.isfile(path := os.path.join(self.folder, name)):
+                sample[name] = [beginning.name for beginning in finder.beginnings(path)]
+        digests = {path: work.engine.inspector.digest(path) for path in finder.files_read}
+        return Result(json.dumps(sample), observed=stamp._replace(digests=digests))
+
+
+async def of(job: Cc1, finder: Finder, work: Work) -> Shared | None:
     """Returns the source's shared beginning, if it has one, and tells later compiles of it."""
     source, names = os.path.abspath(job.source), [x.name for x in finder.beginnings(job.source)]
     flags = digest_of(ascii((pch.for_any_file(job).argv, pch.working_folder(job))).encode())
     recent = _exchange(Recent(source, flags, names), work)
     compiled = {other.source: other.names for other in recent if other.flags == flags}
     # Neighbours come first, as they are the same for all, whichever is compiled first.
-    for peers in (_neighbours(job.source, finder), compiled):
+    for peers in (await _neighbours(job.source, finder, work), compiled):
         counts = Counter(name for theirs in (names, *peers.values()) for name in set(theirs))
         if not (name := _most_useful(names, counts)):
             continue
@@ -63,20 +86,14 @@ def _most_useful(names: Names, counts: Mapping[str, int]) -> str:
     return next((name for name in reversed(names) if counts[name] >= least), "")
 
 
-def _neighbours(source: str, finder: Finder) -> dict[str, Names]:
-    """Returns the beginnings of a sample of the like sources in its folder."""
+async def _neighbours(source: str, finder: Finder, work: Work) -> dict[str, Names]:
     folder, own = os.path.split(source)
+    step = SampleFolder(folder, os.path.splitext(own)[1], finder.search, os.getcwd(), Hint(finder))
     try:
-        present = os.listdir(folder or ".")
-    except OSError:
+        sample: dict[str, Names] = json.loads((await work.get(step)).value)
+    except OSError:  # the folder cannot be listed
         return {}
-    alike = sorted(x for x in present if os.path.splitext(x)[1] == os.path.splitext(own)[1])
-    sample = alike[:: -(-len(alike) // _MOST_NEIGHBOURS) or 1]
-    paths = (os.path.join(folder, name) for name in sample if name != own)
-    return {
-        os.path.abspath(path): [beginning.name for beginning in finder.beginnings(path)]
-        for path in filter(os.path.isfile, paths)
-    }
+    return {os.path.abspath(os.path.join(folder, x)): sample[x] for x in sample if x != own}
 
 
 def _exchange(own: Recent, work: Work) -> list[Recent]:

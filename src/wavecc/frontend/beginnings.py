@@ -95,8 +95,14 @@ class Finder:
         self._angled = [flag.value for flag in ordinary if flag.name == "-I"]
         self._quoted = [flag.value for flag in ordinary if flag.name == "-iquote"] + self._angled
         self._is_file = functools.cache(os.path.isfile)
-        self.opening = functools.cache(directives.read)
+        self.search = (self._quoted, self._angled, has_forced_headers)  # all that it goes by
+        self.files_read: list[str] = []
+        self.opening = functools.cache(self._read)
         self.beginnings = functools.cache(self._beginnings)
+
+    def _read(self, path: str, is_header: bool = False) -> Opening:
+        self.files_read.append(path)
+        return directives.read(path, is_header)
 
     def _beginnings(self, source: str) -> list[Beginning]:
         """Returns those that hold more than the usual headers. Each holds all earlier ones."""
@@ -140,7 +146,7 @@ class Finder:
                 onward = opening.items[count].includes[0]
                 name = os.path.join(os.path.dirname(onward.name), stub_name(number + 1))
                 text += str(onward._replace(name=name))
-            stubs.append(Stub(_folder_of(opening), text))
+            stubs.append(Stub(opening.folder, text))
         # Sources in different folders can share a first stub that finds nothing in its own.
         first = levels[0].opening
         items = first.items[: levels[0].taken + (len(levels) > 1)]
@@ -149,11 +155,11 @@ class Finder:
             self._beside(first, x) or not _HEADER_NAME.fullmatch(x.name) for x in quoted
         ):
             return tuple(stubs), ()
-        absent = tuple(os.path.join(_folder_of(first), include.name) for include in quoted)
+        absent = tuple(os.path.join(first.folder, include.name) for include in quoted)
         return (stubs[0]._replace(folder=""), *stubs[1:]), absent
 
     def _beside(self, opening: Opening, include: Include) -> str:
-        path = os.path.join(_folder_of(opening), include.name)
+        path = os.path.join(opening.folder, include.name)
         return path if include.is_quoted and self._is_file(path) else ""
 
     def _find(self, opening: Opening, include: Include) -> str:
@@ -163,10 +169,6 @@ class Finder:
         folders = self._quoted if include.is_quoted else self._angled
         paths = (f"{folder.removesuffix('/')}/{include.name}" for folder in folders)
         return self._beside(opening, include) or next(filter(self._is_file, paths), "")
-
-
-def _folder_of(opening: Opening) -> str:
-    return os.path.dirname(opening.path) or "."
 
 
 def identity_of(path: str) -> tuple[int, int] | str:

@@ -63,6 +63,7 @@ class Item(NamedTuple):
 
 class Opening(NamedTuple):
     path: str
+    folder: str
     checksum: int | None = None  # the CRC-32 of the whole file
     kept: int = 0  # the number of directives that guard a header against a second inclusion
     guard: str = ""  # the macro of those, if they have one
@@ -77,11 +78,12 @@ class _Line(NamedTuple):
 
 
 def read(path: str, is_header: bool = False) -> Opening:
+    folder = os.path.dirname(path) or "."
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
             whole = file.read() or b""
     except OSError:
-        return Opening(path)
+        return Opening(path, folder)
     lines, kept, guard = _lines(whole[:_MOST_BYTES]), 0, b""
     while is_header and kept < len(lines) and not _item_length(lines, kept):
         pair = _GUARD.match(b"".join(line.text for line in lines[kept : kept + 2]))
@@ -96,7 +98,7 @@ def read(path: str, is_header: bool = False) -> Opening:
     while len(items) < _MOST_ITEMS and (length := _item_length(lines, position)):
         items.append(_item(whole, lines[position : position + length]))
         position += length
-    return Opening(path, zlib.crc32(whole), kept, guard.decode(), tuple(items))
+    return Opening(path, folder, zlib.crc32(whole), kept, guard.decode(), tuple(items))
 
 
 def _lines(text: bytes) -> list[_Line]:
