@@ -92,7 +92,7 @@ class Why(Enum):
     SEES_INCLUDER = "its headers ask for {}, which leads to them"
     TWO_SPELLINGS = "{} is included again under another name"
     OTHER_BEGINNING = "the file does not begin as it seemed to"
-    HOST_USES_VARIABLE = "host code in its headers may use the variable {}"
+    HOST_USES_VARIABLE = "clang would forget that host code in its headers uses {}"
     UNSAVED_STATE = "clang would not save {}"
     UNSAVED_PRAGMA = "clang would not save the effect of #pragma {}"
     SUSPECT_HEADER = "it may be what failed"

@@ -160,7 +160,7 @@ def test_a_header_that_many_files_share_is_built_again(project):
 
 
 TRAPS = {
-    "a variable": "static __device__ int v;\ninline void *address() { return &v; }\n",
+    "a macro": "int depth = __INCLUDE_LEVEL__;\n",
     "a pragma": '#pragma clang section data="mine"\n',
 }
 

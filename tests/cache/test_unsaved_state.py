@@ -24,7 +24,7 @@ def outcome(work, *argv, **variables):
     return child.returncode, diagnostics, code
 
 
-def compare_after_an_edit(work, library, source, *flags, folder="lib"):
+def compare_after_an_edit(work, library, source, *flags, folder="lib", is_same=True):
     """Returns clang's outcome, and the journal of ours."""
     work.write("lib/thrust/mine.h", f'#pragma once\n#include "bare.h"\n{library}\n')
     flags = (*QUICK, f"-I{folder}", *flags)
@@ -34,8 +34,9 @@ def compare_after_an_edit(work, library, source, *flags, folder="lib"):
         outcome(work, *flags)
     work.write("a.hip", f"#include <thrust/mine.h>\n{source}\n")
     expected = outcome(work, *flags, WAVECC_PASSTHROUGH=1)
-    assert outcome(work, *flags, WAVECC_JOURNAL=work.new_journal()) == expected
-    assert outcome(work, *flags) == expected
+    compared = slice(None if is_same else -1)  # bitcode never has clang's very bytes
+    assert outcome(work, *flags, WAVECC_JOURNAL=work.new_journal())[compared] == expected[compared]
+    assert outcome(work, *flags)[compared] == expected[compared]
     return expected, work.journal
 
 
@@ -182,13 +183,6 @@ LOST = {
         "unsaved_state",
         "__BASE_FILE__",
     ),
-    "a variable that only the host's pass uses": (
-        "inline __device__ int counter;\n#ifndef __HIP_DEVICE_COMPILE__\n"
-        "inline void *address() { return &counter; }\n#endif",
-        "#ifndef __HIP_DEVICE_COMPILE__\nvoid *f() { return address(); }\n#endif",
-        "host_uses_variable",
-        "counter",
-    ),
     "the kinds of sections": (
         'int a __attribute__((section("s"))) = 1;',
         'extern const int b __attribute__((section("s"))) = 1;',
@@ -202,13 +196,6 @@ LOST = {
         "",
     ),
     "the depth of an include": ("int depth = __INCLUDE_LEVEL__;", "", "unsaved_state", "LEVEL"),
-    "a variable that only the device's pass lets host code use": (
-        "static __device__ int kept;\n#ifdef __HIP_DEVICE_COMPILE__\n"
-        "inline void *address() { return &kept; }\n#endif",
-        "__global__ void kernel(int *x) { *x = kept; }",
-        "host_uses_variable",
-        "kept",
-    ),
     "type tags": (TAGGED, "void f(int *x) { send(x, 7); }", "unsaved_state", "type tags"),
 }
 
@@ -217,6 +204,38 @@ LOST = {
 def test_what_clang_does_not_save(cold, library, source, why, subject):
     _, journal = compare_after_an_edit(cold, library, source)
     assert any(subject in event["subject"] for event in journal.where(why=why))
+
+
+ON_HOST_PASS = "#ifndef __HIP_DEVICE_COMPILE__\n%s\n#endif\n"
+VARIABLES = {
+    "static": "namespace { static __device__ int v; }\ninline void *address() { return &v; }",
+    "inline": "inline __device__ int v;\n" + ON_HOST_PASS % "inline void *address() { return &v; }",
+    "several": "static __device__ int w, v = 2;\nvoid *both[] = {&v, &w};",
+    "a template's": "template <int N> __device__ int t = N;\nstatic __device__ int v;\n"
+    "inline void *address() { return &t<3>; }",
+    "a member": "struct S { static __device__ int m; };\nstatic __device__ int v;\n"
+    "inline void *address() { return &S::m; }\n#define MORE __device__ int S::m;",
+}
+
+
+@pytest.mark.parametrize("library", VARIABLES.values(), ids=VARIABLES)
+def test_a_variable_that_only_the_headers_host_code_uses(cold, library):
+    source = "__global__ void kernel(int *x) { *x = v; }\n#ifdef MORE\nMORE\n#endif"
+    (status, *_), journal = compare_after_an_edit(cold, library, source)
+    assert status == 0
+    assert_the_header_served(journal)
+
+
+@pytest.mark.parametrize(
+    "library",
+    [
+        "extern __device__ int v;\nvoid *address() { return &v; }",
+        "__global__ void elsewhere();\nvoid launch() { elsewhere<<<1, 1>>>(); }",
+    ],
+)
+def test_what_the_host_uses_of_another_file_under_rdc(cold, library):
+    _, journal = compare_after_an_edit(cold, library, "", "-fgpu-rdc", is_same=False)
+    assert journal.where(why="host_uses_variable", target="gfx90a")
 
 
 def test_the_time_is_never_precompiled(cold):
@@ -232,12 +251,14 @@ def test_the_time_is_never_precompiled(cold):
         ("class Idle { int field; };", ""),
         ("class Idle { int field; void f(); };", "void Idle::f() {}"),
         ("class Idle { int field; friend struct Friend; };", "struct Friend {};"),
+        ('#pragma clang diagnostic warning "-Wunused"\nclass Idle { int field; };', ""),
         ("class Idle { int field; friend void f(); };", "void f() {}"),
         ("#ifndef __HIP_DEVICE_COMPILE__\nclass Idle { int field; };\n#endif", ""),
     ],
 )
 def test_a_private_field_that_nothing_uses(cold, library, source):
-    (_, diagnostics, _), _ = compare_after_an_edit(cold, library, source, "-Wall")
+    flags = () if "#pragma" in library else ("-Wall",)
+    (_, diagnostics, _), _ = compare_after_an_edit(cold, library, source, *flags)
     assert any("private field" in line for line in diagnostics)
 
 

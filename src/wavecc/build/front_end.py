@@ -14,7 +14,7 @@ from wavecc.engine import Hint, Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.engine.journal import HEADER, Verdict
 from wavecc.errors import Declined, Why
-from wavecc.frontend import Cc1, depfile, header_diagnostics, unsaved_state
+from wavecc.frontend import Cc1, depfile, header_diagnostics
 from wavecc.frontend.cc1_flags import Role
 from wavecc.observe.log import STUB_NAME, Observation, Watch
 from wavecc.plan import HeaderRules
@@ -113,6 +113,7 @@ async def _with_header(
     work.note(HEADER, Verdict.USED, header=choice.description)
     skips = choice.beginning.skips if choice.beginning else []
     watch = Watch(header=folder.header, calls=choice.reorders, stubs=folder.stubs, skips=skips)
+    watch = watch._replace(uses=record.unsaved.used_by_host)
     argv = job.adding("-include-pch", folder.header).argv
     done, seen = await observer.run("front end", argv, watch, work)
     if not done.ok or not seen or not depfile.was_written(job):
@@ -122,7 +123,7 @@ async def _with_header(
         return Declined(Why.CHANGED_MEANWHILE, changed[0])
     stderr = header_diagnostics.restated(record.warnings, done.stderr, job, choice.beginning)
     observed = _manifest(job, seen, ready, work)
-    why = _objection(job, ready, seen, observed)
+    why = _objection(ready, seen, observed)
     if why or stderr is None:
         why = why or Declined(Why.DIAGNOSTIC_IN_HEADER)
         await headers.note_refusal(job.source, ready, why, work)
@@ -139,7 +140,7 @@ async def _with_header(
 
 
 def _objection(
-    job: Cc1, used: Precompiled, seen: Observation, observed: Manifest | Declined
+    used: Precompiled, seen: Observation, observed: Manifest | Declined
 ) -> Declined | None:
     """Returns why this file must do without a header that others may use."""
     record, beginning = used.record, used.choice.beginning
@@ -157,8 +158,7 @@ def _objection(
         first = next((name for name in record.entered.files if name in names), None)
         if first and sum(counts[name] for name in names) > 1:
             return Declined(Why.TWO_SPELLINGS, first, first)
-    may_warn = unsaved_state.warns_of_unused_fields(job)
-    return record.unsaved.class_completed_by(seen) if may_warn else None
+    return None
 
 
 def _manifest(

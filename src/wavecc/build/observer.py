@@ -102,22 +102,19 @@ def _passes_proof(clang: str, code: bytes, folder: str) -> bool:
         files.write(path, text)
     device, host = (clang, *proof.DEVICE_FLAGS), (clang, *proof.HOST_FLAGS)
     stubs, skips = {seeming: stub}, proof.skips(source, middle)
-    runs = (
-        ((*device, "-emit-pch", "-o", precompiled, seeming), Watch(builds=True, stubs=stubs)),
-        (
-            (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source),
-            Watch(header=precompiled, calls=True, stubs=stubs, skips=skips),
-        ),
-        ((*host, "-o", f"{host_source}.o", host_source), Watch()),
-    )
     preloaded = _in_memory(code)
     try:
-        seen = [*filter(None, (_observe_now(argv, preloaded, watch) for argv, watch in runs))]
+        argv: Sequence[str] = (*device, "-emit-pch", "-o", precompiled, seeming)
+        if not (building := _observe_now(argv, preloaded, Watch(builds=True, stubs=stubs))):
+            return False
+        argv = (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source)
+        watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host)
+        using = _observe_now(argv, preloaded, watch)
+        back_end = _observe_now((*host, "-o", f"{host_source}.o", host_source), preloaded, Watch())
     finally:
         os.close(preloaded)
-    if len(seen) < len(runs):
+    if not using or not back_end:
         return False
-    building, using, back_end = seen
     return proof.holds(building, using, back_end, files.read(ir))
 
 

@@ -17,7 +17,7 @@ from wavecc.frontend.unsaved_state import Unsaved
 from wavecc.observe.log import STUB_NAME, IncludeTree, Observation, Watch
 from wavecc.system import files
 
-_USED_BY_HOST = re.compile(rb"^@llvm\.compiler\.used = .* @(?!__hip_cuid_)([^ ,\]]+)", re.MULTILINE)
+_USED_BY_HOST = re.compile(rb"^@__clang_gpu_used_external = .*? @([^ ,\]]+)", re.MULTILINE)
 _FIRST_ERROR = re.compile(r"^(.+?):\d+:(?:\d+:)? (?:fatal )?error: ", re.MULTILINE)
 # clang gives this warning at the end of a file, from a list that it does not save.
 _UNUSED_FIELD = re.compile(r"^(.+?):\d+:(?:\d+:)? \w+: private field ", re.MULTILINE)
@@ -95,7 +95,8 @@ class Precompile(NamedTuple):
         if not done.ok:
             error = _FIRST_ERROR.search(COLOUR.sub("", done.stderr))
             problem = Declined(Why.HEADER_FAILS_ALONE, detail=error[1] if error else "")
-        if problem := problem or await self._problem_alone(folder, work):
+        unsaved = unsaved_state.of_header(seen, self.header.job, self.header.is_base)
+        if problem := problem or await self._problem_alone(folder, unsaved, work):
             files.discard(folder.header)
             return Result(HeaderRecord(problem, seen.entered), observed=manifest)
         store.added += os.path.getsize(folder.partial)
@@ -105,7 +106,7 @@ class Precompile(NamedTuple):
             problem=None,
             entered=seen.entered,
             listed=[path for path in depfile.read(folder.inputs) if STUB_NAME not in path],
-            unsaved=unsaved_state.of_header(seen),
+            unsaved=unsaved,
             pasted=seen.pasted,
             capitals="" if self.header.is_base else seen.capitals,
             warnings=done.stderr,
@@ -117,16 +118,17 @@ class Precompile(NamedTuple):
         """Returns what would make a header that has just been built change a program."""
         if doubt := sightings.doubt_about(seen, [folder.path]):
             return Declined(Why.UNREPEATABLE, "one of its headers", doubt)
-        return unsaved_state.objection(seen) or header_diagnostics.objection(
-            stderr, self.header.is_base
-        )
+        unsaved = unsaved_state.objection(seen, self.header.job)
+        return unsaved or header_diagnostics.objection(stderr, self.header.is_base)
 
-    async def _problem_alone(self, folder: HeaderFolder, work: Work) -> Declined | None:
+    async def _problem_alone(
+        self, folder: HeaderFolder, unsaved: Unsaved, work: Work
+    ) -> Declined | None:
         """Returns what shows only when the headers are compiled as a file of their own."""
         job = self.header.job
         # Under -fgpu-rdc, the device's code also notes the other files' kernels that the host uses.
         notes_kernels = job.has("-fcuda-is-device") and job.has("-fgpu-rdc")
-        if self.header.is_base or not (notes_kernels or unsaved_state.warns_of_unused_fields(job)):
+        if self.header.is_base or not (notes_kernels or unsaved.warns_of_fields):
             return None
         output = f"{work.engine.scratch}/{os.path.basename(folder.path)}.ll"
         argv = self.header.probe_job(folder.first_stub, output).argv
@@ -136,7 +138,6 @@ class Precompile(NamedTuple):
         if unused := _UNUSED_FIELD.search(done.stderr):
             return Declined(Why.UNUSED_FIELD, detail=unused[1])
         if not done.ok:
-            # A warning that the file would put right, as of a function that is never used, counts.
             return Declined(Why.HEADER_FAILS_ALONE)
         if notes_kernels and (used := _USED_BY_HOST.search(files.read(output))):
             return Declined(Why.HOST_USES_VARIABLE, os.fsdecode(used[1]))

@@ -39,7 +39,8 @@ class Header(NamedTuple):
     def probe_job(self, stub: str, output: str) -> Cc1:
         """Returns the job that gives the IR of the headers alone."""
         job = self.job.doing("-emit-llvm", "-disable-llvm-passes", "-fno-temp-file", output=output)
-        return job._replace(source=stub)
+        # A function that only the file uses must draw no error here.
+        return job.without("-W").adding("-Wunused-private-field")._replace(source=stub)
 
 
 class Choice(NamedTuple):

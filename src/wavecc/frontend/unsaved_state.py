@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.observe.log import Observation
+from wavecc.observe.log import HostUse, Observation
 
 # clang saves their whole effect, or ignores them. "GCC" and "clang" are left out of the names.
 _SAVED_NAMES = """
@@ -51,9 +51,13 @@ class Unsaved(NamedTuple):
     lambda_scopes: Mapping[int, str] = {}  # where it has numbered lambdas, and in which file first
     open_stacks: Sequence[str] = ()  # of macros and of diagnostic settings
     friends: Sequence[int] = ()  # the functions that may use a class's private fields
+    warns_of_fields: bool = False  # that nothing uses
+    used_by_host: Sequence[HostUse] = ()
 
     def needed_by(self, using: Observation) -> Declined | None:
         """Returns why a file that was compiled like this must do without, if it must."""
+        if using.uses != len(self.used_by_host):
+            return Declined(Why.HOST_USES_VARIABLE, *self.used_by_host[using.uses][-2:])
         if not using.reached.isdisjoint(self.deferred):
             return Declined(Why.DEFERRED_ERROR)
         if scopes := using.lambda_scopes.keys() & self.lambda_scopes:
@@ -64,11 +68,8 @@ class Unsaved(NamedTuple):
             return Declined(Why.POPPED_PRAGMA, min(popped))
         if any(_split(words)[0].startswith("max_tokens") for words in using.pragmas):
             return Declined(Why.COUNTS_TOKENS)
-        return None
-
-    def class_completed_by(self, using: Observation) -> Declined | None:
-        """clang warns of an unused private field once all who could use it are defined."""
-        if offsets := using.defined.keys() & {0, *self.friends}:
+        # clang warns of an unused private field once all who could use it are defined.
+        if self.warns_of_fields and (offsets := using.defined.keys() & {0, *self.friends}):
             return Declined(Why.DEFINES_DECLARED, detail=using.defined[min(offsets)])
         return None
 
@@ -84,25 +85,38 @@ def check_of_builtin_macros(undefined: Collection[str]) -> str:
     return "".join(f"#ifndef {name}\n#pragma undefined {name}\n#endif\n" for name in names)
 
 
-def warns_of_unused_fields(job: Cc1) -> bool:
+def of_header(building: Observation, job: Cc1, is_base: bool) -> Unsaved:
+    return Unsaved(
+        deferred=sorted(building.deferred),
+        lambda_scopes=building.lambda_scopes,
+        open_stacks=_stacks(building.pragmas).open,
+        friends=sorted(building.friends),
+        warns_of_fields=not is_base and _warns_of_unused_fields(building, job),
+        used_by_host=_used_by_host(building),
+    )
+
+
+def _warns_of_unused_fields(building: Observation, job: Cc1) -> bool:
     names = job.values("-W")
+    for name, operands in map(_split, building.pragmas):
+        if name == "diagnostic" and operands[:1] in (["warning"], ["error"], ["fatal"]):
+            names += (operand.strip('"').removeprefix("-W") for operand in operands[1:])
     is_off = job.has("-w") or names[-1:] == ["no-unused-private-field"]
     return not is_off and any(map(_UNUSED_GROUPS.fullmatch, names))
 
 
-def of_header(building: Observation) -> Unsaved:
-    deferred, friends = sorted(building.deferred), sorted(building.friends)
-    return Unsaved(deferred, building.lambda_scopes, _stacks(building.pragmas).open, friends)
+def _used_by_host(building: Observation) -> list[HostUse]:
+    return [use for use in building.used_by_host if use.name not in _BUILTIN_VARIABLES]
 
 
-def objection(building: Observation) -> Declined | None:
+def objection(building: Observation, job: Cc1) -> Declined | None:
     """Returns why no file may use a header that was built like this, if that is so."""
     if what := next(iter(building.unsaved), None):
         return Declined(Why.UNSAVED_STATE, what, building.unsaved[what])
-    # A precompiled header forgets that host code uses a variable, and it is then folded away.
-    for name, path in building.used_by_host.items():
-        if name not in _BUILTIN_VARIABLES:
-            return Declined(Why.HOST_USES_VARIABLE, name, path)
+    # Whether the use of another file's variable counts depends on the function that it is in.
+    for use in _used_by_host(building):
+        if not use.is_defined and job.has("-fgpu-rdc"):
+            return Declined(Why.HOST_USES_VARIABLE, use.name, use.path)
     for words, path in zip(building.pragmas, building.pragma_files, strict=True):
         name, operands = _split(words)
         if not _is_saved(name, operands) and not _on_stack(name, operands):

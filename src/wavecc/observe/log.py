@@ -9,7 +9,7 @@ from wavecc.system.files import Status
 SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
 STUB_NAME = "wavecc-stub-"  # the library knows a stub by it
 
-_LETTERS = "!+-w?pnbelvsdFircokf"
+_LETTERS = "!+-w?pnbelvsdFircokfu"
 
 
 class Skip(NamedTuple):
@@ -20,6 +20,16 @@ class Skip(NamedTuple):
     path: str
 
 
+class HostUse(NamedTuple):
+    """A device variable that host code in a precompiled header uses."""
+
+    number: int  # among the header's declarations
+    offset: int
+    is_defined: bool
+    name: str
+    path: str  # of the file with the first use
+
+
 class Watch(NamedTuple):
     """What to log beyond paths, pragmas and the clock, which are always logged."""
 
@@ -28,6 +38,7 @@ class Watch(NamedTuple):
     calls: bool = False  # of that header's functions
     stubs: Mapping[str, str] = {}  # where each really is, by where clang is to find it
     skips: Sequence[Skip] = ()
+    uses: Sequence[HostUse] = ()  # to be made again
 
     def variables(self, library: int, log: int) -> dict[str, str]:
         """Returns the environment for a job that inherits these two descriptors."""
@@ -38,6 +49,8 @@ class Watch(NamedTuple):
             own["HEADER"] = self.header
         if self.calls:
             own["CALLS"] = "1"
+        if self.uses:
+            own["USES"] = " ".join(f"{use.number} {use.offset}" for use in self.uses)
         for level, (seeming, real) in enumerate(self.stubs.items()):
             own |= {f"SEEMING_{level}": seeming, f"REAL_{level}": real}
         for level, skip in enumerate(self.skips):
@@ -89,13 +102,14 @@ class Observation(NamedTuple):
     # While a header is built or used, by offsets in it:
     lambda_scopes: dict[int, str]  # the namespaces and classes in which a lambda got a number
     # While one is built:
-    used_by_host: dict[str, str]  # the device's variables that host code uses, by name
+    used_by_host: list[HostUse]
     unsaved: dict[str, str]  # what clang has noted and does not save
     deferred: set[int]  # the functions that have an error for whoever calls them, by their offsets
     friends: set[int]  # the functions that a class has named so
     capitals: str  # the identifiers that have no small letter, each between spaces
     # While one is used:
-    skips: int  # that were made
+    skips: int  # that were made, and so were the next
+    uses: int
     reached: set[int]  # the functions whose deferred errors would be shown
     called: set[str]  # the names of those that are neither templates nor extern "C"
     # The header's functions that the file defines, with where each is declared. 0 stands for any
@@ -113,7 +127,7 @@ def parse(log: bytes) -> Observation | None:
         records[letter].append(record[1:])
         if letter == "f":
             place = record[1:]
-        elif letter in "plvs":
+        elif letter in "pls":
             places.setdefault(record, place)
     if not records["!"]:
         return None
@@ -130,16 +144,23 @@ def parse(log: bytes) -> Observation | None:
         pasted=sorted(set(records["n"])),
         beyond_ir=set(records["b"]),
         lambda_scopes={int(text): places[f"l{text}"] for text in records["l"]},
-        used_by_host={name: places[f"v{name}"] for name in records["v"]},
+        used_by_host=[*map(_host_use, records["v"])],
         unsaved={what: places[f"s{what}"] for what in records["s"]},
         deferred=set(map(int, records["d"])),
         friends=set(map(int, records["F"])),
         capitals=" " + "".join(records["i"]),
         skips=len(records["k"]),
+        uses=len(records["u"]),
         reached=set(map(int, records["r"])),
         called=set(records["c"]),
         defined={int(offset): path for offset, path in defined},
     )
+
+
+def _host_use(record: str) -> HostUse:
+    number, offset, is_defined, rest = record.split(" ", 3)
+    name, _, path = rest.partition("\n")
+    return HostUse(int(number), int(offset), is_defined == "1", name, path)
 
 
 def _present(record: str) -> Sighting:

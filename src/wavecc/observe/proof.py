@@ -24,7 +24,7 @@ BOTH_SIDES void throws() { throw 1; }
 const char *names[] = {__BASE_FILE__, __TIME__};
 auto lambda = [] {};
 struct Scope { static_assert([] { return true; }()); static int member; };
-inline __attribute__((device)) int variable, only_on_device;
+static __attribute__((device)) int variable, only_on_device;
 __attribute__((device)) int level() { return __INCLUDE_LEVEL__ + only_on_device; }
 class Friendly { friend void befriended(); };
 #ifdef ASKED_FOR
@@ -77,6 +77,7 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
     seen = {sighting.path.rpartition("/")[2]: sighting for sighting in building.sightings}
     absent = {name for name, sighting in seen.items() if not sighting.status}
     checksums = {sighting.checksum for sighting in (*building.sightings, *using.sightings)}
+    header = building.entered.files[-1]
     return (
         absent >= {"absent.h", "absent"}
         and checksums >= {zlib.crc32(HEADER), zlib.crc32(SOURCE)}
@@ -84,7 +85,8 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
         and _PRAGMAS.issubset(map(" ".join, building.pragmas))
         and building.pasted == ["__gfx1__"]
         and building.entered.depths == [0, 1, 1]
-        and building.used_by_host == {"variable": (header := building.entered.files[-1])}
+        and [use[2:] for use in building.used_by_host] == [(True, "variable", header)]
+        and b"@_ZL8variable = addrspace" in ir
         and " ASKED_FOR " in building.capitals
         and len(building.lambda_scopes) == 2
         and len(building.lambda_scopes.keys() & using.lambda_scopes) == 1
@@ -93,7 +95,7 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
         and len(building.deferred) == 2
         and using.reached >= building.deferred
         and using.called == {"calls_host", "throws"}
-        and using.skips == 2
+        and (using.skips, using.uses) == (2, 1)
         and len(building.friends & using.defined.keys()) == 1
         and [*using.defined.values()] == [header, header]
         and len(back_end.beyond_ir) == 3

@@ -3,41 +3,17 @@
 
 #include "declarations.h"
 #include "files.h"
+#include "host_uses.h"
 #include "identifiers.h"
 #include "preprocessor.h"
 
-enum { ON_DEVICE = 0, BY_HOST = 2, BY_BOTH_SIDES = 3 };
-
-static Hook diagnostic_hook, variable_hook, user_hook, section_hook, type_tag_hook, friend_hook;
+static Hook diagnostic_hook, section_hook, type_tag_hook, friend_hook;
 static Hook macro_hook, parsed_hook, dots_hook;
-static Word device_variable;
 
 static Word on_diagnostic(PARAMETERS) {
   if ((uint32_t)b == DEFERRED)
     note("d%u", offset_of(first_of_function(e)));
   return call_original(&diagnostic_hook, ARGUMENTS);
-}
-
-// At each use of a variable, clang asks for its side, and next for that of the function.
-static Word on_variable(PARAMETERS) {
-  Word side = call_original(&variable_hook, ARGUMENTS);
-  if ((uint32_t)side == ON_DEVICE) {
-    device_variable = b;
-    arm(&user_hook);
-  }
-  return side;
-}
-
-static Word on_user_of_variable(PARAMETERS) {
-  disarm(&user_hook);
-  Word side = ((Function *)user_hook.code)(ARGUMENTS);
-  if ((uint32_t)side == BY_HOST || (uint32_t)side == BY_BOTH_SIDES) {
-    String name;
-    qualified_name(&name, device_variable);
-    note_current_file();
-    note("v%.200s", name.start);
-  }
-  return side;
 }
 
 static Word on_friend(PARAMETERS) {
@@ -83,12 +59,10 @@ static Word on_header_parsed(PARAMETERS) {
 static void watch_header_being_built(void) {
   watch_declarations();
   watch_identifiers();
-  prepare(&user_hook, "_ZN5clang8SemaCUDA14IdentifyTargetEPKNS_12FunctionDeclEb",
-          on_user_of_variable);
+  watch_uses_by_host();
   prepare(&dots_hook, "_ZN4llvm3sys4path11remove_dotsERNS_15SmallVectorImplIcEEbNS1_5StyleE",
           on_remove_dots);
   install(&diagnostic_hook, NEW_DIAGNOSTIC, on_diagnostic);
-  install(&variable_hook, "_ZN5clang8SemaCUDA14IdentifyTargetEPKNS_7VarDeclE", on_variable);
   install(&section_hook, "_ZN5clang4Sema12UnifySectionEN4llvm9StringRefEiPNS_9NamedDeclE",
           on_section);
   install(&type_tag_hook,

@@ -7,6 +7,7 @@
 #include "header_being_built.h"
 #include "header_in_use.h"
 #include "header_order.h"
+#include "host_uses.h"
 #include "include_tree.h"
 #include "log.h"
 #include "preprocessor.h"
@@ -27,6 +28,8 @@ __attribute__((constructor)) static void start(void) {
     keep_order_of_header();
     skip_beginning();
   }
+  if (getenv("WAVECC_OBSERVER_USES"))
+    repeat_uses_by_host();
   if (getenv("WAVECC_OBSERVER_CALLS"))
     watch_calls();
   if (!lacks_something)
