@@ -129,14 +129,14 @@ def test_the_hosts_code_is_reused_if_an_edit_moves_no_line(cold):
     cold.write("lib/all.hpp", '#include "bare.h"\n')
     argv = (*BARE, "--offload-arch=gfx90a", "-g", "-gsplit-dwarf", "-Ilib", "a.hip")
     reused = []
-    for value, gap in ((1, ""), (2, ""), (3, ""), (4, ""), (5, "\n")):
+    for value, gap in ((1, ""), (2, ""), (5, "\n")):
         cold.write("a.hip", source % (value, gap))
         reused.append(bool(cold.same_as_clang(*argv).where("cache", "same_ir", target="host")))
         if reused[-1]:
             (cold / "out.dwo").unlink()
             cold.run("wavecc", *argv, "-cuid=test", "-c", "-o", "out.o")
             assert (cold / "out.dwo").exists()
-    assert reused[3:] == [True, False]
+    assert reused == [False, True, False]
 
 
 def test_debug_information_moves_no_border(work):

@@ -172,18 +172,6 @@ def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value):
     assert journal.users_of("any/all.hpp") == ["gfx90a", "host"]
 
 
-def test_host_code_is_generated_again_only_if_its_ir_changed(work):
-    work.write("lib/any/all.hpp", LIBRARY)
-    flags = ("--offload-arch=gfx90a", "-Ilib", "a.hip")
-    for in_kernel in (1, 2, 3):
-        work.write("a.hip", f"{USER % in_kernel}int host() {{ return 1; }}")
-        work.compile(*flags, "-cuid=test")
-    for on_host, is_reused in ((1, True), (2, False)):
-        work.write("a.hip", f"{USER % 4}int host() {{ return {on_host}; }}")
-        journal = work.same_as_clang(*flags)
-        assert bool(journal.where("cache", "same_ir", target="host")) == is_reused
-
-
 def test_a_cache_that_cannot_be_written_fails_no_build(work):
     work.write("a.hip", KERNEL)
     journal = work.same_as_clang(TARGET, "a.hip", WAVECC_CACHE_DIR="a.hip/cache")

@@ -55,7 +55,8 @@ class Compiled(NamedTuple):
     inputs: tuple[str, ...]  # the files that its depfile lists
     route: Route = Route.PLAIN_CLANG
     pasted: tuple[str, ...] = ()  # the names that `##` made, if they may be a processor's
-    follows_from_ir: bool = False  # clang's back end was seen to read no file, and not to warn
+    ir_digest: str = ""  # if that was asked for, and clang's back end read no file and did not warn
+    is_ir_known: bool = False  # so the job has left out its back end, and made no object
     outcome: Outcome | None = None  # of our back end
     launches: tuple[Launch, ...] | None = None  # by the host, if they were looked for
     host_ir: str = ""  # the digest of the IR in which they were

@@ -16,7 +16,7 @@ from wavecc.engine.journal import HEADER, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1, depfile, header_diagnostics
 from wavecc.frontend.cc1_flags import Role
-from wavecc.observe.log import STUB_NAME, Observation, Watch
+from wavecc.observe.log import STUB_NAME, KnownIr, Observation, Watch
 from wavecc.plan import HeaderRules
 
 
@@ -60,13 +60,19 @@ async def by_plain_clang(job: Cc1, work: Work, why_uncached: Declined | None = N
     return await work.get(PlainClangJob(job, source, Output(job.output)), why_uncached)
 
 
-async def run(job: Cc1, rules: HeaderRules | Declined, work: Work) -> Attempt:
+async def run(
+    job: Cc1, rules: HeaderRules | Declined, work: Work, known_ir: KnownIr | None = None
+) -> Attempt:
     ready = await headers.obtain(rules, work)
-    first = ready if isinstance(ready, Declined) else await _with_header(job, rules, ready, work)
+    first = (
+        ready
+        if isinstance(ready, Declined)
+        else await _with_header(job, rules, ready, work, known_ir)
+    )
     if isinstance(first, Result):
         return first
     declined = Failed(Route.WITH_PCH, Stage.AS_CLANG, first)
-    plain = partial(without_header, job, work, rules=rules)
+    plain = partial(without_header, job, work, rules=rules, known_ir=known_ir)
     return await routes.follow(declined, {Route.WITHOUT_PCH: plain}, work)
 
 
@@ -75,9 +81,10 @@ async def without_header(
     work: Work,
     route: Route = Route.WITHOUT_PCH,
     rules: HeaderRules | Declined | None = None,
+    known_ir: KnownIr | None = None,
 ) -> Attempt:
     name = "compile" if route is Route.PLAIN_CLANG else "front end"
-    done, seen = await observer.run(name, job.argv, Watch(), work)
+    done, seen = await observer.run(name, job.argv, Watch(known_ir=known_ir), work)
     # clang passes over a missing #embed file while it lists its inputs, and then writes no list.
     if not done.crashed and not depfile.was_written(job) and "fatal error: " not in done.stderr:
         done, seen = await work.run(name, job.without(Role.DEPFILE).argv), None
@@ -88,8 +95,7 @@ async def without_header(
         return Result(compiled, done.stderr, Declined(Why.UNOBSERVED))
     if rules:
         await headers.note_compile(rules, None, seen.entered, work)
-    compiled = compiled._replace(pasted=tuple(seen.pasted), follows_from_ir=not seen.beyond_ir)
-    return Result(compiled, done.stderr, _manifest(job, seen, None, work))
+    return Result(_as_seen(compiled, seen), done.stderr, _manifest(job, seen, None, work))
 
 
 def describe(job: Cc1, rules: HeaderRules | Declined, work: Work) -> Iterator[Line]:
@@ -106,14 +112,18 @@ def with_own_depfile(job: Cc1) -> Cc1:
 
 
 async def _with_header(
-    job: Cc1, rules: HeaderRules | Declined, ready: Precompiled, work: Work
+    job: Cc1,
+    rules: HeaderRules | Declined,
+    ready: Precompiled,
+    work: Work,
+    known_ir: KnownIr | None,
 ) -> Result[Compiled] | Declined:
     """Declines if the header may have changed the verdict, the diagnostics or the program."""
     choice, folder, record, _ = ready
     work.note(HEADER, Verdict.USED, header=choice.description)
     skips = choice.beginning.skips if choice.beginning else []
     watch = Watch(header=folder.header, calls=choice.reorders, stubs=folder.stubs, skips=skips)
-    watch = watch._replace(uses=record.unsaved.used_by_host)
+    watch = watch._replace(uses=record.unsaved.used_by_host, known_ir=known_ir)
     argv = job.adding("-include-pch", folder.header).argv
     done, seen = await observer.run("front end", argv, watch, work)
     if not done.ok or not seen or not depfile.was_written(job):
@@ -133,10 +143,17 @@ async def _with_header(
     compiled = Compiled(
         inputs=tuple(dict.fromkeys((*inputs, *record.listed))),
         route=Route.WITH_PCH,
-        pasted=(*seen.pasted, *record.pasted),
-        follows_from_ir=not seen.beyond_ir,
+        pasted=tuple(record.pasted),
     )
-    return Result(compiled, stderr, observed)
+    return Result(_as_seen(compiled, seen), stderr, observed)
+
+
+def _as_seen(compiled: Compiled, seen: Observation) -> Compiled:
+    return compiled._replace(
+        pasted=(*seen.pasted, *compiled.pasted),
+        ir_digest=seen.ir_digest if seen.is_ir_known or not seen.beyond_ir else "",
+        is_ir_known=seen.is_ir_known,
+    )
 
 
 def _objection(

@@ -39,8 +39,7 @@ class Habits:
         self._entered = IncludeTree(*last.get("entered", ([], [])))
         self._digests: dict[str, str] = last.get("digests", {})
         changed = [path for path in self._digests if _digest(path, work) != self._digests[path]]
-        self.was_edited: bool = last.get("is_edited", False)
-        self.is_edited = self.was_edited or bool(changed)
+        self.is_edited: bool = last.get("is_edited", False) or bool(changed)
         self.is_heavy: bool = last.get("is_heavy", False)  # in what was not precompiled
         self.precompiled: str = last.get("precompiled", "")  # the name of that beginning
         self._changes = {path: last["changes"].get(path, 0) + 1 for path in changed}

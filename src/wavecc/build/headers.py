@@ -93,16 +93,6 @@ async def note_refusal(source: str, header: Precompiled, why: Declined, work: Wo
         known.note_refusal(beginning, header.record.entered.way_to(why.detail))
 
 
-async def is_in_edit_loop(rules: HeaderRules | Declined, work: Work) -> bool:
-    """Returns whether the source was edited before, and had its beginning precompiled then."""
-    if isinstance(rules := _usable(rules, work), Declined):
-        return False
-    if not _finder(rules.job).beginnings(rules.job.source):
-        return False
-    known = await habits.of(rules.job.source, work)
-    return known.was_edited and bool(known.precompiled)
-
-
 def describe(rules: HeaderRules | Declined, work: Work) -> Generator[Line, None, str | Declined]:
     """Yields what `obtain` would do, and returns the path of the header for a new file."""
     if isinstance(rules := _usable(rules, work), Declined):

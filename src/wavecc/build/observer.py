@@ -10,7 +10,7 @@ from wavecc.engine import Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.observe import log, proof
-from wavecc.observe.log import Observation, Watch
+from wavecc.observe.log import KnownIr, Observation, Watch
 from wavecc.system import files, process
 from wavecc.system.process import Exit
 from wavecc.toolchain.llvm_install import Llvm
@@ -110,7 +110,8 @@ def _passes_proof(clang: str, code: bytes, folder: str) -> bool:
         argv = (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source)
         watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host)
         using = _observe_now(argv, preloaded, watch)
-        back_end = _observe_now((*host, "-o", f"{host_source}.o", host_source), preloaded, Watch())
+        argv = (*host, "-o", f"{host_source}.o", host_source)
+        back_end = _observe_now(argv, preloaded, Watch(known_ir=KnownIr()))
     finally:
         os.close(preloaded)
     if not using or not back_end:

@@ -9,7 +9,7 @@ from wavecc.system.files import Status
 SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
 STUB_NAME = "wavecc-stub-"  # the library knows a stub by it
 
-_LETTERS = "!+-w?pnbelvsdFircokfu"
+_LETTERS = "!+-w?pnbelvsdFircokfuhH"
 
 
 class Skip(NamedTuple):
@@ -30,6 +30,13 @@ class HostUse(NamedTuple):
     path: str  # of the file with the first use
 
 
+class KnownIr(NamedTuple):
+    """A job logs the digest of its IR, and makes no object if that is one of these."""
+
+    digests: Sequence[str] = ()
+    checksum: str = ""  # of the source. It is left out of the digest.
+
+
 class Watch(NamedTuple):
     """What to log beyond paths, pragmas and the clock, which are always logged."""
 
@@ -39,6 +46,7 @@ class Watch(NamedTuple):
     stubs: Mapping[str, str] = {}  # where each really is, by where clang is to find it
     skips: Sequence[Skip] = ()
     uses: Sequence[HostUse] = ()  # to be made again
+    known_ir: KnownIr | None = None
 
     def variables(self, library: int, log: int) -> dict[str, str]:
         """Returns the environment for a job that inherits these two descriptors."""
@@ -51,6 +59,10 @@ class Watch(NamedTuple):
             own["CALLS"] = "1"
         if self.uses:
             own["USES"] = " ".join(f"{use.number} {use.offset}" for use in self.uses)
+        if self.known_ir:
+            own["KNOWN_IR"] = " ".join(self.known_ir.digests)
+        if self.known_ir and self.known_ir.checksum:
+            own["CHECKSUM"] = self.known_ir.checksum
         for level, (seeming, real) in enumerate(self.stubs.items()):
             own |= {f"SEEMING_{level}": seeming, f"REAL_{level}": real}
         for level, skip in enumerate(self.skips):
@@ -99,6 +111,8 @@ class Observation(NamedTuple):
     pragma_files: list[str]  # one for each
     pasted: list[str]  # the names that `##` made, if they begin as a processor's macros do
     beyond_ir: set[str]  # what else the back end's result depends on
+    ir_digest: str  # if it was asked for
+    is_ir_known: bool  # so the job has made no object
     # While a header is built or used, by offsets in it:
     lambda_scopes: dict[int, str]  # the namespaces and classes in which a lambda got a number
     # While one is built:
@@ -143,6 +157,8 @@ def parse(log: bytes) -> Observation | None:
         pragma_files=[places[f"p{text}"] for text in records["p"]],
         pasted=sorted(set(records["n"])),
         beyond_ir=set(records["b"]),
+        ir_digest="".join(records["h"]),
+        is_ir_known=bool(records["H"]),
         lambda_scopes={int(text): places[f"l{text}"] for text in records["l"]},
         used_by_host=[*map(_host_use, records["v"])],
         unsaved={what: places[f"s{what}"] for what in records["s"]},

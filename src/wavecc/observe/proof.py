@@ -99,4 +99,5 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
         and len(building.friends & using.defined.keys()) == 1
         and [*using.defined.values()] == [header, header]
         and len(back_end.beyond_ir) == 3
+        and bool(back_end.ir_digest)
     )

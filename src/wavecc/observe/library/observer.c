@@ -9,6 +9,7 @@
 #include "header_order.h"
 #include "host_uses.h"
 #include "include_tree.h"
+#include "known_ir.h"
 #include "log.h"
 #include "preprocessor.h"
 
@@ -30,6 +31,8 @@ __attribute__((constructor)) static void start(void) {
   }
   if (getenv("WAVECC_OBSERVER_USES"))
     repeat_uses_by_host();
+  if (getenv("WAVECC_OBSERVER_KNOWN_IR"))
+    skip_known_ir();
   if (getenv("WAVECC_OBSERVER_CALLS"))
     watch_calls();
   if (!lacks_something)

@@ -1,0 +1,68 @@
+// Leaving out LLVM's back end if the IR is one whose object is in the cache. So an edit that leaves
+// the host's code alone costs one front end, and any other costs no second one.
+#pragma once
+
+#include "hooks.h"
+#include "log.h"
+
+enum { DIGEST_BYTES = 32, CHECKSUM_DIGITS = 32 };
+
+static Hook last_step_hook;
+static void (*open_stream)(void *stream, int file, _Bool closes, _Bool is_unbuffered, int kind);
+static void (*close_stream)(void *stream);
+static void (*write_bitcode)(Word module, void *stream, _Bool keeps_use_lists, Word, _Bool, Word);
+static void (*sha256)(unsigned char *digest, const char *data, size_t size);
+
+// Debug information has the source's checksum, which any edit changes.
+static void blank_checksum(char *bitcode, size_t size) {
+  const char *checksum = getenv("WAVECC_OBSERVER_CHECKSUM");
+  char *end = bitcode + size;
+  while (checksum && (bitcode = memmem(bitcode, end - bitcode, checksum, CHECKSUM_DIGITS)))
+    memset(bitcode, '-', CHECKSUM_DIGITS);
+}
+
+static int digest_of_ir(Word module, char *text) {
+  Word stream[64];
+  int file = syscall(SYS_memfd_create, "bitcode", 0);
+  if (file < 0)
+    return 0;
+  open_stream(stream, file, 0, 0, 0);
+  write_bitcode(module, stream, 1, 0, 0, 0);
+  close_stream(stream);
+  size_t size = lseek(file, 0, SEEK_END);
+  char *bitcode = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+  close(file);
+  if (bitcode == MAP_FAILED)
+    return 0;
+  unsigned char digest[DIGEST_BYTES];
+  blank_checksum(bitcode, size);
+  sha256(digest, bitcode, size);
+  munmap(bitcode, size);
+  for (int index = 0; index < DIGEST_BYTES; index++)
+    sprintf(text + 2 * index, "%02x", digest[index]);
+  return 1;
+}
+
+// This is the front end's last step. If it says that it has failed, clang ends without a word.
+static Word on_last_step(PARAMETERS) {
+  char digest[2 * DIGEST_BYTES + 1];
+  Word has_failed = call_original(&last_step_hook, ARGUMENTS);
+  if ((char)has_failed || !digest_of_ir(b, digest))
+    return has_failed;
+  note("h%s", digest);
+  if (!strstr(getenv("WAVECC_OBSERVER_KNOWN_IR"), digest))
+    return 0;
+  note("H");
+  return 1;
+}
+
+static void skip_known_ir(void) {
+  open_stream = clang_function("_ZN4llvm14raw_fd_ostreamC1EibbNS_11raw_ostream11OStreamKindE");
+  close_stream = clang_function("_ZN4llvm14raw_fd_ostreamD1Ev");
+  write_bitcode =
+      clang_function("_ZN4llvm18WriteBitcodeToFileERKNS_6ModuleERNS_11raw_ostreamEbPKNS_"
+                     "18ModuleSummaryIndexEbPSt5arrayIjLm5EE");
+  sha256 = clang_function("_ZN4llvm6SHA2564hashENS_8ArrayRefIhEE");
+  install(&last_step_hook, "_ZN5clang15BackendConsumer13LinkInModulesEPN4llvm6ModuleE",
+          on_last_step);
+}
