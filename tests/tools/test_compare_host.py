@@ -205,6 +205,30 @@ def test_only_the_using_declarations_of_headers_may_be_lost(work):
     }
 
 
+def test_checksums_may_be_gained_and_not_lost(work):
+    def compiled(*flags):
+        host_only(work, *flags, "-c", "a.hip", "-o", "a.o")
+        return (work / "a.o").read_bytes(), {}
+
+    unlisted = '#ifdef USES\n#line 1 "no such file"\nusing namespace library;\n#endif\n'
+    work.write("a.hip", f"namespace library {{}}\nint f() {{ return 1; }}\n{unlisted}")
+    with_checksums, without = compiled(), compiled("-DUSES")
+    assert differences(with_checksums, without) == {}
+    assert [*differences(without, with_checksums).values()] == ["the file's checksum"]
+
+
+def test_the_order_of_instantiations_is_no_difference(work):
+    template = """template <class T> struct Box { typedef long Size; Size size(Size n) const; };
+template <class T> long Box<T>::size(Size n) const { return n; }
+"""
+    users = (f"long of(Box<{name}> box) {{ return box.size(1); }}\n" for name in ("int", "char"))
+    first, second, third = numbered((template, *users))
+    original = build(work, "-O0 -g", [first, second, third])
+    assert differences(original, build(work, "-O0 -g", [first, third, second])) == {}
+    moved = build(work, "-O0 -g", [first.replace("};\n", "};\n\n"), second, third])
+    assert "decl_line" in differences(original, moved)[HOST, DEBUG_ENTRY, "_ZNK3BoxIiE4sizeEl"]
+
+
 @pytest.mark.parametrize(("flags", "reason"), [("-flto", "bitcode"), ("-g -gsplit-dwarf", ".dwo")])
 def test_it_says_what_it_could_not_compare(work, flags, reason):
     data, _ = build(work, flags)

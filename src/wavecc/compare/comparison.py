@@ -145,11 +145,14 @@ def _compare_debug(
         return
     (our_rows, our_files, our_entries) = _debug_information(ours, llvm)
     (their_rows, their_files, their_entries) = _debug_information(theirs, llvm)
-    yield from _compare_descriptions(target, LINE_TABLE, our_rows, their_rows)
-    for path, checksums in our_files.items():
-        if checksums != their_files.get(path, checksums):
-            yield SymbolVerdict(target, LINE_TABLE, path, ("the file's checksum",))
-    yield from _compare_descriptions(target, DEBUG_ENTRY, our_entries, their_entries)
+    lines = _compare_descriptions(target, LINE_TABLE, our_rows, their_rows)
+    for path, checksums in their_files.items():
+        # A table has no checksums if one of its files lacks one, and ours may not list that file.
+        if any(checksums) and checksums != our_files.get(path, checksums):
+            lines.append(SymbolVerdict(target, LINE_TABLE, path, ("the file's checksum",)))
+    yield from lines or [SymbolVerdict(target, LINE_TABLE, "", ())]
+    entries = _compare_descriptions(target, DEBUG_ENTRY, our_entries, their_entries)
+    yield from entries or [SymbolVerdict(target, DEBUG_ENTRY, "", ())]
 
 
 def _debug_information(
@@ -170,7 +173,7 @@ def _compare_descriptions(
         elif ours[name] != theirs[name]:
             difference = descriptions.difference(ours[name], theirs[name])
             verdicts.append(SymbolVerdict(target, kind, name, (difference,)))
-    return verdicts or [SymbolVerdict(target, kind, "", ())]
+    return verdicts
 
 
 def _images(host_object: bytes, name: str) -> dict[str, Image]:

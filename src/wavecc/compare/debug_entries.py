@@ -24,6 +24,9 @@ _VALUES = ("location", "const_value")
 _IGNORED = {"inline", "object_pointer", "sibling", "stmt_list", "macros", "macro_info"}
 _IGNORED |= {"GNU_macros", "GNU_dwo_id", "GNU_addr_base", "GNU_ranges_base"}
 _IGNORED |= {"addr_base", "str_offsets_base", "rnglists_base", "loclists_base"}
+# A template's member gets these anew once its definition is instantiated, which may be before or
+# after clang describes its class. The definition's own entry has them in either case.
+_LATE = ("decl_file", "decl_line", "const_value")
 _CODE = ("low_pc", "high_pc", "ranges")
 _NUMBER = re.compile(r'\.\d+(?="$)')  # as in __cxx_global_var_init.3
 _RANGE = re.compile(r"\[0x(\w+), +0x(\w+)\)")
@@ -104,7 +107,11 @@ class _Describer:
             self._described[f"(value of {name})"].add((_line(0, entry, value),))
 
     def _lines(self, entry: Entry, depth: int, is_inlined: bool = False) -> list[Line]:
-        lines = [_line(depth, entry, self._fields(entry))]
+        fields = self._fields(entry)
+        if "declaration" in fields and entry.parent and _is_declared_member(entry):
+            is_instance = "<" in self._name(entry.parent) + fields.get("name", "")
+            fields = {k: v for k, v in fields.items() if not is_instance or k not in _LATE}
+        lines = [_line(depth, entry, fields)]
         if entry.children or entry.tag == "subprogram":
             lines += self._children(entry, depth + 1, is_inlined)
         return lines
@@ -135,19 +142,25 @@ class _Describer:
                 fields[name] = self._value(entry.unit, name, form, value)
             elif not (target := self._target(entry, form, value)):
                 fields[name] = value
-            elif name == "abstract_origin" and not entry.tag.endswith("call_site"):
-                if target not in self._origins:
-                    self._origins[target] = self._fields(target)
-                fields = self._origins[target] | fields
-            elif name != "specification" and target.tag in ("subprogram", "variable"):
-                fields[name] = self._name(target)  # it may be defined in another unit
             else:
-                fields[name] = self._refer(target)
+                fields = self._with_link(fields, entry, name, target)
         if code:
             fields["code"] = " ".join(
                 f"{a - self._start}..{b - self._start}" for a, b in _ranges(code)
             )
         return fields
+
+    def _with_link(self, fields: _Fields, entry: Entry, name: str, target: Entry) -> _Fields:
+        if name == "abstract_origin" and not entry.tag.endswith("call_site"):
+            if target not in self._origins:
+                self._origins[target] = self._fields(target)
+            return self._origins[target] | fields
+        if name == "specification":
+            file, line = self._declared_in(target)
+            return {"decl_file": file, "decl_line": line, **fields, name: self._refer(target)}
+        if target.tag in ("subprogram", "variable"):  # it may be defined in another unit
+            return fields | {name: self._name(target)}
+        return fields | {name: self._refer(target)}
 
     def _value(self, unit: Unit, name: str, form: str, value: str) -> str:
         if name in ("decl_file", "call_file"):
@@ -196,7 +209,14 @@ class _Describer:
     def _refer(self, entry: Entry) -> str:
         """Returns the words for a reference to it, and sees that it is described."""
         if entry not in self._references:
-            if entry.tag.endswith("_type") and entry.tag not in _COMPOSITES:
+            if _is_member_typedef(entry):
+                # clang puts one that uses no parameter of its template into any one instance.
+                fields = self._fields(entry)
+                target = fields.pop("type", "void")
+                name = f"({fields['name']} at {':'.join(self._declared_in(entry))})"
+                self._described[name].add((_line(0, entry, fields),))
+                self._references[entry] = f"{name} {target}"
+            elif entry.tag.endswith("_type") and entry.tag not in _COMPOSITES:
                 lines = self._lines(entry, 0)  # a pointer or the like is spelled out
                 words = (f"{x.tag}({', '.join(map(' '.join, x.fields))})" for x in lines)
                 self._references[entry] = " ".join(words)
@@ -246,6 +266,11 @@ def _ranges(values: _Fields) -> list[tuple[int, int]]:
     length = values.get("high_pc", "0")
     is_address = len(length) > len("0x00000000")  # before DWARF 4
     return [(start, int(length, 16) + (0 if is_address else start))]
+
+
+def _is_member_typedef(entry: Entry) -> bool:
+    is_member = entry.parent is not None and entry.parent.tag in _COMPOSITES
+    return is_member and entry.tag == "typedef" and entry.has("name")
 
 
 def _is_template_parameter(entry: Entry) -> bool:
