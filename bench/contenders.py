@@ -22,7 +22,7 @@ _CCACHE = _BIN.parent / "ccache/bin/ccache"
 
 class Contest:
     def __init__(self, folder: str) -> None:
-        self.differs = False  # in some kernel, from clang
+        self.differs = False  # in some part, from clang's object
         self._folder = folder
         caches = {"WAVECC_CACHE_DIR": f"{folder}/wavecc", "CCACHE_DIR": f"{folder}/ccache"}
         self._environ = {**os.environ, **caches}
@@ -57,8 +57,8 @@ class Contest:
             print(".", end="", file=sys.stderr, flush=True)
         if WAVECC in objects and CLANG in objects:
             verdicts = comparison.compare(objects[WAVECC], objects[CLANG])
-            if differing := [x for x in verdicts if x.differences and x.kind == comparison.KERNEL]:
-                print(f"\n{len(differing)} kernels differ from clang's in {flags[-1]}")
+            if differing := [verdict for verdict in verdicts if verdict.differences]:
+                print(f"\n{len(differing)} parts of {flags[-1]} differ, such as {differing[0]}")
                 self.differs = True
         return costs
 
