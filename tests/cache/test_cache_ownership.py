@@ -1,11 +1,13 @@
 """The cache removes and overwrites only what wavecc made, whatever else its folder holds."""
 
 import hashlib
+import os
 
 import pytest
 from harness import BARE, KERNEL
 
-from wavecc.cache import OTHERS, Entry, digest_of, places
+from wavecc import cache
+from wavecc.cache import OTHERS, Entry, digest_of, places, pruning
 
 pytestmark = [pytest.mark.promise, pytest.mark.light]
 
@@ -69,3 +71,16 @@ def test_clearing_removes_the_simulators_library_under_either_name(work):
     assert len([*cache.glob("others/*/*")]) == 2
     work.run("wavetool", "cache", "clear")
     assert [*cache.glob("others/*/*")] == []
+
+
+def test_headers_push_no_unit_out_of_a_cache_that_has_room_for_the_units(tmp_path):
+    store = cache.Store(str(tmp_path), 1 << 20)
+    keys = [cache.digest_of(b"%d" % number) for number in range(6)]
+    for age, key in enumerate(keys):
+        for kind, size, used_at in ((cache.UNITS, 100_000, age), (cache.HEADERS, 200_000, 9 + age)):
+            assert store.put(kind, key, cache.Entry(None, [bytes(size)]))
+            path = store.path(kind, key)
+            os.utime(os.path.dirname(path) if kind == cache.HEADERS else path, (used_at, used_at))
+    pruning.shrink(store, store.size_limit, int(0.9 * store.size_limit))
+    assert all(store.get(cache.UNITS, key) for key in keys)
+    assert [key for key in keys if store.get(cache.HEADERS, key)] == keys[-1:]
