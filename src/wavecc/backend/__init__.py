@@ -118,6 +118,14 @@ class Warnings(NamedTuple):
 
     optimiser: tuple[str, ...] = ()
     code_generator: tuple[str, ...] = ()
+    # Those of the optimiser's that say which loops it left as they were, by function. They lack
+    # any of which it is unsure whether clang would give it too.
+    loops: tuple[tuple[str, tuple[str, ...]], ...] = ()
+
+    @property
+    def are_all_of_loops(self) -> bool:
+        count = sum(len(texts) for _, texts in self.loops)
+        return count == len(self.optimiser) and not self.code_generator
 
 
 class Calls(NamedTuple):
@@ -152,6 +160,7 @@ class Outcome(NamedTuple):
             Warnings(
                 self.warnings.optimiser + other.warnings.optimiser,
                 self.warnings.code_generator + other.warnings.code_generator,
+                self.warnings.loops + other.warnings.loops,
             ),
             self.decisions + other.decisions,
             self.remarks + other.remarks,

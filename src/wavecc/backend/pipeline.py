@@ -71,7 +71,14 @@ def _optimise(job: BackEndJob, work: PassWork) -> Outcome:
         optimise = partial(_run_llvms_optimiser, job, work)
         outcome = Outcome(decisions=pass_table.run_phase(pass_table.OPTIMISER, work, optimise))
     bounds = launch_bounds.of_kernels(module)
-    return outcome._replace(warnings=Warnings(module.context.check()), bounds=bounds)
+    # A function that has gone may have been there only for the stand-in of another unit's call.
+    has_stand_ins = bool(job.unit.cut and job.unit.cut.called_elsewhere)
+    loops = tuple(
+        (name, tuple(texts))
+        for name, texts in module.context.loop_warnings.items()
+        if not has_stand_ins or module.function(name)
+    )
+    return outcome._replace(warnings=Warnings(module.context.check(), (), loops), bounds=bounds)
 
 
 def _run_llvms_optimiser(job: BackEndJob, work: PassWork) -> None:

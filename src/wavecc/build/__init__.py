@@ -57,6 +57,7 @@ class Compiled(NamedTuple):
     pasted: tuple[str, ...] = ()  # the names that `##` made, if they may be a processor's
     ir_digest: str = ""  # if that was asked for, and clang's back end read no file and did not warn
     is_ir_known: bool = False  # so the job has left out its back end, and made no object
+    warnings_worded: int = 0  # of those that our back end gave it
     outcome: Outcome | None = None  # of our back end
     launches: tuple[Launch, ...] | None = None  # by the host, if they were looked for
     host_ir: str = ""  # the digest of the IR in which they were

@@ -79,7 +79,9 @@ class FileBuild:
         # Equal words for another target may be about other code, so each target is asked.
         if result.value.outcome.warnings == Warnings() or device.job.has("-w"):
             return result
-        worded = await target.word_warnings(device, result.value.outcome.warnings, work)
+        from wavecc.build import wording
+
+        worded = await wording.by_clang(device, result.value.outcome.warnings, work)
         return worded if isinstance(worded, Failed) else result._replace(stderr=worded.stderr)
 
     async def _finish_target(self, device: Device, first: Attempt) -> bool:

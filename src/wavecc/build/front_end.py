@@ -16,7 +16,7 @@ from wavecc.engine.journal import HEADER, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1, depfile, header_diagnostics
 from wavecc.frontend.cc1_flags import Role
-from wavecc.observe.log import STUB_NAME, KnownIr, Observation, Watch
+from wavecc.observe.log import NOTHING_MORE, STUB_NAME, Observation, Watch
 from wavecc.plan import HeaderRules
 
 
@@ -61,18 +61,15 @@ async def by_plain_clang(job: Cc1, work: Work, why_uncached: Declined | None = N
 
 
 async def run(
-    job: Cc1, rules: HeaderRules | Declined, work: Work, known_ir: KnownIr | None = None
+    job: Cc1, rules: HeaderRules | Declined, work: Work, watch: Watch = NOTHING_MORE
 ) -> Attempt:
     ready = await headers.obtain(rules, work)
-    first = (
-        ready
-        if isinstance(ready, Declined)
-        else await _with_header(job, rules, ready, work, known_ir)
-    )
-    if isinstance(first, Result):
-        return first
-    declined = Failed(Route.WITH_PCH, Stage.AS_CLANG, first)
-    plain = partial(without_header, job, work, rules=rules, known_ir=known_ir)
+    if isinstance(ready, Precompiled):
+        if isinstance(first := await _with_header(job, rules, ready, work, watch), Result):
+            return first
+        ready = first
+    declined = Failed(Route.WITH_PCH, Stage.AS_CLANG, ready)
+    plain = partial(without_header, job, work, rules=rules, watch=watch)
     return await routes.follow(declined, {Route.WITHOUT_PCH: plain}, work)
 
 
@@ -81,10 +78,10 @@ async def without_header(
     work: Work,
     route: Route = Route.WITHOUT_PCH,
     rules: HeaderRules | Declined | None = None,
-    known_ir: KnownIr | None = None,
+    watch: Watch = NOTHING_MORE,
 ) -> Attempt:
     name = "compile" if route is Route.PLAIN_CLANG else "front end"
-    done, seen = await observer.run(name, job.argv, Watch(known_ir=known_ir), work)
+    done, seen = await observer.run(name, job.argv, watch, work)
     # clang passes over a missing #embed file while it lists its inputs, and then writes no list.
     if not done.crashed and not depfile.was_written(job) and "fatal error: " not in done.stderr:
         done, seen = await work.run(name, job.without(Role.DEPFILE).argv), None
@@ -116,14 +113,14 @@ async def _with_header(
     rules: HeaderRules | Declined,
     ready: Precompiled,
     work: Work,
-    known_ir: KnownIr | None,
+    watch: Watch,
 ) -> Result[Compiled] | Declined:
     """Declines if the header may have changed the verdict, the diagnostics or the program."""
     choice, folder, record, _ = ready
     work.note(HEADER, Verdict.USED, header=choice.description)
     skips = choice.beginning.skips if choice.beginning else []
-    watch = Watch(header=folder.header, calls=choice.reorders, stubs=folder.stubs, skips=skips)
-    watch = watch._replace(uses=record.unsaved.used_by_host, known_ir=known_ir)
+    watch = watch._replace(header=folder.header, calls=choice.reorders, stubs=folder.stubs)
+    watch = watch._replace(skips=skips, uses=record.unsaved.used_by_host)
     argv = job.adding("-include-pch", folder.header).argv
     done, seen = await observer.run("front end", argv, watch, work)
     if not done.ok or not seen or not depfile.was_written(job):
@@ -153,6 +150,7 @@ def _as_seen(compiled: Compiled, seen: Observation) -> Compiled:
         pasted=(*seen.pasted, *compiled.pasted),
         ir_digest=seen.ir_digest if seen.is_ir_known or not seen.beyond_ir else "",
         is_ir_known=seen.is_ir_known,
+        warnings_worded=seen.warnings_worded,
     )
 
 

@@ -30,17 +30,18 @@ class CompileHost(NamedTuple):
     async def run(self, work: Work) -> Attempt:
         """Runs all of clang's job, which ends early if the cache has an object of the same IR."""
         from wavecc.build import front_end, host_objects
+        from wavecc.observe.log import Watch
 
         if self.host.has_placeholder:
             files.write(self._job.last(_BUNDLE), host_object.PLACEHOLDER)
         earlier = host_objects.Earlier(self.host, self.output, work)
         parse = partial(front_end.run, self._job, self.host.headers.value, work)
-        result = await parse(earlier.known_ir)
+        result = await parse(Watch(known_ir=earlier.known_ir))
         if isinstance(result, Result) and result.value.is_ir_known:
             if compiled := earlier.restore(result.value):
                 work.note(CACHE, Verdict.SAME_IR)
                 return result._replace(value=compiled)
-            result = await parse(earlier.known_ir)
+            result = await parse(Watch(known_ir=earlier.known_ir))
         result = await self._with_launches(result, work)
         if isinstance(result, Result) and not work.chance_failures:
             earlier.keep(result.value)

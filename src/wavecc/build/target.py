@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.backend import CodegenOptions, Warnings
+from wavecc.backend import CodegenOptions
 from wavecc.build import Attempt, Compiled, Failed, Line, Route, Stage, routes, tools
 from wavecc.engine import Hint, Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.engine.journal import PLAIN_CLANG, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import DWO_OUTPUT
 from wavecc.passes import Inference
 from wavecc.plan import Device, GpuCompile
 
@@ -111,15 +110,6 @@ async def by_plain_clang(device: Device, work: Work) -> Attempt:
     if isinstance(compiled, Failed):
         return compiled
     return await _link(device, compiled, Stage.AS_CLANG, work)
-
-
-async def word_warnings(device: Device, warnings: Warnings, work: Work) -> Attempt:
-    """Has clang repeat LLVM's warnings, as only it knows their place, the pragmas and -Werror."""
-    from wavecc.build import front_end
-
-    action = device.job.platform.code_action if warnings.code_generator else "-emit-llvm-bc"
-    job = device.job.without(DWO_OUTPUT).doing(action, output=f"{device.job.output}.worded")
-    return await work.get(front_end.again(job, "wording LLVM's warnings", device.headers, work))
 
 
 async def _link(

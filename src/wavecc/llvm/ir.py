@@ -1,6 +1,7 @@
 """Contexts and the modules that they own."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Iterator
 from ctypes import c_void_p
 from typing import NamedTuple, Self
@@ -12,6 +13,8 @@ from wavecc.system import files
 from wavecc.targets import Platform, platform_of
 
 _ERROR, _WARNING, _REMARK = 0, 1, 2  # LLVMDiagnosticSeverity
+_OF_LOOP = re.compile(r".*:\d+:\d+: (loop not \w+: the optimizer was unable to perform .*)")
+_PLACE_OF_FUNCTION = 16  # in such a warning, which the C API does not show
 _RETURN_STATUS = 2  # LLVMVerifierFailureAction
 
 # They list the symbols that must stay although nothing uses them.
@@ -149,6 +152,7 @@ class Context:
         self.remarks: list[str] = []
         # It is called in the midst of the pass that speaks.
         self.on_remark: Callable[[str], None] = self.remarks.append
+        self.loop_warnings: dict[str, list[str]] = {}  # by function, and without their places
         self._errors: list[Exception] = []
         self._warnings: list[str] = []
         self._handler = DiagnosticHandler(self._record)  # LLVM keeps only its address
@@ -200,6 +204,11 @@ class Context:
             self._errors.append(LlvmError(text))
         elif severity == _WARNING:
             self._warnings.append(text)
+            if loop := _OF_LOOP.fullmatch(text):
+                function = Function(
+                    c_void_p.from_address(diagnostic + _PLACE_OF_FUNCTION).value or 0
+                )
+                self.loop_warnings.setdefault(function.name, []).append(loop[1])
         elif severity == _REMARK:
             try:
                 self.on_remark(text)

@@ -9,7 +9,7 @@ from wavecc.system.files import Status
 SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
 STUB_NAME = "wavecc-stub-"  # the library knows a stub by it
 
-_LETTERS = "!+-w?pnbelvsdFircokfuhH"
+_LETTERS = "!+-w?pnbelvsdFircokfuhHW"
 
 
 class Skip(NamedTuple):
@@ -47,6 +47,7 @@ class Watch(NamedTuple):
     skips: Sequence[Skip] = ()
     uses: Sequence[HostUse] = ()  # to be made again
     known_ir: KnownIr | None = None
+    warnings: str = ""  # the file with those of the optimiser that clang is to word
 
     def variables(self, library: int, log: int) -> dict[str, str]:
         """Returns the environment for a job that inherits these two descriptors."""
@@ -59,6 +60,8 @@ class Watch(NamedTuple):
             own["CALLS"] = "1"
         if self.uses:
             own["USES"] = " ".join(f"{use.number} {use.offset}" for use in self.uses)
+        if self.warnings:
+            own["WARNINGS"] = self.warnings
         if self.known_ir:
             own["KNOWN_IR"] = " ".join(self.known_ir.digests)
         if self.known_ir and self.known_ir.checksum:
@@ -113,6 +116,7 @@ class Observation(NamedTuple):
     beyond_ir: set[str]  # what else the back end's result depends on
     ir_digest: str  # if it was asked for
     is_ir_known: bool  # so the job has made no object
+    warnings_worded: int
     # While a header is built or used, by offsets in it:
     lambda_scopes: dict[int, str]  # the namespaces and classes in which a lambda got a number
     # While one is built:
@@ -129,6 +133,9 @@ class Observation(NamedTuple):
     # The header's functions that the file defines, with where each is declared. 0 stands for any
     # member or class.
     defined: dict[int, str]
+
+
+NOTHING_MORE = Watch()
 
 
 def parse(log: bytes) -> Observation | None:
@@ -159,6 +166,7 @@ def parse(log: bytes) -> Observation | None:
         beyond_ir=set(records["b"]),
         ir_digest="".join(records["h"]),
         is_ir_known=bool(records["H"]),
+        warnings_worded=len(records["W"]),
         lambda_scopes={int(text): places[f"l{text}"] for text in records["l"]},
         used_by_host=[*map(_host_use, records["v"])],
         unsaved={what: places[f"s{what}"] for what in records["s"]},

@@ -11,6 +11,7 @@
 #include "include_tree.h"
 #include "known_ir.h"
 #include "log.h"
+#include "loop_warnings.h"
 #include "preprocessor.h"
 
 __attribute__((constructor)) static void start(void) {
@@ -33,6 +34,8 @@ __attribute__((constructor)) static void start(void) {
     repeat_uses_by_host();
   if (getenv("WAVECC_OBSERVER_KNOWN_IR"))
     skip_known_ir();
+  if (getenv("WAVECC_OBSERVER_WARNINGS"))
+    repeat_loop_warnings();
   if (getenv("WAVECC_OBSERVER_CALLS"))
     watch_calls();
   if (!lacks_something)
