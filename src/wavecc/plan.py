@@ -32,6 +32,7 @@ class HeaderRules(NamedTuple):
     job: Cc1
     sdk_include: str | None
     is_eager: bool  # to build the precompiled header at the first request, and not the second
+    is_checked: bool = False  # against clang, so a library is precompiled as it is after an edit
 
 
 class Device(NamedTuple):

@@ -110,6 +110,13 @@ def test_files_in_different_folders_share_unless_one_has_its_own_header(project)
     assert not build(project, "c/a.hip").hits()
 
 
+def test_a_comparison_takes_the_header_that_an_edit_would(project):
+    project.write("a.hip", f"#include <big.h>\n{KERNEL % 0}")
+    argv = ("compare", "--", "--offload-arch=gfx90a", *BARE, "-Ilib", "-O0", "-g", "a.hip")
+    (file,) = project.json(*argv)["files"]
+    assert file["precompiled_headers"] == dict.fromkeys(PASSES, "using big.h")
+
+
 def test_forced_headers_are_shared(project):
     for name in "ab":
         project.write(f"{name}.hip", KERNEL % ord(name))
@@ -214,6 +221,16 @@ def test_a_header_with_no_guard_is_read_whole_the_second_time(project):
         twice = f'#include "{name}.h"\nint x;\n#define AGAIN\n#include "{name}.h"\n'
         project.write(f"{name}.hip", twice + KERNEL % 0)
     assert used(build(project, "a.hip"))
+
+
+def test_a_condition_that_depends_on_where_its_file_was_found(project):
+    condition = "#if __has_include_next(<big.h>)\n#define LATER\n#endif\n"
+    project.write(
+        "lib/mine.h", f"#pragma once\n{condition}#include <big.h>\nint depth = __INCLUDE_LEVEL__;\n"
+    )
+    assert edited(project, "#include <mine.h>\n#ifdef LATER\nint later;\n#endif\n", "-w").where(
+        subject="the folder from which __has_include_next searches"
+    )
 
 
 def test_a_header_under_two_names(project):

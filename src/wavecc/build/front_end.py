@@ -128,6 +128,8 @@ async def _with_header(
     checksums = {(path, checksum) for path, _, checksum in seen.sightings}
     if changed := [x.path for x in choice.openings if (x.path, x.checksum) not in checksums]:
         return Declined(Why.CHANGED_MEANWHILE, changed[0])
+    if ready.manifest.is_restamped():  # another compile has built it anew, from other text
+        return Declined(Why.CHANGED_MEANWHILE, folder.header)
     stderr = header_diagnostics.restated(record.warnings, done.stderr, job, choice.beginning)
     observed = _manifest(job, seen, ready, work)
     why = _objection(ready, seen, observed)

@@ -63,7 +63,7 @@ async def obtain(rules: HeaderRules | Declined, work: Work) -> Precompiled | Dec
     if await observer.library(work) is None:
         return Declined(Why.UNOBSERVED)
     base, every = _base(rules), _finder(rules.job).beginnings(rules.job.source)
-    if every and (ready := await _of_beginning(rules.job, every, base, work)):
+    if every and (ready := await _of_beginning(rules, every, base, work)):
         return ready
     if isinstance(base, Declined):
         return base
@@ -141,13 +141,15 @@ def _base(rules: HeaderRules) -> Choice | Declined:
 
 
 async def _of_beginning(
-    job: Cc1, every: Sequence[Beginning], base: Choice | Declined, work: Work
+    rules: HeaderRules, every: Sequence[Beginning], base: Choice | Declined, work: Work
 ) -> Precompiled | None:
+    job = rules.job
+
     def note(beginning: Beginning, why: Declined) -> None:
         description = pch.of_beginning(job, beginning).description
         work.note(HEADER, Verdict.UNAVAILABLE, header=description, why=why)
 
-    candidates = await _worth_building(job, every, base, work)
+    candidates = await _worth_building(rules, every, base, work)
     if isinstance(candidates, Declined):
         note(every[-1], candidates)
         return None
@@ -168,9 +170,10 @@ async def _of_beginning(
 
 
 async def _worth_building(
-    job: Cc1, every: Sequence[Beginning], base: Choice | Declined, work: Work
+    rules: HeaderRules, every: Sequence[Beginning], base: Choice | Declined, work: Work
 ) -> Sequence[Beginning] | Declined:
     """Returns the beginning that is wanted, after those that could take its place."""
+    job = rules.job
     if why := pch.objection_to_beginnings(job):
         return why
     if work.engine.stores[0].size_limit < _LEAST_CACHE_BYTES:
@@ -188,6 +191,8 @@ async def _worth_building(
         common = _up_to(shared.name, allowed if len(shared.others) >= _MANY_OTHERS else steady)
         if len(common) > len(wanted) and await _pays(shared, common[-1], base, work):
             wanted = common
+    if not wanted and rules.is_checked and every[-1].has_library:
+        wanted = steady
     if wanted:
         return wanted
     if not steady:

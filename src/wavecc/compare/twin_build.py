@@ -49,7 +49,7 @@ class Pairing(NamedTuple):
             asked = self.command.of_source(source, path, _CUID)
             with core.opened(toolchain.llvm, environ, asked.jobs, listen) as work:
                 work.engine.skipped |= {Shelf.COMPILATIONS, Shelf.UNITS}
-                plan = planner.plan(asked, toolchain, work, precompiles_at_once=True)
+                plan = planner.plan(asked, toolchain, work, is_checked=True)
                 ok = run.execute(plan, work, self.say)
             ours = _take(path) if ok else None
             our_dwos = _take_dwos(scratch)

@@ -13,7 +13,7 @@ from wavecc.toolchain.discovery import Toolchain
 
 
 def plan(
-    request: Request, toolchain: Toolchain, work: Work, precompiles_at_once: bool = False
+    request: Request, toolchain: Toolchain, work: Work, is_checked: bool = False
 ) -> Plan | PlainClang:
     if request.has(Kind.OTHER_PRODUCT) and request.tuning.by_target:
         from wavecc.planner import assembly_only
@@ -27,7 +27,7 @@ def plan(
         from wavecc.planner.relocatable import RelocatableMaker
 
         maker = RelocatableMaker(request, toolchain, work)
-    maker.is_eager = precompiles_at_once
+    maker.is_eager = maker.is_checked = is_checked
     if not request.simulates:
         return _plan(maker, clang_command.build(request, toolchain, maker.scratch), None, work)
     from wavecc.planner import simulator

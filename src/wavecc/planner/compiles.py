@@ -63,7 +63,7 @@ class Maker:
         self.request, self.toolchain = request, toolchain
         self.environ, self.scratch = work.engine.environ, work.engine.scratch
         self._colour = _colour_flags(request, self.environ)
-        self.is_eager = False  # to precompile headers
+        self.is_eager = self.is_checked = False  # as in `HeaderRules`
         self.warnings: list[OwnWarning] = []
 
     def objection(self) -> Declined | None:
@@ -203,7 +203,7 @@ class Maker:
         return job.without("-cuid=").adding(f"-cuid={cuid}") if cuid else job
 
     def _header_rules(self, job: Cc1) -> HeaderRules:
-        return HeaderRules(job, self.toolchain.runtime_include, self.is_eager)
+        return HeaderRules(job, self.toolchain.runtime_include, self.is_eager, self.is_checked)
 
 
 def _colour_flags(request: Request, environ: Mapping[str, str]) -> tuple[str, ...]:

@@ -23,7 +23,7 @@ static Word on_friend(PARAMETERS) {
   return declaration;
 }
 
-// The stubs stand for the files of the beginning, but have other lines and another depth.
+// The stubs stand for the files of the beginning, but have other lines and another place.
 static Word on_builtin_macro(PARAMETERS) {
   Words name = {.size = 0};
   append_token(&name, a, b);
@@ -31,6 +31,8 @@ static Word on_builtin_macro(PARAMETERS) {
     note_unsaved("the number in __INCLUDE_LEVEL__");
   if (!strcmp(name.text, "__LINE__ ") && is_stub(current_file()))
     note_unsaved("the number in __LINE__");
+  if (!strcmp(name.text, "__has_include_next ") && is_stub(current_file()))
+    note_unsaved("the folder from which __has_include_next searches");
   return call_original(&macro_hook, ARGUMENTS);
 }
 
