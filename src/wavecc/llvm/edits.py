@@ -2,6 +2,7 @@
 
 import ctypes
 import struct
+from typing import NamedTuple
 
 from wavecc.llvm import values
 from wavecc.llvm.ir import Module
@@ -9,6 +10,7 @@ from wavecc.llvm.library import api
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Function, Instruction, Linkage, Value, Variable
 
+_TYPE_OF_SUBPROGRAM = 4  # among its operands
 Range = tuple[int, int]  # unsigned, from the first up to the second, and it may wrap
 
 UNORDERED, RELAXED = 1, 2  # LLVMAtomicOrdering
@@ -34,6 +36,24 @@ def set_layout(module: Module, text: str) -> None:
 
 def strip_debug_information(module: Module) -> None:
     api.StripModuleDebugInfo(module.handle)
+
+
+class DebugSignature(NamedTuple):
+    """The type that a function's debug entry has. It outlives the function."""
+
+    entry: int
+    type: int
+
+    def restore(self) -> None:
+        api.ReplaceMDNodeOperandWith(self.entry, _TYPE_OF_SUBPROGRAM, self.type)
+
+
+def debug_signature(module: Module, function: Function) -> DebugSignature | None:
+    if not (subprogram := api.GetSubprogram(function)):
+        return None
+    entry = api.MetadataAsValue(module.context.handle, subprogram)
+    kind = api.GetOperand(entry, _TYPE_OF_SUBPROGRAM)
+    return DebugSignature(entry, api.ValueAsMetadata(kind)) if kind else None
 
 
 def location_of(instruction: Instruction) -> int | None:

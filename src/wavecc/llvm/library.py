@@ -52,7 +52,8 @@ _DECLARATIONS = {
     "-psz": "SetSourceFileName SetValueName2 setStructName",
     "-pu": "SetAlignment SetFunctionCallConv",
     "-puP": "GetAttributesAtIndex",
-    "-pup": "AddAttributeAtIndex AddCallSiteAttribute GlobalSetMetadata SetMetadata SetOperand",
+    "-pup": """AddAttributeAtIndex AddCallSiteAttribute GlobalSetMetadata ReplaceMDNodeOperandWith
+        SetMetadata SetOperand""",
     "-pusu": "RemoveCallSiteStringAttribute RemoveStringAttributeAtIndex",
     "-puu": "RemoveCallSiteEnumAttribute RemoveEnumAttributeAtIndex",
     "bPzpbb": "expandConstantUsers",
@@ -75,7 +76,8 @@ _DECLARATIONS = {
         GetFirstUse GetGEPSourceElementType GetGlobalParent GetInitializer GetInstructionParent
         GetModuleDataLayout GetNextBasicBlock GetNextFunction
         GetNextGlobal GetNextGlobalAlias GetNextInstruction GetNextUse GetPoison
-        GetPreviousInstruction GetTypeAttributeValue GetTypeContext GetUser GlobalGetValueType
+        GetPreviousInstruction GetSubprogram GetTypeAttributeValue GetTypeContext GetUser
+        GlobalGetValueType
         InstructionGetDebugLoc IsAArgument IsABasicBlock IsAConstantDataArray IsAConstantExpr
         IsAConstantInt IsAFunction IsAGlobalAlias IsAGlobalVariable IsAInlineAsm IsAInstruction
         PrintModuleToString PrintTypeToString PrintValueToString TypeOf ValueAsMetadata

@@ -9,6 +9,7 @@ is taken, with the kernels that can call it.
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
+from wavecc.llvm import edits
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.listing import Listing
@@ -145,10 +146,16 @@ def _optimise_as_in_whole(
     module.set_used(_PINNED, [*used, *pinned])
     names = {symbol.name for symbol in pinned}
     module.verify()
+    signatures = {f.name: edits.debug_signature(module, f) for f in module.definitions()}
     optimise()
+    kept_alive = [name for name in signatures if module.function(name)]
     if pinned:
         module.set_used(_PINNED, [kept for kept in module.used(_PINNED) if kept.name not in names])
         run_llvm("globaldce")
+    for name in kept_alive:
+        # LLVM may have fitted it to a stand-in alone, and have noted that in its debug entry.
+        if (signature := signatures[name]) and not module.function(name):
+            signature.restore()
     has_calls = any(not function.is_kernel for function in module.definitions())
     if stand_ins and has_calls and module.platform.has_amd_settings:
         # Only now are all callers known, whose launch bounds a function that stays is given.
