@@ -138,6 +138,7 @@ def change_often(project, source, edits):
         project.write(source, (project / source).read_text() + "\n")
         project.compile(*BARE, "-Ilib", source)
         yield used(project.journal), built(project.journal)
+        project.compile(*BARE, "-Ilib", "-fPIC", source)  # as for a second library
 
 
 def test_a_header_that_keeps_changing_drops_out_and_what_is_before_it_stays(project):
@@ -164,6 +165,19 @@ def test_a_header_that_many_files_share_is_built_again(project):
     for name in "abcd":
         project.write(f"{name}.hip", f'#include "mine.h"\n{KERNEL % 0}')
     assert [*change_often(project, "a.hip", range(5))] == 5 * [({"mine.h"}, PASSES)]
+
+
+def test_an_update_of_a_shared_header_gives_no_file_one_of_its_own(project):
+    for name in "abcd":
+        project.write(f"{name}.h", "#include <big.h>\n" + LIBRARY.partition("inline")[0])
+        project.write(f"{name}.hip", f'#include "{name}.h"\n{KERNEL % 0}')
+    for version in range(2):
+        project.write("lib/big.h", f"{LIBRARY}int version = {version};\n")
+        journals = [build(project, f"{name}.hip") for name in "ab"]
+        assert [*map(built, journals)] == [PASSES, []]
+    for edit, header in ((1, "big.h"), (2, "a.h"), (3, "a.h")):
+        project.write("a.hip", f'#include "a.h"\n{KERNEL % edit}')
+        assert used(build(project, "a.hip")) == {header}
 
 
 TRAPS = {
@@ -252,6 +266,44 @@ def test_warnings_in_and_of_a_header_read_as_clangs(project):
     said = project.compile(*BARE, "-Ilib", "-fcolor-diagnostics", "b.hip")
     assert (used(project.journal), built(project.journal)) == ({"common.h"}, [])
     assert "In file included from ./b.h:4:\n\x1b[1m./common.h:3:" in said
+
+
+@pytest.mark.parametrize(
+    ("flag", "text"),
+    [
+        ("-Wunused-macros", "#define IDLE\n#include <big.h>\n"),
+        (
+            "-Wall",
+            '#pragma clang diagnostic warning "-Wunused-macros"\n#define A\n#include <big.h>\n',
+        ),
+        ("-Wreserved-macro-identifier", '#include "guarded.h"\n'),
+        ("-Wsource-uses-openmp", '#include "omp.h"\nvoid g() {\n#pragma omp barrier\n}\n'),
+    ],
+)
+def test_warnings_that_a_header_would_lose_or_repeat(project, flag, text):
+    pragma = '#pragma clang diagnostic ignored "-Wreserved-macro-identifier"\n'
+    body = f"#ifndef _G\n#define _G\n{pragma}#include <big.h>\nint d = __INCLUDE_LEVEL__;\n#endif\n"
+    project.write("guarded.h", body)
+    project.write("omp.h", "#include <big.h>\nvoid f() {\n#pragma omp barrier\n}\n")
+    edited(project, text, flag)
+    assert "warning: " in project.compile(*BARE, "-Ilib", flag, "a.hip")
+
+
+def test_a_flag_that_allows_old_code_holds_for_the_check_of_a_header(project):
+    project.write("old.h", "#include <big.h>\nchar narrow[] = {200};\n")
+    assert used(edited(project, '#include "old.h"\n', "-Wall", "-Wno-c++11-narrowing")) == {"old.h"}
+
+
+def test_unused_types_keep_their_debug_entries(project):
+    journal = edited(project, "#include <big.h>\n", "-g", "-fno-eliminate-unused-debug-types")
+    assert journal.where(why="unused_types")
+
+
+def test_a_file_that_fails_only_with_its_header_does_not_try_it_again(project):
+    text = "#pragma clang diagnostic push\n#include <big.h>\nint x;\n#pragma clang diagnostic pop\n"
+    assert edited(project, text, "-Werror").where(why="suspect_header")
+    project.write("a.hip", text + KERNEL % 2)
+    assert build(project, "a.hip", "-Werror").where("front end").targets() == PASSES
 
 
 def test_an_error_in_a_header_reads_as_clangs_and_its_mending_counts(project):

@@ -196,6 +196,21 @@ LOST = {
         "",
     ),
     "the depth of an include": ("int depth = __INCLUDE_LEVEL__;", "", "unsaved_state", "LEVEL"),
+    "the numbers of unnamed types": (
+        "static struct { __device__ int operator()() const { return 1; } } first;\n"
+        "template <class F> __global__ void apply(int *x, F f) { *x = f(); }",
+        "static struct { __device__ int operator()() const { return 2; } } second;\n"
+        "void f(int *x) { apply<<<1, 1>>>(x, second); }",
+        "unnamed_type",
+        "",
+    ),
+    "an explicit instantiation": (
+        "int next();\ntemplate <class T> int late = next();\ninline int early = next();\n"
+        "template int late<int>;",
+        "",
+        "unsaved_state",
+        "explicit instantiation",
+    ),
     "type tags": (TAGGED, "void f(int *x) { send(x, 7); }", "unsaved_state", "type tags"),
 }
 
@@ -276,6 +291,8 @@ int hidden();
 #pragma clang optimize off
 #pragma clang force_cuda_host_device begin
 const int first = __COUNTER__;
+template <class T> struct Elsewhere {};
+extern template struct Elsewhere<int>;
 inline auto own_numbering = [] { return 1; };
 """
 

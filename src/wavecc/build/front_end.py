@@ -64,13 +64,19 @@ async def run(
     job: Cc1, rules: HeaderRules | Declined, work: Work, watch: Watch = NOTHING_MORE
 ) -> Attempt:
     ready = await headers.obtain(rules, work)
-    if isinstance(ready, Precompiled):
-        if isinstance(first := await _with_header(job, rules, ready, work, watch), Result):
-            return first
-        ready = first
-    declined = Failed(Route.WITH_PCH, Stage.AS_CLANG, ready)
+    if isinstance(ready, Declined):
+        first = ready
+    elif isinstance(tried := await _with_header(job, rules, ready, work, watch), Result):
+        return tried
+    else:
+        first = tried
     plain = partial(without_header, job, work, rules=rules, watch=watch)
-    return await routes.follow(declined, {Route.WITHOUT_PCH: plain}, work)
+    declined = Failed(Route.WITH_PCH, Stage.AS_CLANG, first)
+    result = await routes.follow(declined, {Route.WITHOUT_PCH: plain}, work)
+    # If the file fails without the header too, that was not to blame.
+    if isinstance(ready, Precompiled) and isinstance(result, Result):
+        await headers.note_refusal(job.source, ready, first, work)
+    return result
 
 
 async def without_header(
@@ -125,18 +131,17 @@ async def _with_header(
     done, seen = await observer.run("front end", argv, watch, work)
     if not done.ok or not seen or not depfile.was_written(job):
         return Declined(Why.SUSPECT_HEADER)
+    observed = _manifest(job, seen, ready, work)
+    if why := _objection(ready, seen, observed):
+        return why
     checksums = {(path, checksum) for path, _, checksum in seen.sightings}
     if changed := [x.path for x in choice.openings if (x.path, x.checksum) not in checksums]:
         return Declined(Why.CHANGED_MEANWHILE, changed[0])
     if ready.manifest.is_restamped():  # another compile has built it anew, from other text
         return Declined(Why.CHANGED_MEANWHILE, folder.header)
     stderr = header_diagnostics.restated(record.warnings, done.stderr, job, choice.beginning)
-    observed = _manifest(job, seen, ready, work)
-    why = _objection(ready, seen, observed)
-    if why or stderr is None:
-        why = why or Declined(Why.DIAGNOSTIC_IN_HEADER)
-        await headers.note_refusal(job.source, ready, why, work)
-        return why
+    if stderr is None:
+        return Declined(Why.DIAGNOSTIC_IN_HEADER)
     await headers.note_compile(rules, ready, seen.entered, work)
     inputs = (x for x in depfile.of_job(job) if STUB_NAME not in x and x != folder.header)
     compiled = Compiled(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from wavecc.engine import Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.frontend.beginnings import Beginning
-from wavecc.observe.log import IncludeTree
+from wavecc.observe.log import STUB_NAME, IncludeTree
 
 _RESTLESS_AFTER = 3  # so many changes in a row, and so many quiet compiles bring a header back
 _REFUSAL_LASTS = 20  # compiles, as an edit may remove its cause
@@ -33,27 +33,34 @@ class Habits:
     """They only steer the choice of a header, so a wrong one costs time and nothing else."""
 
     def __init__(self, source: str, work: Work) -> None:
-        self._key, self._is_saved = LastCompile(os.path.abspath(source)), False
+        self._key = LastCompile(os.path.abspath(source))
+        self._state: dict[str, object] = {}  # for the next compile
         kept = work.recall(self._key)
         last = json.loads(kept.value) if kept else {}
-        self._entered = IncludeTree(*last.get("entered", ([], [])))
-        self._digests: dict[str, str] = last.get("digests", {})
-        changed = [path for path in self._digests if _digest(path, work) != self._digests[path]]
+        entered, digests = IncludeTree(*last.get("entered", ([], []))), last.get("digests", {})
+        changed = [path for path in digests if _digest(path, work) != digests[path]]
         self.is_edited: bool = last.get("is_edited", False) or bool(changed)
         self.is_heavy: bool = last.get("is_heavy", False)  # in what was not precompiled
         self.precompiled: str = last.get("precompiled", "")  # the name of that beginning
-        self._changes = {path: last["changes"].get(path, 0) + 1 for path in changed}
-        was_restless = _aged(last.get("restless", {}))
-        self.restless = {path: x for path, x in was_restless.items() if x.compiles_left}
+        self.is_header_sound = set(changed).isdisjoint(entered.files[: last.get("in_header", 0)])
+        # So many edits in a row have left the precompiled part alone.
+        self.edits: int = last.get("edits", 0) + bool(changed) if self.is_header_sound else 0
+        # A compile with other flags, of the same text, is no step in time.
+        steps = int(bool(changed))
+        self._changes: dict[str, int] = last.get("changes", {})
+        if changed:
+            self._changes = {path: self._changes.get(path, 0) + 1 for path in changed}
+        self.restless = _aged(last.get("restless", {}), steps)
         for path in changed:
-            if self._changes[path] >= _RESTLESS_AFTER or path in was_restless:
-                self.restless[path] = Avoided(_RESTLESS_AFTER, self._entered.way_to(path))
+            if self._changes[path] >= _RESTLESS_AFTER or path in last["restless"]:
+                self.restless[path] = Avoided(_RESTLESS_AFTER, entered.way_to(path))
         # These are by the name of a beginning that the source had to do without.
-        self.refused = {k: x for k, x in _aged(last.get("refused", {})).items() if x.compiles_left}
+        self.refused = _aged(last.get("refused", {}), steps)
 
-    def note_refusal(self, beginning: Beginning, way: Sequence[str]) -> None:
+    def note_refusal(self, beginning: Beginning, way: Sequence[str], work: Work) -> None:
         self.refused[beginning.name] = Avoided(_REFUSAL_LASTS, way)
-        self._is_saved = False
+        if self._state:
+            self._save(work)
 
     def note_compile(
         self,
@@ -64,29 +71,34 @@ class Habits:
         work: Work,
     ) -> None:
         """The first compilation to end speaks for all of a command."""
-        if self._is_saved:
+        if self._state:
             return
-        self._is_saved = True
         files, depths = precompiled.then(parsed)
         folder, source = os.getcwd(), parsed.files[0]
         entered = IncludeTree([os.path.join(folder, path) for path in files], depths)
         whole = sum(_size(path, work) for path in set(files) - {source})
         names = {name for beginning in beginnings[-1:] for name in beginning.own_headers}
         left = sum(_size(path, work) for path in _beneath(parsed, names))
-        state = {
+        self._state = {
             "entered": entered,
             "digests": {
                 path: _digest(spelled, work)
                 for path, spelled in zip(entered.files, files, strict=True)
+                if STUB_NAME not in path
             },
             "is_edited": self.is_edited,
             "is_heavy": left > _HEAVY_SHARE * whole,
             "precompiled": used.name if used else "",
+            "in_header": len(precompiled.files),
+            "edits": self.edits,
             "changes": self._changes,
             "restless": self.restless,
             "refused": self.refused,
         }
-        work.remember(self._key, Result(json.dumps(state)))
+        self._save(work)
+
+    def _save(self, work: Work) -> None:
+        work.remember(self._key, Result(json.dumps(self._state)))
 
 
 @kept_on(Shelf.NOWHERE)
@@ -103,8 +115,8 @@ async def of(source: str, work: Work) -> Habits:
     return (await work.get(ReadHabits(source))).value
 
 
-def _aged(kept: dict[str, tuple[int, list[str]]]) -> dict[str, Avoided]:
-    return {name: Avoided(left - 1, way) for name, (left, way) in kept.items()}
+def _aged(kept: dict[str, tuple[int, list[str]]], steps: int) -> dict[str, Avoided]:
+    return {name: Avoided(left - steps, way) for name, (left, way) in kept.items() if left > steps}
 
 
 def _digest(path: str, work: Work) -> str:

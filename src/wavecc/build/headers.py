@@ -29,6 +29,7 @@ from wavecc.plan import HeaderRules
 
 _MOST_TRIES = 3  # of ever shorter beginnings
 _MANY_OTHERS = 3  # with so many to share it, a header is built again however often it changes
+_EDITS_OF_A_LOOP = 2  # in a row, after which a file leaves a shared header for a longer one
 _LEAST_CACHE_BYTES = 100 << 20  # for a beginning, whose header takes 25 MB or more for each target
 _LEAST_LIFE_SECONDS = 3600
 
@@ -88,9 +89,9 @@ async def note_compile(
 
 async def note_refusal(source: str, header: Precompiled, why: Declined, work: Work) -> None:
     """The next compiles of the source then try a shorter beginning."""
-    if beginning := header.choice.beginning:
+    if (beginning := header.choice.beginning) and why.why is not Why.CHANGED_MEANWHILE:
         known = await habits.of(source, work)
-        known.note_refusal(beginning, header.record.entered.way_to(why.detail))
+        known.note_refusal(beginning, header.record.entered.way_to(why.detail), work)
 
 
 def describe(rules: HeaderRules | Declined, work: Work) -> Generator[Line, None, str | Declined]:
@@ -179,17 +180,19 @@ async def _worth_building(
     if work.engine.stores[0].size_limit < _LEAST_CACHE_BYTES:
         return Declined(Why.NO_ROOM)
     known = await habits.of(job.source, work)
-    allowed = _not_refused(every, known)
-    steady = allowed
+    allowed = [x for x in _not_refused(every, known) if pch.keeps_warnings(job, x)]
+    steady: Sequence[Beginning] = allowed
     for header in known.restless.values():
         steady = before(steady, header.way)
-    wanted: Sequence[Beginning] = ()
-    if known.is_edited:
-        is_cut = known.precompiled and known.precompiled not in (x.name for x in steady)
-        wanted = steady if known.is_heavy or is_cut else _up_to(known.precompiled, steady)
+    wanted = _for_edits(steady, known)
     if shared := await sharing.of(job, _finder(job), work):
         common = _up_to(shared.name, allowed if len(shared.others) >= _MANY_OTHERS else steady)
-        if len(common) > len(wanted) and await _pays(shared, common[-1], base, work):
+        # An update of the whole project must not leave each file with a header of its own.
+        is_own_kept = (
+            bool(wanted) and wanted[-1].name == known.precompiled and known.is_header_sound
+        )
+        has_own = len(wanted) > len(common) and (is_own_kept or known.edits >= _EDITS_OF_A_LOOP)
+        if common and not has_own and await _pays(shared, common[-1], base, work):
             wanted = common
     if not wanted and rules.is_checked and every[-1].has_library:
         wanted = steady
@@ -198,6 +201,14 @@ async def _worth_building(
     if not steady:
         return Declined(Why.RESTLESS_HEADER if allowed else Why.REFUSED_BEFORE)
     return Declined(Why.LIGHT_BEGINNING if known.is_edited else Why.NOT_EDITED_YET)
+
+
+def _for_edits(steady: Sequence[Beginning], known: Habits) -> Sequence[Beginning]:
+    """Returns what the source would want if it were alone. It keeps the last, if that does."""
+    if not known.is_edited:
+        return ()
+    last = _up_to(known.precompiled, steady)
+    return steady if known.is_heavy or (known.precompiled and not last) else last
 
 
 def _not_refused(every: Sequence[Beginning], known: Habits) -> Sequence[Beginning]:

@@ -18,6 +18,7 @@ from wavecc.observe.log import STUB_NAME, IncludeTree, Observation, Watch
 from wavecc.system import files
 
 _USED_BY_HOST = re.compile(rb"^@__clang_gpu_used_external = .*? @([^ ,\]]+)", re.MULTILINE)
+_DEFINE = re.compile(r"#[ \t]*define")
 _FIRST_ERROR = re.compile(r"^(.+?):\d+:(?:\d+:)? (?:fatal )?error: ", re.MULTILINE)
 # clang gives this warning at the end of a file, from a list that it does not save.
 _UNUSED_FIELD = re.compile(r"^(.+?):\d+:(?:\d+:)? \w+: private field ", re.MULTILINE)
@@ -118,7 +119,12 @@ class Precompile(NamedTuple):
         """Returns what would make a header that has just been built change a program."""
         if doubt := sightings.doubt_about(seen, [folder.path]):
             return Declined(Why.UNREPEATABLE, "one of its headers", doubt)
-        unsaved = unsaved_state.objection(seen, self.header.job)
+        job, defines = self.header.job, bool(_DEFINE.search(self.header.stubs[0].text))
+        if defines and unsaved_state.may_warn(
+            unsaved_state.UNUSED_MACROS, job.without("-W"), seen.pragmas
+        ):
+            return Declined(Why.UNSAVED_STATE, "which macros are unused")
+        unsaved = unsaved_state.objection(seen, job)
         return unsaved or header_diagnostics.objection(stderr, self.header.is_base)
 
     async def _problem_alone(

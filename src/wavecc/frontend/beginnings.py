@@ -167,7 +167,7 @@ class Finder:
         if include.name.startswith("/"):
             return ""
         folders = self._quoted if include.is_quoted else self._angled
-        paths = (f"{folder.removesuffix('/')}/{include.name}" for folder in folders)
+        paths = (os.path.join(folder.removesuffix("/") or "/", include.name) for folder in folders)
         return self._beside(opening, include) or next(filter(self._is_file, paths), "")
 
 

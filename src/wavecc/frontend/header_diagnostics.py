@@ -10,6 +10,8 @@ from wavecc.observe.log import STUB_NAME
 
 # A header changes the numbers of their lines, as it adds its stubs to the includes.
 _OWN_BUFFERS = ("<scratch space>:", "<built-in>:", "<command line>:")
+# The file may close a pragma that is open at the header's end. It would give the others again.
+_UNREPEATABLE = ("unterminated", "-Wsource-uses-openmp", "-Wpadded", "-Wpacked")
 _FROM = "In file included from "
 _FROM_STUB = rf"{_FROM}[^\n]*{STUB_NAME}(\d)\.hip:(\d+):\n"
 _TOTAL = re.compile(r"(\d+) warnings? (generated[^\n]*\n)\Z")
@@ -21,8 +23,7 @@ _OTHER_LAYOUTS = ("-fdiagnostics-absolute-paths", "-fmessage-length=")
 def objection(building: str, is_base: bool) -> Declined | None:
     """Returns why the warnings of a header's build cannot be shown for each file that uses it."""
     rest = re.sub(_FROM_STUB, "", building)
-    # A pragma that is open at the header's end may be closed by the file.
-    is_of_the_build = any(word in rest for word in (STUB_NAME, "unterminated", *_OWN_BUFFERS))
+    is_of_the_build = any(word in rest for word in (STUB_NAME, *_UNREPEATABLE, *_OWN_BUFFERS))
     if building and (is_base or is_of_the_build or not _TOTAL.search(building)):
         return Declined(Why.HEADER_WARNS)
     return None

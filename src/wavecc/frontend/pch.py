@@ -40,7 +40,7 @@ class Header(NamedTuple):
         """Returns the job that gives the IR of the headers alone."""
         job = self.job.doing("-emit-llvm", "-disable-llvm-passes", "-fno-temp-file", output=output)
         # A function that only the file uses must draw no error here.
-        return job.without("-W").adding("-Wunused-private-field")._replace(source=stub)
+        return job.adding("-Wno-everything", "-Wunused-private-field")._replace(source=stub)
 
 
 class Choice(NamedTuple):
@@ -62,6 +62,8 @@ def objection(job: Cc1) -> Declined | None:
     """Returns why the job can have no header at all."""
     if flag := job.first_with(Role.UNKNOWN):
         return Declined(Why.UNKNOWN_HEADER_FLAG, flag.name)
+    if job.last("-debug-info-kind=") == "unused-types":
+        return Declined(Why.UNUSED_TYPES)
     shows_order = job.first_with(Role.DEBUG_INFO) or job.last("-O", "0") == "0"
     return objection_to_beginnings(job) if shows_order else None
 
@@ -76,6 +78,20 @@ def forced_headers(job: Cc1) -> list[str]:
     """Returns the user's own `-include` files."""
     usual = (job.platform.wrapper, DROPPED_DECLARATIONS)
     return [path for path in job.values("-include") if path not in usual]
+
+
+def keeps_warnings(job: Cc1, beginning: Beginning) -> bool:
+    """Returns False if clang would warn of its macros in another way, or not at all."""
+    if not beginning.levels:
+        return True
+    source, *headers = beginning.levels
+    defines = any("define" in item.text for item in source.items if not item.is_include)
+    if defines and unsaved_state.may_warn(unsaved_state.UNUSED_MACROS, job):
+        return False
+    # A guard is read after the precompiled text, whose pragmas it should not see.
+    guards = (header.opening.guard for header in headers)
+    is_reserved = any(guard.startswith("_") or "__" in guard for guard in guards)
+    return not is_reserved or not unsaved_state.may_warn(unsaved_state.RESERVED_MACROS, job)
 
 
 def of_beginning(job: Cc1, beginning: Beginning) -> Choice:

@@ -4,7 +4,6 @@ docs/precompiled-headers.md lists it all. A pragma that is not named here rules 
 gap costs time and never correctness. The `detail` of a reason is the header that is to blame.
 """
 
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -41,7 +40,10 @@ _BUILTIN_MACROS = """
 _ORDER_SENSITIVE = frozenset(("memcpy", "memset"))
 # They are only ever declared, so it does not matter who uses them.
 _BUILTIN_VARIABLES = frozenset(("threadIdx", "blockIdx", "blockDim", "gridDim", "warpSize"))
-_UNUSED_GROUPS = re.compile(r"(?:error=)?(?:all|most|everything|unused|unused-private-field)")
+# Each has a warning, and then the groups that it is in.
+UNUSED_MACROS = ("unused-macros",)
+RESERVED_MACROS = ("reserved-macro-identifier", "reserved-id-macro", "reserved-identifier")
+_UNUSED_FIELDS = ("unused-private-field", "unused", "most", "all")
 
 
 class Unsaved(NamedTuple):
@@ -62,6 +64,8 @@ class Unsaved(NamedTuple):
             return Declined(Why.DEFERRED_ERROR)
         if scopes := using.lambda_scopes.keys() & self.lambda_scopes:
             return Declined(Why.LAMBDA_NUMBERS, detail=self.lambda_scopes[min(scopes)])
+        if using.names_unnamed_type:
+            return Declined(Why.UNNAMED_TYPE)
         if using.called & _ORDER_SENSITIVE:
             return Declined(Why.INCLUDE_ORDER)
         if popped := _stacks(using.pragmas).overdrawn.intersection(self.open_stacks):
@@ -91,18 +95,23 @@ def of_header(building: Observation, job: Cc1, is_base: bool) -> Unsaved:
         lambda_scopes=building.lambda_scopes,
         open_stacks=_stacks(building.pragmas).open,
         friends=sorted(building.friends),
-        warns_of_fields=not is_base and _warns_of_unused_fields(building, job),
+        warns_of_fields=not is_base and may_warn(_UNUSED_FIELDS, job, building.pragmas),
         used_by_host=_used_by_host(building),
     )
 
 
-def _warns_of_unused_fields(building: Observation, job: Cc1) -> bool:
+def may_warn(groups: Sequence[str], job: Cc1, pragmas: Iterable[Sequence[str]] = ()) -> bool:
+    """Returns whether a flag or one of these pragmas turns on a warning that is off by default."""
     names = job.values("-W")
-    for name, operands in map(_split, building.pragmas):
+    for name, operands in map(_split, pragmas):
         if name == "diagnostic" and operands[:1] in (["warning"], ["error"], ["fatal"]):
             names += (operand.strip('"').removeprefix("-W") for operand in operands[1:])
-    is_off = job.has("-w") or names[-1:] == ["no-unused-private-field"]
-    return not is_off and any(map(_UNUSED_GROUPS.fullmatch, names))
+    for name in reversed(names):
+        if name.removeprefix("error=") in (*groups, "everything"):
+            return not job.has("-w")
+        if name == f"no-{groups[0]}":
+            break
+    return False
 
 
 def _used_by_host(building: Observation) -> list[HostUse]:

@@ -9,7 +9,7 @@ from wavecc.system.files import Status
 SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
 STUB_NAME = "wavecc-stub-"  # the library knows a stub by it
 
-_LETTERS = "!+-w?pnbelvsdFircokfuhHW"
+_LETTERS = "!+-w?pnbelvsdFircokfuhHW$"
 
 
 class Skip(NamedTuple):
@@ -128,6 +128,7 @@ class Observation(NamedTuple):
     # While one is used:
     skips: int  # that were made, and so were the next
     uses: int
+    names_unnamed_type: bool  # in a symbol
     reached: set[int]  # the functions whose deferred errors would be shown
     called: set[str]  # the names of those that are neither templates nor extern "C"
     # The header's functions that the file defines, with where each is declared. 0 stands for any
@@ -175,6 +176,7 @@ def parse(log: bytes) -> Observation | None:
         capitals=" " + "".join(records["i"]),
         skips=len(records["k"]),
         uses=len(records["u"]),
+        names_unnamed_type=bool(records["$"]),
         reached=set(map(int, records["r"])),
         called=set(records["c"]),
         defined={int(offset): path for offset, path in defined},

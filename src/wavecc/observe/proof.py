@@ -27,6 +27,8 @@ struct Scope { static_assert([] { return true; }()); static int member; };
 static __attribute__((device)) int variable, only_on_device;
 __attribute__((device)) int level() { return __INCLUDE_LEVEL__ + only_on_device; }
 class Friendly { friend void befriended(); };
+template <class> struct Instance {};
+template struct Instance<int>;
 #ifdef ASKED_FOR
 #endif
 BOTH_SIDES int uses_variable() { return variable; }
@@ -47,6 +49,8 @@ static_assert(__builtin_strcmp(spelled, saved<int>()) == 0);
 __attribute__((global)) void kernel() { if (false) { calls_host(); throws(); } }
 int Scope::member = [] { return 1; }();
 __attribute__((device)) void declared() {}
+static struct { __attribute__((device)) void method() {} } unnamed;
+__attribute__((device)) void names_it() { decltype(unnamed)().method(); }
 const char *stamp = __TIMESTAMP__;
 """
 )
@@ -91,8 +95,9 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
         and len(building.lambda_scopes) == 2
         and len(building.lambda_scopes.keys() & using.lambda_scopes) == 1
         and 0 < ir.find(b"5early") < ir.find(b"4late")
-        and len(building.unsaved) == 5
+        and len(building.unsaved) == 6
         and len(building.deferred) == 2
+        and using.names_unnamed_type
         and using.reached >= building.deferred
         and using.called == {"calls_host", "throws"}
         and (using.skips, using.uses) == (2, 1)

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-// Each function that we hook takes at most six words, and returns at most one.
+// All but one of the functions that we hook take at most six words, and return at most one.
 typedef uint64_t Word;
 typedef Word Function(Word, Word, Word, Word, Word, Word);
 #define PARAMETERS Word a, Word b, Word c, Word d, Word e, Word f

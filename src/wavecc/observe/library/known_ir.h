@@ -7,7 +7,6 @@
 
 enum { DIGEST_BYTES = 32, CHECKSUM_DIGITS = 32 };
 
-static Hook last_step_hook;
 static void (*open_stream)(void *stream, int file, _Bool closes, _Bool is_unbuffered, int kind);
 static void (*close_stream)(void *stream);
 static void (*write_bitcode)(Word module, void *stream, _Bool keeps_use_lists, Word, _Bool, Word);
@@ -43,26 +42,23 @@ static int digest_of_ir(Word module, char *text) {
   return 1;
 }
 
-// This is the front end's last step. If it says that it has failed, clang ends without a word.
-static Word on_last_step(PARAMETERS) {
+static int is_known_ir(Word module) {
+  const char *known = getenv("WAVECC_OBSERVER_KNOWN_IR");
   char digest[2 * DIGEST_BYTES + 1];
-  Word has_failed = call_original(&last_step_hook, ARGUMENTS);
-  if ((char)has_failed || !digest_of_ir(b, digest))
-    return has_failed;
+  if (!known || !digest_of_ir(module, digest))
+    return 0;
   note("h%s", digest);
-  if (!strstr(getenv("WAVECC_OBSERVER_KNOWN_IR"), digest))
+  if (!strstr(known, digest))
     return 0;
   note("H");
   return 1;
 }
 
-static void skip_known_ir(void) {
+static void find_bitcode_writer(void) {
   open_stream = clang_function("_ZN4llvm14raw_fd_ostreamC1EibbNS_11raw_ostream11OStreamKindE");
   close_stream = clang_function("_ZN4llvm14raw_fd_ostreamD1Ev");
   write_bitcode =
       clang_function("_ZN4llvm18WriteBitcodeToFileERKNS_6ModuleERNS_11raw_ostreamEbPKNS_"
                      "18ModuleSummaryIndexEbPSt5arrayIjLm5EE");
   sha256 = clang_function("_ZN4llvm6SHA2564hashENS_8ArrayRefIhEE");
-  install(&last_step_hook, "_ZN5clang15BackendConsumer13LinkInModulesEPN4llvm6ModuleE",
-          on_last_step);
 }

@@ -4,12 +4,12 @@
 #include "back_end.h"
 #include "beginning.h"
 #include "files.h"
+#include "finished_ir.h"
 #include "header_being_built.h"
 #include "header_in_use.h"
 #include "header_order.h"
 #include "host_uses.h"
 #include "include_tree.h"
-#include "known_ir.h"
 #include "log.h"
 #include "loop_warnings.h"
 #include "preprocessor.h"
@@ -22,6 +22,7 @@ __attribute__((constructor)) static void start(void) {
   watch_preprocessor();
   watch_back_end();
   watch_includes();
+  watch_finished_ir();
   read_stubs();
   if ((is_building_header = getenv("WAVECC_OBSERVER_BUILDS") != NULL))
     watch_header_being_built();
@@ -32,8 +33,6 @@ __attribute__((constructor)) static void start(void) {
   }
   if (getenv("WAVECC_OBSERVER_USES"))
     repeat_uses_by_host();
-  if (getenv("WAVECC_OBSERVER_KNOWN_IR"))
-    skip_known_ir();
   if (getenv("WAVECC_OBSERVER_WARNINGS"))
     repeat_loop_warnings();
   if (getenv("WAVECC_OBSERVER_CALLS"))

@@ -1,0 +1,41 @@
+// Looking at the module that the front end has made, before LLVM's back end takes it.
+#pragma once
+
+#include "files.h"
+#include "known_ir.h"
+
+static Hook last_step_hook;
+static Word (*first_symbol[2])(Word module), (*next_symbol[2])(Word); // of functions, and variables
+static const char *(*name_of_symbol)(Word symbol, size_t *size);
+
+// A type with no name is "$_N" in symbols, where N counts those that the mangler has met. It meets
+// a precompiled header's late or never, so the host and the device could come to disagree.
+static void note_unnamed_types(Word module) {
+  for (int kind = 0; kind < 2; kind++)
+    for (Word symbol = first_symbol[kind](module); symbol; symbol = next_symbol[kind](symbol)) {
+      size_t size;
+      const char *name = name_of_symbol(symbol, &size);
+      if (memmem(name, size, "$_", 2))
+        return note("$");
+    }
+}
+
+// This is the front end's last step. If it says that it has failed, clang ends without a word.
+static Word on_last_step(PARAMETERS) {
+  if ((char)call_original(&last_step_hook, ARGUMENTS))
+    return 1;
+  if (header_path)
+    note_unnamed_types(b);
+  return is_known_ir(b);
+}
+
+static void watch_finished_ir(void) {
+  first_symbol[0] = clang_function("LLVMGetFirstFunction");
+  next_symbol[0] = clang_function("LLVMGetNextFunction");
+  first_symbol[1] = clang_function("LLVMGetFirstGlobal");
+  next_symbol[1] = clang_function("LLVMGetNextGlobal");
+  name_of_symbol = clang_function("LLVMGetValueName2");
+  find_bitcode_writer();
+  install(&last_step_hook, "_ZN5clang15BackendConsumer13LinkInModulesEPN4llvm6ModuleE",
+          on_last_step);
+}
