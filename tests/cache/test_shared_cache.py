@@ -106,14 +106,14 @@ def test_a_header_that_is_named_in_full_is_not_looked_for_in_another_checkout(co
 @pytest.mark.parametrize("entrance", ["link", long("one")])
 def test_a_precompiled_library_is_never_another_checkouts(cold, entrance):
     def values(folder, value):
-        source = f"{RUNTIME}#include <rocprim/v.hpp>\n__global__ void k(int *x) {{ *x = V + %d; }}"
+        source = "#include <rocprim/v.hpp>\n__global__ void k(int *x) { *x = V + %d; }"
         cold.write(f"{folder}/a.hip", source % value)
         time.sleep(0.05)
         script = 'cd "$0"; exec wavecc --offload-arch=gfx90a -Iinc -MD -c a.hip -o ../out.o'
         return cold.journal_of("sh", "-c", script, folder), "".join(cold.instructions()["k"])
 
     for name, value in (("one", 0x100), ("two", 0x200)):
-        cold.write(f"{name}/inc/rocprim/v.hpp", '#pragma once\n#include "./d.hpp"\n')
+        cold.write(f"{name}/inc/rocprim/v.hpp", f'{RUNTIME}#include <map>\n#include "./d.hpp"\n')
         cold.write(f"{name}/inc/rocprim/d.hpp", f"#pragma once\n#define V {value}\n")
     (cold / "link").symlink_to("one")
     values(entrance, 1)

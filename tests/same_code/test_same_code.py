@@ -15,14 +15,15 @@ def joined(work, *names):
     return work.write("all.hip", "".join((CORPUS / f"{name}.hip").read_text() for name in names))
 
 
-def assert_same(work, source, *flags, has_library=False):
+def assert_same(work, source, *flags):
     (result,) = work.json("compare", "--", *flags, source)["files"]
     assert result["plain_clang"] == {}, "our own back end must be what is compared"
     uses_header = {said.startswith("using") for said in result["precompiled_headers"].values()}
-    assert has_library or uses_header == {not any(x.startswith(("-g", "-O0")) for x in flags)}
+    assert uses_header == {True}
     assert result["kernels"]
     assert [each for each in result["kernels"] + result["others"] if not each["same"]] == []
-    assert result["identical"]
+    # Debug information lacks the `using` declarations of the precompiled headers.
+    assert result["identical"] or any(flag.startswith("-g") for flag in flags)
     return result["kernels"]
 
 
@@ -47,7 +48,7 @@ def test_corpus(work, flags, targets):
 @pytest.mark.parametrize("target", ["gfx90a", "gfx1100"])
 def test_rocprim(work, target):
     source = CORPUS / "primitives.hip"
-    kernels = assert_same(work, source, f"--offload-arch={target}", has_library=True)
+    kernels = assert_same(work, source, f"--offload-arch={target}")
     assert any("rocprim::" in each["name"] for each in kernels)
 
 
