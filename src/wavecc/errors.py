@@ -100,6 +100,7 @@ class Why(Enum):
     DEFINES_DECLARED = "the file defines a member, a friend or a class that it declares"
     DEFERRED_ERROR = "the file reaches a function in it that may not run on this side"
     LAMBDA_NUMBERS = "the file's lambdas would get the numbers of lambdas in it"
+    INSTANTIATED_AHEAD = "its templates may not be instantiated ahead, as {}"
     UNNAMED_TYPE = "a type with no name could get another number in the file's symbols"
     UNUSED_TYPES = "one would lose the debug entries of the types that are not used"
     INCLUDE_ORDER = "the order of the includes matters to memcpy or memset in device code"

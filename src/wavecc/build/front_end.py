@@ -18,6 +18,7 @@ from wavecc.frontend import Cc1, depfile, header_diagnostics
 from wavecc.frontend.cc1_flags import Role
 from wavecc.observe.log import NOTHING_MORE, STUB_NAME, Observation, Watch
 from wavecc.plan import HeaderRules
+from wavecc.system import files
 
 
 @kept_on(Shelf.COMPILATIONS)
@@ -68,6 +69,10 @@ async def run(
         first = ready
     elif isinstance(tried := await _with_header(job, rules, ready, work, watch), Result):
         return tried
+    elif tried.why is Why.INSTANTIATED_AHEAD:  # the header is then built without that
+        work.note(HEADER, Verdict.UNUSED, why=tried)
+        await headers.note_refusal(job, ready, tried, work)
+        return await run(job, rules, work, watch)
     else:
         first = tried
     plain = partial(without_header, job, work, rules=rules, watch=watch)
@@ -75,7 +80,7 @@ async def run(
     result = await routes.follow(declined, {Route.WITHOUT_PCH: plain}, work)
     # If the file fails without the header too, that was not to blame.
     if isinstance(ready, Precompiled) and isinstance(result, Result):
-        await headers.note_refusal(job.source, ready, first, work)
+        await headers.note_refusal(job, ready, first, work)
     return result
 
 
@@ -127,8 +132,13 @@ async def _with_header(
     skips = choice.beginning.skips if choice.beginning else []
     watch = watch._replace(header=folder.header, calls=choice.reorders, stubs=folder.stubs)
     watch = watch._replace(skips=skips, uses=record.unsaved.used_by_host)
+    if names := record.unsaved.asked_for:
+        files.write(path := f"{job.output}.asked", os.fsencode(names))
+        watch = watch._replace(asked_for=path)
     argv = job.adding("-include-pch", folder.header).argv
     done, seen = await observer.run("front end", argv, watch, work)
+    if seen and seen.against_ahead:
+        return Declined(Why.INSTANTIATED_AHEAD, seen.against_ahead)
     if not done.ok or not seen or not depfile.was_written(job):
         return Declined(Why.SUSPECT_HEADER)
     observed = _manifest(job, seen, ready, work)

@@ -54,11 +54,11 @@ class Habits:
         for path in changed:
             if self._changes[path] >= _RESTLESS_AFTER or path in last["restless"]:
                 self.restless[path] = Avoided(_RESTLESS_AFTER, entered.way_to(path))
-        # These are by the name of a beginning that the source had to do without.
+        # These are by the name of what the source had to do without, such as a beginning.
         self.refused = _aged(last.get("refused", {}), steps)
 
-    def note_refusal(self, beginning: Beginning, way: Sequence[str], work: Work) -> None:
-        self.refused[beginning.name] = Avoided(_REFUSAL_LASTS, way)
+    def note_refusal(self, name: str, way: Sequence[str], work: Work) -> None:
+        self.refused[name] = Avoided(_REFUSAL_LASTS, way)
         if self._state:
             self._save(work)
 

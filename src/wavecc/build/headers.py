@@ -32,6 +32,7 @@ _MANY_OTHERS = 3  # with so many to share it, a header is built again however of
 _EDITS_OF_A_LOOP = 2  # in a row, after which a file leaves a shared header for a longer one
 _LEAST_CACHE_BYTES = 100 << 20  # for a beginning, whose header takes 25 MB or more for each target
 _LEAST_LIFE_SECONDS = 3600
+_MAYBE_OF_INSTANTIATING = (Why.INSTANTIATED_AHEAD, Why.SUSPECT_HEADER, Why.DEFERRED_ERROR)
 
 
 class Precompiled(NamedTuple):
@@ -87,11 +88,20 @@ async def note_compile(
         known.note_compile(every, beginning, precompiled, parsed, work)
 
 
-async def note_refusal(source: str, header: Precompiled, why: Declined, work: Work) -> None:
-    """The next compiles of the source then try a shorter beginning."""
-    if (beginning := header.choice.beginning) and why.why is not Why.CHANGED_MEANWHILE:
-        known = await habits.of(source, work)
-        known.note_refusal(beginning, header.record.entered.way_to(why.detail), work)
+async def note_refusal(job: Cc1, header: Precompiled, why: Declined, work: Work) -> None:
+    """The source then tries a header that instantiates nothing, or else a shorter beginning."""
+    if not (beginning := header.choice.beginning) or why.why is Why.CHANGED_MEANWHILE:
+        return
+    known = await habits.of(job.source, work)
+    if header.record.unsaved.asked_for and why.why in _MAYBE_OF_INSTANTIATING:
+        known.note_refusal(_instantiating(job), (), work)
+    else:
+        known.note_refusal(beginning.name, header.record.entered.way_to(why.detail), work)
+
+
+def _instantiating(job: Cc1) -> str:
+    """Returns the name under which a source's habits refuse that, for the host or the devices."""
+    return f"instantiating for {job.last('-triple')}"
 
 
 def describe(rules: HeaderRules | Declined, work: Work) -> Generator[Line, None, str | Declined]:
@@ -154,19 +164,23 @@ async def _of_beginning(
     if isinstance(candidates, Declined):
         note(every[-1], candidates)
         return None
+    may_instantiate = _instantiating(job) not in (await habits.of(job.source, work)).refused
     for _ in range(_MOST_TRIES):
         if not candidates:
             break
-        outcome = await _obtain(pch.of_beginning(job, candidates[-1]), False, work)
+        outcome = await _obtain(pch.of_beginning(job, candidates[-1], may_instantiate), False, work)
         if isinstance(outcome, Precompiled):
             return outcome
         note(candidates[-1], outcome.why if isinstance(outcome, Unusable) else outcome)
-        # An error is most often the user's, and no further header should hold up its message.
-        if isinstance(outcome, Declined) or (
-            outcome.is_new and outcome.why.why is Why.HEADER_FAILS_ALONE
-        ):
+        if isinstance(outcome, Declined):
             break
-        candidates = before(candidates[:-1], outcome.way)
+        # An error is most often the user's, and no further header should hold up its message.
+        if outcome.is_new and outcome.why.why is Why.HEADER_FAILS_ALONE:
+            break
+        if outcome.why.why is Why.INSTANTIATED_AHEAD:
+            may_instantiate = False
+        else:
+            candidates = before(candidates[:-1], outcome.way)
     return None
 
 
@@ -212,7 +226,7 @@ def _for_edits(steady: Sequence[Beginning], known: Habits) -> Sequence[Beginning
 
 
 def _not_refused(every: Sequence[Beginning], known: Habits) -> Sequence[Beginning]:
-    if len(known.refused) >= _MOST_TRIES:
+    if sum(beginning.name in known.refused for beginning in every) >= _MOST_TRIES:
         return ()
     allowed = every
     for position, beginning in enumerate(every):

@@ -89,10 +89,15 @@ def _build(llvm: Llvm) -> bytes:
             if not (done := process.run(argv, {})).ok:
                 raise done.error("building the observer")
         code = files.read(linked)
-        return code if _passes_proof(llvm.clang, code, folder) else b""
+        preloaded = _in_memory(code)
+        try:
+            proofs = (_passes_proof, _passes_proof_ahead)
+            return code if all(passes(llvm.clang, preloaded, folder) for passes in proofs) else b""
+        finally:
+            os.close(preloaded)
 
 
-def _passes_proof(clang: str, code: bytes, folder: str) -> bool:
+def _passes_proof(clang: str, preloaded: int, folder: str) -> bool:
     # clang would save this spelling as another.
     place = f"./{os.path.relpath(os.path.realpath(folder))}"
     stub, source, host_source, precompiled, ir = (f"{folder}/{name}" for name in _PROOF_FILES)
@@ -102,21 +107,30 @@ def _passes_proof(clang: str, code: bytes, folder: str) -> bool:
         files.write(path, text)
     device, host = (clang, *proof.DEVICE_FLAGS), (clang, *proof.HOST_FLAGS)
     stubs, skips = {seeming: stub}, proof.skips(source, middle)
-    preloaded = _in_memory(code)
-    try:
-        argv: Sequence[str] = (*device, "-emit-pch", "-o", precompiled, seeming)
-        if not (building := _observe_now(argv, preloaded, Watch(builds=True, stubs=stubs))):
-            return False
-        argv = (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source)
-        watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host)
-        using = _observe_now(argv, preloaded, watch)
-        argv = (*host, "-o", f"{host_source}.o", host_source)
-        back_end = _observe_now(argv, preloaded, Watch(known_ir=KnownIr()))
-    finally:
-        os.close(preloaded)
-    if not using or not back_end:
+    argv: Sequence[str] = (*device, "-emit-pch", "-o", precompiled, seeming)
+    if not (building := _observe_now(argv, preloaded, Watch(builds=True, stubs=stubs))):
         return False
-    return proof.holds(building, using, back_end, files.read(ir))
+    argv = (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source)
+    watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host)
+    using = _observe_now(argv, preloaded, watch)
+    argv = (*host, "-o", f"{host_source}.o", host_source)
+    back_end = _observe_now(argv, preloaded, Watch(known_ir=KnownIr()))
+    return bool(using and back_end and proof.holds(building, using, back_end, files.read(ir)))
+
+
+def _passes_proof_ahead(clang: str, preloaded: int, folder: str) -> bool:
+    header, precompiled, names, source = (f"{folder}/ahead.{x}" for x in ("h", "pch", "txt", "hip"))
+    device = (clang, *proof.DEVICE_FLAGS)
+    files.write(header, proof.AHEAD)
+    argv = (*device, "-emit-pch", "-fpch-instantiate-templates", "-o", precompiled, header)
+    if not (building := _observe_now(argv, preloaded, Watch(builds=True, ahead=0, is_device=True))):
+        return False
+    files.write(names, building.asked_for.encode())
+    watch, using = Watch(header=precompiled, asked_for=names), []
+    for text in proof.AFTER_AHEAD:
+        files.write(source, text)
+        using.append(_observe_now((*device, "-include-pch", precompiled, source), preloaded, watch))
+    return proof.holds_ahead(building, using)
 
 
 def _observe_now(argv: Sequence[str], preloaded: int, watch: Watch) -> Observation | None:
@@ -124,4 +138,5 @@ def _observe_now(argv: Sequence[str], preloaded: int, watch: Watch) -> Observati
         done = process.run(argv, watch.variables(preloaded, descriptor))
         if done.failed_by_chance:  # a verdict would be kept
             raise done.error("trying the observer")
-        return _read_log(descriptor) if done.ok else None
+        seen = _read_log(descriptor)
+        return seen if done.ok or (seen and seen.against_ahead) else None

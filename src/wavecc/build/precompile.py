@@ -16,8 +16,11 @@ from wavecc.frontend.pch import Header
 from wavecc.frontend.unsaved_state import Unsaved
 from wavecc.observe.log import STUB_NAME, IncludeTree, Observation, Watch
 from wavecc.system import files
+from wavecc.system.process import Exit
 
 _USED_BY_HOST = re.compile(rb"^@__clang_gpu_used_external = .*? @([^ ,\]]+)", re.MULTILINE)
+# Instantiating a smaller header's templates takes each file less than a guard that it trips would.
+_LEAST_BYTES_TO_INSTANTIATE = 12 << 20
 _DEFINE = re.compile(r"#[ \t]*define")
 _FIRST_ERROR = re.compile(r"^(.+?):\d+:(?:\d+:)? (?:fatal )?error: ", re.MULTILINE)
 # clang gives this warning at the end of a file, from a list that it does not save.
@@ -77,13 +80,11 @@ class Precompile(NamedTuple):
     async def _build(
         self, folder: HeaderFolder, store: Store, work: Work
     ) -> Result[HeaderRecord] | Declined:
-        for name in ("record", "inputs.d", "partial"):  # they may be another user's
-            files.discard(f"{folder.path}/{name}")
-        for path, stub in zip(folder.stubs.values(), self.header.stubs, strict=True):
-            if not os.path.isfile(path) or files.read(path) != stub.text.encode():
-                files.publish(path, stub.text.encode())  # a new date would void headers in use
-                os.chmod(path, store.file_mode)
+        self._prepare(folder, store)
         watch = Watch(builds=True, stubs=folder.stubs)
+        if self.header.may_instantiate and not self.header.is_base:
+            is_device = self.header.job.has("-fcuda-is-device")
+            watch = watch._replace(ahead=_LEAST_BYTES_TO_INSTANTIATE, is_device=is_device)
         done, seen = await observer.run("precompile", self.command(folder), watch, work)
         if not done.ok and not seen:
             return Declined(Why.PRECOMPILING_FAILED, "building", done.describe())
@@ -92,10 +93,7 @@ class Precompile(NamedTuple):
         manifest = sightings.describe(seen, [folder.path], work.engine.inspector)
         if isinstance(manifest, Declined):
             return manifest
-        problem = self._problem(folder, done.stderr, seen)
-        if not done.ok:
-            error = _FIRST_ERROR.search(COLOUR.sub("", done.stderr))
-            problem = Declined(Why.HEADER_FAILS_ALONE, detail=error[1] if error else "")
+        problem = self._problem(folder, done, seen)
         unsaved = unsaved_state.of_header(seen, self.header.job, self.header.is_base)
         if problem := problem or await self._problem_alone(folder, unsaved, work):
             files.discard(folder.header)
@@ -115,8 +113,24 @@ class Precompile(NamedTuple):
         made = [folder.header, *folder.stubs.values()]
         return Result(record, observed=manifest.with_stamps(made))
 
-    def _problem(self, folder: HeaderFolder, stderr: str, seen: Observation) -> Declined | None:
+    def _prepare(self, folder: HeaderFolder, store: Store) -> None:
+        for name in ("record", "inputs.d", "partial"):  # they may be another user's
+            files.discard(f"{folder.path}/{name}")
+        for path, stub in zip(folder.stubs.values(), self.header.stubs, strict=True):
+            if not os.path.isfile(path) or files.read(path) != stub.text.encode():
+                files.publish(path, stub.text.encode())  # a new date would void headers in use
+                os.chmod(path, store.file_mode)
+
+    def _problem(self, folder: HeaderFolder, done: Exit, seen: Observation) -> Declined | None:
         """Returns what would make a header that has just been built change a program."""
+        # The file may yet mend an error, and its own warnings would come ahead of a template's.
+        if seen.asked_for and "in instantiation of" in done.stderr:
+            return Declined(Why.INSTANTIATED_AHEAD, "one draws a diagnostic")
+        if seen.against_ahead:
+            return Declined(Why.INSTANTIATED_AHEAD, seen.against_ahead)
+        if not done.ok:
+            error = _FIRST_ERROR.search(COLOUR.sub("", done.stderr))
+            return Declined(Why.HEADER_FAILS_ALONE, detail=error[1] if error else "")
         if doubt := sightings.doubt_about(seen, [folder.path]):
             return Declined(Why.UNREPEATABLE, "one of its headers", doubt)
         job, defines = self.header.job, bool(_DEFINE.search(self.header.stubs[0].text))
@@ -125,7 +139,7 @@ class Precompile(NamedTuple):
         ):
             return Declined(Why.UNSAVED_STATE, "which macros are unused")
         unsaved = unsaved_state.objection(seen, job)
-        return unsaved or header_diagnostics.objection(stderr, self.header.is_base)
+        return unsaved or header_diagnostics.objection(done.stderr, self.header.is_base)
 
     async def _problem_alone(
         self, folder: HeaderFolder, unsaved: Unsaved, work: Work

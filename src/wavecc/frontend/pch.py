@@ -25,10 +25,10 @@ class Header(NamedTuple):
     job: Cc1  # the user's job, less all that belongs to one file
     lists_system_headers: bool  # in its depfile
     is_base: bool  # it has nothing but clang's and HIP's own headers
+    may_instantiate: bool = True  # its templates ahead
 
     def build_job(self, stub: str, output: str, depfile: str) -> Cc1:
-        # A project's templates may use overloads that the file declares later.
-        early = ("-fpch-instantiate-templates",) if self.is_base else ()
+        early = ("-fpch-instantiate-templates",) if self.may_instantiate else ()
         job = self.job.doing("-emit-pch", "-fno-pch-timestamp", *early, output=output)
         job = job.adding("-fno-temp-file", "-dependency-file", depfile, "-MT", "header")
         if self.lists_system_headers:
@@ -94,11 +94,11 @@ def keeps_warnings(job: Cc1, beginning: Beginning) -> bool:
     return not is_reserved or not unsaved_state.may_warn(unsaved_state.RESERVED_MACROS, job)
 
 
-def of_beginning(job: Cc1, beginning: Beginning) -> Choice:
+def of_beginning(job: Cc1, beginning: Beginning, may_instantiate: bool = False) -> Choice:
     first, *others = beginning.stubs or (Stub("", ""),)
     check = unsaved_state.check_of_builtin_macros(job.values("-U"))
     stubs = (first._replace(text=first.text + check), *others)
-    header = Header(stubs, for_any_file(job), job.has("-sys-header-deps"), is_base=False)
+    header = Header(stubs, for_any_file(job), job.has("-sys-header-deps"), False, may_instantiate)
     description = listed([*forced_headers(job), *beginning.own_headers], _MOST_NAMES_SHOWN)
     return Choice(header, description, tuple(x.opening for x in beginning.levels), beginning)
 

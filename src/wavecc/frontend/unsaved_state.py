@@ -20,6 +20,11 @@ _SAVED_NAMES = """
     nv_exec_check_disable nv_diagnostic nv_diag_suppress nv_diag_default diag_suppress diag_default
 """
 _SAVED = frozenset(("", *_SAVED_NAMES.split()))
+# They cannot reach a template that is instantiated at the file's end.
+_OF_ONE_PLACE = (
+    *("once", "mark", "region", "endregion", "message", "warning", "system_header", "diagnostic"),
+    *("push_macro", "pop_macro", "loop", "unroll", "nounroll", "ivdep", "visibility"),
+)
 # With these as its second word, `omp` sets what lasts to the end of the file.
 _LASTING = frozenset(("declare", "begin", "end", "requires", "assumes", "threadprivate"))
 # clang saves no pragma's stack. What is on these applies to all that follows.
@@ -55,6 +60,8 @@ class Unsaved(NamedTuple):
     friends: Sequence[int] = ()  # the functions that may use a class's private fields
     warns_of_fields: bool = False  # that nothing uses
     used_by_host: Sequence[HostUse] = ()
+    asked_for: str = ""  # these two are as in its log, if it has instantiated templates ahead
+    device_instances: Sequence[int] = ()
 
     def needed_by(self, using: Observation) -> Declined | None:
         """Returns why a file that was compiled like this must do without, if it must."""
@@ -75,7 +82,14 @@ class Unsaved(NamedTuple):
         # clang warns of an unused private field once all who could use it are defined.
         if self.warns_of_fields and (offsets := using.defined.keys() & {0, *self.friends}):
             return Declined(Why.DEFINES_DECLARED, detail=using.defined[min(offsets)])
-        return None
+        return self._spoils_instances(using) if self.asked_for else None
+
+    def _spoils_instances(self, using: Observation) -> Declined | None:
+        if not using.reached.isdisjoint(self.device_instances):
+            return Declined(Why.INSTANTIATED_AHEAD, "the file's device code calls one")
+        names = (name for name, _ in map(_split, using.pragmas) if name not in _OF_ONE_PLACE)
+        name = next(names, None)
+        return Declined(Why.INSTANTIATED_AHEAD, f"the file has #pragma {name}") if name else None
 
 
 class _Stacks(NamedTuple):
@@ -97,6 +111,8 @@ def of_header(building: Observation, job: Cc1, is_base: bool) -> Unsaved:
         friends=sorted(building.friends),
         warns_of_fields=not is_base and may_warn(_UNUSED_FIELDS, job, building.pragmas),
         used_by_host=_used_by_host(building),
+        asked_for=building.asked_for,
+        device_instances=sorted(building.device_instances),
     )
 
 

@@ -9,7 +9,7 @@ from wavecc.system.files import Status
 SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
 STUB_NAME = "wavecc-stub-"  # the library knows a stub by it
 
-_LETTERS = "!+-w?pnbelvsdFircokfuhHW$"
+_LETTERS = "!+-w?pnbelvsdFircokfuhHW$ALEX"
 
 
 class Skip(NamedTuple):
@@ -47,25 +47,27 @@ class Watch(NamedTuple):
     skips: Sequence[Skip] = ()
     uses: Sequence[HostUse] = ()  # to be made again
     known_ir: KnownIr | None = None
+    ahead: int | None = None  # the bytes of text from which a header instantiates its templates
+    is_device: bool = False
+    asked_for: str = ""  # the file with the names that those have looked up
     warnings: str = ""  # the file with those of the optimiser that clang is to word
 
     def variables(self, library: int, log: int) -> dict[str, str]:
         """Returns the environment for a job that inherits these two descriptors."""
-        own = {"LOG": str(log)}
-        if self.builds:
-            own["BUILDS"] = "1"
-        if self.header:
-            own["HEADER"] = self.header
-        if self.calls:
-            own["CALLS"] = "1"
-        if self.uses:
-            own["USES"] = " ".join(f"{use.number} {use.offset}" for use in self.uses)
-        if self.warnings:
-            own["WARNINGS"] = self.warnings
+        flags = {"BUILDS": self.builds, "CALLS": self.calls, "DEVICE": self.is_device}
+        texts = {
+            "LOG": str(log),
+            "HEADER": self.header,
+            "USES": " ".join(f"{use.number} {use.offset}" for use in self.uses),
+            "AHEAD": "" if self.ahead is None else str(self.ahead),
+            "ASKED": self.asked_for,
+            "WARNINGS": self.warnings,
+            "CHECKSUM": self.known_ir.checksum if self.known_ir else "",
+        }
+        own = {name: "1" for name in flags if flags[name]}
+        own |= {name: text for name, text in texts.items() if text}
         if self.known_ir:
             own["KNOWN_IR"] = " ".join(self.known_ir.digests)
-        if self.known_ir and self.known_ir.checksum:
-            own["CHECKSUM"] = self.known_ir.checksum
         for level, (seeming, real) in enumerate(self.stubs.items()):
             own |= {f"SEEMING_{level}": seeming, f"REAL_{level}": real}
         for level, skip in enumerate(self.skips):
@@ -119,7 +121,10 @@ class Observation(NamedTuple):
     warnings_worded: int
     # While a header is built or used, by offsets in it:
     lambda_scopes: dict[int, str]  # the namespaces and classes in which a lambda got a number
+    against_ahead: str  # what forbids instantiating the header's templates ahead, if anything
     # While one is built:
+    asked_for: str  # if it did so, the names that they looked up, each between two line ends
+    device_instances: set[int]  # the templates of device code among them
     used_by_host: list[HostUse]
     unsaved: dict[str, str]  # what clang has noted and does not save
     deferred: set[int]  # the functions that have an error for whoever calls them, by their offsets
@@ -169,6 +174,9 @@ def parse(log: bytes) -> Observation | None:
         is_ir_known=bool(records["H"]),
         warnings_worded=len(records["W"]),
         lambda_scopes={int(text): places[f"l{text}"] for text in records["l"]},
+        against_ahead="".join(records["X"][:1]),
+        asked_for="\n".join(("", *sorted(set(records["L"])), "")) if records["A"] else "",
+        device_instances=set(map(int, records["E"])),
         used_by_host=[*map(_host_use, records["v"])],
         unsaved={what: places[f"s{what}"] for what in records["s"]},
         deferred=set(map(int, records["d"])),

@@ -5,6 +5,7 @@ the library says of a clang counts until it has seen all of these.
 """
 
 import zlib
+from collections.abc import Sequence
 
 from wavecc.observe.log import Observation, Skip
 
@@ -60,6 +61,30 @@ asm(".include \\"/dev/./null\\"");
 __attribute__((warning("planted"))) void warns();
 void calls() { warns(); }
 """
+# Each of the sources must be stopped after this header has instantiated its templates.
+AHEAD = b"""
+namespace outer { inline namespace inner { struct Tag {}; } void found(...); }
+template <class T> inline int always = (found(T()), 1);
+template <class T> __attribute__((host, device)) void nested() {}
+template <class T> __attribute__((device)) void pending() {}
+template <class T> int on_host() { nested<T>(); return always<T>; }
+int start() { return on_host<outer::Tag>(); }
+__attribute__((device)) void on_device() { pending<int>(); }
+template <class T> struct Trait { static const int member; };
+extern const int late;
+constexpr int evaluated();
+struct Incomplete;
+"""
+AFTER_AHEAD = (
+    b"namespace outer { inline namespace other { void found(Tag); } }",
+    b"template <class T> struct Trait<T *> {};",
+    b"template <class T> inline int always<T *> = 2;",
+    b"template <class T> const int Trait<T>::member = 1;",
+    b"extern template struct Trait<int>;",
+    b"const int late = 1;",
+    b"constexpr int evaluated() { return 1; }",
+    b"struct Incomplete {};",
+)
 HOST_FLAGS = ("-cc1", "-triple", "x86_64-unknown-linux-gnu", "-emit-obj", "-w", "-x", "c++")
 DEVICE_FLAGS = (
     *("-cc1", "-triple", "amdgcn-amd-amdhsa", "-aux-triple", "x86_64-unknown-linux-gnu"),
@@ -106,3 +131,9 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
         and len(back_end.beyond_ir) == 3
         and bool(back_end.ir_digest)
     )
+
+
+def holds_ahead(building: Observation, using: Sequence[Observation | None]) -> bool:
+    """Returns the same for a run on `AHEAD`, and one on each source of `AFTER_AHEAD`."""
+    is_seen = bool(building.against_ahead) and len(building.device_instances) == 1
+    return is_seen and all(seen and seen.against_ahead for seen in using)

@@ -12,11 +12,16 @@ enum { DEFERRED = 3, MACRO_BIT = 1u << 31, FIRST_OFFSET = 2, PLACE_OF_LOCATION =
   "_ZN5clang8SemaBase21SemaDiagnosticBuilderC1ENS1_4KindENS_14SourceLocationEjPKNS_"               \
   "12FunctionDeclERNS_4SemaE"
 
-static Hook load_hook, tag_hook, numbering_hook;
+static Hook load_hook, tag_hook, numbering_hook, instantiation_hook;
 static Word (*first_of_function)(Word), (*first_of_tag)(Word), (*as_function)(Word);
 static Word (*primary_context)(Word), (*declaration_of_context)(Word);
 static void (*qualified_name)(String *, Word declaration);
 static Text (*buffer_name)(Word source_manager, uint32_t location, char *is_invalid);
+static const char *(*kind_name)(Word declaration), *(*kind_of_context)(Word context);
+static Word (*context_of)(Word declaration), (*enclosing_namespace)(Word), (*outer_context)(Word);
+static _Bool (*is_inline_namespace)(Word context);
+static void (*spell_name)(String *, const Word *name);
+static void (*after_definition)(Word first, Word function), (*before_instantiation)(int is_extern);
 static Word source_manager;
 static uint32_t header_start, header_size; // among the offsets, once a header is loaded
 static int is_numbering_tag;
@@ -37,9 +42,48 @@ static uint32_t offset_of(Word declaration) {
 }
 
 // With this definition, clang may find that a class of the header has a field that nothing uses.
-static void note_definition(Word first, int is_member) {
+static void note_definition(Word first, Word function) {
+  int is_member = !function || strcmp(kind_name(function), "Function");
   Text file = buffer_name(source_manager, location_of(first), NULL);
   note("o%u %.*s", is_member ? 0 : offset_of(first), (int)file.size, file.start);
+  if (after_definition)
+    after_definition(first, function);
+}
+
+static int is_at_file_scope(Word context) {
+  const char *kind = kind_of_context(context);
+  return !strcmp(kind, "Namespace") || !strcmp(kind, "TranslationUnit") ||
+         !strcmp(kind, "LinkageSpec");
+}
+
+// It is the same in each run for a name in a header's namespace, or in an inline one within that.
+static const char *scoped_name(Word context, Word name) {
+  static char text[256];
+  while (is_inline_namespace(context = enclosing_namespace(context)))
+    context = outer_context(declaration_of_context(context));
+  Word owner = declaration_of_context(context);
+  int is_files_own = header_size && location_of(owner) && !is_in_header(owner);
+  String spelled;
+  spell_name(&spelled, &name);
+  snprintf(text, sizeof text, "%d %.200s", is_files_own ? -1 : (int)offset_of(owner),
+           spelled.start);
+  return text;
+}
+
+static Word on_explicit_instantiation(PARAMETERS, Word g) {
+  before_instantiation((uint32_t)c != 0); // that is the place of the word `extern`
+  disarm(&instantiation_hook);
+  Word result = ((__typeof__(on_explicit_instantiation) *)instantiation_hook.code)(ARGUMENTS, g);
+  arm(&instantiation_hook);
+  return result;
+}
+
+static void watch_explicit_instantiations(void (*listener)(int is_extern)) {
+  before_instantiation = listener;
+  install(&instantiation_hook,
+          "_ZN5clang6Parser26ParseExplicitInstantiationENS_17DeclaratorContextENS_14SourceLocationE"
+          "S2_RS2_RNS_16ParsedAttributesENS_15AccessSpecifierE",
+          (Function *)on_explicit_instantiation);
 }
 
 static Word on_load(PARAMETERS) {
@@ -54,7 +98,7 @@ static Word on_load(PARAMETERS) {
 
 static Word on_tag(PARAMETERS) {
   if (is_in_header(first_of_tag(b)) && !is_in_header(b))
-    note_definition(first_of_tag(b), 1);
+    note_definition(first_of_tag(b), 0);
   is_numbering_tag = 1; // a class template asks for a numbering, and makes no use of it
   Word result = call_original(&tag_hook, ARGUMENTS);
   is_numbering_tag = 0;
@@ -82,6 +126,13 @@ static void watch_declarations(void) {
       clang_function("_ZN5clang4Decl19castFromDeclContextEPKNS_11DeclContextE");
   qualified_name = clang_function("_ZNK5clang9NamedDecl24getQualifiedNameAsStringB5cxx11Ev");
   buffer_name = clang_function("_ZNK5clang13SourceManager13getBufferNameENS_14SourceLocationEPb");
+  kind_name = clang_function("_ZNK5clang4Decl15getDeclKindNameEv");
+  kind_of_context = clang_function("_ZNK5clang11DeclContext15getDeclKindNameEv");
+  context_of = clang_function("_ZNK5clang4Decl13getASTContextEv");
+  enclosing_namespace = clang_function("_ZN5clang11DeclContext28getEnclosingNamespaceContextEv");
+  outer_context = clang_function("_ZN5clang4Decl28getNonTransparentDeclContextEv");
+  is_inline_namespace = clang_function("_ZNK5clang11DeclContext17isInlineNamespaceEv");
+  spell_name = clang_function("_ZNK5clang15DeclarationName11getAsStringB5cxx11Ev");
   install(&load_hook, "_ZN5clang13SourceManager25AllocateLoadedSLocEntriesEjj", on_load);
   install(&tag_hook, "_ZN5clang4Sema18handleTagNumberingEPKNS_7TagDeclEPNS_5ScopeE", on_tag);
   install(&numbering_hook, "_ZN5clang10ASTContext24getManglingNumberContextEPKNS_11DeclContextE",

@@ -5,10 +5,11 @@
 #include "files.h"
 #include "host_uses.h"
 #include "identifiers.h"
+#include "instantiating_ahead.h"
 #include "preprocessor.h"
 
 static Hook diagnostic_hook, section_hook, type_tag_hook, friend_hook;
-static Hook macro_hook, instantiation_hook, parsed_hook, dots_hook;
+static Hook macro_hook, parsed_hook, dots_hook;
 
 static Word on_diagnostic(PARAMETERS) {
   if ((uint32_t)b == DEFERRED)
@@ -47,19 +48,17 @@ static Word on_type_tag(PARAMETERS) {
 }
 
 // The code generator gets these at a time that nothing saved can tell, and some it never gets.
-static Word on_explicit_instantiation(PARAMETERS, Word g) {
-  if (!(uint32_t)c) // there is no `extern`
+static void note_explicit_instantiation(int is_extern) {
+  if (!is_extern)
     note_unsaved("the place of an explicit instantiation");
-  disarm(&instantiation_hook);
-  Word result = ((__typeof__(on_explicit_instantiation) *)instantiation_hook.code)(ARGUMENTS, g);
-  arm(&instantiation_hook);
-  return result;
 }
 
 static Word on_remove_dots(PARAMETERS) { return 0; }
 
 // clang would save each path as an absolute one without "./", and a program can print its paths.
 static Word on_header_parsed(PARAMETERS) {
+  if (getenv("WAVECC_OBSERVER_AHEAD"))
+    arm(&pending_hook);
   Word result = call_original(&parsed_hook, ARGUMENTS);
   note_identifiers_in_capitals();
   arm(&dots_hook);
@@ -85,9 +84,7 @@ static void watch_header_being_built(void) {
           "MutableArrayRefIPNS_21TemplateParameterListEEE",
           on_friend);
   install(&macro_hook, "_ZN5clang12Preprocessor18ExpandBuiltinMacroERNS_5TokenE", on_builtin_macro);
-  install(&instantiation_hook,
-          "_ZN5clang6Parser26ParseExplicitInstantiationENS_17DeclaratorContextENS_14SourceLocationE"
-          "S2_RS2_RNS_16ParsedAttributesENS_15AccessSpecifierE",
-          (Function *)on_explicit_instantiation);
+  watch_explicit_instantiations(note_explicit_instantiation);
+  prepare_to_instantiate_ahead();
   install(&parsed_hook, END_OF_FILE, on_header_parsed);
 }

@@ -9,7 +9,6 @@ enum { REACHED = 1, CALLED = 2 };
 static Hook end_hook, root_hook, reach_hook, call_hook;
 static int is_root_emitted = 1;
 static Function *new_diagnostic;
-static const char *(*kind_name)(Word declaration);
 static int (*templated_kind)(Word function);
 static _Bool (*is_extern_c)(Word function);
 
@@ -32,7 +31,7 @@ static Word on_root(PARAMETERS) {
     is_root_emitted = (uint32_t)status == EMITTED;
   // The first is asked at the end of each definition.
   if (is_in_header(first_of_function(b)) && !is_in_header(b))
-    note_definition(first_of_function(b), strcmp(kind_name(b), "Function") != 0);
+    note_definition(first_of_function(b), b);
   return status;
 }
 
@@ -63,7 +62,6 @@ static Word on_call(PARAMETERS) {
 static void watch_header_in_use(void) {
   watch_declarations();
   new_diagnostic = clang_function(NEW_DIAGNOSTIC);
-  kind_name = clang_function("_ZNK5clang4Decl15getDeclKindNameEv");
   install(&end_hook, END_OF_FILE, on_end_of_source);
   install(&root_hook, "_ZN5clang4Sema17getEmissionStatusEPKNS_12FunctionDeclEb", on_root);
   install(&reach_hook, "_ZN5clang4Sema29shouldIgnoreInHostDeviceCheckEPNS_12FunctionDeclE",

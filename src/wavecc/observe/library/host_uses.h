@@ -7,7 +7,7 @@
 enum { ON_DEVICE = 0, BY_HOST = 2, BY_BOTH_SIDES = 3, MOST_VARIABLES = 2048 };
 
 static Hook variable_hook, user_hook, writing_hook, reading_hook, start_hook;
-static Word (*context_of)(Word declaration), (*number_in_header)(Word writer, Word declaration);
+static Word (*number_in_header)(Word writer, Word declaration);
 static Word (*number_in_use)(Word reader, Word file, Word number), (*by_number)(Word, Word number);
 static int (*has_definition)(Word variable, Word context);
 static void (*use_variable)(Word sema, uint32_t location, Word variable);
@@ -81,7 +81,6 @@ static Word on_start_of_source(PARAMETERS) {
 }
 
 static void watch_uses_by_host(void) {
-  context_of = clang_function("_ZNK5clang4Decl13getASTContextEv");
   has_definition = clang_function("_ZNK5clang7VarDecl13hasDefinitionERNS_10ASTContextE");
   number_in_header = clang_function("_ZN5clang9ASTWriter9getDeclIDEPKNS_4DeclE");
   prepare(&user_hook, "_ZN5clang8SemaCUDA14IdentifyTargetEPKNS_12FunctionDeclEb",

@@ -14,7 +14,7 @@ typedef struct {
 static Hook lexer_hook;
 static Word (*lexer_of_file)(Word preprocessor);
 static void (*after_entering)(Word lexer, const Source *);
-static Word the_preprocessor;
+static Word the_preprocessor, bytes_entered;
 static struct {
   Word lexer;
   Text name;
@@ -54,6 +54,7 @@ static Word on_new_lexer(PARAMETERS) {
   if (!strncmp(source->name.start, "<scratch space>", source->name.size)) // it is for a _Pragma
     return result;
   forget_files_left();
+  bytes_entered += source->contents.size;
   note("e%d %.*s", depth, (int)source->name.size, source->name.start);
   if (depth == MOST_DEPTH) {
     give_up();

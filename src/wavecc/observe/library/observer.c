@@ -1,6 +1,7 @@
 // The library that is preloaded into clang's front end. Its variables come from log.py.
 #define _GNU_SOURCE
 
+#include "after_instantiating.h"
 #include "back_end.h"
 #include "beginning.h"
 #include "files.h"
@@ -31,6 +32,8 @@ __attribute__((constructor)) static void start(void) {
     keep_order_of_header();
     skip_beginning();
   }
+  if (getenv("WAVECC_OBSERVER_ASKED"))
+    guard_what_was_instantiated(getenv("WAVECC_OBSERVER_ASKED"));
   if (getenv("WAVECC_OBSERVER_USES"))
     repeat_uses_by_host();
   if (getenv("WAVECC_OBSERVER_WARNINGS"))
