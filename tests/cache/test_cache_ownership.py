@@ -37,7 +37,7 @@ def test_the_users_files_stay(work, removal):
     planted[binary] = hashlib.sha256().digest() + b"[" + bytes(range(256))
     binary.write_bytes(planted[binary])
     work.compile(work.write("a.hip", KERNEL), targets="gfx90a,gfx942")
-    header = next(cache.glob("headers/*/stub.hip")).parent
+    header = next(cache.glob("headers/*/wavecc-stub-0.hip")).parent
     planted[work.write(header / "notes.txt", "mine")] = b"mine"
     link = cache / f"others/cd/{HEX[:38]}"
     link.symlink_to(next(path for path in cache.glob("history/*/*")))

@@ -46,6 +46,13 @@ def test_what_the_back_end_says_is_said_again(cold, more, flags, said):
         assert said in cold.compile(*BARE, *flags, cold.write("a.hip", SOURCE % (value, 1) + more))
 
 
+def test_assembly_is_read_only_by_the_back_end(cold):
+    assembly = '#ifndef __HIP_DEVICE_COMPILE__\nasm(".include \\"value.s\\"");\n#endif\n'
+    for value in (1, 2):
+        cold.write("include/value.s", f".data\n.byte {value}\n")
+        assert not is_reused(cold, SOURCE % (value, 1) + assembly, "-Iinclude")
+
+
 def test_an_object_that_has_been_pruned_is_made_again(cold):
     assert not is_reused(cold, SOURCE % (1, 1))
     shelf = cold.folder.parent / "cache/units"

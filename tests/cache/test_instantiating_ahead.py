@@ -5,7 +5,7 @@ from harness import BARE
 
 pytestmark = pytest.mark.promise
 
-PADDING = "//" + "x" * (13 << 20) + "\n"
+PADDING = "//" + "x" * (6 << 20) + "\n"
 HEADER = """#pragma once
 #include "bare.h"
 namespace lib { struct Tag {}; inline int pick(...) { return 1; } }
@@ -65,6 +65,9 @@ using namespace mine;
 int pick(int);
 int declared() { return early(); }
 template <> struct Trait<int> {};
+template <class T> int own(T x) { return outlined(x); }
+template int own(int);
+template int outlined(char);
 struct Own { friend bool operator==(Own, Own) { return true; } };
 __global__ void kernel(int *x) {
 #pragma unroll
@@ -98,5 +101,6 @@ def test_device_code_keeps_its_order(cold):
 )
 def test_a_header_whose_templates_must_wait(cold, more):
     journal = after_an_edit(cold, "struct Incomplete {};", f"{HEADER}{more}\n")
-    assert journal.where("precompiled header", "unavailable", why="instantiated_ahead")
+    assert instantiated(cold) == []
+    assert not journal.where(why="instantiated_ahead")
     assert journal.users_of("big.h") == ["gfx90a", "host"]

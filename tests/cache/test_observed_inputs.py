@@ -173,7 +173,7 @@ from wavecc.build import observer
 
 def editing(descriptor, read=observer._read_log):
     if "EDIT" in os.environ and b"n.h" in os.pread(descriptor, 1 << 20, 0):
-        with open("n.h", "w") as header:
+        with open("n.h", "r+") as header:  # the other pass must never find it empty
             header.write("#define N 6")
     return read(descriptor)
 
@@ -251,7 +251,7 @@ def test_the_depfile_is_clangs_by_how_each_header_was_found(cold, mode):
     cold.write("mine/marked.h", '#pragma GCC system_header\n#include "below_marked.h"\n')
     cold.write("mine/below_marked.h", "")
     library = "#include <system.h>\n#include <marked.h>\n#if __has_include(<asked.h>)\n#endif\n"
-    cold.write("mine/thrust/mine.h", f"#pragma once\n{library}")
+    cold.write("mine/thrust/mine.h", f"#pragma once\n{library}// {'large' * 9000}\n")
     argv = (*QUICK, mode, "-I.", "-I./mine", "-isystem", "third", "third/a.hip")
     for edit in range(2):
         text = '#include <thrust/mine.h>\n#include "third/lib/quoted.h"\n'
@@ -261,7 +261,7 @@ def test_the_depfile_is_clangs_by_how_each_header_was_found(cold, mode):
         assert [listed(cold, *argv), listed(cold, *argv)] == [expected] * 2
     assert listed(cold, *argv, WAVECC_CACHE="off") == expected
     cold.compile(*argv, "-Wno-comment")
-    assert cold.journal.users_of("thrust/mine.h")
+    assert cold.journal.users_of("thrust/mine.h, third/lib/quoted.h")
 
 
 def test_a_depfile_is_written_through_a_link(work):

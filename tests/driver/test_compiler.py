@@ -205,7 +205,7 @@ def test_the_depfile_lists_what_any_pass_read(work):
     work.write("Makefile", 'a.o:\n\t@echo "first: $<"\n-include a.d\n')
     work.run("wavecc", TARGET, "-MD", "-MP", "-c", "a b.hip", "-o", "a.o")
     assert "hip_runtime.h" in (work / "a.d").read_text()
-    assert "stub.hip" not in (work / "a.d").read_text()
+    assert "wavecc-stub" not in (work / "a.d").read_text()
     work.run("make", "--question", "a.o")
     (work / "only #1.h").unlink()
     assert work.run("make", "a.o").stdout == "first: a b.hip\n"

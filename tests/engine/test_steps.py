@@ -202,7 +202,7 @@ def test_a_value_comes_back_from_an_entry_with_its_types():
     outcome = Outcome(
         Warnings(("a",)), (Decision("s", "k", True, "r"),), calls=Calls({"f": [("",)]})
     )
-    value = [outcome, {(1, 2): frozenset("x")}, Declined(Why.NO_GUARD, "\udcff"), None, 1.5]
+    value = [outcome, {(1, 2): frozenset("x")}, Declined(Why.SHADOWED_HEADER, "\udcff"), None, 1.5]
     assert repr(results.decode(json.loads(json.dumps(results.encode(value))))) == repr(value)
 
 

@@ -6,7 +6,7 @@ import signal
 from pathlib import Path
 
 import pytest
-from harness import RUNTIME, finish, hooked, processes_in, wait_until
+from harness import BARE, RUNTIME, finish, hooked, processes_in, wait_until
 
 ENDLESS = """constexpr long spin(long n) { long sum = 0; while (n--) sum += n; return sum; }
 static_assert(spin(1L << 40));
@@ -131,15 +131,15 @@ def strike(event, said):
     if event == "os.exec" and "-emit-llvm" in said[1]:
         signal.raise_signal(signal.SIGKILL)
 sys.addaudithook(strike)"""
-    cold.write("lib/rocprim/all.hpp", "#pragma once\n#if __has_include(<new.h>)\n#endif\n")
-    source = RUNTIME + "#include <rocprim/all.hpp>\n__global__ void kernel(int *x) { *x = %d; }"
-    cold.compile("-Ilib", cold.write("a.hip", source % 1))
-    cold.write("lib/new.h", "")  # the first compile no longer vouches for the headers
-    argv = ("--offload-arch=gfx90a", "-c", "-o", "out.o", "-Ilib", cold.write("a.hip", source % 2))
+    cold.write("lib/all.hpp", '#include "bare.h"\n')
+    source = "#include <all.hpp>\n__global__ void kernel(int *x) { *x = %d; }"
+    flags = (*BARE, "-Ilib", "-Wall")
+    cold.compile(*flags, cold.write("a.hip", source % 1))
+    argv = ("--offload-arch=gfx90a", "-c", "-o", "out.o", *flags, cold.write("a.hip", source % 2))
     checks = cold.journal_of(*hooked("wavecc", hook), *argv).where("check the header", "failed")
     assert any(how.startswith("signal 9") for how in checks.column("how"))
-    cold.compile("-Ilib", cold.write("a.hip", source % 3))
-    assert "gfx90a" in cold.journal.users_of("rocprim/all.hpp")
+    cold.compile(*flags, cold.write("a.hip", source % 3))
+    assert "gfx90a" in cold.journal.users_of("all.hpp")
 
 
 @pytest.mark.parametrize("program", ["wavecc", "wavec++", "wavetool"])

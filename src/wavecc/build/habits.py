@@ -56,9 +56,10 @@ class Habits:
                 self.restless[path] = Avoided(_RESTLESS_AFTER, entered.way_to(path))
         # These are by the name of what the source had to do without, such as a beginning.
         self.refused = _aged(last.get("refused", {}), steps)
+        self.refused_by_now = dict(self.refused)  # the other passes of a command keep to the former
 
     def note_refusal(self, name: str, way: Sequence[str], work: Work) -> None:
-        self.refused[name] = Avoided(_REFUSAL_LASTS, way)
+        self.refused_by_now[name] = Avoided(_REFUSAL_LASTS, way)
         if self._state:
             self._save(work)
 
@@ -93,7 +94,7 @@ class Habits:
             "edits": self.edits,
             "changes": self._changes,
             "restless": self.restless,
-            "refused": self.refused,
+            "refused": self.refused_by_now,
         }
         self._save(work)
 

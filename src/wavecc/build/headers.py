@@ -164,7 +164,7 @@ async def _of_beginning(
     if isinstance(candidates, Declined):
         note(every[-1], candidates)
         return None
-    may_instantiate = _instantiating(job) not in (await habits.of(job.source, work)).refused
+    may_instantiate = _instantiating(job) not in (await habits.of(job.source, work)).refused_by_now
     for _ in range(_MOST_TRIES):
         if not candidates:
             break
@@ -177,10 +177,7 @@ async def _of_beginning(
         # An error is most often the user's, and no further header should hold up its message.
         if outcome.is_new and outcome.why.why is Why.HEADER_FAILS_ALONE:
             break
-        if outcome.why.why is Why.INSTANTIATED_AHEAD:
-            may_instantiate = False
-        else:
-            candidates = before(candidates[:-1], outcome.way)
+        candidates = before(candidates[:-1], outcome.way)
     return None
 
 

@@ -121,16 +121,18 @@ def _passes_proof(clang: str, preloaded: int, folder: str) -> bool:
 def _passes_proof_ahead(clang: str, preloaded: int, folder: str) -> bool:
     header, precompiled, names, source = (f"{folder}/ahead.{x}" for x in ("h", "pch", "txt", "hip"))
     device = (clang, *proof.DEVICE_FLAGS)
-    files.write(header, proof.AHEAD)
     argv = (*device, "-emit-pch", "-fpch-instantiate-templates", "-o", precompiled, header)
-    if not (building := _observe_now(argv, preloaded, Watch(builds=True, ahead=0, is_device=True))):
-        return False
-    files.write(names, building.asked_for.encode())
+    for text in (*proof.NOT_AHEAD, proof.AHEAD):
+        files.write(header, text)
+        building = _observe_now(argv, preloaded, Watch(builds=True, ahead=0, is_device=True))
+        if not building or bool(building.asked_for) != (text == proof.AHEAD):
+            return False
+        files.write(names, building.asked_for.encode())
     watch, using = Watch(header=precompiled, asked_for=names), []
     for text in proof.AFTER_AHEAD:
         files.write(source, text)
         using.append(_observe_now((*device, "-include-pch", precompiled, source), preloaded, watch))
-    return proof.holds_ahead(building, using)
+    return bool(building and proof.holds_ahead(building, using))
 
 
 def _observe_now(argv: Sequence[str], preloaded: int, watch: Watch) -> Observation | None:

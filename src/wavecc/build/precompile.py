@@ -20,7 +20,7 @@ from wavecc.system.process import Exit
 
 _USED_BY_HOST = re.compile(rb"^@__clang_gpu_used_external = .*? @([^ ,\]]+)", re.MULTILINE)
 # Instantiating a smaller header's templates takes each file less than a guard that it trips would.
-_LEAST_BYTES_TO_INSTANTIATE = 12 << 20
+_LEAST_BYTES_TO_INSTANTIATE = 6 << 20
 _DEFINE = re.compile(r"#[ \t]*define")
 _FIRST_ERROR = re.compile(r"^(.+?):\d+:(?:\d+:)? (?:fatal )?error: ", re.MULTILINE)
 # clang gives this warning at the end of a file, from a list that it does not save.
@@ -123,11 +123,6 @@ class Precompile(NamedTuple):
 
     def _problem(self, folder: HeaderFolder, done: Exit, seen: Observation) -> Declined | None:
         """Returns what would make a header that has just been built change a program."""
-        # The file may yet mend an error, and its own warnings would come ahead of a template's.
-        if seen.asked_for and "in instantiation of" in done.stderr:
-            return Declined(Why.INSTANTIATED_AHEAD, "one draws a diagnostic")
-        if seen.against_ahead:
-            return Declined(Why.INSTANTIATED_AHEAD, seen.against_ahead)
         if not done.ok:
             error = _FIRST_ERROR.search(COLOUR.sub("", done.stderr))
             return Declined(Why.HEADER_FAILS_ALONE, detail=error[1] if error else "")

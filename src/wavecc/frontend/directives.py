@@ -12,23 +12,23 @@ from typing import NamedTuple
 _MOST_BYTES, _MOST_ITEMS = 1 << 16, 128
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 # clang may warn of a comment that has "/*" or a line splice, so such a one is never passed over.
-_BLOCK_COMMENT = rb"/\*(?:[^*/\\?]++|\*(?!/)|/(?!\*)|\\(?!\s*\n)|\?(?!\?/))*+\*/"
-_LINE_COMMENT = rb"//(?:[^\r\n\\?]++|\\(?![ \t\f\v]*[\r\n])|\?(?!\?/))*+(?=\r?\n)"
-_GAP = rb"(?:[ \t\n]++|\r\n|%s|%s)*+" % (_BLOCK_COMMENT, _LINE_COMMENT)
+_BLOCK_COMMENT = rb"/\*(?>(?:[^*/\\?]++|\*(?!/)|/(?!\*)|\\(?!\s*\n)|\?(?!\?/))*)\*/"
+_LINE_COMMENT = rb"//(?>(?:[^\r\n\\?]++|\\(?![ \t\f\v]*[\r\n])|\?(?!\?/))*)(?=\r?\n)"
+_GAP = rb"(?>(?:[ \t\n]++|\r\n|%s|%s)*)" % (_BLOCK_COMMENT, _LINE_COMMENT)
 _IN_DIRECTIVE = b"|".join(
     (
         rb"""[^\r\n\\/"'?]++ | \?(?!\?) | (?<!/)\\\r?\n | /(?![/*])""",
-        rb"""(?<!R)"(?:[^"\\\r\n]|\\[^\r\n])*+" | '(?:[^'\\\r\n]|\\[^\r\n]{1,3}?)'""",
+        rb"""(?<!R)"(?>(?:[^"\\\r\n]|\\[^\r\n])*)" | '(?:[^'\\\r\n]|\\[^\r\n]{1,3}?)'""",
         _BLOCK_COMMENT,
         _LINE_COMMENT,
     )
 )
 _DIRECTIVE = re.compile(
-    rb"%s(\#[ \t]*(?:(?=error\b|warning\b)(\w+)(?:[^\r\n\\/?]|/(?!\*))*+|(\w+)(?:%s)*+)\r?\n)"
-    % (_GAP, _IN_DIRECTIVE),
+    rb"%s(\#[ \t]*(?:(?=error\b|warning\b)(\w++)(?>(?:[^\r\n\\/?]|/(?!\*))*)"
+    rb"|(\w++)(?>(?:%s)*))\r?\n)" % (_GAP, _IN_DIRECTIVE),
     re.VERBOSE,
 )
-_END = rb"(?:[ \t]|%s)*+(?:%s)?\r?\n" % (_BLOCK_COMMENT, _LINE_COMMENT)
+_END = rb"(?>(?:[ \t]|%s)*)(?:%s)?\r?\n" % (_BLOCK_COMMENT, _LINE_COMMENT)
 _INCLUDE = re.compile(rb'#[ \t]*include[ \t]*(?:<([-+\w/.]+)>|"([-+\w/.]+)")' + _END)
 _ONCE = re.compile(rb"#[ \t]*pragma[ \t]+once" + _END)
 _GUARD = re.compile(rb"#[ \t]*ifndef[ \t]+([A-Z0-9_]{1,200})%s#[ \t]*define[ \t]+\1\s" % _END)

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 _COMPILE_UNITS = b"!llvm.dbg.cu"
 _NODE = re.compile(rb"!\d+")
 _LIST_FIELD = re.compile(rb'"[^"]*"|, (enums|retainedTypes|globals|imports): (!\d+)')
-_PLAIN_LIST = re.compile(rb"!\d+ = !\{((?:!\d+(?:, )?)*+)\}")
+_PLAIN_LIST = re.compile(rb"!\d+ = !\{((?>(?:!\d+(?:, )?)*))\}")
 _ATTACHMENT = re.compile(rb" !dbg (!\d+)")
 _PARENT = re.compile(rb"\b(?:var|scope|baseType): (!\d+)")
 _PLACE = re.compile(rb", file: (!\d+), line: (\d+)")

@@ -121,9 +121,8 @@ class Observation(NamedTuple):
     warnings_worded: int
     # While a header is built or used, by offsets in it:
     lambda_scopes: dict[int, str]  # the namespaces and classes in which a lambda got a number
-    against_ahead: str  # what forbids instantiating the header's templates ahead, if anything
     # While one is built:
-    asked_for: str  # if it did so, the names that they looked up, each between two line ends
+    asked_for: str  # by the templates that it has instantiated ahead: names, between line ends
     device_instances: set[int]  # the templates of device code among them
     used_by_host: list[HostUse]
     unsaved: dict[str, str]  # what clang has noted and does not save
@@ -131,6 +130,7 @@ class Observation(NamedTuple):
     friends: set[int]  # the functions that a class has named so
     capitals: str  # the identifiers that have no small letter, each between spaces
     # While one is used:
+    against_ahead: str  # what the file was stopped for, as the header has instantiated templates
     skips: int  # that were made, and so were the next
     uses: int
     names_unnamed_type: bool  # in a symbol

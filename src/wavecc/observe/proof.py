@@ -63,8 +63,8 @@ void calls() { warns(); }
 """
 # Each of the sources must be stopped after this header has instantiated its templates.
 AHEAD = b"""
-namespace outer { inline namespace inner { struct Tag {}; } void found(...); }
-template <class T> inline int always = (found(T()), 1);
+namespace outer { inline namespace inner { struct Tag {}; } int found(...); }
+template <class T> inline int always = sizeof(found(T()));
 template <class T> __attribute__((host, device)) void nested() {}
 template <class T> __attribute__((device)) void pending() {}
 template <class T> int on_host() { nested<T>(); return always<T>; }
@@ -75,12 +75,18 @@ extern const int late;
 constexpr int evaluated();
 struct Incomplete;
 """
+# None of these may instantiate anything.
+NOT_AHEAD = (
+    b"int run(); template <class> int ran = run(); int use() { return ran<int>; }",
+    b"template <class> __attribute__((used)) void kept() {} void use() { kept<int>(); }",
+)
 AFTER_AHEAD = (
     b"namespace outer { inline namespace other { void found(Tag); } }",
     b"template <class T> struct Trait<T *> {};",
     b"template <class T> inline int always<T *> = 2;",
     b"template <class T> const int Trait<T>::member = 1;",
     b"extern template struct Trait<int>;",
+    b"extern template int on_host<outer::Tag>();",
     b"const int late = 1;",
     b"constexpr int evaluated() { return 1; }",
     b"struct Incomplete {};",
@@ -135,5 +141,6 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
 
 def holds_ahead(building: Observation, using: Sequence[Observation | None]) -> bool:
     """Returns the same for a run on `AHEAD`, and one on each source of `AFTER_AHEAD`."""
-    is_seen = bool(building.against_ahead) and len(building.device_instances) == 1
-    return is_seen and all(seen and seen.against_ahead for seen in using)
+    return len(building.device_instances) == 1 and all(
+        seen and seen.against_ahead for seen in using
+    )

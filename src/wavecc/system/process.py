@@ -170,8 +170,9 @@ def cpu_ticks(pid: int) -> int:
 
 
 def cpu_ticks_of_children(parent: int) -> int:
-    """Returns the CPU time of those that are running, and of those that have ended."""
-    return sum(map(cpu_ticks, children(parent))) + sum(map(int, _statistics(parent)[13:15]))
+    """Returns the CPU time of those that are running, at any depth, and of those that ended."""
+    running = (cpu_ticks(child) + cpu_ticks_of_children(child) for child in children(parent))
+    return sum(running) + sum(map(int, _statistics(parent)[13:15]))
 
 
 def _statistics(pid: int) -> list[bytes]:

@@ -95,6 +95,9 @@ def _program(recipe, choices, root, edit):
     source += [line for part in parts for line in part.source]
     source += [code.text, f"// Revision {choices.number('comment')}."]
     files = _library_files(library, in_library, choices)
+    # Only a library of some size is precompiled, and only a huge one instantiates templates ahead.
+    megabytes = choices.fixed("megabytes", (0, 0, 6)) or int(recipe.has_real_headers)
+    files[f"third/{library}"] += "//" + "x" * (megabytes << 20) + "\n"
     files["src/own.h"] = _text("#pragma once", f"#include <{library}>", *in_own_header)
     files[_SOURCE] = _text(*source)
     # Under -MD, the real headers that only a device's pass reads would be too many to name.

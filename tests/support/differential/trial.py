@@ -47,7 +47,7 @@ def _shortcuts(journal):
     taken = {
         "cache hit": journal.hits(),
         "runtime's header": any(header.startswith("hip/") for header in headers),
-        "library's header": any(re.match(r"\w+/mine", header) for header in headers),
+        "library's header": any(re.search(r"\w+/mine", header) for header in headers),
         "shared front end": any(step.startswith("shared front end of") for step in steps),
         "several units": any(count > 1 for _, count in units),
         "some units reused": any(0 < reused < count for reused, count in units),

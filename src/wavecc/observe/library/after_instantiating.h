@@ -4,18 +4,19 @@
 
 #include "declarations.h"
 
-enum { PLACE_OF_NAME = 40, STRONG_AND_EXTERNAL = 3 };
+enum { PLACE_OF_NAME = 40, STRONG_AND_EXTERNAL = 3, EXPLICIT = 3 };
 
 static Hook visible_hook, class_partial_hook, variable_partial_hook;
+static Hook function_kind_hook, variable_kind_hook;
 static char *names_asked_for; // each between two line ends
 static Word (*first_of_variable)(Word);
+static _Bool (*has_body)(Word function, Word *definition);
 static int (*linkage_of_function)(Word context, Word function);
 
 // The rest of the file would be parsed in vain.
 static void stop_for(const char *what, Word declaration) {
-  String name = {""};
-  if (declaration)
-    qualified_name(&name, declaration);
+  String name;
+  qualified_name(&name, declaration);
   note("X%s%.200s", what, name.start);
   _exit(1);
 }
@@ -61,19 +62,42 @@ static void check_definition(Word first, Word function) {
     stop_for("the file defines ", first);
 }
 
-static void check_explicit_instantiation(int is_extern) {
-  stop_for("the file has an explicit instantiation", 0);
+// An `extern template` would have kept a pending one from being instantiated at all.
+static void check_explicit_instantiation(Word instance, Word kind) {
+  if (is_instantiating_explicitly && (uint32_t)kind >= EXPLICIT && is_in_header(instance))
+    stop_for("the file explicitly instantiates ", instance);
+}
+
+static Word on_function_kind(PARAMETERS) {
+  Word definition;
+  if (is_instantiating_explicitly && has_body(a, &definition))
+    check_explicit_instantiation(a, b);
+  return call_original(&function_kind_hook, ARGUMENTS);
+}
+
+static Word on_variable_kind(PARAMETERS) {
+  check_explicit_instantiation(a, b);
+  return call_original(&variable_kind_hook, ARGUMENTS);
 }
 
 static void guard_what_was_instantiated(const char *path) {
   size_t size = 0;
   FILE *file = fopen(path, "r");
   lacks_something |= !file || getdelim(&names_asked_for, &size, 0, file) < 0;
+  has_body = clang_function("_ZNK5clang12FunctionDecl7hasBodyERPKS0_");
   first_of_variable = clang_function("_ZN5clang7VarDecl16getCanonicalDeclEv");
   linkage_of_function =
       clang_function("_ZNK5clang10ASTContext24GetGVALinkageForFunctionEPKNS_12FunctionDeclE");
   after_definition = check_definition;
-  watch_explicit_instantiations(check_explicit_instantiation);
+  watch_explicit_instantiations();
+  install(&function_kind_hook,
+          "_ZN5clang12FunctionDecl29setTemplateSpecializationKindENS_"
+          "26TemplateSpecializationKindENS_14SourceLocationE",
+          on_function_kind);
+  install(&variable_kind_hook,
+          "_ZN5clang7VarDecl29setTemplateSpecializationKindENS_26TemplateSpecializationKindENS_"
+          "14SourceLocationE",
+          on_variable_kind);
   install(&visible_hook,
           "_ZN5clang11DeclContext33makeDeclVisibleInContextWithFlagsEPNS_9NamedDeclEbb",
           on_visible);

@@ -21,10 +21,10 @@ static const char *(*kind_name)(Word declaration), *(*kind_of_context)(Word cont
 static Word (*context_of)(Word declaration), (*enclosing_namespace)(Word), (*outer_context)(Word);
 static _Bool (*is_inline_namespace)(Word context);
 static void (*spell_name)(String *, const Word *name);
-static void (*after_definition)(Word first, Word function), (*before_instantiation)(int is_extern);
+static void (*after_definition)(Word first, Word function), (*before_explicit_definition)(void);
 static Word source_manager;
 static uint32_t header_start, header_size; // among the offsets, once a header is loaded
-static int is_numbering_tag;
+static int is_numbering_tag, is_instantiating_explicitly;
 
 static uint32_t location_of(Word declaration) {
   return *(uint32_t *)(declaration + PLACE_OF_LOCATION);
@@ -71,15 +71,17 @@ static const char *scoped_name(Word context, Word name) {
 }
 
 static Word on_explicit_instantiation(PARAMETERS, Word g) {
-  before_instantiation((uint32_t)c != 0); // that is the place of the word `extern`
+  if (before_explicit_definition && !(uint32_t)c) // that is the place of the word `extern`
+    before_explicit_definition();
+  is_instantiating_explicitly = 1;
   disarm(&instantiation_hook);
   Word result = ((__typeof__(on_explicit_instantiation) *)instantiation_hook.code)(ARGUMENTS, g);
   arm(&instantiation_hook);
+  is_instantiating_explicitly = 0;
   return result;
 }
 
-static void watch_explicit_instantiations(void (*listener)(int is_extern)) {
-  before_instantiation = listener;
+static void watch_explicit_instantiations(void) {
   install(&instantiation_hook,
           "_ZN5clang6Parser26ParseExplicitInstantiationENS_17DeclaratorContextENS_14SourceLocationE"
           "S2_RS2_RNS_16ParsedAttributesENS_15AccessSpecifierE",

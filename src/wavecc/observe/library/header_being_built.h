@@ -48,9 +48,8 @@ static Word on_type_tag(PARAMETERS) {
 }
 
 // The code generator gets these at a time that nothing saved can tell, and some it never gets.
-static void note_explicit_instantiation(int is_extern) {
-  if (!is_extern)
-    note_unsaved("the place of an explicit instantiation");
+static void note_explicit_instantiation(void) {
+  note_unsaved("the place of an explicit instantiation");
 }
 
 static Word on_remove_dots(PARAMETERS) { return 0; }
@@ -84,7 +83,8 @@ static void watch_header_being_built(void) {
           "MutableArrayRefIPNS_21TemplateParameterListEEE",
           on_friend);
   install(&macro_hook, "_ZN5clang12Preprocessor18ExpandBuiltinMacroERNS_5TokenE", on_builtin_macro);
-  watch_explicit_instantiations(note_explicit_instantiation);
+  before_explicit_definition = note_explicit_instantiation;
+  watch_explicit_instantiations();
   prepare_to_instantiate_ahead();
   install(&parsed_hook, END_OF_FILE, on_header_parsed);
 }

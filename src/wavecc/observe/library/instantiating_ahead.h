@@ -5,7 +5,12 @@
 #include "declarations.h"
 #include "host_uses.h"
 
-enum { NAMES_REMEMBERED = 1 << 16 };
+#include <errno.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+enum { NAMES_REMEMBERED = 1 << 16, MUST_WAIT = 77 };
 
 static Hook pending_hook, function_hook, lookup_hook, made_function_hook, made_variable_hook;
 static _Bool (*must_be_emitted)(Word context, Word declaration);
@@ -40,7 +45,7 @@ static Word on_pending_function(PARAMETERS) {
 // order.
 static void note_if_always_emitted(Word declaration) {
   if (must_be_emitted(context_of(declaration), declaration))
-    note("Xa template gives a definition that every file has");
+    _exit(MUST_WAIT);
 }
 
 static Word on_made_function(PARAMETERS) {
@@ -55,10 +60,11 @@ static Word on_made_variable(PARAMETERS) {
   return call_original(&made_variable_hook, ARGUMENTS);
 }
 
-static Word on_pending(PARAMETERS) {
-  disarm(&pending_hook);
-  if (bytes_entered < strtoul(getenv("WAVECC_OBSERVER_AHEAD"), NULL, 10))
-    return 0;
+// The file may yet mend an error, and its own warnings would come ahead of a template's.
+static void instantiate_in_silence(PARAMETERS) {
+  int said = syscall(SYS_memfd_create, "said", 0), errors = dup(STDERR_FILENO);
+  if (said < 0 || errors < 0 || dup2(said, STDERR_FILENO) < 0)
+    _exit(MUST_WAIT);
   note("A");
   Hook *hooks[] = {&function_hook, &lookup_hook, &made_function_hook, &made_variable_hook};
   for (int index = 0; index < 4; index++)
@@ -66,6 +72,37 @@ static Word on_pending(PARAMETERS) {
   ((Function *)pending_hook.code)(ARGUMENTS);
   for (int index = 0; index < 4; index++)
     disarm(hooks[index]);
+  if (lseek(said, 0, SEEK_END) != 0)
+    _exit(MUST_WAIT);
+  dup2(errors, STDERR_FILENO);
+}
+
+// A child tries it, and goes on to write the header. If it cannot, this process writes one without.
+static Word on_pending(PARAMETERS) {
+  disarm(&pending_hook);
+  if (bytes_entered < strtoul(getenv("WAVECC_OBSERVER_AHEAD"), NULL, 10))
+    return 0;
+  off_t logged = lseek(log_file, 0, SEEK_CUR);
+  pid_t parent = getpid(), child = fork();
+  if (child == 0) {
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent)
+      _exit(MUST_WAIT);
+    instantiate_in_silence(ARGUMENTS);
+    return 0;
+  }
+  int status = 0;
+  while (child > 0 && waitpid(child, &status, 0) < 0)
+    if (errno != EINTR)
+      abort();
+  if (WIFSIGNALED(status)) {
+    signal(WTERMSIG(status), SIG_DFL);
+    raise(WTERMSIG(status));
+    abort();
+  }
+  if (child > 0 && WEXITSTATUS(status) != MUST_WAIT)
+    _exit(WEXITSTATUS(status));
+  if (ftruncate(log_file, logged) || lseek(log_file, logged, SEEK_SET) < 0)
+    give_up();
   return 0;
 }
 

@@ -9,7 +9,9 @@ enum { DIGEST_BYTES = 32, CHECKSUM_DIGITS = 32 };
 
 static void (*open_stream)(void *stream, int file, _Bool closes, _Bool is_unbuffered, int kind);
 static void (*close_stream)(void *stream);
-static void (*write_bitcode)(Word module, void *stream, _Bool keeps_use_lists, Word, _Bool, Word);
+static void (*new_writer)(void *writer, void *stream), (*write_strings)(void *),
+    (*end_writer)(void *);
+static void (*write_module)(void *writer, Word module, _Bool keeps_use_lists, Word, _Bool, Word);
 static void (*sha256)(unsigned char *digest, const char *data, size_t size);
 
 // Debug information has the source's checksum, which any edit changes.
@@ -21,12 +23,16 @@ static void blank_checksum(char *bitcode, size_t size) {
 }
 
 static int digest_of_ir(Word module, char *text) {
-  Word stream[64];
+  Word stream[64], writer[256];
   int file = syscall(SYS_memfd_create, "bitcode", 0);
   if (file < 0)
     return 0;
   open_stream(stream, file, 0, 0, 0);
-  write_bitcode(module, stream, 1, 0, 0, 0);
+  // There is no table of symbols, for which LLVM would parse the module's assembly, and could fail.
+  new_writer(writer, stream);
+  write_module(writer, module, 1, 0, 0, 0);
+  write_strings(writer);
+  end_writer(writer);
   close_stream(stream);
   size_t size = lseek(file, 0, SEEK_END);
   char *bitcode = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
@@ -57,8 +63,10 @@ static int is_known_ir(Word module) {
 static void find_bitcode_writer(void) {
   open_stream = clang_function("_ZN4llvm14raw_fd_ostreamC1EibbNS_11raw_ostream11OStreamKindE");
   close_stream = clang_function("_ZN4llvm14raw_fd_ostreamD1Ev");
-  write_bitcode =
-      clang_function("_ZN4llvm18WriteBitcodeToFileERKNS_6ModuleERNS_11raw_ostreamEbPKNS_"
-                     "18ModuleSummaryIndexEbPSt5arrayIjLm5EE");
+  new_writer = clang_function("_ZN4llvm13BitcodeWriterC1ERNS_11raw_ostreamE");
+  write_module = clang_function("_ZN4llvm13BitcodeWriter11writeModuleERKNS_6ModuleEbPKNS_"
+                                "18ModuleSummaryIndexEbPSt5arrayIjLm5EE");
+  write_strings = clang_function("_ZN4llvm13BitcodeWriter11writeStrtabEv");
+  end_writer = clang_function("_ZN4llvm13BitcodeWriterD1Ev");
   sha256 = clang_function("_ZN4llvm6SHA2564hashENS_8ArrayRefIhEE");
 }
