@@ -1,8 +1,4 @@
-"""Which precompiled header a compilation gets, and when one is worth building.
-
-A header costs a little more than the parse that it replaces, so there must be a sign that it will
-be used again. No state of the headers fails a build.
-"""
+"""Getting a compilation its precompiled header. No state of the headers fails a build."""
 
 import functools
 import os
@@ -11,8 +7,7 @@ from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
 from wavecc import cache
-from wavecc.build import Line, habits, observer, sharing
-from wavecc.build.habits import Habits
+from wavecc.build import Line, habits, header_policy, observer
 from wavecc.build.precompile import HeaderFolder, HeaderRecord, Precompile
 from wavecc.cache import sightings
 from wavecc.cache.manifest import Manifest
@@ -28,9 +23,6 @@ from wavecc.observe.log import IncludeTree
 from wavecc.plan import HeaderRules
 
 _MOST_TRIES = 3  # of ever shorter beginnings
-_MANY_OTHERS = 3  # with so many to share it, a header is built again however often it changes
-_EDITS_OF_A_LOOP = 2  # in a row, after which a file leaves a shared header for a longer one
-_LEAST_CACHE_BYTES = 100 << 20  # for a beginning, whose header takes 25 MB or more for each target
 _LEAST_LIFE_SECONDS = 3600
 _MAYBE_OF_INSTANTIATING = (Why.INSTANTIATED_AHEAD, Why.SUSPECT_HEADER, Why.DEFERRED_ERROR)
 
@@ -121,14 +113,6 @@ def describe(rules: HeaderRules | Declined, work: Work) -> Generator[Line, None,
     return folder.header
 
 
-def before(candidates: Sequence[Beginning], way: Sequence[str]) -> Sequence[Beginning]:
-    """Returns the beginnings that end ahead of the file to which this way leads."""
-    if "<built-in>" in map(os.path.basename, way):  # an `-include` leads there
-        return ()
-    ends = (n for n, beginning in enumerate(candidates) if beginning.ends_with_any(way))
-    return candidates[: next(ends, len(candidates))]
-
-
 def _usable(rules: HeaderRules | Declined, work: Work) -> HeaderRules | Declined:
     if isinstance(work.engine.cache, Declined):
         return work.engine.cache
@@ -160,7 +144,7 @@ async def _of_beginning(
         description = pch.of_beginning(job, beginning).description
         work.note(HEADER, Verdict.UNAVAILABLE, header=description, why=why)
 
-    candidates = await _worth_building(rules, every, base, work)
+    candidates = await header_policy.worth_building(rules, _finder(job), base, work)
     if isinstance(candidates, Declined):
         note(every[-1], candidates)
         return None
@@ -177,78 +161,8 @@ async def _of_beginning(
         # An error is most often the user's, and no further header should hold up its message.
         if outcome.is_new and outcome.why.why is Why.HEADER_FAILS_ALONE:
             break
-        candidates = before(candidates[:-1], outcome.way)
+        candidates = header_policy.before(candidates[:-1], outcome.way)
     return None
-
-
-async def _worth_building(
-    rules: HeaderRules, every: Sequence[Beginning], base: Choice | Declined, work: Work
-) -> Sequence[Beginning] | Declined:
-    """Returns the beginning that is wanted, after those that could take its place."""
-    job = rules.job
-    if why := pch.objection_to_beginnings(job):
-        return why
-    if work.engine.stores[0].size_limit < _LEAST_CACHE_BYTES:
-        return Declined(Why.NO_ROOM)
-    known = await habits.of(job.source, work)
-    allowed = [x for x in _not_refused(every, known) if pch.keeps_warnings(job, x)]
-    steady: Sequence[Beginning] = allowed
-    for header in known.restless.values():
-        steady = before(steady, header.way)
-    wanted = _for_edits(steady, known)
-    if shared := await sharing.of(job, _finder(job), work):
-        common = _up_to(shared.name, allowed if len(shared.others) >= _MANY_OTHERS else steady)
-        # An update of the whole project must not leave each file with a header of its own.
-        is_own_kept = (
-            bool(wanted) and wanted[-1].name == known.precompiled and known.is_header_sound
-        )
-        has_own = len(wanted) > len(common) and (is_own_kept or known.edits >= _EDITS_OF_A_LOOP)
-        if common and not has_own and await _pays(shared, common[-1], base, work):
-            wanted = common
-    if not wanted and rules.is_checked and every[-1].has_library:
-        wanted = steady
-    if wanted:
-        return wanted
-    if not steady:
-        return Declined(Why.RESTLESS_HEADER if allowed else Why.REFUSED_BEFORE)
-    return Declined(Why.LIGHT_BEGINNING if known.is_edited else Why.NOT_EDITED_YET)
-
-
-def _for_edits(steady: Sequence[Beginning], known: Habits) -> Sequence[Beginning]:
-    """Returns what the source would want if it were alone. It keeps the last, if that does."""
-    if not known.is_edited:
-        return ()
-    last = _up_to(known.precompiled, steady)
-    return steady if known.is_heavy or (known.precompiled and not last) else last
-
-
-def _not_refused(every: Sequence[Beginning], known: Habits) -> Sequence[Beginning]:
-    if sum(beginning.name in known.refused for beginning in every) >= _MOST_TRIES:
-        return ()
-    allowed = every
-    for position, beginning in enumerate(every):
-        if refusal := known.refused.get(beginning.name):
-            allowed = before(allowed[:position], refusal.way)
-    return allowed
-
-
-def _up_to(name: str, candidates: Sequence[Beginning]) -> Sequence[Beginning]:
-    names = [beginning.name for beginning in candidates]
-    return candidates[: names.index(name) + 1] if name in names else ()
-
-
-async def _pays(
-    shared: sharing.Shared, beginning: Beginning, base: Choice | Declined, work: Work
-) -> bool:
-    """A small project does better with the base header, which it shares with all other projects."""
-    if beginning.has_library:
-        return True
-    if len(shared.others) < 2:
-        return False
-    if isinstance(base, Declined) or not base.has_runtime:
-        return True
-    peers = [await habits.of(source, work) for source in shared.compiled[-1:]]
-    return any(peer.is_heavy or peer.precompiled == shared.name for peer in peers)
 
 
 async def _obtain(
