@@ -93,9 +93,8 @@ def ggml() -> Iterator[Case]:
         instances = [source for source in sample if source not in ordinary]
         time.sleep(2)
         for kind, sources, goal in (("ordinary", ordinary, 1.7), ("template", instances, None)):
-            costs = total(
-                compiled(contest, (*flags[source], str(source)), ALL) for source in sources
-            )
+            names = ALL if goal else (WAVECC, CLANG)  # ccache would only repeat clang's minutes
+            costs = total(compiled(contest, (*flags[x], str(x)), names) for x in sources)
             yield Case(f"ggml, {len(sources)} {kind} files, empty cache", costs, goal)
         for source in ordinary:
             if KERNEL_BODY.search(text := source.read_text()):
@@ -117,7 +116,7 @@ def main() -> int:
     rows = [
         (
             case.name,
-            *(f"{case.costs[name].cpu:.1f}" for name in ALL),
+            *(f"{case.costs[name].cpu:.1f}" if name in case.costs else "" for name in ALL),
             f"{case.gain:.2f}",
             f"{case.goal:.1f}" if case.goal else "",
             f"{case.memory:.2f}",

@@ -1,7 +1,12 @@
 """`wavetool compare` must notice every kind of difference."""
 
+import struct
+
 import pytest
 from harness import CORPUS, KERNEL, RUNTIME, llvm_tool
+
+from wavecc.compare import padding
+from wavecc.compare.contents import Contents
 
 pytestmark = pytest.mark.light
 
@@ -102,3 +107,17 @@ def test_it_leaves_the_outputs_of_the_command_alone(work):
 def test_bad_usage(work, argv, cause):
     work.write("a.hip", KERNEL)
     assert cause in work.run("wavetool", "compare", *argv.split(), TARGET, status=2).stderr
+
+
+def test_the_padding_of_a_loop_is_no_difference_in_a_function_that_lies_elsewhere():
+    nop, add, other_add, branch = 0xBF800000, 0x80008100, 0x80008200, 0xBFA10000
+
+    def function(place, *words):
+        data = struct.pack(f"<{len(words)}I", *words)
+        return Contents(True, "local", len(data), data, (), place)
+
+    plain = function(0, branch + 1, add, add)
+    assert padding.is_all_that_differs(plain, function(8, branch + 3, add, nop, nop, add))
+    assert not padding.is_all_that_differs(plain, function(0, branch + 3, add, nop, nop, add))
+    assert not padding.is_all_that_differs(plain, function(8, branch + 4, add, nop, nop, add))
+    assert not padding.is_all_that_differs(plain, function(8, branch + 2, add, nop, other_add))

@@ -10,7 +10,15 @@ from wavecc.binary.device_code import Image
 from wavecc.binary.elf import Elf
 from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
 from wavecc.binary.metadata import Metadata
-from wavecc.compare import contents, debug_entries, descriptions, dwarf_dump, line_tables, programs
+from wavecc.compare import (
+    contents,
+    debug_entries,
+    descriptions,
+    dwarf_dump,
+    line_tables,
+    padding,
+    programs,
+)
 from wavecc.compare.contents import Contents, DevicePlaces
 from wavecc.compare.descriptions import Descriptions
 from wavecc.compare.host_contents import HostContents
@@ -229,7 +237,8 @@ def _by_name(code: CodeObject, with_unnamed: bool) -> dict[str, Contents]:
     kept = {}
     for name, part in parts.items():
         original = name.rstrip("'")
-        is_copy = name != original and part.is_code and part == parts.get(original)
+        is_copy = name != original and part.is_code
+        is_copy = is_copy and not any(_contents(part, parts.get(original)))
         if not is_copy and (with_unnamed or original in named):
             kept[name] = part
     return kept
@@ -242,6 +251,8 @@ def _header(code: CodeObject) -> Metadata:
 def _contents(ours: Contents | None, theirs: Contents | None) -> Iterator[str]:
     if ours is None or theirs is None:
         yield _one_sided(ours is not None)
+        return
+    if padding.is_all_that_differs(ours, theirs):
         return
     what = "code" if ours.is_code else "data"
     if ours.size != theirs.size:

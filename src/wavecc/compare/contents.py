@@ -18,6 +18,7 @@ _ENTRY_OFFSET = 16  # in a kernel descriptor: the distance from it to the kernel
 # sequence that this misses stays as it is, which can only make equal code look different.
 _GET_PC = re.compile(rb"\x00[\x1c\x1f\x47]([\x80-\xff])\xbe")
 _ADD_LOW, _ADD_HIGH = 0x80, 0x82
+_CACHE_LINE = 64
 _REACH = 40  # bytes from s_getpc_b64 within which both additions lie
 _ADDRESS = operator.attrgetter("address")
 _Named = tuple[tuple[int, str], ...]  # what addresses stand for, by their offset
@@ -29,6 +30,7 @@ class Contents(NamedTuple):
     size: int
     data: bytes  # with zeros in place of addresses
     references: _Named
+    place_in_line: int = 0  # of a device function, in a line of the instruction cache
 
 
 def by_name(code: CodeObject) -> dict[str, Contents]:
@@ -72,7 +74,8 @@ class _Layout:
         section = self._section_at(symbol.address)
         data, references = self._span(symbol.address, symbol.size, seen=())
         is_code = bool(section and section.is_code)
-        return Contents(is_code, symbol.linkage, symbol.size, data, references)
+        place = symbol.address % _CACHE_LINE if is_code else 0
+        return Contents(is_code, symbol.linkage, symbol.size, data, references, place)
 
     def unnamed(self, section: LoadedSection) -> Contents:
         """Returns all that no symbol covers. Code may point into the middle of it, or beside it.
