@@ -108,6 +108,29 @@ def test_an_edit_compiles_the_units_whose_code_or_lines_changed(cold, flags, ker
 
 
 @pytest.mark.promise
+@pytest.mark.parametrize("kernels", [COUNT, 1])
+def test_units_under_split_dwarf_give_one_file_that_is_never_stale(cold, kernels):
+    flags = "-O2 -g -gsplit-dwarf"
+    write(cold, kernels)
+    assert (reuse(cold, flags)[1] > 1) == (kernels > 1)
+    write(cold, kernels, end="int main() {}\n")
+    reused, units = reuse(cold, flags)
+    assert reused == units
+    warm = cold.payloads(), (cold / "out_gfx90a.dwo").read_bytes()
+    build(cold, flags, WAVECC_CACHE="off")
+    assert (cold.payloads(), (cold / "out_gfx90a.dwo").read_bytes()) == warm
+    listing = cold.run(llvm_tool("llvm-dwarfdump"), "out_gfx90a.dwo").stdout
+    assert listing.count("DW_TAG_compile_unit") == 1
+    cold.run("wavetool", "compare", "--", *BARE, "--offload-arch=gfx90a", *flags.split(), "a.hip")
+
+
+@pytest.mark.promise
+def test_tuning_keeps_a_file_whole_under_split_dwarf(work):
+    write(work)
+    assert reuse(work, "-O2 -g -gsplit-dwarf --gpu-lds=table")[1] == 1
+
+
+@pytest.mark.promise
 def test_an_entry_that_no_kernel_leads_to_is_never_stale(cold):
     write(cold)
     units = reuse(cold, "-g")[1]

@@ -42,7 +42,7 @@ class CodegenOptions(NamedTuple):
     @property
     def joins_units(self) -> bool:
         """Returns whether units come out as bitcode, to be joined before code is generated."""
-        return self.platform.joins_units
+        return self.platform.joins_units or self.splits_dwarf  # a target has one .dwo
 
     @property
     def leaves_code_to_link(self) -> bool:
@@ -50,9 +50,11 @@ class CodegenOptions(NamedTuple):
         return self.stage == BEFORE_LINK
 
     @property
-    def emits_objects(self) -> bool:
-        """Returns whether our own code generator makes an object of each unit."""
-        return not (self.leaves_code_to_link or self.joins_units or self.clang_generates_code)
+    def shows_checksums(self) -> bool:
+        """Returns whether source files' checksums can be found again in what a unit becomes."""
+        if self.leaves_code_to_link or self.platform.joins_units:
+            return False
+        return self.splits_dwarf or not self.clang_generates_code
 
     @property
     def is_device_link(self) -> bool:

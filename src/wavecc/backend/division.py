@@ -117,8 +117,7 @@ class _Divider:
         self._options = options
         self._is_link = bool(options and options.is_device_link)
         self._is_optimised = not options or options.level > 0
-        # Only in an object of our own making can the checksums be found again.
-        self._masks_checksums = may_mask and bool(options and options.emits_objects)
+        self._masks_checksums = may_mask and bool(options and options.shows_checksums)
         self._masks_checksums &= not module.has_constructors
         self._llvm_options = options.llvm_options if options else ()
         self._decisions: list[Decision] = []
@@ -157,8 +156,10 @@ class _Divider:
 
     @functools.cached_property
     def _obstacle(self) -> str | None:
-        if self._options and self._options.splits_dwarf:
-            return "-gsplit-dwarf has one file for each target, which holds one unit"
+        # That would lose a unit's own settings, and with no optimiser the units would save nothing.
+        is_joined = self._options and self._options.splits_dwarf
+        if is_joined and (self._tuning.is_set or not self._is_optimised):
+            return "-gsplit-dwarf has their code generated in one piece"
         return splitting.obstacle(self._module, self._listing)
 
     def divide(
@@ -243,13 +244,13 @@ class _Divider:
 
     def _is_keyed_by_listing(self) -> bool:
         options = self._options
-        if not options or options.splits_dwarf:
+        if not options:
             return False
         # A rewritten module would lose its unused functions and its spare debug entries.
         if options.leaves_code_to_link and (options.has_debug_information or not options.level):
             return False
-        # The code of joined units is made in one piece, so it shows the order of the functions.
-        if options.joins_units or batching.is_mostly_data(self._module):
+        # PTX is made in one piece, and shows the order of the functions.
+        if options.platform.joins_units or batching.is_mostly_data(self._module):
             return False
         # Neither a listing's keys nor its extracts keep the order of all definitions.
         return not splitting.obstacle_to_reordering(self._module, self._listing)

@@ -1,4 +1,4 @@
-"""Making one module of optimised units again, for an assembler that cannot link. In a worker."""
+"""Making one module of optimised units again, for PTX or for a single `.dwo`. In a worker."""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +28,8 @@ def _join(others: Sequence[str], output: str, primary: Module) -> bool:
     variable_copies.hide_again(primary)
     for variable in primary.variables():
         name = variable.name
-        if variable.is_defined and name not in USED_LISTS and not _NAME_IN_PTX.fullmatch(name):
+        is_listed = variable.is_defined and name not in USED_LISTS
+        if is_listed and primary.platform.emits_assembly and not _NAME_IN_PTX.fullmatch(name):
             variable.relink(Linkage.INTERNAL)
     primary.verify()
     files.write(output, primary.bitcode())

@@ -56,13 +56,15 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
         outcome = _optimise(job, work)
         if options.leaves_code_to_link:
             module.forget_source_folder()
+        calls = Calls()
+        if job.unit.cut and not options.platform.joins_units:
+            calls = ties.calls_of(module, job.unit.cut)
         if options.leaves_code_to_link or (job.unit.cut and options.joins_units):
             files.write(job.output, module.bitcode())
         else:
-            calls = ties.calls_of(module, job.unit.cut) if job.unit.cut else Calls()
             outcome = outcome.joined(_generate(job, work, machine, by_clang))
-            outcome = outcome._replace(is_bitcode=by_clang, calls=calls)
-    return outcome._replace(remarks=tuple(context.remarks))
+            outcome = outcome._replace(is_bitcode=by_clang)
+    return outcome._replace(calls=calls, remarks=tuple(context.remarks))
 
 
 def _optimise(job: BackEndJob, work: PassWork) -> Outcome:

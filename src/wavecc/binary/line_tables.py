@@ -1,11 +1,11 @@
-"""The checksums of source files in the line tables of an object that LLVM has just written."""
+"""The checksums of source files in an object's line tables, or in bitcode, as LLVM wrote them."""
 
 from collections.abc import Mapping
 
 from wavecc.binary.host_object import ELF64_LITTLE_ENDIAN, section_table
 from wavecc.system import files
 
-_NAME = b".debug_line\0"
+_NAME, _BITCODE = b".debug_line\0", b"BC\xc0\xde"
 
 
 def replace_checksums(path: str, replacements: Mapping[str, str]) -> None:
@@ -13,6 +13,10 @@ def replace_checksums(path: str, replacements: Mapping[str, str]) -> None:
     if not replacements:
         return
     data = files.read(path)
+    if data.startswith(_BITCODE):  # it has them as text
+        for old, new in replacements.items():
+            data = data.replace(old.encode(), new.encode())
+        files.write(path, data)
     if not data.startswith(ELF64_LITTLE_ENDIAN):
         return
     _, sections = section_table(data)

@@ -1,5 +1,6 @@
 """Taking one target's bitcode through our back end: into units, and those into objects."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -67,7 +68,8 @@ class CompileUnit(NamedTuple):
         return self.finished(outcome) if isinstance(outcome, Outcome) else outcome
 
     def finished(self, outcome: Outcome) -> Result[Outcome]:
-        line_tables.replace_checksums(self.output.path, self.masks.value)
+        for path in filter(os.path.exists, self.output.files):
+            line_tables.replace_checksums(path, self.masks.value)
         return Result(outcome)
 
     def died(self, libllvm: str, done: Exit) -> Result[Outcome] | Failure:
@@ -110,8 +112,9 @@ class BackEnd:
         files.discard(self._whole.bitcode)  # it is large, and the scratch folder is often in memory
         self._note_units(first, split)
         self.outcome = Outcome(decisions=split.decisions)
-        for step in split.steps:
-            line_tables.restore_checksums(step.output.path, split.masks)
+        for path in (path for step in split.steps for path in step.output.files):
+            if split.masks and os.path.exists(path):
+                line_tables.restore_checksums(path, split.masks)
         failure = await self._finish(split.steps, split.results)
         return failure if failure else split
 

@@ -1,11 +1,12 @@
 """Comparing two objects: their device code, their host code, and the debug information of each."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc.binary import Region, code_object, device_code, elf
-from wavecc.binary.code_object import CodeObject
+from wavecc.binary.code_object import CodeObject, LoadedSymbol
 from wavecc.binary.device_code import Image
 from wavecc.binary.elf import Elf
 from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
@@ -132,8 +133,7 @@ def _is_host_object(data: bytes) -> bool:
 
 def _of_device(image: Image, dwo: bytes) -> _Debuggable:
     code = code_object.read(image.data)
-    symbols = tuple(symbol for symbol in code.symbols if not symbol.name.startswith(LITERAL))
-    places = DevicePlaces(code._replace(symbols=symbols))
+    places = DevicePlaces(code._replace(symbols=_as_if_whole(code)))
     return _Debuggable(image.data.head(image.data.size), dwo, places)
 
 
@@ -225,11 +225,7 @@ def _by_name(code: CodeObject, with_unnamed: bool) -> dict[str, Contents]:
 
     Literals have names then, local variables are hidden ones, and a callee has equal copies.
     """
-    symbols = tuple(
-        symbol._replace(linkage=symbol.linkage.replace("local hidden", "local default"))
-        for symbol in code.symbols
-        if not symbol.name.startswith(LITERAL)
-    )
+    symbols = _as_if_whole(code)
     # This one is made from the code, and each unit starts it anew.
     sections = tuple(section for section in code.sections if section.name != ".eh_frame")
     parts = contents.by_name(code._replace(symbols=symbols, sections=sections))
@@ -242,6 +238,20 @@ def _by_name(code: CodeObject, with_unnamed: bool) -> dict[str, Contents]:
         if not is_copy and (with_unnamed or original in named):
             kept[name] = part
     return kept
+
+
+def _as_if_whole(code: CodeObject) -> tuple[LoadedSymbol, ...]:
+    """Returns its symbols as they would be without a split."""
+    texts = [section for section in code.sections if section.is_code]
+    symbols = []
+    for symbol in code.symbols:
+        name, linkage = symbol.name, symbol.linkage.replace("local hidden", "local default")
+        is_function = any(0 <= symbol.address - text.address < text.size for text in texts)
+        if is_function and linkage.startswith("local"):  # joining units numbers their copies
+            name = re.sub(r"\.\d+$", "", name)
+        if not name.startswith(LITERAL):
+            symbols.append(symbol._replace(name=name, linkage=linkage))
+    return tuple(symbols)
 
 
 def _header(code: CodeObject) -> Metadata:
