@@ -93,3 +93,21 @@ def test_debug_information_is_sound_whole_and_split(work):
         work.compile(*BARE, "a.hip", "-g", *flags)
         (work / "code.hsaco").write_bytes(work.payloads()["gfx90a"])
         assert "No errors" in work.run(llvm_tool("llvm-dwarfdump"), "--verify", "code.hsaco").stdout
+
+
+@pytest.mark.promise
+def test_a_callee_is_not_fitted_to_the_literal_that_one_unit_passes(work):
+    steps = "".join(f"x[{n}] += x[*x] * {n};" for n in range(40))
+    text = """#include "bare.h"
+static __device__ __noinline__ void fail(int *x, const char *name) {
+  for (; name && *name; name++) *x += *name;
+}
+"""
+    for name in ("one", "other"):
+        text += (
+            f'template <int N> __global__ void {name}(int *x) {{ {steps} fail(x, "{name}"); }}\n'
+        )
+        text += "".join(f"template __global__ void {name}<{n}>(int *);\n" for n in range(10))
+    work.compile(*BARE, work.write("a.hip", text))
+    assert work.journal.units_reused()[0][1] > 1
+    work.run("wavetool", "compare", "--", *BARE, "--offload-arch=gfx90a", "a.hip")

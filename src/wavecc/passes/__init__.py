@@ -38,6 +38,7 @@ class Arguments(NamedTuple):
     never_null: tuple[int, ...] = ()
     ranges: tuple[tuple[int, tuple[int, int]], ...] = ()
     local: tuple[int, ...] = ()  # it points into a local variable, as no other argument does
+    spaces: tuple[tuple[int, int], ...] = ()  # a flat pointer into a variable of that address space
 
 
 class Cut(NamedTuple):

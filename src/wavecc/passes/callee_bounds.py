@@ -6,7 +6,7 @@ which count as its kernels'. Wider bounds are always safe, so no mistake here ca
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from wavecc.llvm import builder, edits, values
+from wavecc.llvm import builder, edits
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function, Global, Linkage
 from wavecc.passes import Bounds, BoundsByFunction, launch_bounds, waves
@@ -65,11 +65,19 @@ def _extremes(numbers: Sequence[int | None]) -> set[int | None]:
     return extremes
 
 
-def run(module: Module, others: BoundsByFunction, run_llvm: Callable[[str], None]) -> None:
+def run(
+    module: Module,
+    others: BoundsByFunction,
+    called_elsewhere: Iterable[str],
+    run_llvm: Callable[[str], None],
+) -> None:
     """Fits the functions of an optimised unit to its own kernels, and to the bounds in `others`."""
     stand_ins, kernels = [], module.kernels()
+    # One whose other callers' bounds are not known still needs a stand-in for their arguments.
+    shared = [*filter(None, map(module.function, called_elsewhere))]
+    bounds_by_name = {**of_callers(shared, kernels, References(module)), **others}
     with builder.Builder(module) as build:
-        for name, every in others.items():
+        for name, every in bounds_by_name.items():
             callee = module.function(name)
             if callee and kernels:
                 stand_ins += [_stand_in(build, kernels[0], callee, bounds) for bounds in every]
@@ -81,7 +89,8 @@ def run(module: Module, others: BoundsByFunction, run_llvm: Callable[[str], None
 def _stand_in(
     build: builder.Builder, model: Function, callee: Function, bounds: Bounds
 ) -> Function:
-    kernel = build.begin_procedure(_STAND_IN, ())
+    # It passes unknown values, or LLVM would fit the callee to the constants of this unit's calls.
+    kernel = build.begin_procedure(_STAND_IN, (given.type for given in callee.parameters()))
     kernel.relink(Linkage.EXTERNAL)
     edits.copy_convention(model, kernel)
     kernel.add_attributes(model.attributes(with_flags=()))
@@ -89,6 +98,6 @@ def _stand_in(
         kernel.remove_attribute(key)
         if value:
             kernel.set_attribute(key, value)
-    build.call(callee, (values.poison(parameter.type) for parameter in callee.parameters()))
+    build.call(callee, kernel.parameters())
     build.finish_procedure()
     return kernel

@@ -9,7 +9,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 
 from wavecc.llvm import builder, edits, target_machine, values
 from wavecc.llvm.ir import Module
-from wavecc.llvm.values import Argument, Function, Instruction, Linkage, Opcode, Value
+from wavecc.llvm.values import Argument, Function, Instruction, Linkage, Opcode, Value, Variable
 from wavecc.passes import Arguments
 
 _STAND_IN = "wavecc.other.caller"
@@ -56,6 +56,9 @@ def _stand_in(build: builder.Builder, callee: Function, known: Arguments) -> Fun
     for at, bounds in known.ranges:
         edits.set_range(caller, at, build.module.bits_of(given[at].type), bounds)
     passed: list[Value] = list(given)
+    for at, space in known.spaces:  # LLVM looks into nothing but a constant in such a function
+        narrow = build.table(f"{_STAND_IN}.variable", [build.word(0)], space)
+        passed[at] = build.cast(Opcode.ADDRESS_SPACE_CAST, narrow, given[at].type)
     for at in known.constant:  # poison lets a constant through to the callee
         passed[at] = values.poison(given[at].type)
     for at in known.local:
@@ -68,14 +71,30 @@ def _stand_in(build: builder.Builder, callee: Function, known: Arguments) -> Fun
 
 def _arguments(function: Function) -> Arguments:
     types = [given.type for given in function.parameters()]
-    pointers = (at for at, kind in enumerate(types) if kind.is_pointer)
+    pointers = [at for at, kind in enumerate(types) if kind.is_pointer]
+    flat = (at for at in pointers if not types[at].address_space)
     integers = (at for at, kind in enumerate(types) if kind.is_integer)
     return Arguments(
         _agreed(function),
         tuple(at for at in pointers if edits.is_never_null(function, at)),
         tuple((at, known) for at in integers if (known := edits.range_of(function, at))),
         _always_local(function),
+        tuple((at, space) for at in flat if (space := _address_space(function, at))),
     )
+
+
+def _address_space(function: Function, position: int) -> int:
+    """Returns that of the variables into which all calls point, also through callers, or else 0."""
+    spaces, pending, seen = set(), [(function, position)], set()
+    while pending:
+        seen.add(parameter := pending.pop())
+        for call in parameter[0].call_sites():
+            origin, caller = values.origin(call.operand(parameter[1])), call.function
+            if isinstance(origin, Argument) and not caller.is_kernel and caller.is_local:
+                pending += {(caller, caller.parameters().index(origin))} - seen
+            else:
+                spaces.add(origin.type.address_space if isinstance(origin, Variable) else 0)
+    return spaces.pop() if len(spaces) == 1 else 0
 
 
 def _always_local(function: Function) -> tuple[int, ...]:

@@ -159,7 +159,7 @@ def _optimise_as_in_whole(
     has_calls = any(not function.is_kernel for function in module.definitions())
     if stand_ins and has_calls and module.platform.has_amd_settings:
         # Only now are all callers known, whose launch bounds a function that stays is given.
-        callee_bounds.run(module, cut.callee_bounds, run_llvm)
+        callee_bounds.run(module, cut.callee_bounds, cut.called_elsewhere, run_llvm)
 
 
 def outlives_its_callers(function: Function) -> bool:
