@@ -269,7 +269,8 @@ def _ranges(values: _Fields) -> list[tuple[int, int]]:
 
 
 def _is_member_typedef(entry: Entry) -> bool:
-    is_member = entry.parent is not None and entry.parent.tag in _COMPOSITES
+    """One that clang has taken from the template itself stands in no class."""
+    is_member = entry.parent is not None and entry.parent.tag in (*_COMPOSITES, "compile_unit")
     return is_member and entry.tag == "typedef" and entry.has("name")
 
 
