@@ -299,11 +299,12 @@ def test_unused_types_keep_their_debug_entries(project):
     assert journal.where(why="unused_types")
 
 
-def test_a_file_that_fails_only_with_its_header_does_not_try_it_again(project):
+def test_a_file_that_fails_only_with_a_header_soon_stops_trying(project):
     text = "#pragma clang diagnostic push\n#include <big.h>\nint x;\n#pragma clang diagnostic pop\n"
     assert edited(project, text, "-Werror").where(why="suspect_header")
-    project.write("a.hip", text + KERNEL % 2)
-    assert build(project, "a.hip", "-Werror").where("front end").targets() == PASSES
+    for edit in (2, 3):  # the first tries a shorter beginning
+        journal = build(project, project.write("a.hip", text + KERNEL % edit).name, "-Werror")
+    assert journal.where("front end").targets() == PASSES
 
 
 def test_an_error_in_a_header_reads_as_clangs_and_its_mending_counts(project):
