@@ -110,8 +110,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PROJECTS)
     only = parser.parse_args().only
-    cases = [case for name in ([only] if only else PROJECTS) for case in PROJECTS[name]()]
-    print(file=sys.stderr, flush=True)
+    cases = []
+    for name in [only] if only else PROJECTS:
+        for case in PROJECTS[name]():
+            print(f" {case.name}: {case.gain:.2f}", file=sys.stderr, flush=True)
+            cases.append(case)
     print(f"For {', '.join(TARGETS)}: CPU seconds, and the largest job's memory against clang's")
     rows = [
         (

@@ -6,14 +6,15 @@ which count as its kernels'. Wider bounds are always safe, so no mistake here ca
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from wavecc.llvm import builder, edits
+from wavecc.llvm import builder, edits, values
 from wavecc.llvm.ir import Module
-from wavecc.llvm.values import Function, Global, Linkage
+from wavecc.llvm.values import Function, Global, Linkage, Value
 from wavecc.passes import Bounds, BoundsByFunction, launch_bounds, waves
 from wavecc.passes.graphs import closure
 from wavecc.passes.references import References
 
 _ATTRIBUTES = (launch_bounds.ATTRIBUTE, waves.ATTRIBUTE, "amdgpu-max-num-workgroups")
+_MOST_INLINED = 200  # instructions
 _STAND_IN = "wavecc.other.kernel"
 
 
@@ -74,7 +75,7 @@ def run(
     """Fits the functions of an optimised unit to its own kernels, and to the bounds in `others`."""
     stand_ins, kernels = [], module.kernels()
     # One whose other callers' bounds are not known still needs a stand-in for their arguments.
-    shared = [*filter(None, map(module.function, called_elsewhere))]
+    shared = [*filter(_is_called_elsewhere, filter(None, map(module.function, called_elsewhere)))]
     bounds_by_name = {**of_callers(shared, kernels, References(module)), **others}
     with builder.Builder(module) as build:
         for name, every in bounds_by_name.items():
@@ -86,10 +87,14 @@ def run(
         builder.erase_function(kernel)
 
 
+def _is_called_elsewhere(callee: Function) -> bool:
+    """Returns a guess. The other units have most likely inlined a small one wherever they could."""
+    return callee.has_flag("noinline") or sum(1 for _ in callee.instructions()) > _MOST_INLINED
+
+
 def _stand_in(
     build: builder.Builder, model: Function, callee: Function, bounds: Bounds
 ) -> Function:
-    # It passes unknown values, or LLVM would fit the callee to the constants of this unit's calls.
     kernel = build.begin_procedure(_STAND_IN, (given.type for given in callee.parameters()))
     kernel.relink(Linkage.EXTERNAL)
     edits.copy_convention(model, kernel)
@@ -98,6 +103,10 @@ def _stand_in(
         kernel.remove_attribute(key)
         if value:
             kernel.set_attribute(key, value)
-    build.call(callee, kernel.parameters())
+    # Unknown values keep LLVM from fitting the callee to the constants of this unit's calls.
+    passed: list[Value] = [*kernel.parameters()]
+    if not _is_called_elsewhere(callee):
+        passed = [values.poison(given.type) for given in passed]
+    build.call(callee, passed)
     build.finish_procedure()
     return kernel
