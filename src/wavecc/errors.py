@@ -55,6 +55,7 @@ class Why(Enum):
     UNHANDLED_FLAG = "our back end does not handle {}"
     UNHANDLED_LINKER_FLAG = "our back end does not handle the linker's {}"
     DEVICE_CONSTRUCTORS = "our back end does not handle device constructors"
+    UNEXPECTED_OBJECT = "LLVM has named the processor in its object in an unknown way"
     VECTORISER_LEVEL = "LLVM's C API cannot run {} at -{}"
     LLVM_ERROR = "{}"
     UNLOADABLE_LLVM = "cannot load libLLVM: {}"
@@ -114,6 +115,7 @@ class Why(Enum):
     SIBLING_FAILED = "it failed for {}"
     PASTED_PROCESSOR = "a macro makes the name {}"
     MENTIONS_PROCESSOR = "{} mentions {}"
+    OTHER_PREPROCESSING = "the preprocessor makes something else of {}"
 
     # Why nothing is looked up or kept.
     CACHE_OFF = "WAVECC_CACHE is off"

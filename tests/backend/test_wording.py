@@ -24,15 +24,65 @@ def optimised_again(work):
     return any("-disable-llvm-passes" not in argv for argv in runs)
 
 
-@pytest.mark.parametrize(
-    ("kernels", "flags", "is_optimised_again"),
-    [(3, (), False), (24, (), False), (3, ("-gline-tables-only",), True)],
-)
-def test_the_warnings_of_loops(work, kernels, flags, is_optimised_again):
+@pytest.mark.parametrize("flags", [(), ("-gline-tables-only",), ("-g", "-fdebug-prefix-map=a=b")])
+@pytest.mark.parametrize("kernels", [3, 24])
+def test_the_warnings_of_loops(work, kernels, flags):
     work.write("a.hip", source(kernels))
     expected = work.compile(*BARE, *flags, "a.hip", WAVECC_PASSTHROUGH=1)
     assert "loop not unrolled" in expected
     assert work.compile(*BARE, *flags, "a.hip") == expected
-    assert optimised_again(work) == is_optimised_again
+    assert not optimised_again(work)
     assert (work.journal.units_reused()[0][1] > 1) == (kernels > 3)
     assert work.compile(*BARE, *flags, "a.hip") == expected
+
+
+@pytest.mark.parametrize("flags", [(), ("-gline-tables-only",)])
+@pytest.mark.parametrize("kernels", [4, 24])
+def test_the_warnings_of_occupancy_come_in_clangs_order(work, kernels, flags):
+    """LLVM gives them twice for a kernel with no call, and once for one that has a call."""
+    text = '#include "bare.h"\n__device__ __noinline__ void callee(int *x) { *x = 1; }\n'
+    wish = "__attribute__((amdgpu_flat_work_group_size(64, 64), amdgpu_waves_per_eu(8)))"
+    for number in range(kernels):
+        body = f"__shared__ volatile int cells[9000]; cells[*x] = 1; {PADDING * 2}"
+        body += ("callee(x);", LOOP % 1, "")[number % 3]
+        text += f"__global__ {wish} void k{number}(int *x) {{ {body} }}\n"
+    work.write("a.hip", text)
+    expected = work.compile(*BARE, *flags, "a.hip", WAVECC_PASSTHROUGH=1)
+    assert "failed to meet occupancy target" in expected
+    assert work.compile(*BARE, *flags, "a.hip") == expected
+    assert not optimised_again(work)
+
+
+SILENCE = '#pragma clang diagnostic ignored "-Wpass-failed"\n'
+
+
+@pytest.mark.parametrize(
+    ("before", "flag", "is_shown"),
+    [
+        (SILENCE, "-Werror", False),
+        ("", "-Wno-pass-failed", False),
+        ('#pragma clang diagnostic warning "-Wpass-failed"\n', "-Wno-pass-failed", True),
+        (f"#pragma clang diagnostic push\n{SILENCE}#pragma clang diagnostic pop\n", "-O3", True),
+    ],
+)
+def test_warnings_that_clang_would_drop_cost_no_second_front_end(work, before, flag, is_shown):
+    work.write("a.hip", f'#include "bare.h"\n{before}__global__ void k(int *x) {{{LOOP % 1}}}\n')
+    expected = work.compile(*BARE, flag, "a.hip", WAVECC_PASSTHROUGH=1)
+    assert work.compile(*BARE, flag, "a.hip") == expected
+    assert bool(expected) == is_shown
+    assert len(work.journal.where("front end", target="gfx90a")) == 1 + is_shown
+
+
+def test_under_debug_information_the_pragma_at_the_loop_decides(work):
+    loop = f'\n#pragma clang diagnostic error "-Wpass-failed"{LOOP % 1}'
+    work.write("a.hip", f'#include "bare.h"\n{SILENCE}__global__ void k(int *x) {{{loop}}}\n')
+    expected = work.compile(*BARE, "-g", "a.hip", status=1, WAVECC_PASSTHROUGH=1)
+    assert work.compile(*BARE, "-g", "a.hip", status=1) == expected
+
+
+def test_siblings_ask_once_and_each_is_told_in_its_own_name(cold):
+    cold.write("a.hip", source(3))
+    cold.compile(*BARE, "a.hip", targets="gfx1030,gfx1031")
+    assert len(cold.journal.where("front end", "done")) == 3  # the host's among them
+    expected = cold.compile(*BARE, "a.hip", targets="gfx1031", WAVECC_PASSTHROUGH=1)
+    assert cold.compile(*BARE, "a.hip", targets="gfx1031") == expected

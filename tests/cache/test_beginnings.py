@@ -410,3 +410,13 @@ RUNTIME = "#include <hip/hip_runtime.h>\n"
 def test_where_the_opening_directives_end(tmp_path, text, items):
     (tmp_path / "a.hip").write_bytes(text.encode())
     assert len(directives.read(str(tmp_path / "a.hip")).items) == items
+
+
+@pytest.mark.parametrize(("lines", "headers"), [(10, 1), (20_000, 2)])
+def test_a_small_header_more_is_not_worth_a_second_precompiled_one(project, lines, headers):
+    project.write("more.h", "".join(f"int g{n}(int);\n" for n in range(lines)))
+    for number in range(6):
+        more = '#include "more.h"\n' if number < 4 else ""
+        project.write(f"{number}.hip", f"#include <big.h>\n{more}{KERNEL % number}")
+    built = [build(project, f"{n}.hip").where("precompile", target="host") for n in (0, 1, 5)]
+    assert sum(map(len, built)) == headers

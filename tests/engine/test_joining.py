@@ -91,7 +91,8 @@ def test_a_parallel_build_makes_each_header_and_each_equal_compile_once(cold):
     built = cold.journal.where("precompile").column("target")
     assert sorted(built) == sorted(set(built))
     assert not cold.journal.where("precompiled header", "unused")
-    assert len(cold.journal.where("back end", "done")) == 4
+    assert sum(cold.journal.where("optimiser").column("ran")) == 2
+    assert sum(cold.journal.where("code generator").column("ran")) == 4
     assert [
         (cold / f"{n}.o").read_bytes() == (cold / f"{n + 2}.o").read_bytes() for n in (0, 1)
     ] == [True] * 2

@@ -69,6 +69,62 @@ def test_a_file_that_can_tell_them_apart_is_parsed_for_each(work, value, before,
     assert is_shared(work.journal)
 
 
+def with_header(cold, header, value="V"):
+    """Returns the journal of a file whose header is precompiled, as two others have it too."""
+    cold.write("lib/common.h", f'#pragma once\n#include "bare.h"\n{header}\n')
+    for name in "abc":
+        kernel = f"__global__ void kernel(int *x) {{ *x = {value}; }}"
+        cold.write(f"{name}.hip", f"#include <common.h>\n{kernel}\n")
+    journal = cold.same_as_clang(*BARE, "-Ilib", FAMILY, "a.hip")
+    assert "gfx1100" in journal.users_of("common.h")
+    return journal
+
+
+def either(condition, one="#define V 7", other="#define V 8"):
+    return f"#if {condition}\n{one}\n#else\n{other}\n#endif"
+
+
+BOTH = "defined(__gfx1100__) || defined(__gfx1101__)"
+
+
+def test_a_header_that_names_both_in_one_condition_is_compared_once(cold):
+    journal = with_header(cold, either(BOTH))
+    assert is_shared(journal)
+    assert len(journal.where("preprocess")) == 2
+    journal = cold.same_as_clang(*BARE, "-Ilib", FAMILY, "b.hip")
+    assert is_shared(journal)
+    assert "preprocess" not in journal.column("step")
+    assert not is_shared(with_header(cold, either("defined(__gfx1100__)")))
+    assert is_shared(with_header(cold, either(f"1 && ({BOTH})")))
+
+
+@pytest.mark.parametrize(
+    ("header", "value"),
+    [
+        (either("defined(__gfx1101__)"), "V"),
+        (either("defined(__gfx1101__)", "enum { V = 7 };", "enum { V = 8 };"), "V"),
+        (
+            either(BOTH, "#define V __gfx1100__", "#define V 0"),
+            "1",
+        ),
+        ("#define V 7\n" + either("__gfx1101__", '#pragma push_macro("V")', ""), "V"),
+        (either("__gfx1101__", "#warning mind", ""), "1"),
+        (either("__gfx1101__", "#if __COUNTER__\n#endif", ""), "__COUNTER__"),
+        (either("__gfx1100__", "#define __gfx1101__ 1", "#define __gfx1100__ 1"), "1"),
+    ],
+)
+def test_a_header_that_can_tell_them_apart_is_parsed_for_each(cold, header, value):
+    assert not is_shared(with_header(cold, header, value))
+
+
+def test_a_file_that_only_the_sibling_looks_for_is_watched(cold):
+    inner = either('__has_include("late.h")', "#define LATE 1", "")
+    header = either("__gfx1101__", inner, "") + "\n" + either("LATE")
+    assert is_shared(with_header(cold, header))
+    cold.write("lib/late.h", "")
+    cold.same_as_clang(*BARE, "-Ilib", FAMILY, "a.hip")
+
+
 def test_other_flags_or_instructions_are_not_shared(work):
     write(work, bare("V"))
     flags = ("-DV=1", "-Xarch_gfx1101", "-DV=2", "-w", "--offload-arch=gfx1151")

@@ -180,16 +180,36 @@ def test_a_call_through_a_pointer_counts_the_functions_of_the_whole_file(work):
     assert was_divided_again(journal), "the callee must start in another unit than the pointer"
 
 
-@pytest.mark.parametrize(
-    ("first", "is_guessed"), [("hungry(o)", True), ("(i & 0) && hungry(o)", False)]
-)
-def test_a_callee_is_fitted_to_the_bounds_of_the_whole_file(work, first, is_guessed):
+@pytest.mark.parametrize("first", ["hungry(o)", "(i & 0) && hungry(o)"])
+def test_a_callee_is_fitted_to_the_bounds_of_the_whole_file(work, first):
     text = kernels(
         [first, *["hungry(o)"] * 43], attribute=lambda n: BOUND.format(64 if n else 1024)
     )
     journal = assert_clangs(work, CALLEES + text)
     assert unit_count(journal) > 1
-    assert was_divided_again(journal) != is_guessed
+    assert not was_divided_again(journal)
+
+
+PICK = """__shared__ unsigned cells[4];
+static __device__ __noinline__ unsigned pick(unsigned *p, int n) { return p[n] + (n ? *p : 3); }
+static __device__ __noinline__ unsigned stir(volatile unsigned *p) { return *p + 1; }
+static __device__ unsigned pass(unsigned *p, int n) { return pick(p, n); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("first", "others"),
+    [
+        ("pass(o, 1) + (i * 0 ? pass(o, 2) : 0)", "pass(o, 1)"),
+        ("pass(o, 2)", "pass(o, 1)"),
+        ("stir(o)", "(stir(o), i)"),
+        ("pass(cells, i)", "pass(cells + i, 1)"),
+        ("pass(cells, i)", "pass(o, i)"),
+        ("pass(*(unsigned **)o, i)", "pass(o, i)"),
+    ],
+)
+def test_a_callee_is_fitted_to_what_the_remaining_calls_pass(work, first, others):
+    assert unit_count(assert_clangs(work, PICK + kernels([first, *[others] * 43]))) > 1
 
 
 DEAR = """static __device__ int dear(volatile unsigned *p, int all) {

@@ -6,13 +6,27 @@ This module has its jobs and their outcomes as plain data, so a cached compile l
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.passes import NO_BOUNDS, BoundsByFunction, Cut, Decision
+from wavecc.passes import Bounds, Callers, Cut, Decision, Passed
 from wavecc.settings.knobs import UNTUNED, Setting, Tuning
 from wavecc.targets import Platform, platform_of
 
 # The stages. Under -fgpu-rdc, code is optimised in each object, and again when they are merged.
 WHOLE, BEFORE_LINK, LINK = "whole", "before the link", "link"
-JOINED = "joined"  # its units are optimised already
+# The halves of the back end, and the phases of `pass_table` with which each ends.
+OPTIMISER, CODE_GENERATOR = "optimiser", "code generator"
+
+
+class Subtarget(NamedTuple):
+    cpu: str
+    features: str = ""
+
+
+class Kinship(NamedTuple):
+    """Under which names a processor's work is done, so that similar ones find it done."""
+
+    split_as: str
+    optimised_as: str  # the first of its family
+    generated_as: str  # the first of its class
 
 
 class CodegenOptions(NamedTuple):
@@ -40,6 +54,10 @@ class CodegenOptions(NamedTuple):
         return platform_of(self.triple)
 
     @property
+    def subtarget(self) -> Subtarget:
+        return Subtarget(self.cpu, self.features)
+
+    @property
     def joins_units(self) -> bool:
         """Returns whether units come out as bitcode, to be joined before code is generated."""
         return self.platform.joins_units or self.splits_dwarf  # a target has one .dwo
@@ -60,10 +78,6 @@ class CodegenOptions(NamedTuple):
     def is_device_link(self) -> bool:
         """Returns whether the input is merged from objects, whose compiles have had their say."""
         return self.stage == LINK
-
-    @property
-    def is_optimised(self) -> bool:
-        return self.stage == JOINED
 
     @property
     def pipeline(self) -> str:
@@ -88,6 +102,8 @@ class Unit(NamedTuple):
     cut: Cut | None = None  # if the module is split
     is_deferred: bool = False  # the device link is to optimise it
     overruled: tuple[str, ...] = ()  # the `-mllvm` options that the settings file outranks here
+    # In place of the cut, once all units are optimised. They are by the function that they call.
+    callers: Mapping[str, Callers] | None = None
 
 
 class BackEndJob(NamedTuple):
@@ -97,6 +113,14 @@ class BackEndJob(NamedTuple):
     output: str
     unit: Unit = Unit()  # only the divider fills this in
     keeps_bitcode: bool = False
+    halves: tuple[str, ...] = (OPTIMISER, CODE_GENERATOR)
+    named: Subtarget | None = None  # by the IR, if that is neutral and so may name another
+
+    @property
+    def is_left_as_bitcode(self) -> bool:
+        """Returns whether its code is generated later, together with other modules'."""
+        is_part = self.unit.cut is not None or self.unit.callers is not None
+        return self.options.leaves_code_to_link or (is_part and self.options.joins_units)
 
     @property
     def llvm_options(self) -> tuple[str, ...]:
@@ -115,25 +139,39 @@ class BackEndJob(NamedTuple):
         return f"{self.output}.lowered.bc"
 
 
+class OptimisationFailure(NamedTuple):
+    """LLVM has warned that it did not do as the source asked."""
+
+    message: str
+    file: str
+    folder: str
+    position: str  # its line and column
+    is_sure: bool = True  # that clang would give it too
+
+    @property
+    def is_of_loop(self) -> bool:
+        return self.message.startswith("loop ")
+
+
 class Warnings(NamedTuple):
     """What LLVM warned of, in its own words, which lack source positions."""
 
     optimiser: tuple[str, ...] = ()
     code_generator: tuple[str, ...] = ()
-    # Those of the optimiser's that say which loops it left as they were, by function. They lack
-    # any of which it is unsure whether clang would give it too.
-    loops: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    # Those of them that are of that kind, by function.
+    failures: tuple[tuple[str, tuple[OptimisationFailure, ...]], ...] = ()
 
     @property
-    def are_all_of_loops(self) -> bool:
-        count = sum(len(texts) for _, texts in self.loops)
-        return count == len(self.optimiser) and not self.code_generator
+    def are_all_failures(self) -> bool:
+        count = sum(len(failures) for _, failures in self.failures)
+        return count == len(self.optimiser) + len(self.code_generator)
 
 
 class Calls(NamedTuple):
     """What can tie a unit to others: the functions that stay calls, and its constants."""
 
-    bounds: BoundsByFunction = NO_BOUNDS  # of the unit's kernels that reach each
+    bounds: Mapping[str, Sequence[Bounds]] = {}  # of the unit's kernels that reach each
+    passed: Mapping[str, Mapping[str, Sequence[Passed]]] = {}  # to each, by the caller
     called_once: Sequence[str] = ()  # those that LLVM would inline if that call were the last
     use_lds: bool = False
     are_indirect: bool = False
@@ -144,7 +182,6 @@ class Ties(NamedTuple):
     """What a first division of a module proved to have got wrong."""
 
     together: Sequence[Collection[str]] = ()  # kernels that belong in one unit
-    callee_bounds: Mapping[str, BoundsByFunction] = {}  # the real ones, by kernel
     escaping: Mapping[str, Sequence[str]] = {}  # as in `Cut`, by kernel
 
 
@@ -162,7 +199,7 @@ class Outcome(NamedTuple):
             Warnings(
                 self.warnings.optimiser + other.warnings.optimiser,
                 self.warnings.code_generator + other.warnings.code_generator,
-                self.warnings.loops + other.warnings.loops,
+                self.warnings.failures + other.warnings.failures,
             ),
             self.decisions + other.decisions,
             self.remarks + other.remarks,

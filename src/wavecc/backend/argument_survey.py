@@ -32,9 +32,28 @@ def run(
     cuts: Sequence[Cut], module: Module, references: References, listing: Listing, recall: Recall
 ) -> list[Cut]:
     shared = map(module.function, sorted({name for cut in cuts for name in cut.called_elsewhere}))
-    callees = [callee for callee in shared if callee and callee.parameters()]
-    if not callees:
-        return list(cuts)
+    known, callees = {}, []
+    for callee in filter(None, shared):
+        if callee.parameters():
+            callees.append(callee)
+        else:
+            known[callee.name] = Arguments(uses_result=other_callers.is_result_used(callee))
+    if callees:
+        known |= _surveyed(callees, cuts, module, references, listing, recall)
+    return [
+        cut._replace(called_elsewhere={x: known.get(x, Arguments()) for x in cut.called_elsewhere})
+        for cut in cuts
+    ]
+
+
+def _surveyed(
+    callees: Sequence[Function],
+    cuts: Sequence[Cut],
+    module: Module,
+    references: References,
+    listing: Listing,
+    recall: Recall,
+) -> dict[str, Arguments]:
     names = [callee.name for callee in callees]
     roots, entries = _scope(module, references, {x for cut in cuts for x in cut.roots}, callees)
 
@@ -44,11 +63,7 @@ def run(
             return other_callers.survey(context.parse(listing.extract(roots)), names, entries)
 
     surveyed = recall(SurveyOfArguments(listing.key(roots), names, entries), survey)
-    known = dict(zip(names, surveyed, strict=True))
-    return [
-        cut._replace(called_elsewhere={x: known.get(x, Arguments()) for x in cut.called_elsewhere})
-        for cut in cuts
-    ]
+    return dict(zip(names, surveyed, strict=True))
 
 
 def _scope(

@@ -29,7 +29,6 @@ _LIGHT_KERNEL, _BATCH_OF_LIGHT, _BATCH_OF_HEAVY = 1_000, 4_000, 16_000
 _HEAVY_CALLEE, _HEAVY_IF_INLINABLE = 1_500, 6_000
 # Most kernels that name these lose the call to the optimiser.
 _LIBRARIES = ("__assert", "__ockl_", "__ocml")
-_INLINED = 200  # the most lines of a function of theirs that is usually inlined
 # Units may repeat so many bytes of variables for each line, which takes far longer to compile.
 _COPIED_BYTES = 64
 # What data weighs when a module is cut, and the weight from which that can matter.
@@ -65,6 +64,11 @@ class Batcher:
         self._lines_of = functools.cache(
             lambda node: lines_of(node.name) * scale.weight if isinstance(node, Function) else 0
         )
+        # A kernel that only reports an error would be heavy by printf alone. It would then come
+        # among heavy ones, whose units would each have to compile a copy of that.
+        self._own_lines_of = functools.cache(
+            lambda node: 0 if node.name.startswith(_LIBRARIES) else self._lines_of(node)
+        )
         self._fineness = scale.fineness
         self.primary = [*primary, *self._tied_to_primary(primary_roots)]
 
@@ -89,7 +93,8 @@ class Batcher:
         return [kernel for kernel in self._module.kernels() if kernel in users]
 
     def batches(self, kernels: Sequence[Function]) -> list[Cluster]:
-        if self._weight(kernels) < LEAST_TO_SPLIT:
+        reached = graphs.closure(kernels, self._references.uses)
+        if sum(map(self._lines_of, reached)) < LEAST_TO_SPLIT:
             return [list(kernels)]
         light: dict[int, Cluster] = {}
         heavy: dict[int, Cluster] = {}
@@ -102,7 +107,7 @@ class Batcher:
         ]
 
     def _weight(self, roots: Collection[Global]) -> int:
-        return sum(map(self._lines_of, graphs.closure(roots, self._references.uses)))
+        return sum(map(self._own_lines_of, graphs.closure(roots, self._references.uses)))
 
     def _halve(
         self, clusters: Mapping[int, Cluster], hashes: list[int], most: int
@@ -165,14 +170,6 @@ def is_mostly_data(module: Module) -> bool:
 def _stated_bytes(module: Module, variable: Variable) -> int:
     contents = variable.initialiser
     return module.size_of(variable.value_type) if contents and not edits.is_zero(contents) else 0
-
-
-def may_stay_a_call(function: Function, listing: Listing) -> bool:
-    """Returns a guess. A wrong one costs a second round of compiles, and never changes the code."""
-    if function.is_kernel or function.has_flag("alwaysinline"):
-        return False
-    is_large = function.name.startswith(_LIBRARIES) and listing.lines_of(function.name) > _INLINED
-    return is_large or function.has_flag("noinline")
 
 
 def _binds(symbol: Global, inlined_weight: int) -> bool:

@@ -1,7 +1,6 @@
 """Working out each kernel's settings, and from them a module's units. This runs in a worker."""
 
 import functools
-from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,11 +15,9 @@ from wavecc.llvm.values import Function, Global
 from wavecc.own_warnings import UNUSED_OPTION
 from wavecc.passes import (
     SETTINGS,
-    BoundsByFunction,
     Cut,
     Decision,
     Inference,
-    callee_bounds,
     graphs,
     launch_bounds,
     splitting,
@@ -187,11 +184,9 @@ class _Divider:
             roots = _roots(module) if listing else ()
             spare = listing.symbols() if listing and not self._is_optimised else ()
             return self._division([whole], listing)._replace(roots=roots, spare=spare)
-        return self._split(batches, bool(apart), ties, recall)
+        return self._split(batches, ties, recall)
 
-    def _split(
-        self, batches: _Batches, is_trial: bool, ties: Ties, recall: argument_survey.Recall
-    ) -> Division:
+    def _split(self, batches: _Batches, ties: Ties, recall: argument_survey.Recall) -> Division:
         module, kernels = self._module, [members for _, members in batches]
         before = [(variable.name, variable.linkage) for variable in module.variables()]
         cuts = splitting.prepare(module, self._references, kernels, self._primary_roots)
@@ -201,8 +196,7 @@ class _Divider:
             cuts = argument_survey.run(cuts, module, self._references, listing, recall)
         else:  # nothing is inlined by its cost or fitted to its callers
             cuts = [cut._replace(called_elsewhere={}, is_optimised=False) for cut in cuts]
-        if self._is_optimised and not is_trial:
-            cuts = self._told_of_others(cuts, batches, listing, ties)
+        cuts = [cut._replace(escaping=_escaping(cut, ties)) for cut in cuts]
         units = [self._unit(*batch, cut) for batch, cut in zip(batches, cuts, strict=True)]
         spare = listing.spare((cut.roots for cut in cuts), not self._is_optimised)
         return self._division(units, listing)._replace(spare=spare)
@@ -217,27 +211,6 @@ class _Divider:
         reaching = graphs.closure((f for f in staying if not f.is_kernel), users)
         by_llvm = (kernels for key, kernels in groups.items() if knobs.LDS not in dict(key.tuning))
         return [{kernel.name for kernel in kernels if kernel in reaching} for kernels in by_llvm]
-
-    def _told_of_others(
-        self, cuts: Sequence[Cut], batches: _Batches, listing: Listing, ties: Ties
-    ) -> list[Cut]:
-        """Tells each unit what the others are likely to do with its callees and constants."""
-        likely = []
-        if not self._tuning.varies_bounds:  # or the kernels do not have theirs yet
-            likely = [f for f in self._module.definitions() if batching.may_stay_a_call(f, listing)]
-        guessed: dict[_Key, BoundsByFunction] = {}
-        for key, count in Counter(key for key, _ in batches).items():
-            kernels = [kernel for other, members in batches if other == key for kernel in members]
-            if count > 1:
-                guessed[key] = callee_bounds.of_callers(likely, kernels, self._references)
-        told = []
-        for (key, kernels), cut in zip(batches, cuts, strict=True):
-            bounds = ties.callee_bounds.get(kernels[0].name) or guessed.get(key, {})
-            reached = graphs.closure(kernels, self._references.uses)
-            own = {name: bounds[name] for name in bounds if self._module.function(name) in reached}
-            escaping = {name for kernel in cut.kernels for name in ties.escaping.get(kernel, ())}
-            told.append(cut._replace(callee_bounds=own, escaping=sorted(escaping)))
-        return told
 
     def _division(self, units: Sequence[Unit], listing: Listing | None) -> Division:
         return Division(tuple(units), tuple(self._decisions), self._from_file, listing)
@@ -385,6 +358,10 @@ class _Divider:
                 f"give the same thresholds, profile, scheduler and lds to {together}",
             )
         return next(iter(by_key), self._key_of(None))
+
+
+def _escaping(cut: Cut, ties: Ties) -> list[str]:
+    return sorted({name for kernel in cut.kernels for name in ties.escaping.get(kernel, ())})
 
 
 def _merged(batches: _Batches, together: Sequence[Collection[str]]) -> _Batches:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import Unit, division, lds_lowering, remarks
+from wavecc.backend import CODE_GENERATOR, OPTIMISER, Unit, division, lds_lowering, remarks
 from wavecc.errors import WaveccError
 from wavecc.llvm import target_machine
 from wavecc.llvm.demangling import readable
@@ -15,6 +15,7 @@ from wavecc.llvm.ir import Module
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import (
     Decision,
+    callee_bounds,
     function_hints,
     inline_growth,
     inlining,
@@ -28,8 +29,8 @@ from wavecc.passes.lds import strategies
 from wavecc.settings import KernelEntry, TargetTuning, knobs
 from wavecc.settings.thresholds import Policy, Thresholds
 
-# The phases of a compile. Each runs its rows, and then that part of LLVM.
-OPTIMISER, CODE_GENERATOR = "optimiser", "code generator"
+# A phase of a compile runs its rows, and then that part of LLVM. This one has none.
+BETWEEN = "between the optimiser and the code generator"
 MATCH, KEEP = "match", "keep"  # options that are no knobs
 
 _INLINER = "always-inline,cgscc(inline)"
@@ -70,6 +71,11 @@ class PassRow(NamedTuple):
 def _split(work: PassWork) -> list[Decision]:
     if work.unit.cut:
         splitting.run(work.module, work.unit.cut, work.run_llvm, work.proceed)
+    return []
+
+
+def _fit_callees(work: PassWork) -> list[Decision]:
+    callee_bounds.run(work.module, work.unit.callers or {}, work.run_llvm)
     return []
 
 
@@ -177,6 +183,13 @@ PASSES: Mapping[str, PassRow] = {
         encloses=True,
         options={"threshold": knobs.INLINE, **_OF_INLINE},
         run_alone=_inline_alone,
+    ),
+    # Only once all units are optimised is it known which functions stay calls, and from where.
+    callee_bounds.NAME: PassRow(
+        _fit_callees,
+        BETWEEN,
+        when=lambda work: work.unit.callers and work.module.platform.has_amd_settings,
+        options=None,
     ),
     # It follows the optimiser, which may not see that two lowered addresses are one. It runs those
     # of the next rows that `--gpu-lds` calls for, and explains the code generator's overflows.

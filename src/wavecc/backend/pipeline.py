@@ -2,7 +2,19 @@
 
 from functools import partial
 
-from wavecc.backend import BackEndJob, Calls, Outcome, Warnings, pass_table, remarks, ties, worker
+from wavecc.backend import (
+    CODE_GENERATOR,
+    OPTIMISER,
+    BackEndJob,
+    OptimisationFailure,
+    Outcome,
+    Warnings,
+    pass_table,
+    remarks,
+    retargeting,
+    ties,
+    worker,
+)
 from wavecc.backend.pass_table import PassWork
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm.ir import Module
@@ -47,40 +59,50 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
     has_constructors = module.has_constructors and not options.leaves_code_to_link
     if has_constructors and not options.is_required:
         return Declined(Why.DEVICE_CONSTRUCTORS)
-    by_clang = has_constructors or options.clang_generates_code
+    if job.named:
+        retargeting.rename(module, job.named, options.subtarget)
     with TargetMachine(options.triple, options.cpu, options.features, options.level) as machine:
         if options.fuse_everywhere:
             machine.fuse_everywhere()
         work = PassWork(module, job.unit, _thresholds(job), machine, options.cpu, options.features)
         work = work._replace(remarks=options.remarks, unroll_loops=options.unroll_loops)
-        outcome = _optimise(job, work)
-        if options.leaves_code_to_link:
+        outcome = _optimise(job, work) if OPTIMISER in job.halves else Outcome()
+        if CODE_GENERATOR in job.halves:
+            if job.unit.cut:  # it is compiled with no regard to the others
+                (callers,) = ties.callers_of([(job.unit, outcome.calls)])
+                work = work._replace(unit=job.unit._replace(callers=callers))
+            pass_table.run_phase(pass_table.BETWEEN, work, lambda: None)
+        if CODE_GENERATOR not in job.halves or job.is_left_as_bitcode:
             module.forget_source_folder()
-        calls = Calls()
-        if job.unit.cut and not options.platform.joins_units:
-            calls = ties.calls_of(module, job.unit.cut)
-        if options.leaves_code_to_link or (job.unit.cut and options.joins_units):
             files.write(job.output, module.bitcode())
         else:
+            by_clang = has_constructors or options.clang_generates_code
             outcome = outcome.joined(_generate(job, work, machine, by_clang))
             outcome = outcome._replace(is_bitcode=by_clang)
-    return outcome._replace(calls=calls, remarks=tuple(context.remarks))
+    return outcome._replace(remarks=tuple(context.remarks))
 
 
 def _optimise(job: BackEndJob, work: PassWork) -> Outcome:
-    outcome, module = Outcome(), work.module
-    if not job.options.is_optimised:
-        optimise = partial(_run_llvms_optimiser, job, work)
-        outcome = Outcome(decisions=pass_table.run_phase(pass_table.OPTIMISER, work, optimise))
+    module = work.module
+    optimise = partial(_run_llvms_optimiser, job, work)
+    outcome = Outcome(decisions=pass_table.run_phase(OPTIMISER, work, optimise))
+    if job.unit.cut and not job.options.platform.joins_units:
+        outcome = outcome._replace(calls=ties.calls_of(module, job.unit.cut))
     bounds = launch_bounds.of_kernels(module)
-    # A function that has gone may have been there only for the stand-in of another unit's call.
-    has_stand_ins = bool(job.unit.cut and job.unit.cut.called_elsewhere)
-    loops = tuple(
-        (name, tuple(texts))
-        for name, texts in module.context.loop_warnings.items()
-        if not has_stand_ins or module.function(name)
+    failures = _failures(module, has_stand_ins=bool(job.unit.cut and job.unit.cut.called_elsewhere))
+    return outcome._replace(warnings=Warnings(module.context.check(), (), failures), bounds=bounds)
+
+
+def _failures(
+    module: Module, has_stand_ins: bool = False
+) -> tuple[tuple[str, tuple[OptimisationFailure, ...]], ...]:
+    """Takes them from the context. A function that has gone may have been a stand-in's alone."""
+    by_function, module.context.failures = module.context.failures, {}
+    is_sure = {name: not has_stand_ins or bool(module.function(name)) for name in by_function}
+    return tuple(
+        (name, tuple(OptimisationFailure(*fields, is_sure[name]) for fields in failures))
+        for name, failures in by_function.items()
     )
-    return outcome._replace(warnings=Warnings(module.context.check(), (), loops), bounds=bounds)
 
 
 def _run_llvms_optimiser(job: BackEndJob, work: PassWork) -> None:
@@ -111,5 +133,6 @@ def _generate(job: BackEndJob, work: PassWork, machine: TargetMachine, by_clang:
     if job.keeps_bitcode:
         files.write(job.optimised, module.bitcode())
     work = work._replace(note_lds_strategy=strategies.append)
-    decisions = pass_table.run_phase(pass_table.CODE_GENERATOR, work, generate)
-    return Outcome(Warnings((), tuple(warnings)), decisions, lds_strategies=tuple(strategies))
+    decisions = pass_table.run_phase(CODE_GENERATOR, work, generate)
+    warned = Warnings((), tuple(warnings), _failures(module))
+    return Outcome(warned, decisions, lds_strategies=tuple(strategies))

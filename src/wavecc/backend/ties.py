@@ -2,17 +2,18 @@
 
 That can happen through functions that stay calls, and through constants whose address escapes. Both
 are known only once a unit is optimised. So each unit reports what it has, and those that prove tied
-are compiled again: as one unit, or with what the others have reported.
+are optimised again: as one unit, or with what the others have reported. No code is generated until
+then, and each unit is first told who else calls its functions.
 """
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from wavecc.backend import Calls, Ties, Unit
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
-from wavecc.passes import Bounds, BoundsByFunction, Cut, callee_bounds, variable_copies
+from wavecc.passes import Bounds, Callers, Cut, Passed, callee_bounds, variable_copies
 from wavecc.passes.lds.reach import Uses
 from wavecc.passes.references import References
 from wavecc.settings import knobs
@@ -29,6 +30,7 @@ def calls_of(unit: Module, cut: Cut) -> Calls:
     references = References(unit)
     return Calls(
         bounds=callee_bounds.of_callers(functions, unit.kernels(), references),
+        passed={function.name: callee_bounds.passed_to(function) for function in functions},
         called_once=sorted(callee.name for callee in functions if _is_called_once(callee)),
         use_lds=bool(Uses(unit).in_functions),
         are_indirect=any(True for _ in references.indirect_callers()),
@@ -41,19 +43,11 @@ def _is_called_once(function: Function) -> bool:
     return len(calls) == 1 and calls[0].function != function and not function.has_flag("noinline")
 
 
-def between(units: Iterable[tuple[Unit, Calls]]) -> Ties:
+def between(units: Sequence[tuple[Unit, Calls]]) -> Ties:
     """Returns the ties of units that have the same settings, and so were parted only for speed."""
-    by_settings: dict[object, list[tuple[Cut, Calls]]] = {}
-    for unit, calls in units:
-        if unit.cut:
-            settings = (*unit.tuning.items(), unit.overruled)
-            # Our own lowering of LDS is not meant to give clang's code.
-            use_lds = calls.use_lds and knobs.LDS not in unit.tuning
-            by_settings.setdefault(settings, []).append((unit.cut, calls._replace(use_lds=use_lds)))
     together = []
-    bounds: dict[str, BoundsByFunction] = {}
     escaping: dict[str, Sequence[str]] = {}
-    for alike in by_settings.values():
+    for alike in _by_settings(units):
         escaping |= _escaping_elsewhere(alike)
         joined: frozenset[str] = frozenset()
         for cuts in _tied(alike):
@@ -61,11 +55,48 @@ def between(units: Iterable[tuple[Unit, Calls]]) -> Ties:
                 joined = joined.union(*(cut.kernels for cut in cuts))
         if joined:
             together.append(joined)
-        real = _real_bounds(calls for _, calls in alike)
+    return Ties(together, escaping)
+
+
+def callers_of(units: Sequence[tuple[Unit, Calls]]) -> list[dict[str, Callers] | None]:
+    """Returns `Unit.callers` for each."""
+    by_kernels: dict[tuple[str, ...], dict[str, Callers]] = {}
+    for alike in _by_settings(units):
+        bounds: dict[str, list[Bounds]] = {}
+        passed: dict[str, dict[str, Sequence[Passed]]] = {}
+        for _, calls in alike:
+            for name, own in calls.bounds.items():
+                bounds.setdefault(name, []).extend(own)
+                passed.setdefault(name, {}).update(calls.passed[name])
+        outermost = {name: callee_bounds.outermost(every) for name, every in bounds.items()}
         for cut, calls in alike:
-            if cut.kernels[0] in joined or not _was_fitted(cut, calls, real):
-                bounds |= dict.fromkeys(cut.kernels, real)
-    return Ties(together, bounds, escaping)
+            # With no stand-in among its callers, the optimiser has fitted each function already.
+            names = calls.bounds if cut.called_elsewhere else ()
+            by_kernels[cut.kernels] = {
+                name: Callers(outermost[name], _unknown(calls.passed[name], passed[name]))
+                for name in names
+            }
+    return [by_kernels[unit.cut.kernels] if unit.cut else None for unit, _ in units]
+
+
+def _unknown(
+    own: Mapping[str, Sequence[Passed]], every: Mapping[str, Sequence[Passed]]
+) -> dict[int, int]:
+    """A caller of which this unit has a copy passes nothing new."""
+    others = callee_bounds.in_common(every[caller] for caller in every if caller not in own)
+    overall = callee_bounds.in_common(every.values())
+    return {at: passed.space for at, passed in enumerate(others) if not overall[at].constant}
+
+
+def _by_settings(units: Iterable[tuple[Unit, Calls]]) -> Iterable[list[tuple[Cut, Calls]]]:
+    by_settings: dict[object, list[tuple[Cut, Calls]]] = {}
+    for unit, calls in units:
+        if unit.cut:
+            settings = (*unit.tuning.items(), unit.overruled)
+            # Our own lowering of LDS is not meant to give clang's code.
+            use_lds = calls.use_lds and knobs.LDS not in unit.tuning
+            by_settings.setdefault(settings, []).append((unit.cut, calls._replace(use_lds=use_lds)))
+    return by_settings.values()
 
 
 def _escaping_elsewhere(units: Sequence[tuple[Cut, Calls]]) -> dict[str, Sequence[str]]:
@@ -88,18 +119,3 @@ def _tied(units: Sequence[tuple[Cut, Calls]]) -> Iterator[list[Cut]]:
     for function in (name for _, calls in units for name in calls.called_once):
         if keepers[function] == 1:
             yield [cut for cut, _ in units if function in cut.called_elsewhere]
-
-
-def _real_bounds(units: Iterable[Calls]) -> dict[str, tuple[Bounds, ...]]:
-    every: dict[str, list[Bounds]] = {}
-    for calls in units:
-        for function, bounds in calls.bounds.items():
-            every.setdefault(function, []).extend(bounds)
-    return {function: callee_bounds.outermost(every[function]) for function in sorted(every)}
-
-
-def _was_fitted(cut: Cut, calls: Calls, real: BoundsByFunction) -> bool:
-    return all(
-        callee_bounds.have_same_effect([*own, *cut.callee_bounds.get(name, ())], real[name])
-        for name, own in calls.bounds.items()
-    )

@@ -55,9 +55,14 @@ class Compiled(NamedTuple):
     inputs: tuple[str, ...]  # the files that its depfile lists
     route: Route = Route.PLAIN_CLANG
     pasted: tuple[str, ...] = ()  # the names that `##` made, if they may be a processor's
-    ir_digest: str = ""  # if that was asked for, and clang's back end read no file and did not warn
+    # For the host, if that was asked for, and clang's back end read no file and did not warn. For a
+    # device, that of its neutral IR, if siblings were to share the front end.
+    ir_digest: str = ""
+    parsed_for: str = ""  # the processor whose front end has served, if that is a sibling
+    named_for: str = ""  # the same, if the bitcode still has that name
     is_ir_known: bool = False  # so the job has left out its back end, and made no object
     warnings_worded: int = 0  # of those that our back end gave it
+    silenced: tuple[str, ...] = ()  # functions of whose failed optimisations clang would not warn
     outcome: Outcome | None = None  # of our back end
     launches: tuple[Launch, ...] | None = None  # by the host, if they were looked for
     host_ir: str = ""  # the digest of the IR in which they were

@@ -30,7 +30,8 @@ async def run(
     relocatable.check_targets(objects, [target_id.parse(name, "the link") for name in names])
     with progress.bars(names, pool, is_wanted=not plan.is_verbose) as meter:
         steps = [
-            LinkTarget.of(x, Inputs(x, objects), partial(meter, x.target)) for x in link.devices
+            LinkTarget.of(x, Inputs(x, objects), link.devices, partial(meter, x.target))
+            for x in link.devices
         ]
         linking = [_link(step, work._replace(target=step.device.target)) for step in steps]
         results = await pool.all(linking, until=lambda result: isinstance(result, Failed))

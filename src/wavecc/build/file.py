@@ -81,7 +81,7 @@ class FileBuild:
             return result
         from wavecc.build import wording
 
-        worded = await wording.by_clang(device, result.value.outcome.warnings, work)
+        worded = await wording.by_clang(device, result.value, self._file.devices, work)
         return worded if isinstance(worded, Failed) else result._replace(stderr=worded.stderr)
 
     async def _finish_target(self, device: Device, first: Attempt) -> bool:

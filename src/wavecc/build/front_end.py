@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -16,9 +16,12 @@ from wavecc.engine.journal import HEADER, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1, depfile, header_diagnostics
 from wavecc.frontend.cc1_flags import Role
-from wavecc.observe.log import NOTHING_MORE, STUB_NAME, Observation, Watch
+from wavecc.observe.log import FAILURES_GROUP, NOTHING_MORE, STUB_NAME, Observation, Watch
 from wavecc.plan import HeaderRules
 from wavecc.system import files
+
+# It is told of the header with which a job has gone well, and of what that job has read beyond it.
+OnHeader = Callable[[Precompiled, Observation], None]
 
 
 @kept_on(Shelf.COMPILATIONS)
@@ -61,18 +64,28 @@ async def by_plain_clang(job: Cc1, work: Work, why_uncached: Declined | None = N
     return await work.get(PlainClangJob(job, source, Output(job.output)), why_uncached)
 
 
+def for_our_back_end(job: Cc1) -> Watch:
+    """With debug information, a warning has the place of its loop, and not of its function."""
+    is_named = any(FAILURES_GROUP in flag for flag in job.values("-W"))
+    return Watch(silenced=not job.has("-debug-info-kind="), has_named_warnings=is_named)
+
+
 async def run(
-    job: Cc1, rules: HeaderRules | Declined, work: Work, watch: Watch = NOTHING_MORE
+    job: Cc1,
+    rules: HeaderRules | Declined,
+    work: Work,
+    watch: Watch = NOTHING_MORE,
+    on_header: OnHeader = lambda *_: None,
 ) -> Attempt:
     ready = await headers.obtain(rules, work)
     if isinstance(ready, Declined):
         first = ready
-    elif isinstance(tried := await _with_header(job, rules, ready, work, watch), Result):
+    elif isinstance(tried := await _with_header(job, rules, ready, work, watch, on_header), Result):
         return tried
     elif tried.why is Why.INSTANTIATED_AHEAD:  # the header is then built without that
         work.note(HEADER, Verdict.UNUSED, why=tried)
         await headers.note_refusal(job, ready, tried, work)
-        return await run(job, rules, work, watch)
+        return await run(job, rules, work, watch, on_header)
     else:
         first = tried
     plain = partial(without_header, job, work, rules=rules, watch=watch)
@@ -125,6 +138,7 @@ async def _with_header(
     ready: Precompiled,
     work: Work,
     watch: Watch,
+    on_header: OnHeader,
 ) -> Result[Compiled] | Declined:
     """Declines if the header may have changed the verdict, the diagnostics or the program."""
     choice, folder, record, _ = ready
@@ -132,6 +146,7 @@ async def _with_header(
     skips = choice.beginning.skips if choice.beginning else []
     watch = watch._replace(header=folder.header, calls=choice.reorders, stubs=folder.stubs)
     watch = watch._replace(skips=skips, uses=record.unsaved.used_by_host)
+    watch = watch._replace(has_named_warnings=watch.has_named_warnings or record.names_failures)
     if names := record.unsaved.asked_for:
         files.write(path := f"{job.output}.asked", os.fsencode(names))
         watch = watch._replace(asked_for=path)
@@ -153,6 +168,7 @@ async def _with_header(
     if stderr is None:
         return Declined(Why.DIAGNOSTIC_IN_HEADER)
     await headers.note_compile(rules, ready, seen.entered, work)
+    on_header(ready, seen)
     inputs = (x for x in depfile.of_job(job) if STUB_NAME not in x and x != folder.header)
     compiled = Compiled(
         inputs=tuple(dict.fromkeys((*inputs, *record.listed))),
@@ -168,6 +184,7 @@ def _as_seen(compiled: Compiled, seen: Observation) -> Compiled:
         ir_digest=seen.ir_digest if seen.is_ir_known or not seen.beyond_ir else "",
         is_ir_known=seen.is_ir_known,
         warnings_worded=seen.warnings_worded,
+        silenced=tuple(seen.silenced),
     )
 
 

@@ -49,12 +49,15 @@ class LinkTarget(NamedTuple):
     device: Device
     objects: tuple[str, ...]  # the digests of their bitcode
     inputs: Hint[Inputs]
+    others: Hint[Sequence[Device]]  # all targets of the link
     progress: Hint[units.Progress]
 
     @staticmethod
-    def of(device: Device, inputs: Inputs, progress: units.Progress) -> "LinkTarget":
+    def of(
+        device: Device, inputs: Inputs, others: Sequence[Device], progress: units.Progress
+    ) -> "LinkTarget":
         digests = tuple(digest_of(image.head(image.size)) for image in inputs.images)
-        return LinkTarget(device, digests, Hint(inputs), Hint(progress))
+        return LinkTarget(device, digests, Hint(inputs), Hint(others), Hint(progress))
 
     async def run(self, work: Work) -> Link:
         inputs, options = self.inputs.value, self.device.codegen_options
@@ -90,8 +93,8 @@ class LinkTarget(NamedTuple):
         if not isinstance(merged, Merged):
             return _failed(merged)
         back_end = units.BackEnd(self.device, options, work, self.progress.value)
-        if not isinstance(split := await back_end.run({}), units.Split):
-            return _failed(split)
+        if failure := await back_end.run(units.Input(self.others.value)):
+            return _failed(failure)
         result = Result(Linked(back_end.outcome, merged.deferred), back_end.stderr)
         linked = await self._lld(back_end.objects, result, work)
         error = await back_end.simulate() if isinstance(linked, Result) else None

@@ -111,7 +111,7 @@ def _passes_proof(clang: str, preloaded: int, folder: str) -> bool:
     if not (building := _observe_now(argv, preloaded, Watch(builds=True, stubs=stubs))):
         return False
     argv = (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source)
-    watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host)
+    watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host, silenced=True)
     using = _observe_now(argv, preloaded, watch)
     argv = (*host, "-o", f"{host_source}.o", host_source)
     back_end = _observe_now(argv, preloaded, Watch(known_ir=KnownIr()))

@@ -14,7 +14,7 @@ from wavecc.frontend import beginnings, depfile, header_diagnostics, pch, unsave
 from wavecc.frontend.diagnostics import COLOUR
 from wavecc.frontend.pch import Header
 from wavecc.frontend.unsaved_state import Unsaved
-from wavecc.observe.log import STUB_NAME, IncludeTree, Observation, Watch
+from wavecc.observe.log import FAILURES_GROUP, STUB_NAME, IncludeTree, Observation, Watch
 from wavecc.system import files
 from wavecc.system.process import Exit
 
@@ -49,6 +49,7 @@ class HeaderRecord(NamedTuple):
     pasted: Sequence[str] = ()  # as in the log of its build, and so is the next
     capitals: str = ""
     warnings: str = ""
+    names_failures: bool = False  # in a pragma, which may silence LLVM's warnings of them
 
 
 @kept_on(Shelf.HEADERS)
@@ -109,6 +110,7 @@ class Precompile(NamedTuple):
             pasted=seen.pasted,
             capitals="" if self.header.is_base else seen.capitals,
             warnings=done.stderr,
+            names_failures=any(FAILURES_GROUP in word for words in seen.pragmas for word in words),
         )
         made = [folder.header, *folder.stubs.values()]
         return Result(record, observed=manifest.with_stamps(made))

@@ -17,7 +17,8 @@ from wavecc.frontend.beginnings import Finder
 _MOST_NEIGHBOURS, _MOST_RECENT = 16, 32
 _MOST_LONE_FLAGS = 2
 
-Names = Sequence[str]  # of a source's beginnings, from the shortest to the longest
+# A source's beginnings, from the shortest to the longest, with whether each adds little.
+Names = Mapping[str, bool]
 
 
 class RecentSources(NamedTuple):
@@ -54,20 +55,20 @@ class SampleFolder(NamedTuple):
         sample = {}
         for name in alike[:: math.ceil(len(alike) / _MOST_NEIGHBOURS) or 1]:
             if os.path.isfile(path := os.path.join(self.folder, name)):
-                sample[name] = [beginning.name for beginning in finder.beginnings(path)]
+                sample[name] = _names(path, finder)
         digests = {path: work.engine.inspector.digest(path) for path in finder.files_read}
         return Result(json.dumps(sample), observed=stamp._replace(digests=digests))
 
 
 async def of(job: Cc1, finder: Finder, work: Work) -> Shared | None:
     """Returns the source's shared beginning, if it has one, and tells later compiles of it."""
-    source, names = os.path.abspath(job.source), [x.name for x in finder.beginnings(job.source)]
+    source, names = os.path.abspath(job.source), _names(job.source, finder)
     flags = digest_of(ascii((pch.for_any_file(job).argv, pch.working_folder(job))).encode())
     recent = _exchange(Recent(source, flags, names), work)
     compiled = {other.source: other.names for other in recent if other.flags == flags}
     # Neighbours come first, as they are the same for all, whichever is compiled first.
     for peers in (await _neighbours(job.source, finder, work), compiled):
-        counts = Counter(name for theirs in (names, *peers.values()) for name in set(theirs))
+        counts = Counter(name for theirs in (names, *peers.values()) for name in theirs)
         if not (name := _most_useful(names, counts)):
             continue
         others = [path for path in peers if _most_useful(peers[path], counts) == name]
@@ -80,10 +81,22 @@ async def of(job: Cc1, finder: Finder, work: Work) -> Shared | None:
     return None
 
 
+def _names(source: str, finder: Finder) -> Names:
+    return {beginning.name: beginning.adds_little for beginning in finder.beginnings(source)}
+
+
 def _most_useful(names: Names, counts: Mapping[str, int]) -> str:
-    """Returns the longest that at least half as many sources have as the most common one."""
+    """Returns the longest that at least half as many sources have as the most common one.
+
+    A few small files more are not worth a second header, so for those it loses no source.
+    """
     least = max(2, max(map(counts.__getitem__, names), default=0) / 2)
-    return next((name for name in reversed(names) if counts[name] >= least), "")
+    chosen, adds_much = "", True
+    for name, adds_little in names.items():
+        adds_much = adds_much or not adds_little
+        if counts[name] >= (least if adds_much else counts[chosen]):
+            chosen, adds_much = name, False
+    return chosen
 
 
 async def _neighbours(source: str, finder: Finder, work: Work) -> dict[str, Names]:

@@ -2,18 +2,33 @@
 
 import json
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import retargeting, worker
-from wavecc.build import Attempt, Compiled, Failed, Route, Stage, front_end, routes
+from wavecc.backend import BackEndJob, CodegenOptions, retargeting, worker
+from wavecc.backend.retargeting import KEEPS_USE_LISTS
+from wavecc.build import (
+    Attempt,
+    Compiled,
+    Failed,
+    Route,
+    Stage,
+    front_end,
+    header_comparison,
+    kinship,
+    routes,
+    split,
+)
+from wavecc.build.headers import Precompiled
 from wavecc.cache import digest_of, manifest
+from wavecc.cache.manifest import Manifest
 from wavecc.engine import Hint, Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
-from wavecc.engine.journal import SHARED_FRONT_END
+from wavecc.engine.journal import SHARED_FRONT_END, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1, scans, siblings
+from wavecc.observe.log import Observation
 from wavecc.plan import Device, HeaderRules
 from wavecc.system import files, memory
 
@@ -28,48 +43,76 @@ class DeviceFrontEnd(NamedTuple):
     source_digest: str
     output: Output
     headers: _Rules
-    family: Hint[tuple[Cc1, ...]]  # the jobs that may prove to be alike, if there are several
+    siblings: Hint[tuple[Device, ...]]  # those that may prove to be alike, if there are several
     label: str = "front end"
 
-    async def run(self, work: Work) -> Attempt:
-        alone = partial(front_end.run, self.job, self.headers.value, work)
-        if not self.family.value:
+    async def run(self, work: Work, may_keep_name: bool = False) -> Attempt:
+        """With `may_keep_name`, the bitcode can be a sibling's just as that has made it."""
+        watch, members = front_end.for_our_back_end(self.job), self.siblings.value
+        alone = partial(front_end.run, self.job, self.headers.value, work, watch)
+        if not members:
             return await alone()
-        # The first target to miss the cache leads its family.
-        candidate = Hint(LeadFrontEnd(self.job, self.headers))
-        lead = (await work.get(ChooseLead(self.family.value[0].output, candidate))).value
+        # The first target to miss the cache leads the others.
+        device = next(member for member in members if member.bitcode == self.job.output)
+        candidate = Hint(LeadFrontEnd(self.job, Hint(device), self.siblings))
+        lead = (await work.get(ChooseLead(members[0].bitcode, candidate))).value
         if lead.leader == self.job:
-            result = (await work.get(lead)).value
+            result = (await work.get(lead)).value.attempt
             if isinstance(result, Result):  # a second name, as our back end removes the first
                 files.duplicate(lead.bitcode, self.job.output)
             return result
-        borrowed = await _borrow(lead, self.job, work)
+        borrowed = await _borrow(lead, device, self.job, may_keep_name, work)
         if isinstance(borrowed, Result):
             return borrowed
         declined = Failed(Route.SIBLING, Stage.AS_CLANG, borrowed)
         return await routes.follow(declined, {Route.WITH_PCH: alone}, work)
 
 
+class Lent(NamedTuple):
+    attempt: Attempt
+    header: Precompiled | None = None
+    precompiled: Collection[str] = ()  # the files that only the header's build has read
+    pasted: Sequence[str] = ()  # as in `Compiled`, but beyond the header
+    alike: Sequence[str | None] = ()  # as in `Fingerprint`
+
+
 @kept_on(Shelf.NOWHERE)
 class LeadFrontEnd(NamedTuple):
     leader: Cc1
-    headers: _Rules
+    device: Hint[Device]
+    siblings: Hint[tuple[Device, ...]]
 
     @property
     def bitcode(self) -> str:
         return f"{self.leader.output}.shared"
 
-    async def run(self, work: Work) -> Result[Attempt]:
+    async def run(self, work: Work) -> Result[Lent]:
         """A failure is a result too, so that no follower repeats it."""
         job = front_end.with_own_depfile(self.leader._replace(output=self.bitcode))
-        return Result(await front_end.run(job, self.headers.value, work))
+        device, uses = self.device.value, list[tuple[Precompiled, Observation]]()
+        watch = front_end.for_our_back_end(job)
+        parsed = await front_end.run(
+            job, device.headers.value, work, watch, lambda *x: uses.append(x)
+        )
+        lent = Lent(parsed)
+        for header, seen in uses:
+            precompiled = set(header.record.entered.files).difference(seen.entered.files)
+            lent = Lent(parsed, header, precompiled, seen.pasted)
+        names, options = await kinship.names_of(device, work), device.codegen_options
+        if isinstance(parsed, Result) and names and isinstance(options, CodegenOptions):
+            whole = BackEndJob(work.engine.llvm.libllvm, options, self.bitcode, "")
+            libraries = [siblings.version_library(member.job) for member in self.siblings.value]
+            digest, alike = await split.fingerprint(whole, names.naming, work, libraries)
+            parsed = parsed._replace(value=parsed.value._replace(ir_digest=digest))
+            lent = lent._replace(attempt=parsed, alike=alike)
+        return Result(lent)
 
 
 @kept_on(Shelf.NOWHERE)
 class ChooseLead(NamedTuple):
-    """All of a family ask for this step, so the engine gives each the candidate of the first."""
+    """All siblings ask for this step, so the engine gives each the candidate of the first."""
 
-    family: str
+    siblings: str
     candidate: Hint[LeadFrontEnd]
 
     async def run(self, work: Work) -> Result[LeadFrontEnd]:
@@ -77,11 +120,11 @@ class ChooseLead(NamedTuple):
 
 
 class Traits(NamedTuple):
-    """It gives a digest of a processor's macros and features, if clang shows those."""
+    """It gives a digest of a processor's macros and features, and whether clang shows all those."""
 
     probes: tuple[Cc1, ...]
 
-    async def run(self, work: Work) -> Result[str] | None:
+    async def run(self, work: Work) -> Result[tuple[str, bool]] | None:
         answers = []
         files.write(source := f"{work.engine.scratch}/{os.urandom(6).hex()}", siblings.PROBE)
         for probe in self.probes:
@@ -89,11 +132,11 @@ class Traits(NamedTuple):
             if not (await work.run("", job.argv)).ok:
                 return None
             answers += siblings.without_name(files.read(job.output), job)
-        return Result(digest_of(b"\n".join(answers)) if siblings.shows_features(answers) else "")
+        return Result((digest_of(b"\n".join(answers)), siblings.shows_features(answers)))
 
 
 class LastDistinction(NamedTuple):
-    """The file that told two processors apart last time most likely still does."""
+    """What told two processors apart last time still does, while its file stays the same."""
 
     path: str  # of the source
     processors: tuple[str, ...]
@@ -103,16 +146,14 @@ class ProcessorWords(NamedTuple):
     """The names of processors in each header are kept by its digest, as compiles read the same."""
 
 
-def of(device: Device, devices: Sequence[Device], work: Work) -> tuple[Cc1, ...]:
-    """Returns the front ends of the device's family, unless it has that to itself."""
+def of(device: Device, devices: Sequence[Device], work: Work) -> tuple[Device, ...]:
+    """Returns the device and its possible siblings, unless it has none."""
     if not work.engine.stores or len(devices) < 2:  # without a cache nothing is observed
         return ()
     family = siblings.family(device.job)
     ours = (other for other in devices if not isinstance(other.codegen_options, Declined))
-    members = [other for other in ours if siblings.family(other.job) == family]
-    if family is None or len(members) < 2 or device not in members:
-        return ()
-    return tuple(member.job.emitting_raw_bitcode(member.bitcode) for member in members)
+    members = tuple(other for other in ours if siblings.family(other.job) == family)
+    return members if family is not None and len(members) > 1 and device in members else ()
 
 
 def describe(lead: Cc1) -> str:
@@ -120,51 +161,91 @@ def describe(lead: Cc1) -> str:
     return f"the front end of {name} serves; the next runs only if something tells them apart"
 
 
-async def _borrow(lead: LeadFrontEnd, job: Cc1, work: Work) -> Result[Compiled] | Declined:
+async def _borrow(
+    lead: LeadFrontEnd, device: Device, job: Cc1, may_keep_name: bool, work: Work
+) -> Result[Compiled] | Declined:
     jobs, name = (lead.leader, job), siblings.processor(lead.leader)
     inspector = work.engine.inspector
     last = LastDistinction(os.path.abspath(job.source), tuple(map(siblings.processor, jobs)))
-    known = work.recall(last)
-    digest = inspector.digest(known.value) if known else ""
-    if known and digest and (distinction := _distinction(jobs, {known.value: digest}, work)):
-        return distinction  # so waiting for the lead is of no use
-    theirs, ours = [await work.get(Traits(siblings.probes(x, ""))) for x in jobs]
-    if not (theirs and ours and ours.value and ours.value == theirs.value):
+    if known := work.recall(last):
+        path, digest, distinction = known.value
+        if path == job.source and (digest := inspector.digest(path)):
+            distinction = _distinction(jobs, {path: digest}, work)
+        if distinction and inspector.digest(path) == digest:
+            return Declined(*distinction)  # so waiting for the lead is of no use
+    names = [await kinship.names_of(x, work) for x in (lead.device.value, device)]
+    if not await _have_same_traits(jobs, names, work):
         return Declined(Why.OTHER_TRAITS, name)
-    result = (await work.get(lead)).value
-    if isinstance(result, Failed):
+    lent = (await work.get(lead)).value
+    if isinstance(result := lent.attempt, Failed):
         return Declined(Why.SIBLING_FAILED, name)
+    if isinstance(observed := await _for_both(lent, result, jobs, last, work), Declined):
+        return observed
+    if library := siblings.version_library(job):
+        digests = {**observed.digests, library: inspector.digest(library)}
+        observed = observed._replace(digests=digests)
+    compiled = result.value._replace(parsed_for=name)
+    is_alike = library in lent.alike and len({x and x.naming.neutral for x in names}) == 1
+    if is_alike and may_keep_name:
+        files.duplicate(lead.bitcode, job.output)
+        compiled = compiled._replace(named_for=name)
+        work.note(f"{SHARED_FRONT_END} of {name}", Verdict.DONE, cpu_seconds=0)
+    elif why := await _retarget(lead, job, work):
+        return why
+    compiled = compiled if is_alike else compiled._replace(ir_digest="")
+    return Result(compiled, siblings.restated(result.stderr, *jobs), observed)
+
+
+async def _have_same_traits(
+    jobs: tuple[Cc1, Cc1], names: Sequence[kinship.Names | None], work: Work
+) -> bool:
+    """Where clang does not show the features, the back end's must be the same."""
+    theirs, ours = [await work.get(Traits(siblings.probes(job, ""))) for job in jobs]
+    if not theirs or not ours or ours.value != theirs.value:
+        return False
+    return ours.value[1] or (all(names) and len({x and x.optimiser for x in names}) == 1)
+
+
+async def _for_both(
+    lent: Lent, result: Result[Compiled], jobs: tuple[Cc1, Cc1], last: LastDistinction, work: Work
+) -> Manifest | Declined:
+    """Returns what the lead's front end depends on for both jobs, unless it can tell them apart."""
     if isinstance(observed := result.observed, Declined):
         return observed
-    pasted = scans.processor_words(os.fsencode(" ".join(result.value.pasted)))
-    if word := siblings.distinguishing_word(pasted, jobs):
-        return Declined(Why.PASTED_PROCESSOR, word)
-    libraries = lead.leader.values("-mlink-builtin-bitcode")
+    libraries = jobs[0].values("-mlink-builtin-bitcode")
     texts = {path: digest for path, digest in observed.digests.items() if path not in libraries}
-    if distinction := _distinction(jobs, texts, work):
-        work.remember(last, Result(distinction.subject))
-        return distinction
-    if library := siblings.version_library(job):
-        observed = observed._replace(
-            digests={**observed.digests, library: inspector.digest(library)}
-        )
-    old, new = (f" when compiling for {siblings.processor(x)}." for x in jobs)
-    borrowed = Result(result.value, result.stderr.replace(old, new), observed)
-    return await _retarget(lead, job, work) or borrowed
+    if not (why := _in_pasted(result.value.pasted, jobs) or _distinction(jobs, texts, work)):
+        return observed
+    verdict: Manifest | Declined = why
+    if lent.header:  # the preprocessor can say what such a mention comes to
+        texts = {path: digest for path, digest in texts.items() if path not in lent.precompiled}
+        beyond = _in_pasted(lent.pasted, jobs) or _distinction(jobs, texts, work)
+        verdict = beyond or await header_comparison.alike(lent.header, jobs, observed, work)
+        why = beyond or why
+    # A file that is not precompiled this time may be so the next.
+    is_lasting = why.subject == jobs[0].source or why.subject in lent.precompiled
+    if isinstance(verdict, Declined) and is_lasting and not work.chance_failures:
+        work.remember(last, Result((why.subject, observed.digests.get(why.subject), verdict)))
+    return verdict
+
+
+def _in_pasted(names: Sequence[str], jobs: tuple[Cc1, Cc1]) -> Declined | None:
+    word = siblings.distinguishing_word(scans.processor_words(os.fsencode(" ".join(names))), jobs)
+    return Declined(Why.PASTED_PROCESSOR, word) if word else None
 
 
 async def _retarget(lead: LeadFrontEnd, job: Cc1, work: Work) -> Declined | None:
     libllvm = work.engine.llvm.libllvm
+    given, wanted = map(siblings.processor, (lead.leader, job))
     worker.prepare(libllvm, job.last("-triple"))
-    given, wanted = (
-        retargeting.Sibling(path, siblings.processor(x), siblings.version_library(x))
-        for path, x in ((lead.bitcode, lead.leader), (job.output, job))
+    retarget = partial(
+        retargeting.to_sibling, given, wanted, siblings.version_library(job), job.output
     )
-    retarget = partial(retargeting.run, libllvm, given, wanted)
-    done, made = await work.call("", retarget, memory.for_back_end(lead.bitcode))
+    in_worker = partial(worker.on_module, libllvm, lead.bitcode, retarget, (KEEPS_USE_LISTS,))
+    done, made = await work.call("", in_worker, memory.for_back_end(lead.bitcode))
     if made is not True:
         return made if isinstance(made, Declined) else Declined(Why.LLVM_ERROR, done.describe())
-    work.record(f"{SHARED_FRONT_END} of {given.processor}", done)
+    work.record(f"{SHARED_FRONT_END} of {given}", done)
     return None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from wavecc.backend import CodegenOptions
+from wavecc.backend import CodegenOptions, Warnings
 from wavecc.build import Attempt, Compiled, Failed, Line, Route, Stage, routes, tools
 from wavecc.engine import Hint, Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
@@ -28,13 +28,14 @@ class CompileTarget(NamedTuple):
             parsed = await front_end.without_header(self._first_job, work)
             return await self._after_front_end(parsed, work)
 
-        first = await self._after_front_end(await self.front_end(work), work)
+        first = await self._after_front_end(await self.front_end(work, is_for_back_end=True), work)
         needs_our_passes = self.device.tuning.needs_our_passes
         return await routes.follow(
             first, {Route.WITHOUT_PCH: without_header}, work, needs_our_passes
         )
 
-    async def front_end(self, work: Work) -> Attempt:
+    async def front_end(self, work: Work, is_for_back_end: bool = False) -> Attempt:
+        """Only our back end can take bitcode that still has a sibling's name."""
         from wavecc.build import front_end, siblings
 
         device, job = self.device, self._first_job
@@ -48,15 +49,15 @@ class CompileTarget(NamedTuple):
         # Bitcode is large, so it is kept only under a settings file, whose edits do not change it.
         if device.tuning.entries:
             return await work.get(step)
-        return await step.run(work)
+        return await step.run(work, may_keep_name=is_for_back_end)
 
     def describe(self, work: Work) -> Iterator[Line]:
         from wavecc.build import front_end, siblings, units
 
         device = self.device
         family = siblings.of(device, self.others.value, work)
-        if family and family[0] != self._first_job:
-            yield siblings.describe(family[0])
+        if family and family[0] != device:
+            yield siblings.describe(family[0].job)
         yield from front_end.describe(self._first_job, device.headers.value, work)
         yield from units.describe(device, "back end by plain clang")
 
@@ -77,16 +78,22 @@ class CompileTarget(NamedTuple):
     async def _by_our_back_end(
         self, parsed: Result[Compiled], options: CodegenOptions, work: Work
     ) -> Attempt:
-        from wavecc.build import units
+        from wavecc.build import units, wording
 
         device, route = self.device, parsed.value.route
         back_end = units.BackEnd(device, options, work)
-        if not isinstance(split := await back_end.run(self.host_launches), units.Split):
-            return Failed(route, Stage.BACK_END, split, parsed.stderr)
+        known = (parsed.value.ir_digest, parsed.value.named_for)
+        if failure := await back_end.run(
+            units.Input(self.others.value, self.host_launches, *known)
+        ):
+            return Failed(route, Stage.BACK_END, failure, parsed.stderr)
+        outcome = back_end.outcome
+        if wording.are_silenced(outcome.warnings, parsed.value.silenced):
+            outcome = outcome._replace(warnings=Warnings())
         compiled = Result(
-            parsed.value._replace(outcome=back_end.outcome),
+            parsed.value._replace(outcome=outcome, silenced=()),
             parsed.stderr + back_end.stderr,
-            Declined(Why.ASSEMBLY_READS_FILES) if split.may_read_files else parsed.observed,
+            Declined(Why.ASSEMBLY_READS_FILES) if back_end.may_read_files else parsed.observed,
         )
         linked = await _link(device, compiled, Stage.LINK, work, back_end.objects[1:])
         if isinstance(linked, Result) and (error := await back_end.simulate()):

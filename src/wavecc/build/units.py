@@ -3,85 +3,56 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from wavecc.backend import (
-    JOINED,
+    CODE_GENERATOR,
+    OPTIMISER,
     BackEndJob,
+    Calls,
     CodegenOptions,
     Outcome,
+    Subtarget,
     Ties,
     Unit,
-    assembler,
-    division,
     joining,
-    pipeline,
     ties,
     worker,
 )
-from wavecc.binary import comdats, line_tables
-from wavecc.build import Crash, Line
-from wavecc.engine import Blob, Hint, Output, Result, Shelf, kept_on
-from wavecc.engine.batches import Batch, is_sent
+from wavecc.binary import comdats, line_tables, processor_name
+from wavecc.build import Crash, Line, kinship, split, unit_steps
+from wavecc.build.kinship import Names
+from wavecc.build.split import Split, SplitModule
+from wavecc.build.unit_steps import CompileUnit, Failure
+from wavecc.engine import Hint, Result
+from wavecc.engine.batches import Batch
 from wavecc.engine.core import Work
-from wavecc.engine.journal import BACK_END, CACHE, Verdict
+from wavecc.engine.journal import CACHE, UNITS, Verdict
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.frontend.cc1_flags import Role
-from wavecc.llvm import listing
-from wavecc.llvm.ir import Module
-from wavecc.llvm.library import api
-from wavecc.passes import Decision, Inference
+from wavecc.passes import Inference
 from wavecc.plan import SIMULATED, Device
 from wavecc.settings import knobs
 from wavecc.system import files, memory
 from wavecc.system.process import Exit
 
-Failure = Declined | WaveccError | Crash
-Progress = Callable[[int, int], None]  # how many units are done, of how many
+Progress = Callable[[int, int], None]  # how many steps are done, of how many
+_Results = dict[int, Result[Outcome]]  # by the unit's number
 
 
-@kept_on(Shelf.UNITS)
-class CompileUnit(NamedTuple):
-    ir: Blob  # its digest stays the same while the unit's code does
-    options: CodegenOptions
-    unit: Unit
-    keeps_bitcode: bool
-    output: Output
-    # If the digest has masks for checksums that the IR still has, the object gets them too.
-    masks: Hint[Mapping[str, str]]
+class Input(NamedTuple):
+    """What is known of the bitcode, beside what its device says."""
 
-    @staticmethod
-    def of(job: BackEndJob, digest: str, masks: Mapping[str, str] = {}) -> "CompileUnit":
-        suffixes = (path.removeprefix(job.output) for path in (job.optimised, job.lowered))
-        ir, output = Blob(digest, job.bitcode), Output(job.output, ("", *suffixes))
-        return CompileUnit(ir, job.options, job.unit, job.keeps_bitcode, output, Hint(masks))
-
-    def as_job(self, libllvm: str) -> BackEndJob:
-        paths = (self.ir.path, self.output.path)
-        return BackEndJob(libllvm, self.options, *paths, self.unit, self.keeps_bitcode)
-
-    def process_state(self) -> tuple[str, ...]:
-        return pipeline.libllvm_options(self.as_job(""))
-
-    def compute(self, libllvm: str) -> Result[Outcome] | Failure:
-        outcome = pipeline.run(self.as_job(libllvm))
-        return self.finished(outcome) if isinstance(outcome, Outcome) else outcome
-
-    def finished(self, outcome: Outcome) -> Result[Outcome]:
-        for path in filter(os.path.exists, self.output.files):
-            line_tables.replace_checksums(path, self.masks.value)
-        return Result(outcome)
-
-    def died(self, libllvm: str, done: Exit) -> Result[Outcome] | Failure:
-        return Crash(self.as_job(libllvm), done)
+    others: Sequence[Device]  # all targets of the command, as their IR may come out equal
+    inferences: Mapping[str, Inference] = {}
+    fingerprint: str = ""  # if it has been taken
+    named_for: str = ""  # a sibling, if that has the same
 
 
-class Split(NamedTuple):
+class _Optimised(NamedTuple):
+    split: Split
     steps: list[CompileUnit]
-    results: dict[int, Result[Outcome]]  # by the unit's number, as far as they are known
-    decisions: tuple[Decision, ...]
-    may_read_files: bool  # through its assembly, so that nothing of it may be kept
-    masks: Mapping[str, str]  # what the objects have in place of each source file's checksum
+    results: _Results
 
 
 class BackEnd:
@@ -93,30 +64,27 @@ class BackEnd:
         self._device, self._work, self._progress = device, work, progress
         libllvm, paths = work.engine.llvm.libllvm, (device.bitcode, device.job.output)
         self._whole = BackEndJob(libllvm, options, *paths, keeps_bitcode=bool(device.simulated_cpu))
+        self._names: Names | None = None
+        self._why_uncached: Declined | None = None
+        self._new: set[str] = set()  # the digests of the units that it had to optimise
         self.objects: list[str] = []
         self.outcome = Outcome()
         self.stderr = ""
+        self.may_read_files = False  # through its assembly
 
-    async def run(self, inferences: Mapping[str, Inference]) -> Split | Failure:
+    async def run(self, given: Input) -> Failure | None:
         worker.prepare(self._whole.libllvm, self._whole.options.triple)
-        first = split = await self._compile_units(inferences, Ties())
-        if not isinstance(first, Split):
-            return first
-        calls = [(step.unit, first.results[n].value.calls) for n, step in enumerate(first.steps)]
-        if any(proven := ties.between(calls)):
+        step = await self._split_step(given)
+        if not isinstance(optimised := await self._optimise(step), _Optimised):
+            return optimised
+        if any(proven := ties.between(_calls(optimised))):
             text = "some are divided again, as calls or constants tie them"
-            self._work.note("units", Verdict.NOTED, text=text)
-            split = await self._compile_units(inferences, proven)
-        if not isinstance(split, Split):
-            return split
+            self._work.note(UNITS, Verdict.NOTED, text=text)
+            optimised = await self._optimise(step._replace(ties=proven))
+        if not isinstance(optimised, _Optimised):
+            return optimised
         files.discard(self._whole.bitcode)  # it is large, and the scratch folder is often in memory
-        self._note_units(first, split)
-        self.outcome = Outcome(decisions=split.decisions)
-        for path in (path for step in split.steps for path in step.output.files):
-            if split.masks and os.path.exists(path):
-                line_tables.restore_checksums(path, split.masks)
-        failure = await self._finish(split.steps, split.results)
-        return failure if failure else split
+        return await self._generate(optimised)
 
     async def simulate(self) -> WaveccError | None:
         """Makes the object with which the CPU runs the units, if the plan has one."""
@@ -136,82 +104,82 @@ class BackEnd:
             return WaveccError(f"rewriting for the simulator failed: {made}")
         return made if isinstance(made, WaveccError) else None
 
-    async def _compile_units(
-        self, inferences: Mapping[str, Inference], known_ties: Ties
-    ) -> Split | Failure:
-        whole, work = self._whole, self._work
-        divide = partial(self._split, inferences, known_ties)
-        reading = ((listing.OPTION,), whole.options.discard_value_names)
-        in_worker = partial(worker.on_module, whole.libllvm, whole.bitcode, divide, *reading)
-        done, split = await work.call("", in_worker, memory.for_back_end(whole.bitcode))
-        if split is None:
-            work.record(BACK_END, done)
-            return Crash(whole, done)
-        if not isinstance(split, Split):
-            return split
-        self.stderr = done.stderr
-        # A hit would not say it again.
-        why_uncached = Declined(Why.LLVM_PRINTED) if done.stderr else None
-        if split.may_read_files:
-            why_uncached = Declined(Why.ASSEMBLY_READS_FILES)
-        is_compiled_in_place = any(not result.was_cached for result in split.results.values())
-        work.record(BACK_END if is_compiled_in_place else "units", done)
-        if is_compiled_in_place and not why_uncached:
-            work.remember(split.steps[0], split.results[0])
+    async def _split_step(self, given: Input) -> SplitModule:
+        whole, work, fingerprint = self._whole, self._work, given.fingerprint
+        if names := await kinship.names_of(self._device, work):
+            if given.named_for:
+                actual = Subtarget(given.named_for, whole.options.features)
+                names = names._replace(naming=names.naming._replace(actual=actual))
+            others = (other for other in given.others if other.target != self._device.target)
+            kin = [await kinship.names_of(other, work) for other in others]
+            if not fingerprint and any(x and x.naming.neutral == names.naming.neutral for x in kin):
+                fingerprint = (await split.fingerprint(whole, names.naming, work)).digest
+        self._names, options, path = names, whole.options, whole.bitcode
+        if names and fingerprint:
+            options, path = options._replace(**names.naming.neutral._asdict()), ""
+        settings = (self._device.tuning, given.inferences, Ties())
+        return SplitModule(fingerprint, path, options, *settings, Hint(whole), Hint(names))
 
+    async def _optimise(self, step: SplitModule) -> _Optimised | Failure:
+        # A second try at the file has the same path, so only a step with a fingerprint is joined.
+        made = await (self._work.get(step) if step.fingerprint else step.run(self._work))
+        if not isinstance(made, Result):
+            return made
+        divided, self.stderr = made.value, made.stderr
+        if made.was_cached:
+            self._work.note(UNITS, Verdict.SPLIT_ONCE, target_of_split=divided.target)
+        if made.stderr:  # a hit would not say it again
+            self._why_uncached = Declined(Why.LLVM_PRINTED)
+        if divided.may_read_files:
+            self._why_uncached, self.may_read_files = Declined(Why.ASSEMBLY_READS_FILES), True
+        steps = divided.optimising(divided.steps_for(self._whole, self._names))
+        results = {0: divided.done[0][1]} if divided.done else {}
+        if failure := await self._run_all(steps, results, 0):
+            return failure
+        self._new |= {steps[n].ir.digest for n, result in results.items() if not result.was_cached}
+        return _Optimised(divided, steps, results)
+
+    async def _generate(self, optimised: _Optimised) -> Failure | None:
+        divided, first_steps, _ = optimised
+        maker, callers = (
+            divided.steps_for(self._whole, self._names),
+            ties.callers_of(_calls(optimised)),
+        )
+        steps = [maker.generating(n, first, callers[n]) for n, first in enumerate(first_steps)]
+        results = {0: divided.done[1][1]} if divided.done else {}
+        if failure := await self._run_all(steps, results, len(steps)):
+            return failure
+        self._note_units(optimised, results, steps[0].options.cpu)
+        self.outcome = Outcome(decisions=divided.decisions)
+        for number, step in enumerate(steps):
+            self._add(optimised.results[number], results[number])
+            files.discard(step.ir.path)
+            for path in filter(os.path.exists, step.output.files):
+                line_tables.restore_checksums(path, divided.masks)
+            names = (step.options.cpu, self._whole.options.cpu)
+            if len(set(names)) > 1 and not processor_name.replace(step.output.path, *names):
+                return Declined(Why.UNEXPECTED_OBJECT)
+        return await self._finish(steps, results)
+
+    async def _run_all(
+        self, steps: Sequence[CompileUnit], results: _Results, done: int
+    ) -> Failure | None:
         def progress() -> None:
             if self._progress:
-                self._progress(len(split.results), len(split.steps))
+                self._progress(done + len(results), 2 * len(steps))
 
         progress()
-        batch = Batch(split.results, work, progress)
-        failure: Failure | None = await batch.run(split.steps, why_uncached)
-        return failure if failure else split
+        batch = Batch(results, self._work, progress)
+        failure: Failure | None = await batch.run(steps, self._why_uncached)
+        return failure
 
-    def _split(
-        self, inferences: Mapping[str, Inference], known_ties: Ties, module: Module
-    ) -> Split | Declined:
-        """This runs in a worker. It writes the IR only of those units that the cache lacks.
-
-        A module that stays whole is compiled in place, which saves reading it again.
-        """
-        whole, work = self._whole, self._work
-        given = (module, self._device.tuning, inferences, whole.options)
-        may_mask = not whole.keeps_bitcode  # the simulator makes another object of that
-        divided = division.of_module(*given, (), self._recall, known_ties, may_mask)
-        reads_files = assembler.may_read_files(module, divided.listing)
-        split = Split([], {}, divided.decisions, reads_files, divided.masks)
-        for number, unit in enumerate(divided.units):
-            job = whole._replace(unit=unit)
-            if unit.cut or divided.is_rewritten:
-                output = f"{whole.output}.{number}.o" if number else whole.output
-                job = job._replace(bitcode=f"{output}.ll", output=output)
-            digest = divided.key_of(unit) or Blob.of(whole.bitcode).digest
-            step = CompileUnit.of(job, digest, {} if unit.cut else divided.masks)
-            split.steps.append(step)
-            if not reads_files and (result := work.recall(step)):
-                split.results[number] = result
-            elif job.bitcode != whole.bitcode:
-                files.write(job.bitcode, divided.text_of(unit))
-            elif reads_files or not is_sent(whole.bitcode, work):
-                api.set_options(step.process_state())
-                if isinstance(outcome := pipeline.compile_module(job, module), Declined):
-                    return outcome
-                split.results[number] = step.finished(outcome)
-        return split
-
-    def _recall(self, record: tuple[object, ...], find: Callable[[], Any]) -> Any:
-        if not (result := self._work.recall(record)):
-            self._work.remember(record, result := Result(find()))
-        return result.value
-
-    async def _finish(
-        self, steps: Sequence[CompileUnit], results: Mapping[int, Result[Outcome]]
-    ) -> Failure | None:
-        """Joins the units if they are bitcode, and has clang generate the code that only it can."""
-        for _, result in sorted(results.items()):
+    def _add(self, *results: Result[Outcome]) -> None:
+        for result in results:
             self.outcome = self.outcome.joined(result.value)
             self.stderr += result.stderr
+
+    async def _finish(self, steps: Sequence[CompileUnit], results: _Results) -> Failure | None:
+        """Joins the units if they are bitcode, and has clang generate the code that only it can."""
         self.objects = [step.output.path for step in steps]
         if len(steps) > 1 and self._whole.options.joins_units:
             return await self._join()
@@ -227,15 +195,17 @@ class BackEnd:
         return None
 
     async def _join(self) -> Failure | None:
-        job = self._whole._replace(options=self._whole.options._replace(stage=JOINED))
+        job = self._whole._replace(bitcode=f"{self._whole.output}.joined.bc")
         join = partial(joining.run, job.libllvm, self.objects, job.bitcode)
         done, is_joined = await self._work.call("join", join, memory.for_back_end(job.output))
         if not isinstance(is_joined, bool):
             return is_joined or Crash(job._replace(bitcode=job.output), done)
-        steps = [CompileUnit.of(job, Blob.of(job.bitcode).digest)]
-        results: dict[int, Result[Outcome]] = {}
-        failure: Failure | None = await Batch(results, self._work).run(steps)
-        return failure if failure else await self._finish(steps, results)
+        steps, results = [unit_steps.generating(job, job.bitcode)], _Results()
+        failure: Failure | None = await Batch(results, self._work).run(steps, self._why_uncached)
+        if failure:
+            return failure
+        self._add(results[0])
+        return await self._finish(steps, results)
 
     async def _generate_by_clang(self, step: CompileUnit) -> Exit:
         """clang's job goes without the options that the unit's settings outrank."""
@@ -247,20 +217,31 @@ class BackEnd:
         job = job._replace(flags=flags, language="ir", source=step.as_job("").lowered)
         return await self._work.run("code generation by clang", job.argv)
 
-    def _note_units(self, first: Split, last: Split) -> None:
-        """A unit that the first division had to compile does not count as reused."""
-        new = (first.steps[n] for n, result in first.results.items() if not result.was_cached)
-        compiled, reused = {repr((step.ir.digest, step.unit)) for step in new}, 0
-        for number, step in enumerate(last.steps):
-            was_cached = last.results[number].was_cached
-            reused += was_cached and repr((step.ir.digest, step.unit)) not in compiled
+    def _note_units(self, optimised: _Optimised, results: _Results, generated_as: str) -> None:
+        """A unit counts as reused only if neither half of the back end has run for it."""
+        steps, work = optimised.steps, self._work
+        optimised_before = reused = 0
+        for number, step in enumerate(steps):
+            was_optimised = step.ir.digest not in self._new
+            was_cached = was_optimised and results[number].was_cached
+            optimised_before, reused = optimised_before + was_optimised, reused + was_cached
             if cut := step.unit.cut:
                 count, tuning = len(cut.kernels), knobs.describe(step.unit.tuning) or "defaults"
                 text = f"{count} kernel{'' if count == 1 else 's'}, with {tuning}"
                 text += ", cached" if was_cached else ""
-                name = f"unit {number + 1} of {len(last.steps)}"
-                self._work.note(name, Verdict.NOTED, text=text, kernels=count, tuning=tuning)
-        self._work.note(CACHE, Verdict.UNITS_REUSED, reused=reused, units=len(last.steps))
+                name = f"unit {number + 1} of {len(steps)}"
+                work.note(name, Verdict.NOTED, text=text, kernels=count, tuning=tuning)
+        halves = {
+            OPTIMISER: (steps[0].options.cpu, optimised_before),
+            CODE_GENERATOR: (generated_as, sum(result.was_cached for result in results.values())),
+        }
+        for half, (cpu, known) in halves.items():
+            work.note(half, Verdict.RAN_FOR, ran=len(steps) - known, units=len(steps), cpu=cpu)
+        work.note(CACHE, Verdict.UNITS_REUSED, reused=reused, units=len(steps))
+
+
+def _calls(optimised: _Optimised) -> list[tuple[Unit, Calls]]:
+    return [(step.unit, optimised.results[n].value.calls) for n, step in enumerate(optimised.steps)]
 
 
 def describe(device: Device, otherwise: str) -> Iterator[Line]:

@@ -1,14 +1,15 @@
 """Having clang word LLVM's warnings, as only it knows their place, the pragmas and -Werror."""
 
 import os
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.backend import Warnings
-from wavecc.build import Attempt, front_end, observer
+from wavecc.backend import OptimisationFailure, Warnings
+from wavecc.build import Attempt, Compiled, front_end, observer
 from wavecc.engine import Hint, Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.errors import Declined
-from wavecc.frontend import Cc1
+from wavecc.frontend import Cc1, siblings
 from wavecc.frontend.cc1_flags import DWO_OUTPUT, Role
 from wavecc.observe.log import Watch
 from wavecc.plan import Device, HeaderRules
@@ -16,40 +17,66 @@ from wavecc.system import files
 
 _LABEL = "wording LLVM's warnings"
 _NO_OUTPUT = "-emit-llvm-only"
+_NO_FILE = "<unknown>"
+# The code generator judges a kernel's occupancy after that kernel if it can, and again at its end.
+_OF_OPTIMISER, _AFTER_KERNEL, _AT_END = "012"
 
 
 @kept_on(Shelf.COMPILATIONS)
-class WordLoopWarnings(NamedTuple):
+class WordFailures(NamedTuple):
     """clang's front end is handed the warnings, so that the file is not optimised again."""
 
     job: Cc1
     source_digest: str
-    loops: tuple[tuple[str, str], ...]  # the function and the message of each
+    failures: tuple[tuple[str, ...], ...]  # as observe/library/optimisation_failures.h reads them
     headers: Hint[HeaderRules | Declined]
     label: str = _LABEL
 
     async def run(self, work: Work) -> Attempt | None:
-        lines = (line for warning in self.loops for line in warning)
+        lines = [line for failure in self.failures for line in failure]
+        if any("\n" in line for line in lines):
+            return None
         files.write(path := f"{self.job.output}.warnings", os.fsencode("\n".join(lines)))
         result = await front_end.run(self.job, self.headers.value, work, Watch(warnings=path))
-        is_whole = isinstance(result, Result) and result.value.warnings_worded == len(self.loops)
+        is_whole = isinstance(result, Result) and result.value.warnings_worded == len(self.failures)
         return result if is_whole else None
 
 
-async def by_clang(device: Device, warnings: Warnings, work: Work) -> Attempt:
-    job, output = device.job.without(DWO_OUTPUT), f"{device.job.output}.worded"
-    # With debug information, a warning has the place of its loop, which we do not pass on.
-    is_simple = warnings.are_all_of_loops and not job.has("-debug-info-kind=")
-    if is_simple and await observer.library(work) is not None:
-        bare = job.doing(_NO_OUTPUT, "-disable-llvm-passes", output=output)
-        bare = front_end.with_own_depfile(bare.with_role(Role.ACTION, [_NO_OUTPUT]))
-        # Several units may have a copy of one function.
-        loops = tuple(
-            (name, text) for name, texts in dict(warnings.loops).items() for text in texts
-        )
-        source = work.engine.inspector.digest(job.source)
-        if worded := await work.get(WordLoopWarnings(bare, source, loops, device.headers)):
-            return worded
+def are_silenced(warnings: Warnings, functions: Collection[str]) -> bool:
+    """Returns whether all are of functions for which the front end has said it would drop them."""
+    return warnings.are_all_failures and {name for name, _ in warnings.failures} <= set(functions)
+
+
+async def by_clang(
+    device: Device, compiled: Compiled, others: Sequence[Device], work: Work
+) -> Attempt:
+    warnings = compiled.outcome.warnings if compiled.outcome else Warnings()
+    is_sure = all(failure.is_sure for _, failures in warnings.failures for failure in failures)
+    if warnings.are_all_failures and is_sure and await observer.library(work) is not None:
+        # The sibling whose front end has served has a header, and may have asked the same.
+        kin = (x for x in others if siblings.family(x.job) == siblings.family(device.job))
+        asked = next((x for x in kin if siblings.processor(x.job) == compiled.parsed_for), device)
+        if worded := await work.get(_question(asked, device, warnings, work)):
+            return worded._replace(stderr=siblings.restated(worded.stderr, asked.job, device.job))
+    job = device.job.without(DWO_OUTPUT)
     action = job.platform.code_action if warnings.code_generator else "-emit-llvm-bc"
-    step = front_end.again(job.doing(action, output=output), _LABEL, device.headers, work)
-    return await work.get(step)
+    job = job.doing(action, output=f"{job.output}.worded")
+    return await work.get(front_end.again(job, _LABEL, device.headers, work))
+
+
+def _question(asked: Device, device: Device, warnings: Warnings, work: Work) -> WordFailures:
+    job = asked.job.without(DWO_OUTPUT)
+    job = job.doing(_NO_OUTPUT, "-disable-llvm-passes", output=f"{device.job.output}.worded")
+    job = front_end.with_own_depfile(job.with_role(Role.ACTION, [_NO_OUTPUT]))
+    # Several units may have a copy of one function.
+    by_function = {(name, failures[0].is_of_loop): failures for name, failures in warnings.failures}
+    rows = (row for (name, _), failures in by_function.items() for row in _rows(name, failures))
+    return WordFailures(job, work.engine.inspector.digest(job.source), (*rows,), asked.headers)
+
+
+def _rows(function: str, failures: Sequence[OptimisationFailure]) -> Iterator[tuple[str, ...]]:
+    for number, failure in enumerate(failures, 1):
+        late = _AT_END if number == len(failures) else _AFTER_KERNEL
+        file = "" if failure.file == _NO_FILE else failure.file
+        place = (file, failure.folder, failure.position)
+        yield (_OF_OPTIMISER if failure.is_of_loop else late, function, *place, failure.message)

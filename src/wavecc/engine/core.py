@@ -241,10 +241,10 @@ class Ticket:
             )
             if is_wanted_here:
                 self._engine.finished[self.key.digest] = kept
-            if isinstance(result.observed, Manifest):
-                self._results.keep(kept, result.observed, self.key.parts.get(history.JOB, ()))
-            else:
+            if not isinstance(result.observed, Manifest):
                 self._account(Verdict.NOT_KEPT, why=result.observed)
+            elif self._stores:
+                self._results.keep(kept, result.observed, self.key.parts.get(history.JOB, ()))
 
     def _begin(self) -> None:
         self._engine.running[self.key.digest] = False

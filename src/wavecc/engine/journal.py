@@ -10,6 +10,7 @@ from wavecc.errors import Declined
 # The steps that readers of the journal look for.
 CACHE, HEADER, PLAIN_CLANG = "cache", "precompiled header", "plain clang"
 BACK_END, CLUSTER, SHARED_FRONT_END = "back end", "cluster", "shared front end"
+UNITS = "units"
 
 
 class Verdict(Enum):
@@ -25,6 +26,8 @@ class Verdict(Enum):
     NOT_KEPT = "not kept, as {why}"
     WAITED = "waited for process {holder}"
     UNITS_REUSED = "{reused} of {units} units reused"
+    SPLIT_ONCE = "those of {target_of_split}, whose IR is the same"
+    RAN_FOR = "ran for {ran} of {units} units, as for {cpu}"
     SAME_IR = "its IR is as before"
     USED = "using {header}"
     UNUSED = "not used: {why}"

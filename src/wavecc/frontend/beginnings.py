@@ -5,6 +5,7 @@ a header of those, among the directives that open it, and so on down. So `a.cu` 
 `common.h`, although each first includes a header of its own that then includes that one.
 """
 
+import contextlib
 import functools
 import hashlib
 import os
@@ -18,6 +19,7 @@ from wavecc.frontend.directives import Include, Item, Opening
 from wavecc.observe.log import STUB_NAME, Skip
 
 _MOST_LEVELS, _MOST_HEADERS_OPENED = 6, 12
+_SMALL_HEADER_BYTES = 128 << 10  # which clang parses in a few hundredths of a second
 # No file of a precompiled header's own folder has such a name.
 _HEADER_NAME = re.compile(r"[-\w]+(?:/[-\w.]+)*\.(?:h|hh|hpp|hxx|cuh|inc|inl)")
 
@@ -44,6 +46,7 @@ class Beginning(NamedTuple):
     absent: tuple[str, ...]  # paths beside the first stub's file, at which it does not look
     own_headers: tuple[str, ...]  # what it includes by name, beyond what every project has
     has_library: bool  # one of those is found through the search path, so it may well be large
+    adds_little: bool = False  # to the one before it: no more than small files of the project
 
     @property
     def name(self) -> str:
@@ -113,7 +116,9 @@ class Finder:
             unusual = [x for x in item.includes if not standard_headers.is_usual(x.name)]
             has_library = has_library or not all(self._beside(opening, x) for x in unusual)
             if names := self._named(levels):
-                beginnings.append(Beginning(levels, *self._stubs(levels), names, has_library))
+                is_small = all(_is_small(self._beside(opening, x)) for x in unusual)
+                stubs = self._stubs(levels)
+                beginnings.append(Beginning(levels, *stubs, names, has_library, is_small))
         return beginnings
 
     def _walk(
@@ -169,6 +174,12 @@ class Finder:
         folders = self._quoted if include.is_quoted else self._angled
         paths = (os.path.join(folder.removesuffix("/") or "/", include.name) for folder in folders)
         return self._beside(opening, include) or next(filter(self._is_file, paths), "")
+
+
+def _is_small(path: str) -> bool:
+    with contextlib.suppress(OSError):
+        return os.path.getsize(path) < _SMALL_HEADER_BYTES
+    return False
 
 
 def identity_of(path: str) -> tuple[int, int] | str:

@@ -18,6 +18,7 @@ _FROM_GFX = re.compile(rb"gfx\w{0,32}")
 _FROM_AMDGCN = re.compile(rb"amdgcn_(?:processor|target_id)\w{0,32}")
 # Past these, a closer look at a generated file could cost more than the front end that it saves.
 _MOST_MENTIONS, _MOST_BYTES_LEXED = 20_000, 4 << 20
+_LINE_MARKER = re.compile(rb'\n# \d+ ".*')
 _MARGIN = re.compile(rb"\w{0,3}\Z")
 
 
@@ -34,6 +35,11 @@ def processor_words(text: bytes) -> list[str]:
     if whole != words and len(text) <= _MOST_BYTES_LEXED:
         words = whole | _words_in(_without_comments(text))
     return sorted(word.decode() for word in words)
+
+
+def in_preprocessed(text: bytes) -> list[str]:
+    """Returns the same for the preprocessor's output, which has no comments but many paths."""
+    return sorted(word.decode() for word in _words_in(_LINE_MARKER.sub(b"", text)))
 
 
 def _words_in(text: bytes) -> set[bytes]:

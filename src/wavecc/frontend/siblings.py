@@ -49,6 +49,28 @@ def without_name(answer: bytes, job: Cc1) -> list[bytes]:
     return sorted(line for line in lines if not re.match(known % name, line))
 
 
+def without_name_macros(preprocessed: bytes, job: Cc1) -> bytes:
+    """Returns the output of `-E -dD`, less the first definitions, which are clang's own."""
+    for name in (processor(job), "amdgcn_processor", "amdgcn_target_id"):
+        preprocessed = re.sub(rb"\n#define __%s__ .*" % name.encode(), b"", preprocessed, count=1)
+    return preprocessed
+
+
+def for_processor_of(job: Cc1, other: Cc1) -> Cc1:
+    return job._replace(
+        flags=tuple(
+            flag._replace(words=(_CPU, processor(other))) if flag.name == _CPU else flag
+            for flag in job.flags
+        )
+    )
+
+
+def restated(stderr: str, given: Cc1, wanted: Cc1) -> str:
+    """Returns one job's diagnostics as its sibling would have summed them up."""
+    old, new = (f" when compiling for {processor(job)}." for job in (given, wanted))
+    return stderr.replace(old, new)
+
+
 def shows_features(answers: Iterable[bytes]) -> bool:
     """Returns whether the probes list all features. LLVM 23 omits those of the processor."""
     return any(b"-insts" in text and b'"target-features"' in text for text in answers)

@@ -2,13 +2,14 @@
 
 import ctypes
 import struct
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from wavecc.llvm import values
 from wavecc.llvm.ir import Module
-from wavecc.llvm.library import api
+from wavecc.llvm.library import api, sized, text_of
 from wavecc.llvm.types import Type
-from wavecc.llvm.values import Function, Instruction, Linkage, Value, Variable
+from wavecc.llvm.values import OF_FUNCTION, Function, Instruction, Integer, Linkage, Value, Variable
 
 _TYPE_OF_SUBPROGRAM = 4  # among its operands
 Range = tuple[int, int]  # unsigned, from the first up to the second, and it may wrap
@@ -62,6 +63,47 @@ def location_of(instruction: Instruction) -> int | None:
 
 def indexed_type(element_pointer: Instruction) -> Type:
     return Type(api.GetGEPSourceElementType(element_pointer))
+
+
+def printed(constant: Value) -> str:
+    return api.take_message(api.PrintValueToString(constant))
+
+
+def predicate(comparison: Instruction) -> int:
+    return int(api.GetICmpPredicate(comparison))
+
+
+def destination(switch: Instruction, number: int) -> int:
+    """Returns the block to which it goes for that value."""
+    cases = range(1, api.GetNumSuccessors(switch))
+    taken = (
+        case for case in cases if Integer(api.GetSwitchCaseValue(switch, case)).value == number
+    )
+    return int(api.GetSuccessor(switch, next(taken, 0)))
+
+
+def by_attributes(module: Module, *keys: str) -> dict[tuple[str, ...], list[Function]]:
+    """Groups the functions by the values of these attributes, of which a missing one is empty."""
+    groups: dict[tuple[int | None, ...], list[Function]] = {}
+    get, names = api.GetStringAttributeAtIndex, [*map(sized, keys)]
+    for function in module.functions():  # equal attributes have one address, so each is read once
+        attributes = tuple([get(function, OF_FUNCTION, *name) for name in names])
+        groups.setdefault(attributes, []).append(function)
+    by_values: dict[tuple[str, ...], list[Function]] = {}
+    for attributes, functions in groups.items():
+        texts = (text_of(api.GetStringAttributeValue, x) if x else "" for x in attributes)
+        by_values.setdefault(tuple(texts), []).extend(functions)
+    return by_values
+
+
+def set_attribute_of_all(functions: Sequence[Function], key: str, value: str) -> None:
+    """An empty value removes the attribute."""
+    attribute = api.CreateStringAttribute(functions[0].type.context, *sized(key), *sized(value))
+    for function in functions:
+        if value:
+            api.AddAttributeAtIndex(function, OF_FUNCTION, attribute)
+        else:
+            function.remove_attribute(key)
 
 
 def is_atomic(load_or_store: Instruction) -> bool:

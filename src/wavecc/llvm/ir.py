@@ -13,8 +13,11 @@ from wavecc.system import files
 from wavecc.targets import Platform, platform_of
 
 _ERROR, _WARNING, _REMARK = 0, 1, 2  # LLVMDiagnosticSeverity
-_OF_LOOP = re.compile(r".*:\d+:\d+: (loop not \w+: the optimizer was unable to perform .*)")
-_PLACE_OF_FUNCTION = 16  # in such a warning, which the C API does not show
+_FAILURE = re.compile(
+    r"(.*):(\d+:\d+): "
+    r"((?:loop not \w+: the optimizer was unable to perform|failed to meet occupancy target) .*)"
+)
+_PLACE_OF_FUNCTION = 16  # in such a warning, and its file follows. The C API shows neither
 _RETURN_STATUS = 2  # LLVMVerifierFailureAction
 
 # They list the symbols that must stay although nothing uses them.
@@ -152,7 +155,8 @@ class Context:
         self.remarks: list[str] = []
         # It is called in the midst of the pass that speaks.
         self.on_remark: Callable[[str], None] = self.remarks.append
-        self.loop_warnings: dict[str, list[str]] = {}  # by function, and without their places
+        # The warnings of failed optimisations, by function: the message, file, folder and position.
+        self.failures: dict[str, list[tuple[str, str, str, str]]] = {}
         self._errors: list[Exception] = []
         self._warnings: list[str] = []
         self._handler = DiagnosticHandler(self._record)  # LLVM keeps only its address
@@ -204,11 +208,11 @@ class Context:
             self._errors.append(LlvmError(text))
         elif severity == _WARNING:
             self._warnings.append(text)
-            if loop := _OF_LOOP.fullmatch(text):
-                function = Function(
-                    c_void_p.from_address(diagnostic + _PLACE_OF_FUNCTION).value or 0
-                )
-                self.loop_warnings.setdefault(function.name, []).append(loop[1])
+            if failure := _FAILURE.fullmatch(text):
+                function, file = (c_void_p * 2).from_address(diagnostic + _PLACE_OF_FUNCTION)
+                folder = text_of(api.DIFileGetDirectory, file) if file else ""
+                fields = (failure[3], failure[1], folder, failure[2])
+                self.failures.setdefault(Function(function or 0).name, []).append(fields)
         elif severity == _REMARK:
             try:
                 self.on_remark(text)

@@ -57,10 +57,11 @@ _DECLARATIONS = {
     "-pusu": "RemoveCallSiteStringAttribute RemoveStringAttributeAtIndex",
     "-puu": "RemoveCallSiteEnumAttribute RemoveEnumAttributeAtIndex",
     "bPzpbb": "expandConstantUsers",
+    "bpsz": "checkFeatures",
     "ip": """GetAtomicRMWBinOp GetConstOpcode GetDiagInfoSeverity GetInstructionOpcode GetLinkage
-        GetNumOperands GetOrdering GetTypeKind GetUnnamedAddress GetValueKind GetVisibility
-        GetVolatile IsDeclaration IsExternallyInitialized IsGlobalConstant IsNull IsStringAttribute
-        IsLiteralStruct IsUndef StripModuleDebugInfo""",
+        GetICmpPredicate GetNumOperands GetOrdering GetTypeKind GetUnnamedAddress GetValueKind
+        GetVisibility GetVolatile IsDeclaration IsExternallyInitialized IsGlobalConstant IsNull
+        IsStringAttribute IsLiteralStruct IsUndef StripModuleDebugInfo""",
     "ipiP": "VerifyModule",
     "ipp": "LinkModules2",
     "ippP": "GetBitcodeModuleInContext2",
@@ -109,9 +110,9 @@ _DECLARATIONS = {
     "ppspp": "RunPasses",
     "ppsssiii": "CreateTargetMachine",
     "ppsusu": "CreateStringAttribute",
-    "ppsz": "GetNamedMetadata",
-    "ppu": """GetMetadata GetOperand GetParam GetSuccessor IntTypeInContext PointerTypeInContext
-        ValueMetadataEntriesGetMetadata VectorType""",
+    "ppsz": "GetNamedMetadata getSchedModelForCPU",
+    "ppu": """GetMetadata GetOperand GetParam GetSuccessor GetSwitchCaseValue IntTypeInContext
+        PointerTypeInContext ValueMetadataEntriesGetMetadata VectorType""",
     "ppuPz": "GetIntrinsicDeclaration",
     "ppuupp": "CreateConstantRangeAttribute",
     "ppuq": "CreateEnumAttribute",
@@ -125,6 +126,7 @@ _DECLARATIONS = {
     "pzsb": "itaniumDemangle",
     "qp": "ConstIntGetZExtValue",
     "qpp": "ABISizeOfType SizeOfTypeInBits StoreSizeOfType",
+    "qsz": "getIsaVersion",
     "sp": "GetDataLayoutStr GetSection GetStructName GetTarget",
     "up": """CountParams DILocationGetColumn DILocationGetLine GetAlignment
         GetDebugLocLine GetFunctionCallConv GetIntrinsicID GetNumArgOperands GetNumSuccessors
@@ -139,6 +141,7 @@ _SIGNATURES = {name: codes for codes, names in _DECLARATIONS.items() for name in
 
 # The C API has nothing for these. They take only pointers and scalars, so C can call them.
 _CXX_SYMBOLS = {
+    "checkFeatures": "_ZNK4llvm15MCSubtargetInfo13checkFeaturesENS_9StringRefE",
     "cloneFunction": (
         "_ZN4llvm13CloneFunctionEPNS_8FunctionERNS_8ValueMapIPKNS_5ValueENS_14WeakTrackingVHENS_"
         "14ValueMapConfigIS5_NS_3sys10SmartMutexILb0EEEEEEEPNS_14ClonedCodeInfoE"
@@ -148,7 +151,9 @@ _CXX_SYMBOLS = {
         "_ZN4llvm37convertUsersOfConstantsToInstructions"
         "ENS_8ArrayRefIPNS_8ConstantEEEPNS_8FunctionEbb"
     ),
+    "getIsaVersion": "_ZN4llvm6AMDGPU13getIsaVersionENS_9StringRefE",
     "getRange": "_ZNK4llvm9Attribute8getRangeEv",
+    "getSchedModelForCPU": "_ZNK4llvm15MCSubtargetInfo19getSchedModelForCPUENS_9StringRefE",
     "itaniumDemangle": "_ZN4llvm15itaniumDemangleESt17basic_string_viewIcSt11char_traitsIcEEb",
     "removeDeadConstantUsers": "_ZNK4llvm8Constant23removeDeadConstantUsersEv",
     "setStructName": "_ZN4llvm10StructType7setNameENS_9StringRefE",

@@ -10,7 +10,7 @@ from wavecc.errors import Place
 from wavecc.llvm.library import api, array, chain, sized, text_of
 from wavecc.llvm.types import Space, Type
 
-_OF_FUNCTION = 0xFFFFFFFF  # LLVMAttributeFunctionIndex
+OF_FUNCTION = 0xFFFFFFFF  # LLVMAttributeFunctionIndex
 _KERNELS = (91, 71, 76)  # the calling conventions of AMDGPU, NVPTX and SPIR
 _SHADERS = (87, 88, 89, 90, 93, 95, 96, 104, 105)  # and those of AMDGPU's graphics
 _HIDDEN = 1
@@ -30,6 +30,7 @@ class Linkage(IntEnum):
 
 class Opcode(IntEnum):
     RETURN = 1
+    SWITCH = 3
     INVOKE = 5
     UNREACHABLE = 7
     ADD = 8
@@ -54,6 +55,7 @@ class Opcode(IntEnum):
     POINTER_TO_INTEGER = 39
     INTEGER_TO_POINTER = 40
     BIT_CAST = 41
+    COMPARE_INTEGERS = 42
     PHI = 44
     CALL = 45
     SELECT = 46
@@ -269,36 +271,36 @@ class Function(Global):
                 yield user
 
     def attribute(self, key: str) -> str | None:
-        attribute = api.GetStringAttributeAtIndex(self, _OF_FUNCTION, *sized(key))
+        attribute = api.GetStringAttributeAtIndex(self, OF_FUNCTION, *sized(key))
         return text_of(api.GetStringAttributeValue, attribute) if attribute else None
 
     def set_attribute(self, key: str, value: object) -> None:
-        api.AddAttributeAtIndex(self, _OF_FUNCTION, _attribute(self, key, value))
+        api.AddAttributeAtIndex(self, OF_FUNCTION, _attribute(self, key, value))
 
     def remove_attribute(self, key: str) -> None:
-        api.RemoveStringAttributeAtIndex(self, _OF_FUNCTION, *sized(key))
+        api.RemoveStringAttributeAtIndex(self, OF_FUNCTION, *sized(key))
 
     def attributes(self, with_flags: Iterable[str]) -> tuple[int, ...]:
         """Returns the string attributes, and these flags. Equal ones have the same address."""
-        every = (c_void_p * api.GetAttributeCountAtIndex(self, _OF_FUNCTION))()
-        api.GetAttributesAtIndex(self, _OF_FUNCTION, every)
+        every = (c_void_p * api.GetAttributeCountAtIndex(self, OF_FUNCTION))()
+        api.GetAttributesAtIndex(self, OF_FUNCTION, every)
         kinds = map(attribute_kind, with_flags)
-        flags = (api.GetEnumAttributeAtIndex(self, _OF_FUNCTION, kind) for kind in kinds)
+        flags = (api.GetEnumAttributeAtIndex(self, OF_FUNCTION, kind) for kind in kinds)
         return (*filter(api.IsStringAttribute, every), *filter(None, flags))
 
     def add_attributes(self, attributes: Iterable[int]) -> None:
         for attribute in attributes:
-            api.AddAttributeAtIndex(self, _OF_FUNCTION, attribute)
+            api.AddAttributeAtIndex(self, OF_FUNCTION, attribute)
 
     def has_flag(self, name: str) -> bool:
-        return bool(api.GetEnumAttributeAtIndex(self, _OF_FUNCTION, attribute_kind(name)))
+        return bool(api.GetEnumAttributeAtIndex(self, OF_FUNCTION, attribute_kind(name)))
 
     def add_flag(self, name: str) -> None:
         flag = api.CreateEnumAttribute(self.type.context, attribute_kind(name), 0)
-        api.AddAttributeAtIndex(self, _OF_FUNCTION, flag)
+        api.AddAttributeAtIndex(self, OF_FUNCTION, flag)
 
     def remove_flag(self, name: str) -> None:
-        api.RemoveEnumAttributeAtIndex(self, _OF_FUNCTION, attribute_kind(name))
+        api.RemoveEnumAttributeAtIndex(self, OF_FUNCTION, attribute_kind(name))
 
     def drop_definition(self) -> None:
         api.deleteBody(self, False)
@@ -412,13 +414,13 @@ class Instruction(Value):
         return [self.operand(index) for index in range(self.argument_count)]
 
     def set_attribute(self, key: str, value: object) -> None:
-        api.AddCallSiteAttribute(self, _OF_FUNCTION, _attribute(self, key, value))
+        api.AddCallSiteAttribute(self, OF_FUNCTION, _attribute(self, key, value))
 
     def remove_attribute(self, key: str) -> None:
-        api.RemoveCallSiteStringAttribute(self, _OF_FUNCTION, *sized(key))
+        api.RemoveCallSiteStringAttribute(self, OF_FUNCTION, *sized(key))
 
     def remove_flag(self, name: str) -> None:
-        api.RemoveCallSiteEnumAttribute(self, _OF_FUNCTION, attribute_kind(name))
+        api.RemoveCallSiteEnumAttribute(self, OF_FUNCTION, attribute_kind(name))
 
 
 _SEE_THROUGH = (Opcode.ELEMENT_POINTER, Opcode.BIT_CAST, Opcode.ADDRESS_SPACE_CAST)

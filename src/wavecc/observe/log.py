@@ -9,7 +9,9 @@ from wavecc.system.files import Status
 SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
 STUB_NAME = "wavecc-stub-"  # the library knows a stub by it
 
-_LETTERS = "!+-w?pnbelvsdFircokfuhHW$ALEX"
+FAILURES_GROUP = "pass-failed"  # of the warnings that clang can word for us
+
+_LETTERS = "!+-w?pnbelvsdFircokfuhHW$ALEXS"
 
 
 class Skip(NamedTuple):
@@ -50,11 +52,14 @@ class Watch(NamedTuple):
     ahead: int | None = None  # the bytes of text from which a header instantiates its templates
     is_device: bool = False
     asked_for: str = ""  # the file with the names that those have looked up
-    warnings: str = ""  # the file with those of the optimiser that clang is to word
+    warnings: str = ""  # the file with those of our back end that clang is to word
+    silenced: bool = False  # the functions for which clang would drop those, if a pragma names them
+    has_named_warnings: bool = False  # a flag or the header has done so already
 
     def variables(self, library: int, log: int) -> dict[str, str]:
         """Returns the environment for a job that inherits these two descriptors."""
         flags = {"BUILDS": self.builds, "CALLS": self.calls, "DEVICE": self.is_device}
+        flags |= {"SILENCED": self.silenced, "NAMED": self.has_named_warnings}
         texts = {
             "LOG": str(log),
             "HEADER": self.header,
@@ -119,6 +124,7 @@ class Observation(NamedTuple):
     ir_digest: str  # if it was asked for
     is_ir_known: bool  # so the job has made no object
     warnings_worded: int
+    silenced: list[str]
     # While a header is built or used, by offsets in it:
     lambda_scopes: dict[int, str]  # the namespaces and classes in which a lambda got a number
     # While one is built:
@@ -173,6 +179,7 @@ def parse(log: bytes) -> Observation | None:
         ir_digest="".join(records["h"]),
         is_ir_known=bool(records["H"]),
         warnings_worded=len(records["W"]),
+        silenced=records["S"],
         lambda_scopes={int(text): places[f"l{text}"] for text in records["l"]},
         against_ahead="".join(records["X"][:1]),
         asked_for="\n".join(("", *sorted(set(records["L"])), "")) if records["A"] else "",

@@ -53,6 +53,7 @@ __attribute__((device)) void declared() {}
 static struct { __attribute__((device)) void method() {} } unnamed;
 __attribute__((device)) void names_it() { decltype(unnamed)().method(); }
 const char *stamp = __TIMESTAMP__;
+#pragma clang diagnostic ignored "-Wpass-failed"
 """
 )
 BACK_END = b"""
@@ -129,6 +130,7 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
         and len(building.unsaved) == 6
         and len(building.deferred) == 2
         and using.names_unnamed_type
+        and "_Z6kernelv" in using.silenced
         and using.reached >= building.deferred
         and using.called == {"calls_host", "throws"}
         and (using.skips, using.uses) == (2, 1)

@@ -14,8 +14,6 @@ SETTINGS = "settings"  # the step that matches kernels with the settings file
 UNSTATED = 1000003
 
 Bounds = tuple[str, ...]  # the values of a kernel's attributes of that kind, or ""
-BoundsByFunction = Mapping[str, Sequence[Bounds]]
-NO_BOUNDS: BoundsByFunction = {}
 
 
 class Decision(NamedTuple):
@@ -39,6 +37,7 @@ class Arguments(NamedTuple):
     ranges: tuple[tuple[int, tuple[int, int]], ...] = ()
     local: tuple[int, ...] = ()  # it points into a local variable, as no other argument does
     spaces: tuple[tuple[int, int], ...] = ()  # a flat pointer into a variable of that address space
+    uses_result: bool = False  # of some call, at least
 
 
 class Cut(NamedTuple):
@@ -50,13 +49,27 @@ class Cut(NamedTuple):
     imported: tuple[str, ...] | None  # from the primary unit; None for that unit itself
     called_elsewhere: Mapping[str, Arguments]
     shared_constants: tuple[str, ...]  # the local ones with a name that other units have too
-    callee_bounds: BoundsByFunction = NO_BOUNDS  # of their kernels in units with the same settings
     escaping: Sequence[str] = ()  # the constants that it only reads, and others let the address out
     is_optimised: bool = True  # unless under -O0
 
     @property
     def roots(self) -> tuple[str, ...]:
         return (*self.kernels, *self.variables, *self.used[-1])
+
+
+class Passed(NamedTuple):
+    """What some calls have in common in one argument."""
+
+    constant: str = ""  # in words that are the same in all units
+    space: int = 0  # from which a flat pointer was made
+
+
+class Callers(NamedTuple):
+    """What reaches a function that stays a call, in all units that have the same settings."""
+
+    bounds: Sequence[Bounds]  # the outermost of the kernels'
+    # By position, where other units may pass it anything else than this one: in what address space.
+    unknown: Mapping[int, int]
 
 
 class Launch(NamedTuple):

@@ -1,20 +1,22 @@
-"""Fitting a function that stays a call to the launch bounds of its kernels in other units too.
+"""Fitting a function that stays a call to its callers in other units too.
 
 LLVM gives a function the widest bounds of all kernels that reach it. Those limit its registers,
-which count as its kernels'. Wider bounds are always safe, so no mistake here can make code wrong.
+which count as its kernels'. It also fits it to what all its remaining calls pass. A stand-in only
+adds to the unit's own callers, so no mistake here can make code wrong.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from wavecc.llvm import builder, edits, values
 from wavecc.llvm.ir import Module
-from wavecc.llvm.values import Function, Global, Linkage, Value
-from wavecc.passes import Bounds, BoundsByFunction, launch_bounds, waves
+from wavecc.llvm.values import Argument, Function, Global, Instruction, Linkage, Opcode, Value
+from wavecc.passes import Bounds, Callers, Passed, launch_bounds, waves
 from wavecc.passes.graphs import closure
 from wavecc.passes.references import References
 
+NAME = "callee-bounds"
+
 _ATTRIBUTES = (launch_bounds.ATTRIBUTE, waves.ATTRIBUTE, "amdgpu-max-num-workgroups")
-_MOST_INLINED = 200  # instructions
 _STAND_IN = "wavecc.other.kernel"
 
 
@@ -44,10 +46,6 @@ def outermost(every: Iterable[Sequence[str]]) -> tuple[Bounds, ...]:
     return tuple(sorted(kept))
 
 
-def have_same_effect(one: Sequence[Bounds], other: Sequence[Bounds]) -> bool:
-    return [*map(_extremes, _columns(one))] == [*map(_extremes, _columns(other))]
-
-
 def _columns(every: Sequence[Bounds]) -> list[list[int | None]]:
     """Returns each number of each attribute, for all of the bounds."""
     columns = []
@@ -66,36 +64,53 @@ def _extremes(numbers: Sequence[int | None]) -> set[int | None]:
     return extremes
 
 
-def run(
-    module: Module,
-    others: BoundsByFunction,
-    called_elsewhere: Iterable[str],
-    run_llvm: Callable[[str], None],
-) -> None:
-    """Fits the functions of an optimised unit to its own kernels, and to the bounds in `others`."""
+def passed_to(function: Function) -> dict[str, tuple[Passed, ...]]:
+    """Returns what the calls in each of its callers have in common."""
+    by_caller: dict[str, list[list[Passed]]] = {}
+    for call in function.call_sites():
+        by_caller.setdefault(call.function.name, []).append([*map(_passed, call.arguments())])
+    return {caller: in_common(by_caller[caller]) for caller in sorted(by_caller)}
+
+
+def in_common(calls: Iterable[Sequence[Passed]]) -> tuple[Passed, ...]:
+    common = []
+    for column in zip(*calls, strict=False):
+        constants, spaces = ({passed[field] for passed in column} for field in range(2))
+        constant = column[0].constant if len(constants) == 1 else ""
+        common.append(Passed(constant, column[0].space if len(spaces) == 1 else 0))
+    return tuple(common)
+
+
+def _passed(value: Value) -> Passed:
+    is_flat = value.type.is_pointer and not value.type.address_space
+    space = values.origin(value).type.address_space if is_flat else 0
+    if isinstance(value, Instruction | Argument):
+        return Passed("", space)
+    return Passed(value.name or edits.printed(value), space)
+
+
+def run(module: Module, callers: Mapping[str, Callers], run_llvm: Callable[[str], None]) -> None:
+    """Fits the functions of an optimised unit to all their callers."""
     stand_ins, kernels = [], module.kernels()
-    # One whose other callers' bounds are not known still needs a stand-in for their arguments.
-    shared = [*filter(_is_called_elsewhere, filter(None, map(module.function, called_elsewhere)))]
-    bounds_by_name = {**of_callers(shared, kernels, References(module)), **others}
     with builder.Builder(module) as build:
-        for name, every in bounds_by_name.items():
-            callee = module.function(name)
-            if callee and kernels:
-                stand_ins += [_stand_in(build, kernels[0], callee, bounds) for bounds in every]
+        for name, (every, unknown) in callers.items():
+            if (callee := module.function(name)) and kernels:
+                stand_ins += [_stand_in(build, kernels[0], callee, x, unknown) for x in every]
     run_llvm("amdgpu-attributor")
     for kernel in stand_ins:
         builder.erase_function(kernel)
 
 
-def _is_called_elsewhere(callee: Function) -> bool:
-    """Returns a guess. The other units have most likely inlined a small one wherever they could."""
-    return callee.has_flag("noinline") or sum(1 for _ in callee.instructions()) > _MOST_INLINED
-
-
 def _stand_in(
-    build: builder.Builder, model: Function, callee: Function, bounds: Bounds
+    build: builder.Builder,
+    model: Function,
+    callee: Function,
+    bounds: Bounds,
+    unknown: Mapping[int, int],
 ) -> Function:
-    kernel = build.begin_procedure(_STAND_IN, (given.type for given in callee.parameters()))
+    types = [given.type for given in callee.parameters()]
+    # LLVM takes a kernel's own pointers to be global, so these are made from numbers.
+    kernel = build.begin_procedure(_STAND_IN, (build.i64 if x.is_pointer else x for x in types))
     kernel.relink(Linkage.EXTERNAL)
     edits.copy_convention(model, kernel)
     kernel.add_attributes(model.attributes(with_flags=()))
@@ -103,10 +118,15 @@ def _stand_in(
         kernel.remove_attribute(key)
         if value:
             kernel.set_attribute(key, value)
-    # Unknown values keep LLVM from fitting the callee to the constants of this unit's calls.
-    passed: list[Value] = [*kernel.parameters()]
-    if not _is_called_elsewhere(callee):
-        passed = [values.poison(given.type) for given in passed]
+    passed = [*map(values.poison, types)]  # which lets through whatever the unit's own calls pass
+    for at, given in enumerate(kernel.parameters()):
+        if at in unknown and types[at].is_pointer:
+            narrow = build.pointer_into(unknown[at] or types[at].address_space)
+            passed[at] = build.cast(Opcode.INTEGER_TO_POINTER, given, narrow)
+            if narrow != types[at]:
+                passed[at] = build.cast(Opcode.ADDRESS_SPACE_CAST, passed[at], types[at])
+        elif at in unknown:
+            passed[at] = given
     build.call(callee, passed)
     build.finish_procedure()
     return kernel

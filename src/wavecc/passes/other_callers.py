@@ -64,7 +64,9 @@ def _stand_in(build: builder.Builder, callee: Function, known: Arguments) -> Fun
     for at in known.local:
         local = build.allocate(build.i64.array(_LOCAL_WORDS), build.word(1))
         passed[at] = build.cast(Opcode.ADDRESS_SPACE_CAST, local, given[at].type)
-    build.call(callee, passed)
+    result = build.call(callee, passed)
+    if known.uses_result:  # or LLVM would drop that, with all the calls that lead to it
+        build.freeze(result)
     build.finish_procedure()
     return caller
 
@@ -80,7 +82,22 @@ def _arguments(function: Function) -> Arguments:
         tuple((at, known) for at in integers if (known := edits.range_of(function, at))),
         _always_local(function),
         tuple((at, space) for at in flat if (space := _address_space(function, at))),
+        is_result_used(function),
     )
+
+
+def is_result_used(function: Function) -> bool:
+    """It is not if callers only return it, and theirs ignore it."""
+    pending, seen = [function], {function}
+    while pending:
+        for user in (user for call in pending.pop().call_sites() for user in call.users()):
+            caller = Instruction(user).function
+            if Instruction(user).opcode != Opcode.RETURN:
+                return True
+            if caller not in seen:
+                seen.add(caller)
+                pending.append(caller)
+    return False
 
 
 def _address_space(function: Function, position: int) -> int:

@@ -17,7 +17,6 @@ from wavecc.llvm.values import Function, Global, Linkage, Variable
 from wavecc.passes import (
     Arguments,
     Cut,
-    callee_bounds,
     inline_assembly,
     other_callers,
     unoptimised,
@@ -156,10 +155,6 @@ def _optimise_as_in_whole(
         # LLVM may have fitted it to a stand-in alone, and have noted that in its debug entry.
         if (signature := signatures[name]) and not module.function(name):
             signature.restore()
-    has_calls = any(not function.is_kernel for function in module.definitions())
-    if stand_ins and has_calls and module.platform.has_amd_settings:
-        # Only now are all callers known, whose launch bounds a function that stays is given.
-        callee_bounds.run(module, cut.callee_bounds, cut.called_elsewhere, run_llvm)
 
 
 def outlives_its_callers(function: Function) -> bool:

@@ -31,9 +31,13 @@ class Version(NamedTuple):
     # Where a build with libstdc++ for x86-64 keeps TargetOptions::StackUsageOutput in a
     # TargetMachine, and the bytes from there on: see `TargetMachine.fuse_everywhere`.
     options_window: int | None
+    # The features that only the code generator consults, as read in llvm/lib/Target/AMDGPU. The
+    # size of the register file is not one, as the optimiser moves arrays into registers by it.
+    code_generator_features: tuple[str, ...] | None
 
 
 _DEVICE_LIBS = ("ocml.bc", "oclc_abi_version_600.bc")
+_ONLY_GENERATED = ("point-sample-accel", "sramecc", "user-sgpr-init16-bug", "xnack")
 TESTED = {
     22: Version(
         driver_flags=(),
@@ -41,6 +45,7 @@ TESTED = {
         declares_ocml=True,
         has_size_pipelines=True,
         options_window=1192,
+        code_generator_features=_ONLY_GENERATED,
     ),
     23: Version(
         driver_flags=("--no-offload-new-driver",),
@@ -48,14 +53,16 @@ TESTED = {
         declares_ocml=False,
         has_size_pipelines=False,
         options_window=1344,
+        code_generator_features=_ONLY_GENERATED,
     ),
 }
 OLDEST = min(TESTED)
 
 
 def version_of(major: int) -> Version:
-    """A release that we never tested counts as the newest, but its memory is left alone."""
-    return TESTED.get(major) or TESTED[max(TESTED)]._replace(options_window=None)
+    """A release that we never tested counts as the newest, but for what needs its source."""
+    unread = TESTED[max(TESTED)]._replace(options_window=None, code_generator_features=None)
+    return TESTED.get(major, unread)
 
 
 class Llvm(NamedTuple):

@@ -65,7 +65,8 @@ class TryKernel(NamedTuple):
         if not (made := compiled(job, self.like, self.launch)):
             return Result(None)
         row, code, outcome = made
-        warnings = sum(map(len, outcome.warnings)) + sum(bool(x.warning) for x in outcome.decisions)
+        ours = sum(bool(decision.warning) for decision in outcome.decisions)
+        warnings = ours + len(outcome.warnings.optimiser) + len(outcome.warnings.code_generator)
         has_calls = code_object.count_functions(Region.of_bytes(code, row.file)) > 1
         return Result(Trial(row, digest_of(code), has_calls, warnings, time.process_time()))
 

@@ -12,7 +12,7 @@
 #include "host_uses.h"
 #include "include_tree.h"
 #include "log.h"
-#include "loop_warnings.h"
+#include "optimisation_failures.h"
 #include "preprocessor.h"
 
 __attribute__((constructor)) static void start(void) {
@@ -36,8 +36,8 @@ __attribute__((constructor)) static void start(void) {
     guard_what_was_instantiated(getenv("WAVECC_OBSERVER_ASKED"));
   if (getenv("WAVECC_OBSERVER_USES"))
     repeat_uses_by_host();
-  if (getenv("WAVECC_OBSERVER_WARNINGS"))
-    repeat_loop_warnings();
+  if (getenv("WAVECC_OBSERVER_WARNINGS") || getenv("WAVECC_OBSERVER_SILENCED"))
+    word_optimisation_failures();
   if (getenv("WAVECC_OBSERVER_CALLS"))
     watch_calls();
   if (!lacks_something)

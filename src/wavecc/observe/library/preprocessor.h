@@ -24,6 +24,7 @@ static Text (*get_spelling)(Word preprocessor, Word token, Buffer *, char *is_in
 static Hook pragma_hook, lex_hook, new_token_hook;
 static _Bool (*is_annotation)(unsigned short kind);
 static Words *current_pragma;
+static int has_named_failures; // in a pragma
 
 static void append_token(Words *words, Word preprocessor, Word token) {
   if (is_annotation(*(unsigned short *)(token + PLACE_OF_KIND))) // it has no spelling
@@ -51,6 +52,7 @@ static Word on_pragma(PARAMETERS) {
   Word result = call_original(&pragma_hook, ARGUMENTS);
   disarm(&lex_hook);
   current_pragma = outer;
+  has_named_failures |= strstr(words.text, "pass-failed") != NULL;
   note_current_file();
   note("p%s", words.text);
   return result;

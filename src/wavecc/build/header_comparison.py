@@ -1,0 +1,71 @@
+"""Whether a precompiled header's text treats two siblings alike, though it names processors."""
+
+import os
+from typing import NamedTuple
+
+from wavecc.build import observer
+from wavecc.build.headers import Precompiled
+from wavecc.build.precompile import HeaderFolder, Precompile
+from wavecc.cache import digest_of, sightings
+from wavecc.cache.manifest import Manifest
+from wavecc.engine import Hint, Result
+from wavecc.engine.core import Work
+from wavecc.errors import Declined, Why
+from wavecc.frontend import Cc1, scans, siblings
+from wavecc.observe.log import Watch
+from wavecc.system import files
+
+
+class Preprocessed(NamedTuple):
+    digest: str  # of its tokens, macros, pragmas and warnings
+    words: list[str]  # that may still ask for the processor, as in a macro that the file uses
+
+
+class PreprocessHeader(NamedTuple):
+    header: Precompile  # which need never be built
+    stubs: Hint[HeaderFolder]
+
+    async def run(self, work: Work) -> Result[Preprocessed] | None:
+        folder, output = self.stubs.value, f"{work.engine.scratch}/{os.urandom(6).hex()}.i"
+        job = self.header.header.job.doing("-E", "-dD", output=output)
+        # A condition may have counted this up, which the output would not show.
+        files.write(
+            longer := f"{output}.hip",
+            files.read(folder.stubs[folder.first_stub]) + b"\n__COUNTER__\n",
+        )
+        watch = Watch(stubs={**folder.stubs, folder.first_stub: longer})
+        argv = job._replace(source=folder.first_stub).argv
+        done, seen = await observer.run("preprocess", argv, watch, work)
+        if not done.ok or not seen:
+            return None
+        text = siblings.without_name_macros(files.read(output), job)
+        files.discard(output)
+        # The preprocessor leaves out those pragmas that it carries out itself.
+        told = repr((seen.pragmas, done.stderr.replace(siblings.processor(job), "")))
+        digest = digest_of((text + os.fsencode(told)).replace(os.fsencode(folder.path), b""))
+        observed = sightings.describe(
+            seen, [folder.path, work.engine.scratch], work.engine.inspector
+        )
+        return Result(Preprocessed(digest, scans.in_preprocessed(text)), observed=observed)
+
+
+async def alike(
+    used: Precompiled, jobs: tuple[Cc1, Cc1], observed: Manifest, work: Work
+) -> Manifest | Declined:
+    """Returns what the first job has `observed`, with all else that the second would look for."""
+    header, differs = used.choice.header, Declined(Why.OTHER_PREPROCESSING, used.choice.description)
+    headers = (header._replace(job=siblings.for_processor_of(header.job, job)) for job in jobs)
+    steps = (PreprocessHeader(Precompile.of(x), Hint(used.folder)) for x in headers)
+    theirs, ours = await work.engine.pool.all([*map(work.get, steps)])
+    if not theirs or not ours or theirs.value.digest != ours.value.digest:
+        return differs
+    if word := siblings.distinguishing_word(ours.value.words, jobs):
+        return Declined(Why.MENTIONS_PROCESSOR, used.choice.description, word)
+    for result in (theirs, ours):
+        if not isinstance(result.observed, Manifest) or not observed.covers(result.observed):
+            return differs
+        observed = observed._replace(
+            absent=sorted({*observed.absent, *result.observed.absent}),
+            folders=sorted({*observed.folders, *result.observed.folders}),
+        )
+    return observed

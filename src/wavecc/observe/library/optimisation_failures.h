@@ -1,0 +1,127 @@
+// Letting clang word the warnings that LLVM gave in our back end, where it failed to do as asked.
+// Only clang knows their places and the pragmas there, and this way it need not optimise again.
+#pragma once
+
+#include "hooks.h"
+#include "log.h"
+#include "preprocessor.h"
+
+enum { IGNORED = 0, ROUNDS = 3 };
+
+// As llvm::DiagnosticLocation.
+typedef struct {
+  Word file;
+  unsigned line, column;
+} Place;
+
+typedef struct {
+  int round;
+  Word function;
+  Place place;
+  const char *message;
+} Failure;
+
+static Hook before_back_end_hook, level_hook;
+static Word (*first_function)(Word module), (*next_function)(Word), (*entry_block)(Word function);
+static Word (*named_function)(Word module, const char *), (*context_of_module)(Word module);
+static const char *(*name_of_function)(Word function, size_t *size);
+static int (*is_declaration)(Word function);
+static Word (*new_debug_builder)(Word module);
+static Word (*new_debug_file)(Word builder, Text name, Text folder);
+static void (*new_failure)(void *failure, const char *pass, Text name, const Place *, Word block);
+static void (*append_text)(void *failure, Text), (*diagnose)(Word context, void *failure);
+static int last_level;
+
+static Text text_of(const char *text) { return (Text){text ? text : "", text ? strlen(text) : 0}; }
+
+static void warn(Word module, const Failure *given) {
+  Word failure[256];
+  const char *pass = given->round ? "" : "transform-warning";
+  new_failure(failure, pass, text_of(""), &given->place, entry_block(given->function));
+  append_text(failure, text_of(given->message));
+  diagnose(context_of_module(module), failure);
+}
+
+// The file has six lines for each: its round, function, file, folder, position and message.
+static void repeat_failures(Word module, const char *path) {
+  char *rest = NULL;
+  size_t size = 0, count = 0;
+  FILE *file = fopen(path, "r");
+  if (!file || getdelim(&rest, &size, 0, file) < 0)
+    return;
+  Word builder = new_debug_builder(module);
+  Failure *failures = calloc(size, sizeof *failures);
+  for (; failures && rest; count++) {
+    Failure *failure = &failures[count];
+    failure->round = atoi(strsep(&rest, "\n"));
+    failure->function = named_function(module, text_of(strsep(&rest, "\n")).start);
+    Text name = text_of(strsep(&rest, "\n")), folder = text_of(strsep(&rest, "\n"));
+    failure->place.file = name.size ? new_debug_file(builder, name, folder) : 0;
+    sscanf(text_of(strsep(&rest, "\n")).start, "%u:%u", &failure->place.line,
+           &failure->place.column);
+    failure->message = strsep(&rest, "\n");
+  }
+  // In each round, LLVM takes the functions in the module's order.
+  for (int round = 0; round < ROUNDS; round++)
+    for (Word function = first_function(module); function; function = next_function(function))
+      for (Failure *failure = failures; failure < failures + count; failure++)
+        if (failure->round == round && failure->function == function && !is_declaration(function)) {
+          warn(module, failure);
+          note("W");
+        }
+}
+
+static Word on_level(PARAMETERS) {
+  last_level = call_original(&level_hook, ARGUMENTS);
+  return IGNORED;
+}
+
+// It tries a warning on each function, and holds it back once clang has decided on it.
+static void note_silenced_functions(Word module) {
+  arm(&level_hook);
+  for (Word function = first_function(module); function; function = next_function(function)) {
+    if (is_declaration(function))
+      continue;
+    last_level = -1;
+    warn(module, &(Failure){.function = function, .message = "planted"});
+    size_t size;
+    const char *name = name_of_function(function, &size);
+    if (last_level == IGNORED && size < PATH_MAX)
+      note("S%.*s", (int)size, name);
+  }
+  disarm(&level_hook);
+}
+
+// Trying takes time, so it is done only where a pragma or a flag has named these warnings.
+static Word on_before_back_end(PARAMETERS) {
+  const char *path = getenv("WAVECC_OBSERVER_WARNINGS");
+  if (path)
+    repeat_failures(a, path);
+  else if (has_named_failures || getenv("WAVECC_OBSERVER_NAMED"))
+    note_silenced_functions(a);
+  return call_original(&before_back_end_hook, ARGUMENTS);
+}
+
+static void word_optimisation_failures(void) {
+  first_function = clang_function("LLVMGetFirstFunction");
+  next_function = clang_function("LLVMGetNextFunction");
+  named_function = clang_function("LLVMGetNamedFunction");
+  name_of_function = clang_function("LLVMGetValueName2");
+  entry_block = clang_function("LLVMGetEntryBasicBlock");
+  is_declaration = clang_function("LLVMIsDeclaration");
+  context_of_module = clang_function("LLVMGetModuleContext");
+  new_debug_builder = clang_function("LLVMCreateDIBuilder");
+  new_debug_file = clang_function("LLVMDIBuilderCreateFile");
+  new_failure =
+      clang_function("_ZN4llvm33DiagnosticInfoOptimizationFailureC1EPKcNS_9StringRefERKNS_"
+                     "18DiagnosticLocationEPKNS_10BasicBlockE");
+  append_text = clang_function("_ZN4llvm30DiagnosticInfoOptimizationBase6insertENS_9StringRefE");
+  diagnose = clang_function("_ZN4llvm11LLVMContext8diagnoseERKNS_14DiagnosticInfoE");
+  prepare(&level_hook,
+          "_ZNK5clang13DiagnosticIDs18getDiagnosticLevelEjNS_14SourceLocationERKNS_"
+          "17DiagnosticsEngineE",
+          on_level);
+  install(&before_back_end_hook,
+          "_ZN5clang12EmbedBitcodeEPN4llvm6ModuleERKNS_14CodeGenOptionsENS0_15MemoryBufferRefE",
+          on_before_back_end);
+}
