@@ -90,7 +90,7 @@ def ran(journal, half):
         (22, "gfx(10|11|12).*", "rocPRIM"),
         (22, "gfx[6-9].*", "standard"),
         (23, "gfx(103[01]|120.)", "rocPRIM"),
-        (23, "gfx.*", "standard"),
+        (23, "gfx(?!117).*", "standard"),
     ],
 )
 def test_every_pair_that_is_joined_gets_clangs_code(cold, llvm, series, library):
@@ -106,6 +106,16 @@ def test_every_pair_that_is_joined_gets_clangs_code(cold, llvm, series, library)
     assert len(ran(journal, "optimiser")) < len(joined)
     rows = cold.json("report", "out.o")["kernels"]
     assert {row["target"] for row in rows if row["vgpr_spills"] or row["scratch"]} == set(joined)
+
+
+def test_processors_that_only_llvm_knows_are_joined_too(cold):
+    """clang's own bundler is LLVM 22's here, so each code object is compared alone."""
+    cold.environ |= SDKS[23]
+    cold.write("a.hip", STANDARD)
+    flags = (*BARE, "-w", "-std=c++20", "--offload-device-only", "--no-gpu-bundle-output", "a.hip")
+    names = [name for name in kinships(cold) if name.startswith("gfx117")]
+    journals = [cold.same_as_clang(f"--offload-arch={name}", "-O3", *flags) for name in names]
+    assert [ran(journal, "optimiser") for journal in journals] == [["gfx1170"], [], []]
 
 
 @pytest.mark.parametrize("llvm", SDKS)
