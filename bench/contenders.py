@@ -27,6 +27,9 @@ class Contest:
         caches = {"WAVECC_CACHE_DIR": f"{folder}/wavecc", "CCACHE_DIR": f"{folder}/ccache"}
         self._environ = {**os.environ, **caches}
 
+    def keep_journal(self, path: Path) -> None:
+        self._environ["WAVECC_JOURNAL"] = str(path)
+
     def run(
         self, flags: Sequence[str], targets: Sequence[str], names: Sequence[str] = ALL
     ) -> Mapping[str, Cost]:
@@ -55,8 +58,8 @@ class Contest:
             costs[name] = cost_of(commands[name], self._environ)
             objects[name] = made.read_bytes()
             print(".", end="", file=sys.stderr, flush=True)
-        if WAVECC in objects and CLANG in objects:
-            verdicts = comparison.compare(objects[WAVECC], objects[CLANG])
+        if WAVECC in objects and (expected := objects.get(CLANG) or objects.get(CCACHE)):
+            verdicts = comparison.compare(objects[WAVECC], expected)
             if differing := [verdict for verdict in verdicts if verdict.differences]:
                 print(f"\n{len(differing)} parts of {flags[-1]} differ, such as {differing[0]}")
                 self.differs = True

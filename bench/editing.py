@@ -59,7 +59,7 @@ def goals(cases: Cases) -> Iterator[tuple[str, float, str, float]]:
     cold, last = cases[COLD], cases[f"Edit {EDITS}"]
     clang = (cold[CLANG].cpu + last[CLANG].cpu) / 2
     edits = [ours[f"Edit {number}"] for number in range(1, EDITS + 1)]
-    yield "Empty cache, CPU", ours[COLD] / clang, "<=", 1.15
+    yield "Empty cache, CPU", ours[COLD] / clang, "<=", 1.1
     yield "Empty cache, times faster", cold[CLANG].wall / cold[WAVECC].wall, ">=", 1.5
     yield "Memory of the largest job", cold[WAVECC].largest / cold[CLANG].largest, "<=", 1.5
     yield "Unchanged, times less CPU", clang / ours[UNCHANGED], ">=", 150

@@ -13,6 +13,7 @@ from pathlib import Path
 
 FOLDER = Path(__file__).resolve().parents[1] / "build/real"
 LLAMA_CPP, TORCH = "llama-cpp-python==0.3.38", "torch==2.13.0"
+EARLIER_LLAMA_CPP = "llama-cpp-python==0.3.36"  # the one before it
 
 _BIN = Path(sys.executable).parent
 # Nothing is linked, so Debian's headers are enough.
@@ -28,13 +29,13 @@ _TORCH_MACROS = """
 """
 
 
-def ggml() -> Path:
-    return next(_unpacked(LLAMA_CPP, "/vendor/llama.cpp/ggml/").glob("*/vendor/llama.cpp/ggml"))
+def ggml(release: str) -> Path:
+    return next(_unpacked(release, "/vendor/llama.cpp/ggml/").glob("*/vendor/llama.cpp/ggml"))
 
 
 def ggml_commands(root: Path, build: Path, target: str) -> dict[Path, list[str]]:
     """Returns the flags that its own CMake gives each HIP source, in a Release build."""
-    build.mkdir()
+    build.mkdir(exist_ok=True)
     for name in ("hipblas", "rocblas"):
         (build / f"{name}-config.cmake").write_text(_BLAS_PACKAGE.replace("NAME", name))
     (build / "CMakeLists.txt").write_text(

@@ -26,6 +26,12 @@ def test_host_code_is_generated_again_only_if_its_ir_changed(cold, flags):
     assert [is_reused(cold, SOURCE % x, *flags) for x in edits] == [False, True, False, True]
 
 
+def test_a_macro_or_a_folder_matters_only_if_it_changes_the_ir(cold):
+    text = SOURCE % (1, 1) + "int more() { return V; }"
+    flags = (("-DV=1",), ("-DV=1", "-DOTHER", "-Iother"), ("-DV=2",))
+    assert [is_reused(cold, text, *words) for words in flags] == [False, True, False]
+
+
 def test_the_front_ends_warnings_are_those_of_the_new_source(cold):
     assert not is_reused(cold, SOURCE % (1, 1))
     cold.write("a.hip", SOURCE % (2, 1) + "#ifndef __HIP_DEVICE_COMPILE__\n#warning new\n#endif\n")

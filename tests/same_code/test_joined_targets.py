@@ -109,13 +109,17 @@ def test_every_pair_that_is_joined_gets_clangs_code(cold, llvm, series, library)
 
 
 def test_processors_that_only_llvm_knows_are_joined_too(cold):
-    """clang's own bundler is LLVM 22's here, so each code object is compared alone."""
+    """clang's bundler is LLVM 22's here, and cannot name them, so each is compiled alone."""
     cold.environ |= SDKS[23]
     cold.write("a.hip", STANDARD)
-    flags = (*BARE, "-w", "-std=c++20", "--offload-device-only", "--no-gpu-bundle-output", "a.hip")
-    names = [name for name in kinships(cold) if name.startswith("gfx117")]
-    journals = [cold.same_as_clang(f"--offload-arch={name}", "-O3", *flags) for name in names]
-    assert [ran(journal, "optimiser") for journal in journals] == [["gfx1170"], [], []]
+    argv, optimised = (*BARE, "-w", "-std=c++20", "-O3", "-cuid=test", "a.hip"), []
+    for name in ("gfx1170", "gfx1171", "gfx1172"):
+        cold.compile(*argv, targets=name, WAVECC_PASSTHROUGH=1)
+        (expected,) = cold.payloads().values()
+        cold.compile(*argv, targets=name)
+        assert cold.payloads() == {name: expected}
+        optimised += ran(cold.journal, "optimiser")
+    assert optimised == ["gfx1170"]
 
 
 @pytest.mark.parametrize("llvm", SDKS)

@@ -212,6 +212,29 @@ def test_a_callee_is_fitted_to_what_the_remaining_calls_pass(work, first, others
     assert unit_count(assert_clangs(work, PICK + kernels([first, *[others] * 43]))) > 1
 
 
+@pytest.mark.parametrize("level", ["-O3", "-O0"])
+def test_the_device_libraries_functions_that_have_no_name(work, level):
+    reduce = 'extern "C" __device__ unsigned __ockl_wfred_or_u32(unsigned);\n'
+    work.write("a.hip", HEAD + reduce + kernels(["__ockl_wfred_or_u32(i)", "i"]))
+    argv = (level, *(flag for flag in BARE if flag != "-nogpulib"), "a.hip")
+    work.json("compare", "--", "--offload-arch=gfx90a", *argv)
+    assert work.compile(*argv) == ""
+    assert unit_count(work.journal) > 1
+
+
+def test_an_edit_that_the_optimiser_undoes_generates_no_code(cold):
+    """The types' names, which count those of the whole file, must not get in the way."""
+    text = """template <class T> struct Box { T a[3]; };
+    __global__ void early(int *o) { %s }
+    __global__ void late(Box<int> b, int *o) { *o = b.a[*o] %s; }
+    """
+    for edit in (("", ""), ("Box<char> c{}; (void)c;", "+ 0")):
+        cold.write("a.hip", HEAD + text % edit + kernels(["i"]))
+        cold.compile("-O3", *BARE, "a.hip")
+    assert cold.journal.where("optimiser").column("ran") != [0]
+    assert cold.journal.where("code generator").column("ran") == [0]
+
+
 DEAR = """static __device__ int dear(volatile unsigned *p, int all) {
 #pragma unroll
   for (int n = 0; n < 200; ++n) if (all) p[n] = p[n + 1] * p[n + 2] + n;

@@ -189,8 +189,11 @@ class _Divider:
     def _split(self, batches: _Batches, ties: Ties, recall: argument_survey.Recall) -> Division:
         module, kernels = self._module, [members for _, members in batches]
         before = [(variable.name, variable.linkage) for variable in module.variables()]
+        has_unnamed = self._listing.has_unnamed_functions
         cuts = splitting.prepare(module, self._references, kernels, self._primary_roots)
-        is_changed = before != [(var.name, var.linkage) for var in module.variables()]
+        is_changed = has_unnamed or before != [
+            (var.name, var.linkage) for var in module.variables()
+        ]
         listing = self._new_listing() if is_changed else self._listing
         if self._is_optimised:
             cuts = argument_survey.run(cuts, module, self._references, listing, recall)

@@ -17,6 +17,7 @@ from wavecc.backend import (
 )
 from wavecc.backend.pass_table import PassWork
 from wavecc.errors import Declined, WaveccError, Why
+from wavecc.llvm import edits
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
@@ -74,6 +75,8 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
             pass_table.run_phase(pass_table.BETWEEN, work, lambda: None)
         if CODE_GENERATOR not in job.halves or job.is_left_as_bitcode:
             module.forget_source_folder()
+            if not job.is_left_as_bitcode:  # the code generator's key is these bytes
+                edits.number_types(module)
             files.write(job.output, module.bitcode())
         else:
             by_clang = has_constructors or options.clang_generates_code

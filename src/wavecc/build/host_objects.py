@@ -39,7 +39,9 @@ class Earlier:
     """The objects that earlier versions of one source have given."""
 
     def __init__(self, host: Host, output: Output, work: Work) -> None:
-        self._host, self._output, self._work = host, output, work
+        # These show in the IR if they matter. So a release that adds a macro keeps its objects.
+        self._host = host._replace(job=host.job.without("-D", "-U", "-include", Role.SEARCH_PATH))
+        self._output, self._work = output, work
         self.known_ir: KnownIr | None = None
         self._masks: dict[str, str] = {}
         job = host.job
@@ -49,7 +51,7 @@ class Earlier:
         if job.has("-debug-info-kind=") and not job.has("--compress-debug-sections="):
             text = manifest.read(job.source) or b""
             self._masks = {hashlib.md5(text, usedforsecurity=False).hexdigest(): _CHECKSUM_MASK}
-        latest = work.recall(LatestIr(host))
+        latest = work.recall(LatestIr(self._host))
         self.known_ir = KnownIr(latest.value if latest else (), "".join(self._masks))
 
     def restore(self, parsed: Compiled) -> Compiled | None:

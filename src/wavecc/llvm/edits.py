@@ -35,6 +35,16 @@ def set_layout(module: Module, text: str) -> None:
     api.SetDataLayout(module.handle, text.encode())
 
 
+def number_types(module: Module) -> None:
+    """Names its structs by their order. clang's names count those of the whole file."""
+    vector = (ctypes.c_void_p * 3)()  # its start, its end and the end of its room
+    api.getIdentifiedStructTypes(vector, module.handle)
+    start, end, _ = (address or 0 for address in vector)
+    count = (end - start) // ctypes.sizeof(ctypes.c_void_p)
+    for number, kind in enumerate((ctypes.c_void_p * count).from_address(start)):
+        api.setStructName(kind, *sized(f"wavecc.type{number}"))
+
+
 def strip_debug_information(module: Module) -> None:
     api.StripModuleDebugInfo(module.handle)
 

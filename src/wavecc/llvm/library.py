@@ -39,6 +39,7 @@ _DECLARATIONS = {
         DisposeMemoryBuffer DisposeMessage DisposeOperandBundle DisposePassBuilderOptions
         DisposeTargetData DisposeTargetMachine DisposeValueMetadataEntries
         InstructionEraseFromParent removeDeadConstantUsers""",
+    "-Pp": "getIdentifiedStructTypes",
     "-pP": "GetSubtypes",
     "-pPPu": "AddIncoming",
     "-pb": "deleteBody",
@@ -151,6 +152,7 @@ _CXX_SYMBOLS = {
         "_ZN4llvm37convertUsersOfConstantsToInstructions"
         "ENS_8ArrayRefIPNS_8ConstantEEEPNS_8FunctionEbb"
     ),
+    "getIdentifiedStructTypes": "_ZNK4llvm6Module24getIdentifiedStructTypesEv",
     "getIsaVersion": "_ZN4llvm6AMDGPU13getIsaVersionENS_9StringRefE",
     "getRange": "_ZNK4llvm9Attribute8getRangeEv",
     "getSchedModelForCPU": "_ZNK4llvm15MCSubtargetInfo19getSchedModelForCPUENS_9StringRefE",

@@ -126,8 +126,14 @@ class Listing:
         groups = (text for name, text in self._texts.items() if name[:1] == b"#")
         return any(map(_SECTION_PRAGMA.search, groups))
 
+    @property
+    def has_unnamed_functions(self) -> bool:
+        unnamed = (self._texts[name] for name in self.symbols() if name[1:].isdigit())
+        return any(text.startswith(b"define ") for text in unnamed)
+
     def lines_of(self, symbol: str) -> int:
-        return _weight(self._texts[_token(symbol)])
+        """One with no name counts as nothing. Only the device libraries have such helpers."""
+        return _weight(self._texts[_token(symbol)]) if symbol else 0
 
     def is_static_local(self, symbol: str) -> bool:
         """Returns whether debug information makes the variable go wherever its function goes."""
