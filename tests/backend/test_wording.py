@@ -86,3 +86,12 @@ def test_siblings_ask_once_and_each_is_told_in_its_own_name(cold):
     assert len(cold.journal.where("front end", "done")) == 3  # the host's among them
     expected = cold.compile(*BARE, "a.hip", targets="gfx1031", WAVECC_PASSTHROUGH=1)
     assert cold.compile(*BARE, "a.hip", targets="gfx1031") == expected
+
+
+@pytest.mark.parametrize("wish", ["vectorize(enable)", "distribute(enable)"])
+def test_remarks_that_nobody_asked_for_are_dropped(work, wish):
+    loop = LOOP.replace("unroll(full)", wish) % 1
+    work.write("a.hip", f'#include "bare.h"\n__global__ void kernel(int *x) {{{loop}}}\n')
+    expected = work.compile(*BARE, "a.hip", WAVECC_PASSTHROUGH=1)
+    assert "loop not" in expected
+    assert work.compile(*BARE, "a.hip") == expected

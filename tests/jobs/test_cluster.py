@@ -21,6 +21,7 @@ __global__ void one(float *p) { *p = step(*p, 0) + %d; }
 __global__ void two(float *p) { *p = step(p[1], 0); }
 """
 SPLIT = 'format = 1\n[[kernel]]\nmatch = "two"\nunroll = 301\n'
+JOBS_PER_UNIT = 2  # the optimiser's and the code generator's
 WARNING = "warning: compiling here, as the cluster at"
 
 _numbers = itertools.count()
@@ -81,7 +82,7 @@ def free_port():
 
 
 @pytest.mark.parametrize(
-    ("flags", "jobs"),
+    ("flags", "units"),
     [
         (["--gpu-settings=split.toml", "--offload-arch=gfx1100"], 4),
         (["-g"], 1),
@@ -89,7 +90,8 @@ def free_port():
         long(["-O0", "--gpu-lds=table"], 1),
     ],
 )
-def test_the_bytes_are_those_of_a_local_build(job, cluster, flags, jobs):
+def test_the_bytes_are_those_of_a_local_build(job, cluster, flags, units):
+    jobs = units * JOBS_PER_UNIT
     check(job, start_recorded(job, *flags, **cluster.variables), *flags)
     assert [address.partition("://")[0] for address in workers_used(job)] == ["tcp"] * jobs
     assert len(cluster.jobs()) == jobs
@@ -129,7 +131,7 @@ def test_identical_jobs_run_once(job, cluster):
     check(job, start_recorded(job, **cluster.variables))
     assert workers_used(job)
     assert (job / "0.o").read_bytes() == (job / "1.o").read_bytes() == (job / "out.o").read_bytes()
-    assert len(cluster.jobs()) == 1
+    assert len(cluster.jobs()) == JOBS_PER_UNIT
 
 
 def test_small_or_cached_work_never_connects(job):
@@ -161,7 +163,8 @@ def test_a_crash_leaves_the_worker_alive(job, cluster):
     cluster.set_fault("")
     check(job, start_recorded(job, **cluster.variables))
     assert workers_used(job)
-    assert [worker for _, worker in cluster.jobs()] == [cluster.workers[0].pid] * 2
+    # Each job has crashed once, and then succeeded.
+    assert [pid for _, pid in cluster.jobs()] == [cluster.workers[0].pid] * 2 * JOBS_PER_UNIT
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, long(signal.SIGKILL)])
@@ -175,7 +178,7 @@ def test_an_interrupt_cancels_the_jobs(job, cluster, number):
     cluster.set_fault("")
     job.write("a.hip", SOURCE % next(_numbers))
     finish(start(job, **cluster.variables))
-    assert len(cluster.jobs()) == 2  # the unit that was waiting never began
+    assert len(cluster.jobs()) == 1 + JOBS_PER_UNIT  # the unit that was waiting never began
 
 
 @pytest.mark.parametrize("victim", ["worker", long("job"), long("scheduler")])
@@ -288,7 +291,7 @@ def test_a_job_goes_only_to_a_worker_that_matches(job, tmp_path):
             start(job, "--gpu-settings=split.toml", **cluster.variables),
             "--gpu-settings=split.toml",
         )
-        assert [worker for _, worker in cluster.jobs()] == [cluster.workers[-1].pid] * 2
+        assert [pid for _, pid in cluster.jobs()] == [cluster.workers[-1].pid] * 2 * JOBS_PER_UNIT
         found = job.json("doctor", **cluster.variables)
     fits, version, llvm = sorted(each["mismatch"] or "" for each in found["cluster"]["workers"])
     assert (fits, "wavecc 0.0.1" in version, "LLVM 23" in llvm) == ("", True, True)
@@ -315,7 +318,7 @@ def test_a_client_without_a_certificate_is_refused(job, tmp_path):
             assert WARNING in finish(child).stderr
         assert not cluster.jobs()
         check(job, start_recorded(job, **cluster.variables, **trusted))
-    assert [address.partition("://")[0] for address in workers_used(job)] == ["tls"]
+    assert [address.partition("://")[0] for address in workers_used(job)] == ["tls"] * JOBS_PER_UNIT
 
 
 def test_without_dask_it_says_what_to_install(job):

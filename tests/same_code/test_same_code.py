@@ -1,7 +1,7 @@
 """The first promise: wavecc's objects are plain clang's."""
 
 import pytest
-from harness import CORPUS, KERNEL, ROOT, RUNTIME
+from harness import BARE, CORPUS, KERNEL, ROOT, RUNTIME
 
 from wavecc.compare import comparison
 
@@ -114,3 +114,10 @@ def test_the_bytes_do_not_depend_on_the_cache_or_the_job_count(cold):
         cold.run("wavecc", BOTH_WAVE_SIZES, "-c", CORPUS / "calls.hip", **variables)
         made.add((cold / "calls.o").read_bytes())
     assert len(made) == 1
+
+
+@pytest.mark.parametrize("flag", ["-grecord-command-line", "-frecord-gcc-switches"])
+def test_a_recorded_command_line_is_that_of_plain_clang(work, flag):
+    work.write("a.hip", '#include "bare.h"\n__global__ void kernel(int *x) { *x = 1; }\n')
+    work.same_as_clang(*BARE, "-g", flag, "--offload-arch=gfx1030,gfx1031", "a.hip")
+    assert flag.encode()[:8] in (work / "out.o").read_bytes()

@@ -84,13 +84,14 @@ def either(condition, one="#define V 7", other="#define V 8"):
     return f"#if {condition}\n{one}\n#else\n{other}\n#endif"
 
 
+POP = '#pragma pop_macro("V")'
 BOTH = "defined(__gfx1100__) || defined(__gfx1101__)"
 
 
 def test_a_header_that_names_both_in_one_condition_is_compared_once(cold):
     journal = with_header(cold, either(BOTH))
     assert is_shared(journal)
-    assert len(journal.where("preprocess")) == 2
+    assert len(journal.where("preprocess")) == 4
     journal = cold.same_as_clang(*BARE, "-Ilib", FAMILY, "b.hip")
     assert is_shared(journal)
     assert "preprocess" not in journal.column("step")
@@ -108,6 +109,13 @@ def test_a_header_that_names_both_in_one_condition_is_compared_once(cold):
             "1",
         ),
         ("#define V 7\n" + either("__gfx1101__", '#pragma push_macro("V")', ""), "V"),
+        (
+            '#define V 7\n#pragma push_macro("V")\n'
+            + either("__gfx1101__", POP, "")
+            + "\n#undef V\n#define V 8\n"
+            + either("__gfx1101__", "", POP),
+            "V",
+        ),
         (either("__gfx1101__", "#warning mind", ""), "1"),
         (either("__gfx1101__", "#if __COUNTER__\n#endif", ""), "__COUNTER__"),
         (either("__gfx1100__", "#define __gfx1101__ 1", "#define __gfx1100__ 1"), "1"),
@@ -115,6 +123,13 @@ def test_a_header_that_names_both_in_one_condition_is_compared_once(cold):
 )
 def test_a_header_that_can_tell_them_apart_is_parsed_for_each(cold, header, value):
     assert not is_shared(with_header(cold, header, value))
+
+
+def test_so_is_one_that_marks_another_file_as_read_once(cold):
+    cold.write("lib/one.h", either("__gfx1100__", "#pragma once", "") + "\n#undef V\n#define V 1\n")
+    cold.write("lib/two.h", either("__gfx1101__", "#pragma once", "") + "\n#undef V\n#define V 2\n")
+    header = '#include "one.h"\n#include "two.h"'
+    assert not is_shared(with_header(cold, header, "\n#include <one.h>\nV"))
 
 
 def test_a_file_that_only_the_sibling_looks_for_is_watched(cold):

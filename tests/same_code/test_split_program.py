@@ -212,14 +212,56 @@ def test_a_callee_is_fitted_to_what_the_remaining_calls_pass(work, first, others
     assert unit_count(assert_clangs(work, PICK + kernels([first, *[others] * 43]))) > 1
 
 
+RESULTS = """__device__ int total;
+struct Pair { int first, second; };
+#define DEPTH __builtin_amdgcn_workitem_id_z()
+static __device__ __noinline__ int none() { return ++total, DEPTH; }
+static __device__ __noinline__ int one(int n) { return total += n, DEPTH; }
+static __device__ __noinline__ Pair pair(int n) { return {total += n, (int)DEPTH}; }
+static __device__ bool is_zero(int n) { return one(n) == 0; }
+static __device__ int checked(int n, bool must) { return one(n) && must; }
+"""
+
+
+@pytest.mark.parametrize(
+    ("call", "ties"),
+    [
+        ("({ [[maybe_unused]] int status = none(); i; })", True),
+        ("(is_zero(i), i)", True),
+        ("pair(i).first", True),
+        ("checked(i, false)", False),
+        ("checked(i, true)", False),
+    ],
+)
+def test_a_result_whose_only_uses_are_optimised_away_is_dropped(work, call, ties):
+    journal = assert_clangs(work, RESULTS + kernels([call]))
+    assert was_divided_again(journal) == ties
+
+
 @pytest.mark.parametrize("level", ["-O3", "-O0"])
-def test_the_device_libraries_functions_that_have_no_name(work, level):
-    reduce = 'extern "C" __device__ unsigned __ockl_wfred_or_u32(unsigned);\n'
-    work.write("a.hip", HEAD + reduce + kernels(["__ockl_wfred_or_u32(i)", "i"]))
+@pytest.mark.parametrize("call", ["__ockl_wfred_or_u32(i)", "*__ockl_dm_alloc(i)"])
+def test_the_device_libraries_functions_that_have_no_name(work, level, call):
+    """Those of the heap come with variables that have none either."""
+    library = 'extern "C" __device__ unsigned __ockl_wfred_or_u32(unsigned);\n'
+    library += (
+        'extern "C" __device__ char __attribute__((address_space(1))) *__ockl_dm_alloc(long);\n'
+    )
+    work.write("a.hip", HEAD + library + kernels([call, *["i"] * 43]))
     argv = (level, *(flag for flag in BARE if flag != "-nogpulib"), "a.hip")
     work.json("compare", "--", "--offload-arch=gfx90a", *argv)
     assert work.compile(*argv) == ""
+    assert not work.journal.where("plain clang")
     assert unit_count(work.journal) > 1
+
+
+@pytest.mark.parametrize("level", ["-O3", "-O0"])
+def test_a_call_of_another_type_than_its_callees(work, level):
+    """LLVM may then generate the caller first, and so know nothing of the callee's registers."""
+    text = '__device__ __noinline__ float real(unsigned *o) asm("real");\n'
+    text += "__device__ float real(unsigned *o) { return o[1]; }\n"
+    text += '__device__ double seeming(unsigned *) asm("real");\n'
+    work.write("a.hip", HEAD + text + kernels(["real(o)", "seeming(o)", *["i"] * 9]))
+    work.json("compare", "--", "--offload-arch=gfx90a", level, *BARE, "a.hip")
 
 
 def test_an_edit_that_the_optimiser_undoes_generates_no_code(cold):

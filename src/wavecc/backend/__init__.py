@@ -173,6 +173,7 @@ class Calls(NamedTuple):
     bounds: Mapping[str, Sequence[Bounds]] = {}  # of the unit's kernels that reach each
     passed: Mapping[str, Mapping[str, Sequence[Passed]]] = {}  # to each, by the caller
     called_once: Sequence[str] = ()  # those that LLVM would inline if that call were the last
+    unused_fields: Mapping[str, Sequence[int]] = {}  # of the result of each
     use_lds: bool = False
     are_indirect: bool = False
     escapes: Mapping[str, bool] = {}  # whether it lets out the address of each constant

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from wavecc.llvm.ir import Context, Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function, Global
-from wavecc.passes import Arguments, Cut, other_callers, splitting
+from wavecc.passes import Arguments, Cut, other_callers, results, splitting
 from wavecc.passes.graphs import closure
 from wavecc.passes.references import References
 
@@ -37,7 +37,7 @@ def run(
         if callee.parameters():
             callees.append(callee)
         else:
-            known[callee.name] = Arguments(uses_result=other_callers.is_result_used(callee))
+            known[callee.name] = Arguments(uses_result=results.may_be_used(callee))
     if callees:
         known |= _surveyed(callees, cuts, module, references, listing, recall)
     return [

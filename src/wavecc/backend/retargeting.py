@@ -27,7 +27,7 @@ class Naming(NamedTuple):
 
 class Fingerprint(NamedTuple):
     digest: str = ""  # of the neutral IR, if there is one
-    alike: Sequence[str | None] = ()  # the libraries of versions with which that would be the same
+    alike_libraries: Sequence[str | None] = ()  # of versions, with which that would be the same
 
 
 def make_neutral(module: Module, naming: Naming) -> bool:

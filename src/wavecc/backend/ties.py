@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from wavecc.backend import Calls, Ties, Unit
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Function
-from wavecc.passes import Bounds, Callers, Cut, Passed, callee_bounds, variable_copies
+from wavecc.passes import Bounds, Callers, Cut, Passed, callee_bounds, results, variable_copies
 from wavecc.passes.lds.reach import Uses
 from wavecc.passes.references import References
 from wavecc.settings import knobs
@@ -32,8 +32,9 @@ def calls_of(unit: Module, cut: Cut) -> Calls:
         bounds=callee_bounds.of_callers(functions, unit.kernels(), references),
         passed={function.name: callee_bounds.passed_to(function) for function in functions},
         called_once=sorted(callee.name for callee in functions if _is_called_once(callee)),
+        unused_fields={function.name: results.unused_fields(function) for function in functions},
         use_lds=bool(Uses(unit).in_functions),
-        are_indirect=any(True for _ in references.indirect_callers()),
+        are_indirect=references.has_calls_outside_graph(),
         escapes=escapes,
     )
 
@@ -119,3 +120,15 @@ def _tied(units: Sequence[tuple[Cut, Calls]]) -> Iterator[list[Cut]]:
     for function in (name for _, calls in units for name in calls.called_once):
         if keepers[function] == 1:
             yield [cut for cut, _ in units if function in cut.called_elsewhere]
+    # Any stand-in may have kept code that needs a result, where the whole file has lost that code.
+    unused = _with_unused_results(calls for _, calls in units)
+    if any(cut.called_elsewhere and unused & calls.bounds.keys() for cut, calls in units):
+        yield [cut for cut, _ in units if cut.called_elsewhere]
+
+
+def _with_unused_results(units: Iterable[Calls]) -> set[str]:
+    unused: dict[str, set[int]] = {}
+    for calls in units:
+        for function, fields in calls.unused_fields.items():
+            unused.setdefault(function, set(fields)).intersection_update(fields)
+    return {function for function, fields in unused.items() if fields}

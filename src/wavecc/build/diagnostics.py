@@ -85,7 +85,9 @@ class Reporter:
         for decision in outcome.decisions:
             step, subject, reason = decision.step, decision.subject, decision.reason
             work.note(step, Verdict.NOTED, text=str(decision), subject=subject, reason=reason)
-        if outcome.remarks and isinstance(options := device.codegen_options, CodegenOptions):
+        options = device.codegen_options
+        # LLVM makes some remarks unasked, as of a loop that was to be vectorised. clang drops them.
+        if outcome.remarks and isinstance(options, CodegenOptions) and options.remarks:
             from wavecc.backend import remarks
 
             self._say("".join(remarks.render(text, options.remarks) for text in outcome.remarks))

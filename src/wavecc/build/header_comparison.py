@@ -12,7 +12,7 @@ from wavecc.engine import Hint, Result
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1, scans, siblings
-from wavecc.observe.log import Watch
+from wavecc.observe.log import Observation, Watch
 from wavecc.system import files
 
 
@@ -26,13 +26,22 @@ class PreprocessHeader(NamedTuple):
     stubs: Hint[HeaderFolder]
 
     async def run(self, work: Work) -> Result[Preprocessed] | None:
+        # The first leaves out what `pop_macro` does, which the second then shows.
+        runs = await work.engine.pool.all([self._preprocess(flag, work) for flag in ("-dD", "-dM")])
+        if not (with_text := runs[0]) or not (macros := runs[1]):
+            return None
+        text, seen = with_text
+        own = [self.stubs.value.path, work.engine.scratch]
+        observed = sightings.describe(seen, own, work.engine.inspector)
+        preprocessed = Preprocessed(digest_of(text + macros[0]), scans.in_preprocessed(text))
+        return Result(preprocessed, observed=observed)
+
+    async def _preprocess(self, flag: str, work: Work) -> tuple[bytes, Observation] | None:
         folder, output = self.stubs.value, f"{work.engine.scratch}/{os.urandom(6).hex()}.i"
-        job = self.header.header.job.doing("-E", "-dD", output=output)
+        job = self.header.header.job.doing("-E", flag, output=output)
         # A condition may have counted this up, which the output would not show.
-        files.write(
-            longer := f"{output}.hip",
-            files.read(folder.stubs[folder.first_stub]) + b"\n__COUNTER__\n",
-        )
+        stub = files.read(folder.stubs[folder.first_stub]) + b"\n__COUNTER__\n"
+        files.write(longer := f"{output}.hip", stub)
         watch = Watch(stubs={**folder.stubs, folder.first_stub: longer})
         argv = job._replace(source=folder.first_stub).argv
         done, seen = await observer.run("preprocess", argv, watch, work)
@@ -41,15 +50,12 @@ class PreprocessHeader(NamedTuple):
         text = siblings.without_name_macros(files.read(output), job)
         files.discard(output)
         # The preprocessor leaves out those pragmas that it carries out itself.
-        told = repr((seen.pragmas, done.stderr.replace(siblings.processor(job), "")))
-        digest = digest_of((text + os.fsencode(told)).replace(os.fsencode(folder.path), b""))
-        observed = sightings.describe(
-            seen, [folder.path, work.engine.scratch], work.engine.inspector
-        )
-        return Result(Preprocessed(digest, scans.in_preprocessed(text)), observed=observed)
+        stderr = done.stderr.replace(siblings.processor(job), "")
+        told = repr((seen.pragmas, seen.pragma_files, stderr))
+        return (text + os.fsencode(told)).replace(os.fsencode(folder.path), b""), seen
 
 
-async def alike(
+async def for_both(
     used: Precompiled, jobs: tuple[Cc1, Cc1], observed: Manifest, work: Work
 ) -> Manifest | Declined:
     """Returns what the first job has `observed`, with all else that the second would look for."""

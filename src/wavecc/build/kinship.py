@@ -19,13 +19,13 @@ class ReadKinships(NamedTuple):
         return Result(kinships or {})
 
 
-class Names(NamedTuple):
+class KinNames(NamedTuple):
     naming: Naming  # for the split
     optimiser: Subtarget
     code_generator: Subtarget
 
 
-async def names_of(device: Device, work: Work) -> Names | None:
+async def names_of(device: Device, work: Work) -> KinNames | None:
     options = device.codegen_options
     if not isinstance(options, CodegenOptions) or not options.platform.has_amd_settings:
         return None
@@ -34,7 +34,7 @@ async def names_of(device: Device, work: Work) -> Names | None:
     # The features of a target ID concern the code generator alone.
     common = ",".join(word for word in options.features.split(",") if word[1:] not in FEATURES)
     is_folded = options.level > 0 and not (options.leaves_code_to_link and device.tuning.is_set)
-    return Names(
+    return KinNames(
         Naming(options.subtarget, Subtarget(kin.split_as, common), is_folded),
         Subtarget(kin.optimised_as, common),
         Subtarget(kin.generated_as, options.features),

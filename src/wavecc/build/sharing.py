@@ -18,7 +18,7 @@ _MOST_NEIGHBOURS, _MOST_RECENT = 16, 32
 _MOST_LONE_FLAGS = 2
 
 # A source's beginnings, from the shortest to the longest, with whether each adds little.
-Names = Mapping[str, bool]
+BeginningNames = Mapping[str, bool]
 
 
 class RecentSources(NamedTuple):
@@ -30,7 +30,7 @@ class RecentSources(NamedTuple):
 class Recent(NamedTuple):
     source: str
     flags: str  # a digest
-    names: Names
+    names: BeginningNames
 
 
 class Shared(NamedTuple):
@@ -81,11 +81,11 @@ async def of(job: Cc1, finder: Finder, work: Work) -> Shared | None:
     return None
 
 
-def _names(source: str, finder: Finder) -> Names:
+def _names(source: str, finder: Finder) -> BeginningNames:
     return {beginning.name: beginning.adds_little for beginning in finder.beginnings(source)}
 
 
-def _most_useful(names: Names, counts: Mapping[str, int]) -> str:
+def _most_useful(names: BeginningNames, counts: Mapping[str, int]) -> str:
     """Returns the longest that at least half as many sources have as the most common one.
 
     A few small files more are not worth a second header, so for those it loses no source.
@@ -99,11 +99,11 @@ def _most_useful(names: Names, counts: Mapping[str, int]) -> str:
     return chosen
 
 
-async def _neighbours(source: str, finder: Finder, work: Work) -> dict[str, Names]:
+async def _neighbours(source: str, finder: Finder, work: Work) -> dict[str, BeginningNames]:
     folder, own = os.path.split(source)
     step = SampleFolder(folder, os.path.splitext(own)[1], finder.search, os.getcwd(), Hint(finder))
     try:
-        sample: dict[str, Names] = json.loads((await work.get(step)).value)
+        sample: dict[str, BeginningNames] = json.loads((await work.get(step)).value)
     except OSError:  # the folder cannot be listed
         return {}
     return {os.path.abspath(os.path.join(folder, x)): sample[x] for x in sample if x != own}

@@ -73,7 +73,7 @@ class Lent(NamedTuple):
     header: Precompiled | None = None
     precompiled: Collection[str] = ()  # the files that only the header's build has read
     pasted: Sequence[str] = ()  # as in `Compiled`, but beyond the header
-    alike: Sequence[str | None] = ()  # as in `Fingerprint`
+    alike_libraries: Sequence[str | None] = ()  # as in `Fingerprint`
 
 
 @kept_on(Shelf.NOWHERE)
@@ -104,7 +104,7 @@ class LeadFrontEnd(NamedTuple):
             libraries = [siblings.version_library(member.job) for member in self.siblings.value]
             digest, alike = await split.fingerprint(whole, names.naming, work, libraries)
             parsed = parsed._replace(value=parsed.value._replace(ir_digest=digest))
-            lent = lent._replace(attempt=parsed, alike=alike)
+            lent = lent._replace(attempt=parsed, alike_libraries=alike)
         return Result(lent)
 
 
@@ -120,11 +120,14 @@ class ChooseLead(NamedTuple):
 
 
 class Traits(NamedTuple):
-    """It gives a digest of a processor's macros and features, and whether clang shows all those."""
+    digest: str  # of a processor's macros and features
+    has_features: bool  # which not every clang shows
 
+
+class ProbeTraits(NamedTuple):
     probes: tuple[Cc1, ...]
 
-    async def run(self, work: Work) -> Result[tuple[str, bool]] | None:
+    async def run(self, work: Work) -> Result[Traits] | None:
         answers = []
         files.write(source := f"{work.engine.scratch}/{os.urandom(6).hex()}", siblings.PROBE)
         for probe in self.probes:
@@ -132,7 +135,7 @@ class Traits(NamedTuple):
             if not (await work.run("", job.argv)).ok:
                 return None
             answers += siblings.without_name(files.read(job.output), job)
-        return Result((digest_of(b"\n".join(answers)), siblings.shows_features(answers)))
+        return Result(Traits(digest_of(b"\n".join(answers)), siblings.shows_features(answers)))
 
 
 class LastDistinction(NamedTuple):
@@ -185,7 +188,7 @@ async def _borrow(
         digests = {**observed.digests, library: inspector.digest(library)}
         observed = observed._replace(digests=digests)
     compiled = result.value._replace(parsed_for=name)
-    is_alike = library in lent.alike and len({x and x.naming.neutral for x in names}) == 1
+    is_alike = library in lent.alike_libraries and len({x and x.naming.neutral for x in names}) == 1
     if is_alike and may_keep_name:
         files.duplicate(lead.bitcode, job.output)
         compiled = compiled._replace(named_for=name)
@@ -197,13 +200,13 @@ async def _borrow(
 
 
 async def _have_same_traits(
-    jobs: tuple[Cc1, Cc1], names: Sequence[kinship.Names | None], work: Work
+    jobs: tuple[Cc1, Cc1], names: Sequence[kinship.KinNames | None], work: Work
 ) -> bool:
     """Where clang does not show the features, the back end's must be the same."""
-    theirs, ours = [await work.get(Traits(siblings.probes(job, ""))) for job in jobs]
+    theirs, ours = [await work.get(ProbeTraits(siblings.probes(job, ""))) for job in jobs]
     if not theirs or not ours or ours.value != theirs.value:
         return False
-    return ours.value[1] or (all(names) and len({x and x.optimiser for x in names}) == 1)
+    return ours.value.has_features or (all(names) and len({x and x.optimiser for x in names}) == 1)
 
 
 async def _for_both(
@@ -220,7 +223,7 @@ async def _for_both(
     if lent.header:  # the preprocessor can say what such a mention comes to
         texts = {path: digest for path, digest in texts.items() if path not in lent.precompiled}
         beyond = _in_pasted(lent.pasted, jobs) or _distinction(jobs, texts, work)
-        verdict = beyond or await header_comparison.alike(lent.header, jobs, observed, work)
+        verdict = beyond or await header_comparison.for_both(lent.header, jobs, observed, work)
         why = beyond or why
     # A file that is not precompiled this time may be so the next.
     is_lasting = why.subject == jobs[0].source or why.subject in lent.precompiled

@@ -18,7 +18,7 @@ from wavecc.backend import (
 )
 from wavecc.backend.retargeting import Fingerprint, Naming
 from wavecc.build import Crash
-from wavecc.build.kinship import Names
+from wavecc.build.kinship import KinNames
 from wavecc.build.unit_steps import CompileUnit, Failure, UnitSteps
 from wavecc.cache import digest_of
 from wavecc.engine import Blob, Hint, Result, Shelf, kept_on
@@ -36,6 +36,11 @@ from wavecc.system import files, memory
 _READING = (listing.OPTION, retargeting.KEEPS_USE_LISTS)
 
 
+class Taken(NamedTuple):
+    step: CompileUnit
+    result: Result[Outcome]
+
+
 class Split(NamedTuple):
     units: list[tuple[Unit, Blob]]
     decisions: tuple[Decision, ...]
@@ -44,10 +49,14 @@ class Split(NamedTuple):
     may_rename: bool  # as in `UnitSteps`
     may_read_files: bool  # through its assembly, so that nothing of it may be kept
     target: str  # for which it was made
-    # The first steps of a module that stays whole, as far as the same worker has taken them.
-    done: Sequence[tuple[CompileUnit, Result[Outcome]]] = ()
+    # The steps of a small module that stays whole, by their half, as the same worker takes them.
+    taken: Mapping[str, Taken] = {}
 
-    def steps_for(self, whole: BackEndJob, names: Names | None) -> UnitSteps:
+    def results_of(self, half: str) -> dict[int, Result[Outcome]]:
+        """Returns those that are there already, by the unit's number."""
+        return {0: self.taken[half].result} if self.taken else {}
+
+    def steps_for(self, whole: BackEndJob, names: KinNames | None) -> UnitSteps:
         return UnitSteps(whole, names if self.is_neutral else None, self.may_rename)
 
     def optimising(self, steps: UnitSteps) -> list[CompileUnit]:
@@ -66,7 +75,7 @@ class SplitModule(NamedTuple):
     inferences: Mapping[str, Inference]
     ties: Ties
     whole: Hint[BackEndJob]
-    names: Hint[Names | None]
+    names: Hint[KinNames | None]
 
     async def run(self, work: Work) -> Result[Split] | Failure:
         whole = self.whole.value
@@ -78,7 +87,7 @@ class SplitModule(NamedTuple):
             return Crash(whole, done)
         if not isinstance(split, Split):
             return split
-        new = [(step, result) for step, result in split.done if not result.was_cached]
+        new = [taken for taken in split.taken.values() if not taken.result.was_cached]
         work.record(BACK_END if new else UNITS, done)
         if not done.stderr and not split.may_read_files:  # a hit would not say it again
             for step, result in new:
@@ -124,16 +133,16 @@ class SplitModule(NamedTuple):
         libllvm, (first,) = steps.whole.libllvm, split.optimising(steps)
         api.set_options(first.process_state())
         if split.may_read_files or not (optimised := work.recall(first)):
-            if isinstance(
-                outcome := pipeline.compile_module(first.as_job(libllvm), module), Declined
-            ):
+            outcome = pipeline.compile_module(first.as_job(libllvm), module)
+            if isinstance(outcome, Declined):
                 return outcome
             optimised = first.finished(outcome)
         second = steps.generating(0, first, None)
         generated = (not split.may_read_files and work.recall(second)) or second.compute(libllvm)
         if not isinstance(generated, Result):
             return generated
-        return split._replace(done=[(first, optimised), (second, generated)])
+        taken = (Taken(first, optimised), Taken(second, generated))
+        return split._replace(taken={half.step.half: half for half in taken})
 
 
 async def fingerprint(

@@ -16,7 +16,7 @@ from wavecc.backend import (
 )
 from wavecc.binary import line_tables
 from wavecc.build import Crash
-from wavecc.build.kinship import Names
+from wavecc.build.kinship import KinNames
 from wavecc.engine import Blob, Hint, Output, Result, Shelf, kept_on
 from wavecc.errors import Declined, WaveccError
 from wavecc.passes import Callers
@@ -63,7 +63,7 @@ class UnitSteps(NamedTuple):
     """It makes one target's steps for the units of one module."""
 
     whole: BackEndJob
-    names: Names | None  # if the module is neutral
+    names: KinNames | None  # if the module is neutral
     may_rename: bool  # its objects, which name their processor in no place that we do not know
 
     def optimising(

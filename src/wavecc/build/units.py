@@ -21,7 +21,7 @@ from wavecc.backend import (
 )
 from wavecc.binary import comdats, line_tables, processor_name
 from wavecc.build import Crash, Line, kinship, split, unit_steps
-from wavecc.build.kinship import Names
+from wavecc.build.kinship import KinNames
 from wavecc.build.split import Split, SplitModule
 from wavecc.build.unit_steps import CompileUnit, Failure
 from wavecc.engine import Hint, Result
@@ -64,7 +64,7 @@ class BackEnd:
         self._device, self._work, self._progress = device, work, progress
         libllvm, paths = work.engine.llvm.libllvm, (device.bitcode, device.job.output)
         self._whole = BackEndJob(libllvm, options, *paths, keeps_bitcode=bool(device.simulated_cpu))
-        self._names: Names | None = None
+        self._names: KinNames | None = None
         self._why_uncached: Declined | None = None
         self._new: set[str] = set()  # the digests of the units that it had to optimise
         self.objects: list[str] = []
@@ -133,7 +133,7 @@ class BackEnd:
         if divided.may_read_files:
             self._why_uncached, self.may_read_files = Declined(Why.ASSEMBLY_READS_FILES), True
         steps = divided.optimising(divided.steps_for(self._whole, self._names))
-        results = {0: divided.done[0][1]} if divided.done else {}
+        results = divided.results_of(OPTIMISER)
         if failure := await self._run_all(steps, results, 0):
             return failure
         self._new |= {steps[n].ir.digest for n, result in results.items() if not result.was_cached}
@@ -141,12 +141,10 @@ class BackEnd:
 
     async def _generate(self, optimised: _Optimised) -> Failure | None:
         divided, first_steps, _ = optimised
-        maker, callers = (
-            divided.steps_for(self._whole, self._names),
-            ties.callers_of(_calls(optimised)),
-        )
+        maker = divided.steps_for(self._whole, self._names)
+        callers = ties.callers_of(_calls(optimised))
         steps = [maker.generating(n, first, callers[n]) for n, first in enumerate(first_steps)]
-        results = {0: divided.done[1][1]} if divided.done else {}
+        results = divided.results_of(CODE_GENERATOR)
         if failure := await self._run_all(steps, results, len(steps)):
             return failure
         self._note_units(optimised, results, steps[0].options.cpu)

@@ -19,6 +19,7 @@ _LABEL = "wording LLVM's warnings"
 _NO_OUTPUT = "-emit-llvm-only"
 _NO_FILE = "<unknown>"
 # The code generator judges a kernel's occupancy after that kernel if it can, and again at its end.
+# These are the rounds of observe/library/optimisation_failures.h.
 _OF_OPTIMISER, _AFTER_KERNEL, _AT_END = "012"
 
 

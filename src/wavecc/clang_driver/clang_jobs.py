@@ -16,6 +16,7 @@ Argv = tuple[str, ...]
 
 _WORD = r' "((?>(?:[^"\\]++|\\.)*))"'
 _COMMAND = re.compile(rf"^(?>(?:{_WORD})+)\n", re.MULTILINE | re.DOTALL)
+_RECORDING = ("-dwarf-debug-flags", "-record-command-line")
 _BANNER = re.compile(
     r"^(?:[\w -]*clang version |Target: |Thread model: |InstalledDir: |Build config: "
     r"|Configuration file: |(?:System|User) configuration file directory: ).*\n",
@@ -109,9 +110,17 @@ def _answer(command: Argv, scratch: str) -> tuple[str, bool]:
 
 
 def _parse(text: str, ok: bool) -> JobListing:
-    jobs = tuple(_words(line[0]) for line in _COMMAND.finditer(text))
+    jobs = tuple(_as_if_run(_words(line[0])) for line in _COMMAND.finditer(text))
     rest = _COMMAND.sub("", text).replace(" (in-process)\n", "")
     return JobListing(ok, jobs, "".join(_BANNER.findall(rest)), _BANNER.sub("", rest))
+
+
+def _as_if_run(job: Argv) -> Argv:
+    """A job that records the driver's command line in its object must not record our `-###`."""
+    return tuple(
+        word.replace(" -###", "", 1) if before in _RECORDING else word
+        for before, word in itertools.pairwise(("", *job))
+    )
 
 
 def _words(line: str) -> Argv:

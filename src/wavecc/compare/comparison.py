@@ -249,6 +249,8 @@ def _as_if_whole(code: CodeObject) -> tuple[LoadedSymbol, ...]:
         is_function = any(0 <= symbol.address - text.address < text.size for text in texts)
         if is_function and linkage.startswith("local"):  # joining units numbers their copies
             name = re.sub(r"\.\d+$", "", name)
+        if re.fullmatch(r"__unnamed_\d+", name):  # each unit counts these anew
+            name = f"(unnamed, of {symbol.size} bytes)"
         if not name.startswith(LITERAL):
             symbols.append(symbol._replace(name=name, linkage=linkage))
     return tuple(symbols)

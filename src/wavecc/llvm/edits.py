@@ -79,6 +79,15 @@ def printed(constant: Value) -> str:
     return api.take_message(api.PrintValueToString(constant))
 
 
+def fields_of_result(function: Function) -> int:
+    kind = Type(api.GetReturnType(api.GlobalGetValueType(function)))
+    return 0 if kind.is_void else kind.fields
+
+
+def field_of(extraction: Instruction) -> int:
+    return int(api.GetIndices(extraction)[0])
+
+
 def predicate(comparison: Instruction) -> int:
     return int(api.GetICmpPredicate(comparison))
 

@@ -57,6 +57,7 @@ _DECLARATIONS = {
         SetMetadata SetOperand""",
     "-pusu": "RemoveCallSiteStringAttribute RemoveStringAttributeAtIndex",
     "-puu": "RemoveCallSiteEnumAttribute RemoveEnumAttributeAtIndex",
+    "Up": "GetIndices",
     "bPzpbb": "expandConstantUsers",
     "bpsz": "checkFeatures",
     "ip": """GetAtomicRMWBinOp GetConstOpcode GetDiagInfoSeverity GetInstructionOpcode GetLinkage
@@ -78,8 +79,8 @@ _DECLARATIONS = {
         GetFirstUse GetGEPSourceElementType GetGlobalParent GetInitializer GetInstructionParent
         GetModuleDataLayout GetNextBasicBlock GetNextFunction
         GetNextGlobal GetNextGlobalAlias GetNextInstruction GetNextUse GetPoison
-        GetPreviousInstruction GetSubprogram GetTypeAttributeValue GetTypeContext GetUser
-        GlobalGetValueType
+        GetPreviousInstruction GetReturnType GetSubprogram GetTypeAttributeValue GetTypeContext
+        GetUser GlobalGetValueType
         InstructionGetDebugLoc IsAArgument IsABasicBlock IsAConstantDataArray IsAConstantExpr
         IsAConstantInt IsAFunction IsAGlobalAlias IsAGlobalVariable IsAInlineAsm IsAInstruction
         PrintModuleToString PrintTypeToString PrintValueToString TypeOf ValueAsMetadata
@@ -125,7 +126,7 @@ _DECLARATIONS = {
     "pszsi": "CreateMemoryBufferWithMemoryRange",
     "puZ": "IntrinsicGetName",
     "pzsb": "itaniumDemangle",
-    "qp": "ConstIntGetZExtValue",
+    "qp": "ConstIntGetZExtValue GetArrayLength2",
     "qpp": "ABISizeOfType SizeOfTypeInBits StoreSizeOfType",
     "qsz": "getIsaVersion",
     "sp": "GetDataLayoutStr GetSection GetStructName GetTarget",

@@ -58,6 +58,13 @@ class Type(int):
         return int(api.GetVectorSize(self)) if self.is_vector else 1
 
     @property
+    def fields(self) -> int:
+        """Returns the length of a struct or an array, or 1 for any other type."""
+        if api.GetTypeKind(self) == _STRUCT:
+            return len(self.parts())
+        return int(api.GetArrayLength2(self)) if self.is_aggregate else 1
+
+    @property
     def address_space(self) -> int:
         return int(api.GetPointerAddressSpace(self))
 

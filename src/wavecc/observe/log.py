@@ -153,14 +153,16 @@ NOTHING_MORE = Watch()
 def parse(log: bytes) -> Observation | None:
     """Returns what it saw, or None unless the library found all its hooks and wrote it all."""
     records: dict[str, list[str]] = {letter: [] for letter in _LETTERS}
-    places, place = dict[str, str](), ""
+    places, place, pragma_files = dict[str, str](), "", []
     for record in os.fsdecode(log).split("\0")[:-1]:
         if (letter := record[:1]) not in records:
             return None
         records[letter].append(record[1:])
         if letter == "f":
             place = record[1:]
-        elif letter in "pls":
+        elif letter == "p":
+            pragma_files.append(place)
+        elif letter in "ls":
             places.setdefault(record, place)
     if not records["!"]:
         return None
@@ -173,7 +175,7 @@ def parse(log: bytes) -> Observation | None:
         doubts=records["?"],
         entered=IncludeTree([path for _, path in entered], [int(depth) for depth, _ in entered]),
         pragmas=[text.split() for text in records["p"]],
-        pragma_files=[places[f"p{text}"] for text in records["p"]],
+        pragma_files=pragma_files,
         pasted=sorted(set(records["n"])),
         beyond_ir=set(records["b"]),
         ir_digest="".join(records["h"]),

@@ -2,7 +2,8 @@
 
 LLVM gives a function the widest bounds of all kernels that reach it. Those limit its registers,
 which count as its kernels'. It also fits it to what all its remaining calls pass. A stand-in only
-adds to the unit's own callers, so no mistake here can make code wrong.
+adds to the unit's own callers, so a mistake here can cost a kernel clang's instructions, but never
+its meaning.
 """
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence

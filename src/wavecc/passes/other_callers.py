@@ -1,7 +1,8 @@
 """Stand-ins for a function's callers in other units, so that LLVM treats it as in the whole file.
 
 The only call of a function is always inlined, and a function is fitted to the arguments that all
-its calls may pass. A stand-in only adds to those, so no mistake here can make code wrong.
+its calls may pass. A stand-in only adds to those, so a mistake here can cost a kernel clang's
+instructions, but never its meaning.
 Listing the callee in `llvm.compiler.used` instead would stop LLVM from improving its signature.
 """
 
@@ -10,7 +11,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from wavecc.llvm import builder, edits, target_machine, values
 from wavecc.llvm.ir import Module
 from wavecc.llvm.values import Argument, Function, Instruction, Linkage, Opcode, Value, Variable
-from wavecc.passes import Arguments
+from wavecc.passes import Arguments, results
 
 _STAND_IN = "wavecc.other.caller"
 _LOCAL_WORDS = 1024  # of 64 bits, in each local variable that a stand-in passes
@@ -82,22 +83,8 @@ def _arguments(function: Function) -> Arguments:
         tuple((at, known) for at in integers if (known := edits.range_of(function, at))),
         _always_local(function),
         tuple((at, space) for at in flat if (space := _address_space(function, at))),
-        is_result_used(function),
+        results.may_be_used(function),
     )
-
-
-def is_result_used(function: Function) -> bool:
-    """It is not if callers only return it, and theirs ignore it."""
-    pending, seen = [function], {function}
-    while pending:
-        for user in (user for call in pending.pop().call_sites() for user in call.users()):
-            caller = Instruction(user).function
-            if Instruction(user).opcode != Opcode.RETURN:
-                return True
-            if caller not in seen:
-                seen.add(caller)
-                pending.append(caller)
-    return False
 
 
 def _address_space(function: Function, position: int) -> int:

@@ -50,6 +50,13 @@ class References:
             if not all(isinstance(call.callee, _KNOWN_CALLEES) for call in function.calls()):
                 yield function
 
+    def has_calls_outside_graph(self) -> bool:
+        """LLVM's call graph also lacks a call of another type than its callee's, as of `malloc`."""
+        functions = self._module.definitions()
+        if any(call.signature != x.value_type for x in functions for call in x.call_sites()):
+            return True
+        return any(True for _ in self.indirect_callers())
+
 
 def _takes_address(user: Value, function: Global) -> bool:
     if not isinstance(user, Instruction):

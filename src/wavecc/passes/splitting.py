@@ -82,8 +82,10 @@ def prepare(
     primary: Sequence[Global],
 ) -> list[Cut]:
     """Gives what the units share a linkage that lets them, and says what each is to keep."""
-    # Units tell each other of functions by name. These are like those that LLVM would give them.
-    for number, function in enumerate((f for f in module.definitions() if not f.name), start=1):
+    # Units tell each other of functions by name. These are like those that LLVM would give them,
+    # and past those that it will give to variables.
+    first = 1 + sum(not variable.name for variable in module.variables())
+    for number, function in enumerate((f for f in module.definitions() if not f.name), first):
         function.rename(f"__unnamed_{number}")
     kernels = set(module.kernels())
     lists = [module.used(name) for name in USED_LISTS]

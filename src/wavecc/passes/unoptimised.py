@@ -19,7 +19,7 @@ def unreached(module: Module, references: References, roots: Iterable[Global]) -
 def has_ties(module: Module, references: References) -> bool:
     """Returns whether some call would get other code or resources in a unit."""
     # Such a call gets as many registers as any function has.
-    if references.address_takers or any(True for _ in references.indirect_callers()):
+    if references.address_takers or references.has_calls_outside_graph():
         return True
     reached = graphs.closure(module.kernels(), references.uses)
     functions = [symbol for symbol in reached if isinstance(symbol, Function)]

@@ -32,11 +32,9 @@ static Text current_file(void) {
   return depth ? open_files[depth - 1].name : (Text){"", 0};
 }
 
-// It says which header to leave out, should the next record rule a precompiled one out.
+// It says where the next record arose, so that this header can be left out of a precompiled one.
 static void note_current_file(void) {
   static const char *noted;
-  if (!is_building_header)
-    return;
   Text name = current_file();
   if (name.start != noted)
     note("f%.*s", (int)name.size, noted = name.start);
