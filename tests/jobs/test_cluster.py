@@ -189,6 +189,8 @@ def test_a_stalled_job_is_done_at_home(job, cluster, victim):
     ((own, worker),) = wait_until(cluster.jobs)
     pid = {"job": own, "worker": worker, "scheduler": cluster.scheduler.pid}[victim]
     os.kill(pid, signal.SIGSTOP)
+    if victim == "job":  # its worker gets the unit's next job
+        cluster.set_fault("")
     try:
         said = check(job, child)
         if victim == "scheduler":
@@ -208,7 +210,7 @@ def test_a_slow_job_and_the_one_behind_it_are_waited_for(job, cluster):
         child.wait(12)
     cluster.set_fault("")
     check(job, child, "--gpu-settings=split.toml")
-    assert len(workers_used(job)) == 2
+    assert len(workers_used(job)) == 2 * JOBS_PER_UNIT
 
 
 @pytest.mark.long

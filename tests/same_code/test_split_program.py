@@ -254,14 +254,12 @@ def test_the_device_libraries_functions_that_have_no_name(work, level, call):
     assert unit_count(work.journal) > 1
 
 
-@pytest.mark.parametrize("level", ["-O3", "-O0"])
-def test_a_call_of_another_type_than_its_callees(work, level):
+def test_a_call_of_another_type_than_its_callees(work):
     """LLVM may then generate the caller first, and so know nothing of the callee's registers."""
-    text = '__device__ __noinline__ float real(unsigned *o) asm("real");\n'
-    text += "__device__ float real(unsigned *o) { return o[1]; }\n"
-    text += '__device__ double seeming(unsigned *) asm("real");\n'
-    work.write("a.hip", HEAD + text + kernels(["real(o)", "seeming(o)", *["i"] * 9]))
-    work.json("compare", "--", "--offload-arch=gfx90a", level, *BARE, "a.hip")
+    as_in_hip = 'extern "C" __device__ unsigned long __ockl_dm_alloc(unsigned long);\n'
+    work.write("a.hip", HEAD + as_in_hip + kernels(["__ockl_dm_alloc(i)", *["i"] * 43]))
+    flags = (flag for flag in BARE if flag != "-nogpulib")
+    work.json("compare", "--", "--offload-arch=gfx90a", "-O0", *flags, "a.hip")
 
 
 def test_an_edit_that_the_optimiser_undoes_generates_no_code(cold):
