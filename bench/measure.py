@@ -4,6 +4,7 @@ import contextlib
 import os
 import select
 import subprocess
+import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -26,15 +27,18 @@ class Cost(NamedTuple):
 
 
 def cost_of(argv: Sequence[str], environ: Mapping[str, str]) -> Cost:
-    start, memory = time.perf_counter(), 0
-    child = subprocess.Popen(argv, env=environ, stdout=subprocess.DEVNULL)
-    with open(system.process_handle(child.pid)) as ended:
-        while not select.select([ended], [], [], _SAMPLE_SECONDS)[0]:
-            memory = max(memory, sum(_resident_bytes(child.pid)))
-    _, status, usage = os.wait4(child.pid, 0)
-    child.returncode = os.waitstatus_to_exitcode(status)
-    if child.returncode:
-        raise SystemExit(f"error: {argv[0]} failed, so there is nothing to measure")
+    """Its diagnostics show only if it fails, as ggml's warnings run to thousands of lines."""
+    with tempfile.TemporaryFile("w+") as said:
+        start, memory = time.perf_counter(), 0
+        child = subprocess.Popen(argv, env=environ, stdout=subprocess.DEVNULL, stderr=said)
+        with open(system.process_handle(child.pid)) as ended:
+            while not select.select([ended], [], [], _SAMPLE_SECONDS)[0]:
+                memory = max(memory, sum(_resident_bytes(child.pid)))
+        _, status, usage = os.wait4(child.pid, 0)
+        child.returncode = os.waitstatus_to_exitcode(status)
+        if child.returncode:
+            said.seek(0)
+            raise SystemExit(f"{said.read()}error: {argv[0]} failed, so nothing is measured")
     wall = time.perf_counter() - start
     return Cost(usage.ru_utime + usage.ru_stime, wall, memory, usage.ru_maxrss * 1024)
 
