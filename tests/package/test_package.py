@@ -16,7 +16,7 @@ from wavecc.llvm import library
 LAYERS = """tool checkup compare
 explain tuner driver planner build clang_driver request report plan cluster engine cache
 simulate backend passes frontend observe llvm toolchain binary settings targets system
-own_warnings errors own_programs"""
+clang_options own_warnings errors own_programs"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
 HEAVY |= {"dask", "distributed"}
 
