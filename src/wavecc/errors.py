@@ -42,6 +42,7 @@ class Why(Enum):
     PASSTHROUGH = "WAVECC_PASSTHROUGH is set"
     SDK_COMPILER = "it is the SDK's own compiler"
     UNKNOWN_TARGETS = "only clang knows the targets"
+    NO_HOST = "the host's code is not compiled"
     NO_GPU_SOURCE = "there is no HIP source to compile"
     CLANG_ONLY_FLAG = "wavecc leaves {} to plain clang"
     UNLISTED_PROCESSOR = "wavecc's device link does not know {}"
@@ -65,14 +66,14 @@ class Why(Enum):
     MERGING_FAILED = "merging the objects failed ({})"
 
     # Why the host is compiled with the real bundle.
-    UNKNOWN_HOST_FLAG = "the effect of {} on the object is not known"
+    NEEDS_BUNDLE = "with {}, the object may depend on it"
     HOST_NOT_ELF = "the host object is not a 64-bit ELF file"
     SHARED_BUNDLE_SECTION = "the bundle does not have a section to itself"
 
     # Why no precompiled header is used.
     UNKNOWN_HEADER_FLAG = "the effect of {} on one is not known"
+    CONFLICTING_FLAG = "{} does not work with one"
     REPRODUCIBLE = "it could show in the bytes, which {} asks to be the same every time"
-    BITCODE_ORDER = "one would change the order of the bitcode"
     NO_WRAPPER = "the file does not start with clang's {} wrapper"
     RELATIVE_SYSTEM_FOLDER = "a system include folder has a relative path"
     SHADOWED_HEADER = "{} takes the place of a precompiled header"
@@ -124,10 +125,10 @@ class Why(Enum):
     CHANGED_MEANWHILE = "{} changed during the compile"
     UNOBSERVED = "what clang reads cannot be observed here"
     UNREPEATABLE = "{} {}"
-    UNKNOWN_EFFECT = "the effect of {} is not known"
+    NOT_REPLAYED = "{} needs a real run"
+    SEARCHED_PLUGIN = "the plugin {} is named without its folder"
     UNUSUAL_LINK = "its link takes {}"
     HOLDS_BUNDLE = "it holds the bundle"
-    WRITES_DWO = "it also writes a .dwo file"
     ASSEMBLY_READS_FILES = "its assembly may read a file"
     LLVM_PRINTED = "LLVM printed something"
 

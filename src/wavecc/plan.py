@@ -12,8 +12,8 @@ from wavecc.settings import TargetTuning
 from wavecc.targets.target_id import TargetId
 
 COMPILE, LINKER = "compile", "linker"  # names of commands
+DRIVER_ONLY = "-fdriver-only"
 SIMULATED = ".cpu.o"  # after the name of a code object, for the same code as an object for the CPU
-DWO = ".dwo"  # after the name of a job's output, for its split debug information
 
 
 class Tool(NamedTuple):
@@ -24,6 +24,7 @@ class Tool(NamedTuple):
     inputs: tuple[str, ...] = ()  # all that it reads, if its output is worth keeping
     output: str = ""
     variables: Mapping[str, str] = {}
+    is_observed: bool = False  # its flags may make it read or write files that we do not know
 
 
 class HeaderRules(NamedTuple):
@@ -47,7 +48,7 @@ class Device(NamedTuple):
     link_tools: tuple[Tool, ...]  # they make a code object of the back end's output
     linker: Program | None
     outputs: tuple[Output, ...]  # the first is the code object, or else bitcode to be linked later
-    why_uncached: Declined | None = None  # if its link may read or write files that we do not know
+    why_uncached: Declined | None = None  # if its link takes files that only this command has
     simulated_cpu: str = ""
 
     @property
@@ -83,20 +84,22 @@ class Depfile(NamedTuple):
 
 
 class GpuCompile(NamedTuple):
+    """Under `--genco`, `-S` and their like, it may lack devices, a bundle or a host."""
+
     source: str
     devices: tuple[Device, ...]
-    bundle: Bundle
-    host: Host
-    output: str
+    bundle: Bundle | None
+    host: Host | None
+    output: str  # the host's, or else the bundle's, or else none
     depfile: Depfile | None
     weakens_cuid: bool  # other objects of this source have the same one
+    surveyed: Host | None = None  # its launches give the bounds, if any are inferred
+    is_host_first: bool = False
     merge: Tool | None = None  # it adds further objects to the host's
-    device_outputs: tuple[str, ...] = ()  # if each device's code is all that is asked for
-    dwo_files: Mapping[str, str] = {}  # where each belongs, by where a job may write it
-
-    @property
-    def infers_bounds(self) -> bool:
-        return any(device.tuning.infers_bounds for device in self.devices)
+    # These say where each file belongs, by where a job may write it.
+    device_outputs: Mapping[str, str] = {}  # if there is no bundle
+    side_files: Mapping[str, str] = {}
+    diagnostics_file: str = ""  # it is also wanted of a job that fails
 
 
 class DeviceLink(NamedTuple):
@@ -141,6 +144,7 @@ class Plan(NamedTuple):
     clang_banner: str  # what clang's driver says of itself under -v
     clang_diagnostics: str  # and of the command
     warnings: tuple[OwnWarning, ...]
+    database_entry: Command | None = None  # for -MJ
 
 
 class PlainClang(NamedTuple):

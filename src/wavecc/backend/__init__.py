@@ -48,6 +48,9 @@ class CodegenOptions(NamedTuple):
     stage: str = WHOLE
     is_before_lto: bool = False  # clang leaves the last passes to the link
     splits_dwarf: bool = False
+    compresses_dwarf: bool = False
+    tracks_assignments: bool = True  # for debug information
+    named_files: tuple[tuple[str, str], ...] = ()  # by `llvm_options`, each with its digest
 
     @property
     def platform(self) -> Platform:
@@ -70,9 +73,7 @@ class CodegenOptions(NamedTuple):
     @property
     def shows_checksums(self) -> bool:
         """Returns whether source files' checksums can be found again in what a unit becomes."""
-        if self.leaves_code_to_link or self.platform.joins_units:
-            return False
-        return self.splits_dwarf or not self.clang_generates_code
+        return not self.leaves_code_to_link and not self.platform.joins_units
 
     @property
     def is_device_link(self) -> bool:
@@ -87,7 +88,7 @@ class CodegenOptions(NamedTuple):
     def first_pipeline(self) -> str:
         """Returns LLVM's pipeline for code that has not been optimised yet."""
         name = "lto-pre-link" if self.is_before_lto else "default"
-        if not self.level:
+        if not self.level or not self.tracks_assignments:
             return f"{name}<{self.level_name}>"
         # clang puts assignment tracking for debug information ahead of LLVM's pipeline.
         return f"function(declare-to-assign),{name}<{self.level_name}>"
@@ -153,6 +154,18 @@ class OptimisationFailure(NamedTuple):
         return self.message.startswith("loop ")
 
 
+class Remark(NamedTuple):
+    """LLVM has said what it did with a function, or has warned that it could not."""
+
+    kind: int  # LLVM's number for it, or 0 for a warning
+    pass_name: str
+    function: str
+    message: str
+    file: str
+    folder: str
+    position: str
+
+
 class Warnings(NamedTuple):
     """What LLVM warned of, in its own words, which lack source positions."""
 
@@ -160,6 +173,7 @@ class Warnings(NamedTuple):
     code_generator: tuple[str, ...] = ()
     # Those of them that are of that kind, by function.
     failures: tuple[tuple[str, tuple[OptimisationFailure, ...]], ...] = ()
+    remarks: tuple[Remark, ...] = ()  # with the failures among them, if remarks were asked for
 
     @property
     def are_all_failures(self) -> bool:
@@ -201,6 +215,7 @@ class Outcome(NamedTuple):
                 self.warnings.optimiser + other.warnings.optimiser,
                 self.warnings.code_generator + other.warnings.code_generator,
                 self.warnings.failures + other.warnings.failures,
+                self.warnings.remarks + other.warnings.remarks,
             ),
             self.decisions + other.decisions,
             self.remarks + other.remarks,

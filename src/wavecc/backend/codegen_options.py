@@ -1,9 +1,9 @@
 """Reads the options of the optimiser and the code generator from a device cc1 job."""
 
-from wavecc.backend import BEFORE_LINK, CodegenOptions
+from wavecc.backend import BEFORE_LINK, LINK, CodegenOptions
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import DWO_NAME, Role
+from wavecc.frontend.cc1_flags import DIAGNOSTICS_FILE, DWO_NAME, LOSING_OUR_BACK_END, Role
 
 # cc1's -O value: (name of LLVM's pipeline, level of the code generator)
 _LEVELS = {
@@ -16,10 +16,6 @@ _LEVELS = {
     "3": ("O3", 3),
     "fast": ("O3", 3),
 }
-# libLLVM ignores an option that only clang defines, and some options act when clang exits.
-# These families are known to do neither.
-_LLVM_OPTION_FAMILIES = """amdgpu- amdhsa- inline unroll- pragma-unroll- greedy- nvptx-
-    enable-memcpyopt-without-libcalls"""
 _BITCODE_ACTIONS = ["-emit-llvm-bc", "-emit-llvm-uselists"]
 
 
@@ -28,12 +24,9 @@ def level_name(value: str) -> str:
     return _LEVELS.get(value, _LEVELS["3"])[0]
 
 
-def is_known_option(option: str) -> bool:
-    return option.lstrip("-").startswith(tuple(_LLVM_OPTION_FAMILIES.split()))
-
-
 def from_cc1(job: Cc1, stage: str, is_required: bool) -> CodegenOptions | Declined:
     """Returns the options. Unless we are required, it declines what plain clang does better."""
+    is_for_lldb = job.last("-debugger-tuning=") == "lldb"
     if stage == BEFORE_LINK:
         job = job.without(Role.CODE_GENERATOR, DWO_NAME)
     if unhandled := _unhandled(job, stage, is_required):
@@ -65,30 +58,27 @@ def from_cc1(job: Cc1, stage: str, is_required: bool) -> CodegenOptions | Declin
         remarks=tuple(flag.words[0] for flag in job.flags if flag.role is Role.REMARKS),
         has_debug_information=job.has("-debug-info-kind="),
         stage=stage,
-        is_before_lto=job.has("-flto=full"),
+        is_before_lto=job.has("-flto="),
         splits_dwarf=job.has(DWO_NAME),
+        compresses_dwarf=job.has("-compress-debug-sections="),
+        tracks_assignments=not job.has("-flto=") and not is_for_lldb,
     )
 
 
 def _unhandled(job: Cc1, stage: str, is_required: bool) -> str | None:
-    roles = () if is_required else (*_for_clangs_generator(job), Role.REMARKS)
-    if job.has(DWO_NAME) and not is_required:
-        # Siblings can share a front end if clang starts from IR, but it then ignores this flag.
-        if _fuses_everywhere(job):
-            return f"-ffp-contract=fast with {DWO_NAME}"
-        roles = (Role.REMARKS,)
-    if flag := job.first_with(Role.UNKNOWN, *roles):
-        return flag.words[0]
+    # What these print or write would not be what clang's own back end gives.
+    telling = (Role.REPORT, Role.REMARKS) if stage == LINK else (Role.REPORT,)
+    if flag := job.first_with(*LOSING_OUR_BACK_END, *(() if is_required else telling)):
+        return flag.label
+    if job.has(DIAGNOSTICS_FILE) and not is_required:
+        return DIAGNOSTICS_FILE
     actions = [flag.name for flag in job.flags if flag.role is Role.ACTION]
     usual = _BITCODE_ACTIONS if stage == BEFORE_LINK else [job.platform.code_action]
-    if job.has("-flto=full"):  # clang then drops the order of use lists
+    if job.has("-flto="):  # clang then drops the order of use lists
         usual = usual[:1]
     if actions != usual:
         return " ".join(actions)
-    if job.last("-O", "0") not in _LEVELS:
-        return f"-O{job.last('-O')}"
-    unknown = (option for option in job.values("-mllvm") if not is_known_option(option))
-    return next((f"-mllvm {option}" for option in unknown), None)
+    return None if job.last("-O", "0") in _LEVELS else f"-O{job.last('-O')}"
 
 
 def _for_clangs_generator(job: Cc1) -> tuple[Role, ...]:

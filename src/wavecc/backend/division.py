@@ -7,6 +7,7 @@ from typing import NamedTuple
 from wavecc.backend import CodegenOptions, Ties, Unit, argument_survey, batching
 from wavecc.binary.kernel_names import Matcher
 from wavecc.errors import WaveccError, listed
+from wavecc.frontend.llvm_options import works_across_functions
 from wavecc.llvm import demangling
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import Module
@@ -220,7 +221,8 @@ class _Divider:
 
     def _is_keyed_by_listing(self) -> bool:
         options = self._options
-        if not options:
+        # The order of remarks, and what such an option does, depend on all of the module.
+        if not options or options.remarks or any(map(works_across_functions, options.llvm_options)):
             return False
         # A rewritten module would lose its unused functions and its spare debug entries.
         if options.leaves_code_to_link and (options.has_debug_information or not options.level):

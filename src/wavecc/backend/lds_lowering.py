@@ -17,7 +17,12 @@ _MOST_PADDING = 256
 
 
 def run(
-    module: Module, machine: TargetMachine, cpu: str, wanted: str, generate_code: Callable[[], None]
+    module: Module,
+    machine: TargetMachine,
+    cpu: str,
+    wanted: str,
+    generate_code: Callable[[], None],
+    is_generated_later: bool,
 ) -> tuple[str, list[Decision]]:
     """Lowers the module's LDS, and generates its code. Returns the strategy that was used."""
     uses = Uses(module)
@@ -36,6 +41,8 @@ def run(
         if max(map(placing.static_size, module.kernels()), default=0) > strategies.limit_of(cpu):
             explanation = _explanation(unlowered, machine, cpu, strategy)
             raise explanation or WaveccError("a kernel needs more LDS than there is")
+    elif is_generated_later and (explanation := _explanation(unlowered, machine, cpu, strategy)):
+        raise explanation
     try:
         generate_code()
     except LlvmError as error:

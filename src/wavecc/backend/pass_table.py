@@ -50,6 +50,7 @@ class PassWork(NamedTuple):
     unroll_loops: bool = True
     proceed: Callable[[], None] = lambda: None  # runs the rest of the phase
     note_lds_strategy: Callable[[str], None] = lambda _: None
+    is_generated_later: bool = False  # by clang, so `proceed` meets no error of the code generator
 
     def run_llvm(self, pipeline: str) -> None:
         target_machine.run_passes(self.module, pipeline, self.machine, self.unroll_loops)
@@ -124,7 +125,8 @@ def _inline_alone(work: PassWork) -> list[Decision]:
 def _lds(work: PassWork) -> list[Decision]:
     wanted = str(work.unit.tuning.get(knobs.LDS, knobs.LLVM))
     machine = _amdgpu_machine(strategies.AUTO, work)
-    used, decisions = lds_lowering.run(work.module, machine, work.cpu, wanted, work.proceed)
+    given = (work.module, machine, work.cpu, wanted, work.proceed)
+    used, decisions = lds_lowering.run(*given, work.is_generated_later)
     work.note_lds_strategy(used)
     return decisions
 

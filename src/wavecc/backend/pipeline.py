@@ -8,6 +8,7 @@ from wavecc.backend import (
     BackEndJob,
     OptimisationFailure,
     Outcome,
+    Remark,
     Warnings,
     pass_table,
     remarks,
@@ -60,6 +61,9 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
     has_constructors = module.has_constructors and not options.leaves_code_to_link
     if has_constructors and not options.is_required:
         return Declined(Why.DEVICE_CONSTRUCTORS)
+    if options.is_device_link and api.has_refused_option:  # it may be one of lld's own
+        return Declined(Why.UNHANDLED_LINKER_FLAG, "-plugin-opt")
+    context.keeps_remarks = bool(options.remarks) and not options.is_required
     if job.named:
         retargeting.rename(module, job.named, options.subtarget)
     with TargetMachine(options.triple, options.cpu, options.features, options.level) as machine:
@@ -82,7 +86,8 @@ def compile_module(job: BackEndJob, module: Module) -> Outcome | Declined:
             by_clang = has_constructors or options.clang_generates_code
             outcome = outcome.joined(_generate(job, work, machine, by_clang))
             outcome = outcome._replace(is_bitcode=by_clang)
-    return outcome._replace(remarks=tuple(context.remarks))
+    warnings = outcome.warnings._replace(remarks=tuple(Remark(*x) for x in context.kept_remarks))
+    return outcome._replace(warnings=warnings, remarks=tuple(context.remarks))
 
 
 def _optimise(job: BackEndJob, work: PassWork) -> Outcome:
@@ -135,7 +140,7 @@ def _generate(job: BackEndJob, work: PassWork, machine: TargetMachine, by_clang:
 
     if job.keeps_bitcode:
         files.write(job.optimised, module.bitcode())
-    work = work._replace(note_lds_strategy=strategies.append)
+    work = work._replace(note_lds_strategy=strategies.append, is_generated_later=by_clang)
     decisions = pass_table.run_phase(CODE_GENERATOR, work, generate)
     warned = Warnings((), tuple(warnings), _failures(module))
     return Outcome(warned, decisions, lds_strategies=tuple(strategies))

@@ -11,6 +11,7 @@ _OPTIONS = {
     "-Rpass-missed": "-pass-remarks-missed",
     "-Rpass-analysis": "-pass-remarks-analysis",
 }
+FLAGS = {option: flag for flag, option in _OPTIONS.items()}
 _PLACE = re.compile(r"(.*?)(:\d+:\d+): ", re.DOTALL)
 
 

@@ -62,8 +62,7 @@ def _report(
         if isinstance(result, Result):
             say(result.stderr)
             on_target = work._replace(target=device.target)
-            outcome = result.value.outcome._replace(remarks=())  # the compiles have shown theirs
-            ok &= reporter.back_end(device, outcome, on_target, are_worded=False)
+            ok &= reporter.back_end(device, result.value.outcome, on_target, are_worded=False)
             if result.value.deferred and not device.tuning.entries:
                 named = step.inputs.value.named(result.value.deferred)
                 message = f"the thresholds in the settings file of {named} need it at the link too"

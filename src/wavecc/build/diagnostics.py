@@ -87,7 +87,7 @@ class Reporter:
             work.note(step, Verdict.NOTED, text=str(decision), subject=subject, reason=reason)
         options = device.codegen_options
         # LLVM makes some remarks unasked, as of a loop that was to be vectorised. clang drops them.
-        if outcome.remarks and isinstance(options, CodegenOptions) and options.remarks:
+        if not are_worded and isinstance(options, CodegenOptions) and options.remarks:
             from wavecc.backend import remarks
 
             self._say("".join(remarks.render(text, options.remarks) for text in outcome.remarks))

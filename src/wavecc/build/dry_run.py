@@ -18,25 +18,28 @@ def of(plan: Plan, work: Work) -> str:
             lines += _about(f"device link, {device.target}", described)
         lines += _about("device link", _bundle(link.bundle, link.devices))
         lines += ["device link: an object of the bundle", link.assembler]
-    for command in plan.commands:
+    for command in filter(None, (plan.database_entry, *plan.commands)):
         lines += [f"{command.name} -> {command.output}", command.argv]
     return "".join(f"# {one_line(x)}\n" if isinstance(x, str) else f"{quote(x)}\n" for x in lines)
 
 
 def _compile(file: GpuCompile, work: Work) -> Iterator[Line]:
-    if file.infers_bounds:
-        survey = launches.survey_step(file.host, work)
+    if file.surveyed:
+        survey = launches.survey_step(file.surveyed, work)
         yield from _about(f"{file.source}, the host's launches", survey.describe(work))
     for device in file.devices:
         step = target.step_for(device, file, {}, work)
         yield from _about(f"{file.source}, {device.target}", step.describe(work))
+    bundling = _about(file.source, _bundle(file.bundle, file.devices) if file.bundle else ())
+    described = host.step_for(file.host, work).describe(work) if file.host else ()
+    for_host = _about(f"{file.source}, host", described)
+    holds_host = file.bundle and file.bundle.holds_host
+    yield from (*for_host, *bundling) if holds_host else (*bundling, *for_host)
     if file.device_outputs:
-        yield f"{file.source}: the devices' code -> {' '.join(file.device_outputs)}"
-        return
-    bundling = _about(file.source, _bundle(file.bundle, file.devices))
-    for_host = _about(f"{file.source}, host", host.step_for(file.host, work).describe(work))
-    yield from (*for_host, *bundling) if file.bundle.holds_host else (*bundling, *for_host)
-    yield f"{file.source}: host object with the bundle -> {file.output}"
+        yield f"{file.source}: the devices' code -> {' '.join(file.device_outputs.values())}"
+    if file.output:
+        what = "host object with the bundle" if file.host and file.bundle else "output"
+        yield f"{file.source}: {what} -> {file.output}"
 
 
 def _bundle(bundle: Bundle, devices: Sequence[Device]) -> Iterator[Line]:

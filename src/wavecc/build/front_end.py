@@ -15,7 +15,7 @@ from wavecc.engine.core import Work
 from wavecc.engine.journal import HEADER, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1, depfile, header_diagnostics
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import DIAGNOSTICS_FILE, Role
 from wavecc.observe.log import FAILURES_GROUP, NOTHING_MORE, STUB_NAME, Observation, Watch
 from wavecc.plan import HeaderRules
 from wavecc.system import files
@@ -56,12 +56,16 @@ class PlainClangJob(NamedTuple):
 
 def again(job: Cc1, label: str, rules: Hint[HeaderRules | Declined], work: Work) -> FrontEnd:
     source = work.engine.inspector.digest(job.source)
-    return FrontEnd(with_own_depfile(job), source, label, Output(job.output), rules)
+    return FrontEnd(
+        with_own_depfile(job.for_other_purpose()), source, label, Output(job.output), rules
+    )
 
 
 async def by_plain_clang(job: Cc1, work: Work, why_uncached: Declined | None = None) -> Attempt:
     source = work.engine.inspector.digest(job.source)
-    return await work.get(PlainClangJob(job, source, Output(job.output)), why_uncached)
+    return await work.get(
+        PlainClangJob(job, source, Output(job.output, job.suffixes)), why_uncached
+    )
 
 
 def for_our_back_end(job: Cc1) -> Watch:
@@ -85,6 +89,8 @@ async def run(
     elif tried.why is Why.INSTANTIATED_AHEAD:  # the header is then built without that
         work.note(HEADER, Verdict.UNUSED, why=tried)
         await headers.note_refusal(job, ready, tried, work)
+        return await run(job, rules, work, watch, on_header)
+    elif headers.is_certain(rules) and ready.manifest.is_restamped():  # the cache has lost it
         return await run(job, rules, work, watch, on_header)
     else:
         first = tried
@@ -165,7 +171,7 @@ async def _with_header(
     if ready.manifest.is_restamped():  # another compile has built it anew, from other text
         return Declined(Why.CHANGED_MEANWHILE, folder.header)
     stderr = header_diagnostics.restated(record.warnings, done.stderr, job, choice.beginning)
-    if stderr is None:
+    if stderr is None or (stderr != done.stderr and job.has(DIAGNOSTICS_FILE)):
         return Declined(Why.DIAGNOSTIC_IN_HEADER)
     await headers.note_compile(rules, ready, seen.entered, work)
     on_header(ready, seen)

@@ -4,7 +4,7 @@ import functools
 import os
 import time
 from collections.abc import Generator, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeGuard
 
 from wavecc import cache
 from wavecc.build import Line, habits, header_policy, observer
@@ -52,6 +52,8 @@ class LastBuilt(NamedTuple):
 
 async def obtain(rules: HeaderRules | Declined, work: Work) -> Precompiled | Declined:
     """Returns the largest header that is safe, and builds it first if that is worth it."""
+    if is_certain(rules):
+        return await _whatever_the_cache_holds(rules, work)
     if isinstance(rules := _usable(rules, work), Declined):
         return rules
     if await observer.library(work) is None:
@@ -64,6 +66,28 @@ async def obtain(rules: HeaderRules | Declined, work: Work) -> Precompiled | Dec
     # A file with a library gets a header with that instead, once it is edited.
     is_doubtful = not rules.is_eager or any(beginning.has_library for beginning in every)
     outcome = await _obtain(base, is_doubtful, work)
+    return outcome.why if isinstance(outcome, Unusable) else outcome
+
+
+def is_certain(rules: HeaderRules | Declined) -> TypeGuard[HeaderRules]:
+    """Returns whether the header must follow from the source and the flags alone."""
+    if isinstance(rules, Declined):
+        return False
+    return not pch.objection(rules.job) and pch.must_not_vary(rules.job)
+
+
+async def _whatever_the_cache_holds(rules: HeaderRules, work: Work) -> Precompiled | Declined:
+    """If the cache cannot keep the base header, it is built for this command alone."""
+    if isinstance(base := _base(rules), Declined):
+        return base
+    if await observer.library(work, is_needed=True) is None:
+        return Declined(Why.UNOBSERVED)
+    if every := _finder(rules.job).beginnings(rules.job.source):
+        header, why = pch.of_beginning(rules.job, every[-1]), pch.objection_to_beginnings(rules.job)
+        work.note(HEADER, Verdict.UNAVAILABLE, header=header.description, why=why)
+    outcome = await _obtain(base, False, work) if work.engine.stores else None
+    if not outcome or (isinstance(outcome, Declined) and outcome.why is not Why.SHADOWED_HEADER):
+        outcome = await _obtain(base, False, work._replace(engine=work.engine.with_scratch_cache))
     return outcome.why if isinstance(outcome, Unusable) else outcome
 
 
@@ -107,7 +131,9 @@ def describe(rules: HeaderRules | Declined, work: Work) -> Generator[Line, None,
     if isinstance(base, Declined):
         return base
     folder = (step := Precompile.of(base.header)).folder(work)
-    when = "unless it is cached" + ("" if rules.is_eager else " or was never asked for before")
+    when = "unless it is cached" + (
+        "" if rules.is_eager or is_certain(rules) else " or was never asked for before"
+    )
     yield f"precompile {base.description}, {when}"
     yield step.command(folder)
     return folder.header

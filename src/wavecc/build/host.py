@@ -7,13 +7,14 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecc.binary import host_object
-from wavecc.build import Attempt, Failed, Line, launches, routes
+from wavecc.build import Attempt, Failed, Line, launches
 from wavecc.engine import Blob, Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.engine.journal import CACHE, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.plan import DWO, Host
+from wavecc.frontend.cc1_flags import Role
+from wavecc.plan import Host
 from wavecc.system import files
 
 _BUNDLE = "-fcuda-include-gpubinary"
@@ -26,6 +27,7 @@ class CompileHost(NamedTuple):
     host: Host
     source_digest: str
     output: Output
+    bundle: Blob | None  # if the host has waited for it
 
     async def run(self, work: Work) -> Attempt:
         """Runs all of clang's job, which ends early if the cache has an object of the same IR."""
@@ -49,11 +51,14 @@ class CompileHost(NamedTuple):
 
     async def _with_launches(self, result: Attempt, work: Work) -> Attempt:
         """They are found in the copy of its IR that the job leaves."""
-        if isinstance(result, Failed) or not self.host.launch_check:
+        is_copied = self.host.launch_check and not self.host.job.first_with(Role.REPORT)
+        if isinstance(result, Failed) or not is_copied:
             return result
         folder = f"{self.output.path}.ir"
         copies = [file.path for file in os.scandir(folder)] if os.path.isdir(folder) else []
-        text = files.read(copies[0]) if len(copies) == 1 else b""
+        # A pipeline for fat LTO runs the pass twice. Each name begins with the number of the run.
+        first = min(copies, key=lambda path: (len(path), path), default="")
+        text = files.read(first) if first else b""
         files.write(path := f"{folder}.ll", re.sub(_NAMING_THE_SOURCE, b"", text, count=1))
         ir = Blob.of(path)
         launched = await launches.in_host_ir(ir, _inlines(self.host.job), work)
@@ -69,8 +74,9 @@ class CompileHost(NamedTuple):
         job = self.host.job
         if self.host.has_placeholder:
             job = job.adding(_BUNDLE, f"{job.output}.placeholder")
-        is_printing = any("print-" in option or "dump" in option for option in job.values("-mllvm"))
-        if not self.host.launch_check or is_printing:
+        elif self.bundle:
+            job = job.adding(_BUNDLE, self.bundle.path)
+        if not self.host.launch_check or job.first_with(Role.REPORT):
             return job
         # The copy is taken where the IR is smallest. The object stays the same.
         after = f"-print-after={'deadargelim' if _inlines(job) else 'always-inline'}"
@@ -78,26 +84,22 @@ class CompileHost(NamedTuple):
 
 
 def step_for(host: Host, work: Work) -> CompileHost:
-    if host.has_placeholder:
-        host = host._replace(job=host.job.without(_BUNDLE))
-    source = work.engine.inspector.digest(host.job.source)
-    return CompileHost(host, source, Output(host.job.output, ("", DWO)))
+    job, bundle = host.job, None
+    if (path := job.last(_BUNDLE)) and not host.has_placeholder:
+        bundle = Blob(work.engine.inspector.digest(path), path)
+    source, output = work.engine.inspector.digest(job.source), Output(job.output, job.suffixes)
+    return CompileHost(host._replace(job=job.without(_BUNDLE)), source, output, bundle)
 
 
 async def compile_host(host: Host, work: Work) -> Attempt:
-    step = step_for(host, work)
-    return await work.get(step, why_uncached=_holds_bundle(step.host.job))
+    return await work.get(step_for(host, work))
 
 
 async def by_plain_clang(host: Host, work: Work) -> Attempt:
     from wavecc.build import front_end
 
-    why_uncached = _holds_bundle(host.job) or routes.why_fallback_is_uncached(host.job)
+    why_uncached = Declined(Why.HOLDS_BUNDLE) if host.job.has(_BUNDLE) else None
     return await front_end.by_plain_clang(host.job, work, why_uncached)
-
-
-def _holds_bundle(job: Cc1) -> Declined | None:
-    return Declined(Why.HOLDS_BUNDLE) if job.has(_BUNDLE) else None
 
 
 def _inlines(job: Cc1) -> bool:

@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 from wavecc.binary import line_tables
 from wavecc.build import Compiled
-from wavecc.cache import manifest
-from wavecc.engine import Output, Result, Shelf, kept_on, keys
+from wavecc.cache import manifest, named_files
+from wavecc.engine import Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend import Cc1
+from wavecc.frontend.cc1_flags import BEYOND_THE_IR, DIAGNOSTICS_FILE, Role
 from wavecc.observe.log import KnownIr
 from wavecc.plan import Host
 
@@ -35,6 +36,12 @@ class LatestIr(NamedTuple):
     host: Host
 
 
+def _follows_from_ir(job: Cc1) -> bool:
+    """Returns whether the back end gives an object and nothing else, from the IR alone."""
+    has_more = job.first_with(*BEYOND_THE_IR, Role.REMARKS) or job.has(DIAGNOSTICS_FILE)
+    return job.has("-emit-obj") and not has_more and not named_files.of(job.values("-mllvm"))
+
+
 class Earlier:
     """The objects that earlier versions of one source have given."""
 
@@ -45,10 +52,9 @@ class Earlier:
         self.known_ir: KnownIr | None = None
         self._masks: dict[str, str] = {}
         job = host.job
-        # The back end's remarks would not be made again.
-        if keys.unknown_effect(job) or job.first_with(Role.REMARKS):
+        if not _follows_from_ir(job):
             return
-        if job.has("-debug-info-kind=") and not job.has("--compress-debug-sections="):
+        if job.has("-debug-info-kind=") and not job.has("-compress-debug-sections="):
             text = manifest.read(job.source) or b""
             self._masks = {hashlib.md5(text, usedforsecurity=False).hexdigest(): _CHECKSUM_MASK}
         latest = work.recall(LatestIr(self._host))
@@ -64,7 +70,7 @@ class Earlier:
         return compiled._replace(inputs=parsed.inputs, route=parsed.route)
 
     def keep(self, compiled: Compiled) -> None:
-        if not self.known_ir or not compiled.ir_digest:
+        if not self.known_ir or not compiled.ir_digest or not _follows_from_ir(self._host.job):
             return
         line_tables.replace_checksums(self._output.path, self._masks)
         contents = (manifest.read(path) or b"" for path in self._output.files if self._masks)

@@ -30,6 +30,7 @@ Bounds = Mapping[str, Mapping[str, int]]  # by target, then by kernel
 
 _NAME, _SUBJECT = "launches", "the check of launches"
 _BUNDLE = "-fcuda-include-gpubinary"
+_MAY_WRITE = (Role.UNKNOWN, Role.WHOLE_JOB)  # a file, which a second run would spoil
 
 
 class FindLaunches(NamedTuple):
@@ -69,8 +70,7 @@ class PlaceOverruns(NamedTuple):
     host: Hint[Host]
 
     async def run(self, work: Work) -> Result[None] | Survey | None:
-        # A flag that we do not know may write a file, which a second run would spoil.
-        second = await survey(self.host.value, work, Role.UNKNOWN)
+        second = await survey(self.host.value, work, *_MAY_WRITE)
         return (
             Result(None) if second and not _warnings(second.launches, self.bounds, "") else second
         )
@@ -107,12 +107,16 @@ async def in_host_ir(ir: Blob, is_optimised: bool, work: Work) -> tuple[Launch, 
 
 
 async def check(
-    file: GpuCompile, compiled: Mapping[str, Compiled], known: Survey | None, work: Work
+    file: GpuCompile,
+    planned: Host,
+    compiled: Mapping[str, Compiled],
+    known: Survey | None,
+    work: Work,
 ) -> list[OwnWarning]:
     """Call it when the host and the devices are done. `known` saves work, if there is one."""
     host = compiled["host"]
     if not known and host.launches is None:  # as plain clang leaves no copy of its IR
-        known = await survey(file.host, work, Role.UNKNOWN)
+        known = await survey(planned, work, *_MAY_WRITE)
     launches = known.launches if known else host.launches or ()
     if not any(launch.threads for launch in launches):
         return []
@@ -121,7 +125,7 @@ async def check(
         (x for of_target in bounds.values() for x in of_target.values()), default=MAX_THREADS
     )
     if not known and any(_is_over(launch, bounds, least) for launch in launches):
-        second = await work.get(PlaceOverruns(host.host_ir, bounds, Hint(file.host)))
+        second = await work.get(PlaceOverruns(host.host_ir, bounds, Hint(planned)))
         if isinstance(second, Result):
             return []
         launches = second.launches if second else launches

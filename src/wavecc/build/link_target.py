@@ -96,6 +96,7 @@ class LinkTarget(NamedTuple):
         if failure := await back_end.run(units.Input(self.others.value)):
             return _failed(failure)
         result = Result(Linked(back_end.outcome, merged.deferred), back_end.stderr)
+        result = result._replace(observed=back_end.doubt or result.observed)
         linked = await self._lld(back_end.objects, result, work)
         error = await back_end.simulate() if isinstance(linked, Result) else None
         return _failed(error) if error else linked

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from wavecc import system
 from wavecc.engine import Result, Shelf, kept_on
 from wavecc.engine.core import Work
+from wavecc.engine.journal import HEADERS_READ, Verdict
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.observe import log, proof
 from wavecc.observe.log import KnownIr, Observation, Watch
@@ -16,6 +17,7 @@ from wavecc.system.process import Exit
 from wavecc.toolchain.llvm_install import Llvm
 
 _COMPILE = ("--target=x86_64-linux-gnu", "-O2", "-fPIC", "-w", "-c")
+_MOST_HEADERS_TIMED = 12
 _PROOF_FILES = ("real.hip", "source.hip", "host.cpp", "planted.pch", "source.ll")
 
 _descriptors: dict[str, int | None] = {"": None}  # by the library's code; None if it does not load
@@ -32,9 +34,9 @@ class BuildObserver(NamedTuple):
             return Result("", observed=Declined(Why.UNOBSERVED))
 
 
-async def library(work: Work) -> int | None:
-    """Returns a descriptor of it, if it works. Without a cache, nobody needs it."""
-    code = (await work.get(BuildObserver())).value if work.engine.stores else ""
+async def library(work: Work, is_needed: bool = False) -> int | None:
+    """Returns a descriptor of it, if it works. Without a cache, it is built only when needed."""
+    code = (await work.get(BuildObserver())).value if work.engine.stores or is_needed else ""
     if code not in _descriptors:
         _descriptors[code] = _in_memory(bytes.fromhex(code))
     return _descriptors[code]
@@ -44,17 +46,26 @@ async def run(
     name: str, argv: Sequence[str], watch: Watch, work: Work
 ) -> tuple[Exit, Observation | None]:
     """Runs a job of cc1. What it saw is None if it was killed, or if it could not be observed."""
-    if (preloaded := await library(work)) is not None:
+    if (preloaded := await library(work, bool(watch.header or watch.fusion))) is not None:
         await work.engine.pool.free_slot()  # jobs that wait for one must not each hold a descriptor
         with _new_log() as descriptor:
             done = await work.run(name, argv, watch.variables(preloaded, descriptor))
             seen = _read_log(descriptor)
+        if seen and seen.header_seconds:
+            work.note(HEADERS_READ, Verdict.MEASURED, seconds=_slowest(seen.header_seconds))
         if (seen and not done.crashed) or done.was_killed:
             return done, None if done.failed_by_chance else seen
+        if not seen and watch.is_tool:  # it may be linked statically
+            return done, None
         if not seen:  # it did not load here
             _descriptors.update(dict.fromkeys(_descriptors))
     # That includes a crash, which may have been the library's.
     return await work.run(name, argv), None
+
+
+def _slowest(headers: Sequence[tuple[float, str]]) -> dict[str, float]:
+    named = [pair for pair in headers if log.STUB_NAME not in pair[1] and pair[1][:1] != "<"]
+    return {path: seconds for seconds, path in sorted(named)[-_MOST_HEADERS_TIMED:]}
 
 
 @contextlib.contextmanager

@@ -10,11 +10,12 @@ from typing import TypeVar
 from wavecc.backend import CodegenOptions
 from wavecc.build import Crash, Failed, Route, Stage
 from wavecc.clang_driver.clang_jobs import JobListing
+from wavecc.clang_driver.job_graph import Graph
 from wavecc.engine.core import Work
 from wavecc.engine.journal import HEADER, PLAIN_CLANG, SHARED_FRONT_END, Verdict
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import DWO_OUTPUT, Role
+from wavecc.frontend.cc1_flags import BEYOND_THE_IR, Role
 from wavecc.request import Request
 from wavecc.request.options import Kind
 from wavecc.settings import TargetTuning
@@ -32,8 +33,12 @@ def why_whole_command(request: Request) -> Declined | None:
         return Declined(Why.UNKNOWN_TARGETS)
     if not request.targets:
         return Declined(Why.NO_GPU_SOURCE)
-    if flag := request.last(Kind.OTHER_PRODUCT, Kind.CLANG_ONLY, Kind.HOST_ONLY):
+    if flag := request.last(Kind.OTHER_PRODUCT, Kind.CLANG_ONLY):
         return Declined(Why.CLANG_ONLY_FLAG, flag.words[0])
+    if request.simulates and request.is_partial:  # it needs both sides' objects
+        return Declined(
+            Why.CLANG_ONLY_FLAG, request.all(Kind.EARLY_PRODUCT, Kind.SIDES)[0].words[0]
+        )
     if path := request.irregular_input:
         return Declined(Why.IRREGULAR_SOURCE, path)
     return None
@@ -45,24 +50,28 @@ def why_not_relocatable(request: Request) -> Declined | None:
     return Declined(Why.UNLISTED_PROCESSOR, name) if name else None
 
 
-def why_not_these_jobs(listing: JobListing, llvm: Llvm) -> Declined | None:
+def why_not_these_jobs(request: Request, listing: JobListing, llvm: Llvm) -> Declined | None:
     """Returns the same, once clang's driver has been asked for its jobs."""
     if not listing.ok:
         return Declined(Why.COMMAND_REJECTED)
     if f"clang version {llvm.major}." not in listing.banner:
         return Declined(Why.OTHER_CLANG_VERSION, llvm.clang, str(llvm.major))
+    if listing.diagnostics and (flag := request.last(Kind.DIAGNOSTICS_FILE)):
+        return Declined(Why.CLANG_ONLY_FLAG, flag.words[0])  # the driver's own belong in it too
     return None
+
+
+def why_not_this_graph(graph: Graph) -> Declined | None:
+    """Returns the same, once the jobs are recognised."""
+    flags = (job.first_with(Role.WHOLE_COMMAND) for file in graph.compiles for job in file.jobs)
+    return next((Declined(Why.CLANG_ONLY_FLAG, flag.label) for flag in flags if flag), None)
 
 
 def why_host_waits(job: Cc1) -> Declined | None:
     """Returns why the host cannot be compiled around a placeholder, if that is so."""
-    flag = job.first_with(Role.UNKNOWN)
-    return Declined(Why.UNKNOWN_HOST_FLAG, flag.name) if flag else None
-
-
-def why_fallback_is_uncached(job: Cc1) -> Declined | None:
-    """Returns why plain clang's run of a job cannot be kept, as an entry has its object alone."""
-    return Declined(Why.WRITES_DWO) if job.has(DWO_OUTPUT) else None
+    actions = [flag for flag in job.flags if flag.role is Role.ACTION and flag.name != "-emit-obj"]
+    flag = job.first_with(*BEYOND_THE_IR) or next(iter(actions), None)
+    return Declined(Why.NEEDS_BUNDLE, flag.label) if flag else None
 
 
 def remaining_tuning(

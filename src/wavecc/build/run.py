@@ -6,7 +6,7 @@ from wavecc.build import Say, tools
 from wavecc.build.file import FileBuild
 from wavecc.engine.core import Work
 from wavecc.errors import Notice, WaveccError
-from wavecc.plan import COMPILE, LINKER, Command, GpuCompile, PlainClang, Plan, Tool
+from wavecc.plan import COMPILE, DRIVER_ONLY, LINKER, Command, GpuCompile, PlainClang, Plan, Tool
 from wavecc.system import cleanup, files, supervisor
 
 
@@ -46,6 +46,8 @@ def connect(work: Work) -> None:
 
 async def _run(plan: Plan, work: Work, say: Say) -> bool:
     connect(work)
+    if plan.database_entry:
+        await _write_database_entry(plan.database_entry, work)
     failed = await _run_compiles(plan, work, say)
     for command in plan.commands:
         if not failed.isdisjoint(command.argv) or not await _run_command(plan, command, work, say):
@@ -53,10 +55,18 @@ async def _run(plan: Plan, work: Work, say: Say) -> bool:
     return not failed
 
 
+async def _write_database_entry(command: Command, work: Work) -> None:
+    if not (done := await work.run(command.name, command.argv)).ok:
+        raise done.error(command.name)
+    text = files.read(command.staged).replace(f', "{DRIVER_ONLY}"'.encode(), b"")
+    files.publish(command.output, text)
+
+
 async def _run_compiles(plan: Plan, work: Work, say: Say) -> set[str]:
     """Returns the outputs that could not be made."""
     for file in plan.compiles:
-        files.require_writable(file.output)
+        for path in (file.output, *file.device_outputs.values()):
+            files.require_writable(path)
     failed: set[str] = set()
     held: list[list[str | Notice]] = [[] for _ in plan.compiles]  # shown in the order of the files
     tasks = [
@@ -83,9 +93,10 @@ async def _compile(plan: Plan, file: GpuCompile, work: Work, say: Say) -> bool:
 
 def _clean_up_after(file: GpuCompile) -> None:
     """The host's job writes the object, and clang reaches that job once the bundle is made."""
-    for path in file.device_outputs:
+    for path in file.device_outputs.values():
         files.discard_output(path)
-    if not file.bundle.holds_host and os.path.exists(file.bundle.path):
+    bundle = file.bundle
+    if file.host and (not bundle or (not bundle.holds_host and os.path.exists(bundle.path))):
         files.discard_output(file.output)
 
 

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from wavecc.backend import CodegenOptions, Warnings
 from wavecc.build import Attempt, Compiled, Failed, Line, Route, Stage, routes, tools
+from wavecc.cache.manifest import Manifest
 from wavecc.engine import Hint, Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.engine.journal import PLAIN_CLANG, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.passes import Inference
-from wavecc.plan import Device, GpuCompile
+from wavecc.plan import Device, GpuCompile, Tool
+from wavecc.system.process import Exit
 
 
 @kept_on(Shelf.COMPILATIONS)
@@ -93,7 +95,7 @@ class CompileTarget(NamedTuple):
         compiled = Result(
             parsed.value._replace(outcome=outcome, silenced=()),
             parsed.stderr + back_end.stderr,
-            Declined(Why.ASSEMBLY_READS_FILES) if back_end.may_read_files else parsed.observed,
+            back_end.doubt or parsed.observed,
         )
         linked = await _link(device, compiled, Stage.LINK, work, back_end.objects[1:])
         if isinstance(linked, Result) and (error := await back_end.simulate()):
@@ -111,9 +113,7 @@ def step_for(
 async def by_plain_clang(device: Device, work: Work) -> Attempt:
     from wavecc.build import front_end
 
-    compiled = await front_end.by_plain_clang(
-        device.job, work, routes.why_fallback_is_uncached(device.job)
-    )
+    compiled = await front_end.by_plain_clang(device.job, work)
     if isinstance(compiled, Failed):
         return compiled
     return await _link(device, compiled, Stage.AS_CLANG, work)
@@ -123,11 +123,32 @@ async def _link(
     device: Device, compiled: Result[Compiled], stage: Stage, work: Work, more: Sequence[str] = ()
 ) -> Attempt:
     """The last tool is also given `more`, the objects of the units after the first."""
-    stderr = compiled.stderr
+    stderr, observed = compiled.stderr, compiled.observed
     for tool in device.link_tools:
         words = more if tool is device.link_tools[-1] else ()
-        done = await tools.run(tool._replace(argv=(*tool.argv, *words)), work)
+        whole = tool._replace(argv=(*tool.argv, *words))
+        if tool.is_observed and isinstance(observed, Manifest):
+            done, observed = await _observed(whole, device.job.output, observed, work)
+        else:
+            done = await tools.run(whole, work)
         stderr += done.stderr
         if not done.ok:
             return Failed(compiled.value.route, stage, done, stderr)
-    return compiled._replace(stderr=stderr)
+    return compiled._replace(stderr=stderr, observed=observed)
+
+
+async def _observed(
+    tool: Tool, known_input: str, earlier: Manifest, work: Work
+) -> tuple[Exit, Manifest | Declined]:
+    """Runs a tool, and adds what it reads to a manifest."""
+    from wavecc.build import observer
+    from wavecc.cache import sightings
+    from wavecc.observe.log import Watch
+
+    done, seen = await observer.run(tool.name, tool.argv, Watch(is_tool=True), work)
+    # A tool may open files in a way that we do not see.
+    if not seen or all(x.path != known_input or x.checksum is None for x in seen.sightings):
+        return done, Declined(Why.UNOBSERVED)
+    if doubt := sightings.doubt_about(seen, [work.engine.scratch]):
+        return done, Declined(Why.UNREPEATABLE, f"its {tool.name}", doubt)
+    return done, sightings.describe(seen, [work.engine.scratch], work.engine.inspector, earlier)

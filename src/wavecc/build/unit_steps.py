@@ -17,6 +17,8 @@ from wavecc.backend import (
 from wavecc.binary import line_tables
 from wavecc.build import Crash
 from wavecc.build.kinship import KinNames
+from wavecc.cache import named_files
+from wavecc.cache.manifest import NOTHING
 from wavecc.engine import Blob, Hint, Output, Result, Shelf, kept_on
 from wavecc.errors import Declined, WaveccError
 from wavecc.passes import Callers
@@ -43,6 +45,10 @@ class CompileUnit(NamedTuple):
         job = BackEndJob(libllvm, self.options, self.ir.path, self.output.path, self.unit)
         return job._replace(keeps_bitcode=self.keeps_bitcode, halves=(self.half,), named=self.named)
 
+    @property
+    def is_portable(self) -> bool:
+        return not self.options.named_files
+
     def process_state(self) -> tuple[str, ...]:
         return pipeline.libllvm_options(self.as_job(""))
 
@@ -53,7 +59,7 @@ class CompileUnit(NamedTuple):
     def finished(self, outcome: Outcome) -> Result[Outcome]:
         for path in filter(os.path.exists, self.output.files):
             line_tables.replace_checksums(path, self.masks.value)
-        return Result(outcome)
+        return Result(outcome, observed=named_files.change_in(self.options) or NOTHING)
 
     def died(self, libllvm: str, done: Exit) -> Result[Outcome] | Failure:
         return Crash(self.as_job(libllvm), done)

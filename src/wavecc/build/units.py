@@ -15,26 +15,27 @@ from wavecc.backend import (
     Subtarget,
     Ties,
     Unit,
+    Warnings,
     joining,
     ties,
     worker,
 )
 from wavecc.binary import comdats, line_tables, processor_name
 from wavecc.build import Crash, Line, kinship, split, unit_steps
+from wavecc.build.generation_by_clang import GenerateByClang
 from wavecc.build.kinship import KinNames
 from wavecc.build.split import Split, SplitModule
 from wavecc.build.unit_steps import CompileUnit, Failure
-from wavecc.engine import Hint, Result
+from wavecc.cache import named_files
+from wavecc.engine import Hint, Result, keys
 from wavecc.engine.batches import Batch
 from wavecc.engine.core import Work
 from wavecc.engine.journal import CACHE, UNITS, Verdict
 from wavecc.errors import Declined, WaveccError, Why
-from wavecc.frontend.cc1_flags import Role
 from wavecc.passes import Inference
 from wavecc.plan import SIMULATED, Device
 from wavecc.settings import knobs
 from wavecc.system import files, memory
-from wavecc.system.process import Exit
 
 Progress = Callable[[int, int], None]  # how many steps are done, of how many
 _Results = dict[int, Result[Outcome]]  # by the unit's number
@@ -65,12 +66,12 @@ class BackEnd:
         libllvm, paths = work.engine.llvm.libllvm, (device.bitcode, device.job.output)
         self._whole = BackEndJob(libllvm, options, *paths, keeps_bitcode=bool(device.simulated_cpu))
         self._names: KinNames | None = None
-        self._why_uncached: Declined | None = None
+        self._why_uncached = keys.why_unreplayable(device.job)
         self._new: set[str] = set()  # the digests of the units that it had to optimise
         self.objects: list[str] = []
         self.outcome = Outcome()
         self.stderr = ""
-        self.may_read_files = False  # through its assembly
+        self.doubt: Declined | None = None  # why the objects may not be kept
 
     async def run(self, given: Input) -> Failure | None:
         worker.prepare(self._whole.libllvm, self._whole.options.triple)
@@ -84,7 +85,9 @@ class BackEnd:
         if not isinstance(optimised, _Optimised):
             return optimised
         files.discard(self._whole.bitcode)  # it is large, and the scratch folder is often in memory
-        return await self._generate(optimised)
+        failure = await self._generate(optimised)
+        self.doubt = self.doubt or named_files.change_in(self._whole.options)
+        return failure
 
     async def simulate(self) -> WaveccError | None:
         """Makes the object with which the CPU runs the units, if the plan has one."""
@@ -131,7 +134,7 @@ class BackEnd:
         if made.stderr:  # a hit would not say it again
             self._why_uncached = Declined(Why.LLVM_PRINTED)
         if divided.may_read_files:
-            self._why_uncached, self.may_read_files = Declined(Why.ASSEMBLY_READS_FILES), True
+            self._why_uncached = self.doubt = Declined(Why.ASSEMBLY_READS_FILES)
         steps = divided.optimising(divided.steps_for(self._whole, self._names))
         results = divided.results_of(OPTIMISER)
         if failure := await self._run_all(steps, results, 0):
@@ -149,6 +152,11 @@ class BackEnd:
             return failure
         self._note_units(optimised, results, steps[0].options.cpu)
         self.outcome = Outcome(decisions=divided.decisions)
+        options = self._whole.options
+        # With the masks in its IR, clang's object of a unit can outlast an edit elsewhere.
+        is_masked = not options.splits_dwarf and not options.compresses_dwarf
+        if is_masked and (failure := await self._by_clang(steps, results)):
+            return failure
         for number, step in enumerate(steps):
             self._add(optimised.results[number], results[number])
             files.discard(step.ir.path)
@@ -157,7 +165,14 @@ class BackEnd:
             names = (step.options.cpu, self._whole.options.cpu)
             if len(set(names)) > 1 and not processor_name.replace(step.output.path, *names):
                 return Declined(Why.UNEXPECTED_OBJECT)
-        return await self._finish(steps, results)
+        self.objects = [step.output.path for step in steps]
+        if len(steps) > 1 and options.joins_units:
+            return await self._join()
+        if not is_masked and (failure := await self._by_clang(steps, results)):
+            return failure
+        if len(steps) > 1:
+            comdats.align_alike(self.objects)
+        return None
 
     async def _run_all(
         self, steps: Sequence[CompileUnit], results: _Results, done: int
@@ -176,22 +191,6 @@ class BackEnd:
             self.outcome = self.outcome.joined(result.value)
             self.stderr += result.stderr
 
-    async def _finish(self, steps: Sequence[CompileUnit], results: _Results) -> Failure | None:
-        """Joins the units if they are bitcode, and has clang generate the code that only it can."""
-        self.objects = [step.output.path for step in steps]
-        if len(steps) > 1 and self._whole.options.joins_units:
-            return await self._join()
-        lowered = [step for n, step in enumerate(steps) if results[n].value.is_bitcode]
-        for done in await self._work.engine.pool.all([*map(self._generate_by_clang, lowered)]):
-            if not done.ok:
-                return Declined(Why.LLVM_ERROR, done.stderr.strip() or done.describe())
-            if done.stderr and not self._whole.options.is_required:  # it lacks the source
-                return Declined(Why.LLVM_PRINTED)
-            self.stderr += done.stderr
-        if len(steps) > 1:
-            comdats.align_alike(self.objects)
-        return None
-
     async def _join(self) -> Failure | None:
         job = self._whole._replace(bitcode=f"{self._whole.output}.joined.bc")
         join = partial(joining.run, job.libllvm, self.objects, job.bitcode)
@@ -203,17 +202,23 @@ class BackEnd:
         if failure:
             return failure
         self._add(results[0])
-        return await self._finish(steps, results)
+        self.objects = [job.output]
+        return await self._by_clang(steps, results)
 
-    async def _generate_by_clang(self, step: CompileUnit) -> Exit:
-        """clang's job goes without the options that the unit's settings outrank."""
-        for_source = (Role.DEPFILE, "-mlink-builtin-bitcode", "-fgpu-allow-device-init")
-        job = self._device.job.without(*for_source)
-        job = job.doing(job.platform.code_action, "-disable-llvm-passes", output=step.output.path)
-        dropped = {("-mllvm", option) for option in step.unit.overruled}
-        flags = tuple(flag for flag in job.flags if flag.words not in dropped)
-        job = job._replace(flags=flags, language="ir", source=step.as_job("").lowered)
-        return await self._work.run("code generation by clang", job.argv)
+    async def _by_clang(self, steps: Sequence[CompileUnit], results: _Results) -> Failure | None:
+        """Has clang generate the code that only it can."""
+        job, options, asked = self._device.job, self._whole.options, []
+        for step in (step for n, step in enumerate(steps) if results[n].value.is_bitcode):
+            given = (step.unit.overruled, step.as_job("").lowered, options, step.output.path)
+            asked.append(self._work.get(GenerateByClang.of(job, *given), self._why_uncached))
+        for done in await self._work.engine.pool.all(asked):
+            if isinstance(done, Declined):
+                return done
+            if options.is_required:
+                self.stderr += done.stderr
+            elif done.stderr:  # it has lacked the source, so it must word that again
+                self.outcome = self.outcome.joined(Outcome(Warnings((), (done.stderr,))))
+        return None
 
     def _note_units(self, optimised: _Optimised, results: _Results, generated_as: str) -> None:
         """A unit counts as reused only if neither half of the back end has run for it."""

@@ -1,16 +1,15 @@
-"""Having clang word LLVM's warnings, as only it knows their place, the pragmas and -Werror."""
+"""Having clang word LLVM's warnings and remarks, as only it knows their places and the pragmas."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.backend import OptimisationFailure, Warnings
+from wavecc.backend import CodegenOptions, OptimisationFailure, Remark, Warnings
 from wavecc.build import Attempt, Compiled, front_end, observer
 from wavecc.engine import Hint, Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.errors import Declined
 from wavecc.frontend import Cc1, siblings
-from wavecc.frontend.cc1_flags import DWO_OUTPUT, Role
 from wavecc.observe.log import Watch
 from wavecc.plan import Device, HeaderRules
 from wavecc.system import files
@@ -20,7 +19,7 @@ _NO_OUTPUT = "-emit-llvm-only"
 _NO_FILE = "<unknown>"
 # The code generator judges a kernel's occupancy after that kernel if it can, and again at its end.
 # These are the rounds of observe/library/optimisation_failures.h.
-_OF_OPTIMISER, _AFTER_KERNEL, _AT_END = "012"
+_OF_OPTIMISER, _AFTER_KERNEL, _AT_END, _IN_ORDER = "0123"
 
 
 @kept_on(Shelf.COMPILATIONS)
@@ -45,7 +44,8 @@ class WordFailures(NamedTuple):
 
 def are_silenced(warnings: Warnings, functions: Collection[str]) -> bool:
     """Returns whether all are of functions for which the front end has said it would drop them."""
-    return warnings.are_all_failures and {name for name, _ in warnings.failures} <= set(functions)
+    is_named = {name for name, _ in warnings.failures} <= set(functions)
+    return warnings.are_all_failures and is_named and not warnings.remarks
 
 
 async def by_clang(
@@ -59,20 +59,34 @@ async def by_clang(
         asked = next((x for x in kin if siblings.processor(x.job) == compiled.parsed_for), device)
         if worded := await work.get(_question(asked, device, warnings, work)):
             return worded._replace(stderr=siblings.restated(worded.stderr, asked.job, device.job))
-    job = device.job.without(DWO_OUTPUT)
-    action = job.platform.code_action if warnings.code_generator else "-emit-llvm-bc"
+    job, options = device.job, device.codegen_options
+    is_generated = isinstance(options, CodegenOptions) and not options.leaves_code_to_link
+    has_last_word = warnings.code_generator or (warnings.remarks and is_generated)
+    action = job.platform.code_action if has_last_word else "-emit-llvm-bc"
     job = job.doing(action, output=f"{job.output}.worded")
     return await work.get(front_end.again(job, _LABEL, device.headers, work))
 
 
 def _question(asked: Device, device: Device, warnings: Warnings, work: Work) -> WordFailures:
-    job = asked.job.without(DWO_OUTPUT)
+    job = asked.job.for_other_purpose()
     job = job.doing(_NO_OUTPUT, "-disable-llvm-passes", output=f"{device.job.output}.worded")
-    job = front_end.with_own_depfile(job.with_role(Role.ACTION, [_NO_OUTPUT]))
+    job = front_end.with_own_depfile(job)
     # Several units may have a copy of one function.
     by_function = {(name, failures[0].is_of_loop): failures for name, failures in warnings.failures}
-    rows = (row for (name, _), failures in by_function.items() for row in _rows(name, failures))
+    rows = [row for (name, _), failures in by_function.items() for row in _rows(name, failures)]
+    if warnings.remarks:
+        rows = [*map(_row_of_remark, warnings.remarks)]
     return WordFailures(job, work.engine.inspector.digest(job.source), (*rows,), asked.headers)
+
+
+def _row_of_remark(remark: Remark) -> tuple[str, ...]:
+    place = ("" if remark.file == _NO_FILE else remark.file, remark.folder, remark.position)
+    return (
+        f"{_IN_ORDER} {remark.kind} {remark.pass_name}",
+        remark.function,
+        *place,
+        remark.message,
+    )
 
 
 def _rows(function: str, failures: Sequence[OptimisationFailure]) -> Iterator[tuple[str, ...]]:

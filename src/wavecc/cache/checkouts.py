@@ -6,7 +6,7 @@ from typing import Any
 
 from wavecc.cache.manifest import Manifest
 from wavecc.frontend import Cc1, Flag
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import BEYOND_THE_IR, Role
 
 _MACRO_MAP, _DEBUG_MAP = "-fmacro-prefix-map=", "-fdebug-prefix-map="
 _MAPS = (_MACRO_MAP, _DEBUG_MAP, "-fcoverage-prefix-map=")
@@ -19,8 +19,8 @@ class Roots:
     """The folders that a job's output does not name, as each is mapped to some other text."""
 
     def __init__(self, job: Cc1 | None) -> None:
-        maps = job.values(_MACRO_MAP) if job else []
-        if job and job.first_with(Role.DEBUG_INFO):
+        maps = job.values(_MACRO_MAP) if job and not job.first_with(*BEYOND_THE_IR) else []
+        if job and job.first_with(Role.DEBUG_INFO, Role.REMARKS):
             maps = [mapping for mapping in maps if mapping in job.values(_DEBUG_MAP)]
         olds = dict.fromkeys(mapping.partition("=")[0] for mapping in maps)
         marks = {x: f"{_MARK}{n}{_MARK}" for n, x in enumerate(olds) if x[:1] == "/" and x != "/"}
@@ -35,7 +35,8 @@ class Roots:
 
     def flags(self, job: Cc1) -> list[str]:
         """Returns the flags for a key. The working folder counts only where it can show."""
-        is_shown = job.first_with(Role.DEBUG_INFO) or job.has("-fdiagnostics-absolute-paths")
+        showing = (Role.DEBUG_INFO, Role.REMARKS, Role.HEADER_CONFLICT, *BEYOND_THE_IR)
+        is_shown = job.first_with(*showing) or job.has("-fdiagnostics-absolute-paths")
         flags = map(self._flag, (job if is_shown else job.without(*_OWN_FOLDER)).flags)
         # Where one folder holds another, clang chooses between their maps.
         marks = self._marks.items()

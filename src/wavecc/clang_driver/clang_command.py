@@ -91,7 +91,7 @@ def user_words(request: Request, without: Collection[Kind]) -> Iterator[str]:
             yield from ("-x", language)
         if argument.kind is Kind.FOR_HOST and request.targets:
             yield "-Xarch_host"
-        if argument.kind not in dropped and argument.words[0] not in own_warnings.FLAGS:
+        if argument.kind not in dropped and argument.flag not in own_warnings.FLAGS:
             yield from argument.words
 
 

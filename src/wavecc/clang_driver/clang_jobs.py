@@ -27,7 +27,10 @@ _READ_BY_DRIVER = re.compile(
     r"(?:CC|CCC|CLANG|HIP|LLVM|ROCM|RC|AS)_.*|.*PATH|PWD|SOURCE_DATE_EPOCH|COLUMNS|NO_COLOR"
 )
 # With these the driver looks at the CPU, at chance, or at files that we do not watch.
-_LOOKING_FURTHER = ("--config", "--sysroot", "--gcc", "-B", "-fuse-cuid", "-stdlib", "-fprofile")
+_LOOKING_FURTHER = (
+    *("--config", "--sysroot", "--gcc", "-B", "-fuse-cuid", "-stdlib", "-fprofile"),
+    *("-ftime-trace=", "-fbuild-session", "-fcodegen-data", "--hip-device-lib=", "--hipstdpar"),
+)
 _OF_CUDA = ("include/cuda.h", "bin", "nvvm/libdevice")
 _NAMED_IN_BANNER = r"(?m)^(?:InstalledDir|.*onfiguration file.*?): (.*)"
 
@@ -81,6 +84,17 @@ def recall(command: Argv, inputs: Sequence[str], work: Work) -> JobListing:
 
 def ask(command: Argv, scratch: str) -> JobListing:
     return _parse(*_answer(command, scratch))
+
+
+def configuration_folders(clang: str) -> dict[str, str]:
+    from wavecc.request.configuration_files import OWN_FOLDER, SYSTEM_FOLDER, USER_FOLDER
+
+    said = dict(re.findall(r"(?m)^(.*?): (.*)", process.run((clang, "-v"), {}).stderr))
+    return {
+        USER_FOLDER: said.get("User configuration file directory", ""),
+        SYSTEM_FOLDER: said.get("System configuration file directory", ""),
+        OWN_FOLDER: said.get("InstalledDir", ""),
+    }
 
 
 def installations(clang: str) -> Iterator[str]:

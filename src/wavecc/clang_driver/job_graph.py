@@ -20,9 +20,15 @@ class DeviceJobs(NamedTuple):
 
 class GpuJobs(NamedTuple):
     devices: tuple[DeviceJobs, ...]
-    bundler: Argv
+    bundler: Argv  # empty if there is no bundle
     host_entry_id: str
-    host: Cc1
+    host: Cc1 | None
+    is_host_first: bool = False
+
+    @property
+    def jobs(self) -> list[Cc1]:
+        """Returns the jobs of cc1, with the host's last."""
+        return [*(device.compile for device in self.devices), *filter(None, [self.host])]
 
 
 class LldJob(NamedTuple):

@@ -63,7 +63,7 @@ def _link_flags(request: Request, folder: str) -> Iterator[str]:
     yield f"-L{folder}"
     if not request.has(Kind.NO_RUNTIME) and "-shared" not in request.flags:
         yield from ("-lcudart_static", "-ldl", "-lrt", "-lpthread")
-    if any("".join(argument.words) in _SHARED_RUNTIME for argument in request.arguments):
+    if any(flag in _SHARED_RUNTIME for flag in request.flags):
         yield from run_path_flags(request, folder)
 
 

@@ -11,7 +11,6 @@ from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, LinkJobs, LldJob, values_of
 from wavecc.errors import Declined
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import BEFORE_LTO, Role
 
 
 class _Tool(Enum):
@@ -25,8 +24,7 @@ def recognise(jobs: Sequence[Argv]) -> Graph | Declined:
     for argv in jobs:
         by_tool[_tool(argv)].append(argv)
     hosts = [job for job in map(Cc1.parse, by_tool[_Tool.HOST]) if job]
-    parsed = map(Cc1.parse, by_tool[_Tool.DEVICE])
-    devices = [job.with_role(Role.BACK_END, BEFORE_LTO) for job in parsed if job]
+    devices = [job for job in map(Cc1.parse, by_tool[_Tool.DEVICE]) if job]
     if not job_graph.are_host_tools(by_tool[_Tool.OTHER]):
         return job_graph.UNKNOWN_SHAPE
     link, packers = None, by_tool[_Tool.PACKER]

@@ -27,9 +27,9 @@ def for_job(job: Cc1, tuning: TargetTuning) -> Cc1:
 def for_driver(request: Request) -> Iterator[str]:
     """Returns flags for as much as clang can honour. `check` says whether that is all."""
     optimisation = request.last(Kind.OPTIMISATION)
-    flag = optimisation.words[0] if optimisation else request.mode.default_optimisation or "-O0"
-    level = codegen_options.level_name(flag.removeprefix("-O") or "1")
-    given = [argument.value for argument in request.arguments if argument.words[0] == "-mllvm"]
+    flag = optimisation.flag if optimisation else request.mode.default_optimisation or "-O0"
+    level = codegen_options.level_name(flag.removeprefix("-O"))
+    given = request.values_of("-mllvm")
     # Only -mllvm reaches the device link. clang's own spelling must do what it does in clang.
     is_clangs = not tuning_choice.only_ours(request)
     attributes = {}

@@ -39,7 +39,7 @@ def main(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> i
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     gc.enable()
     try:
-        return 0 if _serve(parsing.read(mode, argv, environ), environ) else 1
+        return 0 if _serve(toolchain_choice.read_request(mode, argv, environ), environ) else 1
     except BrokenPipeError:
         raise
     except (WaveccError, OSError) as error:
@@ -76,11 +76,13 @@ def _serve(request: Request, environ: Mapping[str, str]) -> bool:
 
 
 def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]) -> bool:
+    is_verbose = request.has(Kind.VERBOSE, Kind.DRY_RUN) and bool(request.inputs)
+
     def say(message: str | Notice) -> None:
         process.show(render(request.mode.program, message))
 
     def listen(event: Event) -> None:
-        if request.has(Kind.VERBOSE, Kind.DRY_RUN) and request.inputs:
+        if is_verbose and event.verdict is not Verdict.MEASURED:
             process.show(event.render(request.mode.program))
         if path := environ.get("WAVECC_JOURNAL"):
             files.append(path, f"{event.as_json()}\n".encode())

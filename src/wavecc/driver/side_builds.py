@@ -7,14 +7,23 @@ from typing import NamedTuple
 
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
+from wavecc.frontend import llvm_options
+from wavecc.frontend.cc1_flags import Role
 from wavecc.request import WAVECC, Input, Request, options, parsing
-from wavecc.request.options import Kind
+from wavecc.request.options import Arg, Kind
 from wavecc.toolchain import llvm_install
 from wavecc.toolchain.discovery import Toolchain
 
 # They make the output an ELF object with a plain bundle, and leave the device code as it is.
 _PLAIN_OBJECT = ("-fno-lto", "--no-offload-compress", "-Qunused-arguments", "-c")
-_DROPPED = (Kind.INPUT, Kind.LANGUAGE, Kind.OUTPUT, Kind.VERBOSE, Kind.DRY_RUN, Kind.DEPFILE)
+_OF_OUTPUTS = (
+    Kind.OUTPUT,
+    Kind.DEPFILE,
+    Kind.DATABASE_ENTRY,
+    Kind.DIAGNOSTICS_FILE,
+    Kind.TIME_TRACE,
+)
+_DROPPED = (Kind.INPUT, Kind.LANGUAGE, Kind.SIDES, Kind.VERBOSE, Kind.DRY_RUN, *_OF_OUTPUTS)
 
 
 class CompileCommand(NamedTuple):
@@ -37,14 +46,21 @@ class CompileCommand(NamedTuple):
 
     def of_source(self, source: Input, output: str, *words: str) -> Request:
         """Returns a request for one source, which leaves the user's own outputs alone."""
-        alone = self._replace(asked=self.asked._replace(inputs=(source,))).without(*_DROPPED)
+        kept = tuple(argument for argument in self.asked.arguments if not _reports(argument))
+        asked = self.asked._replace(inputs=(source,), arguments=kept)
+        alone = self._replace(asked=asked).without(*_DROPPED)
         return alone.whole(*words, *_PLAIN_OBJECT, "-o", output, source.path)
 
 
+def _reports(argument: Arg) -> bool:
+    return argument.name == "-mllvm" and llvm_options.role_of(argument.value) is Role.REPORT
+
+
 def read(argv: Sequence[str], environ: Mapping[str, str], verb: str) -> CompileCommand:
-    asked = parsing.read(WAVECC, argv, environ)
+    asked = toolchain_choice.read_request(WAVECC, argv, environ)
     toolchain = toolchain_choice.choose({**environ, **asked.sdk_paths}).toolchain
-    if refused := asked.last(Kind.OTHER_PRODUCT, Kind.HOST_ONLY):
+    unfit = (Kind.EARLY_PRODUCT, Kind.OTHER_PRODUCT, *([Kind.SIDES] if asked.is_host_only else []))
+    if refused := asked.last(*unfit):
         raise WaveccError(f"with {refused.words[0]} there is no object with kernels to {verb}")
     if asked.is_relocatable:
         raise WaveccError(f"with -fgpu-rdc there is no machine code to {verb} until the link")

@@ -1,10 +1,13 @@
 """This module chooses an LLVM that works with the user's SDK, or else the SDK's own compiler."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from wavecc.clang_driver import clang_jobs
 from wavecc.errors import WaveccError
 from wavecc.own_warnings import TOOLCHAIN_FALLBACK, OwnWarning
+from wavecc.request import DriverMode, Request, parsing
+from wavecc.request.options import Kind
 from wavecc.targets import Platform
 from wavecc.toolchain import SearchedPlace, discovery, folders, llvm_install
 from wavecc.toolchain.discovery import Toolchain
@@ -28,6 +31,17 @@ class ToolchainChoice(NamedTuple):
         if isinstance(self.chosen, Sdk):
             raise WaveccError(self.complaint, "this needs an LLVM that wavecc can use")
         return self.chosen
+
+
+def read_request(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> Request:
+    """Only the chosen clang knows where to look for a configuration file with a bare name."""
+    request = parsing.read(mode, argv, environ)
+    if not request.has(Kind.CONFIGURATION) or request.wants_sdk_compiler:
+        return request
+    chosen = for_platform(request.platform, {**environ, **request.sdk_paths}).chosen
+    if isinstance(chosen, Sdk):
+        return request
+    return parsing.read(mode, argv, environ, clang_jobs.configuration_folders(chosen.llvm.clang))
 
 
 def for_platform(platform: Platform, settings: Mapping[str, str]) -> ToolchainChoice:

@@ -31,6 +31,10 @@ class BackEndStep(Protocol[T_co]):
     @property
     def output(self) -> Output: ...
 
+    @property
+    def is_portable(self) -> bool:
+        """Returns False if it also reads a file that only this machine may have."""
+
     def process_state(self) -> Hashable:
         """Returns what it sets for a whole process. Steps can share a worker if that is equal."""
 
@@ -62,7 +66,7 @@ class Batch(Generic[T]):
         for number, step in enumerate(steps):
             if number not in self._results:
                 self._numbers[ticket := Ticket(step, self._work, why_uncached)] = number
-                is_far = not why_uncached and is_sent(step.ir.path, self._work)
+                is_far = not why_uncached and is_sent(step.ir.path, self._work) and step.is_portable
                 if not self._take(ticket, ticket.look_up()):
                     (far if is_far else near).append(ticket)
         failure: F | None = await self._all(near, self._remotely(far))

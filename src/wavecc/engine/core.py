@@ -57,6 +57,12 @@ class Engine:
     def toolchain(self) -> str:
         return identity.of(self.llvm, self.memos)
 
+    @functools.cached_property
+    def with_scratch_cache(self) -> "Engine":
+        """Returns an engine whose cache lasts only as long as this command."""
+        own = {"WAVECC_CACHE": "", "WAVECC_CACHE_SIZE": "", "WAVECC_CACHE_DIR": f"{self.scratch}/c"}
+        return Engine(self.llvm, {**self.environ, **own}, self.pool, self.scratch)
+
     def stores_for(self, shelf: Shelf) -> list[Store]:
         if shelf in self.skipped:
             return []

@@ -10,7 +10,7 @@ from wavecc.errors import Declined
 # The steps that readers of the journal look for.
 CACHE, HEADER, PLAIN_CLANG = "cache", "precompiled header", "plain clang"
 BACK_END, CLUSTER, SHARED_FRONT_END = "back end", "cluster", "shared front end"
-UNITS = "units"
+UNITS, HEADERS_READ, KERNELS = "units", "headers read", "kernels"
 
 
 class Verdict(Enum):
@@ -36,6 +36,7 @@ class Verdict(Enum):
     DONE_REMOTELY = "done on {worker}, {cpu_seconds:.2f} s CPU there"
     DONE_HERE = "a unit is compiled here: {cause}"
     NOTED = "{text}"
+    MEASURED = "{seconds}"  # by name. `-v` leaves these to `wavetool timings`
 
 
 class Event(NamedTuple):

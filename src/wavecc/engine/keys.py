@@ -3,16 +3,15 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from wavecc.backend import codegen_options
 from wavecc.cache import Store, digest_of, history, identity
 from wavecc.cache.checkouts import Roots
 from wavecc.engine import Blob, Hint, Output, Program, Shelf
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import DWO_OUTPUT, Role
+from wavecc.frontend.cc1_flags import SIDE_FILES, Role
 
 # They name files of this run alone, or change only what is shown of it.
-_IMMATERIAL = ("-dependency-file", "-MT", "-dumpdir", "-v", DWO_OUTPUT)
+_IMMATERIAL = ("-dependency-file", "-MT", "-dumpdir", "-v", *SIDE_FILES)
 
 
 class Key(NamedTuple):
@@ -53,7 +52,7 @@ def of(step: Any, shelf: Shelf, toolchain: str, memos: Sequence[Store]) -> Key:
             text = text.replace(f"={repr(path)[1:]}", f"=<{stand_ins[path]}>")
         parts[label] = [roots.hide(text)]
     digest = digest_of(repr((type(step), parts)).encode())
-    return Key(digest, parts, outputs, job, roots, job and unknown_effect(job))
+    return Key(digest, parts, outputs, job, roots, job and why_unreplayable(job))
 
 
 def _fields(record: Any) -> Iterator[tuple[str, Any]]:
@@ -73,11 +72,10 @@ def _files_in(value: object) -> Iterator[Blob | Output | Program]:
             yield from _files_in(item)
 
 
-def unknown_effect(job: Cc1) -> Declined | None:
-    """A flag that we do not know may read or write a file that we know nothing of."""
-    if flag := job.first_with(Role.UNKNOWN):
-        return Declined(Why.UNKNOWN_EFFECT, flag.words[0])
-    for option in job.values("-mllvm"):
-        if not codegen_options.is_known_option(option):
-            return Declined(Why.UNKNOWN_EFFECT, f"-mllvm {option}")
-    return None
+def why_unreplayable(job: Cc1) -> Declined | None:
+    """Any other effect of a flag is observed."""
+    if flag := job.first_with(Role.REPORT):
+        return Declined(Why.NOT_REPLAYED, flag.label)
+    # We do not see where the loader looks for these.
+    plugins = (path for name in ("-load", "-fpass-plugin=") for path in job.values(name))
+    return next((Declined(Why.SEARCHED_PLUGIN, path) for path in plugins if "/" not in path), None)

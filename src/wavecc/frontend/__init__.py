@@ -3,20 +3,26 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.frontend.cc1_flags import FOR_ASSEMBLY, Role, classify
+from wavecc.frontend import llvm_options
+from wavecc.frontend.cc1_flags import FOR_ASSEMBLY, SIDE_FILES, Role, classify
 from wavecc.targets import Platform, platform_of
 
 _ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n"})
 
 
 class Flag(NamedTuple):
-    name: str
+    name: str  # the option's usual spelling
     role: Role
     words: tuple[str, ...]
+    value: str
 
     @property
-    def value(self) -> str:
-        return self.words[1] if len(self.words) > 1 else self.words[0][len(self.name) :]
+    def label(self) -> str:
+        """Returns it for a message, without a value that may be a path."""
+        if self.name == "-mllvm":
+            return f"-mllvm {self.value.partition('=')[0]}"
+        is_path = "/" in self.value or self.name in SIDE_FILES
+        return self.name.removesuffix("=") if is_path else " ".join(self.words)
 
 
 class Cc1(NamedTuple):
@@ -28,12 +34,13 @@ class Cc1(NamedTuple):
 
     @staticmethod
     def parse(argv: Sequence[str]) -> "Cc1 | None":
-        """Returns the job, if it is cc1 with one input and one output."""
-        if len(argv) < 7 or (argv[1], argv[-5], argv[-3]) != ("-cc1", "-o", "-x"):
+        """Returns the job, if it is cc1 with one input and at most one output."""
+        if len(argv) < 7 or (argv[1], argv[-3]) != ("-cc1", "-x"):
             return None
-        job = Cc1(argv[0], tuple(_flags(argv[2:-5])), argv[-4], argv[-2], argv[-1])
-        if platform_of(job.last("-triple")).has_integrated_assembler:
-            job = job.with_role(Role.UNKNOWN, FOR_ASSEMBLY)
+        words, output = (argv[2:-5], argv[-4]) if argv[-5] == "-o" else (argv[2:-3], "")
+        job = Cc1(argv[0], tuple(_flags(words)), output, argv[-2], argv[-1])
+        if not platform_of(job.last("-triple")).has_integrated_assembler:
+            job = job.with_role(Role.BACK_END, FOR_ASSEMBLY)
         return job
 
     @property
@@ -48,6 +55,22 @@ class Cc1(NamedTuple):
     @property
     def search_path(self) -> list[str]:
         return [flag.value for flag in self.flags if flag.role is Role.SEARCH_PATH]
+
+    @property
+    def side_files(self) -> list[str]:
+        """Returns the files that it writes beside its output, if they are staged as that is."""
+        named = ((self.last(name), suffix) for name, suffix in SIDE_FILES.items())
+        return [path for path, suffix in named if path == self.output + suffix]
+
+    @property
+    def suffixes(self) -> tuple[str, ...]:
+        """Returns what follows its output's path in the path of each file that it writes."""
+        return ("", *(path.removeprefix(self.output) for path in self.side_files))
+
+    @property
+    def keeps_ir(self) -> bool:
+        """Returns whether its output is IR, or has some beside the machine code."""
+        return any(map(self.has, ("-emit-llvm", "-emit-llvm-bc", "-flto=")))
 
     def has(self, name: str) -> bool:
         return any(flag.name == name for flag in self.flags)
@@ -68,6 +91,14 @@ class Cc1(NamedTuple):
     def adding(self, *words: str) -> "Cc1":
         return self._replace(flags=(*self.flags, *_flags(words)))
 
+    def with_value(self, name: str, value: str) -> "Cc1":
+        (new,) = _flags([name + value] if name.endswith("=") else [name, value])
+        return self._replace(flags=tuple(new if x.name == name else x for x in self.flags))
+
+    def for_other_purpose(self) -> "Cc1":
+        """Returns it without what would write the user's files, or report, a second time."""
+        return self.without(*SIDE_FILES, Role.REPORT)
+
     def doing(self, *action: str, output: str) -> "Cc1":
         job = self.without(Role.ACTION).adding(*action)._replace(output=output)
         return job.with_role(Role.ACTION, ["-disable-llvm-passes"])  # we know what ours is for
@@ -78,19 +109,21 @@ class Cc1(NamedTuple):
         return self.doing(*action, output=output)
 
     def with_role(self, role: Role, names: Sequence[str]) -> "Cc1":
-        flags = (flag._replace(role=role) if flag.name in names else flag for flag in self.flags)
+        flags = (x._replace(role=role) if x.name + x.value in names else x for x in self.flags)
         return self._replace(flags=tuple(flags))
 
 
 def _flags(words: Sequence[str]) -> Iterator[Flag]:
     position = 0
     while position < len(words):
-        name, role, takes_next = classify(words[position])
-        end = position + (2 if takes_next else 1)
-        flag = Flag(name, role, tuple(words[position:end]))
-        is_under_sysroot = role is Role.SEARCH_PATH and flag.value.startswith(("=", "$SYSROOT"))
-        yield flag._replace(role=Role.UNKNOWN) if is_under_sysroot else flag
-        position = end
+        (name, joined, following), role = classify(words[position])
+        own = tuple(words[position : (position := position + 1 + following)])
+        value = own[-1] if following else joined
+        if role is Role.SEARCH_PATH and value.startswith(("=", "$SYSROOT")):
+            role = Role.HEADER_CONFLICT
+        elif name == "-mllvm":
+            role = llvm_options.role_of(value)
+        yield Flag(name, role, own, value)
 
 
 def quoted_path(path: str) -> str:

@@ -1,110 +1,175 @@
 """What each flag of clang's cc1 means to us.
 
-This is a list of the flags that we understand. A job with any other flag runs exactly as clang's
-driver wrote it, so a gap here costs time and never correctness.
+We have reviewed all options in `clang_options/cc1.txt`. Those that are not named here have their
+whole effect in the IR or in the diagnostics. One that is not in that list may do anything.
 """
 
+import functools
 from enum import Enum, auto
+
+from wavecc import clang_options
 
 
 class Role(Enum):
-    FRONT_END = auto()  # its whole effect is in the IR or the diagnostics
+    # These lose nothing.
+    FRONT_END = auto()
     BACK_END = auto()  # backend/codegen_options.py reads it
-    CODE_GENERATOR = auto()  # it sets something that LLVM's C API cannot
+    CODE_GENERATOR = auto()  # it sets something that LLVM's C API cannot, so clang takes that step
     REMARKS = auto()
     DEBUG_INFO = auto()
     SEARCH_PATH = auto()
     PER_FILE = auto()  # it differs between files and changes nothing in a precompiled header
     DEPFILE = auto()
     ACTION = auto()
+    # Each of these loses what the tuples below say.
+    HEADER_CONFLICT = auto()  # it needs to see the headers' text, or changes how they are found
+    OPTIMISER = auto()  # it changes the optimiser's pipeline in a way that the C API cannot
+    INSTRUMENTATION = auto()  # so does it, with passes that see all variables or use files
+    WHOLE_JOB = auto()  # it can reach any stage, as a plugin does
     UNKNOWN = auto()
+    REPORT = auto()  # it tells of this very run, or writes files that we do not replay
+    WHOLE_COMMAND = auto()  # the job is no compilation, or puts its own flags into its output
 
 
-# A final ":" marks a flag whose value is the next word, and a final "*" one with a joined value.
-_TABLE = {
-    Role.ACTION: "-S -emit-obj -emit-llvm-bc -emit-llvm-uselists",
+_ANYTHING = (Role.WHOLE_JOB, Role.UNKNOWN, Role.REPORT)
+LOSING_HEADERS = (Role.HEADER_CONFLICT, *_ANYTHING)
+LOSING_OUR_BACK_END = (Role.OPTIMISER, Role.INSTRUMENTATION, Role.WHOLE_JOB, Role.UNKNOWN)
+# With these, the object may depend on more than the IR: on files, paths or the bundle's size.
+BEYOND_THE_IR = (Role.INSTRUMENTATION, *_ANYTHING)
+
+# Options stand by their usual spellings. One with a value stands for that value alone, and one with
+# a star for all that begin so.
+TABLE = {
+    Role.ACTION: "-S -emit-obj -emit-llvm -emit-llvm-bc -emit-llvm-uselists -fsyntax-only",
     Role.BACK_END: """
-        -triple: -target-cpu: -target-feature: -mllvm: -O* -ffp-contract=* -discard-value-names
+        -triple -target-cpu -target-feature -mllvm -O -ffp-contract= -discard-value-names
         -vectorize-loops -vectorize-slp -funroll-loops -fno-unroll-loops
     """,
     Role.CODE_GENERATOR: """
-        -ffunction-sections -fdata-sections -fno-unique-section-names -mnoexecstack
-        -fno-zero-initialized-in-bss --compress-debug-sections=* -ggnu-pubnames -gstrict-dwarf
-        -debugger-tuning=lldb
+        -ffunction-sections -fdata-sections -fno-unique-section-names -fseparate-named-sections
+        -fbasic-block-* -funique-basic-block-section-names -fsplit-machine-functions
+        -fpartition-static-data-sections -fstack-size-section -fexperimental-call-graph-section
+        -fno-zero-initialized-in-bss -fno-use-init-array -falign-loops= -fbinutils-version=
+        -compress-debug-sections= -ggnu-pubnames -gstrict-dwarf -debugger-tuning= -gdwarf64
+        -gcall-site-info -fforce-dwarf-frame -femit-dwarf-unwind= --gsframe
+        -femit-compact-unwind-non-canonical -fno-dwarf-directory-asm
+        -mnoexecstack -massembler-* -mrelax-* -msave-temp-labels -mincremental-linker-compatible
+        --crel -mmapsyms=implicit --reloc-section-sym= --output-asm-variant= -mregnames
+        -fno-verbose-asm -fno-preserve-as-comments -fenable-new-pm-codegen
+        -exception-model -meabi -mfloat-abi -msoft-float -mlimit-float-precision -femulated-tls
+        -mtls-size= -fno-xray-function-index -fms-hotpatch -fswift-async-fp= -mxcoff-roptr
+        -mignore-xcoff-visibility
     """,
-    Role.REMARKS: "-Rpass*",
+    Role.REMARKS: "-Rpass -Rpass=* -Rpass-missed* -Rpass-analysis*",
     Role.DEBUG_INFO: """
-        -debug-info-kind=* -dwarf-version=* -dwarf-debug-flags: -gkey-instructions
-        -gno-column-info -fsplit-dwarf-inlining
+        -debug-info-kind= -dwarf-version= -dwarf-debug-flags -gkey-instructions -gno-column-info
+        -fsplit-dwarf-inlining
     """,
     Role.SEARCH_PATH: """
-        -I: -I* -iquote: -isystem: -idirafter: -cxx-isystem: -c-isystem:
-        -internal-isystem: -internal-externc-isystem:
+        -I -iquote -isystem -idirafter -cxx-isystem -c-isystem -internal-isystem
+        -internal-externc-isystem
     """,
-    Role.DEPFILE: "-dependency-file: -MT: -MP -sys-header-deps -fdepfile-entry=*",
+    Role.DEPFILE: "-dependency-file -MT -MQ -MP -sys-header-deps -fdepfile-entry=",
     Role.PER_FILE: """
-        -main-file-name: -dumpdir: -cuid=* -fcuda-include-gpubinary: -fdebug-compilation-dir=*
-        -fcoverage-compilation-dir=* -fdebug-prefix-map=* -fcoverage-prefix-map=*
-        -fcolor-diagnostics -fno-color-diagnostics -fmessage-length=* -mlink-builtin-bitcode: -v
-        -default-function-attr: -split-dwarf-file: -split-dwarf-output:
+        -main-file-name -dumpdir -cuid= -fcuda-include-gpubinary -fdebug-compilation-dir=
+        -fcoverage-compilation-dir= -fdebug-prefix-map= -fcoverage-prefix-map= -fcolor-diagnostics
+        -fmessage-length= -mlink-builtin-bitcode -v -default-function-attr -split-dwarf-file
+        -split-dwarf-output -object-file-name= -serialize-diagnostic-file
+        -funique-source-file-identifier=
     """,
-    Role.FRONT_END: """
-        -D: -D* -U: -U* -include: -isysroot: -resource-dir: -nostdsysteminc -nostdinc++
-        -fmacro-prefix-map=* -source-date-epoch: -std=* -stdlib=* -pthread -fopenmp -fopenmp-simd
-        -W* -w -pedantic -pedantic-errors -ferror-limit: -fwarn-stack-size=* -fno-show-column
-        -fno-caret-diagnostics -fno-diagnostics-show-option -fdiagnostics-absolute-paths
-        -fdiagnostics-show-template-tree -fno-elide-type -ftemplate-backtrace-limit=*
-        -fmacro-backtrace-limit=* -fconstexpr-backtrace-limit=* -ftemplate-depth=*
-        -fconstexpr-steps=* -fconstexpr-depth=* -fbracket-depth:
-        -disable-free -clear-ast-before-backend -disable-llvm-verifier -debugger-tuning=gdb
-        -aux-triple: -aux-target-cpu: -aux-target-feature: -tune-cpu: -mprefer-vector-width=*
-        -mrelocation-model: -pic-level: -pic-is-pie -fhalf-no-semantic-interposition -fno-plt
-        -mframe-pointer=* -mconstructor-aliases -funwind-tables=* -faddrsig -fdwarf2-cfi-asm -Qn
-        -stack-protector: -stack-protector-buffer-size: -fstack-clash-protection -fcf-protection=*
-        -fzero-call-used-regs=* -fpatchable-function-entry=* -ftls-model=* -enable-tlsdesc
-        -mcmodel=* -mlarge-data-threshold=* -mfpmath: -mfunction-return=*
-        -mindirect-branch-cs-prefix -disable-red-zone -mspeculative-load-hardening -mstackrealign
-        -ftrivial-auto-var-init=* -fstrict-flex-arrays=* -fextend-variable-liveness=*
-        -fvisibility=* -fvisibility-inlines-hidden -fapply-global-visibility-to-externs
-        -fcxx-exceptions -fexceptions -fno-rtti -fno-threadsafe-statics -fno-autolink
-        -fdeprecated-macro -fno-deprecated-macro -fgnuc-version=* -fskip-odr-check-in-gmf
-        -fno-implicit-modules -fclang-abi-compat=* -fno-elide-constructors -fchar8_t -fno-char8_t
-        -faligned-allocation -fsized-deallocation -fno-sized-deallocation -fshort-enums
-        -fno-signed-char -relaxed-aliasing -fwrapv -fwrapv-pointer -fno-delete-null-pointer-checks
-        -fno-inline -fno-inline-functions -finline-functions -fno-builtin -fno-builtin-*
-        -fmath-errno -frounding-math -fno-rounding-math -ffast-math -ffinite-math-only
-        -funsafe-math-optimizations -menable-no-infs -menable-no-nans -fapprox-func -mreassociate
-        -fno-signed-zeros -freciprocal-math -complex-range=* -ffp-exception-behavior=*
-        -fdenormal-fp-math=* -fdenormal-fp-math-f32=*
-        -fcuda-is-device -fcuda-allow-variadic-functions -fhip-new-launch-api -fgpu-defer-diag
-        -fgpu-approx-transcendentals -fgpu-default-stream=* --gpu-max-threads-per-block=*
-        -fgpu-allow-device-init -fno-hip-fp32-correctly-rounded-divide-sqrt -foffload-uniform-block
-        -fno-offload-uniform-block -mcode-object-version=* -mprintf-kind=* -mno-amdgpu-ieee
-        -fatomic-ignore-denormal-mode -fatomic-remote-memory -fatomic-fine-grained-memory
-        --no-offloadlib -fgpu-rdc
-        -target-sdk-version=* -no-integrated-as -fno-dwarf-directory-asm --offload-new-driver
+    Role.FRONT_END: "-debugger-tuning=gdb -fembed-bitcode=off",
+    Role.HEADER_CONFLICT: """
+        -include-pch -chain-include -ast-merge -preamble-bytes= -pch-through-* -fpch-*
+        -building-pch-with-obj -relocatable-pch -fno-validate-pch -fallow-pch-*
+        -fmodules -fmodules-decluse -fmodules-strict-decluse -fmodules-local-submodule-visibility
+        -fmodule-file= -fmodule-map-file= -fmodule-name= -fimplicit-module-maps
+        -fprebuilt-module-path= -fapinotes*
+        -imacros -ivfsoverlay -vfsoverlay -remap-file -iprefix -iwithprefix* -iwithsysroot -F
+        -iframework* -internal-iframework
+        -H -fshow-skipped-includes -MG -MV -module-file-deps* -verify* -fmax-tokens=
+        -fdiagnostics-format -fno-show-source-location -fdiagnostics-show-note-include-stack
+        -femit-all-decls -fkeep-static-consts -fkeep-persistent-storage-variables
+        -debug-info-macro* -fcoverage-mapping -finitial-counter-value= -fdelayed-template-parsing
+        -skip-function-bodies -fincremental-extensions
+    """,
+    Role.OPTIMISER: """
+        -fmerge-functions -floop-interchange -fexperimental-loop-fusion -fveclib=
+        -fdevirtualize-speculatively -fexperimental-assignment-tracking= -disable-llvm-passes
+        -llvm-verify-each -no-emit-llvm-uselists -mlink-builtin-bitcode-postopt -mthread-model
+        -target-abi -mabi=* -finstrument-function* -pg -ftrap-function= -fjmc -fobjc-arc
+        -fno-integrated-as -fdiagnostics-show-hotness -fdiagnostics-hotness-threshold=
+    """,
+    Role.INSTRUMENTATION: """
+        -fsanitize= -fsanitize-coverage* -fexperimental-sanitize-metadata*
+        -fsanitize-skip-hot-cutoff= -fallow-runtime-check-skip-hot-cutoff=
+        -fprofile-instrument* -fprofile-sample-use= -fmemory-profile* -fdebug-info-for-profiling
+        -fpseudo-probe-for-profiling -coverage-data-file= -coverage-notes-file=
+        -flto= -flto-unit -ffat-lto-objects -funified-lto -fthinlto-index= -fwhole-program-vtables
+        -fvirtual-function-elimination -opt-record-file -stack-usage-file
+        -fbasic-block-sections=list=* --hipstdpar-interpose-alloc
+    """,
+    Role.WHOLE_JOB: """
+        -load -add-plugin -plugin-arg- -fpass-plugin= -R -gembed-source -gsrc-hash= -fclangir
+        -fembed-offload-object= -fopenmp-host-ir-file-path -foffload-via-llvm
+    """,
+    Role.REPORT: """
+        -ftime-report* -ftime-trace= -print-stats -stats-file= -fdebug-pass-manager -mdebug-pass
+        -fdump-* -dump-coverage-mapping -dump-deserialized-decls -dump-minimization-hints=
+        -print-ivar-layout --show-includes -header-include-file -diagnostic-log-file
+        -dependency-dot -module-dependency-dir -as-secure-log-file -save-temps=
+        -fthin-link-bitcode= -fmodule-output* -emit-symbol-graph --symbol-graph-dir=
+        -fverify-debuginfo-preserve* --ssaf-*
+    """,
+    Role.WHOLE_COMMAND: """
+        -E -Eonly -analyze -analyzer-checker-help* -analyzer-checker-option-help*
+        -analyzer-config-help -analyzer-list-enabled-checkers -ast-dump* -ast-list -ast-print
+        -ast-view -code-completion-at -compiler-options-dump -dump-raw-tokens -dump-tokens
+        -emit-cir -emit-codegen-only -emit-header-unit -emit-html -emit-interface-stubs
+        -emit-llvm-only -emit-merged-ifs -emit-module* -emit-pch -emit-reduced-module-interface
+        -extract-api -fixit* -init-only -module-file-info -plugin -print-preamble
+        -print-dependency-directives-minimized-source -print-enabled-extensions -print-supported-*
+        -rewrite-* -templight-dump -verify-pch -help -version -cc1 -cc1as -o -x -working-directory
+        -fembed-bitcode= -gcodeview
     """,
 }
 
 # The name by which an object refers to its split debug information, and where that is written.
 DWO_NAME, DWO_OUTPUT = "-split-dwarf-file", "-split-dwarf-output"
+DIAGNOSTICS_FILE, COVERAGE_NOTES = "-serialize-diagnostic-file", "-coverage-notes-file="
+TIME_TRACE = "-ftime-trace="
+# The files that a job writes beside its output, each with the suffix under which we stage it.
+SIDE_FILES = {
+    DWO_OUTPUT: ".dwo",
+    DIAGNOSTICS_FILE: ".dia",
+    COVERAGE_NOTES: ".gcno",
+    TIME_TRACE: ".json",
+    "-opt-record-file": ".opt",
+    "-stack-usage-file": ".su",
+}
 
-# They are known only in a device job of -fgpu-rdc, where they choose the pipeline.
+# In a device job of -fgpu-rdc, they only choose the pipeline.
 BEFORE_LTO = ("-flto=full", "-flto-unit")
 
-# These are known only in a job for NVPTX, whose back end always works so.
-FOR_ASSEMBLY = ("-S", "-no-integrated-as", "-fno-dwarf-directory-asm")
+# The back end for NVPTX always works so.
+FOR_ASSEMBLY = ("-fno-integrated-as", "-fno-dwarf-directory-asm")
 
-_ROWS = [(word, role) for role, words in _TABLE.items() for word in words.split()]
-_EXACT = {word.removesuffix(":"): (role, word[-1] == ":") for word, role in _ROWS}
-_JOINED = [(word[:-1], role) for word, role in _ROWS if word[-1] == "*"]
+# clang has options of their own for a few values of these, such as -Wall.
+_WITH_ANY_VALUE = ("-W", "-O", "-R")
+_ROLES = {name: role for role, names in TABLE.items() for name in names.split()}
+_FAMILIES = {name[:-1]: role for name, role in _ROLES.items() if name.endswith("*")}
+_BEGINNINGS = tuple(_FAMILIES)
 
 
-def classify(word: str) -> tuple[str, Role, bool]:
-    """Returns its name without any joined value, its role, and whether it takes the next word."""
-    if word in _EXACT:
-        return word, *_EXACT[word]
-    for prefix, role in _JOINED:
-        if word.startswith(prefix):
-            return prefix, role, False
-    return word, Role.UNKNOWN, False
+@functools.cache
+def classify(word: str) -> tuple[clang_options.Spelling, Role]:
+    if not (known := clang_options.match(clang_options.CC1, word)):
+        return clang_options.Spelling(word, "", 0), Role.UNKNOWN
+    flag = known.name + known.joined
+    if flag.startswith(_WITH_ANY_VALUE):
+        known = known._replace(name=flag[:2], joined=flag[2:])
+    # The value of an option such as -D could make it look like another one.
+    is_telling = known.name.endswith("=") or known.name in _WITH_ANY_VALUE
+    flag = flag if is_telling else known.name
+    if flag not in _ROLES and flag.startswith(_BEGINNINGS):
+        return known, _FAMILIES[max(filter(flag.startswith, _BEGINNINGS), key=len)]
+    return known, _ROLES.get(flag) or _ROLES.get(known.name, Role.FRONT_END)

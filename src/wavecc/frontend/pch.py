@@ -8,13 +8,16 @@ from typing import NamedTuple
 from wavecc.errors import Declined, Why, listed
 from wavecc.frontend import Cc1, Flag, unsaved_state
 from wavecc.frontend.beginnings import Beginning, Stub, identity_of
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import LOSING_HEADERS, SIDE_FILES, Role
 from wavecc.frontend.directives import Include, Opening
 from wavecc.frontend.standard_headers import STANDARD_HEADERS
 from wavecc.toolchain.sdk import DROPPED_DECLARATIONS
 
 _ASKING_FOR_EQUAL_BYTES = ("-fmacro-prefix-map=", "-fdebug-prefix-map=", "-source-date-epoch")
-_OF_ONE_FILE = (Role.PER_FILE, Role.DEPFILE, Role.REMARKS, "-mllvm", "-dwarf-debug-flags")
+_OF_ONE_FILE: tuple[Role | str, ...] = (
+    *(Role.PER_FILE, Role.DEPFILE, Role.REMARKS),
+    *("-mllvm", "-dwarf-debug-flags", "-coverage-data-file=", *SIDE_FILES),
+)
 _MOST_NAMES_SHOWN = 3
 
 
@@ -60,12 +63,20 @@ class Choice(NamedTuple):
 
 def objection(job: Cc1) -> Declined | None:
     """Returns why the job can have no header at all."""
-    if flag := job.first_with(Role.UNKNOWN):
-        return Declined(Why.UNKNOWN_HEADER_FLAG, flag.name)
+    if flag := job.first_with(*LOSING_HEADERS):
+        why = Why.UNKNOWN_HEADER_FLAG if flag.role is Role.UNKNOWN else Why.CONFLICTING_FLAG
+        return Declined(why, flag.label)
     if job.last("-debug-info-kind=") == "unused-types":
         return Declined(Why.UNUSED_TYPES)
-    shows_order = job.first_with(Role.DEBUG_INFO) or job.last("-O", "0") == "0"
-    return objection_to_beginnings(job) if shows_order else None
+    return None
+
+
+def must_not_vary(job: Cc1) -> bool:
+    """Returns whether even a base header would show in bytes that must be the same every time."""
+    is_plain_code = job.has(job.platform.code_action) or job.has("-emit-obj")
+    shows_order = job.first_with(Role.DEBUG_INFO, Role.INSTRUMENTATION) or not is_plain_code
+    is_shown = bool(shows_order) or job.last("-O", "0") == "0"
+    return is_shown and not job.has("-fsyntax-only") and bool(objection_to_beginnings(job))
 
 
 def objection_to_beginnings(job: Cc1) -> Declined | None:
@@ -110,7 +121,7 @@ def working_folder(job: Cc1, stubs: Sequence[Stub] = ()) -> str:
 
 
 def for_any_file(job: Cc1) -> Cc1:
-    return job.without(*_OF_ONE_FILE)._replace(output="", source="")
+    return job.without(*_OF_ONE_FILE, Role.ACTION)._replace(output="", source="")
 
 
 def base(

@@ -36,7 +36,11 @@ def family(job: Cc1) -> object | None:
 def probes(job: Cc1, source: str) -> tuple[Cc1, ...]:
     """Returns jobs that give the predefined macros, and the features that each function gets."""
     dropped = (Role.PER_FILE, Role.DEPFILE, Role.SEARCH_PATH, Role.DEBUG_INFO, Role.REMARKS)
-    bare = job.without(*dropped, "-include", "-D", "-U", "-W")._replace(source=source)
+    bare = (
+        job.for_other_purpose()
+        .without(*dropped, "-include", "-D", "-U", "-W")
+        ._replace(source=source)
+    )
     actions = (("-E", "-dM"), ("-emit-llvm", "-disable-llvm-passes"))
     return tuple(bare.doing(*action, output=f"{source}{action[0]}") for action in actions)
 
@@ -57,12 +61,7 @@ def without_name_macros(preprocessed: bytes, job: Cc1) -> bytes:
 
 
 def for_processor_of(job: Cc1, other: Cc1) -> Cc1:
-    return job._replace(
-        flags=tuple(
-            flag._replace(words=(_CPU, processor(other))) if flag.name == _CPU else flag
-            for flag in job.flags
-        )
-    )
+    return job.with_value(_CPU, processor(other))
 
 
 def restated(stderr: str, given: Cc1, wanted: Cc1) -> str:

@@ -2,8 +2,9 @@
 
 import os
 import re
+import struct
 from collections.abc import Callable, Iterable, Iterator
-from ctypes import c_void_p
+from ctypes import c_void_p, string_at
 from typing import NamedTuple, Self
 
 from wavecc.llvm.library import DiagnosticHandler, LlvmError, api, array, chain, sized, text_of
@@ -17,7 +18,10 @@ _FAILURE = re.compile(
     r"(.*):(\d+:\d+): "
     r"((?:loop not \w+: the optimizer was unable to perform|failed to meet occupancy target) .*)"
 )
-_PLACE_OF_FUNCTION = 16  # in such a warning, and its file follows. The C API shows neither
+_AT_PLACE = re.compile(r"(.*?):(\d+:\d+): (.*)", re.DOTALL)
+# The fields of such a warning or of a remark, which the C API does not show: its kind, function,
+# file and pass.
+_FIELDS = struct.Struct("<8xi4xQQ8xQ")
 _RETURN_STATUS = 2  # LLVMVerifierFailureAction
 
 # They list the symbols that must stay although nothing uses them.
@@ -157,6 +161,10 @@ class Context:
         self.on_remark: Callable[[str], None] = self.remarks.append
         # The warnings of failed optimisations, by function: the message, file, folder and position.
         self.failures: dict[str, list[tuple[str, str, str, str]]] = {}
+        # The remarks and those warnings in their order, if they are wanted: the kind, pass and
+        # function, and then as above.
+        self.keeps_remarks = False
+        self.kept_remarks: list[tuple[int, str, str, str, str, str, str]] = []
         self._errors: list[Exception] = []
         self._warnings: list[str] = []
         self._handler = DiagnosticHandler(self._record)  # LLVM keeps only its address
@@ -203,21 +211,30 @@ class Context:
 
     def _record(self, diagnostic: int, _: int) -> None:
         severity = api.GetDiagInfoSeverity(diagnostic)
-        text = api.take_message(api.GetDiagInfoDescription(diagnostic)).rstrip()
+        text = (whole := api.take_message(api.GetDiagInfoDescription(diagnostic))).rstrip()
         if severity == _ERROR:
             self._errors.append(LlvmError(text))
         elif severity == _WARNING:
             self._warnings.append(text)
             if failure := _FAILURE.fullmatch(text):
-                function, file = (c_void_p * 2).from_address(diagnostic + _PLACE_OF_FUNCTION)
-                folder = text_of(api.DIFileGetDirectory, file) if file else ""
-                fields = (failure[3], failure[1], folder, failure[2])
-                self.failures.setdefault(Function(function or 0).name, []).append(fields)
+                fields = _fields(diagnostic, failure)
+                self.failures.setdefault(fields[2], []).append(fields[3:])
+                if self.keeps_remarks:
+                    self.kept_remarks.append((0, *fields[1:]))
         elif severity == _REMARK:
+            if self.keeps_remarks and (remark := _AT_PLACE.fullmatch(whole)):
+                self.kept_remarks.append(_fields(diagnostic, remark))
             try:
                 self.on_remark(text)
             except Exception as error:  # it cannot pass through LLVM's frames
                 self._errors.append(error)
+
+
+def _fields(diagnostic: int, text: re.Match[str]) -> tuple[int, str, str, str, str, str, str]:
+    kind, function, file, pass_name = _FIELDS.unpack(string_at(diagnostic, _FIELDS.size))
+    folder = text_of(api.DIFileGetDirectory, file) if file else ""
+    names = (string_at(pass_name).decode() if pass_name else "", Function(function).name)
+    return kind, *names, text[3], text[1], folder, text[2]
 
 
 def _under_casts(value: Value) -> Global:

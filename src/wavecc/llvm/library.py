@@ -1,6 +1,7 @@
 """libLLVM's C API: the functions that we call, and how strings and lists are passed to them."""
 
 import ctypes
+import os
 from collections.abc import Callable, Iterable, Iterator
 from ctypes import POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any, TypeVar
@@ -34,7 +35,6 @@ _DECLARATIONS = {
         InitializeX86TargetMC InitializeNVPTXAsmPrinter InitializeNVPTXTarget
         InitializeNVPTXTargetInfo InitializeNVPTXTargetMC""",
     "-UUU": "GetVersion",
-    "-iSs": "ParseCommandLineOptions",
     "-p": """ContextDispose DeleteFunction DeleteGlobal DisposeBuilder DisposeErrorMessage
         DisposeMemoryBuffer DisposeMessage DisposeOperandBundle DisposePassBuilderOptions
         DisposeTargetData DisposeTargetMachine DisposeValueMetadataEntries
@@ -58,6 +58,7 @@ _DECLARATIONS = {
     "-pusu": "RemoveCallSiteStringAttribute RemoveStringAttributeAtIndex",
     "-puu": "RemoveCallSiteEnumAttribute RemoveEnumAttributeAtIndex",
     "Up": "GetIndices",
+    "biSszpppb": "parseOptions",
     "bPzpbb": "expandConstantUsers",
     "bpsz": "checkFeatures",
     "ip": """GetAtomicRMWBinOp GetConstOpcode GetDiagInfoSeverity GetInstructionOpcode GetLinkage
@@ -70,7 +71,7 @@ _DECLARATIONS = {
     "ippPP": "ParseIRInContext2",
     "ippiPP": "TargetMachineEmitToMemoryBuffer",
     "isPP": "GetTargetFromTriple",
-    "p": "ContextCreate CreatePassBuilderOptions",
+    "p": "ContextCreate CreatePassBuilderOptions nullStream",
     "pp": """AliasGetAliasee BuildRetVoid ConstAllOnes ConstNull CreateBuilderInContext
         CreateTargetDataLayout DILocationGetInlinedAt DILocationGetScope DIScopeGetFile
         FloatTypeInContext GetAllocatedType GetBasicBlockParent GetBasicBlockTerminator
@@ -158,6 +159,11 @@ _CXX_SYMBOLS = {
     "getRange": "_ZNK4llvm9Attribute8getRangeEv",
     "getSchedModelForCPU": "_ZNK4llvm15MCSubtargetInfo19getSchedModelForCPUENS_9StringRefE",
     "itaniumDemangle": "_ZN4llvm15itaniumDemangleESt17basic_string_viewIcSt11char_traitsIcEEb",
+    "nullStream": "_ZN4llvm5nullsEv",
+    "parseOptions": (
+        "_ZN4llvm2cl23ParseCommandLineOptionsEiPKPKcNS_9StringRefEPNS_11raw_ostreamEPNS_3vfs10"
+        "FileSystemES2_b"
+    ),
     "removeDeadConstantUsers": "_ZNK4llvm8Constant23removeDeadConstantUsersEv",
     "setStructName": "_ZN4llvm10StructType7setNameENS_9StringRefE",
     "setDiagnosticHandler": (
@@ -177,7 +183,7 @@ class UnloadableError(LlvmError):
 class LibLlvm:
     """The process's one libLLVM. `api.ContextCreate()` calls `LLVMContextCreate`."""
 
-    has_options = False
+    has_options = has_refused_option = False
     version: llvm_install.Version
 
     def load(self, path: str) -> tuple[int, int, int]:
@@ -209,8 +215,10 @@ class LibLlvm:
 
     def set_options(self, options: tuple[str, ...]) -> None:
         """Sets `-mllvm` options. They hold for the rest of this process's life."""
-        argv = [word.encode() for word in ("wavecc", *options)]
-        self.ParseCommandLineOptions(len(argv), (c_char_p * len(argv))(*argv), b"")
+        argv = [os.fsencode(word) for word in ("wavecc", *options)]
+        given = (len(argv), (c_char_p * len(argv))(*argv), b"", 0, self.nullStream())
+        # One that only clang defines is refused, and the others are still set.
+        self.has_refused_option |= not self.parseOptions(*given, None, None, False)
         self.has_options = True
 
     def take_message(self, message: c_void_p | int) -> str:

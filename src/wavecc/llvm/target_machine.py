@@ -14,7 +14,7 @@ _CODE_MODEL_DEFAULT = 0
 _ASSEMBLY_FILE, _OBJECT_FILE = 0, 1
 
 # The fields of TargetOptions from StackUsageOutput to ExceptionModel.
-_WINDOW_LAYOUT, _FUSION = struct.Struct("<QQ16xI7i"), 40
+_WINDOW_LAYOUT, FUSION_IN_WINDOW = struct.Struct("<QQ16xI7i"), 40
 _FUSION_FAST, _FUSION_STANDARD = 0, 1
 
 
@@ -57,7 +57,7 @@ class TargetMachine:
         empty_string = (window + 16, 0)  # it points at its own inline buffer
         if fields != (*empty_string, 0, 0, _FUSION_STANDARD, 0, 1, 0, 0, 0):
             raise LlvmError("this build of libLLVM lays out its target options in an unknown way")
-        ctypes.c_int.from_address(window + _FUSION).value = _FUSION_FAST
+        ctypes.c_int.from_address(window + FUSION_IN_WINDOW).value = _FUSION_FAST
 
     def lay_out(self, module: Module) -> None:
         """Gives the module this machine's data layout, which IR written by hand often lacks."""

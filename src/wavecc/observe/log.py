@@ -11,7 +11,7 @@ STUB_NAME = "wavecc-stub-"  # the library knows a stub by it
 
 FAILURES_GROUP = "pass-failed"  # of the warnings that clang can word for us
 
-_LETTERS = "!+-w?pnbelvsdFircokfuhHW$ALEXS"
+_LETTERS = "!+-w?pnbelvsdFircokfuhHW$ALEXStU"
 
 
 class Skip(NamedTuple):
@@ -55,11 +55,13 @@ class Watch(NamedTuple):
     warnings: str = ""  # the file with those of our back end that clang is to word
     silenced: bool = False  # the functions for which clang would drop those, if a pragma names them
     has_named_warnings: bool = False  # a flag or the header has done so already
+    fusion: int = 0  # the place of that option in a target machine, if it is to be set
+    is_tool: bool = False  # the program is no clang, so only its paths can be logged
 
     def variables(self, library: int, log: int) -> dict[str, str]:
         """Returns the environment for a job that inherits these two descriptors."""
         flags = {"BUILDS": self.builds, "CALLS": self.calls, "DEVICE": self.is_device}
-        flags |= {"SILENCED": self.silenced, "NAMED": self.has_named_warnings}
+        flags |= {"SILENCED": self.silenced, "NAMED": self.has_named_warnings, "TOOL": self.is_tool}
         texts = {
             "LOG": str(log),
             "HEADER": self.header,
@@ -67,6 +69,7 @@ class Watch(NamedTuple):
             "AHEAD": "" if self.ahead is None else str(self.ahead),
             "ASKED": self.asked_for,
             "WARNINGS": self.warnings,
+            "FUSION": str(self.fusion or ""),
             "CHECKSUM": self.known_ir.checksum if self.known_ir else "",
         }
         own = {name: "1" for name in flags if flags[name]}
@@ -124,7 +127,9 @@ class Observation(NamedTuple):
     ir_digest: str  # if it was asked for
     is_ir_known: bool  # so the job has made no object
     warnings_worded: int
+    has_fused: bool
     silenced: list[str]
+    header_seconds: list[tuple[float, str]]  # of those that took long, with all that they include
     # While a header is built or used, by offsets in it:
     lambda_scopes: dict[int, str]  # the namespaces and classes in which a lambda got a number
     # While one is built:
@@ -168,6 +173,7 @@ def parse(log: bytes) -> Observation | None:
         return None
     absent = [Sighting(path, None) for path in dict.fromkeys(records["-"])]
     entered = [text.split(" ", 1) for text in records["e"]]
+    timed = (text.split(" ", 1) for text in records["t"])
     defined = (text.split(" ", 1) for text in reversed(records["o"]))
     return Observation(
         sightings=[*map(_present, dict.fromkeys(records["+"])), *absent],
@@ -181,7 +187,9 @@ def parse(log: bytes) -> Observation | None:
         ir_digest="".join(records["h"]),
         is_ir_known=bool(records["H"]),
         warnings_worded=len(records["W"]),
+        has_fused=bool(records["U"]),
         silenced=records["S"],
+        header_seconds=[(int(spent) / 1e6, path) for spent, path in timed],
         lambda_scopes={int(text): places[f"l{text}"] for text in records["l"]},
         against_ahead="".join(records["X"][:1]),
         asked_for="\n".join(("", *sorted(set(records["L"])), "")) if records["A"] else "",

@@ -4,7 +4,7 @@ from wavecc.build import routes
 from wavecc.clang_driver import clang_command, clang_jobs
 from wavecc.engine.core import Work
 from wavecc.errors import Declined
-from wavecc.plan import HostLink, PlainClang, Plan, Tool
+from wavecc.plan import DRIVER_ONLY, Command, HostLink, PlainClang, Plan, Tool
 from wavecc.planner.compiles import Maker
 from wavecc.request import Request
 from wavecc.request.options import Kind
@@ -15,7 +15,7 @@ from wavecc.toolchain.discovery import Toolchain
 def plan(
     request: Request, toolchain: Toolchain, work: Work, is_checked: bool = False
 ) -> Plan | PlainClang:
-    if request.has(Kind.OTHER_PRODUCT) and request.tuning.by_target:
+    if request.is_device_only and request.tuning.by_target:
         from wavecc.planner import assembly_only
 
         if assembly_only.is_ours(request):
@@ -53,11 +53,11 @@ def _plan(
         listing = clang_jobs.ask(command, maker.scratch)
     else:
         listing = clang_jobs.recall(command, [source.path for source in request.inputs], work)
-    graph = routes.why_not_these_jobs(listing, maker.toolchain.llvm) or maker.recognise(
-        listing.jobs
-    )
-    if isinstance(graph, Declined):
+    why = routes.why_not_these_jobs(request, listing, maker.toolchain.llvm)
+    if isinstance(graph := why or maker.recognise(listing.jobs), Declined):
         return plain(graph)
+    if why := routes.why_not_this_graph(graph):
+        return plain(why)
     # One file for one target is often a build system's probe, after which no second one comes.
     maker.is_eager |= sum(len(jobs.devices) for jobs in graph.compiles) > 1
     compiles = tuple(maker.compile(jobs, number) for number, jobs in enumerate(graph.compiles))
@@ -76,4 +76,14 @@ def _plan(
         clang_banner=listing.banner,
         clang_diagnostics=listing.diagnostics,
         warnings=tuple(dict.fromkeys(maker.warnings)),
+        database_entry=_database_entry(request, command, maker.scratch),
     )
+
+
+def _database_entry(request: Request, command: tuple[str, ...], scratch: str) -> Command | None:
+    """clang's driver writes it, and can be told to run no job."""
+    if not (flag := request.last(Kind.DATABASE_ENTRY)):
+        return None
+    staged = f"{scratch}/entry.json"
+    argv = (*clang_command.tuned(command, request), DRIVER_ONLY, "-MJ", staged)
+    return Command("the entry of -MJ", argv, staged, flag.value)

@@ -1,4 +1,4 @@
-"""`--cuda-device-only -S` under tuning that clang lacks: a compile that stops at our back end."""
+"""`--cuda-device-only -S` under inferred bounds needs the host's job, which clang leaves out."""
 
 import os
 
@@ -7,20 +7,16 @@ from wavecc.plan import Plan
 from wavecc.request import Request, options
 from wavecc.request.options import Kind
 
-_DEVICE_ONLY, _ASSEMBLY = {"--cuda-device-only", "--offload-device-only"}, {"-S", "--assemble"}
-
 
 def is_ours(request: Request) -> bool:
-    products = {flag.words[0] for flag in request.all(Kind.OTHER_PRODUCT)}
-    has_both = bool(products & _DEVICE_ONLY and products & _ASSEMBLY)
-    is_asked = has_both and products <= _DEVICE_ONLY | _ASSEMBLY
-    is_tuned = any(tuning.needs_our_passes for tuning in request.tuning.by_target.values())
+    products = {flag.name for flag in request.all(Kind.EARLY_PRODUCT, Kind.OTHER_PRODUCT)}
+    infers_bounds = any(tuning.infers_bounds for tuning in request.tuning.by_target.values())
     has_names = len(request.inputs) == 1 and (len(request.targets) == 1 or not request.output)
-    return is_asked and is_tuned and has_names and request.platform.emits_assembly
+    return products == {"-S"} and infers_bounds and has_names and request.platform.emits_assembly
 
 
 def as_compile(request: Request) -> Request:
-    kept = (flag for flag in request.arguments if flag.kind is not Kind.OTHER_PRODUCT)
+    kept = (flag for flag in request.arguments if flag.kind not in (Kind.EARLY_PRODUCT, Kind.SIDES))
     return request._replace(arguments=(*kept, *options.scan(["-c"])))
 
 
@@ -28,8 +24,10 @@ def trimmed(plan: Plan, request: Request) -> Plan:
     (job,) = plan.compiles
     stem = os.path.splitext(os.path.basename(job.source))[0]
     # These are clang's names for them.
-    names = [f"{stem}-{device.entry_id.replace('--', '-')}.s" for device in job.devices]
-    outputs = (request.output,) if request.output else tuple(names)
+    outputs = {
+        device.job.output: request.output or f"{stem}-{device.entry_id.replace('--', '-')}.s"
+        for device in job.devices
+    }
     devices = tuple(x._replace(link_tools=(), outputs=(Output(x.job.output),)) for x in job.devices)
-    job = job._replace(devices=devices, output=outputs[0], device_outputs=outputs)
+    job = job._replace(devices=devices, bundle=None, host=None, output="", device_outputs=outputs)
     return plan._replace(compiles=(job,))

@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 
 from wavecc import own_warnings
-from wavecc.backend import WHOLE, codegen_options
+from wavecc.backend import WHOLE, CodegenOptions, codegen_options
 from wavecc.binary import bundle
 from wavecc.build import routes
+from wavecc.cache import named_files
 from wavecc.clang_driver import clang_command
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, values_of
@@ -15,11 +16,10 @@ from wavecc.engine import Hint, Output, Program
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import DWO_NAME, DWO_OUTPUT, Role
+from wavecc.frontend.cc1_flags import DIAGNOSTICS_FILE, DWO_NAME, Role
 from wavecc.own_warnings import OwnWarning
 from wavecc.plan import (
     COMPILE,
-    DWO,
     LINKER,
     Bundle,
     Command,
@@ -31,7 +31,7 @@ from wavecc.plan import (
     Host,
     Tool,
 )
-from wavecc.planner import cuids
+from wavecc.planner import cuids, staging
 from wavecc.request import Request
 from wavecc.request.options import Kind
 from wavecc.settings import TargetTuning
@@ -41,11 +41,13 @@ from wavecc.toolchain.discovery import Toolchain
 # Any other word may name a file, to read or to write.
 _USUAL_IN_LINK = re.compile(
     r"-flavor|gnu|-m|elf64_amdgpu|-shared|-o|--no-undefined|--(?:no-)?whole-archive"
-    r"|--lto-(?:partitions=|CGO)\d+|-plugin-opt=[^/]*|--compress-debug-sections=\w+"
+    r"|--lto-(?:partitions=|CGO)\d+|--fat-lto-objects|-plugin-opt=[^@]*|--compress-debug-sections=\w+"
     r"|-m64|-O\d|--gpu-name|sm_\w+|--output-file|-lineinfo|-g|--dont-merge-basicblocks|-v"
     r"|--return-at-end|--?maxrregcount=\d+|--warn-on-[-a-z]+"
 )
-_DWO_FOLDER = "-plugin-opt=dwo_dir="  # lld writes there only if it has bitcode to compile
+# lld writes there only if it has bitcode to compile.
+_OF_LTO_ALONE = ("-plugin-opt=dwo_dir=", "-plugin-opt=opt-remarks-filename=")
+_BUNDLE = "-fcuda-include-gpubinary"
 _USUAL_IN_BUNDLER = (
     r"-(?:type|bundle-align|targets|input|output)=.*|-verbose"
     r"|-64|-g|--create|--image3?=.*|/.*/wavecc-.*|--?compress[-\w=]*"
@@ -70,76 +72,103 @@ class Maker:
         return routes.why_whole_command(self.request)
 
     def recognise(self, jobs: Sequence[Argv]) -> Graph | Declined:
+        if self.request.is_partial and not any(_BUNDLE in argv for argv in jobs):
+            from wavecc.clang_driver import partial_jobs
+
+            return partial_jobs.recognise(jobs, self.request.targets)
+        return self.recognise_whole(jobs)
+
+    def recognise_whole(self, jobs: Sequence[Argv]) -> Graph | Declined:
         return clang_command.device_toolchain(self.request).recognise(self.toolchain, jobs)
 
     def for_plain_clang(self) -> tuple[bool, tuple[TargetId, ...]]:
         """Returns whether its output shows the CUID, and the targets that its link must find."""
-        return self.request.has(Kind.OTHER_PRODUCT), ()
+        is_early = self.request.has(Kind.EARLY_PRODUCT, Kind.OTHER_PRODUCT)
+        return is_early or self.request.is_device_only, ()
 
     def compile(self, jobs: GpuJobs, number: int) -> GpuCompile:
-        job = jobs.host._replace(output=f"{self.scratch}/{number}-host.o")
-        has_placeholder, waits = self.embedding(job)
-        depfile = None
-        if path := job.last("-dependency-file"):
-            depfile = Depfile(
-                path, tuple(job.values("-MT")), job.has("-MP"), self.request.tuning.files
-            )
-        # Each job writes a depfile of its own. Only clang knows which headers are the system's.
-        depfile_flags = ("-sys-header-deps",) if not depfile or job.has("-sys-header-deps") else ()
-        cuid = cuids.of(self.request, job.source, is_unique=not has_placeholder)
+        prefix, source = f"{self.scratch}/{number}", jobs.jobs[0].source
+        output = jobs.host.output if jobs.host else ""
+        if jobs.bundler and not (jobs.host and jobs.host.has(_BUNDLE)):
+            output = values_of(jobs.bundler, "-output=")[0]
+        diagnostics_file = jobs.jobs[0].last(DIAGNOSTICS_FILE)
+        jobs = staging.without_overwritten(staging.with_device_traces(jobs, self.request, output))
+        jobs, device_outputs = staging.devices(jobs, prefix)
+        embeds = bool(jobs.host and jobs.host.has(_BUNDLE))
+        waits = routes.why_host_waits(jobs.host) if jobs.host and embeds else None
+        has_placeholder = embeds and not waits
+        # Nothing is linked with a code object, so two of one source cannot clash.
+        is_final = not jobs.host and all(device.link for device in jobs.devices)
+        cuid = cuids.of(self.request, source, is_unique=not has_placeholder and not is_final)
+        depfile, depfile_flags = self._depfile(jobs)
         devices = tuple(self.device(device, cuid, depfile_flags) for device in jobs.devices)
-        # With -v always, a result from the cache can show the search path too.
-        job = self._own_job(job.without("-v").adding("-v"), cuid, depfile_flags)
-        rules = self._header_rules(job)
-        severity = own_warnings.severity(own_warnings.LAUNCH_BOUNDS, self.request.flags)
-        clangs = (*(device.compile for device in jobs.devices), jobs.host)
-        ours = (*(device.job for device in devices), job)
-        pairs = zip(ours, clangs, strict=True)
+        host, ours = None, [device.job for device in devices]
+        if jobs.host:
+            # With -v always, a result from the cache can show the search path too.
+            job = jobs.host._replace(output=f"{prefix}-host.o").without("-v").adding("-v")
+            ours.append(job := self._own_job(job, cuid, depfile_flags))
+            rules = self._header_rules(job)
+            host = Host(job, Hint(rules), self._checks_launches(), has_placeholder, waits)
         return GpuCompile(
-            source=job.source,
+            source=source,
             devices=devices,
-            bundle=self.bundle_of_file(jobs, devices, job.output),
-            host=Host(job, Hint(rules), severity is not None, has_placeholder, waits),
-            output=jobs.host.output,
+            bundle=self._bundle_of_file(jobs, devices, host, f"{prefix}.bundle"),
+            host=host,
+            output=output,
             depfile=depfile,
             weakens_cuid=bool(cuid) and has_placeholder,
-            dwo_files={
-                a.last(DWO_OUTPUT): b.last(DWO_OUTPUT) for a, b in pairs if b.has(DWO_OUTPUT)
-            },
+            surveyed=self._surveyed(host, devices),
+            is_host_first=jobs.is_host_first,
+            device_outputs=device_outputs,
+            side_files=staging.places_of_side_files(ours, jobs.jobs),
+            diagnostics_file=diagnostics_file,
         )
 
-    def embedding(self, host: Cc1) -> tuple[bool, Declined | None]:
-        """Returns whether the host has a placeholder for the bundle, or why it waits for that."""
-        waits = routes.why_host_waits(host)
-        return not waits, waits
+    def _depfile(self, jobs: GpuJobs) -> tuple[Depfile | None, tuple[str, ...]]:
+        """Each job also writes one of its own, as only clang knows the system's headers."""
+        job = jobs.jobs[-1]
+        if not (path := job.last("-dependency-file")):
+            return None, ("-sys-header-deps",)
+        wanted = Depfile(path, tuple(job.values("-MT")), job.has("-MP"), self.request.tuning.files)
+        return wanted, ("-sys-header-deps",) if job.has("-sys-header-deps") else ()
+
+    def _checks_launches(self) -> bool:
+        severity = own_warnings.severity(own_warnings.LAUNCH_BOUNDS, self.request.flags)
+        return severity is not None and not self.request.is_partial
+
+    def _surveyed(self, host: Host | None, devices: Sequence[Device]) -> Host | None:
+        inferring = [device.tuning for device in devices if device.tuning.infers_bounds]
+        if inferring and not host:
+            from wavecc.clang_driver import tuning_flags
+
+            self.warnings += tuning_flags.lost_bounds(inferring[0], Declined(Why.NO_HOST))
+        return host if inferring else None
 
     def tuning_of(self, target: str) -> TargetTuning:
-        return self.request.tuning.by_target.get(target, TargetTuning())
+        by_target = self.request.tuning.by_target if self.request.generates_device_code else {}
+        return by_target.get(target, TargetTuning())
+
+    def codegen_options(self, job: Cc1, stage: str, is_required: bool) -> CodegenOptions | Declined:
+        options = codegen_options.from_cc1(job, stage, is_required)
+        if isinstance(options, Declined):
+            return options
+        return options._replace(named_files=named_files.of(options.llvm_options))
 
     def device(self, jobs: DeviceJobs, cuid: str, depfile_flags: Sequence[str]) -> Device:
         target = bundle.target_of(jobs.entry_id)
         asked = self.tuning_of(target)
         # These come from clang's own job. Each unit adds its tuning to them later.
-        options = codegen_options.from_cc1(jobs.compile, self.stage, asked.needs_our_passes)
+        options = self.codegen_options(jobs.compile, self.stage, asked.needs_our_passes)
         tuning = routes.remaining_tuning(asked, target, options)
         if tuning != asked and isinstance(options, Declined):
             from wavecc.clang_driver import tuning_flags
 
             self.warnings += tuning_flags.lost_bounds(asked, options)
         job = self._own_job(clang_command.tuned_job(jobs.compile, tuning), cuid, depfile_flags)
-        link = tuple(word for word in jobs.link if not word.startswith(_DWO_FOLDER))
-        words = (word for word in link[1:] if word not in (jobs.code_object, job.output))
-        unusual = next((word for word in words if not _USUAL_IN_LINK.fullmatch(word)), "")
-        tools, outputs = [Tool("unbundle", argv) for argv in jobs.unbundlers], [jobs.code_object]
-        if job.platform.emits_assembly:
-            # The assembler can take longer than all of LLVM, and the bundle may hold its input.
-            inputs = () if unusual else (job.output,)
-            tools.append(Tool("assemble", jobs.link, inputs, jobs.code_object))
+        tools, why_uncached = self._link_tools(jobs, job)
+        outputs = [jobs.code_object, *job.side_files]
+        if job.platform.emits_assembly and jobs.link:  # the bundle may hold the assembler's input
             outputs.append(job.output)
-        elif jobs.link:
-            is_plain = not unusual and job.has(job.platform.code_action)
-            tools.append(Tool("link", link if is_plain else jobs.link))
-        outputs += job.values(DWO_OUTPUT)
         return Device(
             target=target,
             entry_id=jobs.entry_id,
@@ -147,15 +176,41 @@ class Maker:
             headers=Hint(self._header_rules(job)),
             codegen_options=options,
             tuning=tuning,
-            link_tools=tuple(tools),
+            link_tools=tools,
             linker=Program(jobs.link[0]) if jobs.link else None,
             outputs=tuple(map(Output, outputs)),
-            why_uncached=Declined(Why.UNUSUAL_LINK, os.path.basename(unusual)) if unusual else None,
+            why_uncached=why_uncached,
         )
 
-    def bundle_of_file(self, jobs: GpuJobs, devices: Sequence[Device], host: str) -> Bundle:
-        path = jobs.host.last("-fcuda-include-gpubinary")
-        return self.bundle(path, jobs.bundler, jobs.host_entry_id, devices)
+    def _link_tools(self, jobs: DeviceJobs, job: Cc1) -> tuple[tuple[Tool, ...], Declined | None]:
+        """Returns them, and why their result is of no use to another command."""
+        if not jobs.link:
+            return (), None
+        has_bitcode = not job.has(job.platform.code_action)
+        link = tuple(x for x in jobs.link if has_bitcode or not x.startswith(_OF_LTO_ALONE))
+        words = [word for word in link[1:] if word not in (jobs.code_object, job.output)]
+        is_observed = has_bitcode or not all(map(_USUAL_IN_LINK.fullmatch, words))
+        tool = Tool("link", link, is_observed=is_observed)
+        if job.platform.emits_assembly:  # the assembler can take longer than all of LLVM
+            inputs = () if is_observed else (job.output,)
+            tool = tool._replace(name="assemble", inputs=inputs, output=jobs.code_object)
+        own = next((os.path.basename(word) for word in words if self.scratch in word), "")
+        unbundlers = (Tool("unbundle", argv) for argv in jobs.unbundlers)
+        return (*unbundlers, tool), Declined(Why.UNUSUAL_LINK, own) if own else None
+
+    def _bundle_of_file(
+        self, jobs: GpuJobs, devices: Sequence[Device], host: Host | None, staged: str
+    ) -> Bundle | None:
+        if not jobs.bundler:
+            return None
+        if host and host.job.has(_BUNDLE):
+            return self.bundle(host.job.last(_BUNDLE), jobs.bundler, jobs.host_entry_id, devices)
+        argv = [word for word in jobs.bundler if not word.startswith("-output=")]
+        if host:  # it is the last input
+            argv.remove(f"-input={values_of(jobs.bundler, '-input=')[-1]}")
+            argv.append(f"-input={host.job.output}")
+        planned = self.bundle(staged, (*argv, f"-output={staged}"), jobs.host_entry_id, devices)
+        return planned._replace(holds_host=bool(host))
 
     def bundle(
         self, path: str, argv: Argv, host_entry_id: str, devices: Sequence[Device]
@@ -170,8 +225,9 @@ class Maker:
         inputs: tuple[str, ...] = ()
         if all(re.fullmatch(_USUAL_IN_BUNDLER, word, re.DOTALL) for word in argv[1:]):
             # Compressing takes long enough to be worth caching.
-            made = (output.path for device in devices for output in device.outputs)
-            made = (path for path in made if not path.endswith(DWO))
+            made = (x.path for device in devices for x in device.outputs)
+            aside = {path for device in devices for path in device.job.side_files}
+            made = (path for path in made if path not in aside)
             inputs = tuple(dict.fromkeys((*values_of(argv, "-input="), *made)))
         return Bundle(path, stored_id, Tool("bundle", argv, inputs, path, variables))
 
@@ -194,8 +250,7 @@ class Maker:
     def _own_job(self, job: Cc1, cuid: str, depfile_flags: Sequence[str]) -> Cc1:
         job = job.adding(*self._colour).without(Role.DEPFILE)
         job = job.adding("-MT", "job", "-dependency-file", f"{job.output}.d", *depfile_flags)
-        if job.has(DWO_OUTPUT):
-            job = job.without(DWO_OUTPUT).adding(DWO_OUTPUT, job.output + DWO)
+        job = staging.side_files(job)
         if job.last(DWO_NAME).startswith(f"{self.scratch}/"):
             # Under -gsplit-dwarf=single, clang names a temporary object, which no debugger finds.
             name = f"{job.last('-main-file-name')}-{job.last('-target-cpu')}.o"
@@ -209,6 +264,6 @@ class Maker:
 def _colour_flags(request: Request, environ: Mapping[str, str]) -> tuple[str, ...]:
     """The jobs write to a pipe, so they cannot tell that a terminal is reading."""
     flag = request.last(Kind.COLOUR)
-    is_automatic = flag is None or flag.value == "=auto"
+    is_automatic = flag is None or flag.value == "auto"
     is_plain = environ.get("NO_COLOR") or environ.get("TERM", "dumb") == "dumb"
     return ("-fcolor-diagnostics",) if is_automatic and not is_plain and os.isatty(2) else ()

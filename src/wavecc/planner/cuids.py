@@ -20,7 +20,7 @@ _INCLUDE = re.compile(rb'include(?:_next)?[ \t]*[<"]([^>"\n\0]{1,4096})')
 
 def of(request: Request, source: str, is_unique: bool) -> str:
     """Returns nothing to keep clang's. It need be unique only if its symbol cannot be made weak."""
-    if any(flag.startswith(("-cuid=", "-fuse-cuid=")) for flag in request.flags):
+    if request.values_of("-cuid=", "-fuse-cuid="):
         return ""
     maps = request.file_prefix_maps
 
@@ -59,8 +59,7 @@ def _mapped_folder(real: str, maps: Sequence[tuple[str, str]]) -> str:
 def _contents(request: Request, source: str) -> Iterator[str]:
     """Yields the digests of the source, and of the project's headers that a scan finds."""
     folders = search_path.of_flags(request)
-    forced = [flag.value for flag in request.arguments if flag.words[0] == "-include"]
-    pending, seen = [source, *forced], set()
+    pending, seen = [source, *request.values_of("-include")], set()
     while pending:
         path = pending.pop()
         if os.path.isfile(path) and os.path.realpath(path) not in seen:
@@ -73,5 +72,5 @@ def _contents(request: Request, source: str) -> Iterator[str]:
 
 def _words(request: Request) -> Iterator[str]:
     for flag in request.all(*_DISTINGUISHING):
-        if "-prefix-map=" not in flag.words[0]:
+        if "-prefix-map=" not in flag.name:
             yield from flag.words

@@ -3,16 +3,17 @@
 import re
 from collections.abc import Sequence
 
-from wavecc.backend import BEFORE_LINK, LINK, CodegenOptions, codegen_options
+from wavecc.backend import BEFORE_LINK, LINK, CodegenOptions, remarks
 from wavecc.binary import bundle
 from wavecc.build import routes
 from wavecc.clang_driver import clang_command, link_inputs, relocatable_jobs
 from wavecc.clang_driver.clang_jobs import Argv
-from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, LldJob, output_of, values_of
+from wavecc.clang_driver.job_graph import DeviceJobs, Graph, LldJob, output_of, values_of
 from wavecc.engine import Hint, Output, Program
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.plan import Bundle, Command, Device, DeviceLink, Tool
+from wavecc.frontend.cc1_flags import BEFORE_LTO, Role
+from wavecc.plan import Command, Device, DeviceLink, Tool
 from wavecc.planner.compiles import Maker
 from wavecc.settings import TargetTuning, knobs
 from wavecc.targets.target_id import TargetId
@@ -20,8 +21,10 @@ from wavecc.targets.target_id import TargetId
 _OPTION = "-plugin-opt="
 _USUAL = re.compile(
     r"-flavor|gnu|-m|elf64_amdgpu|-shared|--no-undefined|--lto-(?:partitions=|CGO)\d+"
-    r"|-plugin-opt=(?:-.*|mcpu=.*|O[0-3])"
+    r"|-plugin-opt=(?:-.*|mcpu=.*|O[0-3])|--fat-lto-objects|--compress-debug-sections=\w+"
 )
+# Our back end lacks these, and lld sets them whether it is asked or not.
+_SECTIONS = ("-function-sections=1", "-data-sections=1")
 
 
 class RelocatableMaker(Maker):
@@ -30,37 +33,25 @@ class RelocatableMaker(Maker):
     def objection(self) -> Declined | None:
         return super().objection() or routes.why_not_relocatable(self.request)
 
-    def recognise(self, jobs: Sequence[Argv]) -> Graph | Declined:
+    def recognise_whole(self, jobs: Sequence[Argv]) -> Graph | Declined:
         return relocatable_jobs.recognise(jobs)
 
     def for_plain_clang(self) -> tuple[bool, tuple[TargetId, ...]]:
         return True, () if self.request.unlisted_processor else self.request.targets
 
-    def embedding(self, host: Cc1) -> tuple[bool, Declined | None]:
-        return False, None
-
     def tuning_of(self, target: str) -> TargetTuning:
         return super().tuning_of(target).before_link()
 
     def device(self, jobs: DeviceJobs, cuid: str, depfile_flags: Sequence[str]) -> Device:
-        device = super().device(jobs, cuid, depfile_flags)
-        if isinstance(device.codegen_options, Declined):
-            return device._replace(headers=Hint(Declined(Why.BITCODE_ORDER)))
-        return device
-
-    def bundle_of_file(self, jobs: GpuJobs, devices: Sequence[Device], host: str) -> Bundle:
-        kept = [word for word in jobs.bundler if not word.startswith("-output=")]
-        kept.remove(f"-input={values_of(jobs.bundler, '-input=')[-1]}")  # that is the host
-        argv = (*kept, f"-input={host}", f"-output={host}.bundled")
-        planned = self.bundle(f"{host}.bundled", argv, jobs.host_entry_id, devices)
-        return planned._replace(holds_host=True)
+        job = jobs.compile.with_role(Role.BACK_END, BEFORE_LTO)
+        return super().device(jobs._replace(compile=job), cuid, depfile_flags)
 
     def commands(self, graph: Graph) -> tuple[tuple[Command, ...], DeviceLink | None]:
         if not (jobs := graph.link):
             return super().commands(graph)
         linker = tuple(jobs.originals.get(word, word) for word in graph.others[-1])
         commands, _ = super().commands(graph._replace(others=(*graph.others[:-1], linker)))
-        coming = {compiled.host.output for compiled in graph.compiles}
+        coming = {compiled.host.output for compiled in graph.compiles if compiled.host}
         known = {*jobs.originals.values(), *coming}
         objects = (word for word in linker if word in known)
         # In clang's order, as the first of several weak definitions wins. It takes device code
@@ -90,7 +81,7 @@ class RelocatableMaker(Maker):
         job = clang_command.tuned_job(untuned, tuning._replace(entries=()))
         added = job.values("-mllvm")[len(untuned.values("-mllvm")) :]
         # Another LLVM's lld may not read our bitcode.
-        options = _options(link.lld, untuned, tuning.is_set or bool(llvm.borrowed_lld_folder))
+        options = self._options(link.lld, untuned, tuning.is_set or bool(llvm.borrowed_lld_folder))
         lld = (*link.lld, *(_OPTION + option for option in added), "-o", link.code_object)
         return Device(
             target=target,
@@ -105,12 +96,11 @@ class RelocatableMaker(Maker):
             why_uncached=options if isinstance(options, Declined) else None,
         )
 
-
-def _options(lld: Argv, job: Cc1, is_required: bool) -> CodegenOptions | Declined:
-    for word in lld[1:]:
-        if not _USUAL.fullmatch(word):
-            return Declined(Why.UNHANDLED_LINKER_FLAG, word)
-    return codegen_options.from_cc1(job, LINK, is_required)
+    def _options(self, lld: Argv, job: Cc1, is_required: bool) -> CodegenOptions | Declined:
+        for word in lld[1:]:
+            if not _USUAL.fullmatch(word):
+                return Declined(Why.UNHANDLED_LINKER_FLAG, word)
+        return self.codegen_options(job, LINK, is_required)
 
 
 def _as_cc1(lld: Argv, clang: str, output: str) -> Cc1:
@@ -123,7 +113,9 @@ def _as_cc1(lld: Argv, clang: str, output: str) -> Cc1:
             words += ["-target-cpu", value]
         elif name == "-mattr":
             words += [word for feature in value.split(",") for word in ("-target-feature", feature)]
-        elif name.startswith("-"):
+        elif name in remarks.FLAGS:
+            words.append(f"{remarks.FLAGS[name]}={value}")
+        elif name.startswith("-") and option not in _SECTIONS:
             words += ["-mllvm", option]
         elif name.startswith("O"):
             level = name

@@ -35,7 +35,7 @@ def plan(request: Request, sdk: Sdk, environ: Mapping[str, str]) -> PlainClang:
     script, clang = _hipcc(sdk), clang_of(sdk)
     variables = {"ROCM_PATH": sdk.root, "HIP_PATH": sdk.root}
     if script and (request.mode.is_hipcc or not clang):
-        kept = (flag for flag in request.arguments if flag.words[0] not in own_warnings.FLAGS)
+        kept = (flag for flag in request.arguments if flag.flag not in own_warnings.FLAGS)
         argv = (script, *(word for flag in kept for word in flag.words))
         if request.mode.is_hipcc:  # the request has them already
             variables |= dict.fromkeys({hipcc.COMPILE_FLAGS, hipcc.LINK_FLAGS} & {*environ}, "")

@@ -34,7 +34,7 @@ _REGISTRATION = """
 
 def without_real_runtime(request: Request) -> Request:
     """AMD's runtime would take the calls that the simulator must refuse."""
-    arguments = (x for x in request.arguments if not _REAL_RUNTIME.fullmatch("".join(x.words)))
+    arguments = (x for x in request.arguments if not _REAL_RUNTIME.fullmatch(x.flag))
     inputs = (file for file in request.inputs if not _REAL_RUNTIME.fullmatch(file.path))
     return request._replace(arguments=tuple(arguments), inputs=tuple(inputs))
 
@@ -69,7 +69,7 @@ def adapted(plan: Plan, llvm: Llvm) -> Plan:
 
 
 def _compile(job: GpuCompile, llvm: Llvm) -> GpuCompile:
-    if job.bundle.holds_host:  # there is no code to simulate until the device link
+    if not job.host or not job.bundle or job.bundle.holds_host:  # the device link has the code
         return job
     devices, host = tuple(map(_simulated, job.devices)), job.host.job.output
     # The host comes last, so that each target announces itself before the host registers.

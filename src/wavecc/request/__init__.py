@@ -12,8 +12,8 @@ from wavecc.settings import KernelEntry, TargetTuning
 from wavecc.targets import CUDA, HIP, Platform, processors
 from wavecc.targets.target_id import TargetId
 
-_CUDA_LINK_FLAG = re.compile(r"-l=?cudart|--cuda-path=|--(?:offload|cuda-gpu)-arch=sm_")
-_NO_CODE = "-E --preprocess -M --dependencies -MM --user-dependencies -fsyntax-only --analyze"
+_CUDA_LINK_FLAG = re.compile(r"-lcudart|--cuda-path=|--(?:offload|cuda-gpu)-arch=sm_")
+_NO_CODE = ("-E", "-M", "-MM", "-fsyntax-only", "--analyze")
 _IMPLY_HIP_LINK = (Kind.HIP_LINK, Kind.SIMULATE)
 
 
@@ -79,7 +79,7 @@ class Request(NamedTuple):
 
     def turns_on(self, kind: Kind) -> bool:
         flag = self.last(kind)
-        return flag is not None and not flag.words[0].startswith(("-fno-", "--no-"))
+        return flag is not None and not flag.name.startswith(("-fno-", "--no-"))
 
     def with_warnings(self, warnings: Iterable[OwnWarning]) -> "Request":
         """Returns it with those that its flags leave on. One that they make an error is raised."""
@@ -87,8 +87,8 @@ class Request(NamedTuple):
 
     @property
     def flags(self) -> list[str]:
-        """Returns the first word of each argument."""
-        return [argument.words[0] for argument in self.arguments]
+        """Returns each argument as one word, in its usual spelling."""
+        return [argument.flag for argument in self.arguments]
 
     @property
     def compiles_hip(self) -> bool:
@@ -104,8 +104,7 @@ class Request(NamedTuple):
         if self.compiles_for_gpu or self.mode.is_hipcc or self.has(*_IMPLY_HIP_LINK):
             is_cuda = self.compiles_for_gpu and not self.compiles_hip
         else:
-            joined = ("=".join(argument.words) for argument in self.arguments)
-            is_cuda = self.links and any(map(_CUDA_LINK_FLAG.match, joined))
+            is_cuda = self.links and any(map(_CUDA_LINK_FLAG.match, self.flags))
         return CUDA if is_cuda else HIP
 
     @property
@@ -114,8 +113,26 @@ class Request(NamedTuple):
 
     @property
     def generates_device_code(self) -> bool:
-        stops_early = not set(_NO_CODE.split()).isdisjoint(self.flags)
-        return bool(self.targets) and not stops_early and not self.has(Kind.HOST_ONLY)
+        stops_early = any(argument.name in _NO_CODE for argument in self.arguments)
+        return bool(self.targets) and not stops_early and not self.is_host_only
+
+    @property
+    def is_host_only(self) -> bool:
+        return self._sides == "--offload-host-only"
+
+    @property
+    def is_device_only(self) -> bool:
+        return self._sides == "--offload-device-only"
+
+    @property
+    def _sides(self) -> str:
+        flag = self.last(Kind.SIDES)
+        return flag.name if flag else ""
+
+    @property
+    def is_partial(self) -> bool:
+        """Returns whether a source is to give less than an object with the code of both sides."""
+        return self.is_host_only or self.is_device_only or self.has(Kind.EARLY_PRODUCT)
 
     @property
     def simulates(self) -> bool:
@@ -127,7 +144,8 @@ class Request(NamedTuple):
 
     @property
     def links(self) -> bool:
-        return bool(self.inputs) and not self.has(Kind.COMPILE_ONLY, Kind.OTHER_PRODUCT)
+        stops_early = self.has(Kind.COMPILE_ONLY, Kind.EARLY_PRODUCT, Kind.OTHER_PRODUCT)
+        return bool(self.inputs) and not stops_early and not self.is_device_only
 
     @property
     def links_hip(self) -> bool:
@@ -160,8 +178,8 @@ class Request(NamedTuple):
         named = self.all(Kind.SDK_PATH)
         return {flag.option.spellings.partition("=")[0]: flag.value for flag in named}
 
-    def values_of(self, prefix: str) -> list[str]:
-        return [flag.removeprefix(prefix) for flag in self.flags if flag.startswith(prefix)]
+    def values_of(self, *names: str) -> list[str]:
+        return [argument.value for argument in self.arguments if argument.name in names]
 
     @property
     def file_prefix_maps(self) -> list[tuple[str, str]]:

@@ -14,6 +14,7 @@ from wavecc.request.options import Arg, Kind
 
 _GPU_LANGUAGES = ("hip", "cuda")
 _PREPROCESSED = b'# 1 "'  # how a stand-in starts
+_SAYING_WHAT_TO_MAKE = (Kind.LANGUAGE, Kind.COMPILE_ONLY, Kind.EARLY_PRODUCT, Kind.OTHER_PRODUCT)
 _PREPROCESSING = ("-E", "--cuda-host-only", "-Qunused-arguments")
 
 
@@ -48,14 +49,13 @@ def _language_of_users(request: Request, environ: Mapping[str, str]) -> str | No
 
     CMake gives it the flags of those sources, and then `-x c++-header`.
     """
-    arguments = request.arguments
-    is_forced = any(arg.words == ("-Xclang", "-include") for arg in arguments)
+    is_forced = "-include" in request.values_of("-Xclang")
     if not is_forced or len(request.inputs) != 1 or not request.has(Kind.COMPILE_ONLY):
         return None
-    if request.has(Kind.HOST_ONLY, Kind.OTHER_PRODUCT) and request.compiles_for_gpu:
+    if (request.is_partial or request.has(Kind.OTHER_PRODUCT)) and request.compiles_for_gpu:
         return None  # clang can make that one
     (source,) = request.inputs
-    emits = any(arg.words == ("-Xclang", "-emit-pch") for arg in arguments)
+    emits = "-emit-pch" in request.values_of("-Xclang")
     if source.language != "c++-header" and not emits:
         return None
     stated = [arg.value for arg in request.all(Kind.LANGUAGE) if arg.value != "c++-header"]
@@ -72,8 +72,7 @@ def _as_stand_in(arguments: Sequence[Arg], language: str) -> Iterator[Arg]:
     for argument in arguments:
         if argument.kind is Kind.INPUT:
             yield from options.scan((*_PREPROCESSING, "-x", language), argument.origin)
-        is_dropped = argument.kind in (Kind.LANGUAGE, Kind.COMPILE_ONLY, Kind.OTHER_PRODUCT)
-        if not is_dropped and argument.words != ("-Xclang", "-emit-pch"):
+        if argument.kind not in _SAYING_WHAT_TO_MAKE and argument.flag != "-Xclang-emit-pch":
             yield argument
 
 
@@ -87,8 +86,8 @@ def _is_stand_in(path: str) -> bool:
 
 def _named(arguments: Sequence[Arg], flag: str) -> Iterator[_Named]:
     for index, argument in enumerate(arguments):
-        following = arguments[index + 1].words if index + 1 < len(arguments) else ()
-        if argument.words[0] == flag:
+        following = arguments[index + 1 : index + 2]
+        if argument.name == flag:
             yield _Named(argument.value, range(index, index + 1))
-        elif argument.words == ("-Xclang", flag) and following[:1] == ("-Xclang",):
-            yield _Named(following[1], range(index, index + 2))
+        elif argument.flag == f"-Xclang{flag}" and following and following[0].name == "-Xclang":
+            yield _Named(following[0].value, range(index, index + 2))

@@ -32,7 +32,7 @@ def appended(variable: str, environ: Mapping[str, str]) -> list[Arg]:
 
 def translated(arguments: Sequence[Arg]) -> Iterator[Arg]:
     on_calls = [arg.words[0] for arg in arguments if arg.words[0] in (_INLINES_ALL, _KEEPS_CALLS)]
-    levels = [arg.words[0] for arg in arguments if arg.kind is Kind.OPTIMISATION]
+    levels = [arg.flag for arg in arguments if arg.kind is Kind.OPTIMISATION]
     inlines_all = on_calls[-1:] == [_INLINES_ALL] and levels[-1:] != ["-O0"]
     for argument in arguments:
         word, origin = argument.words[0], argument.origin
@@ -42,7 +42,7 @@ def translated(arguments: Sequence[Arg]) -> Iterator[Arg]:
             yield from options.scan(["-mcode-object-version=" + word[len(_VERSION) :]], origin)
         elif word == _INLINES_ALL and inlines_all:
             yield from options.scan(_NO_CALLS.split(), origin)
-        elif word in ("-M", "-MM"):  # or there would be a bundle of lists
+        elif argument.name in ("-M", "-MM"):  # or there would be a bundle of lists
             yield from options.scan([word, "--cuda-host-only"], origin)
         else:
             yield argument
@@ -60,7 +60,7 @@ def language_of(suffix: str, has_openmp_targets: bool, environ: Mapping[str, str
 
 
 def verbosity(request: Request, environ: Mapping[str, str]) -> int:
-    values = request.values_of(_VERBOSE)
+    values = [flag.removeprefix(_VERBOSE) for flag in request.flags if flag.startswith(_VERBOSE)]
     text = values[-1] if values else environ.get("HIPCC_VERBOSE", "").strip()
     if text and not (text.isascii() and text.isdigit() and len(text) < 10):
         where = _VERBOSE[:-1] if values else "HIPCC_VERBOSE"

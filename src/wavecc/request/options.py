@@ -1,9 +1,11 @@
 """The driver must recognise these options. Any other goes to clang as it is."""
 
+import itertools
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from wavecc import clang_options
 from wavecc.errors import WaveccError
 from wavecc.settings import knobs
 from wavecc.settings.knobs import Knob
@@ -29,9 +31,14 @@ class Kind(Enum):
     OUTPUT = auto()
     OPTIMISATION = auto()
     COMPILE_ONLY = auto()
-    OTHER_PRODUCT = auto()  # something other than objects or a program is asked for
+    EARLY_PRODUCT = auto()  # each compilation ends before it has an object
+    OTHER_PRODUCT = auto()  # something is asked for that no compilation makes on its way to code
     CLANG_ONLY = auto()  # only clang's driver can run the jobs
-    HOST_ONLY = auto()
+    SIDES = auto()  # whether the host, the devices or both are compiled for
+    CONFIGURATION = auto()
+    DATABASE_ENTRY = auto()  # for compile_commands.json
+    DIAGNOSTICS_FILE = auto()
+    TIME_TRACE = auto()
     RELOCATABLE = auto()
     HOST_LTO = auto()
     FOR_HOST = auto()  # it means nothing on a GPU, but clang would pass it on or reject it
@@ -56,14 +63,14 @@ class Kind(Enum):
 
 
 class Option(NamedTuple):
-    """A spelling's last character gives its form.
+    """Its spellings are those that clang lacks, or reads in another way.
 
-    `=` takes a value after an equals sign or in the next word, `:` one in the next word, `*` a
-    joined one, `+` a joined one or else the next word, and `&` a joined one and the next word.
+    The last character gives the form: `=` takes a value after an equals sign or in the next word,
+    `*` a joined one, and `&` a joined one and the next word.
     """
 
     kind: Kind
-    spellings: str
+    spellings: str = ""
     usage: str = ""
     help: str = ""
     hidden: bool = False  # it is for experts, so only --help-hidden lists it
@@ -140,76 +147,59 @@ OPTIONS = (
     ),
     Option(Kind.SDK_PATH, "--cuda-path=*", "--cuda-path=DIR", "Use the CUDA toolkit in DIR"),
     Option(Kind.NARROWED, "-Xarch_&", "-Xarch_TARGET OPTION", "Apply OPTION to one target alone"),
-    Option(Kind.COMPILE_ONLY, "-c --compile", "-c", "Compile, and do not link"),
-    Option(Kind.OUTPUT, "-o+ --output=", "-o FILE", "Write the output to FILE"),
-    Option(Kind.DRY_RUN, "-###", "-###", "Print the jobs, and run none"),
-    Option(Kind.VERBOSE, "-v --verbose", "-v", "Say what happened to each job"),
-    Option(Kind.VERSION, "--version", "--version", "Print the versions of wavecc, HIP and clang"),
-    Option(Kind.HELP, "--help -help -h", "--help", "Print this"),
-    Option(Kind.HELP_HIDDEN, "--help-hidden", "--help-hidden", "Add experts' and clang's options"),
-    Option(Kind.CODE_OBJECT_VERSION, "-mcode-object-version=*"),
-    Option(Kind.COMPRESSION, "--offload-compress --no-offload-compress"),
-    Option(Kind.LANGUAGE, "-x+ --language="),
-    Option(Kind.OPTIMISATION, "-O* --optimize --optimize=*"),
-    Option(
-        Kind.OTHER_PRODUCT,
-        """-E --preprocess -S --assemble -M --dependencies -MM --user-dependencies -fsyntax-only
-        -emit-llvm -emit-ast --precompile --analyze --cuda-device-only --offload-device-only""",
-    ),
-    Option(
-        Kind.CLANG_ONLY,
-        """--offload-new-driver -save-temps* --save-temps* -MJ+ -MV -gen-cdb-fragment-path:
-        -working-directory+ -serialize-diagnostics: --serialize-diagnostics: -gen-reproducer*
-        -fproc-stat-report* -fdriver-only -time -ccc-print-* -print-* --print-* -dumpversion
-        -dumpmachine --""",
-    ),
+    Option(Kind.COMPILE_ONLY, "", "-c", "Compile, and do not link"),
+    Option(Kind.OUTPUT, "", "-o FILE", "Write the output to FILE"),
+    Option(Kind.DRY_RUN, "", "-###", "Print the jobs, and run none"),
+    Option(Kind.VERBOSE, "", "-v", "Say what happened to each job"),
+    Option(Kind.VERSION, "", "--version", "Print the versions of wavecc, HIP and clang"),
+    Option(Kind.HELP, "-h", "--help", "Print this"),
+    Option(Kind.HELP_HIDDEN, "", "--help-hidden", "Add experts' and clang's options"),
     Option(Kind.OF_HIPCC, "--hipcc* -use-staticlib -use-sharedlib"),
     Option(Kind.HIPCC_QUESTION, "--short-version --cxxflags --ldflags"),
-    Option(Kind.HOST_ONLY, "--cuda-host-only --offload-host-only"),
-    Option(Kind.RELOCATABLE, "-fgpu-rdc -fcuda-rdc -fno-gpu-rdc -fno-cuda-rdc"),
-    Option(Kind.HOST_LTO, "-flto -flto=* -fno-lto"),
-    Option(
-        Kind.DEPFILE,
-        """-MD -MMD -MP -MF+ -MQ+ -MT+ -Wp,-MD,* -Wp,-MMD,* --write-dependencies
-        --write-user-dependencies""",
-    ),
-    Option(
-        Kind.FOR_HOST,
-        """-fcf-protection* -fzero-call-used-regs=* -fpatchable-function-entry=* -ftls-model=*
-        -fveclib=* -mcmodel=* -mfpmath=* -mfunction-return=* -mindirect-branch-cs-prefix
-        -mno-red-zone -mspeculative-load-hardening -mstackrealign -mtls-dialect=*""",
-    ),
-    Option(Kind.HIP_LINK, "--hip-link"),
-    Option(Kind.NO_RUNTIME, "-no-hip-rt -nostdlib -r -static -static-pie --emit-static-lib"),
-    Option(Kind.NO_GPU_HEADERS, "-nogpuinc -nocudainc --no-offload-inc"),
-    Option(Kind.NO_DEVICE_LIBS, "-nogpulib -nocudalib --no-offloadlib"),
-    Option(
-        Kind.COLOUR,
-        "-fcolor-diagnostics -fno-color-diagnostics -fdiagnostics-color* -fno-diagnostics-color",
-    ),
-    Option(Kind.CRASH_FOLDER, "-fcrash-diagnostics-dir=*"),
-    # These are here so that their values are not taken for inputs or for options of ours.
-    Option(
-        Kind.OTHER,
-        """-A: -B: -D: -F: -G: -I: -L: -T: -U: -b: -e: -l: -u: -z: -Xanalyzer:
-        -Xassembler: -Xclang: -Xclangas: -Xcuda-fatbinary: -Xcuda-ptxas: -Xlinker:
-        -Xoffload-compiler& -Xoffload-linker& -Xopenmp-target& -Xpreprocessor: -arch:
-        -ccc-gcc-name: -ccc-install-dir: -cxx-isystem: -dependency-dot: -dependency-file: -dumpdir:
-        -fmodules-user-build-path: -idirafter: -iframework: -imacros: -imultilib: -include:
-        -include-pch: -iprefix: -iquote: -isysroot: -isystem: -isystem-after: -ivfsoverlay:
-        -iwithprefix: -iwithprefixbefore: -iwithsysroot: -meabi: -mllvm: -module-dependency-dir:
-        -mthread-model: -resource-dir: -rpath: -stdlib++-isystem: -target: -vfsoverlay:
-        --analyzer-output: --config: --define-macro: --for-linker: --force-link: --imacros:
-        --include: --include-directory: --include-directory-after: --library-directory:
-        --no-system-header-prefix: --param: --prefix: --rtlib: --std: --stdlib: --sysroot:
-        --system-header-prefix: --undefine-macro: -offload-* -object*""",
-    ),
+    Option(Kind.CLANG_ONLY, "--"),
 )
+# clang's options, by their usual spellings. One with a value stands for that value alone, and one
+# with a star for all that begin so.
+OF_CLANG = {
+    Kind.COMPILE_ONLY: "-c",
+    Kind.OUTPUT: "-o",
+    Kind.DRY_RUN: "-###",
+    Kind.VERBOSE: "-v",
+    Kind.VERSION: "--version",
+    Kind.HELP: "-help",
+    Kind.HELP_HIDDEN: "--help-hidden",
+    Kind.CODE_OBJECT_VERSION: "-mcode-object-version=",
+    Kind.COMPRESSION: "--offload-compress --no-offload-compress",
+    Kind.LANGUAGE: "-x",
+    Kind.OPTIMISATION: "-O -O0 -O4 -Ofast",
+    Kind.EARLY_PRODUCT: "-S -emit-llvm -fsyntax-only",
+    Kind.OTHER_PRODUCT: """-E -M -MM -emit-ast -emit-cir --precompile --analyze -extract-api
+        -module-file-info -verify-pch -rewrite-objc -rewrite-legacy-objc""",
+    Kind.CLANG_ONLY: """--offload-new-driver -save-temps= -MV -gen-cdb-fragment-path
+        -working-directory -gen-reproducer= -fproc-stat-report* -fdriver-only -time -ccc-print-*
+        -print-* --print-* -dumpversion -dumpmachine""",
+    Kind.OTHER: "-gen-reproducer=off",
+    Kind.SIDES: "--offload-host-only --offload-device-only --offload-host-device",
+    Kind.CONFIGURATION: "--config=",
+    Kind.DATABASE_ENTRY: "-MJ",
+    Kind.DIAGNOSTICS_FILE: "-serialize-diagnostics",
+    Kind.TIME_TRACE: "-ftime-trace -ftime-trace=",
+    Kind.RELOCATABLE: "-fgpu-rdc -fno-gpu-rdc",
+    Kind.HOST_LTO: "-flto= -fno-lto",
+    Kind.DEPFILE: "-MD -MMD -MP -MF -MQ -MT -Wp,-MD,* -Wp,-MMD,*",
+    Kind.FOR_HOST: """-fcf-protection= -fzero-call-used-regs= -fpatchable-function-entry=
+        -ftls-model= -fveclib= -mcmodel= -mfpmath= -mfunction-return= -mindirect-branch-cs-prefix
+        -mno-red-zone -mspeculative-load-hardening -mstackrealign -mtls-dialect=""",
+    Kind.HIP_LINK: "--hip-link",
+    Kind.NO_RUNTIME: "-no-hip-rt -nostdlib -r -static -static-pie --emit-static-lib",
+    Kind.NO_GPU_HEADERS: "--no-offload-inc",
+    Kind.NO_DEVICE_LIBS: "--no-offloadlib",
+    Kind.COLOUR: "-fcolor-diagnostics -fno-color-diagnostics -fdiagnostics-color=",
+    Kind.CRASH_FOLDER: "-fcrash-diagnostics-dir=",
+}
 TARGET_KINDS = (Kind.TARGET, Kind.PRODUCT, Kind.NO_TARGET)
 TUNING_KINDS = (Kind.TUNING, Kind.SETTINGS_FILE)
 QUESTION_KINDS = (Kind.HELP, Kind.HELP_HIDDEN, Kind.HIPCC_QUESTION, Kind.VERSION)
-_OTHER = Option(Kind.OTHER, "")
-_INPUT = Option(Kind.INPUT, "")
 
 
 class Word(NamedTuple):
@@ -220,6 +210,7 @@ class Word(NamedTuple):
 class Arg(NamedTuple):
     option: Option
     words: tuple[str, ...]  # as the user typed them
+    name: str  # the usual spelling, which an input lacks
     value: str
     origin: str
     scope: str = ""  # what follows -Xarch_, if that narrows an option of ours
@@ -227,6 +218,11 @@ class Arg(NamedTuple):
     @property
     def spelling(self) -> str:
         return self.words[1 if self.scope else 0].partition("=")[0]
+
+    @property
+    def flag(self) -> str:
+        """Returns it as one word, which is the same for all of its spellings."""
+        return self.name + self.value
 
     @property
     def kind(self) -> Kind:
@@ -244,16 +240,18 @@ def _index() -> tuple[dict[str, tuple[Option, bool]], dict[str, tuple[Option, bo
     for option in OPTIONS:
         for spelling in option.spellings.split():
             name, form = spelling[:-1], spelling[-1]
-            if form in "=:+":
+            if form == "=":
                 whole[name] = (option, True)
-            if form in "=*+&":
+            if form in "=*&":
                 prefixes[spelling if form == "=" else name] = (option, form == "&")
-            elif form != ":":
+            else:
                 whole[spelling] = (option, False)
     return whole, dict(sorted(prefixes.items(), key=lambda item: -len(item[0])))
 
 
 _WHOLE, _PREFIXES = _index()
+_KINDS = {name: kind for kind, names in OF_CLANG.items() for name in names.split()}
+_FAMILIES = {name[:-1]: kind for name, kind in _KINDS.items() if name.endswith("*")}
 
 
 def scan(texts: Iterable[str], origin: str = COMMAND_LINE) -> list[Arg]:
@@ -265,9 +263,11 @@ def scan_words(words: Iterable[Word]) -> list[Arg]:
     remaining = iter(words)
     for word in remaining:
         argument = _argument(word, remaining)
-        if argument.kind is Kind.NARROWED and _match(argument.value)[0].kind in TUNING_KINDS:
+        if argument.kind is Kind.NARROWED and _match(argument.value).option.kind in TUNING_KINDS:
             inner = _argument(Word(argument.value, word.origin), remaining)
-            argument = inner._replace(words=(word.text, *inner.words), scope=_match(word.text)[2])
+            argument = inner._replace(
+                words=(word.text, *inner.words), scope=_match(word.text).joined
+            )
         if word.text.startswith(NARROWING):
             # clang would take a family for a target that is not being built.
             arguments += map(argument.narrowed_to, processors.expanded(word.text[len(NARROWING) :]))
@@ -290,23 +290,35 @@ def _help_line(usage: str, text: str) -> str:
     return f"  {usage:{_USAGE_WIDTH}}  {text}"
 
 
+class _Match(NamedTuple):
+    option: Option
+    name: str
+    joined: str = ""
+    following: int = 0  # words
+
+
 def _argument(word: Word, remaining: Iterator[Word]) -> Arg:
-    option, takes_next, joined = _match(word.text)
-    if not takes_next:
-        return Arg(option, (word.text,), joined, word.origin)
-    if following := next(remaining, None):
-        return Arg(option, (word.text, following.text), following.text, word.origin)
-    raise WaveccError(f"argument to '{word.text}' is missing (expected 1 value)")
+    option, name, joined, count = _match(word.text)
+    following = [other.text for other in itertools.islice(remaining, count)]
+    if len(following) < count:
+        values = "1 value" if count == 1 else f"{count} values"
+        raise WaveccError(f"argument to '{word.text}' is missing (expected {values})")
+    return Arg(option, (word.text, *following), name, [joined, *following][-1], word.origin)
 
 
-def _match(text: str) -> tuple[Option, bool, str]:
-    """Returns the option, whether the next word is its value, and any value joined to it."""
+def _match(text: str) -> _Match:
     if text == "-" or (text and not text.startswith("-")):
-        return _INPUT, False, text
+        return _Match(Option(Kind.INPUT), "", text)
     if text in _WHOLE:
         option, takes_next = _WHOLE[text]
-        return option, takes_next, ""
+        return _Match(option, f"{text}=" if takes_next else text, "", takes_next)
     for prefix, (option, takes_next) in _PREFIXES.items():
         if text.startswith(prefix):
-            return option, takes_next, text[len(prefix) :]
-    return _OTHER, False, ""
+            return _Match(option, prefix, text[len(prefix) :], takes_next)
+    if not (known := clang_options.match(clang_options.DRIVER, text)):
+        return _Match(Option(Kind.OTHER), text)
+    flag = known.name + known.joined
+    of_family = (kind for prefix, kind in _FAMILIES.items() if flag.startswith(prefix))
+    # The value of an option such as -u could make it look like another one.
+    kind = _KINDS.get(flag) if known.name.endswith("=") else None
+    return _Match(Option(kind or _KINDS.get(known.name) or next(of_family, Kind.OTHER)), *known)

@@ -10,13 +10,23 @@ from wavecc.settings.knobs import OFF, ON
 from wavecc.targets.target_id import Learn
 from wavecc.toolchain import discovery
 
+_FOR_PRECOMPILING = ("-Xclang-include", "-Xclang-include-pch")
+
 
 def parse(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> Request:
     return completed(read(mode, argv, environ), environ, lambda _: None)
 
 
-def read(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> Request:
-    """Returns the request without its targets and its tuning, which depend on the toolchain."""
+def read(
+    mode: DriverMode,
+    argv: Sequence[str],
+    environ: Mapping[str, str],
+    configuration_folders: Mapping[str, str] = {},
+) -> Request:
+    """Returns the request without its targets and its tuning, which depend on the toolchain.
+
+    So do the folders of configuration files. An option that needs them is left in the request.
+    """
     if any(word.startswith("@") for word in argv):
         from wavecc.request import response_files
 
@@ -24,6 +34,8 @@ def read(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> R
     else:
         arguments = options.scan(argv)
     request = (_as_hipcc if mode.is_hipcc else _request)(mode, arguments, environ)
+    if request.has(Kind.CONFIGURATION):
+        request = _with_configuration(request, environ, configuration_folders)
     if any(_may_be_about_precompiling(argument) for argument in request.arguments):
         request = _with_headers_adapted(request, environ)
     _check_output(request)
@@ -66,8 +78,23 @@ def _as_hipcc(mode: DriverMode, arguments: Sequence[Arg], environ: Mapping[str, 
     return request._replace(verbosity=hipcc.verbosity(request, environ))
 
 
+def _with_configuration(
+    request: Request, environ: Mapping[str, str], folders: Mapping[str, str]
+) -> Request:
+    from wavecc.request import configuration_files
+
+    if not (configured := configuration_files.read(request, folders)):
+        return request
+    typed = (argument for argument in request.arguments if argument.kind is not Kind.CONFIGURATION)
+    arguments = [*configured.first, *typed]
+    if configured.for_link and _request(request.mode, arguments, environ).links:
+        arguments += configured.for_link
+    changed = _request(request.mode, arguments, environ)
+    return request._replace(arguments=changed.arguments, inputs=changed.inputs)
+
+
 def _may_be_about_precompiling(argument: Arg) -> bool:
-    return "-include-pch" in argument.words or argument.words == ("-Xclang", "-include")
+    return argument.name == "-include-pch" or argument.flag in _FOR_PRECOMPILING
 
 
 def _with_headers_adapted(request: Request, environ: Mapping[str, str]) -> Request:
@@ -87,7 +114,7 @@ def _with_targets(request: Request, environ: Mapping[str, str], learn: Learn) ->
     version = version_flag.value if version_flag else ""
     targets, warnings = target_choice.choose(lists, learn, version)
     request = request._replace(targets=targets)
-    if not request.has(Kind.HOST_ONLY) and (lists or not request.simulates):
+    if not request.is_host_only and (lists or not request.simulates):
         request = request.with_warnings(warnings)
 
     is_portable = any(target.processor.is_portable for target in targets)
@@ -106,7 +133,7 @@ def _inputs(
 ) -> Iterator[Input]:
     stated, has_openmp_targets = "none", False
     for argument in arguments:
-        has_openmp_targets |= argument.words[0].startswith("-fopenmp-targets=")
+        has_openmp_targets |= argument.words[0].startswith("-fopenmp-targets=")  # as hipcc
         if argument.kind is Kind.LANGUAGE:
             stated = argument.value
         elif argument.kind is Kind.INPUT and (stated != "none" or not mode.is_hipcc):

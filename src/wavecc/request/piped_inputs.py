@@ -18,7 +18,7 @@ def spool(request: Request) -> None:
         named = _DESCRIPTOR.fullmatch(path)
         if named and (path == "-" or (os.path.exists(path) and not os.path.isfile(path))):
             _copy(int(named[1] or 0))
-        elif _is_named_pipe(path) and not request.has(Kind.HOST_ONLY):
+        elif _is_named_pipe(path) and not request.is_host_only:
             raise WaveccError(
                 f"'{path}' is a named pipe, and each pass of a HIP compile must read the source",
                 "give it as standard input, with '-x hip -'",
@@ -33,7 +33,7 @@ def needs_rewinding(request: Request) -> bool:
 def refuse(request: Request, reason: str) -> None:
     """This is for a compiler whose jobs we do not run."""
     for path in _sources(request):
-        if (path == "-" or _is_named_pipe(path)) and not request.has(Kind.HOST_ONLY):
+        if (path == "-" or _is_named_pipe(path)) and not request.is_host_only:
             raise WaveccError(f"'{path}' can be read only once, and {reason}", "save it as a file")
 
 

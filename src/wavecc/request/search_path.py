@@ -1,7 +1,6 @@
 """This module finds the folders in which the user has clang look for headers."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 
 from wavecc.own_warnings import FOREIGN_HEADERS, OwnWarning
@@ -9,13 +8,13 @@ from wavecc.request import Request
 from wavecc.toolchain.sdk import Sdk, dotted, header_version
 
 # They are in the order of the search. The others come after the SDK's own folder.
-_FLAGS = ("-I|--include-directory(?!-after)=?", "-isystem(?!-after)|-cxx-isystem")
-_OTHER_FLAGS = ("-iquote", "-idirafter|-isystem-after|--include-directory-after=?")
+_FLAGS = (("-I",), ("-isystem", "-cxx-isystem"))
+_OTHER_FLAGS = (("-iquote",), ("-idirafter", "-isystem-after"))
 _VARIABLES = ("CPATH", "CPLUS_INCLUDE_PATH")
 
 
 def of_flags(request: Request) -> list[str]:
-    return [folder for flags in (*_FLAGS, *_OTHER_FLAGS) for folder in _values(request, flags)]
+    return [folder for flags in (*_FLAGS, *_OTHER_FLAGS) for folder in request.values_of(*flags)]
 
 
 def foreign_headers(request: Request, sdk: Sdk, environ: Mapping[str, str]) -> Iterator[OwnWarning]:
@@ -34,12 +33,5 @@ def foreign_headers(request: Request, sdk: Sdk, environ: Mapping[str, str]) -> I
 
 def _ahead_of_the_sdk(request: Request, environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     for flags, name in zip(_FLAGS, _VARIABLES, strict=True):
-        yield from ((folder, "the command line") for folder in _values(request, flags))
+        yield from ((folder, "the command line") for folder in request.values_of(*flags))
         yield from ((folder, name) for folder in environ.get(name, "").split(os.pathsep) if folder)
-
-
-def _values(request: Request, flags: str) -> Iterator[str]:
-    for argument in request.arguments:
-        may_match = argument.words[0].startswith(("-I", "-i", "--inc", "-cxx"))
-        if may_match and (named := re.fullmatch(f"(?s)(?:{flags})(.+)", "".join(argument.words))):
-            yield named[1]

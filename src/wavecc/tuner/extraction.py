@@ -46,8 +46,8 @@ def of_source(
     """`words` are further flags for the device's front end. The files last as long as `builder`."""
     settings += _SHOWING_BOUNDS
     with builder.plan(source, settings) as (job, work):
-        surveying = launches.survey(job.host, work._replace(target="host"))
-        survey = work.engine.pool.complete(surveying) or Survey((), {})
+        surveying = job.host and launches.survey(job.host, work._replace(target="host"))
+        survey = (surveying and work.engine.pool.complete(surveying)) or Survey((), {})
     with builder.plan(source, settings, *words) as (job, work):
         tasks = {}
         for device in job.devices:

@@ -56,6 +56,10 @@ class TryKernel(NamedTuple):
     launch: LaunchShape
     cpu_limit: Hint[int | None]
 
+    @property
+    def is_portable(self) -> bool:
+        return not self.options.named_files
+
     def process_state(self) -> str:
         return self.output.path  # each needs a process of its own, for its limit
 

@@ -15,6 +15,7 @@
 
 static const char *header_path; // the precompiled header in use, which is ours and is large
 static int hides_working_folder;
+static void (*before_opening)(void);
 
 // Newer C libraries keep __xstat only under its old version.
 static void *next_definition(const char *name) {
@@ -89,8 +90,18 @@ static int after_open(const char *path, int flags, int file) {
     va_start(rest, flags);                                                                         \
     int mode = va_arg(rest, int);                                                                  \
     va_end(rest);                                                                                  \
+    if (before_opening)                                                                            \
+      before_opening();                                                                            \
     path = real_place(path);                                                                       \
     return after_open(path, flags, NEXT(name)(path, flags, mode));                                 \
+  }
+
+// The C++ library's streams come here too.
+#define STAND_IN_FOR_FOPEN(name)                                                                   \
+  FILE *name(const char *path, const char *mode) {                                                 \
+    FILE *file = NEXT(name)(path, mode);                                                           \
+    after_open(path, strpbrk(mode, "wa+") ? O_RDWR : O_RDONLY, file ? fileno(file) : -1);          \
+    return file;                                                                                   \
   }
 
 // Which of the two a program calls depends on the C library that it was built with.
@@ -106,6 +117,8 @@ static int after_open(const char *path, int flags, int file) {
 
 STAND_IN_FOR_OPEN(open)
 STAND_IN_FOR_OPEN(open64)
+STAND_IN_FOR_FOPEN(fopen)
+STAND_IN_FOR_FOPEN(fopen64)
 STAND_INS_FOR_STAT(stat)
 STAND_INS_FOR_STAT(stat64)
 

@@ -1,25 +1,35 @@
-// The files that the preprocessor enters, each with its depth among the includes.
+// The files that the preprocessor enters, each with its depth among the includes and its time.
 #pragma once
 
 #include "hooks.h"
 #include "log.h"
 
-enum { MOST_DEPTH = 1024 };
+#include <time.h>
+
+enum { MOST_DEPTH = 1024, LEAST_MICROSECONDS = 5000 };
+
+#define LEAVING_A_FILE "_ZN5clang5Lexer12LexEndOfFileERNS_5TokenEPKc"
 
 // As llvm::MemoryBufferRef.
 typedef struct {
   Text contents, name;
 } Source;
 
-static Hook lexer_hook;
+static Hook lexer_hook, leaving_hook;
 static Word (*lexer_of_file)(Word preprocessor);
 static void (*after_entering)(Word lexer, const Source *);
 static Word the_preprocessor, bytes_entered;
 static struct {
-  Word lexer;
+  Word lexer, entered_at;
   Text name;
 } open_files[MOST_DEPTH];
 static int depth, is_building_header;
+
+static Word cpu_microseconds(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+  return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+}
 
 static void forget_files_left(void) {
   Word lexer = lexer_of_file(the_preprocessor);
@@ -59,13 +69,30 @@ static Word on_new_lexer(PARAMETERS) {
     return result;
   }
   open_files[depth].lexer = a;
+  open_files[depth].entered_at = cpu_microseconds();
   open_files[depth++].name = source->name;
   if (after_entering)
     after_entering(a, source);
   return result;
 }
 
+// A header's time has that of all that it includes.
+static Word on_leaving(PARAMETERS) {
+  int level = depth - 1;
+  while (level > 0 && open_files[level].lexer != a)
+    level--;
+  if (level > 0 && open_files[level].entered_at) {
+    Word spent = cpu_microseconds() - open_files[level].entered_at;
+    open_files[level].entered_at = 0; // another lexer may come to have its address
+    if (spent >= LEAST_MICROSECONDS)
+      note("t%lu %.*s", spent, (int)open_files[level].name.size, open_files[level].name.start);
+  }
+  return call_original(&leaving_hook, ARGUMENTS);
+}
+
 static void watch_includes(void) {
+  if (dlsym(RTLD_DEFAULT, LEAVING_A_FILE)) // no result depends on the times
+    install(&leaving_hook, LEAVING_A_FILE, on_leaving);
   lexer_of_file = clang_function("_ZNK5clang12Preprocessor19getCurrentFileLexerEv");
   install(&lexer_hook,
           "_ZN5clang5LexerC1ENS_6FileIDERKN4llvm15MemoryBufferRefERNS_12PreprocessorEb",

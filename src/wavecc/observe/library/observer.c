@@ -4,8 +4,10 @@
 #include "after_instantiating.h"
 #include "back_end.h"
 #include "beginning.h"
+#include "beyond_files.h"
 #include "files.h"
 #include "finished_ir.h"
+#include "fusion.h"
 #include "header_being_built.h"
 #include "header_in_use.h"
 #include "header_order.h"
@@ -20,6 +22,9 @@ __attribute__((constructor)) static void start(void) {
   if (!log)
     return;
   log_file = atol(log);
+  watch_libraries();
+  if (getenv("WAVECC_OBSERVER_TOOL")) // it is no clang, so only its files are watched
+    return note("!");
   watch_preprocessor();
   watch_back_end();
   watch_includes();
@@ -38,6 +43,8 @@ __attribute__((constructor)) static void start(void) {
     repeat_uses_by_host();
   if (getenv("WAVECC_OBSERVER_WARNINGS") || getenv("WAVECC_OBSERVER_SILENCED"))
     word_optimisation_failures();
+  if (getenv("WAVECC_OBSERVER_FUSION"))
+    fuse_everywhere();
   if (getenv("WAVECC_OBSERVER_CALLS"))
     watch_calls();
   if (!lacks_something)

@@ -1,12 +1,14 @@
-// Letting clang word the warnings that LLVM gave in our back end, where it failed to do as asked.
+// Letting clang word LLVM's remarks from our back end, and its warnings of failed optimisations.
 // Only clang knows their places and the pragmas there, and this way it need not optimise again.
 #pragma once
 
+#include "back_end.h"
 #include "hooks.h"
 #include "log.h"
 #include "preprocessor.h"
 
-enum { IGNORED = 0, ROUNDS = 3 };
+enum { IGNORED = 0, ROUNDS = 3, IN_ORDER = 3, REMARK = 2 };
+enum { PLACE_OF_REMARK_KIND = 8 }; // in llvm::DiagnosticInfo
 
 // As llvm::DiagnosticLocation.
 typedef struct {
@@ -15,7 +17,8 @@ typedef struct {
 } Place;
 
 typedef struct {
-  int round;
+  int round, kind; // only a remark has a kind, and the name of a pass
+  char pass[64];
   Word function;
   Place place;
   const char *message;
@@ -36,13 +39,18 @@ static Text text_of(const char *text) { return (Text){text ? text : "", text ? s
 
 static void warn(Word module, const Failure *given) {
   Word failure[256];
-  const char *pass = given->round ? "" : "transform-warning";
+  const char *pass = given->round ? given->pass : "transform-warning";
   new_failure(failure, pass, text_of(""), &given->place, entry_block(given->function));
+  if (given->kind) { // clang reads only what the classes of all kinds have in common
+    *(int *)((char *)failure + PLACE_OF_REMARK_KIND) = given->kind;
+    ((char *)failure)[PLACE_OF_SEVERITY] = REMARK;
+  }
   append_text(failure, text_of(given->message));
   diagnose(context_of_module(module), failure);
 }
 
-// The file has six lines for each: its round, function, file, folder, position and message.
+// The file has six lines for each: its round with any kind and pass, and its function, file,
+// folder, position and message.
 static void repeat_failures(Word module, const char *path) {
   char *rest = NULL;
   size_t size = 0, count = 0;
@@ -50,10 +58,10 @@ static void repeat_failures(Word module, const char *path) {
   if (!file || getdelim(&rest, &size, 0, file) < 0)
     return;
   Word builder = new_debug_builder(module);
-  Failure *failures = calloc(size, sizeof *failures);
+  Failure *failures = calloc(size / 6 + 1, sizeof *failures);
   for (; failures && rest; count++) {
     Failure *failure = &failures[count];
-    failure->round = atoi(strsep(&rest, "\n"));
+    sscanf(strsep(&rest, "\n"), "%d %d %63s", &failure->round, &failure->kind, failure->pass);
     failure->function = named_function(module, text_of(strsep(&rest, "\n")).start);
     Text name = text_of(strsep(&rest, "\n")), folder = text_of(strsep(&rest, "\n"));
     failure->place.file = name.size ? new_debug_file(builder, name, folder) : 0;
@@ -61,8 +69,13 @@ static void repeat_failures(Word module, const char *path) {
            &failure->place.column);
     failure->message = strsep(&rest, "\n");
   }
+  for (Failure *failure = failures; failure < failures + count; failure++)
+    if (failure->round == IN_ORDER && failure->function && !is_declaration(failure->function)) {
+      warn(module, failure);
+      note("W");
+    }
   // In each round, LLVM takes the functions in the module's order.
-  for (int round = 0; round < ROUNDS; round++)
+  for (int round = 0; round < ROUNDS && count && failures->round != IN_ORDER; round++)
     for (Word function = first_function(module); function; function = next_function(function))
       for (Failure *failure = failures; failure < failures + count; failure++)
         if (failure->round == round && failure->function == function && !is_declaration(function)) {

@@ -1,0 +1,54 @@
+"""clang generates a unit's code if a flag asks for something that LLVM's C API cannot set."""
+
+from typing import NamedTuple
+
+from wavecc.backend import CodegenOptions
+from wavecc.build import observer
+from wavecc.cache import named_files
+from wavecc.cache.manifest import NOTHING
+from wavecc.engine import Blob, Output, Result, Shelf, kept_on
+from wavecc.engine.core import Work
+from wavecc.errors import Declined, Why
+from wavecc.frontend import Cc1
+from wavecc.frontend.cc1_flags import DIAGNOSTICS_FILE, TIME_TRACE, Role
+from wavecc.llvm.target_machine import FUSION_IN_WINDOW
+from wavecc.observe.log import Watch
+
+NAME = "code generation by clang"
+
+_FOR_THE_SOURCE = (
+    *(Role.DEPFILE, Role.HEADER_CONFLICT, DIAGNOSTICS_FILE, TIME_TRACE, "-D", "-U", "-include"),
+    *("-mlink-builtin-bitcode", "-mlink-bitcode-file", "-fgpu-allow-device-init", "-cuid="),
+)
+
+
+@kept_on(Shelf.UNITS)
+class GenerateByClang(NamedTuple):
+    job: Cc1
+    ir: Blob
+    options: CodegenOptions  # for the files that they name
+    output: Output
+
+    @staticmethod
+    def of(
+        job: Cc1, overruled: tuple[str, ...], ir: str, options: CodegenOptions, output: str
+    ) -> "GenerateByClang":
+        """clang's job goes without the options that the unit's settings outrank."""
+        job = job.without(*_FOR_THE_SOURCE)
+        job = job.doing(job.platform.code_action, "-disable-llvm-passes", output=output)
+        kept = (flag for flag in job.flags if flag.name != "-mllvm" or flag.value not in overruled)
+        job = job._replace(flags=tuple(kept), language="ir", source="")
+        return GenerateByClang(job, Blob.of(ir), options, Output(output, job.suffixes))
+
+    async def run(self, work: Work) -> Result[None] | Declined:
+        argv = self.job._replace(source=self.ir.path).argv
+        if self.options.fuse_everywhere:
+            watch = Watch(fusion=(work.engine.llvm.version.options_window or 0) + FUSION_IN_WINDOW)
+            done, seen = await observer.run(NAME, argv, watch, work)
+            if done.ok and not (seen and seen.has_fused):
+                return Declined(Why.UNHANDLED_FLAG, "-ffp-contract=fast with these flags")
+        else:
+            done = await work.run(NAME, argv)
+        if not done.ok:
+            return Declined(Why.LLVM_ERROR, done.stderr.strip() or done.describe())
+        return Result(None, done.stderr, named_files.change_in(self.options) or NOTHING)
