@@ -51,4 +51,5 @@ class GenerateByClang(NamedTuple):
             done = await work.run(NAME, argv)
         if not done.ok:
             return Declined(Why.LLVM_ERROR, done.stderr.strip() or done.describe())
-        return Result(None, done.stderr, named_files.change_in(self.options) or NOTHING)
+        observed = named_files.change_in(self.options) or NOTHING
+        return Result(None, done.stderr, observed, cpu_seconds=done.cpu_seconds)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from wavecc.backend import (
     BackEndJob,
@@ -21,8 +21,7 @@ from wavecc.build import Crash
 from wavecc.build.kinship import KinNames
 from wavecc.build.unit_steps import CompileUnit, Failure, UnitSteps
 from wavecc.cache import digest_of
-from wavecc.engine import Blob, Hint, Result, Shelf, kept_on
-from wavecc.engine.batches import is_sent
+from wavecc.engine import Blob, Hint, Result, Shelf, batches, kept_on
 from wavecc.engine.core import Work
 from wavecc.engine.journal import BACK_END, UNITS
 from wavecc.errors import Declined
@@ -32,6 +31,8 @@ from wavecc.llvm.library import api
 from wavecc.passes import Decision, Inference
 from wavecc.settings import TargetTuning
 from wavecc.system import files, memory
+
+T = TypeVar("T")
 
 _READING = (listing.OPTION, retargeting.KEEPS_USE_LISTS)
 
@@ -120,7 +121,7 @@ class SplitModule(NamedTuple):
             if is_text:
                 files.write(ir.path, divided.text_of(unit))
             elif not self.fingerprint and (
-                split.may_read_files or not is_sent(whole.bitcode, work)
+                split.may_read_files or not batches.is_sent(whole.bitcode, work)
             ):
                 return self._in_place(split, module, work)
             else:
@@ -132,13 +133,20 @@ class SplitModule(NamedTuple):
         steps = split.steps_for(self.whole.value, self.names.value)
         libllvm, (first,) = steps.whole.libllvm, split.optimising(steps)
         api.set_options(first.process_state())
-        if split.may_read_files or not (optimised := work.recall(first)):
+
+        def optimise() -> Result[Outcome] | Declined:
             outcome = pipeline.compile_module(first.as_job(libllvm), module)
-            if isinstance(outcome, Declined):
-                return outcome
-            optimised = first.finished(outcome)
+            return outcome if isinstance(outcome, Declined) else first.finished(outcome)
+
+        def recalled_or(step: CompileUnit, compute: Callable[[], T]) -> Result[Outcome] | T:
+            kept = None if split.may_read_files else work.recall(step)
+            return kept if kept else batches.timed(compute)
+
+        optimised = recalled_or(first, optimise)
+        if not isinstance(optimised, Result):
+            return optimised
         second = steps.generating(0, first, None)
-        generated = (not split.may_read_files and work.recall(second)) or second.compute(libllvm)
+        generated = recalled_or(second, partial(second.compute, libllvm))
         if not isinstance(generated, Result):
             return generated
         taken = (Taken(first, optimised), Taken(second, generated))

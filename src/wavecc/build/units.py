@@ -30,7 +30,7 @@ from wavecc.cache import named_files
 from wavecc.engine import Hint, Result, keys
 from wavecc.engine.batches import Batch
 from wavecc.engine.core import Work
-from wavecc.engine.journal import CACHE, UNITS, Verdict
+from wavecc.engine.journal import CACHE, KERNELS, UNITS, Verdict
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.passes import Inference
 from wavecc.plan import SIMULATED, Device
@@ -167,12 +167,13 @@ class BackEnd:
                 return Declined(Why.UNEXPECTED_OBJECT)
         self.objects = [step.output.path for step in steps]
         if len(steps) > 1 and options.joins_units:
-            return await self._join()
-        if not is_masked and (failure := await self._by_clang(steps, results)):
-            return failure
-        if len(steps) > 1:
+            failure = await self._join()
+        elif not is_masked:
+            failure = await self._by_clang(steps, results)
+        if not failure and len(self.objects) > 1:
             comdats.align_alike(self.objects)
-        return None
+        self._note_times(optimised, results)
+        return failure
 
     async def _run_all(
         self, steps: Sequence[CompileUnit], results: _Results, done: int
@@ -207,18 +208,32 @@ class BackEnd:
 
     async def _by_clang(self, steps: Sequence[CompileUnit], results: _Results) -> Failure | None:
         """Has clang generate the code that only it can."""
-        job, options, asked = self._device.job, self._whole.options, []
-        for step in (step for n, step in enumerate(steps) if results[n].value.is_bitcode):
-            given = (step.unit.overruled, step.as_job("").lowered, options, step.output.path)
-            asked.append(self._work.get(GenerateByClang.of(job, *given), self._why_uncached))
-        for done in await self._work.engine.pool.all(asked):
+        job, options, asked = self._device.job, self._whole.options, {}
+        for number, step in enumerate(steps):
+            if results[number].value.is_bitcode:
+                given = (step.unit.overruled, step.as_job("").lowered, options, step.output.path)
+                asked[number] = self._work.get(GenerateByClang.of(job, *given), self._why_uncached)
+        answers = await self._work.engine.pool.all([*asked.values()])
+        for number, done in zip(asked, answers, strict=True):
             if isinstance(done, Declined):
                 return done
+            seconds = results[number].cpu_seconds + done.cpu_seconds
+            results[number] = results[number]._replace(cpu_seconds=seconds)
             if options.is_required:
                 self.stderr += done.stderr
             elif done.stderr:  # it has lacked the source, so it must word that again
                 self.outcome = self.outcome.joined(Outcome(Warnings((), (done.stderr,))))
         return None
+
+    def _note_times(self, optimised: _Optimised, results: _Results) -> None:
+        units = []
+        for number, step in enumerate(optimised.steps):
+            first = optimised.results[number]
+            kernels = [*(step.unit.cut.kernels if step.unit.cut else first.value.bounds)]
+            if kernels and (seconds := first.cpu_seconds + results[number].cpu_seconds):
+                units.append((kernels[0], len(kernels) - 1, seconds))
+        if units:
+            self._work.note(KERNELS, Verdict.MEASURED, seconds=units)
 
     def _note_units(self, optimised: _Optimised, results: _Results, generated_as: str) -> None:
         """A unit counts as reused only if neither half of the back end has run for it."""

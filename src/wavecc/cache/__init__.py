@@ -13,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 # Each kind has a folder. `HEADERS` holds a folder for each entry, and the others a file.
-KINDS = ("headers", "passes", "units", "others", "history")
-HEADERS, PASSES, UNITS, OTHERS, HISTORY = KINDS
+KINDS = ("headers", "passes", "units", "others", "history", "timings")
+HEADERS, PASSES, UNITS, OTHERS, HISTORY, TIMINGS = KINDS
 
 _CHECKSUM_BYTES = 32
 _PRIVATE = 0o700

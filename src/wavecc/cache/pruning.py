@@ -3,7 +3,7 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc import cache
@@ -30,9 +30,9 @@ class Item(NamedTuple):
     folder: str
 
 
-def items(store: Store) -> Iterator[Item]:
+def items(store: Store, kinds: Sequence[str] = KINDS) -> Iterator[Item]:
     """Yields only what wavecc made, with the entries that a kill left unfinished."""
-    for kind in KINDS:
+    for kind in kinds:
         for folder in cache.scan(f"{store.root}/{kind}"):
             for paths in _header(folder) if kind == HEADERS else _entries(folder):
                 with contextlib.suppress(OSError):  # another compiler may be pruning too

@@ -13,6 +13,7 @@ from wavecc.driver import toolchain_choice
 from wavecc.engine import core
 from wavecc.engine.core import Work
 from wavecc.engine.journal import Event, Verdict
+from wavecc.engine.recording import Recorder
 from wavecc.errors import Notice, WaveccError, render
 from wavecc.passes import SETTINGS
 from wavecc.plan import Plan
@@ -24,6 +25,7 @@ from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
 
 _OBJECTS_PER_COLLECTION = 200_000  # we make many objects, and hardly any garbage in cycles
+_SAYING_WHAT_IS_MADE = (Kind.EARLY_PRODUCT, Kind.OTHER_PRODUCT, Kind.SIDES)
 
 
 def wavecc() -> NoReturn:
@@ -76,12 +78,14 @@ def _serve(request: Request, environ: Mapping[str, str]) -> bool:
 
 
 def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]) -> bool:
+    recorder = Recorder()
     is_verbose = request.has(Kind.VERBOSE, Kind.DRY_RUN) and bool(request.inputs)
 
     def say(message: str | Notice) -> None:
         process.show(render(request.mode.program, message))
 
     def listen(event: Event) -> None:
+        recorder.listen(event)
         if is_verbose and event.verdict is not Verdict.MEASURED:
             process.show(event.render(request.mode.program))
         if path := environ.get("WAVECC_JOURNAL"):
@@ -102,7 +106,13 @@ def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]
             from wavecc.driver import answers
 
             answers.print_verbosely(request, chosen, work.engine.scratch)
-        return _plan_and_run(request, chosen, work, say)
+        ok = _plan_and_run(request, chosen, work, say)
+        if request.inputs and not request.has(Kind.DRY_RUN) and (stores := work.engine.stores):
+            # A link has its output's name in the record, and not those of its many objects.
+            names = [x.path for x in request.inputs if x.is_hip or x.is_cuda or not request.links]
+            products = [flag.name for flag in request.all(*_SAYING_WHAT_IS_MADE)]
+            recorder.save(stores[0], names or [request.output or ""], (request.output, products))
+        return ok
 
 
 def _plan_and_run(request: Request, toolchain: Toolchain, work: Work, say: Say) -> bool:

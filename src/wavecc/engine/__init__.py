@@ -59,6 +59,7 @@ class Result(NamedTuple, Generic[T]):
     stderr: str = ""  # its diagnostics, which a hit gives again
     observed: Manifest | Declined = NOTHING  # all else that it read, or why it cannot be kept
     was_cached: bool = False
+    cpu_seconds: float = 0  # of a step of the back end that has just run
 
 
 class Shelf(Enum):

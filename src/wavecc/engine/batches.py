@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+import time
 from collections.abc import Callable, Coroutine, Hashable, Sequence
 from functools import partial
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar, cast
 
 from wavecc.engine import Blob, Output, Result
 from wavecc.engine.core import Ticket, Work
@@ -146,10 +147,18 @@ def _shares(tickets: Sequence[Ticket], slots: int) -> list[list[Ticket]]:
     return shares
 
 
+def timed(compute: Callable[[], F]) -> F:
+    """Returns what a step gives, with its time if that is a result."""
+    before, result = time.process_time(), compute()
+    if isinstance(result, Result):
+        return cast(F, result._replace(cpu_seconds=time.process_time() - before))
+    return result
+
+
 def _compute_in_turn(steps: Sequence[BackEndStep[Any]], libllvm: str) -> list[Any]:
-    results = []
+    results: list[Any] = []
     for step in steps:
-        results.append(step.compute(libllvm))
+        results.append(timed(partial(step.compute, libllvm)))
         if not isinstance(results[-1], Result):
             break
     return results

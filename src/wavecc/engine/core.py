@@ -134,10 +134,11 @@ class Work(NamedTuple):
     def record(self, name: str, done: Exit, argv: tuple[str, ...] = ()) -> None:
         if done.failed_by_chance:
             self.chance_failures.append(done)
+        times = {"cpu_seconds": done.cpu_seconds, "wall_seconds": done.wall_seconds}
         if name and done.ok:
-            self.note(name, Verdict.DONE, argv, cpu_seconds=done.cpu_seconds)
+            self.note(name, Verdict.DONE, argv, **times)
         elif name:
-            self.note(name, Verdict.FAILED, argv, cpu_seconds=done.cpu_seconds, how=done.describe())
+            self.note(name, Verdict.FAILED, argv, **times, how=done.describe())
 
     def note(self, step: str, verdict: Verdict, argv: tuple[str, ...] = (), **facts: Any) -> None:
         """Adds an event to the journal. One about the cache also counts in its statistics."""

@@ -8,7 +8,8 @@ import pickle
 import re
 import signal
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import time
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
 from wavecc import system
@@ -29,6 +30,7 @@ class Exit(NamedTuple):
     stderr: str
     cpu_seconds: float
     result: bytes  # what a worker's function returned, pickled
+    wall_seconds: float = 0
 
     @property
     def ok(self) -> bool:
@@ -68,7 +70,7 @@ class Child:
         self._result, self._stderr = map(system.memory_file, ("result", "stderr"))
         self.lifeline, held = os.pipe()
         os.set_inheritable(held, True)
-        parent = os.getpid()
+        parent, self._started_at = os.getpid(), time.monotonic()
         # Until the child has dropped our handlers, a signal would make it run our clean-up.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, ENDING_SIGNALS)
         try:
@@ -89,7 +91,8 @@ class Child:
         os.close(self.lifeline)
         stderr, result = os.fsdecode(_drain(self._stderr)), _drain(self._result)
         cpu = usage.ru_utime + usage.ru_stime
-        return Exit(os.waitstatus_to_exitcode(status), _LOADER_LINE.sub("", stderr), cpu, result)
+        code, seconds = os.waitstatus_to_exitcode(status), time.monotonic() - self._started_at
+        return Exit(code, _LOADER_LINE.sub("", stderr), cpu, result, seconds)
 
 
 def run(argv: Sequence[str], variables: Mapping[str, str], shares_stderr: bool = False) -> Exit:
@@ -157,6 +160,21 @@ def head_start_of(pid: int) -> float:
     """Returns how many seconds before this process another one began."""
     theirs, ours = (sum(map(int, _statistics(x)[19:20])) for x in (pid, os.getpid()))
     return (ours - theirs) / os.sysconf("SC_CLK_TCK")
+
+
+def outermost_ancestor(names: Container[str]) -> str:
+    """Returns what tells that run of a program from all others, if one has such a name."""
+    found, pid = "", os.getppid()
+    with contextlib.suppress(OSError):
+        while pid:
+            file = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
+            start, _, rest = os.read(file, 1024).rpartition(b")")
+            os.close(file)
+            fields = rest.split(maxsplit=20)
+            if os.fsdecode(start.partition(b"(")[2]) in names:
+                found = f"{os.uname().nodename} {pid} {int(fields[19])}"
+            pid = int(fields[1])
+    return found
 
 
 def children(parent: int) -> Iterator[int]:

@@ -14,6 +14,8 @@ from wavecc.system.process import ENDING_SIGNALS, adopt_orphans, children, signa
 _GRACE_SECONDS = 1.0  # for a program to remove its temporary files
 _POLL_SECONDS = 0.005
 
+_before_fork: list[float] = []  # the CPU time so far, as a fork's own starts at zero
+
 
 class _Ended(BaseException):
     """A signal has asked us to stop."""
@@ -32,6 +34,7 @@ def supervise(body: Callable[[], int]) -> NoReturn:
     parent = os.getpid()
     cleanup.begin()
     adopt_orphans()
+    _before_fork.append(time.process_time())
     worker = os.fork()
     if worker == 0:
         _end_with(_work(body, parent, handled))
@@ -49,6 +52,11 @@ def supervise(body: Callable[[], int]) -> NoReturn:
         end_descendants()
         _clean_up(cleanup.read())
     _end_with(status)
+
+
+def cpu_seconds() -> float:
+    """Returns what the command has taken since it began, without the processes that it started."""
+    return sum(_before_fork) + time.process_time()
 
 
 def end_descendants() -> None:

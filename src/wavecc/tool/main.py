@@ -27,6 +27,7 @@ SUMMARIES = {
     "slim": "Copy a binary without the device code of other targets",
     "compare": "Compare wavecc's code and debug information with plain clang's",
     "cache": "Show, prune or clear the cache, and say why a compile missed it",
+    "timings": "Say where a build's time went, and what kept files off the fast path",
     "opt": "Run wavecc's passes, or LLVM's, on a file of IR",
     "completion": "Print a script that completes these commands in a shell",
 }

@@ -1,0 +1,1 @@
+"""Where a build's time went, from the records that its commands left in the cache."""
