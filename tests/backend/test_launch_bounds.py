@@ -122,11 +122,11 @@ def test_auto_never_guesses_and_says_why(work):
     }
 
 
-@pytest.mark.parametrize("flag", ["--cuda-device-only", "-fprofile-generate"])
+@pytest.mark.parametrize("flag", ["--cuda-device-only", "-floop-interchange"])
 def test_where_auto_cannot_see_it_says_so_and_leaves_the_default(work, flag):
-    said = work.compile(CASES / "bounds_spill.hip", AUTO, flag, "-###")
+    said = work.compile(CASES / "bounds_spill.hip", AUTO, flag)
     assert "auto leaves every kernel alone, as " in said
-    assert "max-threads-per-block=1" not in said
+    assert set(work.kernels("max_threads").values()) == {1024}
 
 
 def test_a_dropped_request_for_waves_draws_a_warning(work):

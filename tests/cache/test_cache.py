@@ -173,13 +173,18 @@ def test_a_host_object_that_holds_the_bundle_is_never_reused(cold):
     assert len(made) == 2
 
 
-def test_a_link_that_may_read_a_file_is_not_cached(cold):
+def test_a_file_that_the_link_reads_is_watched(cold):
     cold.write("a.hip", source())
-    cold.write("order", "")
-    journal = build(cold, "-Xoffload-linker", "--symbol-ordering-file=order")
-    assert journal.where(
-        "cache", "bypassed", why="unusual_link", subject="--symbol-ordering-file=order"
-    )
+    for text, hits in (("", []), ("", ["gfx90a", "host"]), ("absent", ["host"])):
+        cold.write("order", text)
+        assert build(cold, "-Xoffload-linker", "--symbol-ordering-file=order").hits() == hits
+
+
+def test_a_link_that_writes_a_file_runs_each_time(cold):
+    cold.write("a.hip", source())
+    for _ in range(2):
+        assert "gfx90a" not in build(cold, "-Xoffload-linker", "-Map=map").hits()
+        (cold / "map").unlink()
 
 
 def test_the_order_of_the_variables_is_in_the_key(cold):

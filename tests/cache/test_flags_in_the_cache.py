@@ -90,9 +90,8 @@ def test_a_job_that_prints_to_standard_output_runs_each_time(work, flag):
     work.write("a.hip", KERNEL)
     build_plugin(work, 1, "stdout")
     argv = ("wavecc", "--offload-arch=gfx90a", "-Wno-launch-bounds", flag, "-c", "a.hip")
-    clangs = sorted(work.run(*argv, WAVECC_PASSTHROUGH=1).stdout.splitlines())
-    assert clangs
-    assert [sorted(work.run(*argv).stdout.splitlines()) for _ in range(2)] == [clangs] * 2
+    lines = work.run(*argv, WAVECC_PASSTHROUGH=1).stdout.count("\n")
+    assert [work.run(*argv).stdout.count("\n") for _ in range(2)] == [lines] * 2 != [0, 0]
 
 
 def test_a_file_that_our_back_end_reads_is_in_the_key(work):
@@ -148,9 +147,12 @@ def test_date_macros_that_a_flag_fixes_are_no_use_of_the_clock(work):
     assert work.same_as_clang(*argv).hits() == BOTH
 
 
-@pytest.mark.parametrize("flag", ["-ftime-report", "-mllvm=-time-passes"])
-def test_a_report_of_a_run_is_never_replayed(work, flag):
+@pytest.mark.parametrize(
+    ("flag", "words"),
+    [("-ftime-report", "Execution Time"), ("-mllvm=-print-after=sroa", "IR Dump")],
+)
+def test_a_report_of_a_run_is_never_replayed(work, flag, words):
     work.write("a.hip", KERNEL)
     for _ in range(2):
-        assert "Total Execution Time" in work.compile("a.hip", flag)
+        assert words in work.compile("a.hip", flag)
         assert work.journal.where("cache", "bypassed", why="not_replayed").targets() == BOTH

@@ -209,7 +209,7 @@ def test_without_the_observer_only_units_are_reused(cold):
 from wavecc.request import WAVECC
 from wavecc.driver import main
 from wavecc.build import observer
-async def none(_): pass
+async def none(*_): pass
 observer.library = none
 sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     cold.write("a.hip", source())

@@ -40,7 +40,7 @@ def test_our_tables_have_only_usual_spellings(releases, program, table):
 
 
 def test_every_action_of_cc1_is_known_as_one(releases):
-    actions = (x for release in releases for x in release if x["group"] == "Action_Group")
+    actions = (x for release in releases for x in release if x["group"] == "<action group>")
     roles = {x["name"]: cc1_flags.classify(x["name"])[1] for x in actions if "cc1" in x["programs"]}
     assert len(roles) > 30
     assert {
@@ -58,8 +58,9 @@ def test_every_spelling_takes_its_words_and_has_the_kind_of_its_option(releases)
         word = spelling.removesuffix("*") + joined
         first, *rest = options.scan([word, *["value"] * int(following), "last"])
         assert [argument.value for argument in rest] == ["last"], word
-        if meaning:
-            usual = options.scan([meaning[0] + "".join(meaning[1:]) + joined, "value"])[0]
+        if meaning and meaning[0].startswith("-"):
+            is_separate = clang_options.match("driver", meaning[0]).following
+            usual = options.scan([meaning[0] if is_separate else first.flag, "value"])[0]
             assert first.kind is usual.kind, word
 
 

@@ -116,11 +116,10 @@ def test_the_words_of_verbose_for_the_common_events(cold):
         "a.hip, gfx1100: unit 2 of 2: 1 kernel, with unroll=301",
         "a.hip, gfx1100: settings: two: unroll=301",
     }
-    unknown = "the effect of -fno-jump-tables"
-    assert events("a.hip", "-fno-jump-tables") >= {
-        f"a.hip, gfx1100: cache: not used, as {unknown} is not known",
-        f"a.hip, gfx1100: precompiled header: not used: {unknown} on one is not known",
-        "a.hip, gfx1100: plain clang: our back end does not handle -fno-jump-tables",
+    assert events("a.hip", "-ftime-trace") >= {
+        "a.hip, gfx1100: cache: not used, as -ftime-trace needs a real run",
+        "a.hip, gfx1100: precompiled header: not used: -ftime-trace does not work with one",
+        "a.hip, gfx1100: plain clang: our back end does not handle -ftime-trace",
     }
 
 

@@ -84,10 +84,10 @@ def test_remarks_cost_no_second_back_end(work):
     said = work.compile(*argv)
     assert "inlined into" in said
     assert "VGPRs: " in said
-    assert said == work.compile(*argv, WAVECC_PASSTHROUGH=1, WAVECC_JOURNAL=None)
     assert not any(
         "-emit-obj" in argv for argv in work.journal.where(target="gfx90a").column("argv")
     )
+    assert said == work.compile(*argv, WAVECC_PASSTHROUGH=1)
 
 
 def test_clang_generates_only_the_units_that_an_edit_has_changed(cold):
@@ -119,7 +119,7 @@ def test_an_overflow_of_lds_is_explained(work, flags):
 @pytest.mark.parametrize("is_relocatable", [False, True])
 def test_settings_and_the_simulator_work_under_such_flags(work, is_relocatable):
     work.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "k"\ninline = 0\n')
-    body = '__global__ void k(unsigned *x) { *x = touch(x, 1, 1); }\nint main() { run("k", k); }'
+    body = '__global__ void k(unsigned *x) { *x = 39; }\nint main() { run("k", k); }'
     work.write("a.hip", f"#include <hip/hip_runtime.h>\n{body}")
     flags = [
         "-g",

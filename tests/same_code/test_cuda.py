@@ -71,8 +71,8 @@ def test_the_object_is_clangs(cuda, flags):
     expected = (cuda / "out.o").read_bytes()
     build(cuda, *flags.split())
     assert (cuda / "out.o").read_bytes() == expected
-    assert bool(cuda.journal.where("back end", "done")) == (flags != "-g")
-    assert bool(cuda.journal.where("plain clang")) == (flags == "-g")
+    assert cuda.journal.units_reused()
+    assert ("code generation by clang" in cuda.journal.column("step")) == (flags == "-g")
 
 
 @pytest.mark.promise
@@ -271,8 +271,8 @@ def test_cmake_takes_it_for_clang(cuda):
 
 @pytest.mark.parametrize("flag", cc1_flags.FOR_ASSEMBLY)
 def test_a_flag_that_only_nvptx_honours_sends_any_other_job_to_clang(flag):
-    def unknown(triple):
+    def is_ours(triple):
         job = Cc1.parse(["clang", "-cc1", "-triple", triple, flag, "-o", "a", "-x", "hip", "b"])
-        return job.first_with(cc1_flags.Role.UNKNOWN) is not None
+        return job.flags[-1].role is cc1_flags.Role.BACK_END
 
-    assert [*map(unknown, ("nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa"))] == [False, True]
+    assert [*map(is_ours, ("nvptx64-nvidia-cuda", "amdgcn-amd-amdhsa"))] == [True, False]

@@ -86,9 +86,8 @@ def test_files_with_much_host_code(work, name):
 @pytest.mark.parametrize(
     ("flag", "subject"),
     [
-        ("-ffunction-sections", "-ffunction-sections"),
-        ("-mllvm=-enable-misched=false", "-mllvm -enable-misched=false"),
-        ("-fno-jump-tables", "-fno-jump-tables"),
+        ("-floop-interchange", "-floop-interchange"),
+        ("-mllvm=-opt-bisect-limit=9", "-mllvm -opt-bisect-limit"),
     ],
 )
 @pytest.mark.light

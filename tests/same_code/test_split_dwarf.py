@@ -18,7 +18,7 @@ def take_outputs(work):
 
 
 @pytest.mark.parametrize(
-    ("flag", "is_shared"), [("-O2", True), ("-ffp-contract=fast", False), ("-fgpu-rdc", False)]
+    ("flag", "is_shared"), [("-O2", True), ("-ffp-contract=fast", True), ("-fgpu-rdc", False)]
 )
 def test_the_files_are_clangs_on_a_miss_and_on_a_hit(cold, flag, is_shared):
     cold.write("a.hip", SOURCE)

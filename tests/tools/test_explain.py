@@ -93,11 +93,29 @@ def test_the_budget_is_what_llvm_lets_a_hungry_kernel_use(work):
         assert each["budget"]["vgprs"] == each["vgprs"], each["name"]
 
 
+def test_relocatable_code_is_explained_and_tuned_as_it_is_linked(work):
+    callee = (CASES / "bounds_spill.hip").read_text().partition("void run_filter")[0]
+    work.write("b.hip", callee.replace("static __global__", "__device__"))
+    kernel = "__device__ void filter(float *, int);\n__global__ void k(float *p) { filter(p, 9); }"
+    work.write("a.hip", f"{RUNTIME}{kernel}\nvoid run(float *p) {{ k<<<1, 64>>>(p); }}")
+    argv = ("--offload-arch=gfx90a", "-fgpu-rdc", "-fPIC", "a.hip", "b.hip")
+    work.run("wavecc", *argv, "-shared", "-o", "out.o")
+    spills = work.kernels("vgpr_spills")["k"]
+    (explained,) = work.json("explain", "--", *argv, "-c")["kernels"]
+    assert explained["vgpr_spills"] == spills > 0
+    assert explained["place"] == "a.hip:3"
+    work.run("wavetool", "tune", "--write", "tuned.toml", "--", *argv)
+    work.run("wavecc", *argv, "--gpu-settings=tuned.toml", "-shared", "-o", "out.o")
+    assert work.kernels("vgpr_spills")["k"] < spills
+    said = work.run("wavetool", "explain", "--", *argv[:-1], status=2).stderr
+    assert "undefined device symbol 'filter(float*, int)'" in said
+
+
 @pytest.mark.parametrize(
     ("argv", "cause"),
     [
         ("-- broken.hip", "broken.hip:1:1: error: "),
-        ("-- -fgpu-rdc a.hip", "no machine code to explain"),
+        ("-- -S a.hip", "no object with kernels to explain"),
         ("-- -fprofile-instr-generate --save-temps a.hip", "needs wavecc's own back end"),
         ("--kernel nobody -- a.hip", "--kernel matches no kernel"),
         ("--target gfx942 -- a.hip", "targets, which are gfx90a"),

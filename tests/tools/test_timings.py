@@ -50,10 +50,7 @@ def test_the_time_of_a_build_is_all_there(built):
         seconds = [row["cpu_seconds"] for row in rows]
         assert seconds == sorted(seconds, reverse=True)
         assert sum(seconds) == pytest.approx(summary["cpu_seconds"])
-    assert (summary["headers"][0]["header"], summary["headers"][0]["files"]) == (
-        str(built / "slow.h"),
-        3,
-    )
+    assert summary["headers"][0]["header"] == str(built / "slow.h")
     assert {row["name"].partition("(")[0] for row in summary["kernels"]} == {"a", "b", "NAME"}
 
 

@@ -26,6 +26,17 @@ async def run(
     objects = list(relocatable.objects_in(link.inputs))
     if not objects:
         return tuple(word for word in linker if word != link.object)
+    if not await link_targets(plan, link, objects, work, say):
+        return None
+    if not await tools.write_bundle(link.bundle, link.devices, work, say):
+        return None
+    return await _for_host(link, objects, linker, work, say)
+
+
+async def link_targets(
+    plan: Plan, link: DeviceLink, objects: Sequence[Object], work: Work, say: Say
+) -> bool:
+    """Writes the code object of each target, and returns whether that went well."""
     names, pool = [device.target for device in link.devices], work.engine.pool
     relocatable.check_targets(objects, [target_id.parse(name, "the link") for name in names])
     with progress.bars(names, pool, is_wanted=not plan.is_verbose) as meter:
@@ -35,11 +46,7 @@ async def run(
         ]
         linking = [_link(step, work._replace(target=step.device.target)) for step in steps]
         results = await pool.all(linking, until=lambda result: isinstance(result, Failed))
-    if not _report(plan, steps, results, work, say):
-        return None
-    if not await tools.write_bundle(link.bundle, link.devices, work, say):
-        return None
-    return await _for_host(link, objects, linker, work, say)
+    return _report(plan, steps, results, work, say)
 
 
 async def _link(step: LinkTarget, work: Work) -> Link:

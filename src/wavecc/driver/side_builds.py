@@ -15,7 +15,7 @@ from wavecc.toolchain import llvm_install
 from wavecc.toolchain.discovery import Toolchain
 
 # They make the output an ELF object with a plain bundle, and leave the device code as it is.
-_PLAIN_OBJECT = ("-fno-lto", "--no-offload-compress", "-Qunused-arguments", "-c")
+_PLAIN_CODE = ("-fno-lto", "--no-offload-compress", "-Qunused-arguments")
 _OF_OUTPUTS = (
     Kind.OUTPUT,
     Kind.DEPFILE,
@@ -23,7 +23,7 @@ _OF_OUTPUTS = (
     Kind.DIAGNOSTICS_FILE,
     Kind.TIME_TRACE,
 )
-_DROPPED = (Kind.INPUT, Kind.LANGUAGE, Kind.SIDES, Kind.VERBOSE, Kind.DRY_RUN, *_OF_OUTPUTS)
+_DROPPED = (Kind.LANGUAGE, Kind.SIDES, Kind.VERBOSE, Kind.DRY_RUN, *_OF_OUTPUTS)
 
 
 class CompileCommand(NamedTuple):
@@ -46,10 +46,16 @@ class CompileCommand(NamedTuple):
 
     def of_source(self, source: Input, output: str, *words: str) -> Request:
         """Returns a request for one source, which leaves the user's own outputs alone."""
+        alone = self._replace(asked=self.asked._replace(inputs=(source,)))._quiet(Kind.INPUT)
+        return alone.whole(*words, *_PLAIN_CODE, "-c", "-o", output, source.path)
+
+    def of_link(self, output: str, *words: str) -> Request:
+        """Returns a request that compiles all sources, and links them with the other inputs."""
+        return self._quiet(Kind.COMPILE_ONLY).whole(*words, *_PLAIN_CODE, "-shared", "-o", output)
+
+    def _quiet(self, *kinds: Kind) -> "CompileCommand":
         kept = tuple(argument for argument in self.asked.arguments if not _reports(argument))
-        asked = self.asked._replace(inputs=(source,), arguments=kept)
-        alone = self._replace(asked=asked).without(*_DROPPED)
-        return alone.whole(*words, *_PLAIN_OBJECT, "-o", output, source.path)
+        return self._replace(asked=self.asked._replace(arguments=kept)).without(*_DROPPED, *kinds)
 
 
 def _reports(argument: Arg) -> bool:
@@ -62,8 +68,6 @@ def read(argv: Sequence[str], environ: Mapping[str, str], verb: str) -> CompileC
     unfit = (Kind.EARLY_PRODUCT, Kind.OTHER_PRODUCT, *([Kind.SIDES] if asked.is_host_only else []))
     if refused := asked.last(*unfit):
         raise WaveccError(f"with {refused.words[0]} there is no object with kernels to {verb}")
-    if asked.is_relocatable:
-        raise WaveccError(f"with -fgpu-rdc there is no machine code to {verb} until the link")
     command = CompileCommand(asked, toolchain, environ)
     if not command.sources:
         raise WaveccError("the compile arguments name no HIP source")

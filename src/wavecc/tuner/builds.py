@@ -2,22 +2,24 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from wavecc import planner
-from wavecc.binary import Region, device_code
-from wavecc.build import run
+from wavecc.binary import Region, device_code, relocatable
+from wavecc.build import device_link, run
 from wavecc.cache import places
 from wavecc.driver.side_builds import CompileCommand
 from wavecc.engine import core
 from wavecc.engine.core import Work
-from wavecc.errors import Declined, Notice, WaveccError
+from wavecc.errors import Declined, Notice, WaveccError, listed
 from wavecc.plan import GpuCompile, Plan
 from wavecc.report import survey
 from wavecc.report.resources import LaunchShape, Row
 from wavecc.request import Input, Request
 from wavecc.request.options import Kind
 from wavecc.system import files
+
+_MOST_NAMED = 2
 
 
 class BuildFailed(WaveccError):
@@ -36,12 +38,19 @@ class SideBuilder:
         self._command = command._replace(environ=environ).without(Kind.SETTINGS_FILE)
         self._object = f"{scratch}/built.o"
         self.sources = command.sources
+        if command.asked.is_relocatable:  # kernels have code only once all sources are linked
+            self.sources = [Input(listed([x.path for x in command.sources], _MOST_NAMED), "hip")]
         self.asked = self._command.whole()
         self.slots = self.asked.jobs or len(os.sched_getaffinity(0))
 
     def rows(self, source: Input, settings: bytes) -> list[Row]:
-        self._execute(source.path, self._of_source(source, settings))
-        units = device_code.units(Region.of_bytes(files.read(self._object), source.path))
+        request = self._of_source(source, settings)
+        if request.is_relocatable:
+            made = self._linked(source.path, request)
+        else:
+            self._execute(source.path, request)
+            made = [files.read(self._object)]
+        units = (x for data in made for x in device_code.units(Region.of_bytes(data, source.path)))
         images = (each for unit in units for each in unit.images)
         found = ((source.path, x) for x in images if x.format == device_code.CODE_OBJECT)
         return list(survey.rows(found, self.launch, self._command.environ))
@@ -60,12 +69,15 @@ class SideBuilder:
     @contextlib.contextmanager
     def plan(
         self, source: Input, settings: bytes, *words: str
-    ) -> Iterator[tuple[GpuCompile, Work]]:
+    ) -> Iterator[tuple[Sequence[GpuCompile], Request, Work]]:
+        """Yields the source's compile, or under `-fgpu-rdc` those of all sources."""
         with self.opened() as work:
-            (job,) = self._plan(self._of_source(source, settings, *words), work).compiles
-            yield job, work._replace(source=job.source)
+            request = self._of_source(source, settings, *words)
+            yield self._plan(request, work).compiles, request, work
 
     def _of_source(self, source: Input, settings: bytes, *words: str) -> Request:
+        if self.asked.is_relocatable:
+            return self._command.of_link(self._object, *self._flag(settings), *words)
         return self._command.of_source(source, self._object, *self._flag(settings), *words)
 
     def _flag(self, settings: bytes) -> list[str]:
@@ -80,6 +92,19 @@ class SideBuilder:
             if isinstance(device.codegen_options, Declined):
                 raise _refusal(device.codegen_options)
         return plan
+
+    def _linked(self, subject: str, request: Request) -> list[bytes]:
+        """Returns each target's code object. The host's link is left out, as it may lack parts."""
+        said: list[str | Notice] = []
+        with self.opened() as work:
+            plan = self._plan(request, work)
+            compiles = plan._replace(commands=(), host_link=None)
+            if (link := plan.device_link) and run.execute(compiles, work, said.append):
+                objects = [*relocatable.objects_in(x for x in link.inputs if os.path.exists(x))]
+                linking = device_link.link_targets(plan, link, objects, work, said.append)
+                if work.engine.pool.complete(linking):
+                    return [files.read(device.code_object) for device in link.devices]
+        raise BuildFailed(subject, said)
 
     def _execute(self, subject: str, request: Request) -> None:
         said: list[str | Notice] = []

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import BackEndJob, CodegenOptions, assembler, division, worker
+from wavecc.backend import WHOLE, BackEndJob, CodegenOptions, assembler, division, merging, worker
 from wavecc.build import Failed, launches, target
 from wavecc.cache import digest_of
 from wavecc.engine.core import Work
@@ -14,7 +14,7 @@ from wavecc.llvm.ir import Module
 from wavecc.passes import Inference, Launch, Survey, launch_bounds, waves
 from wavecc.report.resources import Row
 from wavecc.request import Input
-from wavecc.settings import knobs
+from wavecc.settings import TargetTuning, knobs
 from wavecc.system import files, memory
 from wavecc.tuner import ranking
 from wavecc.tuner.builds import BuildFailed, SideBuilder
@@ -45,16 +45,24 @@ def of_source(
 ) -> list[ExtractedKernel]:
     """`words` are further flags for the device's front end. The files last as long as `builder`."""
     settings += _SHOWING_BOUNDS
-    with builder.plan(source, settings) as (job, work):
-        surveying = job.host and launches.survey(job.host, work._replace(target="host"))
-        survey = (surveying and work.engine.pool.complete(surveying)) or Survey((), {})
-    with builder.plan(source, settings, *words) as (job, work):
+    survey = Survey((), {})
+    with builder.plan(source, settings) as (jobs, _, work):
+        for job in jobs:
+            on_host = work._replace(source=job.source, target="host")
+            if job.host and (more := work.engine.pool.complete(launches.survey(job.host, on_host))):
+                inferences = {**survey.inferences, **more.inferences}
+                survey = Survey((*survey.launches, *more.launches), inferences)
+    with builder.plan(source, settings, *words) as (jobs, request, work):
         tasks = {}
-        for device in job.devices:
+        for number, device in enumerate(jobs[0].devices):
             if wanted := {row.symbol for row in rows if row.target == device.target}:
-                step = target.step_for(device, job, survey.inferences, work)
+                steps = [
+                    target.step_for(x.devices[number], x, survey.inferences, work) for x in jobs
+                ]
+                tuning = request.tuning.by_target.get(device.target, device.tuning)
                 folder = files.new_folder(builder.scratch, "kernels-")
-                extracting = _extract(step, wanted, folder, work._replace(target=device.target))
+                on_target = work._replace(source=source.path, target=device.target)
+                extracting = _extract(steps, tuning, wanted, folder, on_target)
                 tasks[device.target] = work.engine.pool.spawn(extracting)
         units = {name: work.engine.pool.complete(task.result()) for name, task in tasks.items()}
     by_kernel: dict[str, list[Launch]] = {}
@@ -83,14 +91,27 @@ def joined(copies: Sequence[ExtractedKernel]) -> list[ExtractedKernel]:
 
 
 async def _extract(
-    step: target.CompileTarget, wanted: Collection[str], folder: str, work: Work
+    steps: Sequence[target.CompileTarget],
+    tuning: TargetTuning,
+    wanted: Collection[str],
+    folder: str,
+    work: Work,
 ) -> Mapping[str, KernelUnit]:
-    libllvm, bitcode = work.engine.llvm.libllvm, step.device.bitcode
-    parsed, subject = await step.front_end(work), f"{work.source} for {work.target}"
-    if isinstance(parsed, Failed) or not isinstance(step.device.codegen_options, CodegenOptions):
-        raise BuildFailed(subject, [parsed.stderr])
-    options = step.device.codegen_options._replace(clang_generates_code=False, remarks=())
-    split = partial(_split, step, BackEndJob(libllvm, options, bitcode, folder), wanted)
+    """Relocatable code is tried as if its sources were one file. Real builds have the last word."""
+    libllvm, device = work.engine.llvm.libllvm, steps[0].device
+    bitcode, subject = device.bitcode, f"{work.source} for {work.target}"
+    for step in steps:
+        parsed = await step.front_end(work._replace(source=step.device.job.source))
+        if isinstance(parsed, Failed):
+            raise BuildFailed(subject, [parsed.stderr])
+    if not isinstance(options := device.codegen_options, CodegenOptions):
+        raise BuildFailed(subject, [])
+    options = options._replace(clang_generates_code=False, remarks=(), stage=WHOLE)
+    if len(steps) > 1:
+        paths, bitcode = [step.device.bitcode for step in steps], f"{folder}/merged.bc"
+        await work.call("", partial(merging.run, libllvm, paths, bitcode))
+    whole = BackEndJob(libllvm, options._replace(is_before_lto=False), bitcode, folder)
+    split = partial(_split, whole, tuning, steps[0].host_launches, wanted)
     in_worker = partial(worker.on_module, libllvm, bitcode, split, (listing.OPTION,))
     done, units = await work.call("", in_worker, memory.for_back_end(bitcode))
     if not isinstance(units, dict):
@@ -99,15 +120,17 @@ async def _extract(
 
 
 def _split(
-    step: target.CompileTarget, whole: BackEndJob, wanted: Collection[str], module: Module
+    whole: BackEndJob,
+    tuning: TargetTuning,
+    inferences: Mapping[str, Inference],
+    wanted: Collection[str],
+    module: Module,
 ) -> dict[str, KernelUnit]:
     """This runs in a worker, and writes the units into the folder `whole.output`."""
     kernels = {kernel.name: kernel for kernel in module.kernels()}
     stated = {name: launch_bounds.is_stated(kernel) for name, kernel in kernels.items()}
     asking = {name: kernel.attribute(waves.ATTRIBUTE) for name, kernel in kernels.items()}
-    divided = division.of_module(
-        module, step.device.tuning, step.host_launches, whole.options, wanted
-    )
+    divided = division.of_module(module, tuning, inferences, whole.options, wanted)
     reads_files, units = assembler.may_read_files(module, divided.listing), {}
     for number, unit in enumerate(divided.units):
         members = unit.cut.kernels if unit.cut else tuple(kernels)
