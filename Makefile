@@ -11,7 +11,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
 .PHONY: bench-editing bench-linking bench-tuning test-all test-lds stress fuzz lint toolchain bytecode
 .PHONY: gpu-programs test-gpu bench-cuda bench-cluster bench-llvm-23 test-toolchain test-tools
-.PHONY: bench-compiling-23 bench-editing-23 test-promise bench-real
+.PHONY: bench-compiling-23 bench-editing-23 test-promise bench-real bench-modules
 .NOTPARALLEL:
 
 demo: toolchain
@@ -47,7 +47,7 @@ test-lds: toolchain
 	$(BIN)/python tests/support/lds_trial.py $(PROGRAMS)
 
 # A missed goal fails the run, but hides none of the other figures.
-bench: PARTS := compiling editing linking profiles lds binaries simulating tuning cuda cluster
+bench: PARTS := compiling editing modules linking profiles lds binaries simulating tuning cuda cluster
 bench-llvm-23: PARTS := compiling-23 editing-23
 bench bench-llvm-23:
 	@$(MAKE) --no-print-directory --keep-going $(addprefix bench-,$(PARTS))
@@ -65,6 +65,9 @@ bench-real: toolchain $(CCACHE) .venv/cmake/bin/cmake build/real/blas
 build/real/blas: | .venv/installed
 	mkdir -p $(@D)
 	$(BIN)/python .ci/unpack_debian.py $@ forky libhipblas-dev librocblas-dev libhipblas-common-dev
+
+bench-modules: toolchain
+	$(BIN)/python bench/modules.py
 
 bench-linking: toolchain
 	$(BIN)/python bench/linking.py

@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+import real_composable_kernel
 import real_ggml
 import real_torch
 from contenders import ALL
@@ -13,6 +14,7 @@ PARTS = {
     "ggml": real_ggml.one_target,
     "ggml-six": real_ggml.six_targets,
     "ggml-upgrade": real_ggml.upgrade,
+    "composable-kernel": real_composable_kernel.example,
     "torch": real_torch.extensions,
 }
 

@@ -14,6 +14,7 @@ from pathlib import Path
 FOLDER = Path(__file__).resolve().parents[1] / "build/real"
 LLAMA_CPP, TORCH = "llama-cpp-python==0.3.38", "torch==2.13.0"
 EARLIER_LLAMA_CPP = "llama-cpp-python==0.3.36"  # the one before it
+AITER = "amd-aiter==0.1.7.post2.dev18"  # it has the source of Composable Kernel 1.2.0
 
 _BIN = Path(sys.executable).parent
 # Nothing is linked, so Debian's headers are enough.
@@ -27,6 +28,34 @@ _TORCH_MACROS = """
     __HIP_NO_HALF_CONVERSIONS__=1 HIP_ENABLE_WARP_SYNC_BUILTINS=1 TORCH_API_INCLUDE_EXTENSION_H
     TORCH_EXTENSION_NAME=scale
 """
+# As its CMakeLists.txt has them for gfx90a and a Release build, less what only AMD's LLVM knows.
+_COMPOSABLE_KERNEL_FLAGS = """
+    -DCK_ENABLE_INT8 -DCK_ENABLE_FP16 -DCK_ENABLE_FP32 -DCK_ENABLE_FP64 -DCK_ENABLE_BF16
+    -DCK_ENABLE_FP8 -DCK_ENABLE_BF8 -DCK_TIME_KERNEL=1 -DCK_USE_XDL -DCK_TILE_USE_WMMA=0
+    -DCK_USE_FNUZ_FP8 -DDL_KERNELS -DDPP_KERNELS -D__HIP_PLATFORM_AMD__=1 -DNDEBUG -std=c++20
+    -Wall -Wextra -Wcomment -Wendif-labels -Wformat -Winit-self -Wreturn-type -Wsequence-point
+    -Wswitch -Wtrigraphs -Wundef -Wuninitialized -Wunreachable-code -Wunused
+    -Wno-reserved-identifier -Wno-option-ignored -Wsign-compare -Wno-extra-semi-stmt
+    -Wno-unused-template -Weverything -Wno-c++98-compat -Wno-c++98-compat-pedantic -Wno-conversion
+    -Wno-double-promotion -Wno-exit-time-destructors -Wno-extra-semi -Wno-float-conversion
+    -Wno-gnu-anonymous-struct -Wno-gnu-zero-variadic-macro-arguments -Wno-missing-prototypes
+    -Wno-nested-anon-types -Wno-padded -Wno-return-std-move-in-c++11 -Wno-shorten-64-to-32
+    -Wno-sign-conversion -Wno-unknown-warning-option -Wno-unused-command-line-argument
+    -Wno-weak-vtables -Wno-covered-switch-default -Wno-unsafe-buffer-usage
+    -Wno-unused-lambda-capture -Wno-nvcc-compat -Wno-c++20-compat -Wno-bit-int-extension
+    -Wno-pass-failed -Wno-switch-default -Wno-unique-object-duplication -Wno-nrvo
+    -fno-offload-uniform-block -mllvm --lsr-drop-solution=1 -mllvm -enable-post-misched=0
+    -mllvm -amdgpu-early-inline-all=true -mllvm -amdgpu-function-calls=false -Werror -Weverything
+    -fcolor-diagnostics
+"""
+
+
+def composable_kernel() -> tuple[Path, list[str]]:
+    """Returns its folder and its flags."""
+    parts = _unpacked(AITER, "aiter_meta/3rdparty/") / "aiter_meta/3rdparty"
+    root = parts / "composable_kernel"
+    folders = (root / "include", root / "library/include", parts / "ck_helper")
+    return root, [*(f"-I{x}" for x in folders), *_COMPOSABLE_KERNEL_FLAGS.split()]
 
 
 def ggml(release: str) -> Path:

@@ -22,7 +22,9 @@ batching.LEAST_TO_SPLIT = batching._BATCH_OF_LIGHT = batching._BATCH_OF_HEAVY = 
 _VARYING = re.compile(
     r"time|stat|trace$|print|dump|^-+(v|verbose|###|H|help.*|version|MJ)$|interactive|view|dot"
     r"|save-temps|cdb|reproducer|embed-bitcode|gcodeview|debug-pass|debugify|bisect|verbose"
+    r"|forcezero"  # it parts the instructions by which the comparison knows an address
 )
+_LAST_WORD = re.compile(r"(?m)^.*: error: .* command failed.*$")  # which only clang's driver adds
 _OF_OTHER_TARGETS = re.compile(
     r"aarch64|arm|hexagon|x86|ppc|riscv|mips|wasm|bpf|loongarch|systemz|sparc|lanai|msp430|avr|spirv"
     r"|nvptx|r600|sve|hvx|[amt]san|dfsan|memprof|sanitizer|sample|pgo"
@@ -104,7 +106,7 @@ class Trial:
         for name in {**expected, **actual}:
             one, other = expected.get(name), actual.get(name)
             if name == "stderr":
-                one, other = (diagnostics.distinct(text, False) for text in (one, other))
+                one, other = (diagnostics.distinct(_LAST_WORD.sub("", x)) for x in (one, other))
             if one == other:
                 continue
             if not isinstance(name, Path) or one is None or other is None:
