@@ -43,6 +43,12 @@ def test_a_draw_of_llvms_options(work, sdk, seed):
     assert trial.differences(*(f"-mllvm={switch}" for switch in switches)) == []
 
 
+def test_another_action_for_cc1_leaves_the_command_to_clang(work, sdk):
+    trial = flag_trials.Trial(work, sdk)
+    assert trial.differences("-Xclang", "-fsyntax-only") == []
+    assert trial.journals[0].where(why="clang_only_flag")
+
+
 @pytest.mark.parametrize(
     "flags",
     [
@@ -113,6 +119,15 @@ def test_an_overflow_of_lds_is_explained(work, flags):
     explained = work.compile(source, status=1).splitlines()
     assert len(explained) > 1
     assert set(explained) <= set(work.compile(source, *flags, status=1).splitlines())
+
+
+@pytest.mark.light
+@pytest.mark.parametrize("flag", ["-Rpass=inline", "-gsplit-dwarf"])
+def test_an_overflow_is_explained_also_where_lld_links_alone(work, flag):
+    work.compile(CASES / "lds_overflow.hip", "-fgpu-rdc", "-fPIC")
+    link = ("--offload-arch=gfx90a", "-fgpu-rdc", "-shared", "out.o", "-g", flag)
+    assert "49152 bytes: 'by_row" in work.run("wavecc", *link, status=1).stderr
+    assert not (work / "a.out").exists()
 
 
 @pytest.mark.light

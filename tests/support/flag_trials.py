@@ -25,6 +25,7 @@ _VARYING = re.compile(
     r"|forcezero"  # it parts the instructions by which the comparison knows an address
 )
 _LAST_WORD = re.compile(r"(?m)^.*: error: .* command failed.*$")  # which only clang's driver adds
+_SCRATCH_FILE = re.compile(r"/wavecc-[0-9a-f]+\S*")  # which lld names in its errors
 _OF_OTHER_TARGETS = re.compile(
     r"aarch64|arm|hexagon|x86|ppc|riscv|mips|wasm|bpf|loongarch|systemz|sparc|lanai|msp430|avr|spirv"
     r"|nvptx|r600|sve|hvx|[amt]san|dfsan|memprof|sanitizer|sample|pgo"
@@ -106,7 +107,8 @@ class Trial:
         for name in {**expected, **actual}:
             one, other = expected.get(name), actual.get(name)
             if name == "stderr":
-                one, other = (diagnostics.distinct(_LAST_WORD.sub("", x)) for x in (one, other))
+                texts = (_SCRATCH_FILE.sub("", _LAST_WORD.sub("", x)) for x in (one, other))
+                one, other = map(diagnostics.distinct, texts)
             if one == other:
                 continue
             if not isinstance(name, Path) or one is None or other is None:

@@ -14,6 +14,7 @@ from wavecc.targets import Platform, platform_of
 WHOLE, BEFORE_LINK, LINK = "whole", "before the link", "link"
 # The halves of the back end, and the phases of `pass_table` with which each ends.
 OPTIMISER, CODE_GENERATOR = "optimiser", "code generator"
+LDS_OVERFLOW = "local memory ("  # so begins LLVM's error
 
 
 class Subtarget(NamedTuple):

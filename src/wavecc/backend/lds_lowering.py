@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from wavecc.backend import LDS_OVERFLOW
 from wavecc.errors import WaveccError
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError
@@ -12,7 +13,6 @@ from wavecc.passes.lds.packing import WIDEST_ACCESS
 from wavecc.passes.lds.reach import Uses
 from wavecc.settings import knobs
 
-_LLVMS_ERROR = "local memory ("
 _MOST_PADDING = 256
 
 
@@ -47,7 +47,7 @@ def run(
         generate_code()
     except LlvmError as error:
         # Under LLVM's lowering, only the code generator knows what does not fit.
-        if _LLVMS_ERROR in str(error):
+        if LDS_OVERFLOW in str(error):
             raise _explanation(unlowered, machine, cpu, strategy) or error from None
         raise
     return strategy, decisions

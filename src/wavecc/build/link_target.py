@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import Outcome, merging
+from wavecc.backend import LDS_OVERFLOW, LINK, Outcome, codegen_options, merging
 from wavecc.backend.merging import Merged
 from wavecc.binary import relocatable
 from wavecc.binary.relocatable import Object
@@ -14,6 +14,7 @@ from wavecc.cache import digest_of
 from wavecc.engine import Hint, Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, WaveccError, Why
+from wavecc.frontend.cc1_flags import Role
 from wavecc.plan import Device
 from wavecc.system import files, memory
 from wavecc.targets import target_id
@@ -68,6 +69,8 @@ class LinkTarget(NamedTuple):
         by_lld = {Route.PLAIN_CLANG: partial(self._lld, inputs.paths, Result(Linked()), work)}
         needs_our_passes = self.device.tuning.needs_our_passes
         result = await routes.follow(first, by_lld, work, needs_our_passes, "lld alone")
+        if isinstance(result, Failed) and isinstance(options, Declined):
+            result = await self._overflow_of_lds(result, work) or result
         if isinstance(result, Failed) and isinstance(result.cause, Declined):
             return await self._explained(diagnostics.without_place(result.cause.reason), work)
         for path in inputs.paths:
@@ -100,6 +103,18 @@ class LinkTarget(NamedTuple):
         linked = await self._lld(back_end.objects, result, work)
         error = await back_end.simulate() if isinstance(linked, Result) else None
         return _failed(error) if error else linked
+
+    async def _overflow_of_lds(self, of_lld: Failed, work: Work) -> Failed | None:
+        """lld gives only the total. Our back end names the variables, if it fails too."""
+        if LDS_OVERFLOW not in str(of_lld.cause):
+            return None
+        job = self.device.job.without(Role.REMARKS, Role.REPORT)
+        options = codegen_options.from_cc1(job, LINK, is_required=False)
+        if isinstance(options, Declined) or not isinstance(await self._merge(work), Merged):
+            return None
+        back_end = units.BackEnd(self.device._replace(job=job), options, work)
+        failure = await back_end.run(units.Input(self.others.value))
+        return _failed(failure) if isinstance(failure, WaveccError) else None
 
     async def _lld(self, paths: Sequence[str], result: Result[Linked], work: Work) -> Link:
         if not paths:  # lld needs an input

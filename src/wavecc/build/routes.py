@@ -63,7 +63,8 @@ def why_not_these_jobs(request: Request, listing: JobListing, llvm: Llvm) -> Dec
 
 def why_not_this_graph(graph: Graph) -> Declined | None:
     """Returns the same, once the jobs are recognised."""
-    flags = (job.first_with(Role.WHOLE_COMMAND) for file in graph.compiles for job in file.jobs)
+    jobs = (job for file in graph.compiles for job in file.jobs)
+    flags = (job.first_with(Role.WHOLE_COMMAND) or job.second_action for job in jobs)
     return next((Declined(Why.CLANG_ONLY_FLAG, flag.label) for flag in flags if flag), None)
 
 

@@ -1,5 +1,6 @@
 """Driving clang's front end. This module has a `clang -cc1` job as data, and variations on it."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from wavecc.frontend import llvm_options
 from wavecc.frontend.cc1_flags import FOR_ASSEMBLY, SIDE_FILES, Role, classify
 from wavecc.targets import Platform, platform_of
 
+_USE_LISTS = "-emit-llvm-uselists"
 _ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n"})
 
 
@@ -72,6 +74,12 @@ class Cc1(NamedTuple):
         """Returns whether its output is IR, or has some beside the machine code."""
         return any(map(self.has, ("-emit-llvm", "-emit-llvm-bc", "-flto=")))
 
+    @property
+    def second_action(self) -> Flag | None:
+        """Returns one that `-Xclang` has added, for which clang's other jobs are not prepared."""
+        actions = (x for x in self.flags if x.role is Role.ACTION and x.name != _USE_LISTS)
+        return next(itertools.islice(actions, 1, None), None)
+
     def has(self, name: str) -> bool:
         return any(flag.name == name for flag in self.flags)
 
@@ -105,7 +113,7 @@ class Cc1(NamedTuple):
 
     def emitting_raw_bitcode(self, output: str) -> "Cc1":
         # The optimiser's choices depend on the order of use lists, which bitcode normally forgets.
-        action = ("-emit-llvm-bc", "-disable-llvm-passes", "-emit-llvm-uselists")
+        action = ("-emit-llvm-bc", "-disable-llvm-passes", _USE_LISTS)
         return self.doing(*action, output=output)
 
     def with_role(self, role: Role, names: Sequence[str]) -> "Cc1":
