@@ -59,6 +59,7 @@ class Why(Enum):
     UNEXPECTED_OBJECT = "LLVM has named the processor in its object in an unknown way"
     VECTORISER_LEVEL = "LLVM's C API cannot run {} at -{}"
     LLVM_ERROR = "{}"
+    NO_LIBLLVM = "{} has no libLLVM that wavecc can use"
     UNLOADABLE_LLVM = "cannot load libLLVM: {}"
     BACK_END_CRASHED = "our back end crashed"
     JOB_FAILED = "the fast path failed"
@@ -107,6 +108,7 @@ class Why(Enum):
     UNUSED_TYPES = "one would lose the debug entries of the types that are not used"
     INCLUDE_ORDER = "the order of the includes matters to memcpy or memset in device code"
     POPPED_PRAGMA = "the file pops what it has pushed ({})"
+    DEPRECATED_MACRO = "the file uses a macro that clang has deprecated"
     COUNTS_TOKENS = "the file counts its tokens"
 
     # Why a target does not take its sibling's front end.

@@ -16,7 +16,14 @@ from wavecc.engine.journal import HEADER, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1, depfile, header_diagnostics
 from wavecc.frontend.cc1_flags import DIAGNOSTICS_FILE, Role
-from wavecc.observe.log import FAILURES_GROUP, NOTHING_MORE, STUB_NAME, Observation, Watch
+from wavecc.observe.log import (
+    FAILURES_GROUP,
+    NOTHING_MORE,
+    PRAGMAS_STUB,
+    STUB_NAME,
+    Observation,
+    Watch,
+)
 from wavecc.plan import HeaderRules
 from wavecc.system import files
 
@@ -156,8 +163,13 @@ async def _with_header(
     if names := record.unsaved.asked_for:
         files.write(path := f"{job.output}.asked", os.fsencode(names))
         watch = watch._replace(asked_for=path)
-    argv = job.adding("-include-pch", folder.header).argv
-    done, seen = await observer.run("front end", argv, watch, work)
+    using = job.adding("-include-pch", folder.header)
+    if pragmas := record.unsaved.repeated_pragmas:
+        files.write(path := f"{job.output}.{PRAGMAS_STUB}", pragmas)
+        using = using.beginning_with("-include", path)
+    done, seen = await observer.run("front end", using.argv, watch, work)
+    if PRAGMAS_STUB in done.stderr:
+        return Declined(Why.DEPRECATED_MACRO)
     if seen and seen.against_ahead:
         return Declined(Why.INSTANTIATED_AHEAD, seen.against_ahead)
     if not done.ok or not seen or not depfile.was_written(job):

@@ -103,12 +103,12 @@ def _build(llvm: Llvm) -> bytes:
         preloaded = _in_memory(code)
         try:
             proofs = (_passes_proof, _passes_proof_ahead)
-            return code if all(passes(llvm.clang, preloaded, folder) for passes in proofs) else b""
+            return code if all(passes(llvm, preloaded, folder) for passes in proofs) else b""
         finally:
             os.close(preloaded)
 
 
-def _passes_proof(clang: str, preloaded: int, folder: str) -> bool:
+def _passes_proof(llvm: Llvm, preloaded: int, folder: str) -> bool:
     # clang would save this spelling as another.
     place = f"./{os.path.relpath(os.path.realpath(folder))}"
     stub, source, host_source, precompiled, ir = (f"{folder}/{name}" for name in _PROOF_FILES)
@@ -116,22 +116,24 @@ def _passes_proof(clang: str, preloaded: int, folder: str) -> bool:
     texts = {stub: proof.STUB, source: proof.SOURCE, host_source: proof.BACK_END}
     for path, text in {**texts, middle: proof.MIDDLE, f"{folder}/planted.h": proof.HEADER}.items():
         files.write(path, text)
-    device, host = (clang, *proof.DEVICE_FLAGS), (clang, *proof.HOST_FLAGS)
+    device, host = (llvm.clang, *proof.DEVICE_FLAGS), (llvm.clang, *proof.HOST_FLAGS)
     stubs, skips = {seeming: stub}, proof.skips(source, middle)
     argv: Sequence[str] = (*device, "-emit-pch", "-o", precompiled, seeming)
     if not (building := _observe_now(argv, preloaded, Watch(builds=True, stubs=stubs))):
         return False
     argv = (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source)
-    watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host, silenced=True)
-    using = _observe_now(argv, preloaded, watch)
+    watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host)
+    using = _observe_now(argv, preloaded, watch._replace(silenced=bool(llvm.libllvm)))
+    if not using or (llvm.libllvm and not proof.holds_for_back_end(using)):
+        return False
     argv = (*host, "-o", f"{host_source}.o", host_source)
     back_end = _observe_now(argv, preloaded, Watch(known_ir=KnownIr()))
-    return bool(using and back_end and proof.holds(building, using, back_end, files.read(ir)))
+    return bool(back_end and proof.holds(building, using, back_end, files.read(ir)))
 
 
-def _passes_proof_ahead(clang: str, preloaded: int, folder: str) -> bool:
+def _passes_proof_ahead(llvm: Llvm, preloaded: int, folder: str) -> bool:
     header, precompiled, names, source = (f"{folder}/ahead.{x}" for x in ("h", "pch", "txt", "hip"))
-    device = (clang, *proof.DEVICE_FLAGS)
+    device = (llvm.clang, *proof.DEVICE_FLAGS)
     argv = (*device, "-emit-pch", "-fpch-instantiate-templates", "-o", precompiled, header)
     for text in (*proof.NOT_AHEAD, proof.AHEAD):
         files.write(header, text)

@@ -3,11 +3,13 @@
 import contextlib
 import hashlib
 import os
+import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 
 import wavecc
 from wavecc.cache import OTHERS, Entry, Store, digest_of
+from wavecc.system import process
 from wavecc.toolchain.llvm_install import Llvm
 
 # A file's change time cannot be set, so an edit that restores size and date still shows.
@@ -15,6 +17,7 @@ Stamp = list[int] | None
 
 # For so many seconds a second edit may leave a file's times as the first one set them.
 _TICK, _COARSE_TICK = 0.02, 2
+_LOADED = r"(?m)(?:calling init|initialize program): (/(?:.*/)?(?:lib)?(?:clang|LLVM|lld)[^/\n]*)$"
 
 
 def stamp(path: str) -> Stamp:
@@ -27,7 +30,9 @@ def stamp(path: str) -> Stamp:
 
 def of(llvm: Llvm, memos: Sequence[Store]) -> str:
     """Returns a digest that is the same on every machine that has the same LLVM and wavecc."""
-    programs = (llvm.clang, llvm.libllvm.replace("libLLVM.", "libclang-cpp."), llvm.lld)
+    loaded = (*_loaded_by(llvm.clang, memos), *_loaded_by(llvm.lld, memos))
+    covered = os.path.realpath(llvm.libllvm)
+    programs = [path for path in dict.fromkeys(loaded) if path != covered]
     return digest_of(f"{of_back_end(llvm.libllvm, memos)} {of_files(programs, memos)}".encode())
 
 
@@ -57,6 +62,21 @@ def of_files(paths: Sequence[str], memos: Sequence[Store]) -> str:
     for memo in memos:
         memo.put(OTHERS, key, Entry([known, digest if is_settled else "", first_seen]))
     return digest
+
+
+def _loaded_by(program: str, memos: Sequence[Store]) -> list[str]:
+    """Returns it, its libraries of LLVM's, and the program that it starts if it is a script."""
+    place = (program, stamp(program), os.environ.get("LD_LIBRARY_PATH"), os.uname().nodename)
+    key = digest_of(repr(("loaded", place)).encode())
+    if entry := next(filter(None, (memo.get(OTHERS, key) for memo in memos)), None):
+        return [*entry.fields]
+    done = process.run((program,), {"LD_DEBUG": "files"})  # it only complains of lacking an input
+    if done.failed_by_chance:
+        raise done.error(program)
+    paths = [os.path.realpath(path) for path in (program, *re.findall(_LOADED, done.stderr))]
+    for memo in memos:
+        memo.put(OTHERS, key, Entry(paths))
+    return paths
 
 
 def _digests(paths: Iterable[str]) -> Iterator[object]:

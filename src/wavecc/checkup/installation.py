@@ -10,7 +10,7 @@ from typing import NamedTuple
 from wavecc.cache import places
 from wavecc.checkup import probe
 from wavecc.driver import toolchain_choice
-from wavecc.errors import WaveccError
+from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm.library import LlvmError, api
 from wavecc.planner import sdk_compiler
 from wavecc.request import WAVECXX, parsing, search_path
@@ -68,7 +68,7 @@ def examine(settings: Mapping[str, str]) -> Checkup:
     paths |= {
         "clang": llvm.clang if llvm else None,
         "lld": llvm.lld if llvm else None,
-        "libllvm": llvm.libllvm if llvm else None,
+        "libllvm": (llvm and llvm.libllvm) or None,
         "hip_include": hip.include if hip else None,
         "hip_runtime": hip.runtime if hip else None,
         "device_libs": device_libs,
@@ -129,8 +129,10 @@ def _error(error: WaveccError) -> Problem:
 def _llvm_versions(llvm: Llvm | None) -> dict[str, str | None]:
     if llvm is None:
         return dict.fromkeys(("clang", "lld", "libllvm"))
-    with Pool(1) as pool:
-        _, library = pool.complete(pool.call(lambda: _library_version(llvm.libllvm)))
+    library = None
+    if llvm.libllvm:
+        with Pool(1) as pool:
+            _, library = pool.complete(pool.call(lambda: _library_version(llvm.libllvm)))
     return {
         "clang": _stated_version(llvm.clang, "--version"),
         "lld": _stated_version(llvm.lld, "-flavor", "gnu", "--version"),
@@ -164,10 +166,11 @@ def _hip_versions(hip: Sdk | None) -> dict[str, str | None]:
 
 
 def _llvm_problems(llvm: Llvm, versions: Mapping[str, str | None]) -> Iterator[Problem]:
-    parts = {name: versions[name] for name in ("clang", "lld", "libllvm")}
+    own = ("clang", "libllvm") if llvm.libllvm else ("clang",)
+    parts = {name: versions[name] for name in ("clang", "lld", *own)}
     summary = ", ".join(f"{name} {version or 'will not load'}" for name, version in parts.items())
     major = llvm.major
-    if not all((parts[name] or "").startswith(f"{major}.") for name in ("clang", "libllvm")):
+    if not all((parts[name] or "").startswith(f"{major}.") for name in own):
         message = f"not all parts are LLVM {major} ({summary}), so plain clang does all the work"
         yield Problem(WARNING, message, f"set WAVECC_LLVM to a whole LLVM, or {_SETUP}")
     elif lender := llvm.borrowed_lld_folder:
@@ -176,7 +179,10 @@ def _llvm_problems(llvm: Llvm, versions: Mapping[str, str | None]) -> Iterator[P
     elif len(set(parts.values())) > 1:
         message = f"the parts of LLVM differ in patch level ({summary})"
         yield Problem(NOTE, message, "none is needed, as they keep one ABI")
-    if not llvm.is_tested:
+    if not llvm.libllvm:
+        message = f"{Declined(Why.NO_LIBLLVM, llvm.name)}, so its own back end does that work"
+        yield Problem(NOTE, message, "none is needed, but a large file is not compiled in units")
+    elif not llvm.is_tested:
         message = f"wavecc was never tested with the LLVM in {llvm.root}"
         yield Problem(NOTE, message, "run 'wavetool selftest' and 'wavetool compare'")
     if not llvm.tool("clang-offload-bundler"):

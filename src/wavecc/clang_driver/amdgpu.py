@@ -36,7 +36,8 @@ def early_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
             yield from ("-include", DROPPED_DECLARATIONS)
     if toolchain.device_libs:
         yield f"--rocm-device-lib-path={toolchain.device_libs}"
-    if sdk and (version := sdk.hip_runtime.newest_code_object) < NEWEST_CODE_OBJECT:
+    version = sdk.hip_runtime.newest_code_object if sdk else NEWEST_CODE_OBJECT
+    if version < NEWEST_CODE_OBJECT and llvm_version.prefers_code_object_6:
         yield f"-mcode-object-version={version}"
     if root := request.sdk_paths.get(CUDA_PATH_FLAG):  # OpenMP may need it
         yield f"{CUDA_PATH_FLAG}={root}"
@@ -56,7 +57,7 @@ def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
         folder, name = os.path.split(discovery.require_runtime(sdk))
         # clang's own flags for the runtime know only one layout of an SDK, and set no run path.
         yield from ("-no-hip-rt", f"-L{folder}", f"-l:{name}", *run_path_flags(request, folder))
-    if sdk and not sdk.hip_runtime.reads_compression:
+    if sdk and not sdk.hip_runtime.reads_compression and toolchain.llvm.version.compresses_bundles:
         # This outranks the user's flag, as a larger program is better than one that does not load.
         yield "--no-offload-compress"
 
@@ -64,6 +65,8 @@ def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
 def macro_flags(request: Request, toolchain: Toolchain, command: Argv, scratch: str) -> Argv:
     """Returns the flags that define the wave size, for headers that need it."""
     if not (request.compiles_hip and toolchain.sdk and toolchain.sdk.needs_wave_size_macro):
+        return ()
+    if toolchain.llvm.version.defines_wave_size:
         return ()
     words = (word for argument in request.arguments for word in argument.words)
     if any(word.removeprefix("-D").partition("=")[0] == _WAVE_MACRO for word in words):

@@ -113,10 +113,12 @@ def _command(request: Request, toolchain: Toolchain, macros: Argv) -> Argv:
     wants_builtins = request.mode.is_hipcc and request.links and not request.has(Kind.NO_RUNTIME)
     if wants_builtins and (builtins := llvm.builtins):
         late += ("-Xlinker", builtins)
+    # conda's clang would look for conda's own C library.
+    target = ["--target=x86_64-linux-gnu"] if llvm.is_condas else []
     return (
         llvm.clang,
         "--driver-mode=g++",
-        "--target=x86_64-linux-gnu",  # conda's clang would look for conda's own C library
+        *target,
         *unreported(early),
         *user_words(request, _ours(request)),
         *unreported(late),
@@ -138,9 +140,8 @@ def _ours(request: Request) -> set[Kind]:
 
 def _openmp_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
     """clang links its own OpenMP library, and leaves the program unable to find it."""
-    folder = os.path.dirname(toolchain.llvm.libllvm)
     is_wanted = request.links and not {"-fopenmp", "-fopenmp=libomp"}.isdisjoint(request.flags)
-    if is_wanted and os.path.exists(f"{folder}/libomp.so"):
+    if is_wanted and (folder := toolchain.llvm.folder_of("libomp.so")):
         yield from run_path_flags(request, folder)
 
 

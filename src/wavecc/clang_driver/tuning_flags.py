@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wavecc.backend import codegen_options
-from wavecc.errors import Declined, WaveccError
+from wavecc.errors import Declined, WaveccError, Why
 from wavecc.frontend import Cc1
 from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
 from wavecc.passes import UNSTATED
@@ -73,7 +73,8 @@ def lost_bounds(tuning: TargetTuning, why: Declined) -> Iterator[OwnWarning]:
 
 
 def refusal(option: str, why: Declined) -> WaveccError:
+    cure = "drop one of the two; -Xarch_<target> narrows an option to one target"
     return WaveccError(
         f"cannot honour {option}: it needs wavecc's own back end, but {why.reason}",
-        "drop one of the two; -Xarch_<target> narrows an option to one target",
+        why.detail if why.why is Why.NO_LIBLLVM else cure,
     )

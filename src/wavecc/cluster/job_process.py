@@ -30,8 +30,9 @@ def offers(environ: Mapping[str, str]) -> Iterator[BackEndOffer]:
     sdk, memos = discovery.sdk_of(environ), places.notes(environ)
     llvms, _ = llvm_install.candidates(environ, sdk.root if sdk else None)
     for llvm in llvms or [llvm_install.require(llvms, environ)]:
-        digest = identity.of_back_end(llvm.libllvm, memos)
-        yield BackEndOffer(digest, wavecc.__version__, llvm.major, llvm.libllvm)
+        if llvm.libllvm:
+            digest = identity.of_back_end(llvm.libllvm, memos)
+            yield BackEndOffer(digest, wavecc.__version__, llvm.major, llvm.libllvm)
 
 
 def _run(folder: str, wanted: str, parent: str) -> int:

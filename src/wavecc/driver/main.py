@@ -10,6 +10,7 @@ from typing import NoReturn
 from wavecc import own_warnings, planner
 from wavecc.build import Say, run
 from wavecc.driver import toolchain_choice
+from wavecc.driver.toolchain_choice import ToolchainChoice
 from wavecc.engine import core
 from wavecc.engine.core import Work
 from wavecc.engine.journal import Event, Verdict
@@ -56,16 +57,17 @@ def _serve(request: Request, environ: Mapping[str, str]) -> bool:
         if answers.answer(request, environ):
             return True
     settings = {**environ, **request.sdk_paths}
-    chosen: Toolchain | Sdk
     if request.wants_sdk_compiler:
-        chosen = discovery.require_headers(discovery.sdk_of(settings))
-    else:
-        choice = toolchain_choice.for_platform(request.platform, settings)
-        shown = own_warnings.judge(choice.warnings if request.compiles_hip else (), request.flags)
-        chosen, request = choice.chosen, request._replace(warnings=(*shown, *request.warnings))
-    if isinstance(chosen, Toolchain):
-        learn = partial(llvm_install.learn_processor, chosen.llvm.clang)
-        request = parsing.completed(request, environ, learn)
+        return _build(request, discovery.require_headers(discovery.sdk_of(settings)), environ)
+    choice, asked = toolchain_choice.for_platform(request.platform, settings), request
+    request = _completed(asked, choice, environ)
+    if option := request.option_for_our_passes:
+        other = toolchain_choice.with_library(choice, settings, option, request.is_relocatable)
+        if other is not choice:
+            choice, request = other, _completed(asked, other, environ)
+    shown = own_warnings.judge(choice.warnings if request.compiles_hip else (), request.flags)
+    request = request._replace(warnings=(*shown, *request.warnings))
+    if isinstance(chosen := choice.chosen, Toolchain):
         if request.compiles_hip and chosen.sdk:
             request = request.with_warnings(
                 search_path.foreign_headers(request, chosen.sdk, environ)
@@ -75,6 +77,13 @@ def _serve(request: Request, environ: Mapping[str, str]) -> bool:
 
             piped_inputs.spool(request)
     return _build(request, chosen, environ)
+
+
+def _completed(asked: Request, choice: ToolchainChoice, environ: Mapping[str, str]) -> Request:
+    if isinstance(choice.chosen, Sdk):
+        return asked
+    learn = partial(llvm_install.learn_processor, choice.chosen.llvm.clang)
+    return parsing.completed(asked, environ, learn)
 
 
 def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]) -> bool:

@@ -62,9 +62,12 @@ def _reports(argument: Arg) -> bool:
     return argument.name == "-mllvm" and llvm_options.role_of(argument.value) is Role.REPORT
 
 
-def read(argv: Sequence[str], environ: Mapping[str, str], verb: str) -> CompileCommand:
+def read(
+    argv: Sequence[str], environ: Mapping[str, str], verb: str, needs_library: bool = True
+) -> CompileCommand:
     asked = toolchain_choice.read_request(WAVECC, argv, environ)
-    toolchain = toolchain_choice.choose({**environ, **asked.sdk_paths}).toolchain
+    settings = {**environ, **asked.sdk_paths}
+    toolchain = toolchain_choice.choose(settings).toolchain
     unfit = (Kind.EARLY_PRODUCT, Kind.OTHER_PRODUCT, *([Kind.SIDES] if asked.is_host_only else []))
     if refused := asked.last(*unfit):
         raise WaveccError(f"with {refused.words[0]} there is no object with kernels to {verb}")
@@ -74,4 +77,8 @@ def read(argv: Sequence[str], environ: Mapping[str, str], verb: str) -> CompileC
     for source in command.sources:
         if not os.path.isfile(source.path):
             raise WaveccError(f"no such file: '{source.path}'")
-    return command
+    if toolchain.llvm.libllvm:
+        return command
+    if need := f"'wavetool {verb}'" if needs_library else command.whole().option_for_our_passes:
+        toolchain = toolchain_choice.for_tool(settings, need, asked.is_relocatable)
+    return command._replace(toolchain=toolchain)

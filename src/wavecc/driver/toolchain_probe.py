@@ -19,6 +19,8 @@ from wavecc.targets import processors
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
 
+UNUSABLE_LIBRARY = "its libLLVM is of no use to wavecc"
+
 _SOURCE = b"""#include <hip/hip_runtime.h>
 #include <hip/hip_bf16.h>
 #include <hip/hip_fp16.h>
@@ -94,14 +96,14 @@ def _try(toolchain: Toolchain, scratch: str) -> str | None:
         done = process.run((*command, *flags.split()), {"TMPDIR": scratch})
         if not done.ok:
             return _first_error(done, scratch)
-    if toolchain.llvm.is_tested:
+    if toolchain.llvm.is_tested or not toolchain.llvm.libllvm:
         return ""
     # It runs in a child, as a process can load only one libLLVM.
     done = process.Child(lambda: _gives_clangs_code(request, toolchain, scratch)).wait()
     if done.failed_by_chance:
         return None
     is_same = done.ok and pickle.loads(done.result)
-    return "" if is_same else "wavecc's back end does not give its clang's code"
+    return "" if is_same else f"{UNUSABLE_LIBRARY}: it does not give its clang's code"
 
 
 def _first_error(done: process.Exit, scratch: str) -> str | None:

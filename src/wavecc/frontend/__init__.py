@@ -99,6 +99,9 @@ class Cc1(NamedTuple):
     def adding(self, *words: str) -> "Cc1":
         return self._replace(flags=(*self.flags, *_flags(words)))
 
+    def beginning_with(self, *words: str) -> "Cc1":
+        return self._replace(flags=(*_flags(words), *self.flags))
+
     def with_value(self, name: str, value: str) -> "Cc1":
         (new,) = _flags([name + value] if name.endswith("=") else [name, value])
         return self._replace(flags=tuple(new if x.name == name else x for x in self.flags))

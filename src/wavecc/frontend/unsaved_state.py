@@ -62,6 +62,12 @@ class Unsaved(NamedTuple):
     used_by_host: Sequence[HostUse] = ()
     asked_for: str = ""  # these two are as in its log, if it has instantiated templates ahead
     device_instances: Sequence[int] = ()
+    deprecated: Sequence[str] = ()  # the macros that clang itself has marked so
+
+    @property
+    def repeated_pragmas(self) -> bytes:
+        """Returns what each file must begin with. One that then draws a warning does without."""
+        return "".join(f"#pragma clang deprecated({x})\n" for x in self.deprecated).encode()
 
     def needed_by(self, using: Observation) -> Declined | None:
         """Returns why a file that was compiled like this must do without, if it must."""
@@ -113,6 +119,7 @@ def of_header(building: Observation, job: Cc1, is_base: bool) -> Unsaved:
         used_by_host=_used_by_host(building),
         asked_for=building.asked_for,
         device_instances=sorted(building.device_instances),
+        deprecated=[*filter(None, map(_deprecated, building.pragmas, building.pragma_files))],
     )
 
 
@@ -144,10 +151,16 @@ def objection(building: Observation, job: Cc1) -> Declined | None:
             return Declined(Why.HOST_USES_VARIABLE, use.name, use.path)
     for words, path in zip(building.pragmas, building.pragma_files, strict=True):
         name, operands = _split(words)
-        if not _is_saved(name, operands) and not _on_stack(name, operands):
+        if not (_is_saved(name, operands) or _on_stack(name, operands) or _deprecated(words, path)):
             return Declined(Why.UNSAVED_PRAGMA, " ".join((name, *operands[:3])), path)
     lost = [name for name in _stacks(building.pragmas).open if name.startswith(_ACTIVE_STACKS)]
     return Declined(Why.UNSAVED_PRAGMA, lost[0]) if lost else None
+
+
+def _deprecated(words: Sequence[str], path: str) -> str:
+    """Returns the macro, if this is how clang 20 and 21 deprecate those of the wave size."""
+    name, operands = _split(words)
+    return operands[1] if (name, path) == ("deprecated", "<built-in>") else ""
 
 
 def _is_saved(name: str, operands: Sequence[str]) -> bool:

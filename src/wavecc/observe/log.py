@@ -8,6 +8,7 @@ from wavecc.system.files import Status
 
 SOURCE = os.path.join(os.path.dirname(__file__), "library", "observer.c")
 STUB_NAME = "wavecc-stub-"  # the library knows a stub by it
+PRAGMAS_STUB = f"{STUB_NAME}pragmas.h"  # it is ours, and no part of a file's includes
 
 FAILURES_GROUP = "pass-failed"  # of the warnings that clang can word for us
 
@@ -165,6 +166,8 @@ def parse(log: bytes) -> Observation | None:
         records[letter].append(record[1:])
         if letter == "f":
             place = record[1:]
+        elif letter == "p" and place.endswith(PRAGMAS_STUB):
+            records[letter].pop()
         elif letter == "p":
             pragma_files.append(place)
         elif letter in "ls":
@@ -172,7 +175,7 @@ def parse(log: bytes) -> Observation | None:
     if not records["!"]:
         return None
     absent = [Sighting(path, None) for path in dict.fromkeys(records["-"])]
-    entered = [text.split(" ", 1) for text in records["e"]]
+    entered = [text.split(" ", 1) for text in records["e"] if not text.endswith(PRAGMAS_STUB)]
     timed = (text.split(" ", 1) for text in records["t"])
     defined = (text.split(" ", 1) for text in reversed(records["o"]))
     return Observation(

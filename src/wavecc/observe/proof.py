@@ -130,15 +130,18 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
         and len(building.unsaved) == 6
         and len(building.deferred) == 2
         and using.names_unnamed_type
-        and "_Z6kernelv" in using.silenced
         and using.reached >= building.deferred
         and using.called == {"calls_host", "throws"}
         and (using.skips, using.uses) == (2, 1)
         and len(building.friends & using.defined.keys()) == 1
         and [*using.defined.values()] == [header, header]
         and len(back_end.beyond_ir) == 3
-        and bool(back_end.ir_digest)
     )
+
+
+def holds_for_back_end(using: Observation) -> bool:
+    """Returns the same for what only our own back end asks of the library."""
+    return "_Z6kernelv" in using.silenced
 
 
 def holds_ahead(building: Observation, using: Sequence[Observation | None]) -> bool:

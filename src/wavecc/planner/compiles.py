@@ -36,6 +36,7 @@ from wavecc.request import Request
 from wavecc.request.options import Kind
 from wavecc.settings import TargetTuning
 from wavecc.targets.target_id import TargetId
+from wavecc.toolchain import llvm_install
 from wavecc.toolchain.discovery import Toolchain
 
 # Any other word may name a file, to read or to write.
@@ -134,7 +135,8 @@ class Maker:
 
     def _checks_launches(self) -> bool:
         severity = own_warnings.severity(own_warnings.LAUNCH_BOUNDS, self.request.flags)
-        return severity is not None and not self.request.is_partial
+        is_possible = bool(self.toolchain.llvm.libllvm) and not self.request.is_partial
+        return severity is not None and is_possible
 
     def _surveyed(self, host: Host | None, devices: Sequence[Device]) -> Host | None:
         inferring = [device.tuning for device in devices if device.tuning.infers_bounds]
@@ -149,6 +151,8 @@ class Maker:
         return by_target.get(target, TargetTuning())
 
     def codegen_options(self, job: Cc1, stage: str, is_required: bool) -> CodegenOptions | Declined:
+        if not (llvm := self.toolchain.llvm).libllvm:
+            return Declined(Why.NO_LIBLLVM, llvm.name, llvm_install.cure_for_library(llvm))
         options = codegen_options.from_cc1(job, stage, is_required)
         if isinstance(options, Declined):
             return options

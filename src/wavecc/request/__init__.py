@@ -139,6 +139,12 @@ class Request(NamedTuple):
         return self.has(Kind.SIMULATE)
 
     @property
+    def option_for_our_passes(self) -> str | None:
+        """Returns one that only our own back end can honour, if the command has one."""
+        tunings = () if self.passthrough else self.tuning.by_target.values()
+        return next(filter(None, (tuning.option_for_our_passes for tuning in tunings)), None)
+
+    @property
     def is_relocatable(self) -> bool:
         return self.turns_on(Kind.RELOCATABLE)
 

@@ -60,7 +60,13 @@ class TargetTuning(NamedTuple):
 
     @property
     def needs_our_passes(self) -> bool:
-        return self.varies_bounds or self.beyond_clang is not None
+        return self.option_for_our_passes is not None
+
+    @property
+    def option_for_our_passes(self) -> str | None:
+        if self.flags_need_our_bounds and not self.beyond_clang:
+            return f"--gpu-{knobs.BOUND}={self.flags[knobs.BOUND]}"
+        return self.beyond_clang
 
     def before_link(self) -> "TargetTuning":
         """Returns the tuning without what only the device link of `-fgpu-rdc` can do."""

@@ -11,6 +11,7 @@ OF_FLAGS = """CLANG_ONLY_FLAG NOT_REPLAYED CONFLICTING_FLAG UNKNOWN_HEADER_FLAG 
 _MODES = ("-S", "-emit-llvm", "-fsyntax-only")
 
 _BY_CURE = {
+    "To have units, name an LLVM that has one in WAVECC_LLVM": "NO_LIBLLVM",
     "Unset WAVECC_PASSTHROUGH": "PASSTHROUGH",
     "Name each target with --offload-arch": "UNKNOWN_TARGETS",
     "Run 'wavetool doctor'": """SDK_COMPILER OTHER_CLANG_VERSION UNTESTED_NVPTX UNLOADABLE_LLVM
@@ -35,6 +36,7 @@ _BY_CURE = {
     _MOVE_IT: """RESTLESS_HEADER HEADER_FAILS_ALONE SEES_INCLUDER HOST_USES_VARIABLE UNSAVED_STATE
         UNSAVED_PRAGMA DEFINES_DECLARED DEFERRED_ERROR LAMBDA_NUMBERS MISSING_EMBED""",
     "Include HIP's header before the C++ library's": "INCLUDE_ORDER",
+    "Do without that macro, or pass -Wno-deprecated-pragma": "DEPRECATED_MACRO",
     "Give the type a name": "UNNAMED_TYPE",
     "Keep what depends on the processor in a header that the file begins with": """PASTED_PROCESSOR
         MENTIONS_PROCESSOR""",

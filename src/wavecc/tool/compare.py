@@ -45,7 +45,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     other = _command(arguments.against) if arguments.against is not None else None
-    command = side_builds.read(arguments.arguments, environ, "compare")
+    command = side_builds.read(arguments.arguments, environ, "compare", needs_library=False)
     if command.asked.is_relocatable:
         raise WaveccError("with -fgpu-rdc there is no machine code to compare until the link")
     for warning in command.whole().warnings:

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     steps = single_pass.parse(arguments.passes)
     cpu = arguments.target and target_id.parse_name(arguments.target, "--target").processor.name
-    libllvm = toolchain_choice.choose(environ).toolchain.llvm.libllvm
+    libllvm = toolchain_choice.for_tool(environ, "'wavetool opt'").llvm.libllvm
     data = sys.stdin.buffer.read() if arguments.file == "-" else files.read(arguments.file)
     data = data.removeprefix(b"\xef\xbb\xbf")
     wants_text = not (arguments.output or "").lower().endswith(".bc")

@@ -1,10 +1,10 @@
-"""This module finds LLVMs. clang and libLLVM come from one installation, and lld need not."""
+"""This module finds LLVMs. A libLLVM is from clang's own installation, and lld need not be."""
 
 import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
@@ -13,11 +13,14 @@ from wavecc.targets.processors import FEATURES, Processor, unlisted
 from wavecc.toolchain import SearchedPlace, folders
 
 MAJOR = 22  # of the one that `wavetool setup` installs
+OLDEST_CLANG = 17
 NAMED, OF_SDK, OF_SETUP = "WAVECC_LLVM", "the SDK's own", "wavetool setup"
 LIBRARY_FOLDERS = ("lib", "lib64", "lib/x86_64-linux-gnu")
 
 # By full name: conda's ROCm runtime brings another libLLVM into the same folder.
 _LIBRARIES = ("libLLVM.so.{}.1", "libLLVM.so.{}.0git", "libLLVM.so.{}.0", "libLLVM-{}.so")
+# Debian has its libraries beside the root, and only a package for developers links to them.
+_LIBLLVM_FOLDERS = (*LIBRARY_FOLDERS, "../x86_64-linux-gnu")
 _IN_SDK = ("lib/llvm", "llvm", "lib64/rocm/llvm", "")
 
 
@@ -34,6 +37,9 @@ class Version(NamedTuple):
     # The features that only the code generator consults, as read in llvm/lib/Target/AMDGPU. The
     # size of the register file is not one, as the optimiser moves arrays into registers by it.
     code_generator_features: tuple[str, ...] | None
+    defines_wave_size: bool = False  # as the macro that HIP 6's headers read
+    prefers_code_object_6: bool = True  # in upstream's release or in AMD's
+    compresses_bundles: bool = True
 
 
 _DEVICE_LIBS = ("ocml.bc", "oclc_abi_version_600.bc")
@@ -56,12 +62,19 @@ TESTED = {
         code_generator_features=_ONLY_GENERATED,
     ),
 }
-OLDEST = min(TESTED)
+OLDEST = min(TESTED)  # of those whose libLLVM we can call
 
 
 def version_of(major: int) -> Version:
     """A release that we never tested counts as the newest, but for what needs its source."""
     unread = TESTED[max(TESTED)]._replace(options_window=None, code_generator_features=None)
+    if major < OLDEST:
+        return TESTED[OLDEST]._replace(
+            device_libs=("ocml.bc",),
+            defines_wave_size=True,
+            prefers_code_object_6=major >= 19,
+            compresses_bundles=major >= 18,
+        )
     return TESTED.get(major, unread)
 
 
@@ -70,7 +83,7 @@ class Llvm(NamedTuple):
     origin: str
     major: int
     clang: str
-    libllvm: str
+    libllvm: str  # it is empty if there is none that we can use, and clang then does all the work
     lld: str
 
     @property
@@ -82,6 +95,14 @@ class Llvm(NamedTuple):
         """A snapshot is no release, and what comes with an SDK may be AMD's fork."""
         is_release = self.libllvm.endswith(".1") and self.origin != OF_SDK
         return is_release and self.major in TESTED
+
+    @property
+    def name(self) -> str:
+        return f"clang {self.major} in {self.root}"
+
+    @property
+    def is_condas(self) -> bool:
+        return os.path.isdir(f"{self.root}/conda-meta")
 
     @property
     def borrowed_lld_folder(self) -> str | None:
@@ -101,7 +122,12 @@ class Llvm(NamedTuple):
             "linux/libclang_rt.builtins-x86_64.a",
             "x86_64-unknown-linux-gnu/libclang_rt.builtins.a",
         )
-        return _first_file(f"{self.root}/lib/clang/{self.major}/lib/{name}" for name in names)
+        folder = _resource_folders(self.root).get(self.major)
+        return _first_file(f"{folder}/lib/{name}" for name in names) if folder else None
+
+    def folder_of(self, library: str) -> str | None:
+        paths = (f"{self.root}/{folder}/{library}" for folder in LIBRARY_FOLDERS)
+        return os.path.dirname(_first_file(paths) or "") or None
 
     def tool(self, name: str) -> str | None:
         own = _program(self.root, name, self.major)
@@ -126,7 +152,7 @@ def require(llvms: list[Llvm], environ: Mapping[str, str]) -> Llvm:
         )
     raise WaveccError(
         f"no toolchain is installed in {home.root}",
-        f"run 'wavetool setup', or set {NAMED} to the root of an LLVM {OLDEST} or later",
+        f"run 'wavetool setup', or set {NAMED} to the root of an LLVM {OLDEST_CLANG} or later",
     )
 
 
@@ -145,13 +171,19 @@ def candidates(
         if isinstance(result := _examine(root, origin, lld_folders), Llvm):
             llvms.append(result)
         elif origin == NAMED:
-            cure = f"{NAMED} must name the root of an LLVM {OLDEST} or later"
+            cure = f"{NAMED} must name the root of an LLVM {OLDEST_CLANG} or later"
             raise WaveccError(
                 f"{root} (from {NAMED}) has {result}", f"{cure}, such as /usr/lib/llvm-{MAJOR}"
             )
         else:
             looks.append(SearchedPlace(root, origin, result))
     return llvms, looks
+
+
+def cure_for_library(llvm: Llvm) -> str:
+    if llvm.origin == NAMED:
+        return f"name an LLVM {OLDEST} or later that has one in {NAMED}, or unset that"
+    return "'wavetool doctor' shows the LLVMs that were tried, and 'wavetool setup' installs one"
 
 
 def learn_processor(clang: str, name: str) -> Processor | None:
@@ -183,32 +215,41 @@ def clang_in(root: str) -> str | None:
 
 def _majors(root: str) -> list[int]:
     """Returns the versions for which it has clang's own headers, the newest first."""
-    majors: set[int] = set()
-    for folder in (f"{root}/lib/clang", f"{root}/lib64/clang"):
+    return sorted(_resource_folders(root), reverse=True) or [MAJOR]
+
+
+def _resource_folders(root: str) -> dict[int, str]:
+    found: dict[int, str] = {}
+    for parent in (f"{root}/lib64/clang", f"{root}/lib/clang"):
         with contextlib.suppress(OSError):
-            majors |= {int(name) for name in os.listdir(folder) if re.fullmatch("[0-9]+", name)}
-    return sorted(majors, reverse=True) or [MAJOR]
+            versions = (re.fullmatch(r"([0-9]+)[.0-9]*", name) for name in os.listdir(parent))
+            found |= {int(name[1]): f"{parent}/{name[0]}" for name in versions if name}
+    return found
 
 
 def _examine(root: str, origin: str, lld_folders: Iterable[str]) -> Llvm | str:
     """Returns the LLVM at `root`, or what is there in the place of one."""
     majors = _majors(root)
-    if majors[0] < OLDEST:
-        return f"LLVM {majors[0]}, which is older than {OLDEST}"
+    if majors[0] < OLDEST_CLANG:
+        return f"LLVM {majors[0]}, which is older than {OLDEST_CLANG}"
     faults = []
-    for major in (major for major in majors if major >= OLDEST):
-        clang, libllvm = _program(root, "clang", major), _first_file(_libraries(root, major))
+    for major in (major for major in majors if major >= OLDEST_CLANG):
+        clang, libllvm = _program(root, "clang", major), _libllvm(root, major)
         lld = _program(root, "lld", major) or _first_file(f"{path}/lld" for path in lld_folders)
-        if clang and libllvm and lld:
-            return Llvm(root, origin, major, clang, libllvm, lld)
-        parts = {"bin/clang": clang, "bin/lld": lld, f"lib/libLLVM.so.{major}.1": libllvm}
+        parts = {"bin/clang": clang, "bin/lld": lld}
+        if origin == OF_SETUP:
+            parts[f"lib/libLLVM.so.{major}.1"] = libllvm
+        elif not libllvm:  # only the folder's name tells the version then
+            parts["lib/clang"] = _resource_folders(root).get(major)
+        if clang and lld and all(parts.values()):
+            return Llvm(root, origin, major, clang, libllvm or "", lld)
         faults.append("no " + ", ".join(name for name, path in parts.items() if path is None))
     return faults[0]
 
 
-def _libraries(root: str, major: int) -> Iterator[str]:
-    for name in _LIBRARIES:
-        yield from (f"{root}/{folder}/{name.format(major)}" for folder in LIBRARY_FOLDERS)
+def _libllvm(root: str, major: int) -> str | None:
+    names = (name.format(major) for name in _LIBRARIES if major >= OLDEST)
+    return _first_file(f"{root}/{folder}/{name}" for name in names for folder in _LIBLLVM_FOLDERS)
 
 
 def _program(root: str, name: str, major: int) -> str | None:

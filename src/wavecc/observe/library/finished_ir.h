@@ -4,6 +4,10 @@
 #include "files.h"
 #include "known_ir.h"
 
+#define LAST_STEP "_ZN5clang15BackendConsumer13LinkInModulesEPN4llvm6ModuleE"
+#define BEFORE_BACK_END                                                                            \
+  "_ZN5clang12EmbedBitcodeEPN4llvm6ModuleERKNS_14CodeGenOptionsENS0_15MemoryBufferRefE"
+
 static Hook last_step_hook;
 static Word (*first_symbol[2])(Word module), (*next_symbol[2])(Word); // of functions, and variables
 static const char *(*name_of_symbol)(Word symbol, size_t *size);
@@ -29,6 +33,13 @@ static Word on_last_step(PARAMETERS) {
   return is_known_ir(b);
 }
 
+// clang 17 does not export that step. The one after it cannot end the job.
+static Word on_step_after_last(PARAMETERS) {
+  if (header_path)
+    note_unnamed_types(a);
+  return call_original(&last_step_hook, ARGUMENTS);
+}
+
 static void watch_finished_ir(void) {
   first_symbol[0] = clang_function("LLVMGetFirstFunction");
   next_symbol[0] = clang_function("LLVMGetNextFunction");
@@ -36,6 +47,8 @@ static void watch_finished_ir(void) {
   next_symbol[1] = clang_function("LLVMGetNextGlobal");
   name_of_symbol = clang_function("LLVMGetValueName2");
   find_bitcode_writer();
-  install(&last_step_hook, "_ZN5clang15BackendConsumer13LinkInModulesEPN4llvm6ModuleE",
-          on_last_step);
+  if (by_any_name(LAST_STEP))
+    install(&last_step_hook, LAST_STEP, on_last_step);
+  else
+    install(&last_step_hook, BEFORE_BACK_END, on_step_after_last);
 }

@@ -3,6 +3,8 @@
 // this process's private copy, and takes it away while the real function runs.
 #pragma once
 
+#include "older_names.h"
+
 #include <dlfcn.h>
 #include <stdint.h>
 #include <string.h>
@@ -19,6 +21,13 @@ typedef struct {
   const char *start;
   size_t size;
 } Text;
+
+// As llvm::SmallVector<char>.
+typedef struct {
+  char *start;
+  size_t size, capacity;
+  char room[256];
+} Buffer;
 
 // As std::string. It is never freed, as clang frees little itself.
 typedef struct {
@@ -37,8 +46,16 @@ typedef struct {
 
 static int lacks_something;
 
-static void *clang_function(const char *symbol) {
+static void *by_any_name(const char *symbol) {
   void *function = dlsym(RTLD_DEFAULT, symbol);
+  for (size_t row = 0; !function && row < sizeof OLDER_NAMES / sizeof *OLDER_NAMES; row++)
+    if (!strcmp(symbol, OLDER_NAMES[row][0]))
+      function = dlsym(RTLD_DEFAULT, OLDER_NAMES[row][1]);
+  return function;
+}
+
+static void *clang_function(const char *symbol) {
+  void *function = by_any_name(symbol);
   lacks_something |= !function;
   return function;
 }

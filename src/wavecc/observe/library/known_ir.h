@@ -7,9 +7,7 @@
 
 enum { DIGEST_BYTES = 32, CHECKSUM_DIGITS = 32 };
 
-static void (*open_stream)(void *stream, int file, _Bool closes, _Bool is_unbuffered, int kind);
-static void (*close_stream)(void *stream);
-static void (*new_writer)(void *writer, void *stream), (*write_strings)(void *),
+static void (*new_writer)(void *writer, Buffer *, Word no_file), (*write_strings)(void *),
     (*end_writer)(void *);
 static void (*write_module)(void *writer, Word module, _Bool keeps_use_lists, Word, _Bool, Word);
 static void (*sha256)(unsigned char *digest, const char *data, size_t size);
@@ -22,37 +20,29 @@ static void blank_checksum(char *bitcode, size_t size) {
     memset(bitcode, '-', CHECKSUM_DIGITS);
 }
 
-static int digest_of_ir(Word module, char *text) {
-  Word stream[64], writer[256];
-  int file = syscall(SYS_memfd_create, "bitcode", 0);
-  if (file < 0)
-    return 0;
-  open_stream(stream, file, 0, 0, 0);
+static void digest_of_ir(Word module, char *text) {
+  Word writer[256];
+  Buffer bitcode = {bitcode.room, 0, sizeof bitcode.room, ""};
   // There is no table of symbols, for which LLVM would parse the module's assembly, and could fail.
-  new_writer(writer, stream);
+  new_writer(writer, &bitcode, 0);
   write_module(writer, module, 1, 0, 0, 0);
   write_strings(writer);
   end_writer(writer);
-  close_stream(stream);
-  size_t size = lseek(file, 0, SEEK_END);
-  char *bitcode = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-  close(file);
-  if (bitcode == MAP_FAILED)
-    return 0;
   unsigned char digest[DIGEST_BYTES];
-  blank_checksum(bitcode, size);
-  sha256(digest, bitcode, size);
-  munmap(bitcode, size);
+  blank_checksum(bitcode.start, bitcode.size);
+  sha256(digest, bitcode.start, bitcode.size);
+  if (bitcode.start != bitcode.room)
+    free(bitcode.start);
   for (int index = 0; index < DIGEST_BYTES; index++)
     sprintf(text + 2 * index, "%02x", digest[index]);
-  return 1;
 }
 
 static int is_known_ir(Word module) {
   const char *known = getenv("WAVECC_OBSERVER_KNOWN_IR");
   char digest[2 * DIGEST_BYTES + 1];
-  if (!known || !digest_of_ir(module, digest))
+  if (!known)
     return 0;
+  digest_of_ir(module, digest);
   note("h%s", digest);
   if (!strstr(known, digest))
     return 0;
@@ -61,9 +51,7 @@ static int is_known_ir(Word module) {
 }
 
 static void find_bitcode_writer(void) {
-  open_stream = clang_function("_ZN4llvm14raw_fd_ostreamC1EibbNS_11raw_ostream11OStreamKindE");
-  close_stream = clang_function("_ZN4llvm14raw_fd_ostreamD1Ev");
-  new_writer = clang_function("_ZN4llvm13BitcodeWriterC1ERNS_11raw_ostreamE");
+  new_writer = clang_function("_ZN4llvm13BitcodeWriterC1ERNS_15SmallVectorImplIcEE");
   write_module = clang_function("_ZN4llvm13BitcodeWriter11writeModuleERKNS_6ModuleEbPKNS_"
                                 "18ModuleSummaryIndexEbPSt5arrayIjLm5EE");
   write_strings = clang_function("_ZN4llvm13BitcodeWriter11writeStrtabEv");

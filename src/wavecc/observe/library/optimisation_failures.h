@@ -3,6 +3,7 @@
 #pragma once
 
 #include "back_end.h"
+#include "finished_ir.h"
 #include "hooks.h"
 #include "log.h"
 #include "preprocessor.h"
@@ -134,7 +135,5 @@ static void word_optimisation_failures(void) {
           "_ZNK5clang13DiagnosticIDs18getDiagnosticLevelEjNS_14SourceLocationERKNS_"
           "17DiagnosticsEngineE",
           on_level);
-  install(&before_back_end_hook,
-          "_ZN5clang12EmbedBitcodeEPN4llvm6ModuleERKNS_14CodeGenOptionsENS0_15MemoryBufferRefE",
-          on_before_back_end);
+  install(&before_back_end_hook, BEFORE_BACK_END, on_before_back_end);
 }

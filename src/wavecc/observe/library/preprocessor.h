@@ -8,13 +8,6 @@
 
 enum { PLACE_OF_KIND = 16 };
 
-// As llvm::SmallVector<char>.
-typedef struct {
-  char *start;
-  size_t size, capacity;
-  char room[256];
-} Buffer;
-
 typedef struct {
   char text[PATH_MAX];
   int size;
