@@ -165,7 +165,7 @@ def opened(
     llvm: Llvm, environ: Mapping[str, str], jobs: int | None, listener: Listener = lambda _: None
 ) -> Iterator[Work]:
     """Yields the work of one command. Without a number of `jobs`, it shares out the CPUs."""
-    pool = Pool(jobs or len(os.sched_getaffinity(0)), environ, shares_cpus=jobs is None)
+    pool = Pool(jobs, environ, shares_cpus=jobs is None)
     with files.scratch_folder(environ) as scratch:
         engine = Engine(llvm, environ, pool, scratch)
         try:

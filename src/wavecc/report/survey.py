@@ -1,7 +1,6 @@
 """Reading the kernels of many code objects, on all cores."""
 
 import gc
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 
@@ -9,6 +8,7 @@ from wavecc.binary.device_code import Image
 from wavecc.errors import WaveccError
 from wavecc.report import names, resources
 from wavecc.report.resources import LaunchShape, Row
+from wavecc.system import cpus
 from wavecc.system.pool import Pool
 
 # A batch keeps its images' files open, or their inflated bundles in memory.
@@ -23,7 +23,7 @@ def rows(
 ) -> Iterator[Row]:
     for batch in _batches(images):
         worth = sum(image.data.size for _, image in batch) // _BYTES_FOR_A_WORKER
-        count = max(min(worth, len(batch), len(os.sched_getaffinity(0))), 1)
+        count = max(min(worth, len(batch), cpus.count()), 1)
         with Pool(count) as pool:
             shares = (batch[start::count] for start in range(count))
             tasks = [pool.spawn(pool.call(partial(_read, s, launch, environ))) for s in shares]

@@ -8,7 +8,7 @@ import signal
 import stat
 from collections.abc import Iterator, Mapping
 
-from wavecc.system import cleanup
+from wavecc.system import cleanup, cpus
 from wavecc.system.process import ENDING_SIGNALS
 
 _AUTHORITY = re.compile(r"--jobserver-(?:auth|fds)=(?:fifo:((?:\\.|\S)+)|(-?\d+),(-?\d+))")
@@ -82,7 +82,7 @@ class _Cpus(JobSlots):
 
     def __init__(self, file: int) -> None:
         self._file = file
-        self._cpus = sorted(os.sched_getaffinity(0))
+        self._cpus = cpus.slots()
         self._held: list[int] = []
 
     def grant(self, jobs: int) -> bool:

@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 
-from wavecc.system import files
+from wavecc.system import control_groups, files
 
 MIB = 1 << 20
 
@@ -14,13 +14,12 @@ MIB = 1 << 20
 _HEAP = f"hugetlb=1 top_pad={16 * MIB} mmap_threshold={32 * MIB}"
 _TUNABLES = "GLIBC_TUNABLES"
 _TEXT_PER_BITCODE, _PER_BYTE_OF_TEXT, _LLVM = 4, 30, 150 * MIB
-_GROUPS = "/sys/fs/cgroup"
 _NO_LIMIT = 1 << 60
-# By version of control groups: their folder, the limit, the use, and what of that can be freed.
-_FILES = (
-    ("", "memory.max", "memory.current", rb"\binactive_file (\d+)"),
-    ("/memory", "memory.limit_in_bytes", "memory.usage_in_bytes", rb"total_inactive_file (\d+)"),
-)
+# By version of control groups: the limit, the use, and what of that can be freed.
+_FILES = {
+    1: ("memory.limit_in_bytes", "memory.usage_in_bytes", rb"total_inactive_file (\d+)"),
+    2: ("memory.max", "memory.current", rb"\binactive_file (\d+)"),
+}
 
 
 def size_of_ir(path: str) -> int:
@@ -70,13 +69,8 @@ def _of_groups() -> Iterator[int]:
 @functools.cache
 def _limited_groups() -> list[tuple[str, int, str, bytes]]:
     groups = []
-    with contextlib.suppress(OSError):
-        own = files.read("/proc/self/cgroup").decode()
-        for controllers, path in re.findall(r"(?m)^\d+:(|[^:]*memory[^:]*):(.*)", own):
-            root, limit, use, freeable = _FILES[bool(controllers)]
-            parts = path.rstrip("/").split("/")
-            for depth in range(1, len(parts) + 1):
-                folder = "/".join((_GROUPS + root, *parts[1:depth]))
-                with contextlib.suppress(OSError, ValueError):  # "max" is no limit
-                    groups.append((folder, int(files.read(f"{folder}/{limit}")), use, freeable))
+    for folder, version in control_groups.folders("memory"):
+        limit, use, freeable = _FILES[version]
+        with contextlib.suppress(OSError, ValueError):  # "max" is no limit
+            groups.append((folder, int(files.read(f"{folder}/{limit}")), use, freeable))
     return [group for group in groups if group[1] < _NO_LIMIT]

@@ -5,6 +5,7 @@ Threads would rule out forking workers.
 """
 
 import contextlib
+import functools
 import pickle
 import select
 import sys
@@ -44,9 +45,9 @@ class Task(Generic[T]):
 
 class Pool:
     def __init__(
-        self, slots: int, environ: Mapping[str, str] = {}, shares_cpus: bool = False
+        self, slots: int | None, environ: Mapping[str, str] = {}, shares_cpus: bool = False
     ) -> None:
-        self.slots = slots
+        self._asked_slots = slots
         self._sharing = (environ, shares_cpus)
         self._job_slots: JobSlots | None = None
         self._cleanups = contextlib.ExitStack()
@@ -59,6 +60,13 @@ class Pool:
         self._current_rank: tuple[int, ...] = ()
         self._spawned = 0
         self._sleepers = 0
+
+    @functools.cached_property
+    def slots(self) -> int:
+        """The default is one for each CPU. A command that starts no process never counts them."""
+        from wavecc.system import cpus
+
+        return self._asked_slots or cpus.count()
 
     def __enter__(self) -> Self:
         return self

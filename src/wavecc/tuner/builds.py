@@ -17,7 +17,7 @@ from wavecc.report import survey
 from wavecc.report.resources import LaunchShape, Row
 from wavecc.request import Input, Request
 from wavecc.request.options import Kind
-from wavecc.system import files
+from wavecc.system import cpus, files
 
 _MOST_NAMED = 2
 
@@ -41,7 +41,7 @@ class SideBuilder:
         if command.asked.is_relocatable:  # kernels have code only once all sources are linked
             self.sources = [Input(listed([x.path for x in command.sources], _MOST_NAMED), "hip")]
         self.asked = self._command.whole()
-        self.slots = self.asked.jobs or len(os.sched_getaffinity(0))
+        self.slots = self.asked.jobs or cpus.count()
 
     def rows(self, source: Input, settings: bytes) -> list[Row]:
         request = self._of_source(source, settings)
