@@ -6,8 +6,12 @@ import hashlib
 import http.server
 import io
 import json
+import os
+import socket
+import struct
 import tarfile
 import threading
+from pathlib import Path
 
 
 def make(folder, packages):
@@ -46,8 +50,30 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
         if "/lld-" in self.path:
             self.server.reached.set()
             self.server.release.wait()
+        self.server.asked.append(self.path)
+        faults = self.server.faults.get(self.path)
         with contextlib.suppress(ConnectionError):
-            super().do_GET()
+            if faults:
+                self._fail(faults.pop(0))
+            else:
+                super().do_GET()
+
+    def _fail(self, fault):
+        if fault == "reset":
+            self.connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            os.close(self.connection.detach())
+            return
+        is_status = isinstance(fault, int)
+        data = b"" if is_status else Path(self.translate_path(self.path)).read_bytes()
+        self.send_response(fault if is_status else 200)
+        self.send_header("Content-Length", len(data))
+        self.end_headers()
+        half = len(data) // 2
+        self.wfile.write(data[:half])
+        if fault == "damaged":
+            self.wfile.write(bytes(len(data) - half))
+        if fault == "stalled":
+            self.rfile.read()  # until the client gives up
 
     def log_message(self, *_):
         pass
@@ -55,12 +81,17 @@ class _Handler(http.server.SimpleHTTPRequestHandler):
 
 @contextlib.contextmanager
 def serving(folder):
-    """A server that sets `reached` when lld is asked for, and then waits for `release`."""
+    """A server that sets `reached` when lld is asked for, and then waits for `release`.
+
+    `asked` lists the paths of its requests. `faults` maps a path to what its next requests get: a
+    status, "reset", "cut", "stalled" or "damaged".
+    """
     handler = functools.partial(_Handler, directory=folder)
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
         server.reached, server.release = threading.Event(), threading.Event()
+        server.asked, server.faults = [], {}
         server.url = f"http://127.0.0.1:{server.server_port}/"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
         finally:

@@ -8,11 +8,13 @@ from collections.abc import Sequence
 from urllib.parse import unquote
 
 from wavecc.errors import WaveccError
+from wavecc.toolchain.setup import retries
 from wavecc.toolchain.setup.pins import Pin
 
 SUITE = "forky"
 _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _HELPER = "/usr/lib/apt/apt-helper"
+_RETRIES = "--option=Acquire::Retries=3"
 _LISTED = re.compile(r"^'(.*)' (([^_ ]+)_([^_ ]+)_\S+) (\d+) SHA256:(\w+)", re.MULTILINE)
 _WITHOUT_DEBIAN = "or name a conda channel that has them with --channel, or install ROCm"
 
@@ -40,7 +42,7 @@ def listed_by_apt(
     part: str, command: Sequence[str], mirror: str | None, work: str, suite: str
 ) -> list[Pin]:
     apt = _private_apt(mirror or _configured_mirror(), suite, work)
-    _run(*apt, "update", "--error-on=any")
+    retries.patiently(lambda _: _run(*apt, "update", "--error-on=any"))
     listing = _run(*apt, *command, folder=f"{work}/empty")
     return [
         Pin(part, name, unquote(version), file, url, digest, int(size))
@@ -50,7 +52,7 @@ def listed_by_apt(
 
 def download(package: Pin, path: str) -> None:
     """apt does this, as it knows the machine's proxies and passwords."""
-    _run(_HELPER, "download-file", package.url, path, f"SHA256:{package.sha256}")
+    _run(_HELPER, _RETRIES, "download-file", package.url, path, f"SHA256:{package.sha256}")
 
 
 def extract(path: str, tree: str) -> None:
@@ -86,11 +88,10 @@ def _private_apt(mirror: str, suite: str, work: str) -> list[str]:
         "Dir::State::Status": os.devnull,
         "Dir::Cache": f"{work}/cache",
         "Acquire::Languages": "none",
-        "Acquire::Retries": "3",
         "Acquire::ForceHash": "SHA256",
     }
     options = [f"--option={name}={value}" for name, value in settings.items()]
-    return ["apt-get", "--quiet", f"--config-file={work}/apt.conf", *options]
+    return ["apt-get", "--quiet", _RETRIES, f"--config-file={work}/apt.conf", *options]
 
 
 def _run(*argv: str, folder: str | None = None) -> str:
@@ -98,7 +99,7 @@ def _run(*argv: str, folder: str | None = None) -> str:
         argv, cwd=folder, capture_output=True, text=True, errors="replace", check=False
     )
     if done.returncode:
-        causes = done.stderr.strip().splitlines()[-5:]
+        causes = re.findall(r"(?m)^\S.*", done.stderr)[-5:]  # details are indented
         raise WaveccError(
             f"cannot fetch packages from Debian: {os.path.basename(argv[0])} failed", *causes
         )

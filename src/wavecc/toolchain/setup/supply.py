@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
-from wavecc.toolchain.setup import conda, debian, pins, wheels
+from wavecc.toolchain.setup import conda, debian, pins, retries, wheels
 from wavecc.toolchain.setup.pins import Pin
 
 
@@ -39,6 +39,11 @@ def download(package: Pin, folder: str) -> str:
     if package.is_at(path):
         return path
     os.makedirs(folder, exist_ok=True)
+    retries.patiently(lambda failures: _fetch(package, folder, failures))
+    return path
+
+
+def _fetch(package: Pin, folder: str, failures: int) -> None:
     with tempfile.TemporaryDirectory(".partial", dir=folder) as aside:
         arrived = os.path.join(aside, package.file)
         if package.part == pins.CUDA:
@@ -46,8 +51,7 @@ def download(package: Pin, folder: str) -> str:
         elif package.is_debian:
             debian.download(package, arrived)
         else:
-            conda.download(package, arrived)
+            conda.download(package, arrived, failures)
         if not package.is_at(arrived):
             raise WaveccError(f"{package.file} arrived with the wrong SHA-256")
-        os.replace(arrived, path)
-    return path
+        os.replace(arrived, os.path.join(folder, package.file))

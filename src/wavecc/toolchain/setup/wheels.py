@@ -3,13 +3,16 @@
 import glob
 import json
 import os
+import re
 import subprocess
+import tempfile
 import zipfile
 from collections.abc import Sequence
 from urllib.parse import unquote
 
 from wavecc import own_programs
 from wavecc.errors import WaveccError
+from wavecc.toolchain.setup import retries
 from wavecc.toolchain.setup.pins import CUDA, Pin
 
 MARK = "nvidia-cuda-nvcc"
@@ -23,7 +26,8 @@ _ROOT = "nvidia/cu13"  # into which all of them unpack
 
 
 def select() -> list[Pin]:
-    report = _pip("install", "--dry-run", "--ignore-installed", "--report=-", *_SPECS)
+    command = ("install", "--dry-run", "--ignore-installed", "--report=-", *_SPECS)
+    report = retries.patiently(lambda _: _pip(*command))
     wheels = []
     for item in json.loads(report)["install"]:
         name, source = item["metadata"]["name"], item["download_info"]
@@ -57,9 +61,12 @@ def unpack(paths: Sequence[str], work: str, root: str) -> None:
 
 def _pip(command: str, *words: str) -> str:
     flags = ("--quiet", "--no-deps", "--only-binary=:all:", "--disable-pip-version-check")
-    argv = own_programs.command("-m", "pip", command, *flags, *words)
-    done = subprocess.run(argv, capture_output=True, text=True, errors="replace", check=False)
+    with tempfile.NamedTemporaryFile("r", errors="replace") as log:
+        argv = own_programs.command("-m", "pip", command, *flags, f"--log={log.name}", *words)
+        done = subprocess.run(argv, capture_output=True, text=True, errors="replace", check=False)
+        # pip takes an index that fails for an empty one, and says otherwise only in its log.
+        of_index = re.findall(r"Could not fetch URL .*Server Error.*", log.read())
     if done.returncode:
         causes = done.stderr.strip().splitlines()[-3:]
-        raise WaveccError("cannot fetch NVIDIA's wheels: pip failed", *causes)
+        raise WaveccError("cannot fetch NVIDIA's wheels: pip failed", *of_index[-1:], *causes)
     return done.stdout
