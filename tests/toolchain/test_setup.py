@@ -8,11 +8,13 @@ from pathlib import Path
 
 import conda_channel
 import pytest
+import sdks
 from harness import HOME, PROGRAM, finish
 
+from wavecc.binary import bitcode_producer
 from wavecc.toolchain import manifest
 from wavecc.toolchain.folders import Home
-from wavecc.toolchain.setup import ownership
+from wavecc.toolchain.setup import llvm_need, ownership
 
 pytestmark = pytest.mark.light
 
@@ -208,6 +210,104 @@ def test_a_channel_without_the_compiler(work, tmp_path):
     headers = {key: files for key, files in TINY.items() if key[0] == "hip-devel"}
     said = finish(setup(work, conda_channel.make(tmp_path / "few", headers)), status=1).stderr
     assert "cannot find a toolchain" in said
+
+
+def llvm(major, names="clang-{0} libllvm{0} compiler-rt{0}"):
+    return {(x, f"{major}.1.0"): {f"bin/{x}": b"program"} for x in names.format(major).split()}
+
+
+def bitcode_of(producer):
+    """Returns how a file opens if the producer's name has a character that takes over six bits."""
+    fields = [1, len(producer), *(x for c in producer.encode() for x in (c & 31 | 32, c >> 5))]
+    record = sum(field << 6 * place for place, field in enumerate(fields))
+    return bytes.fromhex("4243c0de3514000005000000620c301c") + record.to_bytes(48, "little")
+
+
+def users_sdk(work, *sets, header=""):
+    """Each set of device libraries is a folder and its producer."""
+    work.write("rocm/include/hip/hip_version.h", "#define HIP_VERSION_MAJOR 7\n")
+    work.write("rocm/include/hip/amd_detail/amd_warp_functions.h", header)
+    for folder, producer in sets:
+        for name in ("ocml", "oclc_abi_version_600", "oclc_correctly_rounded_sqrt_on"):
+            path = work.write(f"rocm/{folder}/amdgcn/bitcode/{name}.bc", "")
+            path.write_bytes(bitcode_of(producer))
+    work.environ["ROCM_PATH"] = str(work / "rocm")
+
+
+def warnings_of_setup(work, channel, *flags):
+    """With no real LLVM to try, the closing check fails at once."""
+    argv = ("wavetool", "setup", "--json", "--channel", channel, *flags)
+    report = json.loads(work.run(*argv, status=1, WAVECC_HOME="my home", WAVECC_LLVM=None).stdout)
+    return report["changed"], [x for x in report["problems"] if "is needed" in x["message"]]
+
+
+def test_the_producer_of_real_bitcode(work):
+    work.write("a.c", "int value;")
+    work.run(sdks.LLVMS[23] / "bin/clang-23", "-c", "-emit-llvm", "a.c")
+    paths = (work / "a.bc", sdks.DEVICE_LIBS[7] / "ocml.bc", __file__, work / "a.c")
+    assert [*map(bitcode_producer.major_of, paths)] == [23, 22, None, None]
+
+
+_CALL = "if (__builtin_amdgcn_is_invocable(__builtin_amdgcn_permlane64))"
+
+
+@pytest.mark.parametrize(
+    ("sets", "header", "major"),
+    [
+        ([(".", "LLVM22.0.0-rc1")], "", None),
+        ([(".", "LLVM23.0.0-rc1")], "", 23),
+        ([("lib/llvm/lib/clang/24", "LLVM24.0.0-rc1")], _CALL, 24),
+        ([(f"lib/llvm-{n}/lib/clang/{n}", f"LLVM{n}.1.0-rc1") for n in (21, 23)], "", None),
+        ([], _CALL, 23),
+        ([], f"#if __has_builtin(__builtin_amdgcn_is_invocable)\n{_CALL}", None),
+    ],
+)
+def test_which_llvm_an_sdk_needs(work, sets, header, major):
+    users_sdk(work, *sets, header=header)
+    need = llvm_need.find(work.environ | {"WAVECC_LLVM": HOME.packages})
+    assert (need and need.major) == major
+
+
+def test_an_llvm_that_the_user_names_may_meet_the_need(work):
+    users_sdk(work, header=_CALL)
+    assert llvm_need.find(work.environ | {"WAVECC_LLVM": str(sdks.LLVMS[23])}) is None
+
+
+def test_the_llvm_that_the_users_sdk_needs_is_added_once_a_channel_has_it(work, channel, tmp_path):
+    newer = conda_channel.make(tmp_path / "newer", TINY | llvm(23))
+    programs = work / "my home/toolchain/newer-llvm/bin"
+    assert warnings_of_setup(work, newer) == (True, [])
+    assert not programs.exists()
+    users_sdk(work, header=_CALL)
+    changed, (warning,) = warnings_of_setup(work, channel)
+    assert warning["message"].endswith(f"LLVM 23 is needed, but there is none in {channel}")
+    assert (changed, "set WAVECC_LLVM" in warning["cure"]) == (False, True)
+    assert warnings_of_setup(work, newer) == (True, [])
+    assert os.readlink(programs / "clang") == "clang-23"
+    assert warnings_of_setup(work, "no-channel-is-needed") == (False, [])
+    assert ownership.foreign_files(Home(str(work / "my home"))) == []
+
+
+@pytest.mark.long
+def test_a_newer_llvm_is_pinned_repaired_and_replaced(work, tmp_path):
+    offered = TINY | llvm(23) | llvm(24, _LLVM.replace("22", "24"))
+    newer = conda_channel.make(tmp_path / "newer", offered)
+    programs = work / "my home/toolchain/newer-llvm/bin"
+    warnings_of_setup(work, newer, "--lock", "old.lock")
+    users_sdk(work, header=_CALL)
+    _, (warning,) = warnings_of_setup(work, newer, "--lock", "old.lock")
+    assert warning["message"].endswith("the lock file lacks it")
+    warnings_of_setup(work, newer, "--save", "saved")
+    work.environ["ROCM_PATH"] = HOME.sdk
+    (programs / "libllvm23").unlink()
+    warnings_of_setup(work, newer)
+    assert (programs / "libllvm23").exists()
+    users_sdk(work, (".", "LLVM24.0.0-rc1"))
+    assert warnings_of_setup(work, newer) == (True, [])
+    assert {"clang-23", "clang-24", "lld"} & {*os.listdir(programs)} == {"clang-24", "lld"}
+    warnings_of_setup(work, "none", "--from", "saved")
+    assert {"clang-23", "clang-24", "lld"} & {*os.listdir(programs)} == {"clang-23"}
+    assert sorted(os.listdir(work / "my home")) == [".lock", "toolchain"]
 
 
 @pytest.mark.long

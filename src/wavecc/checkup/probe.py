@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wavecc import planner
 from wavecc.build import run
+from wavecc.checkup import cures
 from wavecc.engine import core
 from wavecc.errors import WaveccError, render
 from wavecc.plan import PlainClang
@@ -13,8 +14,10 @@ from wavecc.planner import sdk_compiler
 from wavecc.request import WAVECC, WAVECXX, DriverMode, parsing
 from wavecc.system import files, process
 from wavecc.targets import processors
+from wavecc.toolchain import folders, manifest
 from wavecc.toolchain.discovery import Toolchain
-from wavecc.toolchain.sdk import Sdk
+from wavecc.toolchain.llvm_install import NAMED
+from wavecc.toolchain.sdk import ROOT_SETTINGS, Sdk
 
 PROGRAM = "wavetool"
 _SOURCE = b"""#ifdef __HIP__
@@ -59,10 +62,10 @@ def first_failure(
         target = f"--offload-arch={subject.target}"
         compile_ = (target, "-c", source, "-o", f"{scratch}/probe.o")
         if said := _complaint(subject.mode, compile_, chosen, settings, scratch):
-            return Failure(True, *_diagnose("compile", said))
+            return Failure(True, *_diagnose("compile", said, settings))
         link = (target, f"{scratch}/probe.o", "-o", f"{scratch}/probe")
         if said := _complaint(subject.mode, link, chosen, settings, scratch):
-            return Failure(False, *_diagnose("link", said))
+            return Failure(False, *_diagnose("link", said, settings))
     return None
 
 
@@ -94,11 +97,19 @@ def _complaint_of_clang(plan: PlainClang, scratch: str) -> str | None:
     return None if done.ok else done.stderr or done.describe()
 
 
-def _diagnose(step: str, said: str) -> tuple[str, str]:
+def _diagnose(step: str, said: str, settings: Mapping[str, str]) -> tuple[str, str]:
     lines = said.strip().splitlines()
     first = next((line for line in lines if re.search(r"error|cannot|undefined", line)), lines[0])
     for pattern, missing, cure in _CAUSES:
         if re.search(pattern, said):
             return f"{missing} are missing, so a test program does not {step}: {first}", cure
-    cure = "unset WAVECC_LLVM, ROCM_PATH and HIP_PATH to rule them out, and run 'wavetool setup'"
-    return f"a test program does not {step}: {first}", cure
+    return f"a test program does not {step}: {first}", _general_cure(settings)
+
+
+def _general_cure(settings: Mapping[str, str]) -> str:
+    remedies = []
+    if chosen := [name for name in (NAMED, *ROOT_SETTINGS) if settings.get(name)]:
+        remedies.append(f"try without {' and '.join(chosen)}")
+    if not manifest.load(folders.home(settings)):
+        remedies.append("run 'wavetool setup'")
+    return ", or ".join(remedies) or cures.LAST_RESORT

@@ -4,12 +4,15 @@ import argparse
 import os
 from collections.abc import Mapping, Sequence
 
-from wavecc.checkup import installation
+from wavecc.checkup import cures, installation
+from wavecc.checkup.installation import Problem
 from wavecc.errors import Notice, WaveccError
 from wavecc.system import files, process
 from wavecc.tool import doctor, output
-from wavecc.toolchain import folders
-from wavecc.toolchain.setup import installer, pins, supply
+from wavecc.toolchain import folders, manifest
+from wavecc.toolchain.llvm_install import NAMED
+from wavecc.toolchain.setup import debian, installer, llvm_need, pins, supply
+from wavecc.toolchain.setup.llvm_need import Need
 from wavecc.toolchain.setup.pins import Pin
 
 _LOCK = "wavecc.lock"  # in a folder of packages
@@ -47,6 +50,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     home = folders.home(environ)
     wishes, said = _wishes(arguments), []
+    if need := llvm_need.find(environ):
+        wishes = wishes._replace(llvm=need.major)
     try:
         if arguments.save:
             _saved_in(folders.typed_path(arguments.save))  # to refuse before any work is done
@@ -58,9 +63,15 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
             _save(wishes.pinned or held, folders.typed_path(arguments.save))
     except (WaveccError, OSError) as error:
         output.say(error)
+        if isinstance(error, debian.UnavailableError) and not arguments.channel:
+            output.say(Notice("note", "or name a conda channel that has them with --channel"))
         return output.NO
     checkup = installation.examine(environ)
     problems = [problem for problem in checkup.problems if problem.severity != installation.NOTE]
+    installed = manifest.load(home)
+    if need and need.major > installer.llvm_of(installed):
+        problems.insert(0, _unmet(need, wishes))
+    problems = [x._replace(cure=cures.after_setup(x.cure, installed, environ)) for x in problems]
     ok = checkup.compiles
     if arguments.json:
         listed = [problem._asdict() for problem in problems]
@@ -74,6 +85,15 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return output.YES if ok else output.NO
 
 
+def _unmet(need: Need, wishes: installer.Wishes) -> Problem:
+    own = f"set {NAMED} to the root of an LLVM {need.major} from elsewhere"
+    if wishes.pinned is not None:
+        cure = f"leave out {'--from' if wishes.folder else '--lock'}, or {own}"
+        return Problem(installation.WARNING, f"{need}, but the lock file lacks it", cure)
+    message = f"{need}, but there is none in {', '.join(wishes.channels)}"
+    return Problem(installation.WARNING, message, f"{own}, or use an older SDK")
+
+
 def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
     if "" in (arguments.lock, arguments.save, arguments.folder):
         raise WaveccError("--lock, --save and --from each need a name that is not empty")
@@ -83,7 +103,10 @@ def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
     extras = [part for part in pins.EXTRAS if getattr(arguments, part)]
     for part in extras:
         if pinned and all(pin.part != part for pin in pinned):
-            raise WaveccError(f"{lock} has no {part}", f"write a new one, with --{part}")
+            cure = "move it away, and this command writes a new one"
+            if folder:
+                cure = f"save the packages anew, with 'wavetool setup --{part} --save'"
+            raise WaveccError(f"{lock} has no {part}", cure)
     if pinned and (arguments.channel or arguments.debian_mirror):
         output.say(Notice("note", f"{lock} says where each package comes from"))
     channels, mirror = arguments.channel or ["conda-forge"], arguments.debian_mirror

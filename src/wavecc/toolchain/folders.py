@@ -27,6 +27,11 @@ class Home(NamedTuple):
         return os.path.join(self.toolchain, "packages")
 
     @property
+    def newer_llvm(self) -> str:
+        """It is there only if an SDK of the user's needs it."""
+        return os.path.join(self.toolchain, "newer-llvm")
+
+    @property
     def sdk(self) -> str:
         return os.path.join(self.toolchain, "sdk")
 

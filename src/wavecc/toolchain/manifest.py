@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from wavecc.toolchain.folders import Home
 
 _FORMAT = 1
+_OF_CUDA = "nvidia-cuda-nvcc"
 
 
 class InstallRecord(NamedTuple):
@@ -14,6 +15,10 @@ class InstallRecord(NamedTuple):
     libraries: bool
     sizes: dict[str, int]  # of every file, by its path inside the toolchain
     pins: list[Any]  # as in a lock file; an earlier wavecc recorded none
+
+    @property
+    def has_cuda(self) -> bool:
+        return _OF_CUDA in self.packages
 
     def damaged_file(self, home: Home) -> str | None:
         """Returns a file that has gone or has changed in size, if there is one."""

@@ -16,7 +16,10 @@ _KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 _HELPER = "/usr/lib/apt/apt-helper"
 _RETRIES = "--option=Acquire::Retries=3"
 _LISTED = re.compile(r"^'(.*)' (([^_ ]+)_([^_ ]+)_\S+) (\d+) SHA256:(\w+)", re.MULTILINE)
-_WITHOUT_DEBIAN = "or name a conda channel that has them with --channel, or install ROCm"
+
+
+class UnavailableError(WaveccError):
+    """This machine is not set up to fetch from Debian."""
 
 
 def select(
@@ -27,10 +30,10 @@ def select(
     if not os.path.isfile(_KEYRING):
         missing.append("debian-archive-keyring")
     if missing:
-        raise WaveccError(
+        raise UnavailableError(
             f"the conda channels lack the headers of {', '.join(names)}, and Debian's cannot be "
             f"fetched without {' and '.join(missing)}",
-            f"install {' and '.join(missing)}, {_WITHOUT_DEBIAN}",
+            f"install {' and '.join(missing)}",
         )
     pins = listed_by_apt(part, ("download", "--print-uris", *names), mirror, work, suite)
     if len(pins) != len(names):
@@ -66,9 +69,9 @@ def _configured_mirror() -> str:
     for uri in _run(*listing).split():
         if uri.rstrip("/").endswith("/debian"):
             return uri
-    raise WaveccError(
+    raise UnavailableError(
         "the conda channels lack some headers, and apt knows no Debian mirror to take them from",
-        f"name one with --debian-mirror, {_WITHOUT_DEBIAN}",
+        "name one with --debian-mirror",
     )
 
 

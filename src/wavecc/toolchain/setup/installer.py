@@ -13,7 +13,7 @@ from wavecc.toolchain import manifest
 from wavecc.toolchain.folders import Home
 from wavecc.toolchain.llvm_install import MAJOR
 from wavecc.toolchain.manifest import InstallRecord
-from wavecc.toolchain.setup import conda, ownership, pins, sdk_folder, wheels
+from wavecc.toolchain.setup import conda, ownership, pins, sdk_folder, selection, wheels
 from wavecc.toolchain.setup.pins import Pin
 from wavecc.toolchain.setup.selection import Selector
 from wavecc.toolchain.setup.supply import Supply
@@ -28,6 +28,7 @@ class Wishes(NamedTuple):
     pinned: Sequence[Pin] | None = None  # exactly these
     folder: str | None = None  # that holds their files
     wants_pins: bool = False  # a toolchain that does not record them will not do
+    llvm: int = MAJOR  # a newer one is added, if the channels have it
 
 
 def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[bool, list[Pin]]:
@@ -37,21 +38,26 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
         downloads = os.path.join(home.root, ".wavecc-downloads")  # they outlast an interruption
         _clear_staging(staged, home)
         present = manifest.load(home)
-        kept = present if present and _may_stay(present, home, wishes) else None
+        channels = conda.Channels(wishes.channels, downloads)
+        llvm = _llvm_to_hold(present, wishes, channels)
+        kept = present if present and _may_stay(present, home, wishes, llvm) else None
         held = pins.from_json(kept.pins) if kept else []
         # What a damaged toolchain had is installed again.
         lacking = (_extras(present) | wishes.extras) - _extras(kept)
-        if kept and not lacking and sdk_folder.has_cmake_packages(home.sdk):
+        lacks_llvm = llvm > llvm_of(kept)
+        if kept and not lacking and not lacks_llvm and sdk_folder.has_cmake_packages(home.sdk):
+            shutil.rmtree(downloads, ignore_errors=True)
             return False, held
         ownership.require_replaceable(home)
         os.makedirs(staged.toolchain)
         try:
             added = [] if kept else list(wishes.pinned or ())
             if wishes.pinned is None:
-                channels = conda.Channels(wishes.channels, downloads)
                 selector = Selector(channels, wishes.debian_mirror, f"{staged.root}/apt", report)
                 kept_major = sdk_folder.hip_version(home.sdk)[0] if kept else None
                 added = selector.select(lacking, kept_major)
+                if lacks_llvm:
+                    added += selector.newer_llvm(llvm)
             if kept:
                 ownership.copy_ours(home, staged)
             _add(added, Supply(downloads, wishes.folder), staged, home, report)
@@ -64,7 +70,22 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
     return True, held
 
 
-def _may_stay(present: InstallRecord, home: Home, wishes: Wishes) -> bool:
+def llvm_of(held: InstallRecord | None) -> int:
+    """Returns the major version of its newest LLVM."""
+    return max(MAJOR, pins.newest_clang(held.packages if held else ()))
+
+
+def _llvm_to_hold(present: InstallRecord | None, wishes: Wishes, channels: conda.Channels) -> int:
+    if wishes.pinned is not None:
+        return max(MAJOR, pins.newest_clang(pin.name for pin in wishes.pinned))
+    if wishes.llvm > llvm_of(present) and selection.offers_llvm(channels, wishes.llvm):
+        return wishes.llvm
+    return llvm_of(present)
+
+
+def _may_stay(present: InstallRecord, home: Home, wishes: Wishes, llvm: int) -> bool:
+    if MAJOR < llvm_of(present) < llvm:
+        return False  # there is room for one newer LLVM
     try:
         held = {pin.sha256 for pin in pins.from_json(present.pins)}
     except ValueError:
@@ -77,7 +98,7 @@ def _may_stay(present: InstallRecord, home: Home, wishes: Wishes) -> bool:
 def _extras(held: InstallRecord | None) -> set[str]:
     if not held:
         return set()
-    is_held = {pins.LIBRARIES: held.libraries, pins.CUDA: wheels.MARK in held.packages}
+    is_held = {pins.LIBRARIES: held.libraries, pins.CUDA: held.has_cuda}
     return {part for part in pins.EXTRAS if is_held[part]}
 
 
@@ -89,18 +110,31 @@ def _add(
         sdk_folder.add_headers(chosen, supply, f"{staged.root}/{part}", staged.sdk)
     sdk_folder.hip_version(staged.sdk)
     if compiler := [pin for pin in packages if pin.part == pins.COMPILER]:
-        size = sum(pin.size for pin in compiler) / 2**20
-        verb = "Verifying" if supply.folder else "Downloading and verifying"
-        report(f"{verb} {len(compiler)} packages ({size:.0f} MiB)")
-        supply.install(compiler, staged.packages, home.packages)
-        if not os.path.lexists(clang := f"{staged.packages}/bin/clang"):
-            os.symlink(f"clang-{MAJOR}", clang)  # the linker wrapper runs it by name
+        _add_llvm(compiler, supply, staged.packages, home.packages, report)
         sdk_folder.link_runtime(staged.sdk, staged.packages)
         sdk_folder.copy_device_libs(staged.sdk, staged.packages)
+    if newer := [pin for pin in packages if pin.part == pins.NEWER_LLVM]:
+        _add_llvm(newer, supply, staged.newer_llvm, home.newer_llvm, report)
     if toolkit := [pin for pin in packages if pin.part == pins.CUDA]:
         report(f"Unpacking {len(toolkit)} wheels of NVIDIA's, which are under NVIDIA's licence")
         wheels.unpack([*map(supply.path_of, toolkit)], f"{staged.root}/wheels", staged.cuda)
     sdk_folder.copy_cmake_packages(staged.sdk)
+
+
+def _add_llvm(
+    packages: Sequence[Pin],
+    supply: Supply,
+    folder: str,
+    final_folder: str,
+    report: Callable[[str], None],
+) -> None:
+    size = sum(pin.size for pin in packages) / 2**20
+    verb = "Verifying" if supply.folder else "Downloading and verifying"
+    report(f"{verb} {len(packages)} packages ({size:.0f} MiB)")
+    supply.install(packages, folder, final_folder)
+    major = pins.newest_clang(pin.name for pin in packages)
+    if not os.path.lexists(clang := f"{folder}/bin/clang"):
+        os.symlink(f"clang-{major}", clang)  # the linker wrapper runs it by name
 
 
 def _record(

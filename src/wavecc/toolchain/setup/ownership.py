@@ -43,7 +43,8 @@ def foreign_files(home: Home) -> list[str]:
     record = manifest.load(home)
     if not record:
         return []
-    parts = tuple(f"{folder}/" for folder in (home.packages, home.sdk, home.cuda))
+    roots = (home.packages, home.newer_llvm, home.sdk, home.cuda)
+    parts = tuple(f"{folder}/" for folder in roots)
     installed_links = _installed_links(home)
     names = []
     for path in _leaves(home.toolchain):
@@ -102,12 +103,13 @@ def _leaves(root: str) -> Iterator[str]:
 def _installed_links(home: Home) -> set[str]:
     """The manifest lists no links to folders. Each came with a conda package, or is CUDA's."""
     paths = [f"{home.cuda}/lib64"]
-    for record in glob.glob(f"{glob.escape(home.packages)}/conda-meta/*.json"):
-        try:
-            with open(record, "rb") as file:
-                paths += [f"{home.packages}/{name}" for name in json.load(file)["files"]]
-        except (OSError, ValueError, TypeError, KeyError, RecursionError):
-            continue  # its links then count as the user's, and are kept
+    for root in (home.packages, home.newer_llvm):
+        for record in glob.glob(f"{glob.escape(root)}/conda-meta/*.json"):
+            try:
+                with open(record, "rb") as file:
+                    paths += [f"{root}/{name}" for name in json.load(file)["files"]]
+            except (OSError, ValueError, TypeError, KeyError, RecursionError):
+                continue  # its links then count as the user's, and are kept
     return set(filter(os.path.islink, paths))
 
 

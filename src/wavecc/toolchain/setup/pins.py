@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from wavecc.errors import WaveccError
 
-HIP, COMPILER, LIBRARIES, CUDA = PARTS = ("hip", "compiler", "libraries", "cuda")
+PARTS = ("hip", "compiler", "newer-llvm", "libraries", "cuda")
+HIP, COMPILER, NEWER_LLVM, LIBRARIES, CUDA = PARTS
 EXTRAS = (LIBRARIES, CUDA)
 
 _FORMAT = 1
@@ -87,3 +88,9 @@ def from_json(rows: Sequence[Any]) -> list[Pin]:
         if row["file"].endswith(".whl") != (row["part"] == CUDA):
             raise ValueError(f"package {number} has a 'file' that does not suit its 'part'")
     return [Pin._make(map(row.get, Pin._fields)) for row in rows]
+
+
+def newest_clang(names: Iterable[str]) -> int:
+    """Returns the major version of the newest clang among the names of packages, or 0."""
+    matches = (re.fullmatch("clang-([0-9]{1,4})", name) for name in names)
+    return max((int(match[1]) for match in matches if match), default=0)

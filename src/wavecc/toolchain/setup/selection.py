@@ -1,6 +1,6 @@
 """This module chooses a toolchain's packages. Headers come from conda if it has them."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
@@ -9,20 +9,15 @@ from wavecc.toolchain.setup import conda, debian, pins, wheels
 from wavecc.toolchain.setup.conda import Channels, Record
 from wavecc.toolchain.setup.pins import Pin
 
-_SPECS = (
-    f"clang-{MAJOR}",
-    f"lld {MAJOR}.*",
-    f"libllvm{MAJOR}",
-    f"compiler-rt{MAJOR}",
-    f"llvm-tools-{MAJOR}",
-    f"llvm-openmp {MAJOR}.*",
-    "rocm-device-libs >=6.4,<7.3",
-)
+# In these, the braces stand for LLVM's major version.
+_CLANG = ("clang-{}", "libllvm{}", "compiler-rt{}")
+_AROUND_CLANG = ("lld {}.*", "llvm-tools-{}", "llvm-openmp {}.*")
+_DEVICE_LIBS = "rocm-device-libs >=6.4,<7.3"
 # Plain clang needs the bundler from the first of these, and the second's unversioned links. They
 # are kept out of the solve: their pins can hold the compiler back at an older patch release, and
 # bring in a second LLVM, for programs that we never run.
-_TOOLS = ("clang-tools", "llvm-tools")
-_UNWANTED = ("clang-format", "libclang13", f"libllvm{MAJOR}", f"llvm-tools-{MAJOR}")
+_TOOLS = ("clang-tools {}.*", "llvm-tools {}.*")
+_UNWANTED = ("clang-format", "libclang13", "libllvm{}", "llvm-tools-{}")
 _CONDA_HIP_VERSIONS = ">=6.3,<7"
 # For each part of headers: its title, and its packages in conda and in Debian.
 _HEADERS = {
@@ -55,13 +50,26 @@ class Selector(NamedTuple):
             chosen += wheels.select()
         return chosen
 
+    def newer_llvm(self, major: int) -> list[Pin]:
+        """If the channels lack its linker or tools, those of the base serve."""
+        self.report(f"Choosing LLVM {major} from {self.channels}")
+        if all(map(self.channels.newest, _of(major, (*_AROUND_CLANG, *_TOOLS)))):
+            records = self._whole_llvm(major)
+        else:
+            records = self.channels.solve(_of(major, _CLANG))
+        return [conda.pin(pins.NEWER_LLVM, record) for record in records]
+
     def _compiler(self, major: int) -> list[Pin]:
         self.report(f"Choosing LLVM {MAJOR} and the HIP {major} runtime from {self.channels}")
-        tools = [self._newest(f"{name} {MAJOR}.*") for name in _TOOLS]
-        needs = [dep for tool in tools for dep in tool.depends if dep.split()[0] not in _UNWANTED]
         runtime = f"hip-runtime-amd >=6.3,{major}.*"  # HIP keeps its ABI within a major version
-        records = (*self.channels.solve([*_SPECS, runtime, *needs]), *tools)
+        records = self._whole_llvm(MAJOR, _DEVICE_LIBS, runtime)
         return [conda.pin(pins.COMPILER, record) for record in records]
+
+    def _whole_llvm(self, major: int, *others: str) -> list[Record]:
+        tools, unwanted = [*map(self._newest, _of(major, _TOOLS))], _of(major, _UNWANTED)
+        needs = [dep for tool in tools for dep in tool.depends if dep.split()[0] not in unwanted]
+        specs = [*_of(major, (*_CLANG, *_AROUND_CLANG)), *others, *needs]
+        return [*self.channels.solve(specs), *tools]
 
     def _libraries(self, major: int) -> list[Pin]:
         libraries = self._headers(pins.LIBRARIES, f"{major}.*")
@@ -87,3 +95,11 @@ class Selector(NamedTuple):
         if record is None:
             raise WaveccError(f"cannot find a toolchain in {self.channels}: there is no {spec}")
         return record
+
+
+def offers_llvm(channels: Channels, major: int) -> bool:
+    return all(map(channels.newest, _of(major, _CLANG)))
+
+
+def _of(major: int, specs: Iterable[str]) -> list[str]:
+    return [spec.format(major) for spec in specs]

@@ -15,7 +15,6 @@ from wavecc.errors import WaveccError
 from wavecc.toolchain.setup import retries
 from wavecc.toolchain.setup.pins import CUDA, Pin
 
-MARK = "nvidia-cuda-nvcc"
 # Those of CUDA 12 have no fatbinary. clang's wrapper includes a header of cuRAND's.
 _SPECS = (
     *(f"nvidia-{name}==13.0.*" for name in ("cuda-nvcc", "cuda-runtime", "cuda-crt", "cuda-cccl")),
