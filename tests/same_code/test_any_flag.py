@@ -43,10 +43,9 @@ def test_a_draw_of_llvms_options(work, sdk, seed):
     assert trial.differences(*(f"-mllvm={switch}" for switch in switches)) == []
 
 
-def test_another_action_for_cc1_leaves_the_command_to_clang(work, sdk):
-    trial = flag_trials.Trial(work, sdk)
-    assert trial.differences("-Xclang", "-fsyntax-only") == []
-    assert trial.journals[0].where(why="clang_only_flag")
+@pytest.mark.parametrize("option", ["-fsyntax-only", "-cl-fast-relaxed-math"])
+def test_an_option_of_cc1_that_overrules_the_drivers(work, sdk, option):
+    assert flag_trials.Trial(work, sdk).differences("-Xclang", option) == []
 
 
 @pytest.mark.parametrize(

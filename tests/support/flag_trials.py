@@ -22,6 +22,8 @@ batching.LEAST_TO_SPLIT = batching._BATCH_OF_LIGHT = batching._BATCH_OF_HEAVY = 
 _VARYING = re.compile(
     r"time|stat|trace$|print|dump|^-+(v|verbose|###|H|help.*|version|MJ)$|interactive|view|dot"
     r"|save-temps|cdb|reproducer|embed-bitcode|gcodeview|debug-pass|debugify|bisect|verbose"
+    r"|show-includes|color-diag"  # each pass prints these, and we show a diagnostic once
+    r"|wchar-type|ptrauth-calls|split-stack|^-pg|fmemory-profile"  # their errors have addresses
     r"|forcezero"  # it parts the instructions by which the comparison knows an address
 )
 _LAST_WORD = re.compile(r"(?m)^.*: error: .* command failed.*$")  # which only clang's driver adds

@@ -198,7 +198,9 @@ def _hip_problems(hip: Sdk, versions: Mapping[str, str | None]) -> Iterator[Prob
         return
     release = tuple(map(int, runtime.split(".")[:2]))
     message = f"the HIP headers are {sdk.dotted(hip.version[:2])} and the runtime is "
-    cure = "install ROCm, whose parts agree; wavecc prefers it to the SDK from 'wavetool setup'"
+    cure = "install the headers and the runtime from one release of ROCm"
+    if hip.origin == OF_SETUP:
+        cure = "install ROCm, whose parts agree; wavecc prefers it to the SDK from 'wavetool setup'"
     if release[0] != hip.version[0]:
         yield Problem(WARNING, f"{message}{sdk.dotted(release)}, which has another ABI", cure)
     elif release < hip.version[:2]:

@@ -98,6 +98,7 @@ TABLE = {
         -llvm-verify-each -no-emit-llvm-uselists -mlink-builtin-bitcode-postopt -mthread-model
         -target-abi -mabi=* -finstrument-function* -pg -ftrap-function= -fjmc -fobjc-arc
         -fno-integrated-as -fdiagnostics-show-hotness -fdiagnostics-hotness-threshold=
+        -cl-fast-relaxed-math -cl-unsafe-math-optimizations
     """,
     Role.INSTRUMENTATION: """
         -fsanitize= -fsanitize-coverage* -fexperimental-sanitize-metadata*

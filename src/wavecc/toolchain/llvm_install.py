@@ -163,7 +163,10 @@ def candidates(
     places = {folders.typed_path(environ[NAMED]): NAMED} if environ.get(NAMED) else {}
     if sdk_root:
         places |= {root: OF_SDK for root in roots_in(sdk_root) if root not in places}
-    places.setdefault(folders.home(environ).packages, OF_SETUP)
+    home = folders.home(environ)
+    if sdk_root not in (None, home.sdk) and os.path.isdir(home.newer_llvm):
+        places.setdefault(home.newer_llvm, OF_SETUP)
+    places.setdefault(home.packages, OF_SETUP)
     on_path = filter(os.path.isabs, environ.get("PATH", "").split(":"))
     lld_folders = [*(f"{root}/bin" for root in places), *on_path]
     llvms, looks = [], []
@@ -173,7 +176,7 @@ def candidates(
         elif origin == NAMED:
             cure = f"{NAMED} must name the root of an LLVM {OLDEST_CLANG} or later"
             raise WaveccError(
-                f"{root} (from {NAMED}) has {result}", f"{cure}, such as /usr/lib/llvm-{MAJOR}"
+                f"{root} (from {NAMED}) has {result}", f"{cure}, with bin/clang in it"
             )
         else:
             looks.append(SearchedPlace(root, origin, result))
