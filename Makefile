@@ -26,6 +26,7 @@ test-toolchain: bytecode
 	$(BIN)/wavetool setup --libraries --cuda
 
 test-tools: $(BUILD_TOOLS) $(OTHER_TOOLCHAINS) .venv/old-comgr .venv/browser .venv/oldest-python
+test-tools: .venv/amd-llvm
 
 # The folder runs on any machine with the driver, and needs no network.
 GPU_TARGETS ?= sm_80,sm_90
@@ -158,6 +159,9 @@ $(CCACHE): | .venv/installed
 
 .venv/llvm-23: | .venv/installed
 	$(BIN)/python .ci/install_program.py clang-23 libllvm23 compiler-rt23 $@
+
+.venv/amd-llvm: | .venv/installed
+	$(BIN)/python .ci/install_amd_llvm.py $@
 
 toolchain: bytecode
 	@$(BIN)/wavetool doctor >/dev/null || $(BIN)/wavetool setup

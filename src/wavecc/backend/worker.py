@@ -39,6 +39,15 @@ def on_module(
         return error
 
 
+def place_of_fusion(libllvm: str, triple: str) -> int | None:
+    """Returns where a target machine has the option that `-ffp-contract=fast` sets."""
+    try:
+        api.load(libllvm)
+        return target_machine.place_of_fusion(triple)
+    except LlvmError:
+        return None
+
+
 def prepare(libllvm: str, triple: str = "") -> None:
     """Loads libLLVM once, ahead of forking many workers. It sets no option and reads no IR."""
     with contextlib.suppress(LlvmError):  # a worker will say so

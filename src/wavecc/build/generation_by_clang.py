@@ -1,8 +1,9 @@
 """clang generates a unit's code if a flag asks for something that LLVM's C API cannot set."""
 
+from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import CodegenOptions
+from wavecc.backend import CodegenOptions, worker
 from wavecc.build import observer
 from wavecc.cache import named_files
 from wavecc.cache.manifest import NOTHING
@@ -11,7 +12,6 @@ from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import DIAGNOSTICS_FILE, TIME_TRACE, Role
-from wavecc.llvm.target_machine import FUSION_IN_WINDOW
 from wavecc.observe.log import Watch
 
 NAME = "code generation by clang"
@@ -20,6 +20,19 @@ _FOR_THE_SOURCE = (
     *(Role.DEPFILE, Role.HEADER_CONFLICT, DIAGNOSTICS_FILE, TIME_TRACE, "-D", "-U", "-include"),
     *("-mlink-builtin-bitcode", "-mlink-bitcode-file", "-fgpu-allow-device-init", "-cuid="),
 )
+_UNFUSED = Declined(Why.UNHANDLED_FLAG, "-ffp-contract=fast with these flags")
+
+
+@kept_on(Shelf.ANYWHERE)
+class FindFusion(NamedTuple):
+    """clang's target machine is laid out as that of its libLLVM, where the place can be sought."""
+
+    triple: str
+
+    async def run(self, work: Work) -> Result[int] | None:
+        find = partial(worker.place_of_fusion, work.engine.llvm.libllvm, self.triple)
+        _, place = await work.call("", find)
+        return Result(place) if place else None
 
 
 @kept_on(Shelf.UNITS)
@@ -43,10 +56,11 @@ class GenerateByClang(NamedTuple):
     async def run(self, work: Work) -> Result[None] | Declined:
         argv = self.job._replace(source=self.ir.path).argv
         if self.options.fuse_everywhere:
-            watch = Watch(fusion=(work.engine.llvm.version.options_window or 0) + FUSION_IN_WINDOW)
-            done, seen = await observer.run(NAME, argv, watch, work)
+            if not (place := await work.get(FindFusion(self.options.triple))):
+                return _UNFUSED
+            done, seen = await observer.run(NAME, argv, Watch(fusion=place.value), work)
             if done.ok and not (seen and seen.has_fused):
-                return Declined(Why.UNHANDLED_FLAG, "-ffp-contract=fast with these flags")
+                return _UNFUSED
         else:
             done = await work.run(NAME, argv)
         if not done.ok:

@@ -3,6 +3,9 @@
 The two lists are written from clang's own table. A row has a spelling, with a star if a value is
 joined to it, and the number of words that follow it. An alias then has the option that it stands
 for, and any value that it implies.
+
+A third list is written by hand, from the source of AMD's fork. It has what that fork's driver gives
+to cc1 for HIP, and upstream lacks.
 """
 
 import bisect
@@ -12,6 +15,7 @@ from typing import NamedTuple
 
 DRIVER, CC1 = "driver", "cc1"
 
+_LISTS = {DRIVER: ("driver",), CC1: ("cc1", "cc1_of_amd")}
 _LONGEST_SPELLING = 64
 
 
@@ -48,5 +52,8 @@ def _row(program: str, spelling: str) -> list[str] | None:
 
 @functools.cache
 def _lines(program: str) -> list[str]:
-    with open(f"{os.path.dirname(__file__)}/{program}.txt", "rb") as file:
-        return file.read().decode().splitlines()
+    lines = []
+    for name in _LISTS[program]:
+        with open(f"{os.path.dirname(__file__)}/{name}.txt", "rb") as file:
+            lines += file.read().decode().splitlines()
+    return sorted(lines) if len(_LISTS[program]) > 1 else lines

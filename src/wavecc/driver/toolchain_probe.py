@@ -3,21 +3,27 @@
 import os
 import pickle
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from wavecc import planner
+from wavecc.backend import CODE_GENERATOR
 from wavecc.build import run
 from wavecc.cache.manifest import NOTHING
 from wavecc.clang_driver import clang_command, clang_jobs
 from wavecc.engine import Result, Shelf, core, kept_on
 from wavecc.engine.core import Work
+from wavecc.engine.journal import PLAIN_CLANG, Event, Verdict
 from wavecc.errors import WaveccError
+from wavecc.plan import PlainClang
 from wavecc.request import WAVECXX, Request, parsing
 from wavecc.system import files, process
 from wavecc.targets import processors
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.sdk import Sdk
+
+# So begins each verdict which means that the clang works with the SDK, and only its library fails.
+UNUSABLE_LIBRARY = "its libLLVM is of no use to wavecc"
 
 _SOURCE = b"""#include <hip/hip_runtime.h>
 #include <hip/hip_bf16.h>
@@ -38,6 +44,13 @@ __global__ void probe(float *x, int count) {
   atomicAdd(x, kept(*x));
 }
 """
+# With no headers, it takes little time and needs no C++ library. Without the variable, the host's
+# object would have no bundle.
+_BARE_SOURCE = b"""__attribute__((device)) float factor;
+__attribute__((device, used)) float probe(float *x) { return *x * factor + 3; }
+"""
+_BARE_FLAGS = ("-nogpuinc", "-nogpulib")
+_HOST, _DEVICE = "--cuda-host-only -fsyntax-only", "--cuda-device-only --no-gpu-bundle-output"
 # These say nothing about the set. The user's own flags may well name a C++ library.
 _NO_LIBRARY = re.compile(
     r"standard C\+\+ header|'(?:c[a-z]+|limits|new|features\.h|stdlib\.h|math\.h|bits/[\w+.-]+)' "
@@ -80,41 +93,76 @@ def _tree(root: str) -> Iterator[str]:
 
 def _try(toolchain: Toolchain, scratch: str) -> str | None:
     """Returns None if there is no telling."""
-    source, output = f"{scratch}/probe.hip", f"{scratch}/probe.o"
-    files.write(source, _SOURCE)
-    target = f"--offload-arch={processors.DEFAULT.name}"
-    request = parsing.parse(
-        WAVECXX, (target, "-O3", "-w", "-cuid=probe", "-c", source, "-o", output), {}
-    )
+    request = _request(_SOURCE, (), scratch)
     try:
-        command = clang_command.build(request, toolchain, scratch)
+        failure = _compile_plainly(request, (_HOST, _DEVICE), toolchain, scratch)
+        if failure and (failure.failed_by_chance or not _NO_LIBRARY.search(failure.stderr)):
+            return _first_error(failure, scratch)
+        if not toolchain.llvm.libllvm:
+            return ""
+        if failure or toolchain.llvm.is_tested:
+            request = _request(_BARE_SOURCE, _BARE_FLAGS, scratch)
+            if failure := _compile_plainly(request, (_DEVICE,), toolchain, scratch):
+                return _first_error(failure, scratch)
     except WaveccError as error:
         return error.message
-    for flags in ("--cuda-host-only -fsyntax-only", "--cuda-device-only --no-gpu-bundle-output"):
-        done = process.run((*command, *flags.split()), {"TMPDIR": scratch})
-        if not done.ok:
-            return _first_error(done, scratch)
-    if toolchain.llvm.is_tested:
-        return ""
-    # It runs in a child, as a process can load only one libLLVM.
-    done = process.Child(lambda: _gives_clangs_code(request, toolchain, scratch)).wait()
-    if done.failed_by_chance:
-        return None
-    is_same = done.ok and pickle.loads(done.result)
-    return "" if is_same else "wavecc's back end does not give its clang's code"
+    cause = _in_child("a check of it", lambda: _fault_of_library(toolchain.llvm.libllvm))
+    if cause == "":
+        cause = _in_child("our compile", lambda: _fault_of_back_end(request, toolchain, scratch))
+    return cause and f"{UNUSABLE_LIBRARY}: {cause}"
+
+
+def _request(source: bytes, flags: tuple[str, ...], scratch: str) -> Request:
+    files.write(path := f"{scratch}/probe.hip", source)
+    flags = (f"--offload-arch={processors.DEFAULT.name}", "-O3", "-w", "-cuid=probe", *flags)
+    return parsing.parse(WAVECXX, (*flags, "-c", path, "-o", f"{scratch}/probe.o"), {})
+
+
+def _compile_plainly(
+    request: Request, sides: tuple[str, ...], toolchain: Toolchain, scratch: str
+) -> process.Exit | None:
+    """Returns the first run that fails."""
+    command = clang_command.build(request, toolchain, scratch)
+    runs = (process.run((*command, *flags.split()), {"TMPDIR": scratch}) for flags in sides)
+    return next((done for done in runs if not done.ok), None)
 
 
 def _first_error(done: process.Exit, scratch: str) -> str | None:
     if done.failed_by_chance:
         return None
-    if _NO_LIBRARY.search(done.stderr):
-        return ""
     lines = done.stderr.replace(f"{scratch}/", "").splitlines()
     return next((line for line in lines if "error" in line), f"clang failed ({done.describe()})")
 
 
-def _gives_clangs_code(request: Request, toolchain: Toolchain, scratch: str) -> bool:
+def _in_child(what: str, find_fault: Callable[[], str | None]) -> str | None:
+    """A process can load only one libLLVM, and a wrong guess at its layouts may crash that."""
+    done = process.Child(find_fault).wait()
+    if done.failed_by_chance:
+        return None
+    cause: str | None = pickle.loads(done.result) if done.ok else f"{what} died ({done.describe()})"
+    return cause
+
+
+def _fault_of_library(libllvm: str) -> str:
+    from wavecc.backend import library_checks
+
+    return library_checks.fault(libllvm)
+
+
+def _fault_of_back_end(request: Request, toolchain: Toolchain, scratch: str) -> str | None:
+    """Plain clang's code is in the request's output."""
     expected = files.read(output := f"{scratch}/probe.o")
-    with core.opened(toolchain.llvm, {"WAVECC_CACHE": "off", "TMPDIR": scratch}, None) as work:
-        ok = run.execute(planner.plan(request, toolchain, work), work, lambda _: None)
-    return ok and expected in files.read(output)
+    events: list[Event] = []
+    settings = {"WAVECC_CACHE": "off", "TMPDIR": scratch}
+    with core.opened(toolchain.llvm, settings, None, events.append) as work:
+        if isinstance(plan := planner.plan(request, toolchain, work), PlainClang):
+            return f"our back end did not run, as {plan.why}"
+        ok = run.execute(plan, work, lambda _: None)
+    if work.chance_failures:
+        return None
+    for event in events:
+        if (event.step, event.verdict) == (PLAIN_CLANG, Verdict.FELL_BACK):
+            return f"our back end did not run, as {event.outcome}".partition("\n")[0]
+    if not ok or not any(event.step == CODE_GENERATOR for event in events):
+        return "our back end made no code"
+    return "" if expected in files.read(output) else "our back end does not give its clang's code"

@@ -63,7 +63,7 @@ TABLE = {
     Role.REMARKS: "-Rpass -Rpass=* -Rpass-missed* -Rpass-analysis*",
     Role.DEBUG_INFO: """
         -debug-info-kind= -dwarf-version= -dwarf-debug-flags -gkey-instructions -gno-column-info
-        -fsplit-dwarf-inlining
+        -fsplit-dwarf-inlining -gheterogeneous-dwarf=
     """,
     Role.SEARCH_PATH: """
         -I -iquote -isystem -idirafter -cxx-isystem -c-isystem -internal-isystem

@@ -174,5 +174,4 @@ def erase_function(function: Function) -> None:
 
 def expand_constant_users(constants: Iterable[Value]) -> None:
     """Turns the constants in functions that are made from these into instructions."""
-    given = array(constants)
-    api.expandConstantUsers(given, len(given), None, True, False)
+    api.cxx.expand_constant_users([*constants])

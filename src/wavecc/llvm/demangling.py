@@ -1,13 +1,8 @@
 """LLVM's demangler, for symbols that clang has just made."""
 
-import ctypes
-import os
-
 from wavecc.binary import kernel_names, name_length
 from wavecc.llvm.library import api, sized
 from wavecc.llvm.values import Function
-
-_free = ctypes.CDLL(None).free
 
 
 def demangle(symbol: str) -> str:
@@ -24,10 +19,5 @@ def readable(function: Function | str) -> str:
 def _demangled(symbol: str, with_signature: bool) -> str | None:
     if not symbol.startswith("_Z") or not name_length.is_affordable(symbol):
         return None
-    text, size = sized(symbol)
-    address = api.itaniumDemangle(size, text, with_signature)
-    if not address:
-        return None
-    name = os.fsdecode(ctypes.string_at(address))
-    _free(ctypes.c_void_p(address))
-    return name if len(name) <= name_length.limit(symbol) else None
+    name = api.cxx.demangle(sized(symbol)[0], with_signature)
+    return name if name and len(name) <= name_length.limit(symbol) else None

@@ -1,7 +1,6 @@
 """Changes and questions that only splitting or lowering a module, or simulating it, calls for."""
 
 import ctypes
-import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,16 +10,11 @@ from wavecc.llvm.library import api, sized, text_of
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import OF_FUNCTION, Function, Instruction, Integer, Linkage, Value, Variable
 
-_TYPE_OF_SUBPROGRAM = 4  # among its operands
 Range = tuple[int, int]  # unsigned, from the first up to the second, and it may wrap
 
 UNORDERED, RELAXED = 1, 2  # LLVMAtomicOrdering
 
 _SUMS = (1, 2)  # LLVMAtomicRMWBinOp
-_CONSTANT_RANGE = struct.Struct("<QI4xQI")  # two APInts, as each is up to 64 bits
-_VALUE_MAP_BYTES = 256  # it has 64
-_calloc = ctypes.CDLL(None).calloc
-_calloc.restype, _calloc.argtypes = ctypes.c_void_p, (ctypes.c_size_t, ctypes.c_size_t)
 
 
 class Layout:
@@ -37,12 +31,8 @@ def set_layout(module: Module, text: str) -> None:
 
 def number_types(module: Module) -> None:
     """Names its structs by their order. clang's names count those of the whole file."""
-    vector = (ctypes.c_void_p * 3)()  # its start, its end and the end of its room
-    api.getIdentifiedStructTypes(vector, module.handle)
-    start, end, _ = (address or 0 for address in vector)
-    count = (end - start) // ctypes.sizeof(ctypes.c_void_p)
-    for number, kind in enumerate((ctypes.c_void_p * count).from_address(start)):
-        api.setStructName(kind, *sized(f"wavecc.type{number}"))
+    for number, kind in enumerate(api.cxx.struct_types(module.handle)):
+        api.cxx.name_struct(kind, f"wavecc.type{number}")
 
 
 def strip_debug_information(module: Module) -> None:
@@ -56,14 +46,14 @@ class DebugSignature(NamedTuple):
     type: int
 
     def restore(self) -> None:
-        api.ReplaceMDNodeOperandWith(self.entry, _TYPE_OF_SUBPROGRAM, self.type)
+        api.ReplaceMDNodeOperandWith(self.entry, api.cxx.place_of_subprogram_type(), self.type)
 
 
 def debug_signature(module: Module, function: Function) -> DebugSignature | None:
     if not (subprogram := api.GetSubprogram(function)):
         return None
     entry = api.MetadataAsValue(module.context.handle, subprogram)
-    kind = api.GetOperand(entry, _TYPE_OF_SUBPROGRAM)
+    kind = api.GetOperand(entry, api.cxx.place_of_subprogram_type())
     return DebugSignature(entry, api.ValueAsMetadata(kind)) if kind else None
 
 
@@ -179,24 +169,20 @@ def all_ones(kind: Type) -> Value:
 
 def delete_variable(variable: Variable) -> None:
     """Deletes a variable that nothing uses, but for constants that nothing uses in turn."""
-    api.removeDeadConstantUsers(variable)
+    api.cxx.remove_dead_constant_users(variable)
     api.DeleteGlobal(variable)
 
 
 def clone(function: Function) -> Function:
     """Returns an internal copy, which calls the original wherever that calls itself."""
-    # All zeros is an empty ValueMap. It is never freed, as the values in it point back at it.
-    copy = Function(api.cloneFunction(function, _calloc(1, _VALUE_MAP_BYTES), None))
+    copy = Function(api.cxx.clone_function(function))
     copy.relink(Linkage.INTERNAL)
     return copy
 
 
 def range_of(function: Function, index: int) -> Range | None:
-    if not (attribute := _parameter_attribute(function, index, "range")):
-        return None
-    address = api.getRange(ctypes.c_void_p(attribute))
-    lower, bits, upper, _ = _CONSTANT_RANGE.unpack(ctypes.string_at(address, _CONSTANT_RANGE.size))
-    return (lower, upper) if bits <= 64 else None
+    attribute = _parameter_attribute(function, index, "range")
+    return api.cxx.range_in(attribute) if attribute else None
 
 
 def set_range(function: Function, index: int, bits: int, known: Range) -> None:

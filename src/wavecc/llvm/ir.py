@@ -2,12 +2,12 @@
 
 import os
 import re
-import struct
 from collections.abc import Callable, Iterable, Iterator
-from ctypes import c_void_p, string_at
+from ctypes import c_void_p
 from typing import NamedTuple, Self
 
-from wavecc.llvm.library import DiagnosticHandler, LlvmError, api, array, chain, sized, text_of
+from wavecc.llvm.cxx import DiagnosticHandler
+from wavecc.llvm.library import LlvmError, api, array, chain, sized, text_of
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Alias, Function, Global, Linkage, Value, Variable
 from wavecc.system import files
@@ -19,9 +19,6 @@ _FAILURE = re.compile(
     r"((?:loop not \w+: the optimizer was unable to perform|failed to meet occupancy target) .*)"
 )
 _AT_PLACE = re.compile(r"(.*?):(\d+:\d+): (.*)", re.DOTALL)
-# The fields of such a warning or of a remark, which the C API does not show: its kind, function,
-# file and pass.
-_FIELDS = struct.Struct("<8xi4xQQ8xQ")
 _RETURN_STATUS = 2  # LLVMVerifierFailureAction
 
 # They list the symbols that must stay although nothing uses them.
@@ -129,7 +126,7 @@ class Module(NamedTuple):
             api.SetLinkage(variable, Linkage.APPENDING)
             api.SetSection(variable, b"llvm.metadata")
         for symbol in earlier:
-            api.removeDeadConstantUsers(symbol)
+            api.cxx.remove_dead_constant_users(symbol)
 
     def verify(self) -> None:
         message = c_void_p()
@@ -170,7 +167,7 @@ class Context:
         self._handler = DiagnosticHandler(self._record)  # LLVM keeps only its address
         self._discards_names = discard_value_names
         self.handle = api.ContextCreate()
-        api.setDiagnosticHandler(self.handle, self._handler, None, True)  # only remarks asked for
+        api.cxx.set_diagnostic_handler(self.handle, self._handler)
 
     def __enter__(self) -> Self:
         return self
@@ -231,10 +228,9 @@ class Context:
 
 
 def _fields(diagnostic: int, text: re.Match[str]) -> tuple[int, str, str, str, str, str, str]:
-    kind, function, file, pass_name = _FIELDS.unpack(string_at(diagnostic, _FIELDS.size))
+    kind, function, file, pass_name = api.cxx.diagnostic_fields(diagnostic)
     folder = text_of(api.DIFileGetDirectory, file) if file else ""
-    names = (string_at(pass_name).decode() if pass_name else "", Function(function).name)
-    return kind, *names, text[3], text[1], folder, text[2]
+    return kind, pass_name, Function(function).name, text[3], text[1], folder, text[2]
 
 
 def _under_casts(value: Value) -> Global:

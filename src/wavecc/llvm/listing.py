@@ -329,7 +329,7 @@ def name_types(types: Iterable[Type]) -> None:
     while pending:
         kind = pending.pop()
         if kind.is_unnamed_struct:
-            api.setStructName(kind, *sized("unnamed"))
+            api.cxx.name_struct(kind, "unnamed")
         parts = [part for part in dict.fromkeys(kind.parts()) if part not in seen]
         seen.update(parts)
         pending += parts

@@ -1,7 +1,7 @@
 """A target machine: the optimiser's cost model and the code generator."""
 
 import ctypes
-import struct
+import functools
 from ctypes import c_void_p
 from typing import Self
 
@@ -12,10 +12,6 @@ from wavecc.targets import platform_of
 _RELOC_PIC = 2
 _CODE_MODEL_DEFAULT = 0
 _ASSEMBLY_FILE, _OBJECT_FILE = 0, 1
-
-# The fields of TargetOptions from StackUsageOutput to ExceptionModel.
-_WINDOW_LAYOUT, FUSION_IN_WINDOW = struct.Struct("<QQ16xI7i"), 40
-_FUSION_FAST, _FUSION_STANDARD = 0, 1
 
 
 def initialise(triple: str) -> None:
@@ -30,6 +26,7 @@ def initialise(triple: str) -> None:
 class TargetMachine:
     def __init__(self, triple: str, cpu: str, features: str, level: int) -> None:
         initialise(triple)
+        self._triple = triple
         target, message = c_void_p(), c_void_p()
         if api.GetTargetFromTriple(triple.encode(), target, message):
             raise LlvmError(api.take_message(message))
@@ -48,16 +45,11 @@ class TargetMachine:
         """Does what `-ffp-contract=fast` does: allows fused multiply-add whatever the IR says.
 
         The C API has no setter for this, and without it `-ffast-math` gives other code than
-        clang's. The field is written only if it and its neighbours hold their known defaults.
+        clang's.
         """
-        if api.version.options_window is None:
-            raise LlvmError("the layout of this LLVM's target options is not known")
-        window = self.handle + api.version.options_window
-        fields = _WINDOW_LAYOUT.unpack(ctypes.string_at(window, _WINDOW_LAYOUT.size))
-        empty_string = (window + 16, 0)  # it points at its own inline buffer
-        if fields != (*empty_string, 0, 0, _FUSION_STANDARD, 0, 1, 0, 0, 0):
+        if not (place := place_of_fusion(self._triple)):
             raise LlvmError("this build of libLLVM lays out its target options in an unknown way")
-        ctypes.c_int.from_address(window + FUSION_IN_WINDOW).value = _FUSION_FAST
+        api.cxx.fuse_everywhere(self.handle, place)
 
     def lay_out(self, module: Module) -> None:
         """Gives the module this machine's data layout, which IR written by hand often lacks."""
@@ -75,6 +67,13 @@ class TargetMachine:
         if api.TargetMachineEmitToMemoryBuffer(self.handle, module.handle, kind, message, buffer):
             raise LlvmError(api.take_message(message))
         return api.take_buffer(buffer)
+
+
+@functools.cache
+def place_of_fusion(triple: str) -> int | None:
+    """Returns where in a machine `fuse_everywhere` writes, if that can be told."""
+    with TargetMachine(triple, "", "", 0) as machine, TargetMachine(triple, "", "", 0) as twin:
+        return api.cxx.place_of_fusion(machine.handle, twin.handle)
 
 
 def run_passes(

@@ -304,7 +304,7 @@ class Function(Global):
         api.RemoveEnumAttributeAtIndex(self, OF_FUNCTION, attribute_kind(name))
 
     def drop_definition(self) -> None:
-        api.deleteBody(self, False)
+        api.cxx.delete_body(self)
         self.relink(Linkage.EXTERNAL)
 
 

@@ -28,9 +28,6 @@ class Version(NamedTuple):
     device_libs: tuple[str, ...]  # those that clang links, and that some sets lack
     declares_ocml: bool  # clang's headers have all that HIP's call, up to 7.2
     has_size_pipelines: bool  # or -Os is -O2 with an attribute on each function
-    # Where a build with libstdc++ for x86-64 keeps TargetOptions::StackUsageOutput in a
-    # TargetMachine, and the bytes from there on: see `TargetMachine.fuse_everywhere`.
-    options_window: int | None
     # The features that only the code generator consults, as read in llvm/lib/Target/AMDGPU. The
     # size of the register file is not one, as the optimiser moves arrays into registers by it.
     code_generator_features: tuple[str, ...] | None
@@ -44,7 +41,6 @@ TESTED = {
         device_libs=(*_DEVICE_LIBS, "oclc_correctly_rounded_sqrt_on.bc"),
         declares_ocml=True,
         has_size_pipelines=True,
-        options_window=1192,
         code_generator_features=_ONLY_GENERATED,
     ),
     23: Version(
@@ -52,7 +48,6 @@ TESTED = {
         device_libs=_DEVICE_LIBS,
         declares_ocml=False,
         has_size_pipelines=False,
-        options_window=1344,
         code_generator_features=_ONLY_GENERATED,
     ),
 }
@@ -61,7 +56,7 @@ OLDEST = min(TESTED)
 
 def version_of(major: int) -> Version:
     """A release that we never tested counts as the newest, but for what needs its source."""
-    unread = TESTED[max(TESTED)]._replace(options_window=None, code_generator_features=None)
+    unread = TESTED[max(TESTED)]._replace(code_generator_features=None)
     return TESTED.get(major, unread)
 
 
