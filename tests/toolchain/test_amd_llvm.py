@@ -123,3 +123,16 @@ def test_splitting_keeps_the_code_and_its_kind_of_debug_information(amd, level):
     assert made[0] == made[1]
     assert {"own", "cells", "table", "result"} <= {name for name, _ in made[0][1]}
     assert any("DW_OP_LLVM" in place for _, place in made[0][1])
+
+
+def test_a_file_stays_whole_if_only_its_debug_information_has_a_type(amd):
+    hidden = """import re
+real = amd_stand_in.with_operations
+amd_stand_in.with_operations = lambda text: (
+    re.sub(", globals: ![0-9]+", "", real(text))
+    .replace("%struct.Pair = ", "%hidden = type { [64 x i8] }\\n%struct.Pair = ")
+    .replace("DIOpDeref([4 x %struct.Pair])", "DIOpDeref(%hidden)")
+)
+"""
+    amd.write("a.hip", KERNELS)
+    assert build(amd, *BARE, *DEBUG, hook=SPLIT + hidden).units_reused() == [(0, 1)]

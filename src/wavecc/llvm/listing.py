@@ -43,6 +43,8 @@ _ALWAYS = re.compile(rb"!\D|%\d")
 # Where a piece of assembly stands moves with any edit, and only clang could make use of it.
 _SOURCE_OFFSET = re.compile(rb", !srcloc (!\d+)")
 _ASSEMBLY = re.compile(rb' asm (?=[a-z ]{0,48}"([^"\n]*)")')
+# Only AMD's LLVM has these, which name types.
+_TYPED_EXPRESSION = re.compile(rb"!DIExpression\(DIOp.*%.*")
 _SECTION_PRAGMA = re.compile(rb'"(?:bss|data|relro|rodata)-section"=')
 _PLAIN_NAME = re.compile(rb"[-a-zA-Z._][-\w.]*")
 _ESCAPED = re.compile(rb"[^ !#-\[\]-~]")
@@ -82,6 +84,12 @@ class Listing:
                 self._header += text + b"\n"
         for name in set(_SOURCE_OFFSET.findall(printed)):
             self._texts[name] = name + b" = distinct !{i64 0}"
+        # It prints no definition of a type that only a debug entry outside the lists names.
+        self.lacks_types = any(
+            token[:1] == b"%" and token not in self._texts
+            for expression in set(_TYPED_EXPRESSION.findall(printed))
+            for token in _TOKEN.findall(expression)
+        )
         self._debug = debug_lists.DebugLists(self._texts)
         # Nearly each instruction has a location, so it would be dear to walk these as items.
         self._scopes, self._places = debug_lists.locations(printed)

@@ -47,6 +47,8 @@ def obstacle(module: Module, listing: Listing) -> str | None:
 
 def obstacle_to_reordering(module: Module, listing: Listing) -> str | None:
     """Returns why its definitions must all stay, and in their order."""
+    if listing.lacks_types:
+        return "its debug information names a type that LLVM does not print"
     if listing.has_section_pragmas:
         return "a pragma puts its variables into a section, where their order may matter"
     sections = Counter(variable.section for variable in module.variables() if variable.is_defined)
