@@ -85,6 +85,27 @@ def test_a_plugin_counts_by_its_contents_and_by_what_it_reads(work):
     assert [said(), said()] == [("remark: version 2 new", []), ("remark: version 2 new", BOTH)]
 
 
+@pytest.mark.parametrize("call", ['getenv("WORD")', 'openat(-100, "word", 0) < 0 ? "a" : "b"'])
+def test_a_plugin_that_may_learn_what_we_do_not_see_runs_each_time(work, call):
+    work.write("a.hip", KERNEL)
+    work.write("plugin.c", "#include <stdlib.h>\n" + PLUGIN.replace(", word);\n}", f", {call});}}"))
+    macros = ("-DVERSION=1", "-DSTREAM=stderr")
+    work.run("gcc", "-shared", "-fPIC", "-w", *macros, "plugin.c", "-o", "plugin.so")
+    for word in "ab":
+        assert f"version 1 {word}" in work.compile("a.hip", "-fplugin=./plugin.so", WORD=word)
+        assert work.journal.where("cache", "not_kept", why="unrepeatable")
+        work.write("word", "")
+
+
+def test_the_depfile_has_what_a_flag_adds_to_it(work):
+    work.write("a.hip", KERNEL)
+    work.write("list", "fun:x\n")
+    flags = ("-Xarch_host", "-fxray-instrument", "-fxray-attr-list=list", "-MMD")
+    for _ in range(2):
+        work.compile("a.hip", *flags)
+        assert "list" in (work / "out.d").read_text().split()
+
+
 @pytest.mark.parametrize("flag", ["-fplugin=./plugin.so", "-Xclang=-fdump-record-layouts"])
 def test_a_job_that_prints_to_standard_output_runs_each_time(work, flag):
     work.write("a.hip", KERNEL)

@@ -5,7 +5,7 @@ import random
 import flag_trials
 import pytest
 from differential import small_sdk
-from harness import BARE, CASES, hooked
+from harness import BARE, CASES, RUNTIME, hooked
 
 from wavecc.compare import comparison
 
@@ -43,6 +43,16 @@ def test_a_draw_of_llvms_options(work, sdk, seed):
     assert trial.differences(*(f"-mllvm={switch}" for switch in switches)) == []
 
 
+@pytest.mark.light
+def test_an_option_of_llvms_that_clang_overrules(work):
+    twins = (
+        f"static __device__ __noinline__ int f{n}(int x) {{ return x * x; }}\n" for n in (1, 2)
+    )
+    kernel = "__global__ void k(int *x) { *x = f1(x[1]) + f2(x[2]); }"
+    work.write("a.hip", RUNTIME + "".join(twins) + kernel)
+    work.same_as_clang("--offload-arch=gfx90a", "-mllvm", "-enable-merge-functions", "a.hip")
+
+
 @pytest.mark.parametrize("option", ["-fsyntax-only", "-cl-fast-relaxed-math"])
 def test_an_option_of_cc1_that_overrules_the_drivers(work, sdk, option):
     assert flag_trials.Trial(work, sdk).differences("-Xclang", option) == []
@@ -73,7 +83,7 @@ def test_units_under_a_flag_of_the_code_generator(work, sdk, flags):
         ("-Rpass=inline|unroll", "-Rpass-missed=.", "-Rpass-analysis=kernel-resource-usage"),
         ("-Rpass=inline", "-g", "-w"),
         ("-Rpass-analysis=kernel-resource-usage", *SECTIONS),
-        ("-mllvm", "-enable-merge-functions"),
+        ("-mllvm", "-enable-ipra"),
     ],
     ids=" ".join,
 )

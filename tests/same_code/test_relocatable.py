@@ -123,6 +123,20 @@ def test_the_weak_definition_that_wins_is_clangs(work, inputs):
     assert work.instructions()["kernel"] == expected
 
 
+@pytest.mark.promise
+@pytest.mark.parametrize("partitions", [1, 8])
+def test_a_kernel_that_llds_partitions_change(work, partitions):
+    loop = "for (int i = 0; i < n; i++) p[i] = q[i] * 3;"
+    kernel = f"__global__ void k(_Float16 *__restrict p, _Float16 *__restrict q, int n) {{{loop}}}"
+    work.write("a.hip", f'#include "bare.h"\n{kernel}')
+    build(work, "-O2", "-fPIC", "-c", "a.hip")
+    made = []
+    for variables in ({}, CLANG):
+        link(work, "-O2", "a.o", f"-flto-partitions={partitions}", "-fuse-ld=lld", **variables)
+        made.append((work / "out.o").read_bytes())
+    assert differences(*made) == []
+
+
 def test_other_links_that_clang_accepts(parts):
     parts.run("ar", "rcs", "libagain.a", "callee.o")
     link(parts, "caller.o", "callee.o", "-Wl,--exclude-libs,libagain.a")

@@ -34,7 +34,7 @@ def test_missing_cxx_headers(work):
 
 def test_a_wrong_llvm_root(work):
     said = work.run("wavetool", "doctor", status=1, WAVECC_LLVM=work.folder).stdout
-    assert "(from WAVECC_LLVM) has no bin/clang, lib/libLLVM.so.22.1" in said
+    assert "(from WAVECC_LLVM) has no bin/clang, lib/clang" in said
 
 
 @pytest.mark.long

@@ -107,6 +107,9 @@ def test_relocatable_code_is_explained_and_tuned_as_it_is_linked(work):
     work.run("wavetool", "tune", "--write", "tuned.toml", "--", *argv)
     work.run("wavecc", *argv, "--gpu-settings=tuned.toml", "-shared", "-o", "out.o")
     assert work.kernels("vgpr_spills")["k"] < spills
+    work.run("wavecc", *argv[:3], "-c", "b.hip")
+    (explained,) = work.json("explain", "--budget=0", "--", *argv[:-1], "b.o")["kernels"]
+    assert (explained["vgpr_spills"], explained["calls"]) == (spills, [])
     said = work.run("wavetool", "explain", "--", *argv[:-1], status=2).stderr
     assert "undefined device symbol 'filter(float*, int)'" in said
 

@@ -85,7 +85,7 @@ def test_the_last_build_is_shown_with_the_cause_of_its_misses(built):
     assert "knows of no compile under" in said
 
 
-def test_a_record_is_small_whatever_happened(tmp_path):
+def test_the_record_of_a_source_is_small_whatever_happened(tmp_path):
     recorder, store = Recorder(), Store(str(tmp_path), 1 << 30)
     for number in range(20_000):
         facts = {"cpu_seconds": 1, "why": Declined(Why.LLVM_ERROR, f"{number:9}" * 9)}

@@ -39,9 +39,11 @@ def run(job: BackEndJob) -> Outcome | Declined | WaveccError:
 def libllvm_options(job: BackEndJob) -> tuple[str, ...]:
     """Returns the options that must be set in the process which compiles the job."""
     limits = _thresholds(job)
+    # The code generator's choices depend on that order. clang drops it ahead of LTO, and lld drops
+    # it when it hands a partition to the code generator.
+    drops_order = job.options.is_before_lto or job.options.is_partitioned
     return (
-        # The code generator's choices depend on it. Ahead of LTO, clang drops it.
-        f"-preserve-bc-uselistorder={int(not job.options.is_before_lto)}",
+        f"-preserve-bc-uselistorder={int(not drops_order)}",
         *job.llvm_options,
         *limits.options,
         *remarks.options(job.options.remarks, steers_inliner=limits.policy is not None),

@@ -10,7 +10,7 @@ from wavecc.backend import BackEndJob, pipeline
 from wavecc.cache import results
 from wavecc.engine.core import Work
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import BUNDLE, Role
 from wavecc.system import files
 from wavecc.system.process import Exit
 
@@ -27,7 +27,7 @@ def save_back_end(parent: str, job: BackEndJob, done: Exit) -> str:
 async def save_clang(parent: str, job: Cc1, done: Exit, work: Work) -> str:
     """Saves a crash of cc1, with all headers folded into the source. Returns the script."""
     folder = _new_reproducer(parent, done)
-    job = job.without(Role.DEPFILE, "-fcuda-include-gpubinary")
+    job = job.without(Role.DEPFILE, BUNDLE)
     folding = ("-E", "-frewrite-includes", "-disable-pragma-debug-crash")
     folded = await work.run("reproducer", job.doing(*folding, output=f"{folder}/input.hip").argv)
     if folded.ok:

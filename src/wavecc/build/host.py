@@ -13,11 +13,10 @@ from wavecc.engine.core import Work
 from wavecc.engine.journal import CACHE, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import BUNDLE, Role
 from wavecc.plan import Host
 from wavecc.system import files
 
-_BUNDLE = "-fcuda-include-gpubinary"
 # No prefix map reaches these lines, which would tie an entry to one checkout.
 _NAMING_THE_SOURCE = rb"; ModuleID = .*\nsource_filename = .*\n"
 
@@ -35,7 +34,7 @@ class CompileHost(NamedTuple):
         from wavecc.observe.log import Watch
 
         if self.host.has_placeholder:
-            files.write(self._job.last(_BUNDLE), host_object.PLACEHOLDER)
+            files.write(self._job.last(BUNDLE), host_object.PLACEHOLDER)
         earlier = host_objects.Earlier(self.host, self.output, work)
         parse = partial(front_end.run, self._job, self.host.headers.value, work)
         result = await parse(Watch(known_ir=earlier.known_ir))
@@ -73,9 +72,9 @@ class CompileHost(NamedTuple):
     def _job(self) -> Cc1:
         job = self.host.job
         if self.host.has_placeholder:
-            job = job.adding(_BUNDLE, f"{job.output}.placeholder")
+            job = job.adding(BUNDLE, f"{job.output}.placeholder")
         elif self.bundle:
-            job = job.adding(_BUNDLE, self.bundle.path)
+            job = job.adding(BUNDLE, self.bundle.path)
         if not self.host.launch_check or job.first_with(Role.REPORT):
             return job
         # The copy is taken where the IR is smallest. The object stays the same.
@@ -85,10 +84,10 @@ class CompileHost(NamedTuple):
 
 def step_for(host: Host, work: Work) -> CompileHost:
     job, bundle = host.job, None
-    if (path := job.last(_BUNDLE)) and not host.has_placeholder:
+    if (path := job.last(BUNDLE)) and not host.has_placeholder:
         bundle = Blob(work.engine.inspector.digest(path), path)
     source, output = work.engine.inspector.digest(job.source), Output(job.output, job.suffixes)
-    return CompileHost(host._replace(job=job.without(_BUNDLE)), source, output, bundle)
+    return CompileHost(host._replace(job=job.without(BUNDLE)), source, output, bundle)
 
 
 async def compile_host(host: Host, work: Work) -> Attempt:
@@ -98,7 +97,7 @@ async def compile_host(host: Host, work: Work) -> Attempt:
 async def by_plain_clang(host: Host, work: Work) -> Attempt:
     from wavecc.build import front_end
 
-    why_uncached = Declined(Why.HOLDS_BUNDLE) if host.job.has(_BUNDLE) else None
+    why_uncached = Declined(Why.HOLDS_BUNDLE) if host.job.has(BUNDLE) else None
     return await front_end.by_plain_clang(host.job, work, why_uncached)
 
 

@@ -14,7 +14,7 @@ from wavecc.build import Compiled, Failed
 from wavecc.engine import Blob, Hint, Result
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, WaveccError
-from wavecc.frontend.cc1_flags import Role
+from wavecc.frontend.cc1_flags import BUNDLE, Role
 from wavecc.own_warnings import OwnWarning
 from wavecc.passes import Launch, Survey
 from wavecc.plan import GpuCompile, Host
@@ -29,7 +29,6 @@ T = TypeVar("T")
 Bounds = Mapping[str, Mapping[str, int]]  # by target, then by kernel
 
 _NAME, _SUBJECT = "launches", "the check of launches"
-_BUNDLE = "-fcuda-include-gpubinary"
 _MAY_WRITE = (Role.UNKNOWN, Role.WHOLE_JOB)  # a file, which a second run would spoil
 
 
@@ -81,9 +80,9 @@ def survey_step(host: Host, work: Work, *dropped: Role) -> "FrontEnd":
     from wavecc.build import front_end
 
     debugging = (Role.DEBUG_INFO, "-fdebug-prefix-map=", "-fdebug-compilation-dir=")
-    job = host.job.without(*dropped, *debugging, _BUNDLE)
+    job = host.job.without(*dropped, *debugging, BUNDLE)
     if not job.platform.registers_without_code:
-        job = job.adding(_BUNDLE, os.devnull)
+        job = job.adding(BUNDLE, os.devnull)
     action = ("-emit-llvm-bc", "-disable-llvm-passes", "-debug-info-kind=line-tables-only")
     job = job.doing(*action, output=f"{job.output}.survey.bc")
     return front_end.again(job, _NAME, host.headers, work)

@@ -41,6 +41,10 @@ class Inputs:
         self.images = [image.data for x in objects if (image := x.image_for(target))]
         self.paths = [f"{device.code_object}.{number}.bc" for number in range(len(self.objects))]
 
+    def write(self) -> None:
+        for path, image in zip(self.paths, self.images, strict=True):
+            files.write(path, image.head(image.size))
+
     def named(self, numbers: Sequence[int]) -> str:
         return relocatable.listed([self.objects[number] for number in numbers])
 
@@ -62,8 +66,7 @@ class LinkTarget(NamedTuple):
 
     async def run(self, work: Work) -> Link:
         inputs, options = self.inputs.value, self.device.codegen_options
-        for path, image in zip(inputs.paths, inputs.images, strict=True):
-            files.write(path, image.head(image.size))
+        inputs.write()
         merged = options if isinstance(options, Declined) else await self._merge(work)
         first = await self._by_our_back_end(merged, work)
         by_lld = {Route.PLAIN_CLANG: partial(self._lld, inputs.paths, Result(Linked()), work)}

@@ -4,6 +4,7 @@ clang has the last word: what fails our way is tried again in a plainer one, so 
 its wording are clang's. The exception is tuning that clang lacks, under which we refuse.
 """
 
+import os
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
 
@@ -56,8 +57,11 @@ def why_not_these_jobs(request: Request, listing: JobListing, llvm: Llvm) -> Dec
         return Declined(Why.COMMAND_REJECTED)
     if f"clang version {llvm.major}." not in listing.banner:
         return Declined(Why.OTHER_CLANG_VERSION, llvm.clang, str(llvm.major))
-    if listing.diagnostics and (flag := request.last(Kind.DIAGNOSTICS_FILE)):
-        return Declined(Why.CLANG_ONLY_FLAG, flag.words[0])  # the driver's own belong in it too
+    # The driver's own diagnostics belong in that file too, and clang only warns if it cannot write.
+    if flag := request.last(Kind.DIAGNOSTICS_FILE):
+        is_writable = os.access(os.path.dirname(flag.value) or ".", os.W_OK)
+        if listing.diagnostics or not is_writable:
+            return Declined(Why.CLANG_ONLY_FLAG, flag.words[0])
     return None
 
 

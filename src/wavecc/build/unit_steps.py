@@ -46,7 +46,7 @@ class CompileUnit(NamedTuple):
         return job._replace(keeps_bitcode=self.keeps_bitcode, halves=(self.half,), named=self.named)
 
     @property
-    def is_portable(self) -> bool:
+    def is_self_contained(self) -> bool:
         return not self.options.named_files
 
     def process_state(self) -> tuple[str, ...]:

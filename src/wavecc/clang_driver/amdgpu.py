@@ -9,6 +9,7 @@ from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, output_of, values_of
 from wavecc.errors import Declined, WaveccError
 from wavecc.frontend import Cc1
+from wavecc.frontend.cc1_flags import BUNDLE
 from wavecc.request import Request
 from wavecc.request.options import Kind
 from wavecc.targets.target_id import TargetId
@@ -131,7 +132,7 @@ def _links_printf_table(command: Argv) -> bool:
 
 def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> GpuJobs | None:
     bundler = earlier.pop() if earlier else ()
-    if values_of(bundler, "-output=") != host.values("-fcuda-include-gpubinary"):
+    if values_of(bundler, "-output=") != host.values(BUNDLE):
         return None
     entry_ids, inputs = job_graph.entry_ids(bundler), values_of(bundler, "-input=")
     if len(entry_ids) != len(inputs):

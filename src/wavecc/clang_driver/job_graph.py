@@ -6,6 +6,7 @@ from typing import NamedTuple
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
+from wavecc.frontend.cc1_flags import BUNDLE
 
 UNKNOWN_SHAPE = Declined(Why.UNUSUAL_JOBS)
 
@@ -62,7 +63,7 @@ def recognise(
     others: list[Argv] = []
     for argv in jobs:
         host = Cc1.parse(argv)
-        if not host or not host.has("-fcuda-include-gpubinary"):
+        if not host or not host.has(BUNDLE):
             others.append(argv)
         elif gpu_jobs := take_device_jobs(host, others):
             compiles.append(gpu_jobs)

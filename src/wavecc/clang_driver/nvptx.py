@@ -9,6 +9,7 @@ from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
+from wavecc.frontend.cc1_flags import BUNDLE
 from wavecc.request import Request
 from wavecc.request.options import TARGET_KINDS, Kind
 from wavecc.toolchain import CUDA_PATH_FLAG, cuda_toolkit
@@ -69,7 +70,7 @@ def _link_flags(request: Request, folder: str) -> Iterator[str]:
 
 def _take_device_jobs(host: Cc1, earlier: list[Argv]) -> GpuJobs | None:
     fatbinary = earlier.pop() if earlier else ()
-    if "--create" not in fatbinary or host.last("-fcuda-include-gpubinary") not in fatbinary:
+    if "--create" not in fatbinary or host.last(BUNDLE) not in fatbinary:
         return None
     unmade = {image[1] for image in map(_IMAGE.fullmatch, fatbinary) if image}
     devices: list[DeviceJobs] = []

@@ -33,7 +33,7 @@ class BackEndStep(Protocol[T_co]):
     def output(self) -> Output: ...
 
     @property
-    def is_portable(self) -> bool:
+    def is_self_contained(self) -> bool:
         """Returns False if it also reads a file that only this machine may have."""
 
     def process_state(self) -> Hashable:
@@ -67,7 +67,11 @@ class Batch(Generic[T]):
         for number, step in enumerate(steps):
             if number not in self._results:
                 self._numbers[ticket := Ticket(step, self._work, why_uncached)] = number
-                is_far = not why_uncached and is_sent(step.ir.path, self._work) and step.is_portable
+                is_far = (
+                    not why_uncached
+                    and is_sent(step.ir.path, self._work)
+                    and step.is_self_contained
+                )
                 if not self._take(ticket, ticket.look_up()):
                     (far if is_far else near).append(ticket)
         failure: F | None = await self._all(near, self._remotely(far))

@@ -13,7 +13,7 @@ from wavecc.system import process, supervisor
 
 FORMAT = 1
 
-# These bound the size of a record.
+# With these, a record grows only with the number of sources and targets.
 _MOST_JOBS, _MOST_NAMES, _MOST_PASSES, _MOST_CHARACTERS = 200, 16, 200, 1000
 _BUILD_TOOLS = ("make", "gmake", "ninja", "ninja-build", "samu", "cmake", "meson", "scons")
 _OF_PASSES = (Verdict.HIT, Verdict.MISSED, Verdict.BYPASSED)
@@ -64,7 +64,11 @@ class Record(NamedTuple):
 
     @staticmethod
     def of(entry: Entry | None) -> "Record | None":
-        if not entry or entry.fields[0] != FORMAT:
+        if (
+            not entry
+            or entry.fields[:1] != [FORMAT]
+            or len(entry.fields) != len(Record._fields) + 1
+        ):
             return None
         record = Record(*entry.fields[1:])
         return record._replace(

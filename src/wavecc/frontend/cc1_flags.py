@@ -138,6 +138,7 @@ TABLE = {
 DWO_NAME, DWO_OUTPUT = "-split-dwarf-file", "-split-dwarf-output"
 DIAGNOSTICS_FILE, COVERAGE_NOTES = "-serialize-diagnostic-file", "-coverage-notes-file="
 TIME_TRACE = "-ftime-trace="
+BUNDLE = "-fcuda-include-gpubinary"  # which the host's object is to hold
 # The files that a job writes beside its output, each with the suffix under which we stage it.
 SIDE_FILES = {
     DWO_OUTPUT: ".dwo",

@@ -12,8 +12,9 @@ _REPORTING = r"""(^|-)(print|printing|dump|view|dot|stats)(-|$) | ^(h|help.*|ver
     | interactive-channel"""
 # These count or cut short the passes of one run over the whole file, or name further options.
 _OF_ONE_RUN = r"^(@|opt-bisect|debug-counter|debugify|(start|stop)-(after|before)$)"
-# clang reads these itself, or they would change the bitcode that our back end is given.
-_OF_CLANGS_PIPELINE = r"^(lower-allow-check-|preserve-bc-uselistorder)"
+# clang reads or overrules these, or they would change the bitcode that our back end is given.
+_OF_CLANGS_PIPELINE = r"""^(lower-allow-check- | preserve-bc-uselistorder
+    | enable-(loopinterchange|merge-functions|devirtualize-speculatively))"""
 _ACROSS_FUNCTIONS = r"""outlin | merge-?func | global-merg | hot-?cold-?split | ipra | specializ
     | funcspec | partial-inlin | module-inliner | ml-inliner | inline-replay | inline-deferral
     | mandatory-inlining | attributor | closed-world | internalize-(public|symbols=) | hipstdpar
@@ -34,7 +35,7 @@ def role_of(option: str) -> Role:
         return Role.WHOLE_JOB
     if re.search(_REPORTING, name, re.VERBOSE):
         return Role.REPORT
-    return Role.OPTIMISER if re.search(_OF_CLANGS_PIPELINE, name) else Role.BACK_END
+    return Role.OPTIMISER if re.search(_OF_CLANGS_PIPELINE, name, re.VERBOSE) else Role.BACK_END
 
 
 def works_across_functions(option: str) -> bool:

@@ -16,7 +16,7 @@ from wavecc.engine import Hint, Output, Program
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import DIAGNOSTICS_FILE, DWO_NAME, Role
+from wavecc.frontend.cc1_flags import BUNDLE, DIAGNOSTICS_FILE, DWO_NAME, Role
 from wavecc.own_warnings import OwnWarning
 from wavecc.plan import (
     COMPILE,
@@ -48,7 +48,6 @@ _USUAL_IN_LINK = re.compile(
 )
 # lld writes there only if it has bitcode to compile.
 _OF_LTO_ALONE = ("-plugin-opt=dwo_dir=", "-plugin-opt=opt-remarks-filename=")
-_BUNDLE = "-fcuda-include-gpubinary"
 _USUAL_IN_BUNDLER = (
     r"-(?:type|bundle-align|targets|input|output)=.*|-verbose"
     r"|-64|-g|--create|--image3?=.*|/.*/wavecc-.*|--?compress[-\w=]*"
@@ -73,7 +72,7 @@ class Maker:
         return routes.why_whole_command(self.request)
 
     def recognise(self, jobs: Sequence[Argv]) -> Graph | Declined:
-        if self.request.is_partial and not any(_BUNDLE in argv for argv in jobs):
+        if self.request.is_partial and not any(BUNDLE in argv for argv in jobs):
             from wavecc.clang_driver import partial_jobs
 
             return partial_jobs.recognise(jobs, self.request.targets)
@@ -90,12 +89,12 @@ class Maker:
     def compile(self, jobs: GpuJobs, number: int) -> GpuCompile:
         prefix, source = f"{self.scratch}/{number}", jobs.jobs[0].source
         output = jobs.host.output if jobs.host else ""
-        if jobs.bundler and not (jobs.host and jobs.host.has(_BUNDLE)):
+        if jobs.bundler and not (jobs.host and jobs.host.has(BUNDLE)):
             output = values_of(jobs.bundler, "-output=")[0]
         diagnostics_file = jobs.jobs[0].last(DIAGNOSTICS_FILE)
         jobs = staging.without_overwritten(staging.with_device_traces(jobs, self.request, output))
         jobs, device_outputs = staging.devices(jobs, prefix)
-        embeds = bool(jobs.host and jobs.host.has(_BUNDLE))
+        embeds = bool(jobs.host and jobs.host.has(BUNDLE))
         waits = routes.why_host_waits(jobs.host) if jobs.host and embeds else None
         has_placeholder = embeds and not waits
         # Nothing is linked with a code object, so two of one source cannot clash.
@@ -130,7 +129,8 @@ class Maker:
         job = jobs.jobs[-1]
         if not (path := job.last("-dependency-file")):
             return None, ("-sys-header-deps",)
-        wanted = Depfile(path, tuple(job.values("-MT")), job.has("-MP"), self.request.tuning.files)
+        others = (*job.values("-fdepfile-entry="), *self.request.tuning.files)
+        wanted = Depfile(path, tuple(job.values("-MT")), job.has("-MP"), others)
         return wanted, ("-sys-header-deps",) if job.has("-sys-header-deps") else ()
 
     def _checks_launches(self) -> bool:
@@ -207,8 +207,8 @@ class Maker:
     ) -> Bundle | None:
         if not jobs.bundler:
             return None
-        if host and host.job.has(_BUNDLE):
-            return self.bundle(host.job.last(_BUNDLE), jobs.bundler, jobs.host_entry_id, devices)
+        if host and host.job.has(BUNDLE):
+            return self.bundle(host.job.last(BUNDLE), jobs.bundler, jobs.host_entry_id, devices)
         argv = [word for word in jobs.bundler if not word.startswith("-output=")]
         if host:  # it is the last input
             argv.remove(f"-input={values_of(jobs.bundler, '-input=')[-1]}")

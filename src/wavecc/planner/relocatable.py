@@ -100,7 +100,11 @@ class RelocatableMaker(Maker):
         for word in lld[1:]:
             if not _USUAL.fullmatch(word):
                 return Declined(Why.UNHANDLED_LINKER_FLAG, word)
-        return self.codegen_options(job, LINK, is_required)
+        options = self.codegen_options(job, LINK, is_required)
+        if isinstance(options, Declined):
+            return options
+        partitions = ["1", *values_of(lld, "--lto-partitions=")][-1]
+        return options._replace(is_partitioned=partitions != "1")
 
 
 def _as_cc1(lld: Argv, clang: str, output: str) -> Cc1:

@@ -67,7 +67,8 @@ def with_device_traces(jobs: GpuJobs, request: Request, output: str) -> GpuJobs:
     for device in jobs.devices:
         job = device.compile
         if not job.has(TIME_TRACE):
-            names = (output, request.output or "", os.path.basename(job.source))
+            outputs = () if request.links else (output, request.output or "")
+            names = (*outputs, os.path.basename(job.source))
             stem = os.path.splitext(next(_traces(jobs.host, request, names)))[0]
             target = bundle.target_of(device.entry_id)
             path = f"{stem}-{job.language}-{job.last('-triple')}-{target}.json"

@@ -53,9 +53,10 @@ def _is_for_link(word: Word) -> bool:
 
 
 def _unreported(words: Sequence[Word]) -> list[Arg]:
-    """clang never says that a flag of such a file went unused."""
+    """clang never says that such a flag went unused, and it ignores `--config FILE` there."""
     start, end = options.scan(("--start-no-unused-arguments", "--end-no-unused-arguments"))
-    return [start, *options.scan_words(words), end] if words else []
+    flags = [flag for flag in options.scan_words(words) if flag.kind is not Kind.CONFIGURATION]
+    return [start, *flags, end] if flags else []
 
 
 def _find(name: str, beside: str, searched: Sequence[str]) -> str:

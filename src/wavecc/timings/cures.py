@@ -16,7 +16,7 @@ _BY_CURE = {
     "Name each target with --offload-arch": "UNKNOWN_TARGETS",
     "Run 'wavetool doctor'": """SDK_COMPILER OTHER_CLANG_VERSION UNTESTED_NVPTX UNLOADABLE_LLVM
         UNOBSERVED NO_WRAPPER OTHER_TRAITS""",
-    "Give it only to the builds that need it, or with -Xarch_host only to the host": OF_FLAGS,
+    "Give it only to the builds that need it": OF_FLAGS,
     "Drop that flag": "VECTORISER_LEVEL",
     "Leave archives out of a command that compiles": "UNUSUAL_LINK",
     "Name the plugin by its path": "SEARCHED_PLUGIN",

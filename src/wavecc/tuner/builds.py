@@ -2,17 +2,18 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from wavecc import planner
 from wavecc.binary import Region, device_code, relocatable
+from wavecc.binary.relocatable import Object
 from wavecc.build import device_link, run
 from wavecc.cache import places
 from wavecc.driver.side_builds import CompileCommand
 from wavecc.engine import core
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Notice, WaveccError, listed
-from wavecc.plan import GpuCompile, Plan
+from wavecc.plan import Plan
 from wavecc.report import survey
 from wavecc.report.resources import LaunchShape, Row
 from wavecc.request import Input, Request
@@ -26,6 +27,12 @@ class BuildFailed(WaveccError):
     def __init__(self, subject: str, said: list[str | Notice]) -> None:
         super().__init__(f"{subject} does not build")
         self.said = said
+
+
+def objects_of(plan: Plan) -> list[Object]:
+    """Returns the inputs of its device link that are there by now."""
+    paths = plan.device_link.inputs if plan.device_link else ()
+    return [*relocatable.objects_in(filter(os.path.exists, paths))]
 
 
 class SideBuilder:
@@ -69,11 +76,11 @@ class SideBuilder:
     @contextlib.contextmanager
     def plan(
         self, source: Input, settings: bytes, *words: str
-    ) -> Iterator[tuple[Sequence[GpuCompile], Request, Work]]:
-        """Yields the source's compile, or under `-fgpu-rdc` those of all sources."""
+    ) -> Iterator[tuple[Plan, Request, Work]]:
+        """Yields a plan that compiles the source, or under `-fgpu-rdc` all sources."""
         with self.opened() as work:
             request = self._of_source(source, settings, *words)
-            yield self._plan(request, work).compiles, request, work
+            yield self._plan(request, work), request, work
 
     def _of_source(self, source: Input, settings: bytes, *words: str) -> Request:
         if self.asked.is_relocatable:
@@ -100,8 +107,7 @@ class SideBuilder:
             plan = self._plan(request, work)
             compiles = plan._replace(commands=(), host_link=None)
             if (link := plan.device_link) and run.execute(compiles, work, said.append):
-                objects = [*relocatable.objects_in(x for x in link.inputs if os.path.exists(x))]
-                linking = device_link.link_targets(plan, link, objects, work, said.append)
+                linking = device_link.link_targets(plan, link, objects_of(plan), work, said.append)
                 if work.engine.pool.complete(linking):
                     return [files.read(device.code_object) for device in link.devices]
         raise BuildFailed(subject, said)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from wavecc.backend import WHOLE, BackEndJob, CodegenOptions, assembler, division, merging, worker
 from wavecc.build import Failed, launches, target
+from wavecc.build.link_target import Inputs
 from wavecc.cache import digest_of
 from wavecc.engine.core import Work
 from wavecc.errors import WaveccError
@@ -17,7 +18,7 @@ from wavecc.request import Input
 from wavecc.settings import TargetTuning, knobs
 from wavecc.system import files, memory
 from wavecc.tuner import ranking
-from wavecc.tuner.builds import BuildFailed, SideBuilder
+from wavecc.tuner.builds import BuildFailed, SideBuilder, objects_of
 
 # It matches no kernel, but has the front end show which kernels state their bound.
 _SHOWING_BOUNDS = f'\n[[kernel]]\nmatch = " - "\n{knobs.BOUND} = 1\n'.encode()
@@ -46,14 +47,14 @@ def of_source(
     """`words` are further flags for the device's front end. The files last as long as `builder`."""
     settings += _SHOWING_BOUNDS
     survey = Survey((), {})
-    with builder.plan(source, settings) as (jobs, _, work):
-        for job in jobs:
+    with builder.plan(source, settings) as (plan, _, work):
+        for job in plan.compiles:
             on_host = work._replace(source=job.source, target="host")
             if job.host and (more := work.engine.pool.complete(launches.survey(job.host, on_host))):
                 inferences = {**survey.inferences, **more.inferences}
                 survey = Survey((*survey.launches, *more.launches), inferences)
-    with builder.plan(source, settings, *words) as (jobs, request, work):
-        tasks = {}
+    with builder.plan(source, settings, *words) as (plan, request, work):
+        tasks, jobs, objects = {}, plan.compiles, objects_of(plan)
         for number, device in enumerate(jobs[0].devices):
             if wanted := {row.symbol for row in rows if row.target == device.target}:
                 steps = [
@@ -62,7 +63,9 @@ def of_source(
                 tuning = request.tuning.by_target.get(device.target, device.tuning)
                 folder = files.new_folder(builder.scratch, "kernels-")
                 on_target = work._replace(source=source.path, target=device.target)
-                extracting = _extract(steps, tuning, wanted, folder, on_target)
+                extracting = _extract(
+                    steps, Inputs(device, objects), tuning, wanted, folder, on_target
+                )
                 tasks[device.target] = work.engine.pool.spawn(extracting)
         units = {name: work.engine.pool.complete(task.result()) for name, task in tasks.items()}
     by_kernel: dict[str, list[Launch]] = {}
@@ -92,12 +95,13 @@ def joined(copies: Sequence[ExtractedKernel]) -> list[ExtractedKernel]:
 
 async def _extract(
     steps: Sequence[target.CompileTarget],
+    compiled: Inputs,
     tuning: TargetTuning,
     wanted: Collection[str],
     folder: str,
     work: Work,
 ) -> Mapping[str, KernelUnit]:
-    """Relocatable code is tried as if its sources were one file. Real builds have the last word."""
+    """Relocatable code is tried as if its inputs were one file. Real builds have the last word."""
     libllvm, device = work.engine.llvm.libllvm, steps[0].device
     bitcode, subject = device.bitcode, f"{work.source} for {work.target}"
     for step in steps:
@@ -107,8 +111,10 @@ async def _extract(
     if not isinstance(options := device.codegen_options, CodegenOptions):
         raise BuildFailed(subject, [])
     options = options._replace(clang_generates_code=False, remarks=(), stage=WHOLE)
-    if len(steps) > 1:
-        paths, bitcode = [step.device.bitcode for step in steps], f"{folder}/merged.bc"
+    if len(steps) > 1 or compiled.paths:
+        compiled.write()
+        paths = [*(step.device.bitcode for step in steps), *compiled.paths]
+        bitcode = f"{folder}/merged.bc"
         await work.call("", partial(merging.run, libllvm, paths, bitcode))
     whole = BackEndJob(libllvm, options._replace(is_before_lto=False), bitcode, folder)
     split = partial(_split, whole, tuning, steps[0].host_launches, wanted)

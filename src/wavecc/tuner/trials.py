@@ -57,7 +57,7 @@ class TryKernel(NamedTuple):
     cpu_limit: Hint[int | None]
 
     @property
-    def is_portable(self) -> bool:
+    def is_self_contained(self) -> bool:
         return not self.options.named_files
 
     def process_state(self) -> str:

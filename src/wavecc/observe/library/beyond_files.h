@@ -15,12 +15,43 @@ static int count_library(struct dl_phdr_info *library, size_t size, void *unused
   return 0;
 }
 
+// What these tell is not logged. Those of C++ stand for all names that begin so.
+static const char UNWATCHED[] =
+    "getenv environ _ZN4llvm3sys7Process6GetEnv dlsym syscall socket popen system fork posix_spawn "
+    "posix_spawnp openat openat64 __open_2 __open64_2 __openat_2 freopen freopen64 fstatat "
+    "fstatat64 statx lstat lstat64 readlink scandir scandir64 glob glob64 _ZNSt10filesystem time "
+    "gettimeofday _ZNSt6chrono getrandom _ZNSt13random_device";
+
+static Text names_of_symbols(const struct dl_phdr_info *library) {
+  Word start = 0, size = 0;
+  for (int index = 0; index < library->dlpi_phnum; index++) {
+    const ElfW(Dyn) *entry = (void *)(library->dlpi_addr + library->dlpi_phdr[index].p_vaddr);
+    for (; library->dlpi_phdr[index].p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++) {
+      start = entry->d_tag == DT_STRTAB ? entry->d_un.d_ptr : start;
+      size = entry->d_tag == DT_STRSZ ? entry->d_un.d_val : size;
+    }
+  }
+  // The loader adds the library's address only to a table that it can write.
+  return (Text){(char *)(start < library->dlpi_addr ? start + library->dlpi_addr : start), size};
+}
+
+// The linker may keep one name as the end of another, so only the end of a name is sure.
+static void note_unwatched_calls(const struct dl_phdr_info *library) {
+  Text names = names_of_symbols(library);
+  char list[sizeof UNWATCHED], *rest = strcpy(list, UNWATCHED), *name;
+  while ((name = strsep(&rest, " ")))
+    if (memmem(names.start, names.size, name, strlen(name) + !!strncmp(name, "_ZN", 3)))
+      return note("?loads a plugin that may call %s", name);
+}
+
 static int note_library(struct dl_phdr_info *library, size_t size, void *number) {
   if (!*(int *)number && library->dlpi_adds == libraries_seen)
     return 1;
   libraries_seen = library->dlpi_adds;
-  if (++*(int *)number > own_libraries)
+  if (++*(int *)number > own_libraries) {
     close(after_open(library->dlpi_name, 0, syscall(SYS_open, library->dlpi_name, O_RDONLY)));
+    note_unwatched_calls(library);
+  }
   return 0;
 }
 
