@@ -5,6 +5,7 @@ import json
 import pytest
 from differential import small_sdk
 from flag_trials import SOURCE
+from harness import hooked
 
 DEVICES, ALL = ["gfx1100", "gfx90a"], ["gfx1100", "gfx90a", "host"]
 
@@ -69,6 +70,30 @@ def test_a_code_object_is_a_hit_under_any_name_and_takes_settings(work, sdk):
     work.run(*argv, "a.hip", "-o", "one.co", ROCM_PATH=sdk)
     assert work.journal_of(*argv, "a.hip", "-o", "out.o", ROCM_PATH=sdk).hits() == ["gfx90a"]
     assert set(work.kernels("max_threads").values()) == {64}
+
+
+@pytest.mark.promise
+@pytest.mark.parametrize(
+    ("flags", "questions"), [("", 1), ("-g -gsplit-dwarf", 3), ("-MMD -fstack-usage", 3)]
+)
+def test_code_objects_of_other_names_share_the_drivers_answer(cold, sdk, flags, questions):
+    counting = """from wavecc.clang_driver import clang_jobs
+real = clang_jobs._answer
+clang_jobs._answer = lambda *given: print("asked", flush=True) or real(*given)"""
+    argv = (small_sdk.FLAG, "--offload-arch=gfx90a", "-cuid=test", "--genco", *flags.split())
+    asked = 0
+    for name in ("one", "sub/two"):
+        given, made = (*argv, f"{name}.hip", "-o", f"{name}.co"), []
+        for program, passes in ((("wavecc",), 1), (hooked("wavecc", counting), 0)):
+            cold.write(f"{name}.hip", "__global__ void k(const char **x) { *x = __FILE__; }")
+            done = cold.run(*program, *given, ROCM_PATH=sdk, WAVECC_PASSTHROUGH=passes)
+            code = b"" if "-g" in flags else (cold / f"{name}.co").read_bytes()
+            made.append((code, paths := sorted(cold.folder.rglob("*.*"))))
+            for path in paths:
+                path.unlink()
+        assert made[0] == made[1]
+        asked += done.stdout.count("asked")
+    assert asked == questions
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,7 @@ class ListJobs(NamedTuple):
         roots = self._values_of("--cuda-path=")
         of_cuda = (f"{root}/{part}" for root in roots for part in _OF_CUDA)
         observed = NOTHING.with_stamps((clang, *installations(clang), *of_cuda))
-        text, ok = _answer(self.command, scratch)
+        text, ok = _answer(tuple(x.replace(_SCRATCH, scratch) for x in self.command), scratch)
         listing = _parse(text, ok)
         if not ok or ("nvptx" in text and not roots):  # we do not know where it found a toolkit
             return listing
@@ -76,7 +76,8 @@ def recall(command: Argv, inputs: Sequence[str], work: Work) -> JobListing:
     environ = {"PWD": os.getcwd(), **work.engine.environ}  # only some callers set it
     variables = sorted(pair for pair in environ.items() if _READ_BY_DRIVER.fullmatch(pair[0]))
     are_present = [*map(os.path.isfile, (*inputs, *_precompiled_forms(command)))]
-    answer = work.now(ListJobs(command, os.getcwd(), variables, are_present, Hint(scratch)))
+    neutral = tuple(word.replace(scratch, _SCRATCH) for word in command)
+    answer = work.now(ListJobs(neutral, os.getcwd(), variables, are_present, Hint(scratch)))
     if isinstance(answer, JobListing):
         return answer
     return _parse(answer.value.replace(_SCRATCH, scratch), ok=True)

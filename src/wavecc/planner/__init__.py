@@ -2,6 +2,7 @@
 
 from wavecc.build import routes
 from wavecc.clang_driver import clang_command, clang_jobs
+from wavecc.clang_driver.clang_jobs import JobListing
 from wavecc.engine.core import Work
 from wavecc.errors import Declined
 from wavecc.plan import DRIVER_ONLY, Command, HostLink, PlainClang, Plan, Tool
@@ -49,10 +50,7 @@ def _plan(
     request, environ = maker.request, maker.environ
     if why := maker.objection():
         return plain(why)
-    if request.links:  # what clang's driver says then depends on the libraries that there are
-        listing = clang_jobs.ask(command, maker.scratch)
-    else:
-        listing = clang_jobs.recall(command, [source.path for source in request.inputs], work)
+    listing = _jobs(request, command, work)
     why = routes.why_not_these_jobs(request, listing, maker.toolchain.llvm)
     if isinstance(graph := why or maker.recognise(listing.jobs), Declined):
         return plain(graph)
@@ -78,6 +76,18 @@ def _plan(
         warnings=tuple(dict.fromkeys(maker.warnings)),
         database_entry=_database_entry(request, command, maker.scratch),
     )
+
+
+def _jobs(request: Request, command: tuple[str, ...], work: Work) -> JobListing:
+    if request.links:  # what clang's driver says then depends on the libraries that there are
+        return clang_jobs.ask(command, work.engine.scratch)
+    sources = [source.path for source in request.inputs]
+    if request.is_device_only and len(sources) == 1 and request.output and work.engine.stores:
+        from wavecc.clang_driver import renamed_jobs
+
+        if listing := renamed_jobs.recall(command, sources[0], request.output, work):
+            return listing
+    return clang_jobs.recall(command, sources, work)
 
 
 def _database_entry(request: Request, command: tuple[str, ...], scratch: str) -> Command | None:
