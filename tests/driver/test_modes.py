@@ -5,7 +5,7 @@ import json
 import pytest
 from differential import small_sdk
 from flag_trials import SOURCE
-from harness import hooked
+from harness import RUNTIME, hooked
 
 DEVICES, ALL = ["gfx1100", "gfx90a"], ["gfx1100", "gfx90a", "host"]
 
@@ -85,7 +85,9 @@ clang_jobs._answer = lambda *given: print("asked", flush=True) or real(*given)""
     for name in ("one", "sub/two"):
         given, made = (*argv, f"{name}.hip", "-o", f"{name}.co"), []
         for program, passes in ((("wavecc",), 1), (hooked("wavecc", counting), 0)):
-            cold.write(f"{name}.hip", "__global__ void k(const char **x) { *x = __FILE__; }")
+            cold.write(
+                f"{name}.hip", RUNTIME + "__global__ void k(const char **x) { *x = __FILE__; }"
+            )
             done = cold.run(*program, *given, ROCM_PATH=sdk, WAVECC_PASSTHROUGH=passes)
             code = b"" if "-g" in flags else (cold / f"{name}.co").read_bytes()
             made.append((code, paths := sorted(cold.folder.rglob("*.*"))))

@@ -60,3 +60,17 @@ def pass_for_6(root, minor):
         if not library.name.startswith("libamdhip64"):
             (root / "lib" / library.name).symlink_to(library)
     return root
+
+
+def add_clang_alone(work, root, major):
+    """Gives the SDK a clang with no libLLVM beside it, as the vendor's is. Returns that clang."""
+    real, own = {19: TOOLS / "clang-19/lib/llvm-19", **LLVMS}[major], root / "lib/llvm"
+    assert real.exists(), f"run 'make test', which installs {real}"
+    tools = ("lld", "clang-offload-bundler")
+    places = {"bin/clang": f"bin/clang-{major}", **{f"bin/{x}": f"bin/{x}" for x in tools}}
+    for place, part in {**places, "lib/clang": "lib/clang", "conda-meta": "conda-meta"}.items():
+        (own / place).parent.mkdir(parents=True, exist_ok=True)
+        (own / place).symlink_to(real / part)
+    if major == 19:
+        work.environ["LD_LIBRARY_PATH"] = TOOLS / "clang-19/lib/x86_64-linux-gnu"
+    return own / "bin/clang"

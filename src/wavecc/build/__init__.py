@@ -55,8 +55,8 @@ class Compiled(NamedTuple):
     inputs: tuple[str, ...]  # the files that its depfile lists
     route: Route = Route.PLAIN_CLANG
     pasted: tuple[str, ...] = ()  # the names that `##` made, if they may be a processor's
-    # For the host, if that was asked for, and clang's back end read no file and did not warn. For a
-    # device, that of its neutral IR, if siblings were to share the front end.
+    # With clang's back end, if that was asked for, and it read no file and did not warn. With ours,
+    # that of the neutral IR, if siblings were to share the front end.
     ir_digest: str = ""
     parsed_for: str = ""  # the processor whose front end has served, if that is a sibling
     named_for: str = ""  # the same, if the bitcode still has that name

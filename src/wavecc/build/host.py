@@ -8,9 +8,8 @@ from typing import NamedTuple
 
 from wavecc.binary import host_object
 from wavecc.build import Attempt, Failed, Line, launches
-from wavecc.engine import Blob, Output, Result, Shelf, kept_on
+from wavecc.engine import Blob, Output, Shelf, kept_on
 from wavecc.engine.core import Work
-from wavecc.engine.journal import CACHE, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import BUNDLE, Role
@@ -30,28 +29,21 @@ class CompileHost(NamedTuple):
 
     async def run(self, work: Work) -> Attempt:
         """Runs all of clang's job, which ends early if the cache has an object of the same IR."""
-        from wavecc.build import front_end, host_objects
-        from wavecc.observe.log import Watch
+        from wavecc.build import front_end, objects_by_ir
 
         if self.host.has_placeholder:
             files.write(self._job.last(BUNDLE), host_object.PLACEHOLDER)
-        earlier = host_objects.Earlier(self.host, self.output, work)
-        parse = partial(front_end.run, self._job, self.host.headers.value, work)
-        result = await parse(Watch(known_ir=earlier.known_ir))
-        if isinstance(result, Result) and result.value.is_ir_known:
-            if compiled := earlier.restore(result.value):
-                work.note(CACHE, Verdict.SAME_IR)
-                return result._replace(value=compiled)
-            result = await parse(Watch(known_ir=earlier.known_ir))
-        result = await self._with_launches(result, work)
-        if isinstance(result, Result) and not work.chance_failures:
-            earlier.keep(result.value)
+        earlier = objects_by_ir.Earlier(self.host.job, work, self.host.launch_check)
+        result = await earlier.compile(
+            partial(front_end.run, self._job, self.host.headers.value, work)
+        )
+        earlier.keep(result := await self._with_launches(result, work))
         return result
 
     async def _with_launches(self, result: Attempt, work: Work) -> Attempt:
         """They are found in the copy of its IR that the job leaves."""
         is_copied = self.host.launch_check and not self.host.job.first_with(Role.REPORT)
-        if isinstance(result, Failed) or not is_copied:
+        if isinstance(result, Failed) or result.value.is_ir_known or not is_copied:
             return result
         folder = f"{self.output.path}.ir"
         copies = [file.path for file in os.scandir(folder)] if os.path.isdir(folder) else []

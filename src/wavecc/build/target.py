@@ -1,6 +1,7 @@
 """Compiling a source for one target: the front end, our back end, and the link."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from wavecc.backend import CodegenOptions, Warnings
@@ -43,7 +44,14 @@ class CompileTarget(NamedTuple):
         device, job = self.device, self._first_job
         if isinstance(device.codegen_options, Declined):
             work.note(PLAIN_CLANG, Verdict.FELL_BACK, why=device.codegen_options)
-            return await front_end.run(job, device.headers.value, work)
+            run = partial(front_end.run, job, device.headers.value, work)
+            if device.codegen_options.why is not Why.NO_LIBLLVM:
+                return await run()
+            from wavecc.build import objects_by_ir
+
+            earlier = objects_by_ir.Earlier(job, work)
+            earlier.keep(result := await earlier.compile(run))
+            return result
         others = Hint(siblings.of(device, self.others.value, work))
         step = siblings.DeviceFrontEnd(
             job, self.source_digest, Output(job.output), device.headers, others

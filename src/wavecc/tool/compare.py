@@ -15,6 +15,7 @@ from wavecc.errors import WaveccError
 from wavecc.report import names
 from wavecc.request.options import Kind
 from wavecc.tool import output
+from wavecc.toolchain import llvm_install
 from wavecc.toolchain.llvm_install import Llvm
 
 
@@ -53,10 +54,13 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     pairing = twin_build.Pairing(command, other or (command.toolchain.llvm.clang,), output.say)
     # Another release of clang hardly ever gives the same host code, or names itself alike.
     is_thorough = other is None or arguments.all
-    results = []
+    results, readers = [], command.toolchain.llvm
+    if not readers.libllvm:  # it may lack the tools, or have older ones than we have tried
+        others = llvm_install.candidates({**environ, llvm_install.NAMED: ""}, None)[0]
+        readers = next(iter(others), readers)
     for source in command.sources:
         objects = pairing.build(source)
-        verdicts = _verdicts(objects, command.toolchain.llvm, is_thorough)
+        verdicts = _verdicts(objects, readers, is_thorough)
         if all(verdict.not_compared for verdict in verdicts) and verdicts:
             raise WaveccError(f"cannot compare {source.path}: {verdicts[0].not_compared}")
         if is_thorough and command.asked.turns_on(Kind.HOST_LTO):

@@ -21,7 +21,7 @@ class MismatchError(AssertionError):
         super().__init__("\n".join(story))
 
 
-def run(work, recipe, sdk):
+def run(work, recipe, sdk, simulates=True):
     """Raises `MismatchError`, or counts what happened. `sdk` is the root of the small one."""
     trial = _Trial(work, recipe, sdk)
     programs = [*generator.revisions(recipe, work.folder)]
@@ -35,7 +35,7 @@ def run(work, recipe, sdk):
     number = random.Random(f"{recipe.seed} undo").choice(accepted or [len(programs) - 1])
     trial.check_out(programs[number], f"the same as revision {number}")
     trial.compare(programs[number], references[number])
-    if accepted and programs[number].simulated_target:
+    if simulates and accepted and programs[number].simulated_target:
         trial.simulate(programs[number])
     return trial.events
 
