@@ -11,7 +11,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
 .PHONY: bench-editing bench-linking bench-tuning test-all test-lds stress fuzz lint toolchain bytecode
 .PHONY: gpu-programs test-gpu bench-cuda bench-cluster bench-llvm-23 test-toolchain test-tools
-.PHONY: bench-compiling-23 bench-editing-23 test-promise bench-real bench-modules
+.PHONY: bench-compiling-23 bench-editing-23 test-promise bench-real bench-modules bench-clang-19
 .NOTPARALLEL:
 
 demo: toolchain
@@ -84,6 +84,10 @@ bench-cuda: toolchain
 bench-cluster: toolchain .venv/dev-installed
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/cluster.py
+
+bench-clang-19: toolchain $(CCACHE) .venv/clang-19
+	WAVECC_LLVM=$(CURDIR)/.venv/clang-19/lib/llvm-19 \
+		LD_LIBRARY_PATH=$(CURDIR)/.venv/clang-19/lib/x86_64-linux-gnu $(BIN)/python bench/compiling.py
 
 LLVM_23 := WAVECC_LLVM=$(CURDIR)/.venv/llvm-23 ROCM_PATH=$(CURDIR)/.venv/sdk-7
 bench-compiling-23: toolchain $(CCACHE) $(OTHER_TOOLCHAINS)

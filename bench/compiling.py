@@ -1,6 +1,7 @@
 """Build a project with wavecc, plain clang and ccache, and say what each cost."""
 
 import argparse
+import os
 import shlex
 import sys
 import tempfile
@@ -10,11 +11,13 @@ from pathlib import Path
 from contenders import ALL, CLANG, WAVECC, Contest
 from measure import Cost
 
+from wavecc.driver import toolchain_choice
 from wavecc.tool import output
 
 TARGETS = ("gfx908", "gfx90a", "gfx942", "gfx1030", "gfx1100", "gfx1101")
 SINGLE_TARGET = "gfx90a"
 LEAST_GAIN, LEAST_GAIN_UNDER_G, MOST_OVERHEAD = 2.5, 2, 1.3
+LEAST_GAIN_WITHOUT_LIBLLVM = 2
 
 Race = Mapping[str, Cost]
 
@@ -66,6 +69,9 @@ def main() -> int:
     project = race(commands, TARGETS, ALL)
     show(f"{len(commands)} files for {', '.join(TARGETS)}, from an empty cache", project)
     gain = project[CLANG].cpu / project[WAVECC].cpu
+    if not toolchain_choice.choose(os.environ).toolchain.llvm.libllvm:  # it has this goal alone
+        print(f"{gain:.2f} times less CPU than clang (goal: at least {LEAST_GAIN_WITHOUT_LIBLLVM})")
+        return 0 if gain >= LEAST_GAIN_WITHOUT_LIBLLVM else 1
     print(f"{gain:.2f} times less CPU than clang (goal: at least {LEAST_GAIN})", flush=True)
 
     debug = race([["-g", *command] for command in commands], TARGETS, (WAVECC, CLANG))

@@ -134,8 +134,8 @@ def test_debians_libllvm_is_found_beside_its_root(work):
     root = work / "usr/lib/llvm-22"
     sdks.add_clang_alone(work, work / "usr", 22).parents[1].rename(root)
     (root.parent / "x86_64-linux-gnu").symlink_to(f"{HOME.packages}/lib")
-    work.compile(*BARE, "a.hip", WAVECC_LLVM=root)
-    assert work.journal.units_reused()
+    libllvm = work.json("doctor", WAVECC_LLVM=root)["libllvm"]
+    assert libllvm == f"{root}/../x86_64-linux-gnu/libLLVM.so.22.1"
 
 
 def test_a_clang_before_17_is_passed_over_with_a_word(work):

@@ -105,8 +105,12 @@ class _Stacks(NamedTuple):
 
 def check_of_builtin_macros(undefined: Collection[str]) -> str:
     """Returns text for the end of a stub, which is objected to if a header has undefined one."""
-    names = (name for name in _BUILTIN_MACROS.split() if name not in undefined)
-    return "".join(f"#ifndef {name}\n#pragma undefined {name}\n#endif\n" for name in names)
+    text = ""
+    for name in (name for name in _BUILTIN_MACROS.split() if name not in undefined):
+        # clang 17 and 18 know nothing of #embed.
+        is_known = " && defined __STDC_EMBED_FOUND__" if name == "__has_embed" else ""
+        text += f"#if !defined {name}{is_known}\n#pragma undefined {name}\n#endif\n"
+    return text
 
 
 def of_header(building: Observation, job: Cc1, is_base: bool) -> Unsaved:
