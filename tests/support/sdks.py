@@ -68,7 +68,7 @@ def add_clang_alone(work, root, major):
     assert real.exists(), f"run 'make test', which installs {real}"
     tools = ("lld", "clang-offload-bundler")
     places = {"bin/clang": f"bin/clang-{major}", **{f"bin/{x}": f"bin/{x}" for x in tools}}
-    for place, part in {**places, "lib/clang": "lib/clang", "conda-meta": "conda-meta"}.items():
+    for place, part in {**places, "lib/clang": "lib/clang"}.items():
         (own / place).parent.mkdir(parents=True, exist_ok=True)
         (own / place).symlink_to(real / part)
     if major == 19:

@@ -97,7 +97,7 @@ class Llvm(NamedTuple):
 
     @property
     def is_condas(self) -> bool:
-        return os.path.isdir(f"{self.root}/conda-meta")
+        return os.path.isdir(f"{os.path.dirname(os.path.realpath(self.clang))}/../conda-meta")
 
     @property
     def borrowed_lld_folder(self) -> str | None:
