@@ -46,6 +46,7 @@ class Why(Enum):
     NO_GPU_SOURCE = "there is no HIP source to compile"
     CLANG_ONLY_FLAG = "wavecc leaves {} to plain clang"
     UNLISTED_PROCESSOR = "wavecc's device link does not know {}"
+    WRAPPED_LINK = "the new offload driver links relocatable code itself"
     IRREGULAR_SOURCE = "'{}' is not a regular file"
     COMMAND_REJECTED = "clang's driver rejects the command"
     OTHER_CLANG_VERSION = "{} is not clang {}, as libLLVM is"
@@ -63,6 +64,7 @@ class Why(Enum):
     UNLOADABLE_LLVM = "cannot load libLLVM: {}"
     BACK_END_CRASHED = "our back end crashed"
     JOB_FAILED = "the fast path failed"
+    CALLS_IN_LINK = "calls have stayed, whose code depends on how lld parts the module"
     NOTHING_TO_LINK = "no object has code for this target"
     MERGING_FAILED = "merging the objects failed ({})"
 

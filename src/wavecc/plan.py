@@ -36,6 +36,14 @@ class HeaderRules(NamedTuple):
     is_checked: bool = False  # against clang, so a library is precompiled as it is after an edit
 
 
+class LinkStage(NamedTuple):
+    """What lld would do with the bitcode of one source, which our back end does in its place."""
+
+    options: CodegenOptions
+    tuning: TargetTuning
+    as_cc1: Hint[Cc1]
+
+
 class Device(NamedTuple):
     """A compilation or a device link for one target. Its fields go into the key of that step."""
 
@@ -50,6 +58,20 @@ class Device(NamedTuple):
     outputs: tuple[Output, ...]  # the first is the code object, or else bitcode to be linked later
     why_uncached: Declined | None = None  # if its link takes files that only this command has
     simulated_cpu: str = ""
+    link_stage: LinkStage | None = None
+
+    @property
+    def before_link(self) -> "Device":
+        if not self.link_stage:
+            return self
+        return self._replace(tuning=self.tuning.before_link(), simulated_cpu="")
+
+    @property
+    def at_link(self) -> "Device":
+        if not (stage := self.link_stage):
+            return self
+        job, options = stage.as_cc1.value, stage.options
+        return self._replace(job=job, codegen_options=options, tuning=stage.tuning)
 
     @property
     def code_object(self) -> str:
@@ -67,6 +89,7 @@ class Host(NamedTuple):
     launch_check: bool  # whether that is wanted
     has_placeholder: bool  # it stands in for the bundle, so that the host need not wait for that
     waits: Declined | None  # why the host must wait
+    holds_package: bool = False  # in the place of a bundle
 
 
 class Bundle(NamedTuple):

@@ -6,7 +6,7 @@ import re
 import subprocess
 
 import pytest
-from harness import BARE, CORPUS
+from harness import BARE, CASES, CORPUS
 
 from wavecc.compare import comparison
 
@@ -133,6 +133,17 @@ def test_a_kernel_that_llds_partitions_change(work, partitions):
     made = []
     for variables in ({}, CLANG):
         link(work, "-O2", "a.o", f"-flto-partitions={partitions}", "-fuse-ld=lld", **variables)
+        made.append((work / "out.o").read_bytes())
+    assert differences(*made) == []
+
+
+@pytest.mark.promise
+def test_kernels_that_reach_lds_through_calls_are_llds(work):
+    argv = ("wavecc", "--offload-arch=gfx90a", "-fgpu-rdc", "-fPIC", "-Qunused-arguments")
+    work.run(*argv, "-c", CASES / "lds_helpers.hip")
+    made = []
+    for variables in ({}, CLANG):
+        work.run(*argv, "-shared", "lds_helpers.o", "-o", "out.o", **variables)
         made.append((work / "out.o").read_bytes())
     assert differences(*made) == []
 

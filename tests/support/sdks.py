@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import BIN, HOME
 
 TOOLS = BIN.parent  # `make test` unpacks them
-LLVMS = {22: Path(HOME.packages), 23: TOOLS / "llvm-23"}
+LLVMS = {22: Path(HOME.packages), 23: TOOLS / "llvm-23", 24: TOOLS / "llvm-24/lib/llvm-24"}
 HEADERS = {6: TOOLS / "sdk-6/include", 7: TOOLS / "sdk-7/include"}
 RUNTIMES = {
     6: Path(HOME.sdk, "lib/libamdhip64.so"),

@@ -48,6 +48,7 @@ class CodegenOptions(NamedTuple):
     has_debug_information: bool
     stage: str = WHOLE
     is_before_lto: bool = False  # clang leaves the last passes to the link
+    keeps_names: bool = False  # of private symbols in bitcode, as its code object may show them
     is_partitioned: bool = False  # lld would generate the code in several parts
     splits_dwarf: bool = False
     compresses_dwarf: bool = False

@@ -225,7 +225,8 @@ class _Divider:
         if not options or options.remarks or any(map(works_across_functions, options.llvm_options)):
             return False
         # A rewritten module would lose its unused functions and its spare debug entries.
-        if options.leaves_code_to_link and (options.has_debug_information or not options.level):
+        must_stay = options.has_debug_information or not options.level or options.keeps_names
+        if options.leaves_code_to_link and must_stay:
             return False
         # PTX is made in one piece, and shows the order of the functions.
         if options.platform.joins_units or batching.is_mostly_data(self._module):

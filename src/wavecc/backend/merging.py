@@ -19,6 +19,7 @@ _GROUP = 8  # modules are linked in a tree, as each link first walks all that it
 class Merged(NamedTuple):
     reads_files: bool  # its assembly may
     deferred: tuple[int, ...]  # the inputs that were left for the link to optimise
+    has_callees: bool  # a function that is no kernel has a use
 
 
 class Symbols(NamedTuple):
@@ -54,7 +55,8 @@ def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged:
         if is_own and symbol.is_hidden and symbol not in kept:
             symbol.relink(Linkage.INTERNAL)
     files.write(output, first.bitcode())
-    return Merged(assembler.may_read_files(first), deferred)
+    has_callees = any(not x.is_kernel and any(True for _ in x.users()) for x in first.definitions())
+    return Merged(assembler.may_read_files(first), deferred, has_callees)
 
 
 def _tell_locals_apart(modules: Sequence[Module]) -> None:

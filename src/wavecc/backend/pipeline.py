@@ -23,6 +23,8 @@ from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import function_hints, launch_bounds
+from wavecc.passes.lds import strategies
+from wavecc.passes.lds.reach import Uses
 from wavecc.settings import thresholds
 from wavecc.settings.thresholds import Thresholds
 from wavecc.system import files
@@ -128,21 +130,34 @@ def _run_llvms_optimiser(job: BackEndJob, work: PassWork) -> None:
         api.set_options((f"-{_LOWERS_LDS}=true", *given))
 
 
+def _as_lld_leaves_it(job: BackEndJob, work: PassWork) -> Module:
+    """lld lowers LDS ahead of its last passes, which shows wherever a function uses some."""
+    module, uses = work.module, Uses(work.module)
+    if not job.options.level or not uses.in_functions or strategies.is_lowered(uses):
+        return module
+    if any(word.lstrip("-").startswith(_LOWERS_LDS) for word in job.llvm_options):
+        return module
+    spaces = ["function(infer-address-spaces)"] if job.options.level > 1 else []
+    work.run_llvm(",".join((strategies.LLVMS_PASS, *spaces, "amdgpu-attributor")))
+    return module.context.parse(module.bitcode()) if job.options.is_partitioned else module
+
+
 def _generate(job: BackEndJob, work: PassWork, machine: TargetMachine, by_clang: bool) -> Outcome:
     module = work.module
     warnings: list[str] = []
-    strategies: list[str] = []
+    used: list[str] = []
 
     def generate() -> None:
+        final = _as_lld_leaves_it(job, work) if job.options.is_device_link else module
         if by_clang:
-            files.write(job.lowered, module.bitcode())
+            files.write(job.lowered, final.bitcode())
         else:
-            files.write(job.output, machine.emit(module))
+            files.write(job.output, machine.emit(final))
         warnings.extend(module.context.check())
 
     if job.keeps_bitcode:
         files.write(job.optimised, module.bitcode())
-    work = work._replace(note_lds_strategy=strategies.append, is_generated_later=by_clang)
+    work = work._replace(note_lds_strategy=used.append, is_generated_later=by_clang)
     decisions = pass_table.run_phase(CODE_GENERATOR, work, generate)
     warned = Warnings((), tuple(warnings), _failures(module))
-    return Outcome(warned, decisions, lds_strategies=tuple(strategies))
+    return Outcome(warned, decisions, lds_strategies=tuple(used))

@@ -12,7 +12,7 @@ from wavecc.engine import Blob, Output, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import BUNDLE, Role
+from wavecc.frontend.cc1_flags import BUNDLE, PACKAGE, Role
 from wavecc.plan import Host
 from wavecc.system import files
 
@@ -65,6 +65,8 @@ class CompileHost(NamedTuple):
         job = self.host.job
         if self.host.has_placeholder:
             job = job.adding(BUNDLE, f"{job.output}.placeholder")
+        elif self.bundle and self.host.holds_package:
+            job = job.adding(PACKAGE + self.bundle.path)
         elif self.bundle:
             job = job.adding(BUNDLE, self.bundle.path)
         if not self.host.launch_check or job.first_with(Role.REPORT):

@@ -49,7 +49,8 @@ class LatestIr(NamedTuple):
 def _follows_from_ir(job: Cc1) -> bool:
     """Returns whether the back end gives an object and nothing else, from the IR alone."""
     has_more = job.first_with(*BEYOND_THE_IR, Role.REMARKS) or job.has(DIAGNOSTICS_FILE)
-    return job.has("-emit-obj") and not has_more and not named_files.of(job.values("-mllvm"))
+    is_object = job.has("-emit-obj") or job.has("-emit-llvm-bc")
+    return is_object and not has_more and not named_files.of(job.values("-mllvm"))
 
 
 class Earlier:
@@ -65,7 +66,8 @@ class Earlier:
         self._masks: dict[str, str] = {}
         if not _follows_from_ir(job):
             return
-        if job.has("-debug-info-kind=") and not job.has("-compress-debug-sections="):
+        has_line_table = job.has("-emit-obj") and not job.has("-compress-debug-sections=")
+        if job.has("-debug-info-kind=") and has_line_table:
             text = manifest.read(job.source) or b""
             self._masks = {hashlib.md5(text, usedforsecurity=False).hexdigest(): _CHECKSUM_MASK}
         latest = work.recall(LatestIr(self._purpose))

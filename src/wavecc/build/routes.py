@@ -16,8 +16,8 @@ from wavecc.engine.core import Work
 from wavecc.engine.journal import HEADER, PLAIN_CLANG, SHARED_FRONT_END, Verdict
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import BEYOND_THE_IR, Role
-from wavecc.request import Request
+from wavecc.frontend.cc1_flags import BEYOND_THE_IR, PACKAGE, Role
+from wavecc.request import Request, tuning_choice
 from wavecc.request.options import Kind
 from wavecc.settings import TargetTuning
 from wavecc.system.process import Exit
@@ -45,8 +45,11 @@ def why_whole_command(request: Request) -> Declined | None:
     return None
 
 
-def why_not_relocatable(request: Request) -> Declined | None:
+def why_not_relocatable(request: Request, uses_new_driver: bool) -> Declined | None:
     """Returns the same, for a command whose device code is linked later."""
+    is_tuned = request.simulates or tuning_choice.only_ours(request)
+    if uses_new_driver and (is_tuned or not request.compiles_hip):
+        return Declined(Why.WRAPPED_LINK)
     name = request.unlisted_processor
     return Declined(Why.UNLISTED_PROCESSOR, name) if name else None
 
@@ -75,6 +78,8 @@ def why_not_this_graph(graph: Graph) -> Declined | None:
 def why_host_waits(job: Cc1) -> Declined | None:
     """Returns why the host cannot be compiled around a placeholder, if that is so."""
     actions = [flag for flag in job.flags if flag.role is Role.ACTION and flag.name != "-emit-obj"]
+    if any(flag.words[0].startswith(PACKAGE) for flag in job.flags):
+        return Declined(Why.NEEDS_BUNDLE, "-fgpu-rdc under the new offload driver")
     flag = job.first_with(*BEYOND_THE_IR) or next(iter(actions), None)
     return Declined(Why.NEEDS_BUNDLE, flag.label) if flag else None
 

@@ -13,8 +13,7 @@ from wavecc.engine.journal import PLAIN_CLANG, Verdict
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.passes import Inference
-from wavecc.plan import Device, GpuCompile, Tool
-from wavecc.system.process import Exit
+from wavecc.plan import Device, GpuCompile
 
 
 @kept_on(Shelf.COMPILATIONS)
@@ -91,11 +90,15 @@ class CompileTarget(NamedTuple):
         from wavecc.build import units, wording
 
         device, route = self.device, parsed.value.route
-        back_end = units.BackEnd(device, options, work)
+        back_end = units.BackEnd(device.before_link, options, work)
+        others = [other.before_link for other in self.others.value]
         known = (parsed.value.ir_digest, parsed.value.named_for)
-        if failure := await back_end.run(
-            units.Input(self.others.value, self.host_launches, *known)
-        ):
+        failure = await back_end.run(units.Input(others, self.host_launches, *known))
+        if device.link_stage and not failure:
+            from wavecc.build import link_stage
+
+            back_end, failure = await link_stage.run(device, self.others.value, back_end, work)
+        if failure:
             return Failed(route, Stage.BACK_END, failure, parsed.stderr)
         outcome = back_end.outcome
         if wording.are_silenced(outcome.warnings, parsed.value.silenced):
@@ -136,27 +139,12 @@ async def _link(
         words = more if tool is device.link_tools[-1] else ()
         whole = tool._replace(argv=(*tool.argv, *words))
         if tool.is_observed and isinstance(observed, Manifest):
-            done, observed = await _observed(whole, device.job.output, observed, work)
+            inputs = (device.job.output, *words)
+            done, of_tool = await tools.run_observed(whole, inputs, device.code_object, work)
+            observed = observed.joined(of_tool) if isinstance(of_tool, Manifest) else of_tool
         else:
             done = await tools.run(whole, work)
         stderr += done.stderr
         if not done.ok:
             return Failed(compiled.value.route, stage, done, stderr)
     return compiled._replace(stderr=stderr, observed=observed)
-
-
-async def _observed(
-    tool: Tool, known_input: str, earlier: Manifest, work: Work
-) -> tuple[Exit, Manifest | Declined]:
-    """Runs a tool, and adds what it reads to a manifest."""
-    from wavecc.build import observer
-    from wavecc.cache import sightings
-    from wavecc.observe.log import Watch
-
-    done, seen = await observer.run(tool.name, tool.argv, Watch(is_tool=True), work)
-    # A tool may open files in a way that we do not see.
-    if not seen or all(x.path != known_input or x.checksum is None for x in seen.sightings):
-        return done, Declined(Why.UNOBSERVED)
-    if doubt := sightings.doubt_about(seen, [work.engine.scratch]):
-        return done, Declined(Why.UNREPEATABLE, f"its {tool.name}", doubt)
-    return done, sightings.describe(seen, [work.engine.scratch], work.engine.inspector, earlier)

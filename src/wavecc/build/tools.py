@@ -7,9 +7,11 @@ from wavecc import binary
 from wavecc.binary import Region, bundle
 from wavecc.binary.bundle import BundleEntry
 from wavecc.build import Say
+from wavecc.cache.manifest import NOTHING, Manifest
 from wavecc.engine import Blob, Output, Program, Result
 from wavecc.engine.core import Work
 from wavecc.engine.journal import Verdict
+from wavecc.errors import Declined, Why
 from wavecc.plan import Bundle, Device, Tool
 from wavecc.system import files
 from wavecc.system.process import Exit
@@ -25,6 +27,43 @@ class RunTool(NamedTuple):
         done = await work.run(self.tool.name, self.tool.argv, self.tool.variables)
         # What it prints may follow from variables that are not in the key.
         return Result(None) if done.ok and not done.stderr else done
+
+
+class RunObservedTool(NamedTuple):
+    """Its flags or its inputs may make it read further files."""
+
+    tool: Tool
+    program: Program
+    inputs: tuple[Blob, ...]
+    output: Output
+
+    async def run(self, work: Work) -> Result[None] | Exit:
+        from wavecc.build import observer
+        from wavecc.cache import sightings
+        from wavecc.observe.log import Watch
+
+        name, scratch = self.tool.name, [work.engine.scratch]
+        done, seen = await observer.run(name, self.tool.argv, Watch(is_tool=True), work)
+        if not done.ok:
+            return done
+        opened = {x.path for x in seen.sightings if x.checksum is not None} if seen else ()
+        if not seen or self.inputs[0].path not in opened:  # it may open files in another way
+            return Result(None, done.stderr, Declined(Why.UNOBSERVED))
+        if doubt := sightings.doubt_about(seen, scratch):
+            return Result(None, done.stderr, Declined(Why.UNREPEATABLE, f"its {name}", doubt))
+        return Result(None, done.stderr, sightings.describe(seen, scratch, work.engine.inspector))
+
+
+async def run_observed(
+    tool: Tool, inputs: Sequence[str], output: str, work: Work
+) -> tuple[Exit, Manifest | Declined]:
+    """Also returns what else it has read. `inputs` must be all that it takes from this command."""
+    step = RunObservedTool(tool, Program(tool.argv[0]), (*map(Blob.of, inputs),), Output(output))
+    if isinstance(result := await work.get(step), Exit):
+        return result, NOTHING
+    if result.was_cached:
+        work.note(tool.name, Verdict.TAKEN)
+    return Exit(0, result.stderr, 0, b""), result.observed
 
 
 async def run(tool: Tool, work: Work) -> Exit:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from wavecc.cache import digest_of, identity
+from wavecc.errors import Declined, Why
 from wavecc.system import files
 from wavecc.system.files import Status
 
@@ -32,6 +33,21 @@ class Manifest(NamedTuple):
 
     def is_restamped(self) -> bool:
         return any(identity.stamp(path) != stamp for path, stamp in self.stamps.items())
+
+    def joined(self, other: "Manifest") -> "Manifest | Declined":
+        """Returns what two jobs have read, unless a file has changed between them."""
+        changed = [
+            x for x, digest in other.digests.items() if self.digests.get(x, digest) != digest
+        ]
+        if changed:
+            return Declined(Why.CHANGED_MEANWHILE, changed[0])
+        return Manifest(
+            {**self.digests, **other.digests},
+            [*dict.fromkeys(self.folders + other.folders)],
+            [*dict.fromkeys(self.absent + other.absent)],
+            self.aliases + other.aliases,
+            {**self.stamps, **other.stamps},
+        )
 
     def covers(self, other: "Manifest") -> bool:
         """Returns whether it has read all that the other has, and the two agree."""

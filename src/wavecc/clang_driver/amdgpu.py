@@ -91,7 +91,7 @@ def device_link_flags(request: Request, command: Argv, scratch: str) -> Argv:
     """
     if request.compiles_hip and _compiles_printf_table(command, scratch):
         return _ONE_PARTITION
-    links_bitcode = request.is_relocatable or "--offload-new-driver" in command
+    links_bitcode = request.is_relocatable or request.turns_on(Kind.NEW_DRIVER)
     if links_bitcode and not request.has(Kind.COMPILE_ONLY) and _links_printf_table(command):
         return _ONE_PARTITION
     return ()

@@ -6,11 +6,20 @@ from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 
 from wavecc.binary import bundle
-from wavecc.clang_driver import job_graph
+from wavecc.clang_driver import job_graph, wrapped_jobs
 from wavecc.clang_driver.clang_jobs import Argv
-from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, LinkJobs, LldJob, values_of
+from wavecc.clang_driver.job_graph import (
+    DeviceJobs,
+    GpuJobs,
+    Graph,
+    LinkJobs,
+    LldJob,
+    output_of,
+    values_of,
+)
 from wavecc.errors import Declined
 from wavecc.frontend import Cc1
+from wavecc.frontend.cc1_flags import BUNDLE, PACKAGE
 
 
 class _Tool(Enum):
@@ -38,6 +47,28 @@ def recognise(jobs: Sequence[Argv]) -> Graph | Declined:
     if not all(compiles) or claimed != len(by_output) or not (compiles or link):
         return job_graph.UNKNOWN_SHAPE
     return Graph(tuple(filter(None, compiles)), tuple(by_tool[_Tool.OTHER]), link)
+
+
+def recognise_packages(jobs: Sequence[Argv]) -> Graph | Declined:
+    """The new driver packs a file's bitcode for the host to hold, and links it all by itself."""
+    remaining, compiles = {output_of(argv): argv for argv in jobs}, []
+    if len(remaining) < len(jobs):
+        return job_graph.UNKNOWN_SHAPE
+    for host in (job for job in map(Cc1.parse, jobs) if job and job.has(PACKAGE)):
+        del remaining[host.output]
+        packager = remaining.pop(host.last(PACKAGE), ())
+        if not wrapped_jobs.is_packager(packager) or len(host.values(PACKAGE)) > 1:
+            return job_graph.UNKNOWN_SHAPE
+        devices = []
+        for path, target, _ in wrapped_jobs.images_of(packager):
+            if not (job := Cc1.parse(remaining.pop(path, ()))):
+                return job_graph.UNKNOWN_SHAPE
+            devices.append(DeviceJobs(f"hip-{job.last('-triple')}--{target}", job, (), (), path))
+        flags = (x._replace(name=BUNDLE) if x.name == PACKAGE else x for x in host.flags)
+        compiles.append(GpuJobs(tuple(devices), packager, "", host._replace(flags=tuple(flags))))
+    if not compiles or not job_graph.are_host_tools([*remaining.values()]):
+        return job_graph.UNKNOWN_SHAPE
+    return Graph(tuple(compiles), tuple(remaining.values()))
 
 
 def _tool(argv: Argv) -> _Tool:

@@ -55,7 +55,8 @@ def check(request: Request, why: Declined) -> tuple[OwnWarning, ...]:
     for tuning in by_target.values():
         if option := tuning.beyond_clang:
             raise refusal(option, why)
-    if "--offload-new-driver" in request.flags:  # its link optimises again, with the defaults
+    # Its link optimises again, with the defaults.
+    if why.why is Why.WRAPPED_LINK or request.turns_on(Kind.NEW_DRIVER):
         for argument in tuning_choice.only_ours(request):
             if argument.kind is Kind.TUNING and argument.option.knob != knobs.BOUND:
                 raise refusal(argument.spelling, why)

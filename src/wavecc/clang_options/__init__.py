@@ -4,8 +4,8 @@ The two lists are written from clang's own table. A row has a spelling, with a s
 joined to it, and the number of words that follow it. An alias then has the option that it stands
 for, and any value that it implies.
 
-A third list is written by hand, from the source of AMD's fork. It has what that fork's driver gives
-to cc1 for HIP, and upstream lacks.
+A third list is written by hand. It has what the drivers of AMD's fork and of clang 24 give to cc1
+for HIP, and those releases lack.
 """
 
 import bisect
@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 DRIVER, CC1 = "driver", "cc1"
 
-_LISTS = {DRIVER: ("driver",), CC1: ("cc1", "cc1_of_amd")}
+_LISTS = {DRIVER: ("driver",), CC1: ("cc1", "cc1_by_hand")}
 _LONGEST_SPELLING = 64
 
 

@@ -74,7 +74,8 @@ class _Describer:
             if entry.tag in _COMPOSITES:
                 for member in filter(_is_declared_member, entry.children):
                     self._refer(member)
-        return self._described
+        # A unit that has nothing but its headers' `using` declarations is gone if they are.
+        return self._described if len(self._described) > 1 else {}
 
     def _search(self, scope: Entry, source: str, is_local: bool) -> None:
         """Describes the definitions in a scope."""

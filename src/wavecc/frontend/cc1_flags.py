@@ -71,7 +71,8 @@ TABLE = {
     """,
     Role.DEPFILE: "-dependency-file -MT -MQ -MP -sys-header-deps -fdepfile-entry=",
     Role.PER_FILE: """
-        -main-file-name -dumpdir -cuid= -fcuda-include-gpubinary -fdebug-compilation-dir=
+        -main-file-name -dumpdir -cuid= -fcuda-include-gpubinary -fembed-offload-object=
+        -fdebug-compilation-dir=
         -fcoverage-compilation-dir= -fdebug-prefix-map= -fcoverage-prefix-map= -fcolor-diagnostics
         -fmessage-length= -mlink-builtin-bitcode -v -default-function-attr -split-dwarf-file
         -split-dwarf-output -object-file-name= -serialize-diagnostic-file
@@ -99,6 +100,7 @@ TABLE = {
         -target-abi -mabi=* -finstrument-function* -pg -ftrap-function= -fjmc -fobjc-arc
         -fno-integrated-as -fdiagnostics-show-hotness -fdiagnostics-hotness-threshold=
         -cl-fast-relaxed-math -cl-unsafe-math-optimizations
+        -mxnack -mno-xnack -msramecc -mno-sramecc
     """,
     Role.INSTRUMENTATION: """
         -fsanitize= -fsanitize-coverage* -fexperimental-sanitize-metadata*
@@ -111,7 +113,7 @@ TABLE = {
     """,
     Role.WHOLE_JOB: """
         -load -add-plugin -plugin-arg- -fpass-plugin= -R -gembed-source -gsrc-hash= -fclangir
-        -fembed-offload-object= -fopenmp-host-ir-file-path -foffload-via-llvm
+        -fopenmp-host-ir-file-path -foffload-via-llvm
     """,
     Role.REPORT: """
         -ftime-report* -ftime-trace= -print-stats -stats-file= -fdebug-pass-manager -mdebug-pass
@@ -139,6 +141,7 @@ DWO_NAME, DWO_OUTPUT = "-split-dwarf-file", "-split-dwarf-output"
 DIAGNOSTICS_FILE, COVERAGE_NOTES = "-serialize-diagnostic-file", "-coverage-notes-file="
 TIME_TRACE = "-ftime-trace="
 BUNDLE = "-fcuda-include-gpubinary"  # which the host's object is to hold
+PACKAGE = "-fembed-offload-object="  # the new driver's bitcode, which it holds in its place
 # The files that a job writes beside its output, each with the suffix under which we stage it.
 SIDE_FILES = {
     DWO_OUTPUT: ".dwo",

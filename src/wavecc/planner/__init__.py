@@ -2,7 +2,7 @@
 
 from wavecc.build import routes
 from wavecc.clang_driver import clang_command, clang_jobs
-from wavecc.clang_driver.clang_jobs import JobListing
+from wavecc.clang_driver.clang_jobs import Argv, JobListing
 from wavecc.engine.core import Work
 from wavecc.errors import Declined
 from wavecc.plan import DRIVER_ONLY, Command, HostLink, PlainClang, Plan, Tool
@@ -52,7 +52,8 @@ def _plan(
         return plain(why)
     listing = _jobs(request, command, work)
     why = routes.why_not_these_jobs(request, listing, maker.toolchain.llvm)
-    if isinstance(graph := why or maker.recognise(listing.jobs), Declined):
+    jobs = why or _unwrapped(listing.jobs, work)
+    if isinstance(graph := jobs if isinstance(jobs, Declined) else maker.recognise(jobs), Declined):
         return plain(graph)
     if why := routes.why_not_this_graph(graph):
         return plain(why)
@@ -88,6 +89,14 @@ def _jobs(request: Request, command: tuple[str, ...], work: Work) -> JobListing:
         if listing := renamed_jobs.recall(command, sources[0], request.output, work):
             return listing
     return clang_jobs.recall(command, sources, work)
+
+
+def _unwrapped(jobs: tuple[Argv, ...], work: Work) -> tuple[Argv, ...] | Declined:
+    if not any("--emit-fatbin-only" in argv for argv in jobs):
+        return jobs
+    from wavecc.clang_driver import wrapped_jobs
+
+    return wrapped_jobs.unwrapped(jobs, work)
 
 
 def _database_entry(request: Request, command: tuple[str, ...], scratch: str) -> Command | None:

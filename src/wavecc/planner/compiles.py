@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from wavecc import own_warnings
-from wavecc.backend import WHOLE, CodegenOptions, codegen_options
+from wavecc.backend import BEFORE_LINK, LINK, WHOLE, CodegenOptions, codegen_options
 from wavecc.binary import bundle
 from wavecc.build import routes
 from wavecc.cache import named_files
@@ -16,7 +16,7 @@ from wavecc.engine import Hint, Output, Program
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import BUNDLE, DIAGNOSTICS_FILE, DWO_NAME, Role
+from wavecc.frontend.cc1_flags import BEFORE_LTO, BUNDLE, DIAGNOSTICS_FILE, DWO_NAME, Role
 from wavecc.own_warnings import OwnWarning
 from wavecc.plan import (
     COMPILE,
@@ -29,10 +29,11 @@ from wavecc.plan import (
     GpuCompile,
     HeaderRules,
     Host,
+    LinkStage,
     Tool,
 )
 from wavecc.planner import cuids, staging
-from wavecc.request import Request
+from wavecc.request import Request, tuning_choice
 from wavecc.request.options import Kind
 from wavecc.settings import TargetTuning
 from wavecc.targets.target_id import TargetId
@@ -109,6 +110,7 @@ class Maker:
             ours.append(job := self._own_job(job, cuid, depfile_flags))
             rules = self._header_rules(job)
             host = Host(job, Hint(rules), self._checks_launches(), has_placeholder, waits)
+            host = host._replace(holds_package=embeds and self.request.is_relocatable)
         return GpuCompile(
             source=source,
             devices=devices,
@@ -162,7 +164,20 @@ class Maker:
         target = bundle.target_of(jobs.entry_id)
         asked = self.tuning_of(target)
         # These come from clang's own job. Each unit adds its tuning to them later.
-        options = self.codegen_options(jobs.compile, self.stage, asked.needs_our_passes)
+        is_linked_here = bool(jobs.link) and jobs.compile.has("-emit-llvm-bc")
+        stage = BEFORE_LINK if is_linked_here else self.stage
+        if stage == BEFORE_LINK:
+            jobs = jobs._replace(compile=jobs.compile.with_role(Role.BACK_END, BEFORE_LTO))
+        options, link_stage = (
+            self.codegen_options(jobs.compile, stage, asked.needs_our_passes),
+            None,
+        )
+        if is_linked_here:
+            jobs, planned = self._link_stage(jobs, asked)
+            if isinstance(planned, Declined):
+                options = planned
+            elif isinstance(options, CodegenOptions):
+                options, link_stage = options._replace(keeps_names=True), planned
         tuning = routes.remaining_tuning(asked, target, options)
         if tuning != asked and isinstance(options, Declined):
             from wavecc.clang_driver import tuning_flags
@@ -184,7 +199,25 @@ class Maker:
             linker=Program(jobs.link[0]) if jobs.link else None,
             outputs=tuple(map(Output, outputs)),
             why_uncached=why_uncached,
+            link_stage=link_stage,
         )
+
+    def _link_stage(
+        self, jobs: DeviceJobs, tuning: TargetTuning
+    ) -> tuple[DeviceJobs, LinkStage | Declined]:
+        """Also returns the jobs with the tuning that lld can take, in case it does the work."""
+        from wavecc.planner.lto_links import LtoLink
+
+        if not tuning_choice.only_ours(self.request):  # clang's own options do not reach its link
+            tuning = tuning._replace(flags={})
+        output, llvm = jobs.compile.output, self.toolchain.llvm
+        lld = tuple(word for word in jobs.link if word not in ("-o", jobs.code_object, output))
+        lto = LtoLink(lld, tuning, llvm.clang, output)
+        options = lto.completed(self.codegen_options(lto.untuned, LINK, tuning.needs_our_passes))
+        jobs = jobs._replace(link=(*jobs.link, *lto.tuning_for_lld))
+        if isinstance(options, Declined):
+            return jobs, options
+        return jobs, LinkStage(options, lto.tuning, Hint(lto.job))
 
     def _link_tools(self, jobs: DeviceJobs, job: Cc1) -> tuple[tuple[Tool, ...], Declined | None]:
         """Returns them, and why their result is of no use to another command."""

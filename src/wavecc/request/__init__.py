@@ -81,6 +81,9 @@ class Request(NamedTuple):
         flag = self.last(kind)
         return flag is not None and not flag.name.startswith(("-fno-", "--no-"))
 
+    def uses_new_driver(self, has_old_driver: bool) -> bool:
+        return not has_old_driver or self.turns_on(Kind.NEW_DRIVER)
+
     def with_warnings(self, warnings: Iterable[OwnWarning]) -> "Request":
         """Returns it with those that its flags leave on. One that they make an error is raised."""
         return self._replace(warnings=(*self.warnings, *own_warnings.judge(warnings, self.flags)))

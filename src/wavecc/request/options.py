@@ -40,6 +40,7 @@ class Kind(Enum):
     DIAGNOSTICS_FILE = auto()
     TIME_TRACE = auto()
     RELOCATABLE = auto()
+    NEW_DRIVER = auto()
     HOST_LTO = auto()
     FOR_HOST = auto()  # it means nothing on a GPU, but clang would pass it on or reject it
     DEPFILE = auto()
@@ -175,7 +176,7 @@ OF_CLANG = {
     Kind.EARLY_PRODUCT: "-S -emit-llvm -fsyntax-only",
     Kind.OTHER_PRODUCT: """-E -M -MM -emit-ast -emit-cir --precompile --analyze -extract-api
         -module-file-info -verify-pch -rewrite-objc -rewrite-legacy-objc""",
-    Kind.CLANG_ONLY: """--offload-new-driver -save-temps= -MV -gen-cdb-fragment-path
+    Kind.CLANG_ONLY: """-save-temps= -MV -gen-cdb-fragment-path
         -working-directory -gen-reproducer= -fproc-stat-report* -fdriver-only -time -ccc-print-*
         -print-* --print-* -dumpversion -dumpmachine""",
     Kind.OTHER: "-gen-reproducer=off",
@@ -185,6 +186,7 @@ OF_CLANG = {
     Kind.DIAGNOSTICS_FILE: "-serialize-diagnostics",
     Kind.TIME_TRACE: "-ftime-trace -ftime-trace=",
     Kind.RELOCATABLE: "-fgpu-rdc -fno-gpu-rdc",
+    Kind.NEW_DRIVER: "--offload-new-driver --no-offload-new-driver",
     Kind.HOST_LTO: "-flto= -fno-lto",
     Kind.DEPFILE: "-MD -MMD -MP -MF -MQ -MT -Wp,-MD,* -Wp,-MMD,*",
     Kind.FOR_HOST: """-fcf-protection= -fzero-call-used-regs= -fpatchable-function-entry=

@@ -8,7 +8,7 @@ _NO_LOSS = "NO_GPU_SOURCE LIGHT_BEGINNING NOT_EDITED_YET FIRST_REQUEST NOTHING_T
 # The subject of each is a flag.
 OF_FLAGS = """CLANG_ONLY_FLAG NOT_REPLAYED CONFLICTING_FLAG UNKNOWN_HEADER_FLAG NEEDS_BUNDLE
     UNHANDLED_FLAG UNHANDLED_LINKER_FLAG"""
-_MODES = ("-S", "-emit-llvm", "-fsyntax-only")
+_MODES = ("-S", "-emit-llvm", "-fsyntax-only", "-fgpu-rdc")
 
 _BY_CURE = {
     "To have units, name an LLVM that has one in WAVECC_LLVM": "NO_LIBLLVM",

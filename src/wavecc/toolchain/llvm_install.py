@@ -37,6 +37,8 @@ class Version(NamedTuple):
     defines_wave_size: bool = False  # as the macro that HIP 6's headers read
     prefers_code_object_6: bool = True  # in upstream's release or in AMD's
     compresses_bundles: bool = True
+    runs_our_back_end: bool = True  # in its libLLVM
+    has_old_driver: bool = True  # for offloading
 
 
 _DEVICE_LIBS = ("ocml.bc", "oclc_abi_version_600.bc")
@@ -61,16 +63,17 @@ OLDEST = min(TESTED)  # of those whose libLLVM we can call
 
 
 def version_of(major: int) -> Version:
-    """A release that we never tested counts as the newest, but for what needs its source."""
-    unread = TESTED[max(TESTED)]._replace(code_generator_features=None)
+    """Any but those of `TESTED` is used without its libLLVM."""
     if major < OLDEST:
         return TESTED[OLDEST]._replace(
+            runs_our_back_end=False,
             device_libs=("ocml.bc",),
             defines_wave_size=True,
             prefers_code_object_6=major >= 19,
             compresses_bundles=major >= 18,
         )
-    return TESTED.get(major, unread)
+    newer = TESTED[max(TESTED)]._replace(driver_flags=(), has_old_driver=False)
+    return TESTED.get(major, newer._replace(runs_our_back_end=False, code_generator_features=None))
 
 
 class Llvm(NamedTuple):
@@ -180,7 +183,7 @@ def candidates(
 
 def cure_for_library(llvm: Llvm) -> str:
     if llvm.origin == NAMED:
-        return f"name an LLVM {OLDEST} or later that has one in {NAMED}, or unset that"
+        return f"name an LLVM {OLDEST} or {max(TESTED)} that has one in {NAMED}, or unset that"
     return "'wavetool doctor' shows the LLVMs that were tried, and 'wavetool setup' installs one"
 
 
@@ -235,7 +238,7 @@ def _examine(root: str, origin: str, lld_folders: Iterable[str]) -> Llvm | str:
         clang, libllvm = _program(root, "clang", major), _libllvm(root, major)
         lld = _program(root, "lld", major) or _first_file(f"{path}/lld" for path in lld_folders)
         parts = {"bin/clang": clang, "bin/lld": lld}
-        if origin == OF_SETUP:
+        if origin == OF_SETUP and version_of(major).runs_our_back_end:
             parts[f"lib/libLLVM.so.{major}.1"] = libllvm
         elif not libllvm:  # only the folder's name tells the version then
             parts["lib/clang"] = _resource_folders(root).get(major)
@@ -246,7 +249,7 @@ def _examine(root: str, origin: str, lld_folders: Iterable[str]) -> Llvm | str:
 
 
 def _libllvm(root: str, major: int) -> str | None:
-    names = (name.format(major) for name in _LIBRARIES if major >= OLDEST)
+    names = (name.format(major) for name in _LIBRARIES if version_of(major).runs_our_back_end)
     return _first_file(f"{root}/{folder}/{name}" for name in names for folder in _LIBLLVM_FOLDERS)
 
 

@@ -3,7 +3,7 @@
 // this process's private copy, and takes it away while the real function runs.
 #pragma once
 
-#include "older_names.h"
+#include "other_names.h"
 
 #include <dlfcn.h>
 #include <stdint.h>
@@ -48,9 +48,9 @@ static int lacks_something;
 
 static void *by_any_name(const char *symbol) {
   void *function = dlsym(RTLD_DEFAULT, symbol);
-  for (size_t row = 0; !function && row < sizeof OLDER_NAMES / sizeof *OLDER_NAMES; row++)
-    if (!strcmp(symbol, OLDER_NAMES[row][0]))
-      function = dlsym(RTLD_DEFAULT, OLDER_NAMES[row][1]);
+  for (size_t row = 0; !function && row < sizeof OTHER_NAMES / sizeof *OTHER_NAMES; row++)
+    if (!strcmp(symbol, OTHER_NAMES[row][0]))
+      function = dlsym(RTLD_DEFAULT, OTHER_NAMES[row][1]);
   return function;
 }
 

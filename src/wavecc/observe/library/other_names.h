@@ -1,8 +1,8 @@
-// What clang 17 to 20 call some of the functions that we use. Each takes the same words, or fewer.
+// What other releases call some of the functions that we use. Each takes the same words, or fewer.
 #pragma once
 
-// A row has the newest symbol, and then an older one.
-static const char *const OLDER_NAMES[][2] = {
+// A row has the symbol of clang 22, and then another.
+static const char *const OTHER_NAMES[][2] = {
     {"_ZN5clang4Sema28PerformPendingInstantiationsEbb",
      "_ZN5clang4Sema28PerformPendingInstantiationsEb"},
     {"_ZN4llvm13BitcodeWriterC1ERNS_15SmallVectorImplIcEE",
@@ -22,6 +22,14 @@ static const char *const OLDER_NAMES[][2] = {
     {"_ZN5clang9ASTReader7GetDeclENS_12GlobalDeclIDE", "_ZN5clang9ASTReader7GetDeclEj"},
     {"_ZNK5clang9ASTReader15getGlobalDeclIDERNS_13serialization10ModuleFileENS_11LocalDeclIDE",
      "_ZNK5clang9ASTReader15getGlobalDeclIDERNS_13serialization10ModuleFileEj"},
+    {"_ZN5clang15VarTemplateDecl24AddPartialSpecializationEPNS_"
+     "36VarTemplatePartialSpecializationDeclEPv",
+     "_ZN5clang15VarTemplateDecl24AddPartialSpecializationEPNS_"
+     "36VarTemplatePartialSpecializationDeclEN4llvm21FoldingSetInsertTokenE"},
+    {"_ZN5clang17ClassTemplateDecl24AddPartialSpecializationEPNS_"
+     "38ClassTemplatePartialSpecializationDeclEPv",
+     "_ZN5clang17ClassTemplateDecl24AddPartialSpecializationEPNS_"
+     "38ClassTemplatePartialSpecializationDeclEN4llvm21FoldingSetInsertTokenE"},
     // It is another function, but the writer has numbered all declarations by then too.
     {"_ZN5clang9ASTWriter17WriteDeclAndTypesERNS_10ASTContextE",
      "_ZN5clang9ASTWriter20WriteTypeDeclOffsetsEv"},
