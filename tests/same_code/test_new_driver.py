@@ -81,6 +81,16 @@ def test_relocatable_objects_give_clangs_kernels_at_its_link(work):
         linked.append(work.instructions())
     assert linked[0] == linked[1] == linked[2] != {}
     assert "links relocatable code itself" in work.run(*argv, "--gpu-lds=table", status=1).stderr
+    link = ("wavecc", NEW, "--offload-arch=gfx90a", "-shared", "a.o", "--gpu-lds=table")
+    assert "links relocatable code itself" in work.run(*link, status=1).stderr
+
+
+def test_a_folder_that_it_cannot_work_in_spoils_no_later_compile(cold):
+    (cold / "a,b").mkdir()
+    argv = (*BARE, NEW, "-DVALUE=1", cold.write("a.hip", SMALL))
+    cold.compile(*argv, TMPDIR=cold / "a,b", status=1)
+    cold.compile(*argv)
+    assert cold.journal.units_reused()
 
 
 @pytest.mark.parametrize("flags", [("-g",), ("-fgpu-rdc",)], ids=" ".join)
@@ -112,3 +122,5 @@ def test_clang_24_gives_its_own_kernels_with_headers_and_the_cache(work):
     for mode in (("--genco",), ("-fgpu-rdc",)):
         argv = (*BARE, "-DVALUE=1", *mode, "--offload-arch=gfx90a:xnack+", "b.hip")
         assert not work.same_as_clang(*argv).where("plain clang", target="")
+    tuned = (*BARE, "-DVALUE=1", "--gpu-unroll-threshold=0", "--save-temps", "b.hip")
+    assert "cannot honour" in work.compile(*tuned, status=1)

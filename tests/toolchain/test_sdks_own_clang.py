@@ -1,6 +1,5 @@
 """The SDK's own clang does the work, also if it is old and has no libLLVM."""
 
-import shutil
 from collections import Counter
 
 import pytest
@@ -96,7 +95,9 @@ def test_options_that_it_has_flags_for_stay_with_it(work, clang):
     assert b"clang version 19." in (work / "out.o").read_bytes()
 
 
-@pytest.mark.parametrize("option", ["--gpu-lds=table", "--gpu-max-threads-per-block=auto"])
+@pytest.mark.parametrize(
+    "option", ["--gpu-lds=table", "--gpu-max-threads-per-block=auto", "--gpu-inline-profile=all"]
+)
 def test_an_option_that_needs_a_libllvm_gets_another_clang_and_a_warning(work, clang, option):
     (line,) = work.compile(*BARE, option, "a.hip").splitlines()
     assert f"{option} needs a libLLVM, and the SDK's clang 19 in {clang.parents[1]} " in line
@@ -147,15 +148,13 @@ def test_a_clang_before_17_is_passed_over_with_a_word(work):
 
 @pytest.mark.promise
 def test_a_change_in_a_library_of_that_clang_is_a_miss(work, clang):
-    libraries = work.environ["LD_LIBRARY_PATH"]
-    (work / "lib").mkdir()
-    copy = shutil.copy(libraries / "libclang-cpp.so.19.1", work / "lib")
-    work.environ["LD_LIBRARY_PATH"] = f"{work / 'lib'}:{libraries}"
+    libraries, name = work.environ["LD_LIBRARY_PATH"], "libclang-cpp.so.19.1"
+    work.environ["LD_LIBRARY_PATH"] = f"{work.folder}:{libraries}"
+    (work / "changed").write_bytes((libraries / name).read_bytes() + b"more")
     hits = []
-    for more in (b"", b"", b"changed"):
-        if more:
-            with open(copy, "ab") as file:
-                file.write(more)
+    for library in (libraries / name, libraries / name, work / "changed"):
+        (work / name).unlink(missing_ok=True)
+        (work / name).symlink_to(library)
         work.compile(*BARE, "a.hip")
         hits.append(bool(work.journal.hits()))
     assert hits[1:] == [True, False]

@@ -97,6 +97,13 @@ def _cuids_in_bitcode(hosts: Sequence[Region]) -> tuple[str, ...]:
     return (min(suffixes, key=len).decode(),) if suffixes else ()
 
 
+def has_package(path: str) -> bool:
+    """Returns whether an input has the section in which the new offload driver keeps bitcode."""
+    data = Region.of_path(path)
+    is_linked = data.starts_with(elf.SUPPORTED) and elf.Elf(data).is_linked
+    return not is_linked and data.holds(b".llvm.offloading\0")
+
+
 def has_printf_table(path: str) -> bool:
     """Returns whether an input, from either offload driver, has buffered printf's formats."""
     data = Region.of_path(path)

@@ -32,7 +32,7 @@ def of(llvm: Llvm, memos: Sequence[Store]) -> str:
     """Returns a digest that is the same on every machine that has the same LLVM and wavecc."""
     loaded = (*_loaded_by(llvm.clang, memos), *_loaded_by(llvm.lld, memos))
     covered = os.path.realpath(llvm.libllvm)
-    programs = [path for path in dict.fromkeys(loaded) if path != covered]
+    programs = [path for path in dict.fromkeys(map(os.path.realpath, loaded)) if path != covered]
     return digest_of(f"{of_back_end(llvm.libllvm, memos)} {of_files(programs, memos)}".encode())
 
 
@@ -73,7 +73,7 @@ def _loaded_by(program: str, memos: Sequence[Store]) -> list[str]:
     done = process.run((program,), {"LD_DEBUG": "files"})  # it only complains of lacking an input
     if done.failed_by_chance:
         raise done.error(program)
-    paths = [os.path.realpath(path) for path in (program, *re.findall(_LOADED, done.stderr))]
+    paths = [program, *re.findall(_LOADED, done.stderr)]
     for memo in memos:
         memo.put(OTHERS, key, Entry(paths))
     return paths

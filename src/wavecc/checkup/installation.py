@@ -181,7 +181,7 @@ def _llvm_problems(llvm: Llvm, versions: Mapping[str, str | None]) -> Iterator[P
         yield Problem(NOTE, message, "none is needed, as they keep one ABI")
     if not llvm.libllvm:
         message = f"{Declined(Why.NO_LIBLLVM, llvm.name)}, so its own back end does that work"
-        yield Problem(NOTE, message, "none is needed, but a large file is not compiled in units")
+        yield Problem(NOTE, message, "none is needed, but some options then take another LLVM")
     elif not llvm.is_tested:
         message = f"wavecc was never tested with the LLVM in {llvm.root}"
         yield Problem(NOTE, message, "run 'wavetool selftest' and 'wavetool compare'")

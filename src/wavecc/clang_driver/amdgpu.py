@@ -83,7 +83,12 @@ def macro_flags(request: Request, toolchain: Toolchain, command: Argv, scratch: 
     return tuple(flags)
 
 
-def device_link_flags(request: Request, command: Argv, scratch: str) -> Argv:
+def uses_new_driver(request: Request, toolchain: Toolchain) -> bool:
+    is_new = request.turns_on(Kind.NEW_DRIVER) or not toolchain.llvm.version.has_old_driver
+    return is_new and request.platform.uses_rocm
+
+
+def device_link_flags(request: Request, toolchain: Toolchain, command: Argv, scratch: str) -> Argv:
     """lld must generate a code object in one piece if that has a table of printf's formats.
 
     Each partition gets a copy of the table. The runtime stops reading at the second copy, and so
@@ -91,7 +96,7 @@ def device_link_flags(request: Request, command: Argv, scratch: str) -> Argv:
     """
     if request.compiles_hip and _compiles_printf_table(command, scratch):
         return _ONE_PARTITION
-    links_bitcode = request.is_relocatable or request.turns_on(Kind.NEW_DRIVER)
+    links_bitcode = request.is_relocatable or uses_new_driver(request, toolchain)
     if links_bitcode and not request.has(Kind.COMPILE_ONLY) and _links_printf_table(command):
         return _ONE_PARTITION
     return ()

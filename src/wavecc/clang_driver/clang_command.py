@@ -47,7 +47,7 @@ def build(request: Request, toolchain: Toolchain, scratch: str) -> Argv:
         return command
     if macros := amdgpu.macro_flags(request, toolchain, command, scratch):
         command = _command(request, toolchain, macros)
-    return _ending_with(command, amdgpu.device_link_flags(request, command, scratch))
+    return _ending_with(command, amdgpu.device_link_flags(request, toolchain, command, scratch))
 
 
 def tuned(command: Argv, request: Request) -> Argv:

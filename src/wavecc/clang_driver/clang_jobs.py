@@ -73,14 +73,18 @@ def recall(command: Argv, inputs: Sequence[str], work: Work) -> JobListing:
     looks_further = any(word.startswith(_LOOKING_FURTHER) or "=native" in word for word in command)
     if looks_further or re.search(r'[\\"$]', scratch):
         return ask(command, scratch)
-    environ = {"PWD": os.getcwd(), **work.engine.environ}  # only some callers set it
-    variables = sorted(pair for pair in environ.items() if _READ_BY_DRIVER.fullmatch(pair[0]))
+    variables = variables_read(work)
     are_present = [*map(os.path.isfile, (*inputs, *_precompiled_forms(command)))]
     neutral = tuple(word.replace(scratch, _SCRATCH) for word in command)
     answer = work.now(ListJobs(neutral, os.getcwd(), variables, are_present, Hint(scratch)))
     if isinstance(answer, JobListing):
         return answer
     return _parse(answer.value.replace(_SCRATCH, scratch), ok=True)
+
+
+def variables_read(work: Work) -> list[tuple[str, str]]:
+    environ = {"PWD": os.getcwd(), **work.engine.environ}  # only some callers set it
+    return sorted(pair for pair in environ.items() if _READ_BY_DRIVER.fullmatch(pair[0]))
 
 
 def ask(command: Argv, scratch: str) -> JobListing:

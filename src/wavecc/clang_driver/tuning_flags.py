@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from wavecc.backend import codegen_options
+from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.frontend import Cc1
 from wavecc.own_warnings import UNUSED_OPTION, OwnWarning
@@ -47,7 +48,7 @@ def for_driver(request: Request) -> Iterator[str]:
         yield from ("-Xclang", f"-fdepfile-entry={path}")
 
 
-def check(request: Request, why: Declined) -> tuple[OwnWarning, ...]:
+def check(request: Request, why: Declined, uses_new_driver: bool) -> tuple[OwnWarning, ...]:
     """Refuses a command that plain clang must run, unless it can honour all of the tuning."""
     if not request.generates_device_code:
         return ()
@@ -55,16 +56,28 @@ def check(request: Request, why: Declined) -> tuple[OwnWarning, ...]:
     for tuning in by_target.values():
         if option := tuning.beyond_clang:
             raise refusal(option, why)
-    # Its link optimises again, with the defaults.
-    if why.why is Why.WRAPPED_LINK or request.turns_on(Kind.NEW_DRIVER):
-        for argument in tuning_choice.only_ours(request):
-            if argument.kind is Kind.TUNING and argument.option.knob != knobs.BOUND:
-                raise refusal(argument.spelling, why)
+    if uses_new_driver:  # its link optimises again, with the defaults
+        _refuse_all_for_link(request, why)
     tunings = (by_target.get(str(target), TargetTuning()) for target in request.targets)
     if len({tuning.flags.get(knobs.UNROLL) for tuning in tunings}) > 1:
         raise refusal("an unroll threshold that differs between targets", why)
     lost = (warning for tuning in by_target.values() for warning in lost_bounds(tuning, why))
     return tuple(dict.fromkeys(lost))
+
+
+def check_wrapped_link(request: Request, command: Argv) -> None:
+    """The new driver links the relocatable code of its inputs even without `-fgpu-rdc`."""
+    from wavecc.binary import relocatable
+    from wavecc.clang_driver import link_inputs
+
+    if any(map(relocatable.has_package, link_inputs.of(command))):
+        _refuse_all_for_link(request, Declined(Why.WRAPPED_LINK))
+
+
+def _refuse_all_for_link(request: Request, why: Declined) -> None:
+    for argument in (*tuning_choice.only_ours(request), *request.all(Kind.SIMULATE)):
+        if argument.option.knob != knobs.BOUND:
+            raise refusal(argument.spelling, why)
 
 
 def lost_bounds(tuning: TargetTuning, why: Declined) -> Iterator[OwnWarning]:
@@ -75,6 +88,8 @@ def lost_bounds(tuning: TargetTuning, why: Declined) -> Iterator[OwnWarning]:
 
 def refusal(option: str, why: Declined) -> WaveccError:
     cure = "drop one of the two; -Xarch_<target> narrows an option to one target"
+    if why.why is Why.WRAPPED_LINK:
+        cure = "drop it, or build all objects with the old driver of clang 22 or 23"
     return WaveccError(
         f"cannot honour {option}: it needs wavecc's own back end, but {why.reason}",
         why.detail if why.why is Why.NO_LIBLLVM else cure,

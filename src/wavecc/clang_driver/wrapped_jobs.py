@@ -41,11 +41,14 @@ class ListWrappedJobs(NamedTuple):
     packager: str
     images: tuple[Image, ...]
     wrapper: Argv
+    variables: list[tuple[str, str]]
 
-    async def run(self, work: Work) -> Result[Wrapped | None]:
+    async def run(self, work: Work) -> Result[Wrapped] | None:
+        """A failure is not kept, as the scratch folder may be its cause."""
         programs = (self.packager, self.wrapper[0], os.path.dirname(self.wrapper[0]))
         observed = NOTHING.with_stamps(programs)
-        return Result(self._ask(files.new_folder(work.engine.scratch, "asked")), observed=observed)
+        wrapped = self._ask(files.new_folder(work.engine.scratch, "asked"))
+        return Result(wrapped, observed=observed) if wrapped else None
 
     def _ask(self, folder: str) -> Wrapped | None:
         files.write(bitcode := f"{folder}/{_INPUT}.o", b"BC\xc0\xde")
@@ -90,12 +93,13 @@ def unwrapped(jobs: Sequence[Argv], work: Work) -> tuple[Argv, ...] | Declined:
             return job_graph.UNKNOWN_SHAPE
         asked = tuple({package: _INPUT, bundle: _OUTPUT}.get(word, word) for word in wrapper)
         nameless = tuple(image._replace(path="") for image in images)
-        if not (wrapped := work.now(ListWrappedJobs(packager[0], nameless, asked)).value):
+        variables = [pair for pair in clang_jobs.variables_read(work) if pair[0] != "PWD"]
+        if not (answer := work.now(ListWrappedJobs(packager[0], nameless, asked, variables))):
             return job_graph.UNKNOWN_SHAPE
         compiles = [by_output[image.path] for image in images]
         remaining = [argv for argv in remaining if argv not in (packager, *compiles)]
         at = remaining.index(wrapper)
-        remaining[at : at + 1] = _as_old_driver(compiles, images, wrapped, bundle)
+        remaining[at : at + 1] = _as_old_driver(compiles, images, answer.value, bundle)
     return tuple(remaining)
 
 

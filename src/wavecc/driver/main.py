@@ -61,7 +61,7 @@ def _serve(request: Request, environ: Mapping[str, str]) -> bool:
         return _build(request, discovery.require_headers(discovery.sdk_of(settings)), environ)
     choice, asked = toolchain_choice.for_platform(request.platform, settings), request
     request = _completed(asked, choice, environ)
-    if option := request.option_for_our_passes:
+    if option := toolchain_choice.need_of(request, choice):
         other = toolchain_choice.with_library(choice, settings, option, request.is_relocatable)
         if other is not choice:
             choice, request = other, _completed(asked, other, environ)

@@ -14,8 +14,6 @@ from wavecc.request.options import Arg, Kind
 from wavecc.toolchain import llvm_install
 from wavecc.toolchain.discovery import Toolchain
 
-# They make the output an ELF object with a plain bundle, and leave the device code as it is.
-_PLAIN_CODE = ("-fno-lto", "--no-offload-compress", "-Qunused-arguments")
 _OF_OUTPUTS = (
     Kind.OUTPUT,
     Kind.DEPFILE,
@@ -47,11 +45,19 @@ class CompileCommand(NamedTuple):
     def of_source(self, source: Input, output: str, *words: str) -> Request:
         """Returns a request for one source, which leaves the user's own outputs alone."""
         alone = self._replace(asked=self.asked._replace(inputs=(source,)))._quiet(Kind.INPUT)
-        return alone.whole(*words, *_PLAIN_CODE, "-c", "-o", output, source.path)
+        return alone.whole(*words, *self._plain_code, "-c", "-o", output, source.path)
 
     def of_link(self, output: str, *words: str) -> Request:
         """Returns a request that compiles all sources, and links them with the other inputs."""
-        return self._quiet(Kind.COMPILE_ONLY).whole(*words, *_PLAIN_CODE, "-shared", "-o", output)
+        return self._quiet(Kind.COMPILE_ONLY).whole(
+            *words, *self._plain_code, "-shared", "-o", output
+        )
+
+    @property
+    def _plain_code(self) -> tuple[str, ...]:
+        """They make the output an ELF object with a plain bundle, and change no device code."""
+        plain = ["--no-offload-compress"] if self.toolchain.llvm.version.compresses_bundles else []
+        return ("-fno-lto", *plain, "-Qunused-arguments")
 
     def _quiet(self, *kinds: Kind) -> "CompileCommand":
         kept = tuple(argument for argument in self.asked.arguments if not _reports(argument))
@@ -67,7 +73,7 @@ def read(
 ) -> CompileCommand:
     asked = toolchain_choice.read_request(WAVECC, argv, environ)
     settings = {**environ, **asked.sdk_paths}
-    toolchain = toolchain_choice.choose(settings).toolchain
+    toolchain = (choice := toolchain_choice.choose(settings)).toolchain
     unfit = (Kind.EARLY_PRODUCT, Kind.OTHER_PRODUCT, *([Kind.SIDES] if asked.is_host_only else []))
     if refused := asked.last(*unfit):
         raise WaveccError(f"with {refused.words[0]} there is no object with kernels to {verb}")
@@ -79,6 +85,9 @@ def read(
             raise WaveccError(f"no such file: '{source.path}'")
     if toolchain.llvm.libllvm:
         return command
-    if need := f"'wavetool {verb}'" if needs_library else command.whole().option_for_our_passes:
+    need = (
+        f"'wavetool {verb}'" if needs_library else toolchain_choice.need_of(command.whole(), choice)
+    )
+    if need:
         toolchain = toolchain_choice.for_tool(settings, need, asked.is_relocatable)
     return command._replace(toolchain=toolchain)

@@ -8,6 +8,7 @@ from wavecc.errors import Declined, Notice, WaveccError, Why, render
 from wavecc.own_warnings import TOOLCHAIN_FALLBACK, OwnWarning
 from wavecc.request import DriverMode, Request, parsing
 from wavecc.request.options import Kind
+from wavecc.settings import knobs
 from wavecc.system import process
 from wavecc.targets import Platform
 from wavecc.toolchain import SearchedPlace, discovery, folders, llvm_install
@@ -73,6 +74,21 @@ def choose(settings: Mapping[str, str], afresh: bool = False) -> ToolchainChoice
     # The user's flags may yet make it work, and if not, clang's errors say the most.
     toolchain = discovery.with_llvm(settings, llvm_install.require(llvms, settings), sdk)
     return ToolchainChoice(toolchain, tuple(looks))
+
+
+def need_of(request: Request, choice: ToolchainChoice) -> str | None:
+    """Returns an option of a completed request that the chosen clang cannot honour by itself."""
+    if isinstance(choice.chosen, Sdk) or request.passthrough:
+        return None
+    if request.is_relocatable and not request.generates_device_code:  # so no bitcode can mix
+        return None
+    for tuning in request.tuning.by_target.values():
+        inlines_all = knobs.effective(tuning.flags).get(knobs.INLINE) == knobs.UNLIMITED
+        if option := tuning.option_for_our_passes:
+            return option
+        if inlines_all and not choice.chosen.llvm.version.can_inline_all:
+            return f"--gpu-{knobs.PROFILE}=all"
+    return None
 
 
 def with_library(

@@ -8,7 +8,7 @@ from wavecc.errors import Declined
 from wavecc.plan import DRIVER_ONLY, Command, HostLink, PlainClang, Plan, Tool
 from wavecc.planner.compiles import Maker
 from wavecc.request import Request
-from wavecc.request.options import Kind
+from wavecc.request.options import TUNING_KINDS, Kind
 from wavecc.system import files
 from wavecc.toolchain.discovery import Toolchain
 
@@ -48,6 +48,11 @@ def _plan(
         return whole_command.plan(maker, command, library, why)
 
     request, environ = maker.request, maker.environ
+    is_tuned = request.has(*TUNING_KINDS, Kind.SIMULATE) and not request.passthrough
+    if maker.uses_new_driver and request.links and is_tuned:
+        from wavecc.clang_driver import tuning_flags
+
+        tuning_flags.check_wrapped_link(request, command)
     if why := maker.objection():
         return plain(why)
     listing = _jobs(request, command, work)

@@ -9,7 +9,7 @@ from wavecc.backend import BEFORE_LINK, LINK, WHOLE, CodegenOptions, codegen_opt
 from wavecc.binary import bundle
 from wavecc.build import routes
 from wavecc.cache import named_files
-from wavecc.clang_driver import clang_command
+from wavecc.clang_driver import amdgpu, clang_command
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, values_of
 from wavecc.engine import Hint, Output, Program
@@ -68,6 +68,7 @@ class Maker:
         self._colour = _colour_flags(request, self.environ)
         self.is_eager = self.is_checked = False  # as in `HeaderRules`
         self.warnings: list[OwnWarning] = []
+        self.uses_new_driver = amdgpu.uses_new_driver(request, toolchain)
 
     def objection(self) -> Declined | None:
         return routes.why_whole_command(self.request)

@@ -20,10 +20,6 @@ from wavecc.targets.target_id import TargetId
 class RelocatableMaker(Maker):
     stage = BEFORE_LINK
 
-    @property
-    def uses_new_driver(self) -> bool:
-        return self.request.uses_new_driver(self.toolchain.llvm.version.has_old_driver)
-
     def objection(self) -> Declined | None:
         why = routes.why_not_relocatable(self.request, self.uses_new_driver)
         return super().objection() or why

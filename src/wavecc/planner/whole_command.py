@@ -12,7 +12,8 @@ from wavecc.system import files
 
 def plan(maker: Maker, command: tuple[str, ...], library: Tool | None, why: Declined) -> PlainClang:
     request, toolchain, environ = maker.request, maker.toolchain, maker.environ
-    warnings = () if why.why is Why.COMMAND_REJECTED else tuning_flags.check(request, why)
+    is_rejected = why.why is Why.COMMAND_REJECTED
+    warnings = () if is_rejected else tuning_flags.check(request, why, maker.uses_new_driver)
     shows_cuid, targets = (False, ()) if request.passthrough else maker.for_plain_clang()
     added = [flag.words[0] for flag in request.all(Kind.VERBOSE, Kind.DRY_RUN)]
     if shows_cuid:

@@ -81,9 +81,6 @@ class Request(NamedTuple):
         flag = self.last(kind)
         return flag is not None and not flag.name.startswith(("-fno-", "--no-"))
 
-    def uses_new_driver(self, has_old_driver: bool) -> bool:
-        return not has_old_driver or self.turns_on(Kind.NEW_DRIVER)
-
     def with_warnings(self, warnings: Iterable[OwnWarning]) -> "Request":
         """Returns it with those that its flags leave on. One that they make an error is raised."""
         return self._replace(warnings=(*self.warnings, *own_warnings.judge(warnings, self.flags)))
@@ -140,12 +137,6 @@ class Request(NamedTuple):
     @property
     def simulates(self) -> bool:
         return self.has(Kind.SIMULATE)
-
-    @property
-    def option_for_our_passes(self) -> str | None:
-        """Returns one that only our own back end can honour, if the command has one."""
-        tunings = () if self.passthrough else self.tuning.by_target.values()
-        return next(filter(None, (tuning.option_for_our_passes for tuning in tunings)), None)
 
     @property
     def is_relocatable(self) -> bool:

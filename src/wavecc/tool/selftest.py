@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from wavecc import __version__, own_programs
 from wavecc.checkup import installation
+from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.settings import knobs
 from wavecc.system import files, process
@@ -57,6 +58,10 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if not (clang := checkup.paths["clang"]):
         message = "only the SDK's own compiler works here, so there is nothing of wavecc's to test"
         raise WaveccError(message, "'wavetool doctor' says why")
+    if not checkup.paths["libllvm"]:  # all builds must be of the LLVM that the report names
+        llvm = toolchain_choice.for_tool(environ, "'wavetool selftest'").llvm
+        environ = {**environ, llvm_install.NAMED: llvm.root}
+        checkup, clang = installation.examine(environ), llvm.clang
     if arguments.offload_arch is not None:
         learn = partial(llvm_install.learn_processor, clang)
         named = [str(target_id.parse_name(name, "--offload-arch", learn)) for name in named]

@@ -37,6 +37,7 @@ class Version(NamedTuple):
     defines_wave_size: bool = False  # as the macro that HIP 6's headers read
     prefers_code_object_6: bool = True  # in upstream's release or in AMD's
     compresses_bundles: bool = True
+    can_inline_all: bool = True  # by an option, which the profile `all` needs
     runs_our_back_end: bool = True  # in its libLLVM
     has_old_driver: bool = True  # for offloading
 
@@ -68,6 +69,7 @@ def version_of(major: int) -> Version:
         return TESTED[OLDEST]._replace(
             runs_our_back_end=False,
             device_libs=("ocml.bc",),
+            can_inline_all=False,
             defines_wave_size=True,
             prefers_code_object_6=major >= 19,
             compresses_bundles=major >= 18,
