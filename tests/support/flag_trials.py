@@ -26,7 +26,7 @@ _VARYING = re.compile(
     r"|wchar-type|ptrauth-calls|split-stack|^-pg|fmemory-profile"  # their errors have addresses
     r"|forcezero"  # it parts the instructions by which the comparison knows an address
 )
-_LAST_WORD = re.compile(r"(?m)^.*: error: .* command failed.*$")  # which only clang's driver adds
+_LAST_WORD = re.compile(r"(?m)^.*: error: .* command failed.*\n")  # which only clang's driver adds
 _SCRATCH_FILE = re.compile(r"/wavecc-[0-9a-f]+\S*")  # which lld names in its errors
 _OF_OTHER_TARGETS = re.compile(
     r"aarch64|arm|hexagon|x86|ppc|riscv|mips|wasm|bpf|loongarch|systemz|sparc|lanai|msp430|avr|spirv"
@@ -49,9 +49,10 @@ def options_of(program):
 
 @functools.cache
 def llvm_switches():
-    """Returns each of LLVM's options that takes no value, both on and off."""
-    argv = (llvm_tool("clang"), "-cc1", "-mllvm", "-help-hidden")
-    names = re.findall(r"(?m)^  --([-\w]+) +- ", subprocess.check_output(argv, text=True))
+    """Returns each of LLVM's options that takes no value, both on and off. lld must know it too."""
+    programs = ((llvm_tool("clang"), "-cc1"), (llvm_tool("lld"), "-flavor", "gnu"))
+    texts = (subprocess.check_output((*x, "-mllvm", "-help-hidden"), text=True) for x in programs)
+    names = sorted(set.intersection(*({*re.findall(r"(?m)^  --([-\w]+) +- ", x)} for x in texts)))
     wanted = (x for x in names if not _VARYING.search(f"-{x}") and not _OF_OTHER_TARGETS.search(x))
     return [f"-{name}={value}" for name in wanted for value in (0, 1)]
 

@@ -87,6 +87,18 @@ def test_relocatable_code_is_linked_by_its_lld(work, clang):
     assert [x.differences for x in verdicts if x.kind == comparison.KERNEL] == [()]
 
 
+@pytest.mark.promise
+def test_its_device_link_is_kept_until_a_file_that_it_reads_changes(work, clang):
+    work.write("own.h", '#define VALUE 1; asm volatile(".incbin \\"word\\"")\n')
+    work.write("word", "")
+    argv = ("wavecc", *BARE, "-Qunused-arguments", "--offload-arch=gfx90a", "-fgpu-rdc", "-fPIC")
+    work.run(*argv, "-c", "a.hip")
+    for word, hits in (("1st word", []), ("1st word", ["gfx90a"]), ("2nd word", [])):
+        work.write("word", word)
+        assert work.journal_of(*argv, "-shared", "a.o").hits() == hits
+        assert word.encode() in (work / "a.out").read_bytes()
+
+
 def test_options_that_it_has_flags_for_stay_with_it(work, clang):
     work.write("a.hip", '#include "bare.h"\n__global__ void k(unsigned *x) { touch(x, 4, 2); }')
     flags = ("--gpu-threshold=inline=0,inline-multiplier=1,unroll=9,unroll-private=9",)

@@ -9,7 +9,7 @@ from wavecc.backend import LDS_OVERFLOW, LINK, Outcome, codegen_options, merging
 from wavecc.backend.merging import Merged
 from wavecc.binary import relocatable
 from wavecc.binary.relocatable import Object
-from wavecc.build import Cause, Failed, Route, Stage, diagnostics, routes, units
+from wavecc.build import Cause, Failed, Route, Stage, diagnostics, routes, tools, units
 from wavecc.cache import digest_of
 from wavecc.engine import Hint, Result, Shelf, kept_on
 from wavecc.engine.core import Work
@@ -69,7 +69,7 @@ class LinkTarget(NamedTuple):
         inputs.write()
         merged = options if isinstance(options, Declined) else await self._merge(work)
         first = await self._by_our_back_end(merged, work)
-        by_lld = {Route.PLAIN_CLANG: partial(self._lld, inputs.paths, Result(Linked()), work)}
+        by_lld = {Route.PLAIN_CLANG: partial(self._lld, inputs.paths, None, work)}
         needs_our_passes = self.device.tuning.needs_our_passes
         result = await routes.follow(first, by_lld, work, needs_our_passes, "lld alone")
         if isinstance(result, Failed) and isinstance(options, Declined):
@@ -78,8 +78,7 @@ class LinkTarget(NamedTuple):
             return await self._explained(diagnostics.without_place(result.cause.reason), work)
         for path in inputs.paths:
             files.discard(path)
-        # Of objects that we have not merged, we cannot tell whether their assembly reads files.
-        if isinstance(result, Result) and (not isinstance(merged, Merged) or merged.reads_files):
+        if isinstance(result, Result) and isinstance(merged, Merged) and merged.reads_files:
             return result._replace(observed=Declined(Why.ASSEMBLY_READS_FILES))
         return result
 
@@ -119,12 +118,18 @@ class LinkTarget(NamedTuple):
         failure = await back_end.run(units.Input(self.others.value))
         return _failed(failure) if isinstance(failure, WaveccError) else None
 
-    async def _lld(self, paths: Sequence[str], result: Result[Linked], work: Work) -> Link:
+    async def _lld(self, paths: Sequence[str], ours: Result[Linked] | None, work: Work) -> Link:
+        """Without a result of our back end, it gets the bitcode, and may read any file."""
         if not paths:  # lld needs an input
             files.write(empty := f"{self.device.code_object}.a", b"!<arch>\n")
             paths = [empty]
         (lld,), inputs = self.device.link_tools, self.inputs.value
-        done = await work.run(lld.name, (*lld.argv, *paths))
+        lld = lld._replace(argv=(*lld.argv, *paths))
+        if ours:
+            done, result = await tools.run(lld, work), ours
+        else:
+            done, observed = await tools.observed(lld, paths[0], work)
+            result = Result(Linked(), observed=observed)
         text = done.stderr
         for path, origin in zip(inputs.paths, inputs.objects, strict=True):
             text = text.replace(path, origin.place)

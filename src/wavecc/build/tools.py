@@ -38,20 +38,23 @@ class RunObservedTool(NamedTuple):
     output: Output
 
     async def run(self, work: Work) -> Result[None] | Exit:
-        from wavecc.build import observer
-        from wavecc.cache import sightings
-        from wavecc.observe.log import Watch
+        done, read = await observed(self.tool, self.inputs[0].path, work)
+        return Result(None, done.stderr, read) if done.ok else done
 
-        name, scratch = self.tool.name, [work.engine.scratch]
-        done, seen = await observer.run(name, self.tool.argv, Watch(is_tool=True), work)
-        if not done.ok:
-            return done
-        opened = {x.path for x in seen.sightings if x.checksum is not None} if seen else ()
-        if not seen or self.inputs[0].path not in opened:  # it may open files in another way
-            return Result(None, done.stderr, Declined(Why.UNOBSERVED))
-        if doubt := sightings.doubt_about(seen, scratch):
-            return Result(None, done.stderr, Declined(Why.UNREPEATABLE, f"its {name}", doubt))
-        return Result(None, done.stderr, sightings.describe(seen, scratch, work.engine.inspector))
+
+async def observed(tool: Tool, known_input: str, work: Work) -> tuple[Exit, Manifest | Declined]:
+    """Runs it, and also returns what it has read outside the scratch folder."""
+    from wavecc.build import observer
+    from wavecc.cache import sightings
+    from wavecc.observe.log import Watch
+
+    done, seen = await observer.run(tool.name, tool.argv, Watch(is_tool=True), work)
+    # A tool may open files in a way that we do not see.
+    if not seen or all(x.path != known_input or x.checksum is None for x in seen.sightings):
+        return done, Declined(Why.UNOBSERVED)
+    if doubt := sightings.doubt_about(seen, [work.engine.scratch]):
+        return done, Declined(Why.UNREPEATABLE, f"its {tool.name}", doubt)
+    return done, sightings.describe(seen, [work.engine.scratch], work.engine.inspector)
 
 
 async def run_observed(

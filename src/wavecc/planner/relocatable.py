@@ -1,5 +1,6 @@
 """All that `-fgpu-rdc` changes in a plan: objects hold bitcode, and a device link follows."""
 
+import os
 from collections.abc import Sequence
 
 from wavecc.backend import BEFORE_LINK, LINK
@@ -65,6 +66,7 @@ class RelocatableMaker(Maker):
         is_required = lto.tuning.is_set or bool(llvm.borrowed_lld_folder)
         options = lto.completed(self.codegen_options(lto.untuned, LINK, is_required))
         lld = (*link.lld, *lto.tuning_for_lld, "-o", link.code_object)
+        own = next((os.path.basename(word) for word in link.lld if self.scratch in word), "")
         return Device(
             target=target,
             entry_id=link.entry_id,
@@ -75,5 +77,5 @@ class RelocatableMaker(Maker):
             link_tools=(Tool("link", lld),),
             linker=Program(lld[0]),
             outputs=(Output(link.code_object),),
-            why_uncached=options if isinstance(options, Declined) else None,
+            why_uncached=Declined(Why.UNUSUAL_LINK, own) if own else None,
         )
