@@ -16,7 +16,7 @@ PACKAGES = {
     "forky": """libc6 libgcc-s1 libstdc++6 libedit2 libbsd0 libmd0 libtinfo6 libffi8 liblzma5
         libxml2-16 libz3-4 libzstd1 zlib1g""",
 }
-PROGRAMS = ("clang", "lld", "clang-linker-wrapper", "clang-offload-bundler", "llvm-offload-binary")
+PROGRAMS = "clang lld llc clang-linker-wrapper clang-offload-bundler llvm-offload-binary"
 
 if __name__ == "__main__":
     folder, patchelf = os.path.abspath(sys.argv[1]), sys.argv[2]
@@ -27,7 +27,7 @@ if __name__ == "__main__":
                 debian.extract(supply.download(package, work), f"{work}/tree")
         os.symlink("x86_64-linux-gnu", f"{work}/tree/usr/lib/lib")  # libLLVM looks in ../lib
         loader = ("--set-interpreter", f"{libraries}/ld-linux-x86-64.so.2")
-        for name in PROGRAMS:
+        for name in PROGRAMS.split():
             path = f"{work}/tree/usr/lib/llvm-24/bin/{name}"
             subprocess.run(
                 [patchelf, *loader, "--force-rpath", "--set-rpath", libraries, path], check=True

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 import samples
 from harness import KERNEL, ROOT, llvm_tool
+from sdks import LLVMS
 
 from wavecc.binary import Region, device_code
 from wavecc.errors import WaveccError, render
@@ -100,7 +101,7 @@ def test_an_error_gives_a_list_that_works(arguments, cause, working):
 
 
 @pytest.mark.parametrize(
-    "name", ["none", "all", "gfx11", "gfx110", "gfx943", "gfx1170", "gfx130X-all", "rdna3", "sm_80"]
+    "name", ["none", "all", "gfx11", "gfx110", "gfx943", "gfx1180", "gfx130X-all", "rdna3", "sm_80"]
 )
 def test_no_list_is_offered_that_guesses_at_a_chip_or_leaves_one_out(name):
     for typed in (name, f"gfx90a,{name}"):
@@ -183,9 +184,9 @@ def test_wavetool_targets(work):
     row = work.run("wavetool", "targets", "mi300x").stdout.splitlines()[1]
     assert row.split()[:5] == ["gfx942", "64", "sramecc", "xnack", "gfx9-4-generic"]
     assert "did you mean gfx1100" in work.run("wavetool", "targets", "gfx_1100", status=1).stderr
-    unlisted = work.run("wavetool", "targets", "--json", "gfx1170", status=1)
+    unlisted = work.run("wavetool", "targets", "--json", "gfx1180", status=1)
     assert json.loads(unlisted.stdout) == {"targets": []}
-    assert "wavecc has no facts about gfx1170" in unlisted.stderr
+    assert "wavecc has no facts about gfx1180" in unlisted.stderr
 
 
 def clang(*argv):
@@ -196,7 +197,27 @@ def clang(*argv):
 def test_the_table_has_every_name_that_clang_has():
     said = clang("-Xclang", "-target-cpu", "-Xclang", "none", "-E", "-").stderr
     names = re.search("valid target CPU values are: (.*)", said)[1].split(", ")
-    assert set(names) == processors.BY_NAME.keys() - {"amdgcnspirv"}
+    old = {name for name, row in processors.BY_NAME.items() if not row.is_new}
+    assert set(names) == old - {"amdgcnspirv"}
+
+
+def clang_24(architecture, *argv):
+    argv = [LLVMS[24] / "bin/clang", f"--target={architecture}-amd-amdhsa", "-nogpulib", *argv]
+    return subprocess.run(argv, input="", capture_output=True, text=True, check=False)
+
+
+@pytest.mark.parametrize(
+    "row", [x for x in processors.PROCESSORS if x.is_new], ids=lambda x: x.name
+)
+def test_a_new_row_agrees_with_llvm_24(row):
+    code = Region.of_bytes(samples.code_object(row.name), row.name)
+    assert device_code.image("", code).target == row.name
+    # A generic target's triple takes just the processors that it serves.
+    triple = "amdgpu" + row.name.removeprefix("gfx").removesuffix("-generic").replace("-", ".")
+    for name in ("gfx1151", "gfx1154", "gfx1170", "gfx1172", "gfx1251", "gfx1310"):
+        if row.is_generic:
+            is_taken = not clang_24(triple, f"-mcpu={name}", "-E", "-").returncode
+            assert is_taken == (name in row.members)
 
 
 @functools.cache
@@ -209,14 +230,15 @@ def instructions(name):
 
 
 @pytest.mark.parametrize(
-    "row", [e for e in processors.PROCESSORS if e.hardware], ids=lambda e: e.name
+    "row", [e for e in processors.PROCESSORS if e.hardware and not e.is_new], ids=lambda e: e.name
 )
 def test_each_row_agrees_with_llvm(row):
     assert {instructions(name)[0] for name in (row.name, *row.aliases)} == {row.name}
     own = instructions(row.name)[1]
     assert f"+wavefrontsize{row.wave_size}" in own
     assert own == instructions(row.instruction_set)[1]
-    assert own >= instructions(row.generic or row.name)[1]
+    if row.generic and not processors.BY_NAME[row.generic].is_new:
+        assert own >= instructions(row.generic)[1]
     known = [
         f for f in processors.FEATURES if not clang(f"-mcpu={row.name}:{f}+", "-E", "-").returncode
     ]

@@ -6,6 +6,9 @@ import subprocess
 import zlib
 
 from harness import llvm_tool
+from sdks import LLVMS
+
+from wavecc.targets import processors
 
 MAGIC = b"__CLANG_OFFLOAD_BUNDLE__"
 HOST = "host-x86_64-unknown-linux-gnu-"
@@ -61,7 +64,8 @@ def ar_archive(members):
 def llc(ir, processor, *flags):
     """An unlinked code object, and what llc said."""
     target = ("-mtriple=amdgcn-amd-amdhsa", f"-mcpu={processor}", "-filetype=obj")
-    argv = [llvm_tool("llc"), *target, *flags, "-o", "-"]
+    is_new = processor in processors.BY_NAME and processors.BY_NAME[processor].is_new
+    argv = [LLVMS[24] / "bin/llc" if is_new else llvm_tool("llc"), *target, *flags, "-o", "-"]
     done = subprocess.run(argv, input=ir.encode(), capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode()[-2000:]
     return done.stdout, done.stderr.decode()

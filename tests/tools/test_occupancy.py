@@ -22,14 +22,14 @@ CASES = [
 ]
 
 
-def random_kernel(number, processor, chance):
+def random_kernel(number, processor, mode, chance):
     """Inline assembly claims the registers, so that any count can come up."""
     hardware = processor.hardware
     has_agprs = processor.name in ("gfx908", "gfx90a", "gfx942", "gfx950", "gfx9-4-generic")
     claims = [f"v{chance.randrange(chance.choice((24, 100, 256)))}", f"s{chance.randrange(96)}"]
     claims += [f"a{chance.randrange(200)}"] if has_agprs and chance.random() < 0.4 else []
     most_lds = chance.choice((1, 1, 2000, 20000, hardware.lds_per_block))
-    lds = chance.randint(1, most_lds)
+    lds = chance.randint(1, min(most_lds, hardware.lds_pool // (2 if "cumode" in mode else 1)))
     lds += -lds % hardware.lds_granule  # LLVM 22 does not round
     bound = chance.choice((32, 64, 128, 192, 256, 512, 1024, chance.randint(1, 1024)))
     attributes = f'"amdgpu-flat-work-group-size"="1,{bound}"'
@@ -48,7 +48,7 @@ define amdgpu_kernel void @k{number}() {attributes} {{
 @pytest.mark.parametrize(("name", "mode"), CASES)
 def test_it_equals_llvms(name, mode):
     chance = random.Random(name + mode)
-    ir = "".join(random_kernel(n, processors.BY_NAME[name], chance) for n in range(KERNELS))
+    ir = "".join(random_kernel(n, processors.BY_NAME[name], mode, chance) for n in range(KERNELS))
     code, said = samples.llc(
         ir, name, f"-mattr={mode}", "-pass-remarks-analysis=kernel-resource-usage"
     )

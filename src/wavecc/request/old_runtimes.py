@@ -37,7 +37,7 @@ def warnings(request: Request, version: str, runtime: Runtime) -> Iterator[OwnWa
         losses.append(f"cannot load code objects of version {version}")
     for target in request.targets:
         if target in replaced:
-            members = ",".join(target.processor.members)
+            members = ",".join(target.processor.usual_members)
             losses.append(f"cannot load {target}, so its members are built instead: {members}")
         elif request.links_hip and not runtime.looks_for(target.processor):
             losses.append(f"does not look for {target}, so that code needs a newer one")
@@ -55,7 +55,7 @@ def _unloadable(request: Request, version: str, runtime: Runtime) -> list[Target
 def _members(generic: TargetId, targets: Sequence[TargetId]) -> list[TargetId]:
     """Returns IDs for the devices that `generic` would serve, as they have no code of their own."""
     members = set()
-    for name in generic.processor.members:
+    for name in generic.processor.usual_members:
         member = generic._replace(processor=processors.BY_NAME[name])
         own = [target for target in targets if target.processor == member.processor]
         # All IDs of one processor must name the same features.

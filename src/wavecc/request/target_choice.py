@@ -129,7 +129,7 @@ def _check_generic(chosen: Mapping[TargetId, str], version: str) -> None:
     needed = processors.GENERIC_CODE_OBJECT_VERSION
     for target, origin in chosen.items():
         if target.processor.is_generic and version in map(str, range(needed)):
-            members = ",".join(target.processor.members)
+            members = ",".join(target.processor.usual_members)
             raise WaveccError(
                 f"the generic target '{target}' (from {origin}) needs code object version "
                 f"{needed}, and -mcode-object-version={version} was given",

@@ -1,4 +1,4 @@
-"""These are the AMD processors of LLVM 22. Tests compare the columns with what LLVM reports."""
+"""These are the AMD processors of LLVM 22 to 24. Tests compare the columns with LLVM's."""
 
 import re
 from collections.abc import Iterator
@@ -35,6 +35,7 @@ _RDNA1 = Hardware(32, 20, 1024, 8, lds_pool=128 * KIB, barriers=32, vgpr_code=8,
 _RDNA2 = _RDNA1._replace(max_waves=16, vgpr_granule=16, lds_granule=1024)
 _RDNA3 = _RDNA2._replace(vgprs=1536, vgpr_granule=24)
 _GFX125 = Hardware(32, 16, 1024, 16, 320 * KIB, 320 * KIB, 2048, vgpr_code=16, most_vgprs=1024)
+_GFX13 = _RDNA2._replace(lds_pool=192 * KIB, lds_per_block=192 * KIB)
 
 
 class Processor(NamedTuple):
@@ -65,9 +66,22 @@ class Processor(NamedTuple):
         return sorted(other.name for other in PROCESSORS if other.generic == self.name)
 
     @property
+    def usual_members(self) -> list[str]:
+        """Returns those that every LLVM knows which knows this generic target."""
+        return [name for name in self.members if self.is_new or not BY_NAME[name].is_new]
+
+    @property
+    def is_new(self) -> bool:
+        """Returns whether LLVM 22 lacks it."""
+        return self.name in _AFTER_LLVM_22.split()
+
+    @property
     def is_real(self) -> bool:
         return self.hardware is not None and not self.is_generic
 
+
+_AFTER_LLVM_22 = """gfx1154 gfx1170 gfx1171 gfx1172 gfx11-7-generic gfx12-5-generic gfx1310
+    gfx13-generic"""
 
 FEATURES = ("sramecc", "xnack")
 _XNACK = ("xnack",)
@@ -96,11 +110,16 @@ _ROWS: tuple[tuple[Hardware | None, tuple[str, ...], str, str], ...] = (
     (_RDNA2, (), "", "gfx10-3-generic/53 gfx11-generic/54"),
     (_RDNA3, (), "gfx11-generic", "[gfx1100] gfx1100/41 gfx1101/46"),
     (_RDNA2, (), "gfx11-generic", "[gfx1100] gfx1102/47 gfx1103/44"),
-    (_RDNA2, (), "gfx11-generic", "[gfx1150] gfx1150/43 gfx1152/55 gfx1153/58"),
+    (_RDNA2, (), "gfx11-generic", "[gfx1150] gfx1150/43 gfx1152/55 gfx1153/58 gfx1154/57"),
     (_RDNA3, (), "gfx11-generic", "[gfx1150] gfx1151/4a"),
+    (_RDNA2, (), "gfx11-7-generic", "[gfx1170] gfx1170/5d gfx1171/5e gfx1172/5c"),
+    (_RDNA2, (), "", "gfx11-7-generic/62"),
     (_RDNA3, (), "gfx12-generic", "[gfx1200] gfx1200/48 gfx1201/4e"),
     (_RDNA3, (), "", "gfx12-generic/59"),
-    (_GFX125, (), "", "gfx1250/49 gfx1251/5a"),
+    (_GFX125, (), "gfx12-5-generic", "gfx1250/49 gfx1251/5a"),
+    (_GFX125, (), "", "gfx12-5-generic/5b"),
+    (_GFX13, (), "gfx13-generic", "gfx1310/50"),
+    (_GFX13, (), "", "gfx13-generic/63"),
     (None, (), "", "amdgcnspirv/0"),
 )
 
@@ -119,8 +138,6 @@ BY_NAME = {name: row for row in PROCESSORS for name in (row.name, *row.aliases)}
 
 # Older LLVMs knew these. Each has its mach, and the processor that took its place.
 WITHDRAWN = {"gfx940": (0x40, "gfx942"), "gfx941": (0x4B, "gfx942")}
-# Later LLVMs are known to have these.
-TOO_NEW = ("gfx1170", "gfx12-5-generic")
 
 NAME_BY_MACH = {row.mach: row.name for row in PROCESSORS if row.mach}
 NAME_BY_MACH |= {mach: name for name, (mach, _) in WITHDRAWN.items()}

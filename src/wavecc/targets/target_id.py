@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavecc.errors import WaveccError, closest
 from wavecc.targets import processors
-from wavecc.targets.processors import BY_NAME, FEATURES, TOO_NEW, WITHDRAWN, Processor
+from wavecc.targets.processors import BY_NAME, FEATURES, WITHDRAWN, Processor
 
 _TRIPLE = "amdgcn-amd-amdhsa--"  # rocminfo puts it ahead of an ID
 
@@ -72,7 +72,9 @@ def parse(text: str, origin: str, learn: Learn | None = None) -> TargetId:
     name, *settings = text.lower().removesuffix(":").split(":")
     faults: list[str] = []
     processor = BY_NAME.get(name)
-    if not processor and learn and re.fullmatch(r"gfx[-\da-z]+", name):
+    if processor and processor.is_new and learn and not learn(name):
+        processor = None
+    elif not processor and learn and re.fullmatch(r"gfx[-\da-z]+", name):
         processor = learn(name)
     if not processor:
         processor = _meant(name, faults, was_asked=bool(learn))
@@ -164,7 +166,7 @@ def _meant(name: str, faults: list[str], was_asked: bool) -> Processor | None:
         faults.append(f"{name} is an NVIDIA target, and HIP is compiled for AMD's GPUs")
     elif is_recent and not was_asked:
         faults.append(f"wavecc has no facts about {name}; only the compiler asks LLVM about others")
-    elif name in TOO_NEW:
+    elif name in BY_NAME:
         faults.append(f"this LLVM does not know the processor {name}: it needs a newer one")
     elif is_recent:
         faults.append(f"this LLVM does not know the processor {name}: it is too new, or a typo")
