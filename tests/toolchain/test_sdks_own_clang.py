@@ -139,8 +139,8 @@ def test_the_tools_say_whose_code_they_judge(work, clang):
 
 def test_a_newer_clang_without_its_library_is_used_too(work):
     sdks.add_clang_alone(work, sdks.lay_out(work, "vendor", 6), 22)
-    assert work.compile(*BARE, "a.hip") == ""
-    assert work.journal.where("plain clang", why="no_libllvm")
+    journal = work.same_as_clang("--offload-arch=gfx90a", *BARE, "a.hip")
+    assert journal.where("plain clang", why="no_libllvm")
 
 
 def test_debians_libllvm_is_found_beside_its_root(work):
