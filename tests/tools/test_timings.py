@@ -17,6 +17,7 @@ SOURCE = (
 SLOW = "".join(
     f"template <class T> struct S{n} {{ T f(T x) {{ return x + {n}; }} }};\n" for n in range(3000)
 )
+MAKE = ("setsid", "--wait", "make")  # or it would be a part of the make that runs these tests
 MAKEFILE = f"""all: a.o b.o dated.o kept.o
 kept.o: FLAGS = --save-temps
 %.o: %.hip slow.h
@@ -33,7 +34,7 @@ def built(tmp_path_factory):
     work.write("dated.hip", SOURCE + "const char *when() { return __TIME__; }")
     work.write("slow.h", SLOW)
     work.write("Makefile", MAKEFILE)
-    work.run("make", "-j2", WAVECC_JOURNAL=work.new_journal())
+    work.run(*MAKE, "-j2", WAVECC_JOURNAL=work.new_journal())
     work.first = work.json("timings", "--trace=trace.json")
     work.text = work.run("wavetool", "timings").stdout
     return work
@@ -73,7 +74,7 @@ def test_no_two_spans_of_a_row_in_the_trace_overlap(built):
 
 def test_the_last_build_is_shown_with_the_cause_of_its_misses(built):
     built.write("slow.h", "")
-    built.run("make", "a.o", "b.o")
+    built.run(*MAKE, "a.o", "b.o")
     last = built.json("timings")
     assert (last["commands"], last["misses"]) == (
         2,

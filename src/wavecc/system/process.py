@@ -163,14 +163,19 @@ def head_start_of(pid: int) -> float:
 
 
 def outermost_ancestor(names: Container[str]) -> str:
-    """Returns what tells that run of a program from all others, if one has such a name."""
-    found, pid = "", os.getppid()
+    """Returns what tells that run of a program from all others, if one has such a name.
+
+    One outside our own session does not count, as it may have started a whole terminal or editor.
+    """
+    found, pid, session = "", os.getppid(), os.getsid(0)
     with contextlib.suppress(OSError):
         while pid:
             file = os.open(f"/proc/{pid}/stat", os.O_RDONLY)
             start, _, rest = os.read(file, 1024).rpartition(b")")
             os.close(file)
             fields = rest.split(maxsplit=20)
+            if int(fields[3]) != session:
+                break
             if os.fsdecode(start.partition(b"(")[2]) in names:
                 found = f"{os.uname().nodename} {pid} {int(fields[19])}"
             pid = int(fields[1])
