@@ -4,8 +4,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 CLANG_FORMAT := .venv/clang-format/bin/clang-format
 CCACHE := .venv/ccache/bin/ccache
+PATCHELF := .venv/patchelf/bin/patchelf
 BUILD_TOOLS := .venv/cmake-3.25/bin/cmake .venv/cmake/bin/cmake .venv/ninja/bin/ninja $(CCACHE)
-OTHER_TOOLCHAINS := .venv/sdk-6 .venv/sdk-7 .venv/llvm-23 .venv/llvm-24 .venv/clang-19
+OTHER_TOOLCHAINS := .venv/sdk-6 .venv/sdk-7 .venv/llvm-23 .venv/clang-19
+OTHER_TOOLCHAINS += .venv/debian-23/wavecc .venv/llvm-24/wavecc
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
@@ -158,9 +160,14 @@ $(CCACHE): | .venv/installed
 	$(BIN)/python .ci/unpack_debian.py $@ experimental libamdhip64-dev libamdhip64-7 \
 		librocprim-dev rocm-device-libs-22
 
-.venv/llvm-24: | .venv/installed
+$(PATCHELF): | .venv/installed
 	$(BIN)/python .ci/install_program.py patchelf .venv/patchelf
-	$(BIN)/python .ci/install_llvm_24.py $@ .venv/patchelf/bin/patchelf
+
+.venv/debian-23/wavecc: | $(PATCHELF)
+	$(BIN)/python .ci/install_debian_llvm.py $(@D) sid 23 $(PATCHELF)
+
+.venv/llvm-24/wavecc: | $(PATCHELF)
+	$(BIN)/python .ci/install_debian_llvm.py $(@D) experimental 24 $(PATCHELF)
 
 .venv/clang-19: | .venv/installed
 	$(BIN)/python .ci/unpack_debian.py $@ bookworm clang-19 lld-19 clang-tools-19 libllvm19 \

@@ -14,43 +14,70 @@ PROGRAMS = {"driver": 1, "cc1": 4}  # the bits of an option's visibility
 # As llvm::opt::Option::OptionClass.
 FLAG, JOINED, SEPARATE, COMMA_JOINED, MULTIPLE, EITHER, BOTH = 3, 4, 6, 9, 10, 11, 12
 _ROW = struct.Struct("<II32x4xBBxx4xIHH4xQQ8x")  # as llvm::opt::OptTable::Info
+_ROW_OF_24, _EXTRA_OF_24 = struct.Struct("<I4xHHHBB"), struct.Struct("<4xII4xH4xBx")
+# clang has no option of the two kinds that it has added.
+_KINDS_OF_24 = {kind: kind - (kind > 4) - (kind > 8) for kind in range(15) if kind not in (4, 8)}
+_EARLIER_NAMES = {"-foffload-include-binary": "-fcuda-include-gpubinary"}
+
+
+def _array(layout, address, count):
+    return [*layout.iter_unpack(ctypes.string_at(address, count * layout.size))]
+
+
+def _table_of_22(address):
+    strings, prefixes, prefix_count, rows, count = struct.unpack(
+        "8x5Q", ctypes.string_at(address, 48)
+    )
+    names = ctypes.string_at(*struct.unpack("2Q", ctypes.string_at(strings, 16)))
+    table = _array(_ROW, rows, count)
+    table = [(*row[:-2], *(ctypes.string_at(x) if x else b"" for x in row[-2:])) for row in table]
+    return names, prefixes, prefix_count, table
+
+
+def _table_of_24(address):
+    strings, size, prefixes, prefix_count, rows, count, extras, extra_count = struct.unpack(
+        "8x8Q", ctypes.string_at(address, 72)
+    )
+    names, extras = ctypes.string_at(strings, size), _array(_EXTRA_OF_24, extras, extra_count)
+    table = []
+    for name, group, alias, extra, first, kind in _array(_ROW_OF_24, rows, count):
+        *texts, visibility, values = extras[extra]
+        texts = (names[x : names.index(0, x)] for x in texts)
+        table.append((first, name, _KINDS_OF_24[kind], values, visibility, group, alias, *texts))
+    return names, prefixes, prefix_count, table
 
 
 def _read(library):
     get_table = ctypes.CDLL(library)._ZN5clang17getDriverOptTableEv
     get_table.restype = ctypes.c_void_p
-    strings, prefixes, prefix_count, rows, count = struct.unpack(
-        "8x5Q", ctypes.string_at(get_table(), 48)
-    )
-    names = ctypes.string_at(*struct.unpack("2Q", ctypes.string_at(strings, 16)))
+    read = _table_of_24 if ".so.24" in library else _table_of_22
+    names, prefixes, prefix_count, table = read(get_table())
     offsets = struct.unpack(f"{prefix_count}I", ctypes.string_at(prefixes, 4 * prefix_count))
 
     def text(offset):
         return names[offset : names.index(0, offset)].decode()
 
-    def string(address):
-        return ctypes.string_at(address).decode() if address else ""
-
-    table = [*_ROW.iter_unpack(ctypes.string_at(rows, count * _ROW.size))]
     for first, name, kind, values, visibility, group, alias, alias_value, choices in table:
         dashes = [text(x) for x in offsets[first + 1 : first + 1 + offsets[first]]]
         stem = text(name).removeprefix("".join(dashes[:1]))
+        usual = text(table[alias - 1][1] if alias else name)
         yield {
             "spellings": [dash + stem for dash in dashes if dash.startswith("-")],
-            "name": text(table[alias - 1][1] if alias else name),
+            "name": _EARLIER_NAMES.get(usual, usual),
             "kind": kind,
             "values": values,
             "programs": [program for program, bit in PROGRAMS.items() if visibility & bit],
             "group": text(table[group - 1][1]) if group else "",
-            "alias_value": string(alias_value),
-            "choices": [*filter(None, string(choices).split(","))],
+            "alias_value": alias_value.decode(),
+            "choices": [*filter(None, choices.decode().split(","))],
         }
 
 
-def of_llvm(root):
+def of_llvm(root, python=sys.executable):
     """Returns all options of the clang in that folder. Each LLVM needs a process of its own."""
     library = max(Path(root).glob("lib/libclang-cpp.so.*"))
-    return json.loads(subprocess.check_output([sys.executable, __file__, library]))
+    environ = {"LD_LIBRARY_PATH": Path(root).parent / "x86_64-linux-gnu"}  # as Debian has it
+    return json.loads(subprocess.check_output([python, __file__, library], env=environ))
 
 
 def lines(options, program):
@@ -83,9 +110,10 @@ def text_of(releases, program):
 
 
 def tested_releases():
-    from harness import HOME
+    from sdks import LLVMS, PROGRAMS_FOR
 
-    return [of_llvm(HOME.packages), of_llvm(ROOT / ".venv/llvm-23")]
+    newest = of_llvm(LLVMS[24], PROGRAMS_FOR[24] / "python")
+    return [of_llvm(LLVMS[22]), of_llvm(LLVMS[23]), newest]
 
 
 if __name__ == "__main__":

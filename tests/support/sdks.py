@@ -8,6 +8,10 @@ from harness import BIN, HOME
 
 TOOLS = BIN.parent  # `make test` unpacks them
 LLVMS = {22: Path(HOME.packages), 23: TOOLS / "llvm-23", 24: TOOLS / "llvm-24/lib/llvm-24"}
+# Unlike conda's LLVM 23, Debian's has all that the new offload driver needs.
+DEBIANS = {23: TOOLS / "debian-23/lib/llvm-23", 24: LLVMS[24]}
+# Ours, in a Python that can load the libLLVM of those.
+PROGRAMS_FOR = {major: root.parents[1] / "wavecc/bin" for major, root in DEBIANS.items()}
 HEADERS = {6: TOOLS / "sdk-6/include", 7: TOOLS / "sdk-7/include"}
 RUNTIMES = {
     6: Path(HOME.sdk, "lib/libamdhip64.so"),
@@ -45,6 +49,13 @@ def lay_out(work, layout, hip, llvm=None):
         (root / place).symlink_to(part)
     work.environ |= {"ROCM_PATH": None, variable: str(work / "rocm")}
     return root
+
+
+def use_debians(work, major):
+    """Makes it the workspace's LLVM, with HIP 7.2."""
+    work.environ |= {"WAVECC_LLVM": DEBIANS[major], "ROCM_PATH": TOOLS / "sdk-7"}
+    work.environ["PATH"] = f"{PROGRAMS_FOR[major]}:{work.environ['PATH']}"
+    return work
 
 
 def pass_for_6(root, minor):

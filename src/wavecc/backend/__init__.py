@@ -33,7 +33,7 @@ class Kinship(NamedTuple):
 class CodegenOptions(NamedTuple):
     """The optimiser and the code generator, as a device cc1 job would have set them up."""
 
-    triple: str
+    triple: str  # it names no processor
     cpu: str
     features: str
     level_name: str  # of LLVM's pipeline

@@ -4,6 +4,7 @@ from wavecc.backend import BEFORE_LINK, LINK, CodegenOptions
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import DIAGNOSTICS_FILE, DWO_NAME, LOSING_OUR_BACK_END, Role
+from wavecc.targets import triples
 
 # cc1's -O value: (name of LLVM's pipeline, level of the code generator)
 _LEVELS = {
@@ -44,8 +45,8 @@ def from_cc1(job: Cc1, stage: str, is_required: bool) -> CodegenOptions | Declin
 
     unroll = [f.name for f in job.flags if f.name in ("-funroll-loops", "-fno-unroll-loops")]
     return CodegenOptions(
-        triple=job.last("-triple"),
-        cpu=job.last("-target-cpu"),
+        triple=triples.for_processor(job.last("-triple"), ""),
+        cpu=job.processor,
         features=_features(job),
         level_name=name,
         level=level,

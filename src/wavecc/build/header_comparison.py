@@ -50,7 +50,7 @@ class PreprocessHeader(NamedTuple):
         text = siblings.without_name_macros(files.read(output), job)
         files.discard(output)
         # The preprocessor leaves out those pragmas that it carries out itself.
-        stderr = done.stderr.replace(siblings.processor(job), "")
+        stderr = done.stderr.replace(job.processor, "")
         told = repr((seen.pragmas, seen.pragma_files, stderr))
         return (text + os.fsencode(told)).replace(os.fsencode(folder.path), b""), seen
 
@@ -60,7 +60,7 @@ async def for_both(
 ) -> Manifest | Declined:
     """Returns what the first job has `observed`, with all else that the second would look for."""
     header, differs = used.choice.header, Declined(Why.OTHER_PREPROCESSING, used.choice.description)
-    headers = (header._replace(job=siblings.for_processor_of(header.job, job)) for job in jobs)
+    headers = (header._replace(job=header.job.for_processor(job.processor)) for job in jobs)
     steps = (PreprocessHeader(Precompile.of(x), Hint(used.folder)) for x in headers)
     theirs, ours = await work.engine.pool.all([*map(work.get, steps)])
     if not theirs or not ours or theirs.value.digest != ours.value.digest:

@@ -25,10 +25,11 @@ async def run(
     if not isinstance(merged, Merged) or not isinstance(linking.codegen_options, CodegenOptions):
         return first, merged if isinstance(merged, Failure) else _died(done.describe())
     # How lld parts a module shows in the code of its functions, and in their callers' registers.
-    if merged.has_callees and not linking.codegen_options.is_required:
+    options = linking.codegen_options
+    if merged.has_callees and options.is_partitioned and not options.is_required:
         work.note("lld alone", Verdict.FELL_BACK, why=Declined(Why.CALLS_IN_LINK))
         return first, None
-    second = units.BackEnd(linking, linking.codegen_options, work)
+    second = units.BackEnd(linking, options, work)
     if failure := await second.run(units.Input([other.at_link for other in others])):
         return first, failure
     # lld knows nothing of the source's pragmas, nor of the flags for warnings.

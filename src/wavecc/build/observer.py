@@ -90,11 +90,19 @@ def _in_memory(code: bytes) -> int:
 
 
 def _build(llvm: Llvm) -> bytes:
-    """Returns the library, or nothing if it fails the proof."""
+    """Returns the library, or nothing if it fails the proof.
+
+    Only our back end gains from trying which warnings are silenced, and it can do without.
+    """
+    return (_proven(llvm, tries_warnings=True) if llvm.libllvm else b"") or _proven(llvm, False)
+
+
+def _proven(llvm: Llvm, tries_warnings: bool) -> bytes:
     with files.scratch_folder(os.environ) as folder:
         compiled, linked = f"{folder}/observer.o", f"{folder}/observer.so"
+        macro = f"-DTRIES_WARNINGS={int(tries_warnings)}"
         for argv in (
-            (llvm.clang, *_COMPILE, log.SOURCE, "-o", compiled),
+            (llvm.clang, *_COMPILE, macro, log.SOURCE, "-o", compiled),
             (llvm.lld, "-flavor", "gnu", "-shared", compiled, "-o", linked),
         ):
             if not (done := process.run(argv, {})).ok:
@@ -102,13 +110,13 @@ def _build(llvm: Llvm) -> bytes:
         code = files.read(linked)
         preloaded = _in_memory(code)
         try:
-            proofs = (_passes_proof, _passes_proof_ahead)
-            return code if all(passes(llvm, preloaded, folder) for passes in proofs) else b""
+            is_proven = _passes_proof(llvm, preloaded, folder, tries_warnings)
+            return code if is_proven and _passes_proof_ahead(llvm, preloaded, folder) else b""
         finally:
             os.close(preloaded)
 
 
-def _passes_proof(llvm: Llvm, preloaded: int, folder: str) -> bool:
+def _passes_proof(llvm: Llvm, preloaded: int, folder: str, tries_warnings: bool) -> bool:
     # clang would save this spelling as another.
     place = f"./{os.path.relpath(os.path.realpath(folder))}"
     stub, source, host_source, precompiled, ir = (f"{folder}/{name}" for name in _PROOF_FILES)
@@ -123,8 +131,8 @@ def _passes_proof(llvm: Llvm, preloaded: int, folder: str) -> bool:
         return False
     argv = (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source)
     watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host)
-    using = _observe_now(argv, preloaded, watch._replace(silenced=bool(llvm.libllvm)))
-    if not using or (llvm.libllvm and not proof.holds_for_back_end(using)):
+    using = _observe_now(argv, preloaded, watch._replace(silenced=tries_warnings))
+    if not using or (tries_warnings and not proof.holds_for_back_end(using)):
         return False
     argv = (*host, "-o", f"{host_source}.o", host_source)
     back_end = _observe_now(argv, preloaded, Watch(known_ir=KnownIr()))

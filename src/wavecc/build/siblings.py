@@ -160,16 +160,16 @@ def of(device: Device, devices: Sequence[Device], work: Work) -> tuple[Device, .
 
 
 def describe(lead: Cc1) -> str:
-    name = siblings.processor(lead)
+    name = lead.processor
     return f"the front end of {name} serves; the next runs only if something tells them apart"
 
 
 async def _borrow(
     lead: LeadFrontEnd, device: Device, job: Cc1, may_keep_name: bool, work: Work
 ) -> Result[Compiled] | Declined:
-    jobs, name = (lead.leader, job), siblings.processor(lead.leader)
+    jobs, name = (lead.leader, job), lead.leader.processor
     inspector = work.engine.inspector
-    last = LastDistinction(os.path.abspath(job.source), tuple(map(siblings.processor, jobs)))
+    last = LastDistinction(os.path.abspath(job.source), (name, job.processor))
     if known := work.recall(last):
         path, digest, distinction = known.value
         if path == job.source and (digest := inspector.digest(path)):
@@ -239,7 +239,7 @@ def _in_pasted(names: Sequence[str], jobs: tuple[Cc1, Cc1]) -> Declined | None:
 
 async def _retarget(lead: LeadFrontEnd, job: Cc1, work: Work) -> Declined | None:
     libllvm = work.engine.llvm.libllvm
-    given, wanted = map(siblings.processor, (lead.leader, job))
+    given, wanted = lead.leader.processor, job.processor
     worker.prepare(libllvm, job.last("-triple"))
     retarget = partial(
         retargeting.to_sibling, given, wanted, siblings.version_library(job), job.output

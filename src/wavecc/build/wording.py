@@ -56,7 +56,7 @@ async def by_clang(
     if warnings.are_all_failures and is_sure and await observer.library(work) is not None:
         # The sibling whose front end has served has a header, and may have asked the same.
         kin = (x for x in others if siblings.family(x.job) == siblings.family(device.job))
-        asked = next((x for x in kin if siblings.processor(x.job) == compiled.parsed_for), device)
+        asked = next((x for x in kin if x.job.processor == compiled.parsed_for), device)
         if worded := await work.get(_question(asked, device, warnings, work)):
             return worded._replace(stderr=siblings.restated(worded.stderr, asked.job, device.job))
     job, options = device.job, device.codegen_options

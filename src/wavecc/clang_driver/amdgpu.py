@@ -6,7 +6,15 @@ from itertools import pairwise
 
 from wavecc.clang_driver import clang_jobs, job_graph, run_path_flags
 from wavecc.clang_driver.clang_jobs import Argv
-from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, output_of, values_of
+from wavecc.clang_driver.job_graph import (
+    EMITS_BUNDLE,
+    DeviceJobs,
+    GpuJobs,
+    Graph,
+    output_of,
+    values_of,
+)
+from wavecc.engine.core import Work
 from wavecc.errors import Declined, WaveccError
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import BUNDLE
@@ -30,7 +38,8 @@ def early_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
         discovery.require_headers(sdk)
     if request.compiles_hip and not request.has(Kind.NO_DEVICE_LIBS):
         discovery.require_device_libs(toolchain.device_libs)
-    yield from llvm_version.driver_flags
+    if llvm_version.prefers_new_driver and not toolchain.llvm.may_default_to_new_driver:
+        yield "--no-offload-new-driver"
     if sdk:
         yield from (f"--hip-path={sdk.root}", f"--hip-version={dotted(sdk.version)}")
         if sdk.needs_ocml_declared and not llvm_version.declares_ocml and _reads_headers(request):
@@ -83,9 +92,19 @@ def macro_flags(request: Request, toolchain: Toolchain, command: Argv, scratch: 
     return tuple(flags)
 
 
-def uses_new_driver(request: Request, toolchain: Toolchain) -> bool:
-    is_new = request.turns_on(Kind.NEW_DRIVER) or not toolchain.llvm.version.has_old_driver
-    return is_new and request.platform.uses_rocm
+def may_use_new_driver(request: Request, toolchain: Toolchain) -> bool:
+    if request.has(Kind.NEW_DRIVER) and toolchain.llvm.version.has_old_driver:
+        return request.platform.uses_rocm and request.turns_on(Kind.NEW_DRIVER)
+    return request.platform.uses_rocm and toolchain.llvm.may_default_to_new_driver
+
+
+def uses_new_driver(request: Request, toolchain: Toolchain, work: Work) -> bool:
+    """A clang that has both is asked for its default, as a vendor may have changed that."""
+    is_possible, llvm = may_use_new_driver(request, toolchain), toolchain.llvm
+    if not is_possible or request.has(Kind.NEW_DRIVER) or not llvm.version.has_old_driver:
+        return is_possible
+    command = (llvm.clang, "-nogpuinc", "-nogpulib", "-c", "-x", "hip", os.devnull)
+    return any(EMITS_BUNDLE in job for job in clang_jobs.recall(command, (), work).jobs)
 
 
 def device_link_flags(request: Request, toolchain: Toolchain, command: Argv, scratch: str) -> Argv:
@@ -96,7 +115,7 @@ def device_link_flags(request: Request, toolchain: Toolchain, command: Argv, scr
     """
     if request.compiles_hip and _compiles_printf_table(command, scratch):
         return _ONE_PARTITION
-    links_bitcode = request.is_relocatable or uses_new_driver(request, toolchain)
+    links_bitcode = request.is_relocatable or may_use_new_driver(request, toolchain)
     if links_bitcode and not request.has(Kind.COMPILE_ONLY) and _links_printf_table(command):
         return _ONE_PARTITION
     return ()

@@ -8,6 +8,7 @@ from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import BUNDLE
 
+EMITS_BUNDLE = "--emit-fatbin-only"  # of the new driver's linker wrapper, for one source
 UNKNOWN_SHAPE = Declined(Why.UNUSUAL_JOBS)
 
 

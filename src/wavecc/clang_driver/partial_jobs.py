@@ -70,8 +70,6 @@ def _device(job: Cc1, tools: list[Argv], targets: Sequence[TargetId]) -> DeviceJ
 def _is_for(job: Cc1, target: TargetId) -> bool:
     last = {feature[1:]: feature for feature in job.values("-target-feature")}
     wanted = {("+" if is_on else "-") + name for name, is_on in target.features}
-    # clang 24 has flags for the features, and most often names the processor only in the triple.
+    # clang 24 has flags for the features.
     flags = {word for word in wanted if job.has(word.replace("-", "-mno-").replace("+", "-m"))}
-    in_triple = job.last("-triple").partition("-")[0].replace("amdgpu", "gfx").replace(".", "")
-    is_named = job.last("-target-cpu", in_triple) == target.processor.name
-    return is_named and wanted <= {*last.values(), *flags}
+    return job.processor == target.processor.name and wanted <= {*last.values(), *flags}

@@ -85,7 +85,7 @@ def is_packager(argv: Argv) -> bool:
 
 def unwrapped(jobs: Sequence[Argv], work: Work) -> tuple[Argv, ...] | Declined:
     remaining = list(jobs)
-    for wrapper in (argv for argv in jobs if "--emit-fatbin-only" in argv):
+    for wrapper in (argv for argv in jobs if job_graph.EMITS_BUNDLE in argv):
         by_output = {output_of(argv): argv for argv in remaining}
         packager = next((x for x in jobs if is_packager(x) and output_of(x) in wrapper), ())
         images, package, bundle = images_of(packager), output_of(packager), output_of(wrapper)

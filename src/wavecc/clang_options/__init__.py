@@ -4,8 +4,8 @@ The two lists are written from clang's own table. A row has a spelling, with a s
 joined to it, and the number of words that follow it. An alias then has the option that it stands
 for, and any value that it implies.
 
-A third list is written by hand. It has what the drivers of AMD's fork and of clang 24 give to cc1
-for HIP, and those releases lack.
+A third list is written by hand. It has what the driver of AMD's fork gives to cc1 for HIP, and
+those releases lack.
 """
 
 import bisect

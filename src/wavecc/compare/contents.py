@@ -119,6 +119,8 @@ class _Layout:
         if index and target < (symbol := self._symbols[index - 1]).address + symbol.size:
             return f"{symbol.name}+{target - symbol.address}"
         section = self._section_at(target)
+        if not section and (before := self._section_at(target - 1)):
+            return f"the end of {before.name}"
         if section is None or target in seen:
             return hex(target)
         # String constants and the like have no symbol. They are known by what they hold.

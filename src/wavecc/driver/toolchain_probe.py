@@ -94,15 +94,18 @@ def _tree(root: str) -> Iterator[str]:
 def _try(toolchain: Toolchain, scratch: str) -> str | None:
     """Returns None if there is no telling."""
     request = _request(_SOURCE, (), scratch)
+    sides: tuple[str, ...] = (_HOST, _DEVICE)
+    if toolchain.llvm.libllvm and toolchain.llvm.may_default_to_new_driver:
+        sides = ("",)  # that driver has another pipeline for the device alone
     try:
-        failure = _compile_plainly(request, (_HOST, _DEVICE), toolchain, scratch)
+        failure = _compile_plainly(request, sides, toolchain, scratch)
         if failure and (failure.failed_by_chance or not _NO_LIBRARY.search(failure.stderr)):
             return _first_error(failure, scratch)
         if not toolchain.llvm.libllvm:
             return ""
         if failure or toolchain.llvm.is_tested:
             request = _request(_BARE_SOURCE, _BARE_FLAGS, scratch)
-            if failure := _compile_plainly(request, (_DEVICE,), toolchain, scratch):
+            if failure := _compile_plainly(request, sides[-1:], toolchain, scratch):
                 return _first_error(failure, scratch)
     except WaveccError as error:
         return error.message
@@ -151,7 +154,7 @@ def _fault_of_library(libllvm: str) -> str:
 
 def _fault_of_back_end(request: Request, toolchain: Toolchain, scratch: str) -> str | None:
     """Plain clang's code is in the request's output."""
-    expected = files.read(output := f"{scratch}/probe.o")
+    expected = _code_in(output := f"{scratch}/probe.o")
     events: list[Event] = []
     settings = {"WAVECC_CACHE": "off", "TMPDIR": scratch}
     with core.opened(toolchain.llvm, settings, None, events.append) as work:
@@ -165,4 +168,15 @@ def _fault_of_back_end(request: Request, toolchain: Toolchain, scratch: str) -> 
             return f"our back end did not run, as {event.outcome}".partition("\n")[0]
     if not ok or not any(event.step == CODE_GENERATOR for event in events):
         return "our back end made no code"
-    return "" if expected in files.read(output) else "our back end does not give its clang's code"
+    return "" if _code_in(output) == expected else "our back end does not give its clang's code"
+
+
+def _code_in(path: str) -> object:
+    """Returns the metadata and the functions. Their layout shows whether lld was given bitcode."""
+    from wavecc.binary import Region, code_object, device_code
+
+    (unit,) = device_code.units(Region.of_path(path))
+    code = code_object.read(unit.images[0].data)
+    (text,) = (section for section in code.sections if section.is_code)
+    spans = ((x.name, x.address - text.address, x.size) for x in code.symbols)
+    return code.kernels, {name: text.data[at : at + size] for name, at, size in spans if at >= 0}

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavecc.frontend import llvm_options
 from wavecc.frontend.cc1_flags import FOR_ASSEMBLY, SIDE_FILES, Role, classify
-from wavecc.targets import Platform, platform_of
+from wavecc.targets import Platform, platform_of, triples
 
 _USE_LISTS = "-emit-llvm-uselists"
 _ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n"})
@@ -53,6 +53,10 @@ class Cc1(NamedTuple):
     @property
     def platform(self) -> Platform:
         return platform_of(*self.values("-triple"), *self.values("-aux-triple"))
+
+    @property
+    def processor(self) -> str:
+        return self.last("-target-cpu") or triples.processor_in(self.last("-triple"))
 
     @property
     def search_path(self) -> list[str]:
@@ -105,6 +109,10 @@ class Cc1(NamedTuple):
     def with_value(self, name: str, value: str) -> "Cc1":
         (new,) = _flags([name + value] if name.endswith("=") else [name, value])
         return self._replace(flags=tuple(new if x.name == name else x for x in self.flags))
+
+    def for_processor(self, name: str) -> "Cc1":
+        triple = triples.for_processor(self.last("-triple"), name)
+        return self.with_value("-target-cpu", name).with_value("-triple", triple)
 
     def for_other_purpose(self) -> "Cc1":
         """Returns it without what would write the user's files, or report, a second time."""

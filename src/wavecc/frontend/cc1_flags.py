@@ -91,7 +91,7 @@ TABLE = {
         -fdiagnostics-format -fno-show-source-location -fdiagnostics-show-note-include-stack
         -femit-all-decls -fkeep-static-consts -fkeep-persistent-storage-variables
         -debug-info-macro* -fcoverage-mapping -finitial-counter-value= -fdelayed-template-parsing
-        -skip-function-bodies -fincremental-extensions
+        -skip-function-bodies -fincremental-extensions -fkeep-inline-functions
     """,
     Role.OPTIMISER: """
         -fmerge-functions -floop-interchange -fexperimental-loop-fusion -fveclib=
@@ -99,8 +99,7 @@ TABLE = {
         -llvm-verify-each -no-emit-llvm-uselists -mlink-builtin-bitcode-postopt -mthread-model
         -target-abi -mabi=* -finstrument-function* -pg -ftrap-function= -fjmc -fobjc-arc
         -fno-integrated-as -fdiagnostics-show-hotness -fdiagnostics-hotness-threshold=
-        -cl-fast-relaxed-math -cl-unsafe-math-optimizations
-        -mxnack -mno-xnack -msramecc -mno-sramecc
+        -cl-fast-relaxed-math -cl-unsafe-math-optimizations -fenable-spirv-size-optimization
     """,
     Role.INSTRUMENTATION: """
         -fsanitize= -fsanitize-coverage* -fexperimental-sanitize-metadata*
@@ -109,11 +108,12 @@ TABLE = {
         -fpseudo-probe-for-profiling -coverage-data-file= -coverage-notes-file=
         -flto= -flto-unit -ffat-lto-objects -funified-lto -fthinlto-index= -fwhole-program-vtables
         -fvirtual-function-elimination -opt-record-file -stack-usage-file
-        -fbasic-block-sections=list=* --hipstdpar-interpose-alloc
+        -fbasic-block-sections=list=* --hipstdpar-interpose-alloc -fcopyprof*
     """,
     Role.WHOLE_JOB: """
         -load -add-plugin -plugin-arg- -fpass-plugin= -R -gembed-source -gsrc-hash= -fclangir
-        -fopenmp-host-ir-file-path -foffload-via-llvm
+        -fopenmp-host-ir-file-path -foffload-via-llvm --cuda-emit-nvcc-abi -fdynamic-debugging
+        --discard-dynamic-debugging-debug-module
     """,
     Role.REPORT: """
         -ftime-report* -ftime-trace= -print-stats -stats-file= -fdebug-pass-manager -mdebug-pass
@@ -121,13 +121,14 @@ TABLE = {
         -print-ivar-layout --show-includes -header-include-file -diagnostic-log-file
         -dependency-dot -module-dependency-dir -as-secure-log-file -save-temps=
         -fthin-link-bitcode= -fmodule-output* -emit-symbol-graph --symbol-graph-dir=
-        -fverify-debuginfo-preserve* --ssaf-*
+        -fverify-debuginfo-preserve* --ssaf-* --save-dynamic-debugging-temps
+        -ftime-trace-compress=
     """,
     Role.WHOLE_COMMAND: """
         -E -Eonly -analyze -analyzer-checker-help* -analyzer-checker-option-help*
         -analyzer-config-help -analyzer-list-enabled-checkers -ast-dump* -ast-list -ast-print
         -ast-view -code-completion-at -compiler-options-dump -dump-raw-tokens -dump-tokens
-        -emit-cir -emit-codegen-only -emit-header-unit -emit-html -emit-interface-stubs
+        -emit-cir* -emit-codegen-only -emit-header-unit -emit-html -emit-interface-stubs
         -emit-llvm-only -emit-merged-ifs -emit-module* -emit-pch -emit-reduced-module-interface
         -extract-api -fixit* -init-only -module-file-info -plugin -print-preamble
         -print-dependency-directives-minimized-source -print-enabled-extensions -print-supported-*

@@ -19,6 +19,7 @@ DiagnosticHandler = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
 _TEXT = (c_char_p, c_size_t)  # a StringRef
 # The symbol of each function, and the types of its result and its arguments.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
+    "assignOptions": ("_ZN4llvm2cl21LibraryOptionsContext6assignERKS1_", None, c_void_p, c_void_p),
     "checkFeatures": (
         "_ZNK4llvm15MCSubtargetInfo13checkFeaturesENS_9StringRefE",
         *(c_bool, c_void_p, *_TEXT),
@@ -39,6 +40,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
         *(None, c_void_p, c_void_p),
     ),
     "getIsaVersion": ("_ZN4llvm6AMDGPU13getIsaVersionENS_9StringRefE", c_uint64, *_TEXT),
+    "getOptions": ("_ZNK4llvm11LLVMContext17getLibraryOptionsEv", c_void_p, c_void_p),
     "getRange": ("_ZNK4llvm9Attribute8getRangeEv", c_void_p, c_void_p),
     "getSchedModelForCPU": (
         "_ZNK4llvm15MCSubtargetInfo19getSchedModelForCPUENS_9StringRefE",
@@ -54,6 +56,11 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
         "FileSystemES2_b",
         *(c_bool, c_int, c_void_p, *_TEXT, c_void_p, c_void_p, c_void_p, c_bool),
     ),
+    "parseOptionsInto": (
+        "_ZN4llvm2cl23parseCommandLineOptionsERNS0_21LibraryOptionsContextENS_8ArrayRefIPKcEENS_"
+        "9StringRefEPNS_11raw_ostreamEPNS_3vfs10FileSystemES5_",
+        *(c_bool, c_void_p, c_void_p, c_size_t, *_TEXT, c_void_p, c_void_p, c_void_p),
+    ),
     "removeDeadConstantUsers": ("_ZNK4llvm8Constant23removeDeadConstantUsersEv", None, c_void_p),
     "setDiagnosticHandler": (
         "_ZN4llvm11LLVMContext28setDiagnosticHandlerCallBackEPFvPKNS_14DiagnosticInfoEPvES4_b",
@@ -61,6 +68,8 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     ),
     "setStructName": ("_ZN4llvm10StructType7setNameENS_9StringRefE", None, c_void_p, *_TEXT),
 }
+# LLVM 24's takes one argument fewer, which leaves the others where they were.
+_LATER_SYMBOLS = {"parseOptions": _FUNCTIONS["parseOptions"][0].removesuffix("b")}
 
 _WORD = ctypes.sizeof(c_void_p)
 _MACHINE_BYTES = 1600  # the smallest TargetMachine that we know has a few more
@@ -70,7 +79,6 @@ _FUSION_FAST, _FUSION_STANDARD = 0, 1
 # An MCSubtargetInfo begins with a table of virtual functions, the triple's text and parts, and the
 # processor.
 _SUBTARGET = struct.Struct("<8x 8xQ16x 24x 8xQ16s")
-_ISA_VERSION = struct.Struct("<II")  # the stepping follows
 _DIAGNOSTIC = struct.Struct("<8xi4xQQ8xQ")  # a remark's kind, function, file and pass
 _CONSTANT_RANGE = struct.Struct("<QI4xQI")  # two APInts, as each is up to 64 bits
 _VALUE_MAP_BYTES = 256  # it has 64
@@ -95,10 +103,10 @@ class Cxx:
     def _call(self, name: str, *arguments: object) -> Any:
         if name not in self._bound:
             symbol, *types = _FUNCTIONS[name]
-            try:
-                function = self._library[symbol]
-            except AttributeError:
-                raise LlvmError(f"this libLLVM has no {symbol}") from None
+            later = _LATER_SYMBOLS.get(name, symbol)
+            function = getattr(self._library, symbol, None) or getattr(self._library, later, None)
+            if not function:
+                raise LlvmError(f"this libLLVM has no {symbol}")
             function.restype, *function.argtypes = types
             self._bound[name] = function
         return self._bound[name](*arguments)
@@ -108,6 +116,19 @@ class Cxx:
         argv = [os.fsencode(word) for word in ("wavecc", *options)]
         given = (len(argv), (c_char_p * len(argv))(*argv), b"", 0, self._call("nullStream"))
         return bool(self._call("parseOptions", *given, None, None, False))
+
+    @property
+    def has_options_in_contexts(self) -> bool:
+        """From LLVM 24 on, most passes read those of their context, and not the process's."""
+        return hasattr(self._library, _FUNCTIONS["getOptions"][0])
+
+    def parse_options_into(self, context: int, options: Sequence[str]) -> None:
+        argv = [os.fsencode(word) for word in ("wavecc", *options)]
+        given = ((c_char_p * len(argv))(*argv), len(argv), b"", 0, self._call("nullStream"))
+        self._call("parseOptionsInto", self._call("getOptions", context), *given, None, None)
+
+    def copy_options(self, source: int, context: int) -> None:
+        self._call("assignOptions", *(self._call("getOptions", x) for x in (context, source)))
 
     def set_diagnostic_handler(self, context: int, handler: object) -> None:
         """Unlike the C API's, it is given only those remarks that were asked for."""
@@ -199,9 +220,10 @@ class Cxx:
         """Returns its address."""
         return int(self._call("getSchedModelForCPU", _pointer_at(machine + place), *_text(cpu)))
 
-    def isa_version(self, cpu: str) -> tuple[int, int]:
-        packed = self._call("getIsaVersion", *_text(cpu)).to_bytes(_ISA_VERSION.size, "little")
-        major, minor = _ISA_VERSION.unpack(packed)
+    def isa_version(self, cpu: str, layout: str) -> tuple[int, int]:
+        """The stepping follows these two in the `layout`."""
+        packed = self._call("getIsaVersion", *_text(cpu)).to_bytes(_WORD, "little")
+        major, minor = struct.unpack_from(layout, packed)
         return major, minor
 
 

@@ -44,6 +44,19 @@ define float @sum(float %a, float %b, float %c) {
 !4 = !DISubroutineType(types: !{})
 !5 = !DILocation(line: 7, column: 2, scope: !3)
 """
+_LOOP = b"""define void @count(ptr %cell) {
+entry:
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  store volatile i32 %i, ptr %cell
+  %next = add i32 %i, 1
+  %is_last = icmp eq i32 %next, 8
+  br i1 %is_last, label %end, label %loop
+end:
+  ret void
+}
+"""
 
 
 def fault() -> str:
@@ -65,6 +78,20 @@ def _function(module: Module, name: str) -> Function:
 def _options(_: Module) -> bool:
     is_refused = not api.cxx.parse_options(["-no-such-option"])
     return is_refused and api.cxx.parse_options(["-pass-remarks=^inline$"])
+
+
+def _reach_of_options(module: Module) -> bool:
+    """An option must hold in present contexts and in later ones, and outlast the next option."""
+
+    def is_unrolled(context: Context) -> bool:
+        run_passes(loop := context.parse(_LOOP), "function(loop-unroll)")
+        return loop.text().count("store") > 1
+
+    was_unrolled = is_unrolled(module.context)
+    api.set_options(("-unroll-threshold=0",))
+    api.set_options(("-unroll-max-count=99",))
+    with Context() as later:
+        return was_unrolled and not is_unrolled(module.context) and not is_unrolled(later)
 
 
 def _remarks(module: Module) -> bool:
@@ -159,6 +186,7 @@ def _subtargets(_: Module) -> bool:
 
 _CHECKS: dict[str, Callable[[Module], bool]] = {
     "the parsing of options": _options,  # the next one needs what it sets
+    "where options hold": _reach_of_options,
     "the delivery or the fields of remarks": _remarks,
     "demangling": _demangling,
     "the copying of functions": _cloning,

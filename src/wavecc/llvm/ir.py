@@ -166,14 +166,14 @@ class Context:
         self._warnings: list[str] = []
         self._handler = DiagnosticHandler(self._record)  # LLVM keeps only its address
         self._discards_names = discard_value_names
-        self.handle = api.ContextCreate()
+        self.handle = api.create_context()
         api.cxx.set_diagnostic_handler(self.handle, self._handler)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        api.ContextDispose(self.handle)
+        api.dispose_context(self.handle)
 
     def parse(self, data: bytes, name: str = "") -> Module:
         """Returns the module in bitcode or text."""

@@ -138,6 +138,10 @@ class LibLlvm:
     version: llvm_install.Version
     cxx: Cxx
 
+    def __init__(self) -> None:
+        self._contexts: set[int] = set()
+        self._with_options = 0  # a context that only holds them
+
     def load(self, path: str) -> tuple[int, int, int]:
         """Loads the library, and returns its version."""
         try:
@@ -171,6 +175,23 @@ class LibLlvm:
         # One that only clang defines is refused, and the others are still set.
         self.has_refused_option |= not self.cxx.parse_options(options)
         self.has_options = True
+        if self.cxx.has_options_in_contexts:
+            self._with_options = self._with_options or self.ContextCreate()
+            self.cxx.parse_options_into(self._with_options, options)
+            for context in self._contexts:
+                self.cxx.copy_options(self._with_options, context)
+
+    def create_context(self) -> int:
+        """Returns one in which all options hold, also those that are set later."""
+        context: int = self.ContextCreate()
+        self._contexts.add(context)
+        if self._with_options:
+            self.cxx.copy_options(self._with_options, context)
+        return context
+
+    def dispose_context(self, context: int) -> None:
+        self._contexts.remove(context)
+        self.ContextDispose(context)
 
     def take_message(self, message: c_void_p | int) -> str:
         """Returns the text of a message that LLVM allocated, which is then freed."""

@@ -57,4 +57,4 @@ def describe(name: str, features: list[str]) -> Description:
         subtarget = (machine.handle, _place_of_subtarget())
         enabled = frozenset(x for x in features if api.cxx.has_feature(*subtarget, x))
         model = api.cxx.scheduling_model(*subtarget, name)
-        return Description(enabled, model, api.cxx.isa_version(name))
+        return Description(enabled, model, api.cxx.isa_version(name, api.version.isa_layout))

@@ -3,6 +3,7 @@
 from wavecc.build import routes
 from wavecc.clang_driver import clang_command, clang_jobs
 from wavecc.clang_driver.clang_jobs import Argv, JobListing
+from wavecc.clang_driver.job_graph import EMITS_BUNDLE
 from wavecc.engine.core import Work
 from wavecc.errors import Declined
 from wavecc.plan import DRIVER_ONLY, Command, HostLink, PlainClang, Plan, Tool
@@ -49,7 +50,7 @@ def _plan(
 
     request, environ = maker.request, maker.environ
     is_tuned = request.has(*TUNING_KINDS, Kind.SIMULATE) and not request.passthrough
-    if maker.uses_new_driver and request.links and is_tuned:
+    if request.links and is_tuned and maker.uses_new_driver:
         from wavecc.clang_driver import tuning_flags
 
         tuning_flags.check_wrapped_link(request, command)
@@ -97,7 +98,7 @@ def _jobs(request: Request, command: tuple[str, ...], work: Work) -> JobListing:
 
 
 def _unwrapped(jobs: tuple[Argv, ...], work: Work) -> tuple[Argv, ...] | Declined:
-    if not any("--emit-fatbin-only" in argv for argv in jobs):
+    if not any(EMITS_BUNDLE in argv for argv in jobs):
         return jobs
     from wavecc.clang_driver import wrapped_jobs
 

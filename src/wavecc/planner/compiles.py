@@ -1,5 +1,6 @@
 """Turning clang's jobs into ours. All that they write goes to the scratch folder first."""
 
+import functools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -63,12 +64,15 @@ class Maker:
     stage = WHOLE
 
     def __init__(self, request: Request, toolchain: Toolchain, work: Work) -> None:
-        self.request, self.toolchain = request, toolchain
+        self.request, self.toolchain, self.work = request, toolchain, work
         self.environ, self.scratch = work.engine.environ, work.engine.scratch
         self._colour = _colour_flags(request, self.environ)
         self.is_eager = self.is_checked = False  # as in `HeaderRules`
         self.warnings: list[OwnWarning] = []
-        self.uses_new_driver = amdgpu.uses_new_driver(request, toolchain)
+
+    @functools.cached_property
+    def uses_new_driver(self) -> bool:
+        return amdgpu.uses_new_driver(self.request, self.toolchain, self.work)
 
     def objection(self) -> Declined | None:
         return routes.why_whole_command(self.request)
@@ -159,7 +163,9 @@ class Maker:
         options = codegen_options.from_cc1(job, stage, is_required)
         if isinstance(options, Declined):
             return options
-        return options._replace(named_files=named_files.of(options.llvm_options))
+        fuses = options.fuse_everywhere and llvm.version.has_fusion_option
+        named = named_files.of(options.llvm_options)
+        return options._replace(named_files=named, fuse_everywhere=fuses)
 
     def device(self, jobs: DeviceJobs, cuid: str, depfile_flags: Sequence[str]) -> Device:
         target = bundle.target_of(jobs.entry_id)
@@ -213,7 +219,7 @@ class Maker:
             tuning = tuning._replace(flags={})
         output, llvm = jobs.compile.output, self.toolchain.llvm
         lld = tuple(word for word in jobs.link if word not in ("-o", jobs.code_object, output))
-        lto = LtoLink(lld, tuning, llvm.clang, output)
+        lto = LtoLink(lld, jobs.compile.last("-triple"), tuning, llvm.clang, output)
         options = lto.completed(self.codegen_options(lto.untuned, LINK, tuning.needs_our_passes))
         jobs = jobs._replace(link=(*jobs.link, *lto.tuning_for_lld))
         if isinstance(options, Declined):
@@ -291,7 +297,7 @@ class Maker:
         job = staging.side_files(job)
         if job.last(DWO_NAME).startswith(f"{self.scratch}/"):
             # Under -gsplit-dwarf=single, clang names a temporary object, which no debugger finds.
-            name = f"{job.last('-main-file-name')}-{job.last('-target-cpu')}.o"
+            name = f"{job.last('-main-file-name')}-{job.processor}.o"
             job = job.without(DWO_NAME).adding(DWO_NAME, name)
         return job.without("-cuid=").adding(f"-cuid={cuid}") if cuid else job
 

@@ -23,11 +23,13 @@ _SECTIONS = ("-function-sections=1", "-data-sections=1")
 class LtoLink:
     """`lld` has no inputs and no output."""
 
-    def __init__(self, lld: Argv, tuning: TargetTuning, clang: str, output: str) -> None:
+    def __init__(
+        self, lld: Argv, triple: str, tuning: TargetTuning, clang: str, output: str
+    ) -> None:
         self._lld = lld
         # A bound is for the files of one command, and a library's kernels may need larger blocks.
         self.tuning = tuning._replace(flags=knobs.without(tuning.flags, knobs.BOUND))
-        self.untuned = _as_cc1(lld, clang, output)
+        self.untuned = _as_cc1(lld, triple, clang, output)
         self.job = clang_command.tuned_job(self.untuned, self.tuning._replace(entries=()))
         added = self.job.values("-mllvm")[len(self.untuned.values("-mllvm")) :]
         self.tuning_for_lld = tuple(_OPTION + option for option in added)
@@ -42,9 +44,9 @@ class LtoLink:
         return options._replace(is_partitioned=partitions != "1")
 
 
-def _as_cc1(lld: Argv, clang: str, output: str) -> Cc1:
+def _as_cc1(lld: Argv, triple: str, clang: str, output: str) -> Cc1:
     """Returns the job that would set up the optimiser and the code generator as these flags do."""
-    words, level = ["-triple", "amdgcn-amd-amdhsa", "-emit-obj", "-discard-value-names"], "O2"
+    words, level = ["-triple", triple, "-emit-obj", "-discard-value-names"], "O2"
     words += ["-mrelocation-model", "pic", "-pic-level", "2"]
     for option in values_of(lld, _OPTION):
         name, _, value = option.partition("=")

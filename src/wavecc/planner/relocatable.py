@@ -61,7 +61,8 @@ class RelocatableMaker(Maker):
 
     def _linked_device(self, link: LldJob) -> Device:
         target, llvm = bundle.target_of(link.entry_id), self.toolchain.llvm
-        lto = LtoLink(link.lld, super().tuning_of(target), llvm.clang, f"{link.code_object}.o")
+        given = (super().tuning_of(target), llvm.clang, f"{link.code_object}.o")
+        lto = LtoLink(link.lld, "amdgcn-amd-amdhsa", *given)
         # Another LLVM's lld may not read our bitcode.
         is_required = lto.tuning.is_set or bool(llvm.borrowed_lld_folder)
         options = lto.completed(self.codegen_options(lto.untuned, LINK, is_required))

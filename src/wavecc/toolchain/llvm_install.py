@@ -27,7 +27,6 @@ _IN_SDK = ("lib/llvm", "llvm", "lib64/rocm/llvm", "")
 class Version(NamedTuple):
     """These fields are all that differs between the releases of LLVM."""
 
-    driver_flags: tuple[str, ...]  # with which clang lists the jobs that we recognise
     device_libs: tuple[str, ...]  # those that clang links, and that some sets lack
     declares_ocml: bool  # clang's headers have all that HIP's call, up to 7.2
     has_size_pipelines: bool  # or -Os is -O2 with an attribute on each function
@@ -40,24 +39,36 @@ class Version(NamedTuple):
     can_inline_all: bool = True  # by an option, which the profile `all` needs
     runs_our_back_end: bool = True  # in its libLLVM
     has_old_driver: bool = True  # for offloading
+    prefers_new_driver: bool = False  # in upstream's release
+    isa_layout: str = "<II"  # of the major and the minor number in AMDGPU::IsaVersion
+    has_fusion_option: bool = True  # in a target machine, or only the IR allows fused operations
 
 
 _DEVICE_LIBS = ("ocml.bc", "oclc_abi_version_600.bc")
 _ONLY_GENERATED = ("point-sample-accel", "sramecc", "user-sgpr-init16-bug", "xnack")
 TESTED = {
     22: Version(
-        driver_flags=(),
         device_libs=(*_DEVICE_LIBS, "oclc_correctly_rounded_sqrt_on.bc"),
         declares_ocml=True,
         has_size_pipelines=True,
         code_generator_features=_ONLY_GENERATED,
     ),
     23: Version(
-        driver_flags=("--no-offload-new-driver",),
         device_libs=_DEVICE_LIBS,
         declares_ocml=False,
         has_size_pipelines=False,
         code_generator_features=_ONLY_GENERATED,
+        prefers_new_driver=True,
+    ),
+    24: Version(
+        device_libs=_DEVICE_LIBS,
+        declares_ocml=False,
+        has_size_pipelines=False,
+        code_generator_features=_ONLY_GENERATED,
+        has_old_driver=False,
+        prefers_new_driver=True,
+        isa_layout="<BB",
+        has_fusion_option=False,
     ),
 }
 OLDEST = min(TESTED)  # of those whose libLLVM we can call
@@ -74,8 +85,8 @@ def version_of(major: int) -> Version:
             prefers_code_object_6=major >= 19,
             compresses_bundles=major >= 18,
         )
-    newer = TESTED[max(TESTED)]._replace(driver_flags=(), has_old_driver=False)
-    return TESTED.get(major, newer._replace(runs_our_back_end=False, code_generator_features=None))
+    newer = TESTED[max(TESTED)]._replace(runs_our_back_end=False, code_generator_features=None)
+    return TESTED.get(major, newer)
 
 
 class Llvm(NamedTuple):
@@ -109,6 +120,13 @@ class Llvm(NamedTuple):
         """Returns the folder of programs that serves, if this LLVM has no lld."""
         folder = os.path.dirname(self.lld)
         return None if folder == f"{self.root}/bin" else folder
+
+    @property
+    def may_default_to_new_driver(self) -> bool:
+        """That cannot work without its own lld and wrapper, which conda's LLVM 23 lacks."""
+        if not self.version.prefers_new_driver or not self.version.has_old_driver:
+            return self.version.prefers_new_driver
+        return not self.borrowed_lld_folder and bool(self.tool("clang-linker-wrapper"))
 
     @property
     def has_gold_plugin(self) -> bool:
@@ -185,7 +203,7 @@ def candidates(
 
 def cure_for_library(llvm: Llvm) -> str:
     if llvm.origin == NAMED:
-        return f"name an LLVM {OLDEST} or {max(TESTED)} that has one in {NAMED}, or unset that"
+        return f"name an LLVM {OLDEST} to {max(TESTED)} that has one in {NAMED}, or unset that"
     return "'wavetool doctor' shows the LLVMs that were tried, and 'wavetool setup' installs one"
 
 

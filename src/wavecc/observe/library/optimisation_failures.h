@@ -8,7 +8,14 @@
 #include "log.h"
 #include "preprocessor.h"
 
-enum { IGNORED = 0, ROUNDS = 3, IN_ORDER = 3, REMARK = 2 };
+#define SEVERITY                                                                                   \
+  "_ZNK5clang13DiagnosticIDs21getDiagnosticSeverityEjNS_14SourceLocationERKNS_"                    \
+  "17DiagnosticsEngineE"
+#define SEVERITY_OF_24                                                                             \
+  "_ZNK5clang13DiagnosticIDs32getDiagnosticListHighestSeverityEN4llvm8ArrayRefIjEENS_"             \
+  "14SourceLocationERKNS_17DiagnosticsEngineE"
+
+enum { IGNORED = 1, ROUNDS = 3, IN_ORDER = 3, REMARK = 2 };
 enum { PLACE_OF_REMARK_KIND = 8 }; // in llvm::DiagnosticInfo
 
 // As llvm::DiagnosticLocation.
@@ -25,7 +32,7 @@ typedef struct {
   const char *message;
 } Failure;
 
-static Hook before_back_end_hook, level_hook;
+static Hook before_back_end_hook, severity_hook;
 static Word (*first_function)(Word module), (*next_function)(Word), (*entry_block)(Word function);
 static Word (*named_function)(Word module, const char *), (*context_of_module)(Word module);
 static const char *(*name_of_function)(Word function, size_t *size);
@@ -34,7 +41,7 @@ static Word (*new_debug_builder)(Word module);
 static Word (*new_debug_file)(Word builder, Text name, Text folder);
 static void (*new_failure)(void *failure, const char *pass, Text name, const Place *, Word block);
 static void (*append_text)(void *failure, Text), (*diagnose)(Word context, void *failure);
-static int last_level;
+static int last_severity;
 
 static Text text_of(const char *text) { return (Text){text ? text : "", text ? strlen(text) : 0}; }
 
@@ -85,25 +92,26 @@ static void repeat_failures(Word module, const char *path) {
         }
 }
 
-static Word on_level(PARAMETERS) {
-  last_level = call_original(&level_hook, ARGUMENTS);
+// Debian's builds have inlined the function that makes a level of this.
+static Word on_severity(PARAMETERS) {
+  last_severity = (unsigned char)call_original(&severity_hook, ARGUMENTS);
   return IGNORED;
 }
 
 // It tries a warning on each function, and holds it back once clang has decided on it.
 static void note_silenced_functions(Word module) {
-  arm(&level_hook);
+  arm(&severity_hook);
   for (Word function = first_function(module); function; function = next_function(function)) {
     if (is_declaration(function))
       continue;
-    last_level = -1;
+    last_severity = -1;
     warn(module, &(Failure){.function = function, .message = "planted"});
     size_t size;
     const char *name = name_of_function(function, &size);
-    if (last_level == IGNORED && size < PATH_MAX)
+    if (last_severity == IGNORED && size < PATH_MAX)
       note("S%.*s", (int)size, name);
   }
-  disarm(&level_hook);
+  disarm(&severity_hook);
 }
 
 // Trying takes time, so it is done only where a pragma or a flag has named these warnings.
@@ -111,7 +119,7 @@ static Word on_before_back_end(PARAMETERS) {
   const char *path = getenv("WAVECC_OBSERVER_WARNINGS");
   if (path)
     repeat_failures(a, path);
-  else if (has_named_failures || getenv("WAVECC_OBSERVER_NAMED"))
+  else if (TRIES_WARNINGS && (has_named_failures || getenv("WAVECC_OBSERVER_NAMED")))
     note_silenced_functions(a);
   return call_original(&before_back_end_hook, ARGUMENTS);
 }
@@ -131,9 +139,6 @@ static void word_optimisation_failures(void) {
                      "18DiagnosticLocationEPKNS_10BasicBlockE");
   append_text = clang_function("_ZN4llvm30DiagnosticInfoOptimizationBase6insertENS_9StringRefE");
   diagnose = clang_function("_ZN4llvm11LLVMContext8diagnoseERKNS_14DiagnosticInfoE");
-  prepare(&level_hook,
-          "_ZNK5clang13DiagnosticIDs18getDiagnosticLevelEjNS_14SourceLocationERKNS_"
-          "17DiagnosticsEngineE",
-          on_level);
+  prepare(&severity_hook, by_any_name(SEVERITY_OF_24) ? SEVERITY_OF_24 : SEVERITY, on_severity);
   install(&before_back_end_hook, BEFORE_BACK_END, on_before_back_end);
 }
