@@ -17,7 +17,8 @@ LLVM = (
 )
 LIBRARIES = """libc6 libgcc-s1 libstdc++6 libedit2 libbsd0 libmd0 libtinfo6 libffi8 liblzma5
     libxml2-16 libz3-4 libzstd1 zlib1g"""
-PROGRAMS = "clang lld llc opt clang-linker-wrapper clang-offload-bundler llvm-offload-binary"
+PROGRAMS = """clang lld llc clang-linker-wrapper clang-offload-bundler llvm-offload-binary llvm-ar
+    llvm-cxxfilt llvm-dwarfdump llvm-objcopy llvm-objdump llvm-readobj llvm-symbolizer"""
 
 
 def bind(program: str, libraries: str, patchelf: str) -> None:

@@ -49,10 +49,8 @@ def test_every_action_of_cc1_is_known_as_one(releases):
 
 
 def test_every_spelling_takes_its_words_and_has_the_kind_of_its_option(releases):
-    rows = [
-        line.split(" ") for release in releases for line in option_lists.lines(release, "driver")
-    ]
-    assert len(rows) > 5000
+    rows = [line.split(" ") for line in option_lists.text_of(releases, "driver").splitlines()]
+    assert len(rows) > 2500
     for spelling, following, *meaning in rows:
         joined = "v" if spelling.endswith("*") else ""
         word = spelling.removesuffix("*") + joined

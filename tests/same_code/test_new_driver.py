@@ -30,7 +30,7 @@ def compared(work, *argv):
 def test_our_back_end_makes_both_of_its_stages(work, flags):
     argv = (NEW, *flags, CORPUS / "arithmetic.hip")
     journal = compared(work, *argv)
-    assert len(journal.units_reused()) == 2 * len(BOTH)
+    assert len(journal.where(verdict="units_reused")) == 2 * len(BOTH)
     assert not journal.where(verdict="fell_back")
     assert work.compile("-cuid=test", *argv, targets=",".join(BOTH)) == ""
     assert work.journal.hits() == [*BOTH, "host"]

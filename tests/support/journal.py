@@ -50,8 +50,11 @@ class Journal(list):
         return {event["target"]: event["cause"] for event in self.where(journal.CACHE, "missed")}
 
     def units_reused(self):
-        """Returns how many were reused, and of how many, for each run of our back end."""
-        return [(event["reused"], event["units"]) for event in self.where(verdict="units_reused")]
+        """Returns how many were reused, and of how many, for each target's first stage."""
+        first = {}
+        for event in self.where(verdict="units_reused"):
+            first.setdefault((event["source"], event["target"]), (event["reused"], event["units"]))
+        return [*first.values()]
 
     def users_of(self, header):
         """Returns the target of each front end that ran with this precompiled header."""

@@ -49,6 +49,7 @@ class CodegenOptions(NamedTuple):
     stage: str = WHOLE
     is_before_lto: bool = False  # clang leaves the last passes to the link
     keeps_names: bool = False  # of private symbols in bitcode, as its code object may show them
+    is_linked_by_us: bool = False  # at once, so that its units need not be one module until then
     is_partitioned: bool = False  # lld would generate the code in several parts
     splits_dwarf: bool = False
     compresses_dwarf: bool = False
@@ -76,7 +77,8 @@ class CodegenOptions(NamedTuple):
     @property
     def shows_checksums(self) -> bool:
         """Returns whether source files' checksums can be found again in what a unit becomes."""
-        return not self.leaves_code_to_link and not self.platform.joins_units
+        is_ours_to_end = self.is_linked_by_us or not self.leaves_code_to_link
+        return is_ours_to_end and not self.platform.joins_units
 
     @property
     def is_device_link(self) -> bool:
@@ -194,6 +196,17 @@ class Calls(NamedTuple):
     use_lds: bool = False
     are_indirect: bool = False
     escapes: Mapping[str, bool] = {}  # whether it lets out the address of each constant
+    copies: Mapping[str, str] = {}  # before a link, the key of each function with all it reaches
+
+
+class Parts(NamedTuple):
+    """What must be known of the units that one source has left for our link."""
+
+    named: Subtarget  # by them
+    own: Subtarget
+    kernels: Sequence[str] = ()  # in the source's order
+    copies: Sequence[Mapping[str, str]] = ()  # as in `Calls`, for each unit
+    masks: Mapping[str, str] = {}  # what they have in place of each source file's checksum
 
 
 class Ties(NamedTuple):

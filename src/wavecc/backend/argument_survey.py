@@ -18,6 +18,7 @@ class SurveyOfArguments(NamedTuple):
     ir: str  # its key
     callees: list[str]
     entries: list[str]
+    is_before_link: bool
 
 
 # Given what a survey depends on and a way to make it, it gives the survey.
@@ -60,9 +61,10 @@ def _surveyed(
     def survey() -> list[Arguments]:
         # From text, as what LLVM finds depends on an order that a precompiled header changes.
         with Context(discard_value_names=True) as context:
-            return other_callers.survey(context.parse(listing.extract(roots)), names, entries)
+            return other_callers.survey(context.parse(listing.extract(roots)), *asked)
 
-    surveyed = recall(SurveyOfArguments(listing.key(roots), names, entries), survey)
+    asked = (names, entries, cuts[0].is_before_link)
+    surveyed = recall(SurveyOfArguments(listing.key(roots), *asked), survey)
     return dict(zip(names, surveyed, strict=True))
 
 

@@ -114,6 +114,7 @@ class _Divider:
         self._inferences = inferences
         self._options = options
         self._is_link = bool(options and options.is_device_link)
+        self._is_before_link = bool(options and options.leaves_code_to_link)
         self._is_optimised = not options or options.level > 0
         self._masks_checksums = may_mask and bool(options and options.shows_checksums)
         self._masks_checksums &= not module.has_constructors
@@ -126,6 +127,12 @@ class _Divider:
         }
         self._bounds = self._choose_bounds() if tuning.varies_bounds else None
 
+    @property
+    def _must_stay_one_module(self) -> bool:
+        """Before a link it must, unless we join its units again. We cannot if they have aliases."""
+        is_ours = self._options and self._options.is_linked_by_us
+        return self._is_before_link and not (is_ours and not any(self._module.aliases()))
+
     @functools.cached_property
     def _references(self) -> References:
         return References(self._module)
@@ -137,9 +144,12 @@ class _Divider:
     @functools.cached_property
     def _primary_roots(self) -> list[Global]:
         roots = splitting.primary_roots(self._module)
-        if self._is_optimised:
+        if self._is_optimised and not self._is_before_link:
             return roots
         unreached = unoptimised.unreached(self._module, self._references, roots)
+        if self._is_optimised:  # until the link drops them, they count among the callers of others
+            functions = (symbol for symbol in unreached if isinstance(symbol, Function))
+            return [*roots, *filter(splitting.outlives_its_callers, functions)]
         return [*roots, *(x for x in unreached if not self._listing.is_static_local(x.name))]
 
     @functools.cached_property
@@ -167,7 +177,7 @@ class _Divider:
         if self._bounds and self._is_link:
             self._decisions += _too_late(self._chosen)
         listing = self._listing if self._is_keyed_by_listing() else None
-        if self._options and self._options.leaves_code_to_link:
+        if self._must_stay_one_module:
             keys = set(map(self._key_of, kernels)) or {self._key_of(None)}
             is_deferred = len(keys) > 1
             whole = self._unit(_Key() if is_deferred else keys.pop(), kernels, None)
@@ -177,7 +187,7 @@ class _Divider:
             return division._replace(roots=roots, is_rewritten=bool(listing))
         groups = self._groups()
         batches = self._singly(groups, apart) if apart else self._batches(groups, listing)
-        if len(batches) > len(groups) and not apart:
+        if len(batches) > len(groups) and not apart and not self._is_before_link:
             batches = _merged(batches, self._tied_by_lds(groups))
         batches = _merged(batches, ties.together)
         if len(batches) < 2:
@@ -192,6 +202,7 @@ class _Divider:
         before = [(variable.name, variable.linkage) for variable in module.variables()]
         has_unnamed = self._listing.has_unnamed_functions
         cuts = splitting.prepare(module, self._references, kernels, self._primary_roots)
+        cuts = [cut._replace(is_before_link=self._is_before_link) for cut in cuts]
         is_changed = has_unnamed or before != [
             (var.name, var.linkage) for var in module.variables()
         ]
@@ -226,7 +237,7 @@ class _Divider:
             return False
         # A rewritten module would lose its unused functions and its spare debug entries.
         must_stay = options.has_debug_information or not options.level or options.keeps_names
-        if options.leaves_code_to_link and must_stay:
+        if self._must_stay_one_module and must_stay:
             return False
         # PTX is made in one piece, and shows the order of the functions.
         if options.platform.joins_units or batching.is_mostly_data(self._module):

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import assembler, worker
+from wavecc.backend import Parts, assembler, joining, retargeting, worker
 from wavecc.errors import Declined, WaveccError
 from wavecc.llvm import demangling, listing
 from wavecc.llvm.ir import USED_LISTS, Module
@@ -31,6 +31,20 @@ class Symbols(NamedTuple):
 
 def run(libllvm: str, inputs: Sequence[str], output: str) -> Merged | Declined | WaveccError:
     return worker.on_module(libllvm, inputs[0], partial(_merge, inputs, output), _OPTIONS)
+
+
+def of_units(
+    libllvm: str, units: Sequence[str], parts: Parts, output: str
+) -> Merged | Declined | WaveccError:
+    """Does the same for one source, whose units may still be named for a similar target."""
+
+    def merge(primary: Module) -> Merged:
+        if units[1:]:
+            joining.before_link(primary, units[1:], parts)
+        retargeting.rename(primary, parts.named, parts.own)
+        return _merge(units[:1], output, primary)
+
+    return worker.on_module(libllvm, units[0], merge, _OPTIONS)
 
 
 def survey(libllvm: str, inputs: Sequence[str]) -> Symbols | Declined | WaveccError:

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from wavecc.backend import Calls, Ties, Unit
 from wavecc.llvm.ir import Module
+from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function
 from wavecc.passes import Bounds, Callers, Cut, Passed, callee_bounds, results, variable_copies
 from wavecc.passes.lds.reach import Uses
@@ -27,6 +28,8 @@ def calls_of(unit: Module, cut: Cut) -> Calls:
     functions = [function for function in unit.definitions() if not function.is_kernel]
     if not functions:  # so a call through a pointer has nothing to reach either
         return Calls(escapes=escapes)
+    if cut.is_before_link:
+        return _before_link(unit, functions)._replace(escapes=escapes)
     references = References(unit)
     return Calls(
         bounds=callee_bounds.of_callers(functions, unit.kernels(), references),
@@ -36,6 +39,17 @@ def calls_of(unit: Module, cut: Cut) -> Calls:
         use_lds=bool(Uses(unit).in_functions),
         are_indirect=references.has_calls_outside_graph(),
         escapes=escapes,
+    )
+
+
+def _before_link(unit: Module, functions: Sequence[Function]) -> Calls:
+    """LLVM has looked at the callers of local functions alone, and is yet to place any LDS."""
+    listing, local = Listing(unit), [function for function in functions if function.is_local]
+    return Calls(
+        bounds={function.name: () for function in local},
+        called_once=sorted(callee.name for callee in local if _is_called_once(callee)),
+        unused_fields={function.name: results.unused_fields(function) for function in local},
+        copies={function.name: listing.key([function.name]) for function in functions},
     )
 
 
@@ -57,6 +71,10 @@ def between(units: Sequence[tuple[Unit, Calls]]) -> Ties:
         if joined:
             together.append(joined)
     return Ties(together, escaping)
+
+
+def have_unequal_copies(units: Sequence[tuple[Unit, Calls]]) -> bool:
+    return any(map(_with_unequal_copies, _by_settings(units)))
 
 
 def callers_of(units: Sequence[tuple[Unit, Calls]]) -> list[dict[str, Callers] | None]:
@@ -120,10 +138,18 @@ def _tied(units: Sequence[tuple[Cut, Calls]]) -> Iterator[list[Cut]]:
     for function in (name for _, calls in units for name in calls.called_once):
         if keepers[function] == 1:
             yield [cut for cut, _ in units if function in cut.called_elsewhere]
+    # Units that are to be joined can keep only one copy of a function.
+    for function in _with_unequal_copies(units):
+        yield [cut for cut, calls in units if function in calls.copies]
     # Any stand-in may have kept code that needs a result, where the whole file has lost that code.
     unused = _with_unused_results(calls for _, calls in units)
     if any(cut.called_elsewhere and unused & calls.bounds.keys() for cut, calls in units):
         yield [cut for cut, _ in units if cut.called_elsewhere]
+
+
+def _with_unequal_copies(units: Sequence[tuple[Cut, Calls]]) -> list[str]:
+    versions = Counter(name for name, _ in {pair for _, x in units for pair in x.copies.items()})
+    return [name for name, count in versions.items() if count > 1]
 
 
 def _with_unused_results(units: Iterable[Calls]) -> set[str]:

@@ -50,12 +50,13 @@ class Split(NamedTuple):
     may_rename: bool  # as in `UnitSteps`
     may_read_files: bool  # through its assembly, so that nothing of it may be kept
     target: str  # for which it was made
+    kernels: Sequence[str]  # in their order
     # The steps of a small module that stays whole, by their half, as the same worker takes them.
     taken: Mapping[str, Taken] = {}
 
     def results_of(self, half: str) -> dict[int, Result[Outcome]]:
         """Returns those that are there already, by the unit's number."""
-        return {0: self.taken[half].result} if self.taken else {}
+        return {0: self.taken[half].result} if half in self.taken else {}
 
     def steps_for(self, whole: BackEndJob, names: KinNames | None) -> UnitSteps:
         return UnitSteps(whole, names if self.is_neutral else None, self.may_rename)
@@ -111,6 +112,7 @@ class SplitModule(NamedTuple):
             may_rename=is_neutral and is_ordinary and assembler.is_plain(module, divided.listing),
             may_read_files=assembler.may_read_files(module, divided.listing),
             target=work.target,
+            kernels=[kernel.name for kernel in module.kernels()],
         )
         for unit in divided.units:
             is_text = unit.cut or divided.is_rewritten
@@ -145,6 +147,8 @@ class SplitModule(NamedTuple):
         optimised = recalled_or(first, optimise)
         if not isinstance(optimised, Result):
             return optimised
+        if self.options.is_linked_by_us:
+            return split._replace(taken={first.half: Taken(first, optimised)})
         second = steps.generating(0, first, None)
         generated = recalled_or(second, partial(second.compute, libllvm))
         if not isinstance(generated, Result):

@@ -1,12 +1,11 @@
 """Compiling a source for one target: the front end, our back end, and the link."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
 from wavecc.backend import CodegenOptions, Warnings
 from wavecc.build import Attempt, Compiled, Failed, Line, Route, Stage, routes, tools
-from wavecc.cache.manifest import Manifest
 from wavecc.engine import Hint, Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.engine.journal import PLAIN_CLANG, Verdict
@@ -81,7 +80,7 @@ class CompileTarget(NamedTuple):
         if isinstance(parsed, Failed):
             return parsed
         if isinstance(self.device.codegen_options, Declined):
-            return await _link(self.device, parsed, Stage.AS_CLANG, work)
+            return await tools.link(self.device, parsed, Stage.AS_CLANG, work)
         return await self._by_our_back_end(parsed, self.device.codegen_options, work)
 
     async def _by_our_back_end(
@@ -94,10 +93,6 @@ class CompileTarget(NamedTuple):
         others = [other.before_link for other in self.others.value]
         known = (parsed.value.ir_digest, parsed.value.named_for)
         failure = await back_end.run(units.Input(others, self.host_launches, *known))
-        if device.link_stage and not failure:
-            from wavecc.build import link_stage
-
-            back_end, failure = await link_stage.run(device, self.others.value, back_end, work)
         if failure:
             return Failed(route, Stage.BACK_END, failure, parsed.stderr)
         outcome = back_end.outcome
@@ -108,10 +103,13 @@ class CompileTarget(NamedTuple):
             parsed.stderr + back_end.stderr,
             back_end.doubt or parsed.observed,
         )
-        linked = await _link(device, compiled, Stage.LINK, work, back_end.objects[1:])
-        if isinstance(linked, Result) and (error := await back_end.simulate()):
-            return Failed(route, Stage.BACK_END, error, linked.stderr)
-        return linked
+        if device.link_stage:
+            from wavecc.build import link_stage
+
+            return await link_stage.run(
+                device, device.link_stage.options, self.others.value, back_end, compiled, work
+            )
+        return await back_end.link(compiled)
 
 
 def step_for(
@@ -127,24 +125,4 @@ async def by_plain_clang(device: Device, work: Work) -> Attempt:
     compiled = await front_end.by_plain_clang(device.job, work)
     if isinstance(compiled, Failed):
         return compiled
-    return await _link(device, compiled, Stage.AS_CLANG, work)
-
-
-async def _link(
-    device: Device, compiled: Result[Compiled], stage: Stage, work: Work, more: Sequence[str] = ()
-) -> Attempt:
-    """The last tool is also given `more`, the objects of the units after the first."""
-    stderr, observed = compiled.stderr, compiled.observed
-    for tool in device.link_tools:
-        words = more if tool is device.link_tools[-1] else ()
-        whole = tool._replace(argv=(*tool.argv, *words))
-        if tool.is_observed and isinstance(observed, Manifest):
-            inputs = (device.job.output, *words)
-            done, of_tool = await tools.run_observed(whole, inputs, device.code_object, work)
-            observed = observed.joined(of_tool) if isinstance(of_tool, Manifest) else of_tool
-        else:
-            done = await tools.run(whole, work)
-        stderr += done.stderr
-        if not done.ok:
-            return Failed(compiled.value.route, stage, done, stderr)
-    return compiled._replace(stderr=stderr, observed=observed)
+    return await tools.link(device, compiled, Stage.AS_CLANG, work)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from wavecc import binary
 from wavecc.binary import Region, bundle
 from wavecc.binary.bundle import BundleEntry
-from wavecc.build import Say
+from wavecc.build import Attempt, Compiled, Failed, Say, Stage
 from wavecc.cache.manifest import NOTHING, Manifest
 from wavecc.engine import Blob, Output, Program, Result
 from wavecc.engine.core import Work
@@ -79,6 +79,26 @@ async def run(tool: Tool, work: Work) -> Exit:
     if result.was_cached:
         work.note(tool.name, Verdict.TAKEN)
     return Exit(0, "", 0, b"")
+
+
+async def link(
+    device: Device, compiled: Result[Compiled], stage: Stage, work: Work, more: Sequence[str] = ()
+) -> Attempt:
+    """The last tool is also given `more`, the objects of the units after the first."""
+    stderr, read = compiled.stderr, compiled.observed
+    for tool in device.link_tools:
+        words = more if tool is device.link_tools[-1] else ()
+        whole = tool._replace(argv=(*tool.argv, *words))
+        if tool.is_observed and isinstance(read, Manifest):
+            inputs = (device.job.output, *words)
+            done, of_tool = await run_observed(whole, inputs, device.code_object, work)
+            read = read.joined(of_tool) if isinstance(of_tool, Manifest) else of_tool
+        else:
+            done = await run(whole, work)
+        stderr += done.stderr
+        if not done.ok:
+            return Failed(compiled.value.route, stage, done, stderr)
+    return compiled._replace(stderr=stderr, observed=read)
 
 
 async def write_bundle(wanted: Bundle, devices: Sequence[Device], work: Work, say: Say) -> bool:

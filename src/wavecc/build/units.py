@@ -12,6 +12,7 @@ from wavecc.backend import (
     Calls,
     CodegenOptions,
     Outcome,
+    Parts,
     Subtarget,
     Ties,
     Unit,
@@ -21,7 +22,18 @@ from wavecc.backend import (
     worker,
 )
 from wavecc.binary import comdats, line_tables, processor_name
-from wavecc.build import Crash, Line, kinship, split, unit_steps
+from wavecc.build import (
+    Attempt,
+    Compiled,
+    Crash,
+    Failed,
+    Line,
+    Stage,
+    kinship,
+    split,
+    tools,
+    unit_steps,
+)
 from wavecc.build.generation_by_clang import GenerateByClang
 from wavecc.build.kinship import KinNames
 from wavecc.build.split import Split, SplitModule
@@ -69,6 +81,7 @@ class BackEnd:
         self._why_uncached = keys.why_unreplayable(device.job)
         self._new: set[str] = set()  # the digests of the units that it had to optimise
         self.objects: list[str] = []
+        self.parts = Parts(options.subtarget, options.subtarget)  # if they are left as bitcode
         self.outcome = Outcome()
         self.stderr = ""
         self.doubt: Declined | None = None  # why the objects may not be kept
@@ -82,12 +95,25 @@ class BackEnd:
             text = "some are divided again, as calls or constants tie them"
             self._work.note(UNITS, Verdict.NOTED, text=text)
             optimised = await self._optimise(step._replace(ties=proven))
+        if isinstance(optimised, _Optimised) and ties.have_unequal_copies(_calls(optimised)):
+            optimised = await self._optimise(step._replace(ties=Ties([optimised.split.kernels])))
         if not isinstance(optimised, _Optimised):
             return optimised
         files.discard(self._whole.bitcode)  # it is large, and the scratch folder is often in memory
-        failure = await self._generate(optimised)
+        failure = None
+        if self._whole.options.is_linked_by_us:
+            self._leave_to_link(optimised)
+        else:
+            failure = await self._generate(optimised)
         self.doubt = self.doubt or named_files.change_in(self._whole.options)
         return failure
+
+    async def link(self, compiled: Result[Compiled]) -> Attempt:
+        """Makes the outputs of one source's target."""
+        linked = await tools.link(self._device, compiled, Stage.LINK, self._work, self.objects[1:])
+        if isinstance(linked, Result) and (error := await self.simulate()):
+            return Failed(compiled.value.route, Stage.BACK_END, error, linked.stderr)
+        return linked
 
     async def simulate(self) -> WaveccError | None:
         """Makes the object with which the CPU runs the units, if the plan has one."""
@@ -141,6 +167,17 @@ class BackEnd:
             return failure
         self._new |= {steps[n].ir.digest for n, result in results.items() if not result.was_cached}
         return _Optimised(divided, steps, results)
+
+    def _leave_to_link(self, optimised: _Optimised) -> None:
+        divided, steps, results = optimised
+        self._note_units(optimised)
+        self._note_times(optimised, {})
+        self.outcome = Outcome(decisions=divided.decisions)
+        self._add(*(results[number] for number in range(len(steps))))
+        self.objects = [step.output.path for step in steps]
+        targets = (steps[0].options.subtarget, self._whole.options.subtarget)
+        copies = [calls.copies for _, calls in _calls(optimised)]
+        self.parts = Parts(*targets, divided.kernels, copies, divided.masks)
 
     async def _generate(self, optimised: _Optimised) -> Failure | None:
         divided, first_steps, _ = optimised
@@ -230,18 +267,21 @@ class BackEnd:
         for number, step in enumerate(optimised.steps):
             first = optimised.results[number]
             kernels = [*(step.unit.cut.kernels if step.unit.cut else first.value.bounds)]
-            if kernels and (seconds := first.cpu_seconds + results[number].cpu_seconds):
+            seconds = first.cpu_seconds + (results[number].cpu_seconds if results else 0)
+            if kernels and seconds:
                 units.append((kernels[0], len(kernels) - 1, seconds))
         if units:
             self._work.note(KERNELS, Verdict.MEASURED, seconds=units)
 
-    def _note_units(self, optimised: _Optimised, results: _Results, generated_as: str) -> None:
+    def _note_units(
+        self, optimised: _Optimised, results: _Results | None = None, generated_as: str = ""
+    ) -> None:
         """A unit counts as reused only if neither half of the back end has run for it."""
         steps, work = optimised.steps, self._work
         optimised_before = reused = 0
         for number, step in enumerate(steps):
             was_optimised = step.ir.digest not in self._new
-            was_cached = was_optimised and results[number].was_cached
+            was_cached = was_optimised and (not results or results[number].was_cached)
             optimised_before, reused = optimised_before + was_optimised, reused + was_cached
             if cut := step.unit.cut:
                 count, tuning = len(cut.kernels), knobs.describe(step.unit.tuning) or "defaults"
@@ -249,10 +289,9 @@ class BackEnd:
                 text += ", cached" if was_cached else ""
                 name = f"unit {number + 1} of {len(steps)}"
                 work.note(name, Verdict.NOTED, text=text, kernels=count, tuning=tuning)
-        halves = {
-            OPTIMISER: (steps[0].options.cpu, optimised_before),
-            CODE_GENERATOR: (generated_as, sum(result.was_cached for result in results.values())),
-        }
+        halves = {OPTIMISER: (steps[0].options.cpu, optimised_before)}
+        if results:
+            halves[CODE_GENERATOR] = (generated_as, sum(x.was_cached for x in results.values()))
         for half, (cpu, known) in halves.items():
             work.note(half, Verdict.RAN_FOR, ran=len(steps) - known, units=len(steps), cpu=cpu)
         work.note(CACHE, Verdict.UNITS_REUSED, reused=reused, units=len(steps))
@@ -271,6 +310,8 @@ def describe(device: Device, otherwise: str) -> Iterator[Line]:
         entries = [f"[{entry.match}: {knobs.describe(entry.tuning)}]" for entry in tuning.entries]
         words = (options.pipeline, *options.llvm_options, knobs.describe(tuning.flags), *entries)
         yield f"back end in libLLVM: {' '.join(filter(None, words))}"
+    if device.link_stage:
+        yield f"second stage in libLLVM: {device.link_stage.options.pipeline}"
     for tool in device.link_tools:
         yield from (tool.name, tool.argv)
     if device.simulated_cpu:

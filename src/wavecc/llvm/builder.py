@@ -17,7 +17,10 @@ class Builder:
     def __init__(self, module: Module) -> None:
         self.module = module
         self._context = context = module.context.handle
-        self._handle = api.CreateBuilderInContext(context)
+        if api.version.builds_for_module:
+            self._handle = api.CreateBuilderForModule(module.handle)
+        else:
+            self._handle = api.CreateBuilderInContext(context)
         self.void = Type(api.VoidTypeInContext(context))
         self.float = Type(api.FloatTypeInContext(context))
         self.i1, self.i32, self.i64 = map(self.void.integer, (1, 32, 64))

@@ -6,6 +6,7 @@ with libstdc++ for x86-64.
 """
 
 import ctypes
+import itertools
 import os
 import struct
 from collections.abc import Mapping, Sequence
@@ -81,6 +82,7 @@ _FUSION_FAST, _FUSION_STANDARD = 0, 1
 _SUBTARGET = struct.Struct("<8x 8xQ16x 24x 8xQ16s")
 _DIAGNOSTIC = struct.Struct("<8xi4xQQ8xQ")  # a remark's kind, function, file and pass
 _CONSTANT_RANGE = struct.Struct("<QI4xQI")  # two APInts, as each is up to 64 bits
+_FUNCTION_BYTES = 96  # its links to its neighbours lie within these
 _VALUE_MAP_BYTES = 256  # it has 64
 _TYPE_OF_SUBPROGRAM = 4  # among its operands
 
@@ -153,6 +155,21 @@ class Cxx:
 
     def delete_body(self, function: int) -> None:
         self._call("deleteBody", function, False)
+
+    def reorder_functions(self, present: Sequence[int], wanted: Sequence[int]) -> None:
+        """Each sequence has all functions of one module, which are in a doubly linked list."""
+        if [*present] == [*wanted]:
+            return
+        one, other = present[:2]
+        places = range(0, _FUNCTION_BYTES, _WORD)
+        found = [at for at in places if _pointer_at(other + at) == one + at]
+        if len(found) != 1 or _pointer_at(one + found[0] + _WORD) != other + found[0]:
+            raise LlvmError("this build of libLLVM lays out its functions in an unknown way")
+        end = _pointer_at(one + found[0])
+        for node, following in itertools.pairwise((end, *(x + found[0] for x in wanted), end)):
+            c_size_t.from_address(node + _WORD).value = following
+            link = c_size_t.from_address(following)
+            link.value = node | link.value % _WORD  # some builds mark the end in a low bit
 
     def remove_dead_constant_users(self, constant: int) -> None:
         self._call("removeDeadConstantUsers", constant)

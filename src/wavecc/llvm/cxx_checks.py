@@ -130,6 +130,13 @@ def _deleting(module: Module) -> bool:
     return not user.is_defined and had_users and not any(cells.users())
 
 
+def _ordering(module: Module) -> bool:
+    edits.order_functions(module, ("sum", "caller", "callee"))
+    copy = edits.clone(_function(module, "user"))  # it goes to the end
+    names = [function.name for function in module.functions()]
+    return names == ["sum", "caller", "user", "callee", copy.name]
+
+
 def _expanding(module: Module) -> bool:
     builder.expand_constant_users(module.variables())
     module.verify()
@@ -191,6 +198,7 @@ _CHECKS: dict[str, Callable[[Module], bool]] = {
     "demangling": _demangling,
     "the copying of functions": _cloning,
     "the deleting of functions and constants": _deleting,
+    "the list of functions": _ordering,
     "the expanding of constants": _expanding,
     "the listing or the naming of structs": _struct_types,
     "the layout of ranges": _ranges,

@@ -173,6 +173,14 @@ def delete_variable(variable: Variable) -> None:
     api.DeleteGlobal(variable)
 
 
+def order_functions(module: Module, names: Sequence[str]) -> None:
+    """Puts those that have these names into this order, in the places that they have."""
+    present, positions = [*module.functions()], {name: at for at, name in enumerate(names)}
+    moving = {function for function in present if function.name in positions}
+    in_order = iter(sorted(moving, key=lambda function: positions[function.name]))
+    api.cxx.reorder_functions(present, [next(in_order) if x in moving else x for x in present])
+
+
 def clone(function: Function) -> Function:
     """Returns an internal copy, which calls the original wherever that calls itself."""
     copy = Function(api.cxx.clone_function(function))

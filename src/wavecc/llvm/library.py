@@ -45,7 +45,7 @@ _DECLARATIONS = {
         SetCurrentDebugLocation2 SetInitializer SetModuleDataLayout""",
     "-ps": "SetDataLayout SetSection SetTarget",
     "-psz": "SetSourceFileName SetValueName2",
-    "-pu": "SetAlignment SetFunctionCallConv",
+    "-pu": "GlobalEraseMetadata SetAlignment SetFunctionCallConv",
     "-puP": "GetAttributesAtIndex",
     "-pup": """AddAttributeAtIndex AddCallSiteAttribute GlobalSetMetadata ReplaceMDNodeOperandWith
         SetMetadata SetOperand""",
@@ -63,20 +63,19 @@ _DECLARATIONS = {
     "ippiPP": "TargetMachineEmitToMemoryBuffer",
     "isPP": "GetTargetFromTriple",
     "p": "ContextCreate CreatePassBuilderOptions",
-    "pp": """AliasGetAliasee BuildRetVoid ConstAllOnes ConstNull CreateBuilderInContext
-        CreateTargetDataLayout DILocationGetInlinedAt DILocationGetScope DIScopeGetFile
-        FloatTypeInContext GetAllocatedType GetBasicBlockParent GetBasicBlockTerminator
-        GetBufferStart GetCalledFunctionType GetCalledValue GetDiagInfoDescription GetErrorMessage
-        GetFirstBasicBlock GetFirstFunction GetFirstGlobal GetFirstGlobalAlias GetFirstInstruction
-        GetFirstUse GetGEPSourceElementType GetGlobalParent GetInitializer GetInstructionParent
-        GetModuleDataLayout GetNextBasicBlock GetNextFunction
+    "pp": """AliasGetAliasee BuildRetVoid ConstAllOnes ConstNull CreateBuilderForModule
+        CreateBuilderInContext CreateTargetDataLayout DILocationGetInlinedAt DILocationGetScope
+        DIScopeGetFile FloatTypeInContext GetAllocatedType GetBasicBlockParent
+        GetBasicBlockTerminator GetBufferStart GetCalledFunctionType GetCalledValue
+        GetDiagInfoDescription GetErrorMessage GetFirstBasicBlock GetFirstFunction GetFirstGlobal
+        GetFirstGlobalAlias GetFirstInstruction GetFirstUse GetGEPSourceElementType GetGlobalParent
+        GetInitializer GetInstructionParent GetModuleDataLayout GetNextBasicBlock GetNextFunction
         GetNextGlobal GetNextGlobalAlias GetNextInstruction GetNextUse GetPoison
         GetPreviousInstruction GetReturnType GetSubprogram GetTypeAttributeValue GetTypeContext
-        GetUser GlobalGetValueType
-        InstructionGetDebugLoc IsAArgument IsABasicBlock IsAConstantDataArray IsAConstantExpr
-        IsAConstantInt IsAFunction IsAGlobalAlias IsAGlobalVariable IsAInlineAsm IsAInstruction
-        PrintModuleToString PrintTypeToString PrintValueToString TypeOf ValueAsMetadata
-        VoidTypeInContext WriteBitcodeToMemoryBuffer""",
+        GetUser GlobalGetValueType InstructionGetDebugLoc IsAArgument IsABasicBlock
+        IsAConstantDataArray IsAConstantExpr IsAConstantInt IsAFunction IsAGlobalAlias
+        IsAGlobalVariable IsAInlineAsm IsAInstruction PrintModuleToString PrintTypeToString
+        PrintValueToString TypeOf ValueAsMetadata VoidTypeInContext WriteBitcodeToMemoryBuffer""",
     "ppPq": "ConstArray2",
     "ppPui": "FunctionType",
     "ppPz": "MDNodeInContext2",

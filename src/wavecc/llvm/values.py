@@ -183,6 +183,9 @@ class Global(Value):
     def set_tag(self, kind: str, *numbers: int) -> None:
         api.GlobalSetMetadata(self, _kind_of_metadata(self, kind), _node_of(self, numbers))
 
+    def drop_tag(self, kind: str) -> None:
+        api.GlobalEraseMetadata(self, _kind_of_metadata(self, kind))
+
     def rename(self, name: str) -> None:
         api.SetValueName2(self, *sized(name))
 

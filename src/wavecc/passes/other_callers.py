@@ -23,13 +23,15 @@ _PROPAGATION = (
 )
 
 
-def survey(whole: Module, names: Iterable[str], entries: Container[str]) -> list[Arguments]:
+def survey(
+    whole: Module, names: Iterable[str], entries: Container[str], is_before_link: bool
+) -> list[Arguments]:
     """Returns what holds for the calls of each function, and uses the module up.
 
-    The `entries` have callers outside it.
+    The `entries` have callers outside it. Before a link, so may all functions that are not local.
     """
     for function in whole.definitions():
-        if not function.is_kernel:
+        if not function.is_kernel and (function.is_local or not is_before_link):
             function.relink(Linkage.EXTERNAL if function.name in entries else Linkage.INTERNAL)
     target_machine.run_passes(whole, _PROPAGATION)
     return [_arguments(callee) if callee else Arguments() for callee in map(whole.function, names)]

@@ -13,7 +13,16 @@ from wavecc.llvm import edits
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.listing import Listing
-from wavecc.llvm.values import Function, Global, Linkage, Variable
+from wavecc.llvm.values import (
+    Expression,
+    Function,
+    Global,
+    Instruction,
+    Linkage,
+    Opcode,
+    Value,
+    Variable,
+)
 from wavecc.passes import (
     Arguments,
     Cut,
@@ -97,6 +106,7 @@ def prepare(
     reached = [closure(own, references.uses) for own in roots]
     single, constants = _share_variables(module, reached, references)
     live = set().union(*reached)
+    lds = _lds_that_is_read(module, reached)
     cuts = []
     for index, (own, within) in enumerate(zip(map(set, roots), reached, strict=True)):
         used = [_names(own.intersection(listed)) for listed in lists]
@@ -116,6 +126,7 @@ def prepare(
                 imported=_names(within & single) if index else None,
                 called_elsewhere=dict(sorted(called_elsewhere.items())),
                 shared_constants=_names(within & constants),
+                shared_lds=_names(within & lds),
             )
         )
     return cuts
@@ -131,6 +142,8 @@ def run(module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None
     if cut.imported is not None:
         if not cut.is_optimised:
             unoptimised.keep_inexact(module)
+        if not cut.is_before_link:
+            _localise_functions(module)
         _import(module, set(cut.imported), set(cut.variables))
     if cut.is_optimised:
         _optimise_as_in_whole(module, cut, run_llvm, optimise)
@@ -148,7 +161,9 @@ def _optimise_as_in_whole(
     module.set_used(_PINNED, [*used, *stand_ins])
     run_llvm("globaldce")
     constants = variable_copies.to_pin(module, set(cut.shared_constants), cut.escaping)
-    pinned = [*stand_ins, *(constant for constant in constants if constant not in used)]
+    # LLVM would drop the stores to what only other units read.
+    lds = filter(_is_only_written, filter(None, map(module.variable, cut.shared_lds)))
+    pinned = [*stand_ins, *(variable for variable in (*constants, *lds) if variable not in used)]
     module.set_used(_PINNED, [*used, *pinned])
     names = {symbol.name for symbol in pinned}
     module.verify()
@@ -208,10 +223,34 @@ def _share_variables(
     return {variable for variable in shared if not variable.is_constant}, constants
 
 
-def _import(module: Module, imported: set[str], kept: set[str]) -> None:
+def _lds_that_is_read(module: Module, reached: Sequence[set[Global]]) -> set[Global]:
+    """Returns the local variables in LDS that several units use, unless all only write them."""
+    local = (
+        variable for variable in module.variables() if variable.is_in_lds and variable.is_local
+    )
+    shared = (x for x in local if x.name and sum(x in unit for unit in reached) > 1)
+    return {variable for variable in shared if not _is_only_written(variable)}
+
+
+def _is_only_written(pointer: Value) -> bool:
+    for user in pointer.users():
+        if not isinstance(user, Instruction | Expression):
+            return False
+        if user.opcode in (Opcode.ELEMENT_POINTER, Opcode.ADDRESS_SPACE_CAST):
+            if not _is_only_written(user):
+                return False
+        elif user.opcode != Opcode.STORE or user.operand(0) == pointer:
+            return False
+    return True
+
+
+def _localise_functions(module: Module) -> None:
     for symbol in (*module.definitions(), *module.aliases()):
         if not (isinstance(symbol, Function) and symbol.is_kernel):
             symbol.relink(Linkage.INTERNAL)
+
+
+def _import(module: Module, imported: set[str], kept: set[str]) -> None:
     for variable in module.variables():
         if variable.name in imported or (_is_strong(variable) and variable.name not in kept):
             variable.drop_definition()

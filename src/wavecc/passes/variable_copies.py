@@ -71,7 +71,7 @@ def let_linker_merge(module: Module, shared: Collection[str]) -> None:
         name = f"{LITERAL}{digests[literal]}"
         equal = module.variable(name)
         if equal and not _is_only_read(literal):
-            _raise_alignment(equal, literal.alignment)
+            raise_alignment(equal, literal.alignment)
             literal.replace_uses(equal)
             edits.delete_variable(literal)
             continue
@@ -91,7 +91,7 @@ def absorb(primary: Module, unit: Module) -> None:
     """Links a unit into the first. One copy of each variable stays, aligned to suit all."""
     for copy in in_memory(unit):
         if not copy.is_local and (first := primary.variable(copy.name)) and not first.is_local:
-            _raise_alignment(first, copy.alignment)
+            raise_alignment(first, copy.alignment)
     primary.absorb(unit)
 
 
@@ -100,6 +100,18 @@ def hide_again(whole: Module) -> None:
     for variable in whole.variables():
         if variable.tag(_WAS_LOCAL):
             variable.relink(Linkage.INTERNAL)
+
+
+def restore(whole: Module) -> None:
+    """Also undoes what would show to an optimiser that follows, or to a second split."""
+    for variable in in_memory(whole):
+        if variable.tag(_WAS_LOCAL):
+            variable.relink(
+                Linkage.PRIVATE if variable.name.startswith(LITERAL) else Linkage.INTERNAL
+            )
+            variable.drop_tag(_WAS_LOCAL)
+        elif variable.linkage == Linkage.EXTERNAL:
+            variable.relink(Linkage.EXTERNAL)  # which takes it out of its COMDAT
 
 
 def _is_only_read(literal: Variable, deriving: Collection[Opcode] = _DERIVING) -> bool:
@@ -128,7 +140,7 @@ def _export(variable: Variable) -> None:
     variable.set_tag(_WAS_LOCAL, 1)
 
 
-def _raise_alignment(variable: Variable, alignment: int) -> None:
+def raise_alignment(variable: Variable, alignment: int) -> None:
     if alignment > variable.alignment:
         edits.set_alignment(variable, alignment)
 

@@ -184,7 +184,10 @@ class Maker:
             if isinstance(planned, Declined):
                 options = planned
             elif isinstance(options, CodegenOptions):
-                options, link_stage = options._replace(keeps_names=True), planned
+                # How lld parts a module shows in its code, so there it may have to do the work.
+                is_ours = options.level > 0 and not planned.options.is_partitioned
+                options = options._replace(keeps_names=True, is_linked_by_us=is_ours)
+                link_stage = planned
         tuning = routes.remaining_tuning(asked, target, options)
         if tuning != asked and isinstance(options, Declined):
             from wavecc.clang_driver import tuning_flags

@@ -40,6 +40,7 @@ class Version(NamedTuple):
     runs_our_back_end: bool = True  # in its libLLVM
     has_old_driver: bool = True  # for offloading
     prefers_new_driver: bool = False  # in upstream's release
+    builds_for_module: bool = False  # and a builder of IR cannot be made for a context alone
     isa_layout: str = "<II"  # of the major and the minor number in AMDGPU::IsaVersion
     has_fusion_option: bool = True  # in a target machine, or only the IR allows fused operations
 
@@ -67,6 +68,7 @@ TESTED = {
         code_generator_features=_ONLY_GENERATED,
         has_old_driver=False,
         prefers_new_driver=True,
+        builds_for_module=True,
         isa_layout="<BB",
         has_fusion_option=False,
     ),
