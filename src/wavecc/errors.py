@@ -46,7 +46,7 @@ class Why(Enum):
     NO_GPU_SOURCE = "there is no HIP source to compile"
     CLANG_ONLY_FLAG = "wavecc leaves {} to plain clang"
     UNLISTED_PROCESSOR = "wavecc's device link does not know {}"
-    WRAPPED_LINK = "the new offload driver links relocatable code itself"
+    WRAPPED_LINK = "the new offload driver does a link of relocatable code itself, given {}"
     IRREGULAR_SOURCE = "'{}' is not a regular file"
     COMMAND_REJECTED = "clang's driver rejects the command"
     OTHER_CLANG_VERSION = "{} is not clang {}, as libLLVM is"

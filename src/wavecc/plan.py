@@ -131,10 +131,11 @@ class DeviceLink(NamedTuple):
     devices: tuple[Device, ...]  # their `link_tools` lack their inputs
     inputs: tuple[str, ...]  # all files that may hold device code
     bundle: Bundle
-    unbundler: tuple[str, ...]  # takes the host's part out of an object
-    assembler: tuple[str, ...]
-    assembly: str
     object: str  # of the bundle, for the host's link
+    wrapper: tuple[str, ...] = ()  # the new offload driver's, which makes that in place of these:
+    assembler: tuple[str, ...] = ()
+    assembly: str = ""
+    unbundler: tuple[str, ...] = ()  # takes the host's part out of an object
     more_assembly: str = ""
     first_objects: tuple[str, ...] = ()  # their constructors must run ahead of the program's
 

@@ -17,6 +17,7 @@ _WORD = struct.Struct("<Q")
 _TABLE_OFFSET, _SECTION_COUNT = 0x28, 0x3C  # fields of the file header
 _SHT_SYMTAB, _SHT_NOBITS = 2, 8  # the latter has a size, but no bytes in the file
 _SYMBOL, _SYMBOL_SIZE = struct.Struct("<IB"), 24  # its name, and its binding with its type
+_EXTENT = struct.Struct("<QQ")  # its value and its size, which follow the first word
 _GLOBAL_OBJECT, _WEAK_OBJECT = 0x11, 0x21
 _CUID = b"__hip_cuid_"
 
@@ -44,9 +45,11 @@ def section_table(data: bytes | mmap.mmap) -> tuple[int, list[SectionHeader]]:
     return start, list(map(SectionHeader._make, rows))
 
 
-def embed_bundle(host_object: bytes, bundle: bytes) -> bytes | Declined:
+def embed_bundle(
+    host_object: bytes, bundle: bytes, placeholder: bytes = PLACEHOLDER
+) -> bytes | Declined:
     """Returns the object that clang would have written, had it been given `bundle` at once."""
-    start = host_object.find(PLACEHOLDER)
+    start = host_object.find(placeholder)
     if not host_object.startswith(ELF64_LITTLE_ENDIAN):
         return Declined(Why.HOST_NOT_ELF)
     if start < 0:
@@ -56,10 +59,10 @@ def embed_bundle(host_object: bytes, bundle: bytes) -> bytes | Declined:
     holders = [
         index
         for index, section in enumerate(sections)
-        if (section.offset, section.size) == (start, len(PLACEHOLDER))
+        if (section.offset, section.size) == (start, len(placeholder))
         if section.kind != _SHT_NOBITS
     ]
-    if len(holders) != 1 or host_object.find(PLACEHOLDER, start + 1) >= 0:
+    if len(holders) != 1 or host_object.find(placeholder, start + 1) >= 0:
         return Declined(Why.SHARED_BUNDLE_SECTION)
 
     result = bytearray(host_object[:start] + bundle)
@@ -77,6 +80,16 @@ def embed_bundle(host_object: bytes, bundle: bytes) -> bytes | Declined:
     for index, section in changed.items():
         SECTION_HEADER.pack_into(headers, index * SECTION_HEADER.size, *section)
     return bytes(result + headers)
+
+
+def resize_symbol(host_object: bytes, old: int, new: int) -> bytes:
+    """Returns the object with a new size for the symbol that begins a section and has the old."""
+    (table,) = (row for row in section_table(host_object)[1] if row.kind == _SHT_SYMTAB)
+    result = bytearray(host_object)
+    for at in range(table.offset + _WORD.size, table.offset + table.size, _SYMBOL_SIZE):
+        if _EXTENT.unpack_from(result, at) == (0, old):
+            _EXTENT.pack_into(result, at, 0, new)
+    return bytes(result)
 
 
 def weaken_cuid(host_object: bytes) -> bytes:

@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc import errors
-from wavecc.binary import Region, archive, compression, device_code, elf, printable
+from wavecc.binary import Region, archive, compression, device_code, elf, offload_binary, printable
 from wavecc.binary.device_code import ENTRY_SECTION, Image
+from wavecc.binary.offload_binary import OffloadRecord
 from wavecc.errors import WaveccError
 from wavecc.targets.target_id import TargetId
 
@@ -15,7 +16,7 @@ FATBIN, HANDLE = "__hip_fatbin", "__hip_gpubin_handle"  # a CUID follows, if the
 
 _MOST_NAMED = 8
 _MARKS = (*device_code.BUNDLE_MAGICS, FATBIN.encode())
-_PRINTF_TABLE, _TRIPLE = b"llvm.printf.fmts", b"amdgcn-amd-amdhsa"
+_PRINTF_TABLE, _TRIPLE = b"llvm.printf.fmts", b"-amd-amdhsa"
 
 
 class Object(NamedTuple):
@@ -97,11 +98,49 @@ def _cuids_in_bitcode(hosts: Sequence[Region]) -> tuple[str, ...]:
     return (min(suffixes, key=len).decode(),) if suffixes else ()
 
 
+def packaged_in(paths: Iterable[str]) -> Iterator[Object]:
+    """Does for the objects of the new offload driver what `objects_in` does for the old one's."""
+    for path in paths:
+        for data, records in _packages(path):
+            images = (device_code.image(record.entry_id, record.image) for record in records)
+            yield Object(data.place, tuple(images), (), is_bundle=False)
+
+
+def descriptions_in(path: str) -> Iterator[dict[str, str]]:
+    """Yields what such an input says of each of its images."""
+    return (record.description for _, records in _packages(path) for record in records)
+
+
+def _packages(path: str) -> Iterator[tuple[Region, list[OffloadRecord]]]:
+    if not has_package(path):
+        return
+    whole = Region.of_path(path)
+    members = archive.members(whole, os.path.dirname(path), may_leave=True)
+    for data in members if whole.starts_with(archive.MAGICS) else [whole]:
+        if data.starts_with(elf.SUPPORTED):
+            file = elf.Elf(data)
+            parts = map(file.contents, file.named(device_code.RECORD_SECTION))
+            if records := [record for part in parts for record in offload_binary.read(part)]:
+                yield data, records
+
+
+def is_archive(path: str) -> bool:
+    return Region.of_path(path).starts_with(archive.MAGICS)
+
+
 def has_package(path: str) -> bool:
     """Returns whether an input has the section in which the new offload driver keeps bitcode."""
+    return may_have(path, f"{device_code.RECORD_SECTION}\0".encode())
+
+
+def may_have(path: str, name: bytes) -> bool:
+    """Returns whether an object or an archive has this name anywhere."""
     data = Region.of_path(path)
+    if data.starts_with(archive.THIN_MAGIC):
+        members = archive.members(data, os.path.dirname(path), may_leave=True)
+        return any(member.holds(name) for member in members)
     is_linked = data.starts_with(elf.SUPPORTED) and elf.Elf(data).is_linked
-    return not is_linked and data.holds(b".llvm.offloading\0")
+    return not is_linked and data.holds(name)
 
 
 def has_printf_table(path: str) -> bool:

@@ -104,8 +104,10 @@ class Slimmer:
     def _records(self, data: Region) -> Pieces:
         records = list(offload_binary.read(data))
         images = [device_code.image(record.entry_id, record.image) for record in records]
-        kept = (r.whole for r, keep in zip(records, self._judge(images), strict=True) if keep)
-        return [piece for whole in kept for piece in (whole, bytes(-whole.size % 8))]
+        if all(verdicts := self._judge(images)):
+            return [data]
+        kept = (record for record, is_kept in zip(records, verdicts, strict=True) if is_kept)
+        return [piece for record in kept for piece in offload_binary.write(record)]
 
     def _judge(self, images: Sequence[Image]) -> list[bool]:
         """Returns whether to keep each image. What is not HIP's is not ours to drop."""

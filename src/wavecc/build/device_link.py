@@ -1,36 +1,51 @@
 """The device link of `-fgpu-rdc`: all targets at once, then one object for the host's linker."""
 
 import os
+import shutil
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from wavecc import own_warnings
-from wavecc.binary import bundle, relocatable
+from wavecc.binary import bundle, host_object, relocatable
 from wavecc.binary.relocatable import FATBIN, HANDLE, Object
 from wavecc.build import Crash, Failed, Say, tools
 from wavecc.build.diagnostics import Reporter
 from wavecc.build.link_target import Inputs, Link, LinkTarget
 from wavecc.engine import Result
 from wavecc.engine.core import Work
-from wavecc.errors import Notice, WaveccError
+from wavecc.errors import Declined, Notice, WaveccError
 from wavecc.own_warnings import OwnWarning
 from wavecc.plan import DeviceLink, Plan
 from wavecc.system import files, progress
 from wavecc.targets import target_id
+
+_EARLY = b".init_array.101\0"  # the section of the wrapper's constructor
 
 
 async def run(
     plan: Plan, link: DeviceLink, linker: Sequence[str], work: Work, say: Say
 ) -> tuple[str, ...] | None:
     """Returns the command for the host's linker, or None after an error."""
-    objects = list(relocatable.objects_in(link.inputs))
+    objects = objects_of(link)
     if not objects:
         return tuple(word for word in linker if word != link.object)
     if not await link_targets(plan, link, objects, work, say):
         return None
     if not await tools.write_bundle(link.bundle, link.devices, work, say):
         return None
-    return await _for_host(link, objects, linker, work, say)
+    if not link.wrapper:
+        argv = await _for_host(link, objects, linker, work, say)
+    else:
+        argv = tuple(linker) if await _wrap(link, work, say) else None
+    if not argv or not link.first_objects:
+        return argv
+    first = argv.index("-o") + 2
+    rest = (word for word in argv[first:] if word != link.object)
+    return (*argv[:first], *link.first_objects, link.object, *rest)
+
+
+def objects_of(link: DeviceLink) -> list[Object]:
+    return [*(relocatable.packaged_in if link.wrapper else relocatable.objects_in)(link.inputs)]
 
 
 async def link_targets(
@@ -105,12 +120,30 @@ async def _for_host(
         say(done.stderr)
         if not done.ok:
             return None
-    argv = tuple(hosts.get(word, word) for word in linker)
-    if not link.first_objects:
-        return argv
-    first = argv.index("-o") + 2
-    rest = (word for word in argv[first:] if word != link.object)
-    return (*argv[:first], *link.first_objects, link.object, *rest)
+    return tuple(hosts.get(word, word) for word in linker)
+
+
+async def _wrap(link: DeviceLink, work: Work, say: Say) -> bool:
+    """Has the wrapper make the object that registers a bundle, and puts ours into that.
+
+    The wrapper leaves it only among its temporary files, which go to its working folder.
+    """
+    folder = files.new_folder(work.engine.scratch, "wrapped")
+    image = f"--override-image=hip={link.devices[0].code_object}"
+    flags = (image, f"--linker-path={shutil.which('true', path=os.defpath)}", "--save-temps")
+    inside = ("/bin/sh", "-c", 'cd "$0" && exec "$@"', folder)
+    done = await work.run("for the host", (*inside, *link.wrapper, *flags, "-o", "out"))
+    say(done.stderr)
+    if not done.ok:
+        return False
+    old, new = files.read(f"{folder}/out.hipfb"), files.read(link.bundle.path)
+    made = host_object.embed_bundle(files.read(f"{folder}/out.hip.image.wrapper.o"), new, old)
+    if isinstance(made, Declined) or new not in made:
+        raise WaveccError(f"{link.wrapper[0]} has made an object that wavecc does not know")
+    if link.first_objects:  # their constructors have no priority
+        made = made.replace(_EARLY, _EARLY.rpartition(b".")[0].ljust(len(_EARLY), b"\0"))
+    files.write(link.object, host_object.resize_symbol(made, len(old), len(new)))
+    return True
 
 
 def _assembly(bundle_path: str, cuids: Sequence[str]) -> str:

@@ -17,7 +17,7 @@ def of(plan: Plan, work: Work) -> str:
             described = units.describe(device, "the objects' bitcode by lld alone")
             lines += _about(f"device link, {device.target}", described)
         lines += _about("device link", _bundle(link.bundle, link.devices))
-        lines += ["device link: an object of the bundle", link.assembler]
+        lines += ["device link: an object of the bundle", link.wrapper or link.assembler]
     for command in filter(None, (plan.database_entry, *plan.commands)):
         lines += [f"{command.name} -> {command.output}", command.argv]
     return "".join(f"# {one_line(x)}\n" if isinstance(x, str) else f"{quote(x)}\n" for x in lines)

@@ -43,7 +43,7 @@ class FindLaunches(NamedTuple):
 
         find = launches.in_optimised if self.is_optimised else launches.run
         text = files.read(self.ir.path)
-        if not any(name.encode() in text for name in launches.REGISTERS):
+        if not any(name.encode() in text for name in (*launches.REGISTERS, launches.ENTRY)):
             return Result(Survey((), {}))
         worker.prepare(libllvm := work.engine.llvm.libllvm)
         return await _in_worker(partial(worker.on_module, libllvm, self.ir.path, find), work)

@@ -5,7 +5,7 @@ its wording are clang's. The exception is tuning that clang lacks, under which w
 """
 
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import TypeVar
 
 from wavecc.backend import CodegenOptions
@@ -17,7 +17,7 @@ from wavecc.engine.journal import HEADER, PLAIN_CLANG, SHARED_FRONT_END, Verdict
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import BEYOND_THE_IR, PACKAGE, Role
-from wavecc.request import Request, tuning_choice
+from wavecc.request import Request
 from wavecc.request.options import Kind
 from wavecc.settings import TargetTuning
 from wavecc.system.process import Exit
@@ -45,11 +45,16 @@ def why_whole_command(request: Request) -> Declined | None:
     return None
 
 
-def why_not_relocatable(request: Request, uses_new_driver: bool) -> Declined | None:
-    """Returns the same, for a command whose device code is linked later."""
-    is_tuned = request.simulates or tuning_choice.only_ours(request)
-    if uses_new_driver and (is_tuned or not request.compiles_hip):
-        return Declined(Why.WRAPPED_LINK)
+def why_not_these_targets(request: Request, linked: Collection[str]) -> Declined | None:
+    """The new driver links for its inputs' targets, but tuning is for those that are named."""
+    unnamed = sorted(set(linked) - {str(target) for target in request.targets})
+    if unnamed and (request.simulates or request.tuning.by_target):
+        return Declined(Why.WRAPPED_LINK, f"code for {unnamed[0]}, which --offload-arch lacks")
+    return None
+
+
+def why_not_relocatable(request: Request) -> Declined | None:
+    """Returns why the whole command goes to plain clang, if its device code is linked later."""
     name = request.unlisted_processor
     return Declined(Why.UNLISTED_PROCESSOR, name) if name else None
 

@@ -37,6 +37,7 @@ class LldJob(NamedTuple):
     entry_id: str
     lld: Argv  # with no inputs and no output
     code_object: str
+    triple: str = "amdgcn-amd-amdhsa"
 
 
 class LinkJobs(NamedTuple):
@@ -50,10 +51,21 @@ class LinkJobs(NamedTuple):
     archives: tuple[str, ...]
 
 
+class WrappedLink(NamedTuple):
+    """These stand for the new offload driver's one job for that and for the host's link."""
+
+    targets: tuple[LldJob, ...]
+    inputs: tuple[str, ...]  # the objects, and then the archives
+    bundler: Argv
+    host_entry_id: str
+    wrapper: Argv  # with only what it needs to make the object that registers a bundle
+    linker: Argv  # for the host, without that object
+
+
 class Graph(NamedTuple):
     compiles: tuple[GpuJobs, ...]
     others: tuple[Argv, ...]  # each has one -o
-    link: LinkJobs | None = None  # for the last of those
+    link: LinkJobs | WrappedLink | None = None  # for the last of those
 
 
 def recognise(

@@ -66,7 +66,7 @@ def recognise_packages(jobs: Sequence[Argv]) -> Graph | Declined:
             devices.append(DeviceJobs(f"hip-{job.last('-triple')}--{target}", job, (), (), path))
         flags = (x._replace(name=BUNDLE) if x.name == PACKAGE else x for x in host.flags)
         compiles.append(GpuJobs(tuple(devices), packager, "", host._replace(flags=tuple(flags))))
-    if not compiles or not job_graph.are_host_tools([*remaining.values()]):
+    if not job_graph.are_host_tools([*remaining.values()]):
         return job_graph.UNKNOWN_SHAPE
     return Graph(tuple(compiles), tuple(remaining.values()))
 

@@ -71,7 +71,7 @@ def check_wrapped_link(request: Request, command: Argv) -> None:
     from wavecc.clang_driver import link_inputs
 
     if any(map(relocatable.has_package, link_inputs.of(command))):
-        _refuse_all_for_link(request, Declined(Why.WRAPPED_LINK))
+        _refuse_all_for_link(request, Declined(Why.WRAPPED_LINK, "no -fgpu-rdc"))
 
 
 def _refuse_all_for_link(request: Request, why: Declined) -> None:
@@ -89,7 +89,7 @@ def lost_bounds(tuning: TargetTuning, why: Declined) -> Iterator[OwnWarning]:
 def refusal(option: str, why: Declined) -> WaveccError:
     cure = "drop one of the two; -Xarch_<target> narrows an option to one target"
     if why.why is Why.WRAPPED_LINK:
-        cure = "drop it, or build all objects with the old driver of clang 22 or 23"
+        cure = "drop it, or link with -fgpu-rdc, the objects' --offload-arch and usual flags"
     return WaveccError(
         f"cannot honour {option}: it needs wavecc's own back end, but {why.reason}",
         why.detail if why.why is Why.NO_LIBLLVM else cure,

@@ -18,7 +18,7 @@ from wavecc.engine.core import Work
 from wavecc.errors import Declined
 from wavecc.system import files, process
 
-_INPUT, _OUTPUT = "wavecc-input", "wavecc-output"
+INPUT, OUTPUT = "wavecc-input", "wavecc-output"
 # The wrapper prints its commands without quotes, so it is asked with this in the place of a space.
 _SPACE = "\1"
 
@@ -35,6 +35,7 @@ class Wrapped(NamedTuple):
     llds: Sequence[Argv]
     entry_ids: Sequence[str]  # the host's is first
     bundler: Argv  # without its targets and files
+    for_host: Argv  # the words of the host's link, if there is one
 
 
 class ListWrappedJobs(NamedTuple):
@@ -51,15 +52,17 @@ class ListWrappedJobs(NamedTuple):
         return Result(wrapped, observed=observed) if wrapped else None
 
     def _ask(self, folder: str) -> Wrapped | None:
-        files.write(bitcode := f"{folder}/{_INPUT}.o", b"BC\xc0\xde")
+        files.write(bitcode := f"{folder}/{INPUT}.o", b"BC\xc0\xde")
         images = (f"--image=file={bitcode},{image.description}" for image in self.images)
         wrapper, *flags = self.wrapper
-        places = {_INPUT: f"{folder}/package", _OUTPUT: f"{folder}/bundle"}
+        places = {INPUT: f"{folder}/package", OUTPUT: f"{folder}/bundle"}
         flags = [places.get(word, word.replace(" ", _SPACE)) for word in flags]
-        if _run((self.packager, "-o", places[_INPUT], *images), folder) is None:
+        if _run((self.packager, "-o", places[INPUT], *images), folder) is None:
             return None
         said = _run((wrapper, *flags, "--dry-run"), folder) or ""
-        *links, bundler = [_words(line, folder) for line in said.splitlines()] or [()]
+        commands = [_words(line, folder) for line in said.splitlines()] or [()]
+        for_host = () if job_graph.EMITS_BUNDLE in flags else commands.pop()
+        *links, bundler = commands or [()]
         entry_ids = job_graph.entry_ids(bundler)
         by_file = dict(zip(values_of(bundler, "-input="), entry_ids, strict=False))
         llds, ordered = [], entry_ids[:1]
@@ -71,7 +74,8 @@ class ListWrappedJobs(NamedTuple):
             llds.append(lld)
             ordered.append(by_file[output_of(link) or ""])
         flags = [x for x in bundler if not x.startswith(("-targets=", "-input=", "-output="))]
-        return Wrapped(llds, ordered, tuple(flags)) if len(links) == len(llds) else None
+        for_host = tuple(word for word in for_host if folder not in word)
+        return Wrapped(llds, ordered, tuple(flags), for_host) if len(links) == len(llds) else None
 
 
 def images_of(packager: Argv) -> list[Image]:
@@ -91,7 +95,7 @@ def unwrapped(jobs: Sequence[Argv], work: Work) -> tuple[Argv, ...] | Declined:
         images, package, bundle = images_of(packager), output_of(packager), output_of(wrapper)
         if not package or not bundle or any(image.path not in by_output for image in images):
             return job_graph.UNKNOWN_SHAPE
-        asked = tuple({package: _INPUT, bundle: _OUTPUT}.get(word, word) for word in wrapper)
+        asked = tuple({package: INPUT, bundle: OUTPUT}.get(word, word) for word in wrapper)
         nameless = tuple(image._replace(path="") for image in images)
         variables = [pair for pair in clang_jobs.variables_read(work) if pair[0] != "PWD"]
         if not (answer := work.now(ListWrappedJobs(packager[0], nameless, asked, variables))):
@@ -108,7 +112,7 @@ def _as_old_driver(
 ) -> Iterator[Argv]:
     for compile_job, image, lld in zip(compiles, images, wrapped.llds, strict=True):
         yield compile_job
-        yield tuple({_INPUT: image.path, _OUTPUT: f"{image.path}.out"}.get(x, x) for x in lld)
+        yield tuple({INPUT: image.path, OUTPUT: f"{image.path}.out"}.get(x, x) for x in lld)
     inputs = (f"-input={path}" for path in (os.devnull, *(f"{x.path}.out" for x in images)))
     yield (
         *wrapped.bundler,
@@ -142,8 +146,8 @@ def _lld(link: Argv, folder: str, bitcode: str) -> Argv | None:
     listing = clang_jobs.ask(tuple(given), folder)
     if not listing.ok or listing.diagnostics or len(listing.jobs) != 1:
         return None
-    program, *flags = ({bitcode: _INPUT, output: _OUTPUT}.get(x, x) for x in listing.jobs[0])
-    if flags.count(_INPUT) != 1 or any(folder in word for word in flags):
+    program, *flags = ({bitcode: INPUT, output: OUTPUT}.get(x, x) for x in listing.jobs[0])
+    if flags.count(INPUT) != 1 or any(folder in word for word in flags):
         return None
     # These are the old driver's words for the same.
     pairs = itertools.pairwise(("", *flags))

@@ -18,6 +18,8 @@ from wavecc.llvm.values import Block, Function, Instruction, Linkage, Value, Var
 from wavecc.passes import Inference, Launch, Survey
 
 NAME = "launches"
+ENTRY = ".offloading.entry."  # so begins the name of a variable that registers a symbol
+_OF_ENTRY = 4  # the field with the handle, which the name follows
 REGISTERS = ("__hipRegisterFunction", "__cudaRegisterFunction")
 # These take the grid, then the block.
 PUSHES = ("__hipPushCallConfiguration", "hipConfigureCall", "__cudaPushCallConfiguration")
@@ -82,13 +84,21 @@ def _calls_of(module: Module, *names: str) -> list[Instruction]:
 
 
 def _kernels(module: Module) -> Iterator[_Kernel]:
-    for call in reversed(_calls_of(module, *REGISTERS)):
-        handle, name = call.operand(1), call.operand(2)
+    calls = reversed(_calls_of(module, *REGISTERS))
+    registered = [(call.operand(1), call.operand(2)) for call in calls]
+    entries = (x.initialiser for x in module.variables() if _is_entry(x))
+    registered += [(x.operand(_OF_ENTRY), x.operand(_OF_ENTRY + 1)) for x in entries if x]
+    for handle, name in registered:
         if isinstance(handle, Variable | Function) and isinstance(name, Variable):
             stub = handle.initialiser if isinstance(handle, Variable) else handle
             text = name.initialiser
             if isinstance(stub, Function) and isinstance(text, values.Text):
                 yield _Kernel(text.value, handle, stub)
+
+
+def _is_entry(value: Value) -> bool:
+    """For relocatable code, the new offload driver has a table in the place of those calls."""
+    return isinstance(value, Variable) and value.name.startswith(ENTRY)
 
 
 def _fold_constants(module: Module) -> None:
@@ -209,7 +219,8 @@ def _infer(kernel: _Kernel, launches: list[Launch]) -> Inference:
 
 def _is_harmless(user: Value, kernel: _Kernel) -> bool:
     if not isinstance(user, Instruction):
-        return False
+        holders = [*user.users()]
+        return bool(holders) and all(map(_is_entry, holders))
     if user.function == kernel.stub:
         return True
     name = user.callee.name if user.is_call else ""

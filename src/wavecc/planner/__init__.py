@@ -50,7 +50,7 @@ def _plan(
 
     request, environ = maker.request, maker.environ
     is_tuned = request.has(*TUNING_KINDS, Kind.SIMULATE) and not request.passthrough
-    if request.links and is_tuned and maker.uses_new_driver:
+    if request.links and is_tuned and not request.is_relocatable and maker.uses_new_driver:
         from wavecc.clang_driver import tuning_flags
 
         tuning_flags.check_wrapped_link(request, command)

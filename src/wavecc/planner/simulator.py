@@ -4,6 +4,7 @@ import os
 import re
 
 from wavecc import simulate
+from wavecc.clang_driver.clang_command import unreported
 from wavecc.engine import Output
 from wavecc.errors import WaveccError
 from wavecc.plan import SIMULATED, Device, GpuCompile, Plan, Tool
@@ -54,7 +55,7 @@ def runtime(
     argv = (*compiler, *simulate.RUNTIME_FLAGS, "-I", include, "-c", source, "-o", output)
     headers = filter(os.path.isfile, (f"{include}/hip/{name}" for name in _HEADERS))
     exports = (f"-Wl,--export-dynamic-symbol={pattern}" for pattern in _EXPORTED)
-    link_flags = ("-no-hip-rt", "-Xlinker", output, "-pthread", "-lm", *exports)
+    link_flags = (*unreported(["-no-hip-rt"]), "-Xlinker", output, "-pthread", "-lm", *exports)
     return Tool("the simulator's library", argv, tuple(headers), output), link_flags
 
 
@@ -69,8 +70,8 @@ def adapted(plan: Plan, llvm: Llvm) -> Plan:
 
 
 def _compile(job: GpuCompile, llvm: Llvm) -> GpuCompile:
-    if not job.host or not job.bundle or job.bundle.holds_host:  # the device link has the code
-        return job
+    if not job.host or not job.bundle or job.bundle.holds_host or job.host.holds_package:
+        return job  # the device link has the code
     devices, host = tuple(map(_simulated, job.devices)), job.host.job.output
     # The host comes last, so that each target announces itself before the host registers.
     parts = (*(device.code_object + SIMULATED for device in devices), host)

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 
 from wavecc import planner
-from wavecc.binary import Region, device_code, relocatable
+from wavecc.binary import Region, device_code
 from wavecc.binary.relocatable import Object
 from wavecc.build import device_link, run
 from wavecc.cache import places
@@ -31,8 +31,9 @@ class BuildFailed(WaveccError):
 
 def objects_of(plan: Plan) -> list[Object]:
     """Returns the inputs of its device link that are there by now."""
-    paths = plan.device_link.inputs if plan.device_link else ()
-    return [*relocatable.objects_in(filter(os.path.exists, paths))]
+    if not (link := plan.device_link):
+        return []
+    return device_link.objects_of(link._replace(inputs=(*filter(os.path.exists, link.inputs),)))
 
 
 class SideBuilder:

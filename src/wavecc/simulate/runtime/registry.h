@@ -172,6 +172,10 @@ void __hipRegisterVar(File *file, const void *handle, const char *, const char *
   __hipRegisterFunction(file, handle, symbol, symbol);
 }
 
+// The new offload driver's registration names these, whether or not there are any.
+void __hipRegisterSurface() { fail("the simulator cannot run surfaces"); }
+void __hipRegisterTexture() { fail("the simulator cannot run textures"); }
+
 // Host and device each have a pointer, and both must lead to the one value.
 void __hipRegisterManagedVar(File *file, char **pointer, const void *initial, const char *symbol,
                              size_t size, unsigned alignment) {

@@ -1,0 +1,136 @@
+"""Under the new offload driver, clang-linker-wrapper does all of a link of relocatable code.
+
+This module parts its command into the device link of each target and the host's link.
+"""
+
+import itertools
+import os
+import re
+from collections.abc import Collection, Sequence
+
+from wavecc.binary import relocatable
+from wavecc.clang_driver import clang_jobs, link_inputs, wrapped_jobs
+from wavecc.clang_driver.clang_jobs import Argv
+from wavecc.clang_driver.job_graph import GpuJobs, LldJob, WrappedLink, values_of
+from wavecc.clang_driver.wrapped_jobs import INPUT, OUTPUT, Image, ListWrappedJobs
+from wavecc.engine.core import Work
+from wavecc.errors import Declined, Why
+from wavecc.request import response_files
+from wavecc.targets import target_id
+
+_LINKER = "--linker-path="
+_FOR_WRAPPER = re.compile(
+    r"--(?:compress|compression-level=.*|wrapper-jobs=.*|device-\w+=.*)", re.S
+)
+# With these, the wrapper takes other inputs or writes another kind of output.
+_UNUSUAL = re.compile(r"-r|--?relocatable|--?save-temps|--sysroot.*|--library.*", re.S)
+_FOR_HOST_ALONE = ("-l", "-L", "-o")
+_IN_HOSTS_BITCODE = b"llvm.embedded.object"
+
+
+def is_wrapper(argv: Argv) -> bool:
+    return os.path.basename(argv[0]).startswith("clang-linker-wrapper")
+
+
+def parted(argv: Argv, compiles: Sequence[GpuJobs], work: Work) -> WrappedLink | Declined | None:
+    """Returns nothing if no input has relocatable code."""
+    at = next(n for n, word in enumerate(argv) if word.startswith(_LINKER))
+    own = (*argv[:at], *filter(_FOR_WRAPPER.fullmatch, argv[at:]))
+    linker = (
+        argv[at][len(_LINKER) :],
+        *itertools.filterfalse(_FOR_WRAPPER.fullmatch, argv[at + 1 :]),
+    )
+    coming = {jobs.host.output: jobs for jobs in compiles if jobs.host}
+    words = [word.text for word in response_files.expand(linker[1:])]
+    is_whole = _inputs(words, coming)
+    paths = [*is_whole]
+    present = [path for path in paths if path not in coming]
+    has_lto = any(jobs.host and jobs.host.has("-flto=") for jobs in compiles)
+    if has_lto or any(relocatable.may_have(path, _IN_HOSTS_BITCODE) for path in present):
+        return Declined(Why.WRAPPED_LINK, "-flto")
+    archives = [path for path in present if not is_whole[path] and relocatable.is_archive(path)]
+    objects = [path for path in paths if path not in archives]
+    if not (images := _images(objects, archives, coming, values_of(own, "--should-extract="))):
+        return None
+    if why := _obstacle(images, words):
+        return Declined(Why.WRAPPED_LINK, why)
+    flags = tuple(_without_inputs(words, paths))
+    asked = (*own, argv[at], *flags, "-o", OUTPUT, INPUT)
+    packager = f"{os.path.dirname(argv[0])}/llvm-offload-binary"
+    variables = [pair for pair in clang_jobs.variables_read(work) if pair[0] != "PWD"]
+    if not (answer := work.now(ListWrappedJobs(packager, images, asked, variables))):
+        return Declined(Why.WRAPPED_LINK, "these flags")
+    llds, (host_id, *entry_ids), bundler, forwarded = answer.value
+    if kept := next((word for word in flags if word[:1] == "-" and word not in forwarded), ""):
+        return Declined(Why.WRAPPED_LINK, kept)  # it is one of the wrapper's own
+    prefix = f"{work.engine.scratch}/linked"
+    targets = []
+    for number, (entry_id, lld, image) in enumerate(zip(entry_ids, llds, images, strict=True)):
+        bare = tuple(word for word in lld if word not in (INPUT, "-o", OUTPUT))
+        (triple,) = values_of(tuple(image.description.split(",")), "triple=")
+        targets.append(LldJob(entry_id, bare, f"{prefix}-{number}", triple))
+    inputs = (f"-input={path}" for path in (os.devnull, *(x.code_object for x in targets)))
+    named = (f"-targets={','.join((host_id, *entry_ids))}", *inputs, f"-output={prefix}.hipfb")
+    wrapper = (argv[0], *(word for word in own if word.startswith("--host-triple=")))
+    in_order = (*objects, *archives)
+    return WrappedLink(tuple(targets), in_order, (*bundler, *named), host_id, wrapper, linker)
+
+
+def _inputs(words: Sequence[str], coming: Collection[str]) -> dict[str, bool]:
+    """Returns each in the wrapper's order, and whether `--whole-archive` holds for it."""
+    pairs = [*itertools.pairwise(("", *words))]
+    joined = [before + x if before in _FOR_HOST_ALONE else x for before, x in pairs]
+    folders = [word for word in joined if word.startswith("-L") and word != "-L"]
+    inputs: dict[str, bool] = {}
+    is_whole = False
+    for word in joined:
+        if word.lstrip("-") in ("whole-archive", "no-whole-archive"):
+            is_whole = word.lstrip("-") == "whole-archive"
+        elif word not in _FOR_HOST_ALONE and (word[:1] != "-" or word.startswith("-l")):
+            for path in link_inputs.of(("", *(folders if word[:1] == "-" else ()), word), coming):
+                inputs.setdefault(path, is_whole)
+    return inputs
+
+
+def _images(
+    objects: Sequence[str],
+    archives: Sequence[str],
+    coming: dict[str, GpuJobs],
+    wanted: Sequence[str],
+) -> tuple[Image, ...]:
+    """Returns one for each target. An archive adds only those that the command names."""
+    images: list[Image] = []
+    for path in (*objects, *archives):
+        if jobs := coming.get(path):
+            images += (x._replace(path="") for x in wrapped_jobs.images_of(jobs.bundler))
+            continue
+        for description in relocatable.descriptions_in(path):
+            image = Image("", description.get("arch", ""), _as_flag(description))
+            if path not in archives or image.target in wanted:
+                images.append(image)
+    first = {image.target: image for image in reversed(images)}
+    return tuple(first[name] for name in dict.fromkeys(image.target for image in images))
+
+
+def _as_flag(description: dict[str, str]) -> str:
+    pairs = ((key, part) for key, value in description.items() for part in value.split(","))
+    return ",".join(f"{key}={part}" for key, part in pairs)
+
+
+def _obstacle(images: Sequence[Image], words: Sequence[str]) -> str:
+    if word := next(filter(_UNUSUAL.fullmatch, words), ""):
+        return word
+    targets = [target_id.recognise(image.target) for image in images]
+    for image, target in zip(images, targets, strict=True):
+        if "kind=hip" not in image.description.split(",") or not target:
+            return f"code for {image.target} that is not HIP's for an AMD GPU"
+        # Which of them then takes the other's code depends on their order.
+        if any(other and other != target and other.covers(target) for other in targets):
+            return f"two targets that both suit {target}"
+    return ""
+
+
+def _without_inputs(words: Sequence[str], paths: Sequence[str]) -> list[str]:
+    pairs = itertools.pairwise(("", *words))
+    flags = (x for before, x in pairs if before not in _FOR_HOST_ALONE and x not in paths)
+    return [word for word in flags if not word.startswith(_FOR_HOST_ALONE)]
