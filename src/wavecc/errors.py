@@ -117,6 +117,7 @@ class Why(Enum):
     VERSION_LIBRARY_HAS_CODE = "{} has code"
     DEFINES_VERSION = "the file defines {}"
     OTHER_TRAITS = "clang does not show that it has the macros and features of {}"
+    WARNS_FROM_IR = "LLVM may warn of this code, and only clang's whole job has the source for that"
     SIBLING_FAILED = "it failed for {}"
     PASTED_PROCESSOR = "a macro makes the name {}"
     MENTIONS_PROCESSOR = "{} mentions {}"

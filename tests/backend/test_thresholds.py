@@ -170,7 +170,6 @@ def test_plain_clang_gets_what_can_be_translated(work):
     [
         ("--gpu-inline-profile=legacy -S", "our back end does not handle -S"),
         ("--gpu-threshold=inline-alloca-cutoff=8 -fprofile-generate", "does not handle -fprofile"),
-        ("--gpu-inline-threshold=0 --offload-new-driver -fgpu-rdc", "links relocatable code"),
         ("-Xarch_gfx90a --gpu-unroll-threshold=1 -save-temps", "differs between targets"),
     ],
 )

@@ -13,7 +13,7 @@ from sdks import LLVMS
 from wavecc.binary import Region, device_code
 from wavecc.errors import WaveccError, render
 from wavecc.request import WAVECC, parsing
-from wavecc.targets import local_gpus, processors, products
+from wavecc.targets import local_gpus, processors, products, triples
 
 pytestmark = pytest.mark.light
 
@@ -199,6 +199,20 @@ def test_the_table_has_every_name_that_clang_has():
     names = re.search("valid target CPU values are: (.*)", said)[1].split(", ")
     old = {name for name, row in processors.BY_NAME.items() if not row.is_new}
     assert set(names) == old - {"amdgcnspirv"}
+
+
+def test_a_triple_names_its_processor_as_in_clang_24():
+    names = re.findall(r"gfx\S+", clang_24("amdgcn", "--print-supported-cpus").stderr)
+    flags = [f"--offload-arch={name}" for name in names]
+    said = clang_24(
+        "amdgpu", "--target=x86_64-linux-gnu", "-###", "-nogpuinc", *flags, "-xhip", "-"
+    )
+    expected = dict(re.findall(r"triple=(amdgpu[^,]*),arch=([^,]*)", said.stderr))
+    assert len(expected) == len(names) > 50
+    assert {triple: triples.processor_in(triple) for triple in expected} == expected
+    assert [triples.for_processor(triples.OF_ANY, name) for name in expected.values()] == [
+        *expected
+    ]
 
 
 def clang_24(architecture, *argv):

@@ -2,7 +2,6 @@
 
 import json
 import re
-import sys
 
 import pytest
 import sdks
@@ -55,7 +54,7 @@ def kinships(work):
     libllvm = llvm_install.find({name: str(x) for name, x in work.environ.items()}).libllvm
     code = "import json, sys; from wavecc.backend import kinship as k; "
     code += "print(json.dumps(k.read(sys.argv[1])))"
-    return json.loads(work.run(sys.executable, "-c", code, libllvm).stdout)
+    return json.loads(work.run("python", "-c", code, libllvm).stdout)
 
 
 def assert_clangs(work, *argv, targets):
@@ -91,10 +90,11 @@ def ran(journal, half):
         (22, "gfx[6-9].*", "standard"),
         (23, "gfx(103[01]|120.)", "rocPRIM"),
         (23, "gfx(?!117).*", "standard"),
+        (24, "gfx.*", "standard"),
     ],
 )
 def test_every_pair_that_is_joined_gets_clangs_code(cold, llvm, series, library):
-    cold.environ |= SDKS[llvm]
+    cold.environ |= SDKS[llvm] if llvm in SDKS else sdks.use_debians(cold, llvm).environ
     every = {x: kin for x, kin in kinships(cold).items() if re.fullmatch(series, x)}
     followers = [name for name, (_, family, _) in every.items() if family != name]
     joined = sorted({*followers, *(every[name][1] for name in followers)})
@@ -103,7 +103,8 @@ def test_every_pair_that_is_joined_gets_clangs_code(cold, llvm, series, library)
     journal = assert_clangs(cold, "-w", *flags, "a.hip", targets=",".join(joined))
     assert set(ran(journal, "optimiser")) == {every[name][1] for name in joined}
     assert set(ran(journal, "code generator")) == {every[name][2] for name in joined}
-    assert len(ran(journal, "optimiser")) < len(joined)
+    stages = 1 if llvm in SDKS else 2
+    assert len(ran(journal, "optimiser")) < stages * len(joined)
     rows = cold.json("report", "out.o")["kernels"]
     assert {row["target"] for row in rows if row["vgpr_spills"] or row["scratch"]} == set(joined)
 

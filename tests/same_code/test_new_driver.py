@@ -1,10 +1,13 @@
-"""clang's new offload driver, which clang 22 has as an option and clang 24 as its only one."""
+"""clang's new offload driver, an option in clang 22, the default in 23, and the only one in 24."""
+
+import hashlib
 
 import pytest
 import sdks
 from harness import BARE, CASES, CORPUS, RUNTIME
 
 from wavecc.compare import comparison
+from wavecc.settings import knobs
 
 pytestmark = pytest.mark.promise
 
@@ -70,19 +73,75 @@ def test_the_simulator_works_under_it(work):
     assert work.run("prlimit", "--data=unlimited", "./a.out").stdout == "k 39 0\n"
 
 
-def test_relocatable_objects_give_clangs_kernels_at_its_link(work):
-    common = ("wavecc", *BARE, NEW, "-fgpu-rdc", "-fPIC", "--offload-arch=gfx90a", "-cuid=test")
-    work.write("a.hip", SMALL)
-    linked = []
-    for passes_through, hits in ((1, []), (0, []), (0, ["gfx90a", "host"])):
-        argv = (*common, "-DVALUE=1", "-c", "a.hip")
-        assert work.journal_of(*argv, WAVECC_PASSTHROUGH=passes_through).hits() == hits
-        work.run(*common, "-Qunused-arguments", "-shared", "a.o", "-o", "out.o")
-        linked.append(work.instructions())
-    assert linked[0] == linked[1] == linked[2] != {}
-    assert "links relocatable code itself" in work.run(*argv, "--gpu-lds=table", status=1).stderr
-    link = ("wavecc", NEW, "--offload-arch=gfx90a", "-shared", "a.o", "--gpu-lds=table")
-    assert "links relocatable code itself" in work.run(*link, status=1).stderr
+CALLEE = """#include "bare.h"
+__device__ unsigned total = 5;
+__attribute__((weak)) __device__ unsigned chosen() { return WHICH; }
+"""
+CALLER = """#include "bare.h"
+extern __device__ unsigned total;
+__device__ unsigned chosen();
+__global__ void k(unsigned *x) { *x = 100 * total + chosen(); }
+int main() { run("k", k); }
+"""
+WEAK = '#include "bare.h"\n__attribute__((weak)) __device__ unsigned chosen() { return 2; }'
+
+
+@pytest.mark.parametrize("major", [22, 23, 24])
+def test_our_back_end_makes_its_link_of_relocatable_code(work, major):
+    """Objects come before archives, whatever the command's order, so their weak function wins."""
+    flags = (NEW,) if major == 22 else ()
+    work = work if major == 22 else sdks.use_debians(work, major)
+    common = ("wavecc", *BARE, *flags, "-fgpu-rdc", "-fPIC", "-Qunused-arguments", "-no-hip-rt")
+    common += (f"--offload-arch={','.join(BOTH)}",)
+    for name, text in {"callee": CALLEE, "caller": CALLER, "weak": WEAK}.items():
+        work.write(f"{name}.hip", text)
+    work.run(*common, "-DWHICH=1", "-c", "callee.hip", "caller.hip", "weak.hip")
+    assert b".llvm.offloading" in (work / "caller.o").read_bytes()
+    (work / "my lib").mkdir()
+    work.run("ar", "rc", "my lib/libparts.a", "callee.o")
+    inputs = ("caller.o", "-Lmy lib", "-lparts", "weak.o")
+    link = (*common, "-shared", *inputs, "-o", "out.o")
+    work.run(*link, WAVECC_PASSTHROUGH=1)
+    clangs = (work / "out.o").read_bytes()
+    assert len(work.journal_of(*link, WAVECC_CACHE_DIR="own").units_reused()) == len(BOTH)
+    verdicts = comparison.compare((work / "out.o").read_bytes(), clangs)
+    assert {x.target for x in verdicts if x.kind == comparison.KERNEL} == {*BOTH}
+    assert [x for x in verdicts if x.differences] == []
+    assert work.journal_of(*link, WAVECC_CACHE_DIR="own").hits() == BOTH
+    if major == 24:
+        work.run(*common, "--gpu-simulate", "--gpu-lds=table", "caller.hip", *inputs[1:])
+        assert work.run("prlimit", "--data=unlimited", "./a.out").stdout.startswith("k 502 ")
+
+
+@pytest.mark.parametrize("major", [23, 24])
+def test_the_tools_read_and_slim_its_relocatable_objects(work, major):
+    sdks.use_debians(work, major).write("a.hip", SMALL)
+    work.compile(*BARE, "-DVALUE=1", "-fgpu-rdc", "-fPIC", "a.hip", targets=",".join(BOTH))
+    assert [*work.payloads()] == BOTH
+    work.run("wavetool", "slim", "--keep=gfx1100", "out.o", "-o", "slim.o")
+    link = ("-fgpu-rdc", "-no-hip-rt", "--offload-arch=gfx1100", "-shared", "slim.o", "-o", "out.o")
+    work.run("wavecc", *link, WAVECC_PASSTHROUGH=1)
+    assert [*work.payloads()] == ["gfx1100"] and [*work.kernels("lds", "gfx1100")] == ["k"]
+
+
+def test_tuning_is_refused_if_the_wrapper_must_link(work):
+    work.compile(*BARE, NEW, "-DVALUE=1", "-fgpu-rdc", "-fPIC", work.write("a.hip", SMALL))
+    link = ("wavecc", NEW, "-shared", "out.o", "--gpu-lds=table")
+    assert "given no -fgpu-rdc" in work.run(*link, "--offload-arch=gfx90a", status=1).stderr
+    said = work.run(*link, "-fgpu-rdc", "--offload-arch=gfx1100", status=1).stderr
+    assert "code for gfx90a, which --offload-arch lacks" in said
+
+
+def test_plain_clangs_link_gets_the_tuning_too(work):
+    callee = "static __device__ unsigned f(unsigned *x) { return touch(x, 4, 2); }"
+    kernel = "__global__ void k(unsigned *x) { *x = f(x) + f(x + 9); }"
+    work.write("a.hip", f'#include "bare.h"\n{callee}\n{kernel}')
+    argv = (*BARE, NEW, "--gpu-threshold=inline=0,inline-multiplier=1", "a.hip")
+    work.compile(*argv, WAVECC_PASSTHROUGH=1)
+    assert work.callers() == {"k"}
+    argv = (*BARE, NEW, "-Xarch_gfx90a", "--gpu-threshold=inline=0", "a.hip")
+    said = work.compile(*argv, targets="gfx90a,gfx1100", WAVECC_PASSTHROUGH=1, status=1)
+    assert "tuning that differs between targets" in said
 
 
 def test_a_folder_that_it_cannot_work_in_spoils_no_later_compile(cold):
@@ -105,11 +164,12 @@ def test_a_build_is_reproducible_under_it(work, flags):
     assert made[0] == made[1]
 
 
-def test_clang_24_gives_its_own_kernels_with_headers_and_the_cache(work):
-    sdks.lay_out(work, "vendor", 7, 24)
+@pytest.mark.parametrize("major", [23, 24])
+def test_a_newer_clang_gives_the_kernels_of_its_default_driver(work, major):
     text = (CORPUS / "waves.hip").read_text()
-    journal = compared(work, work.write("a.hip", text))
-    assert b"clang version 24." in (work / "out.o").read_bytes()
+    journal = compared(sdks.use_debians(work, major), work.write("a.hip", text))
+    assert b"clang version %d." % major in (work / "out.o").read_bytes()
+    assert len(journal.where(verdict="units_reused")) == 2 * len(BOTH), "two stages of ours"
     assert journal.where("precompiled header", "used").targets() == [*BOTH, "host"]
     assert not journal.where("precompiled header", "unused"), "it uses HIP 7's warpSize"
     argv = ("-cuid=test", work / "a.hip")
@@ -117,10 +177,57 @@ def test_clang_24_gives_its_own_kernels_with_headers_and_the_cache(work):
     assert work.journal.hits() == [*BOTH, "host"]
     work.write("a.hip", f"{text}// More.\n")
     work.compile(*argv, targets=",".join(BOTH))
-    assert work.journal.where("link", "taken").targets() == BOTH
+    assert work.journal.where("second stage", "taken").targets() == BOTH
+
+
+def test_our_passes_and_the_simulator_under_llvm_24(work):
+    report = sdks.use_debians(work, 24).json("selftest", "--simulate", "--offload-arch=gfx1100")
+    assert report["ok"] and report["versions"]["libllvm"].startswith("24.")
+    assert len(report["runs"]) == len(knobs.PROFILES) + 5
+    work.compile(CASES / "lds_indirect.hip", "--gpu-lds=table", targets="gfx1100")
+    assert sorted(work.kernels("lds", "gfx1100").values()) == [0, 49152]
+
+
+def test_clang_24_works_without_its_libllvm(work):
+    sdks.add_clang_alone(work, sdks.lay_out(work, "vendor", 7), 24)
     work.write("b.hip", SMALL)
     for mode in (("--genco",), ("-fgpu-rdc",)):
         argv = (*BARE, "-DVALUE=1", *mode, "--offload-arch=gfx90a:xnack+", "b.hip")
         assert not work.same_as_clang(*argv).where("plain clang", target="")
-    tuned = (*BARE, "-DVALUE=1", "--gpu-unroll-threshold=0", "--save-temps", "b.hip")
-    assert "cannot honour" in work.compile(*tuned, status=1)
+
+
+COUNT = 150
+# Each of these would get other code in a unit that took itself for the whole.
+SHARED = """#include "bare.h"
+static __device__ const int table[] = {3, 1, 4, 1, 5};
+__shared__ int common[2];
+static __device__ __noinline__ int stays(int x, int factor) { return x * x * factor; }
+__device__ __noinline__ int outer(int x) { return stays(x, 3) + "text"[x]; }
+__device__ int unused(int x) { return stays(x, 7); }
+inline __device__ int own(int x) { __shared__ int cells[4]; return cells[x] += cells[x + 1]; }
+__global__ void reader(int *x) { *x = common[*x]; }
+"""
+
+
+def write_large(work, number=0):
+    body = "for (int i = 0; i < 2; ++i) *x += table[*x] * outer(*x) + own(x[1]) + (common[*x] = 1)"
+    kernels = (
+        f"__global__ void k{n}(int *x) {{ {body} + {n or number}; }}\n" for n in range(COUNT)
+    )
+    return work.write("a.hip", SHARED + "".join(kernels))
+
+
+@pytest.mark.parametrize("flags", [("-O3",), ("-O2", "-g")], ids=" ".join)
+def test_both_stages_have_units_and_an_edit_costs_one_of_each(cold, flags):
+    argv = (*BARE, *flags, write_large(sdks.use_debians(cold, 24)))
+    (result,) = cold.json("compare", "--", "--offload-arch=gfx90a", *argv)["files"]
+    assert result["plain_clang"] == {} and len(result["kernels"]) == COUNT + 1
+    cold.compile(*argv)
+    cold.compile(*argv[:-1], write_large(cold, number=999))
+    stages = cold.journal.where(verdict="units_reused")
+    assert [(x["units"] > 2, x["units"] - x["reused"]) for x in stages] == [(True, 1)] * 2
+    warm = (cold / "out.o").read_bytes()
+    cold.compile(*argv, WAVECC_CACHE="off")
+    assert (cold / "out.o").read_bytes() == warm
+    checksum = hashlib.md5((cold / "a.hip").read_bytes()).digest()
+    assert (checksum in cold.payloads()["gfx90a"]) == ("-g" in flags)

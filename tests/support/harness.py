@@ -14,6 +14,7 @@ import pytest
 from journal import Journal
 
 from wavecc.binary import Region, code_object, device_code
+from wavecc.compare import comparison
 from wavecc.toolchain import folders, llvm_install
 
 ROOT = Path(__file__).parents[2]
@@ -184,7 +185,11 @@ class Workspace:
         expected = (self / output).read_bytes()
         (self / output).unlink()
         journal = self.journal_of(*argv, **variables)
-        assert (self / output).read_bytes() == expected
+        if (made := (self / output).read_bytes()) != expected and "TEST_LLVM" in os.environ:
+            # Under the new offload driver, the layout shows whether lld was given bitcode.
+            assert [x for x in comparison.compare(made, expected) if x.differences] == []
+        else:
+            assert made == expected
         return journal
 
 

@@ -4,9 +4,9 @@ import re
 import shutil
 from pathlib import Path
 
-from harness import BIN, HOME
+from harness import HOME, ROOT
 
-TOOLS = BIN.parent  # `make test` unpacks them
+TOOLS = ROOT / ".venv"  # `make test` unpacks them
 LLVMS = {22: Path(HOME.packages), 23: TOOLS / "llvm-23", 24: TOOLS / "llvm-24/lib/llvm-24"}
 # Unlike conda's LLVM 23, Debian's has all that the new offload driver needs.
 DEBIANS = {23: TOOLS / "debian-23/lib/llvm-23", 24: LLVMS[24]}

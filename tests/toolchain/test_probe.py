@@ -6,6 +6,7 @@ import sys
 
 import pytest
 from harness import BARE, HOME, ROOT, hooked
+from sdks import LLVMS, PROGRAMS_FOR
 
 from wavecc.driver.toolchain_probe import UNUSABLE_LIBRARY
 from wavecc.llvm.cxx import Cxx
@@ -23,6 +24,7 @@ FAULTS = {
     "clone_function": ("lambda _, function: function", "copying"),
     "delete_body": ("lambda *_: None", "deleting"),
     "remove_dead_constant_users": ("lambda *_: None", "deleting"),
+    "reorder_functions": ("lambda *_: None", "list of functions"),
     "expand_constant_users": ("lambda *_: None", "expanding"),
     "struct_types": ("lambda *x: real(*x)[1:]", "structs"),
     "name_struct": ("lambda c, kind, name: real(c, kind, name[1:])", "structs"),
@@ -34,6 +36,13 @@ FAULTS = {
     "has_feature": ("lambda *_: True", "processors"),
     "scheduling_model": ("lambda *_: 1", "processors"),
     "isa_version": ("lambda *x: real(*x)[::-1]", "processors"),
+}
+# The same for what only LLVM 24 has.
+FAULTS_OF_24 = {
+    "has_options_in_contexts": ("False", "where options hold"),
+    "parse_options_into": ("lambda *_: None", "where options hold"),
+    "copy_options": ("lambda *_: None", "where options hold"),
+    "isa_version": ("lambda c, cpu, _: real(c, cpu, '<II')", "processors"),
 }
 PROBE = """import os, sys
 from wavecc.driver import toolchain_probe
@@ -59,8 +68,16 @@ def test_only_one_module_names_a_cxx_symbol_or_reads_llvms_memory():
 
 
 @pytest.mark.promise
-def test_each_use_of_cxx_has_a_check_that_can_fail(work):
-    assert set(FAULTS) == {name for name in vars(Cxx) if not name.startswith("_")}
+@pytest.mark.parametrize(
+    ("python", "library", "faults"),
+    [
+        (sys.executable, LIBRARY, FAULTS),
+        (PROGRAMS_FOR[24] / "python", f"{LLVMS[24].parent}/lib/libLLVM.so.24.0", FAULTS_OF_24),
+    ],
+    ids=["22", "24"],
+)
+def test_each_use_of_cxx_has_a_check_that_can_fail(work, python, library, faults):
+    assert {*FAULTS, *FAULTS_OF_24} == {name for name in vars(Cxx) if not name.startswith("_")}
     script = f"""import pickle
 from wavecc.backend import library_checks, worker
 from wavecc.llvm.cxx import Cxx
@@ -68,16 +85,16 @@ from wavecc.system import process
 
 def check(name, fault):
     setattr(Cxx, name, eval(fault, {{"real": getattr(Cxx, name)}}))
-    return library_checks.fault({LIBRARY!r})
+    return library_checks.fault({library!r})
 
-worker.prepare({LIBRARY!r})
+worker.prepare({library!r})
 verdicts = {{}}
-for name, (fault, _) in {FAULTS}.items():
+for name, (fault, _) in {faults}.items():
     done = process.Child(lambda: check(name, fault)).wait()
     verdicts[name] = pickle.loads(done.result) if done.ok else f"died: {{done.stderr}}"
 print(verdicts)"""
-    verdicts = ast.literal_eval(work.run(sys.executable, "-c", script).stdout)
-    for name, (_, expected) in FAULTS.items():
+    verdicts = ast.literal_eval(work.run(python, "-c", script).stdout)
+    for name, (_, expected) in faults.items():
         assert re.search(expected, verdicts[name]), name
         assert "Traceback" not in verdicts[name]
 

@@ -48,6 +48,40 @@ def test_it_gives_that_clangs_bytes(work, clang):
     assert (report["clang"], report["libllvm"], report["ok"]) == (str(clang), None, True)
 
 
+SIBLINGS = "--offload-arch=gfx1100,gfx1101"
+ASKING = 'extern "C" __device__ __attribute__((address_space(4))) const int __oclc_ISA_version;'
+
+
+@pytest.mark.promise
+def test_siblings_share_its_front_end(work, clang):
+    asking = f"{ASKING} __global__ void asks(int *x) {{ *x = __oclc_ISA_version; }}"
+    work.write("a.hip", (CORPUS / "arithmetic.hip").read_text() + asking)
+    journal = work.same_as_clang(SIBLINGS, "-O3", "a.hip")
+    assert len(journal.where("back end", "done")) == 2
+    assert len([event for event in journal if event["step"].startswith("shared front end")]) == 1
+
+
+@pytest.mark.promise
+@pytest.mark.parametrize(
+    ("value", "flag"),
+    [
+        ("OF_PROCESSOR", "-O3"),
+        ("(x[1] + 1.f) * x[2] + x[3] * 2.f / 3", "-ffast-math"),
+        ('1; _Pragma("unroll") for (int i = 1; i != *x; i *= 3) x[i] = 1', "-O3"),
+        ('1; asm volatile(".incbin \\"word\\"")', "-O3"),
+    ],
+)
+def test_siblings_that_need_the_source_get_clangs_whole_job(work, clang, value, flag):
+    told = "#if __gfx1101__\n#define OF_PROCESSOR 1\n#else\n#define OF_PROCESSOR 2\n#endif\n"
+    work.write("own.h", f"{told if 'PROCESSOR' in value else ''}#define VALUE {value}\n")
+    argv = (*BARE, SIBLINGS, flag, "a.hip")
+    for word in ("1st word", "2nd word"):
+        work.write("word", word)
+        assert len(work.same_as_clang(*argv).where("back end", "done")) < 2 or "unroll" in value
+    argv = ("wavecc", *argv, "-c")
+    assert work.run(*argv).stderr == work.run(*argv, WAVECC_PASSTHROUGH=1).stderr
+
+
 @pytest.mark.promise
 @pytest.mark.parametrize("flags", [("-ffast-math",), ("-g",)], ids=" ".join)
 def test_its_back_end_runs_only_if_the_ir_has_changed(work, clang, flags):

@@ -30,7 +30,14 @@ def before_link(primary: Module, others: Sequence[str], parts: Parts) -> None:
             if kept.setdefault(name, key) != key and (function := unit.function(name)):
                 function.relink(Linkage.INTERNAL)
                 function.rename(f"{name}.{key[:8]}")
-        for first, copy in _copies(primary, unit):
+        copies = [*_copies(primary, unit)]
+        heirs = {
+            copy: first
+            for first, copy in copies
+            if isinstance(copy, Variable) and isinstance(first, Variable)
+        }
+        edits.hand_over_debug_entries(unit, heirs | variable_copies.heirs(primary, unit))
+        for first, copy in copies:
             if first.is_local:
                 local[first.name] = Linkage(first.linkage)
                 first.relink(Linkage.EXTERNAL)

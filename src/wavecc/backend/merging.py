@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavecc.backend import Parts, assembler, joining, retargeting, worker
 from wavecc.errors import Declined, WaveccError
-from wavecc.llvm import demangling, listing
+from wavecc.llvm import demangling, listing, target_machine
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.values import Linkage
 from wavecc.passes import function_hints
@@ -68,6 +68,7 @@ def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged:
         is_own = symbol.is_defined and symbol.linkage != Linkage.AVAILABLE_EXTERNALLY
         if is_own and symbol.is_hidden and symbol not in kept:
             symbol.relink(Linkage.INTERNAL)
+    target_machine.run_passes(first, "globaldce")  # lld takes no more, even under -O0
     files.write(output, first.bitcode())
     has_callees = any(not x.is_kernel and any(True for _ in x.users()) for x in first.definitions())
     return Merged(assembler.may_read_files(first), deferred, has_callees)

@@ -36,12 +36,12 @@ def read(data: Region) -> Iterator[OffloadRecord]:
             return
         name = f"record {index}"
         magic, version, size, first, count = data.unpack(_HEADER, position, f"the header of {name}")
-        if magic != MAGIC or version not in _PAIRS or size < _HEADER.size:
+        if magic != MAGIC or version not in _PAIRS:
             raise data.error(f"{name} at byte {position} is no offload binary of version 1 to 3")
         whole = data.part(position, size, name)
         if version > 2 and any(whole.unpack(_INFLATED_SIZE, _HEADER.size, "its header")):
             raise whole.error("it is compressed, which wavecc cannot read")
-        for number in range(count if version > 1 else 1):
+        for number in range(max(count, 1) if version > 1 else 1):
             yield _record(whole, first + number * _ENTRY.size, _PAIRS[version])
         position += size + -size % 8
     raise data.error(f"it has more than {_MAX_RECORDS} records")

@@ -64,6 +64,9 @@ class Compiled(NamedTuple):
     warnings_worded: int = 0  # of those that our back end gave it
     silenced: tuple[str, ...] = ()  # functions of whose failed optimisations clang would not warn
     outcome: Outcome | None = None  # of our back end
+    said_by_link: str = (
+        ""  # in a second stage, which clang starts once all targets have their first
+    )
     launches: tuple[Launch, ...] | None = None  # by the host, if they were looked for
     host_ir: str = ""  # the digest of the IR in which they were
 

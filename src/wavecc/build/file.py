@@ -53,6 +53,7 @@ class FileBuild:
             for device, task in zip(file.devices, tasks, strict=True):
                 if code is None or not await self._finish_target(device, await task.result()):
                     return False
+            self._say("".join(compiled.said_by_link for compiled in self._compiled.values()))
             if not file.is_host_first:
                 code = await self._output(early_host)
         finally:

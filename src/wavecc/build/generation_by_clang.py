@@ -16,7 +16,7 @@ from wavecc.observe.log import Watch
 
 NAME = "code generation by clang"
 
-_FOR_THE_SOURCE = (
+FOR_THE_SOURCE = (
     *(Role.DEPFILE, Role.HEADER_CONFLICT, DIAGNOSTICS_FILE, TIME_TRACE, "-D", "-U", "-include"),
     *("-mlink-builtin-bitcode", "-mlink-bitcode-file", "-fgpu-allow-device-init", "-cuid="),
 )
@@ -47,7 +47,7 @@ class GenerateByClang(NamedTuple):
         job: Cc1, overruled: tuple[str, ...], ir: str, options: CodegenOptions, output: str
     ) -> "GenerateByClang":
         """clang's job goes without the options that the unit's settings outrank."""
-        job = job.without(*_FOR_THE_SOURCE)
+        job = job.without(*FOR_THE_SOURCE)
         job = job.doing(job.platform.code_action, "-disable-llvm-passes", output=output)
         kept = (flag for flag in job.flags if flag.name != "-mllvm" or flag.value not in overruled)
         job = job._replace(flags=tuple(kept), language="ir", source="")

@@ -48,7 +48,7 @@ class LinkUnits(NamedTuple):
             line_tables.restore_checksums(path, self.parts.masks)
         # lld knows nothing of the source's pragmas, nor of the flags for warnings.
         warnings, lld = back_end.outcome.warnings, os.path.basename(device.link_tools[-1].argv[0])
-        texts = dict.fromkeys((*warnings.optimiser, *warnings.code_generator))
+        texts = (*warnings.optimiser, *warnings.code_generator)
         stderr = back_end.stderr + "".join(f"{lld}: warning: {text}\n" for text in texts)
         compiled = Result(Compiled((), outcome=back_end.outcome), stderr, back_end.doubt or NOTHING)
         linked = await back_end.link(compiled)
@@ -76,9 +76,8 @@ async def run(
     bitcode = tuple(map(Blob.of, first.objects))
     step = LinkUnits(device.at_link, options, bitcode, first.parts, Hint(others))
     linked = await work.get(step, first.doubt or keys.why_unreplayable(device.job))
-    stderr = compiled.stderr + linked.stderr
     if isinstance(linked, Failed):
-        return linked._replace(route=compiled.value.route, stderr=stderr)
+        return linked._replace(route=compiled.value.route, stderr=compiled.stderr + linked.stderr)
     if linked.was_cached:
         work.note(NAME, Verdict.TAKEN)
     observed = compiled.observed
@@ -86,5 +85,7 @@ async def run(
         later = linked.observed
         observed = observed.joined(later) if isinstance(later, Manifest) else later
     early, late = compiled.value.outcome or Outcome(), linked.value.outcome or Outcome()
-    outcome = early.joined(late)._replace(warnings=early.warnings)
-    return Result(compiled.value._replace(outcome=outcome), stderr, observed)
+    both = early.joined(late)
+    both = both._replace(warnings=early.warnings, decisions=(*dict.fromkeys(both.decisions),))
+    value = compiled.value._replace(outcome=both, said_by_link=linked.stderr)
+    return Result(value, compiled.stderr, observed)

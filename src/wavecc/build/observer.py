@@ -92,9 +92,9 @@ def _in_memory(code: bytes) -> int:
 def _build(llvm: Llvm) -> bytes:
     """Returns the library, or nothing if it fails the proof.
 
-    Only our back end gains from trying which warnings are silenced, and it can do without.
+    Trying which warnings are silenced only saves time, so it may go without that.
     """
-    return (_proven(llvm, tries_warnings=True) if llvm.libllvm else b"") or _proven(llvm, False)
+    return _proven(llvm, tries_warnings=True) or _proven(llvm, tries_warnings=False)
 
 
 def _proven(llvm: Llvm, tries_warnings: bool) -> bytes:
@@ -132,7 +132,7 @@ def _passes_proof(llvm: Llvm, preloaded: int, folder: str, tries_warnings: bool)
     argv = (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source)
     watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host)
     using = _observe_now(argv, preloaded, watch._replace(silenced=tries_warnings))
-    if not using or (tries_warnings and not proof.holds_for_back_end(using)):
+    if not using or (tries_warnings and not proof.holds_for_warnings(using)):
         return False
     argv = (*host, "-o", f"{host_source}.o", host_source)
     back_end = _observe_now(argv, preloaded, Watch(known_ir=KnownIr()))

@@ -52,20 +52,26 @@ class DeviceFrontEnd(NamedTuple):
         alone = partial(front_end.run, self.job, self.headers.value, work, watch)
         if not members:
             return await alone()
-        # The first target to miss the cache leads the others.
-        device = next(member for member in members if member.bitcode == self.job.output)
-        candidate = Hint(LeadFrontEnd(self.job, Hint(device), self.siblings))
-        lead = (await work.get(ChooseLead(members[0].bitcode, candidate))).value
-        if lead.leader == self.job:
-            result = (await work.get(lead)).value.attempt
-            if isinstance(result, Result):  # a second name, as our back end removes the first
-                files.duplicate(lead.bitcode, self.job.output)
-            return result
-        borrowed = await _borrow(lead, device, self.job, may_keep_name, work)
-        if isinstance(borrowed, Result):
+        borrowed = await shared(self.job, members, work, may_keep_name)
+        if not isinstance(borrowed, Declined):
             return borrowed
         declined = Failed(Route.SIBLING, Stage.AS_CLANG, borrowed)
         return await routes.follow(declined, {Route.WITH_PCH: alone}, work)
+
+
+async def shared(
+    job: Cc1, members: tuple[Device, ...], work: Work, may_keep_name: bool = False
+) -> Attempt | Declined:
+    """The first target to miss the cache leads the others."""
+    device = next(member for member in members if member.bitcode == job.output)
+    candidate = Hint(LeadFrontEnd(job, Hint(device), Hint(members)))
+    lead = (await work.get(ChooseLead(members[0].bitcode, candidate))).value
+    if lead.leader != job:
+        return await _borrow(lead, device, job, may_keep_name, work)
+    result = (await work.get(lead)).value.attempt
+    if isinstance(result, Result):  # a second name, as our back end removes the first
+        files.duplicate(lead.bitcode, job.output)
+    return result
 
 
 class Lent(NamedTuple):
@@ -154,9 +160,18 @@ def of(device: Device, devices: Sequence[Device], work: Work) -> tuple[Device, .
     if not work.engine.stores or len(devices) < 2:  # without a cache nothing is observed
         return ()
     family = siblings.family(device.job)
-    ours = (other for other in devices if not isinstance(other.codegen_options, Declined))
+    is_ours = isinstance(device.codegen_options, CodegenOptions)
+    ours = (
+        other for other in devices if isinstance(other.codegen_options, CodegenOptions) == is_ours
+    )
     members = tuple(other for other in ours if siblings.family(other.job) == family)
     return members if family is not None and len(members) > 1 and device in members else ()
+
+
+async def may_share(device: Device, members: Sequence[Device], work: Work) -> bool:
+    """Returns whether some sibling proves alike, by what clang alone shows."""
+    others = (other.job for other in members if other != device)
+    return any([await _have_same_traits((device.job, job), [None], work) for job in others])
 
 
 def describe(lead: Cc1) -> str:
@@ -240,6 +255,12 @@ def _in_pasted(names: Sequence[str], jobs: tuple[Cc1, Cc1]) -> Declined | None:
 async def _retarget(lead: LeadFrontEnd, job: Cc1, work: Work) -> Declined | None:
     libllvm = work.engine.llvm.libllvm
     given, wanted = lead.leader.processor, job.processor
+    if not libllvm:
+        if not (text := siblings.retargeted(files.read(lead.bitcode), lead.leader, job)):
+            return Declined(Why.DEFINES_VERSION, "another __oclc_ISA_version")
+        files.write(job.output, text)
+        work.note(f"{SHARED_FRONT_END} of {given}", Verdict.DONE, cpu_seconds=0)
+        return None
     worker.prepare(libllvm, job.last("-triple"))
     retarget = partial(
         retargeting.to_sibling, given, wanted, siblings.version_library(job), job.output

@@ -45,8 +45,10 @@ class CompileTarget(NamedTuple):
             run = partial(front_end.run, job, device.headers.value, work)
             if device.codegen_options.why is not Why.NO_LIBLLVM:
                 return await run()
-            from wavecc.build import objects_by_ir
+            from wavecc.build import objects_by_ir, siblings_by_clang
 
+            if shared := await siblings_by_clang.run(device, self.others.value, work):
+                return shared
             earlier = objects_by_ir.Earlier(job, work)
             earlier.keep(result := await earlier.compile(run))
             return result
@@ -64,7 +66,7 @@ class CompileTarget(NamedTuple):
 
         device = self.device
         family = siblings.of(device, self.others.value, work)
-        if family and family[0] != device:
+        if family and family[0] != device and not isinstance(device.codegen_options, Declined):
             yield siblings.describe(family[0].job)
         yield from front_end.describe(self._first_job, device.headers.value, work)
         yield from units.describe(device, "back end by plain clang")

@@ -25,17 +25,36 @@ def for_job(job: Cc1, tuning: TargetTuning) -> Cc1:
     return job.adding(*(word for flag in added for word in flag))
 
 
-def for_driver(request: Request) -> Iterator[str]:
-    """Returns flags for as much as clang can honour. `check` says whether that is all."""
+def _clang_flags(request: Request, tuning: TargetTuning) -> list[tuple[str, ...]]:
     optimisation = request.last(Kind.OPTIMISATION)
     flag = optimisation.flag if optimisation else request.mode.default_optimisation or "-O0"
     level = codegen_options.level_name(flag.removeprefix("-O"))
     given = request.values_of("-mllvm")
+    return [*thresholds.clang_flags(tuning.flags, level, given, request.platform)]
+
+
+def _for_links(request: Request) -> set[tuple[str, ...]]:
+    """Returns the options that the new driver's link needs, for each target."""
+    if not tuning_choice.only_ours(request):  # clang's own options do not reach its link
+        return set()
+    tunings = (request.tuning.by_target.get(str(x), TargetTuning()) for x in request.targets)
+    flags = (_clang_flags(request, tuning) for tuning in tunings)
+    return {tuple(flag[1] for flag in own if flag[0] == "-mllvm") for own in flags}
+
+
+def for_new_drivers_link(request: Request) -> Iterator[str]:
+    for options in _for_links(request):  # `check` has refused several
+        for option in options:
+            yield from ("-Xoffload-linker", f"-plugin-opt={option}")
+
+
+def for_driver(request: Request) -> Iterator[str]:
+    """Returns flags for as much as clang can honour. `check` says whether that is all."""
     # Only -mllvm reaches the device link. clang's own spelling must do what it does in clang.
     is_clangs = not tuning_choice.only_ours(request)
     attributes = {}
     for target, tuning in request.tuning.by_target.items():
-        for name, *value in thresholds.clang_flags(tuning.flags, level, given, request.platform):
+        for name, *value in _clang_flags(request, tuning):
             if is_clangs and name == "-mllvm" and value[0].startswith(_BASE):
                 yield from (f"-Xarch_{target}", f"{CLANGS_THRESHOLD}={value[0][len(_BASE) :]}")
             elif name == "-mllvm" or not value:
@@ -56,8 +75,8 @@ def check(request: Request, why: Declined, uses_new_driver: bool) -> tuple[OwnWa
     for tuning in by_target.values():
         if option := tuning.beyond_clang:
             raise refusal(option, why)
-    if uses_new_driver:  # its link optimises again, with the defaults
-        _refuse_all_for_link(request, why)
+    if uses_new_driver and len(_for_links(request)) > 1:  # its links all get the same flags
+        raise refusal("tuning that differs between targets", why)
     tunings = (by_target.get(str(target), TargetTuning()) for target in request.targets)
     if len({tuning.flags.get(knobs.UNROLL) for tuning in tunings}) > 1:
         raise refusal("an unroll threshold that differs between targets", why)
@@ -71,13 +90,9 @@ def check_wrapped_link(request: Request, command: Argv) -> None:
     from wavecc.clang_driver import link_inputs
 
     if any(map(relocatable.has_package, link_inputs.of(command))):
-        _refuse_all_for_link(request, Declined(Why.WRAPPED_LINK, "no -fgpu-rdc"))
-
-
-def _refuse_all_for_link(request: Request, why: Declined) -> None:
-    for argument in (*tuning_choice.only_ours(request), *request.all(Kind.SIMULATE)):
-        if argument.option.knob != knobs.BOUND:
-            raise refusal(argument.spelling, why)
+        for argument in (*tuning_choice.only_ours(request), *request.all(Kind.SIMULATE)):
+            if argument.option.knob != knobs.BOUND:
+                raise refusal(argument.spelling, Declined(Why.WRAPPED_LINK, "no -fgpu-rdc"))
 
 
 def lost_bounds(tuning: TargetTuning, why: Declined) -> Iterator[OwnWarning]:

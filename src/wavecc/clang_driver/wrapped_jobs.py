@@ -21,6 +21,7 @@ from wavecc.system import files, process
 INPUT, OUTPUT = "wavecc-input", "wavecc-output"
 # The wrapper prints its commands without quotes, so it is asked with this in the place of a space.
 _SPACE = "\1"
+_OPTION = "-plugin-opt="
 
 
 class Image(NamedTuple):
@@ -151,7 +152,5 @@ def _lld(link: Argv, folder: str, bitcode: str) -> Argv | None:
         return None
     # These are the old driver's words for the same.
     pairs = itertools.pairwise(("", *flags))
-    words = (
-        f"-plugin-opt={x}" if before == "-mllvm" else x for before, x in pairs if x != "-mllvm"
-    )
-    return (program, "-m", "elf64_amdgpu", *words)
+    words = (_OPTION + x if before == "-mllvm" else x for before, x in pairs if x != "-mllvm")
+    return (program, "-m", "elf64_amdgpu", *(re.sub("^--?mllvm=", _OPTION, x) for x in words))

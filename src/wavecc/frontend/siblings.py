@@ -9,7 +9,20 @@ from wavecc.targets import processors
 
 PROBE = b'extern "C" __attribute__((device)) void probe() {}\n'
 
+# They also set up clang's target machine, but not if its job starts from IR.
+FOR_TARGET_MACHINE = (
+    *(
+        "-menable-no-infs",
+        "-menable-no-nans",
+        "-fno-signed-zeros",
+        "-fapprox-func",
+        "-mreassociate",
+    ),
+    *("-freciprocal-math", "-funsafe-math-optimizations", "-ffinite-math-only", "-ffast-math"),
+)
+
 _LIBRARY = "-mlink-builtin-bitcode"
+_VERSION = re.compile(rb"(?m)^(@__oclc_ISA_version = internal [^\n]* constant i32 )(\d+)")
 
 
 def version_library(job: Cc1) -> str | None:
@@ -57,9 +70,32 @@ def without_name_macros(preprocessed: bytes, job: Cc1) -> bytes:
     return preprocessed
 
 
+def retargeted(text: bytes, given: Cc1, wanted: Cc1) -> bytes | None:
+    """Returns the text of IR that the other job would have made, if that can be told."""
+    old, new = (b'"target-cpu"="%s"' % job.processor.encode() for job in (given, wanted))
+    triples = (b'\ntarget triple = "%s"\n' % x.last("-triple").encode() for x in (given, wanted))
+    text = text.replace(old, new).replace(next(triples), next(triples), 1)
+    if not version_library(wanted) or b"\n@__oclc_ISA_version = " not in text:
+        return text
+    found = _VERSION.search(text)
+    if not found or int(found[2]) != _isa_version(given) or not _isa_version(wanted):
+        return None
+    number = b"%d" % _isa_version(wanted)
+    # Older releases list the uses of a number, which change here and which no pass looks at.
+    order = rb"\n *uselistorder i32 (?:%s|%s), .*" % (found[2], number)
+    return re.sub(order, b"", text[: found.start(2)] + number + text[found.end(2) :])
+
+
+def _isa_version(job: Cc1) -> int:
+    """Returns the device libraries' number for the processor, or 0 for a generic one."""
+    parts = re.fullmatch(r"gfx(\d+)(\d)([0-9a-f])", job.processor)
+    return int(parts[1]) * 1000 + int(parts[2]) * 100 + int(parts[3], 16) if parts else 0
+
+
 def restated(stderr: str, given: Cc1, wanted: Cc1) -> str:
     """Returns one job's diagnostics as its sibling would have summed them up."""
-    old, new = (f" when compiling for {job.processor}." for job in (given, wanted))
+    names = (job.last("-target-cpu") or job.last("-triple") for job in (given, wanted))
+    old, new = (f" when compiling for {name}." for name in names)
     return stderr.replace(old, new)
 
 

@@ -1,14 +1,16 @@
 """Changes and questions that only splitting or lowering a module, or simulating it, calls for."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.llvm import values
 from wavecc.llvm.ir import Module
-from wavecc.llvm.library import api, sized, text_of
+from wavecc.llvm.library import api, array, sized, text_of
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import OF_FUNCTION, Function, Instruction, Integer, Linkage, Value, Variable
+
+_DEBUG, _COMPILE_UNITS = "dbg", b"llvm.dbg.cu"
 
 Range = tuple[int, int]  # unsigned, from the first up to the second, and it may wrap
 
@@ -171,6 +173,34 @@ def delete_variable(variable: Variable) -> None:
     """Deletes a variable that nothing uses, but for constants that nothing uses in turn."""
     api.cxx.remove_dead_constant_users(variable)
     api.DeleteGlobal(variable)
+
+
+def hand_over_debug_entries(unit: Module, heirs: Mapping[Variable, Variable]) -> None:
+    """Leaves no entry without a place when these variables give way to their heirs.
+
+    Those in a compile unit's list go, as the heir has its own. A function's go to the heir.
+    """
+    context, entries = unit.context.handle, dict[int, Variable]()
+    for variable, heir in heirs.items():
+        entries |= dict.fromkeys(variable.attachments(_DEBUG), heir)
+    count = api.GetNamedMetadataNumOperands(unit.handle, _COMPILE_UNITS) if entries else 0
+    compile_units = array([0] * count)
+    if count:
+        api.GetNamedMetadataOperands(unit.handle, _COMPILE_UNITS, compile_units)
+    for compile_unit in compile_units:
+        for at, field in enumerate(_operands(compile_unit)):
+            listed = [api.ValueAsMetadata(x) if x else 0 for x in _operands(field)]
+            kept = [entry for entry in listed if not entries.pop(entry, None)]
+            if kept != listed:
+                shorter = api.MDNodeInContext2(context, array(kept), len(kept))
+                api.ReplaceMDNodeOperandWith(compile_unit, at, shorter)
+    for entry, heir in entries.items():
+        heir.attach(_DEBUG, entry)
+
+
+def _operands(node: int | None) -> list[int | None]:
+    count = api.GetNumOperands(node) if node and api.IsAMDNode(node) else 0
+    return [api.GetOperand(node, at) for at in range(count)]
 
 
 def order_functions(module: Module, names: Sequence[str]) -> None:

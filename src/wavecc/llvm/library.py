@@ -44,11 +44,12 @@ _DECLARATIONS = {
     "-pp": """PositionBuilderAtEnd PositionBuilderBefore ReplaceAllUsesWith SetComdat
         SetCurrentDebugLocation2 SetInitializer SetModuleDataLayout""",
     "-ps": "SetDataLayout SetSection SetTarget",
+    "-psP": "GetNamedMetadataOperands",
     "-psz": "SetSourceFileName SetValueName2",
     "-pu": "GlobalEraseMetadata SetAlignment SetFunctionCallConv",
     "-puP": "GetAttributesAtIndex",
-    "-pup": """AddAttributeAtIndex AddCallSiteAttribute GlobalSetMetadata ReplaceMDNodeOperandWith
-        SetMetadata SetOperand""",
+    "-pup": """AddAttributeAtIndex AddCallSiteAttribute GlobalAddMetadata GlobalSetMetadata
+        ReplaceMDNodeOperandWith SetMetadata SetOperand""",
     "-pusu": "RemoveCallSiteStringAttribute RemoveStringAttributeAtIndex",
     "-puu": "RemoveCallSiteEnumAttribute RemoveEnumAttributeAtIndex",
     "Up": "GetIndices",
@@ -74,7 +75,8 @@ _DECLARATIONS = {
         GetPreviousInstruction GetReturnType GetSubprogram GetTypeAttributeValue GetTypeContext
         GetUser GlobalGetValueType InstructionGetDebugLoc IsAArgument IsABasicBlock
         IsAConstantDataArray IsAConstantExpr IsAConstantInt IsAFunction IsAGlobalAlias
-        IsAGlobalVariable IsAInlineAsm IsAInstruction PrintModuleToString PrintTypeToString
+        IsAGlobalVariable IsAInlineAsm IsAInstruction
+        IsAMDNode PrintModuleToString PrintTypeToString
         PrintValueToString TypeOf ValueAsMetadata VoidTypeInContext WriteBitcodeToMemoryBuffer""",
     "ppPq": "ConstArray2",
     "ppPui": "FunctionType",
@@ -122,6 +124,7 @@ _DECLARATIONS = {
         GetDebugLocLine GetFunctionCallConv GetIntrinsicID GetNumArgOperands GetNumSuccessors
         GetPointerAddressSpace GetNumContainedTypes GetVectorSize""",
     "upp": "ABIAlignmentOfType",
+    "ups": "GetNamedMetadataNumOperands",
     "upsu": "GetMDKindIDInContext",
     "upu": "GetAttributeCountAtIndex ValueMetadataEntriesGetKind",
     "usz": "GetEnumAttributeKindForName LookupIntrinsicID",

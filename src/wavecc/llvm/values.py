@@ -171,14 +171,23 @@ class Global(Value):
 
     def tag(self, kind: str) -> int | None:
         """Returns the first number in its metadata of this kind."""
-        count, wanted, number = c_size_t(), _kind_of_metadata(self, kind), None
+        nodes = self.attachments(kind)
+        return _number_in(api.MetadataAsValue(self.type.context, nodes[-1])) if nodes else None
+
+    def attachments(self, kind: str) -> list[int]:
+        count, wanted = c_size_t(), _kind_of_metadata(self, kind)
         entries = api.GlobalCopyAllMetadata(self, count)
-        for index in range(count.value):
-            if api.ValueMetadataEntriesGetKind(entries, index) == wanted:
-                node = api.ValueMetadataEntriesGetMetadata(entries, index)
-                number = _number_in(api.MetadataAsValue(self.type.context, node))
+        places = (
+            at
+            for at in range(count.value)
+            if api.ValueMetadataEntriesGetKind(entries, at) == wanted
+        )
+        nodes = [api.ValueMetadataEntriesGetMetadata(entries, at) for at in places]
         api.DisposeValueMetadataEntries(entries)
-        return number
+        return nodes
+
+    def attach(self, kind: str, node: int) -> None:
+        api.GlobalAddMetadata(self, _kind_of_metadata(self, kind), node)
 
     def set_tag(self, kind: str, *numbers: int) -> None:
         api.GlobalSetMetadata(self, _kind_of_metadata(self, kind), _node_of(self, numbers))

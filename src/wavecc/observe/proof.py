@@ -139,8 +139,8 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
     )
 
 
-def holds_for_back_end(using: Observation) -> bool:
-    """Returns the same for what only our own back end asks of the library."""
+def holds_for_warnings(using: Observation) -> bool:
+    """Returns the same for the trial of which warnings are silenced."""
     return "_Z6kernelv" in using.silenced
 
 

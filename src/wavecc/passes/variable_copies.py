@@ -89,10 +89,17 @@ def let_linker_merge(module: Module, shared: Collection[str]) -> None:
 
 def absorb(primary: Module, unit: Module) -> None:
     """Links a unit into the first. One copy of each variable stays, aligned to suit all."""
-    for copy in in_memory(unit):
-        if not copy.is_local and (first := primary.variable(copy.name)) and not first.is_local:
-            raise_alignment(first, copy.alignment)
+    for copy, first in heirs(primary, unit).items():
+        raise_alignment(first, copy.alignment)
     primary.absorb(unit)
+
+
+def heirs(primary: Module, unit: Module) -> dict[Variable, Variable]:
+    """Returns the first's variable for each copy in the unit that gives way to one."""
+    pairs = ((copy, primary.variable(copy.name)) for copy in in_memory(unit) if not copy.is_local)
+    return {
+        copy: first for copy, first in pairs if first and not first.is_local and first.is_defined
+    }
 
 
 def hide_again(whole: Module) -> None:

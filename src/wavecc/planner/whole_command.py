@@ -13,11 +13,14 @@ from wavecc.system import files
 def plan(maker: Maker, command: tuple[str, ...], library: Tool | None, why: Declined) -> PlainClang:
     request, toolchain, environ = maker.request, maker.toolchain, maker.environ
     is_rejected = why.why is Why.COMMAND_REJECTED
-    warnings = () if is_rejected else tuning_flags.check(request, why, maker.uses_new_driver)
+    is_new = bool(request.tuning.by_target) and not is_rejected and maker.uses_new_driver
+    warnings = () if is_rejected else tuning_flags.check(request, why, is_new)
     shows_cuid, targets = (False, ()) if request.passthrough else maker.for_plain_clang()
     added = [flag.words[0] for flag in request.all(Kind.VERBOSE, Kind.DRY_RUN)]
     if shows_cuid:
         added += cuids.for_driver(request)
+    if is_new:
+        added += clang_command.unreported([*tuning_flags.for_new_drivers_link(request)])
     is_dry = request.has(Kind.DRY_RUN)
     links = request.links and not is_dry
     whole = PlainClang(

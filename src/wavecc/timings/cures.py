@@ -32,6 +32,7 @@ _BY_CURE = {
     "Let the build finish writing that file before it compiles": "CHANGED_MEANWHILE",
     "Mend or silence the warnings in those headers": """HEADER_WARNS DIAGNOSTIC_IN_HEADER
         UNUSED_FIELD""",
+    "Mend those loops, or pass -Wno-pass-failed": "WARNS_FROM_IR",
     "Include that header by one spelling of its path": "TWO_SPELLINGS",
     _MOVE_IT: """RESTLESS_HEADER HEADER_FAILS_ALONE SEES_INCLUDER HOST_USES_VARIABLE UNSAVED_STATE
         UNSAVED_PRAGMA DEFINES_DECLARED DEFERRED_ERROR LAMBDA_NUMBERS MISSING_EMBED""",

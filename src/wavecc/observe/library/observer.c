@@ -41,7 +41,7 @@ __attribute__((constructor)) static void start(void) {
     guard_what_was_instantiated(getenv("WAVECC_OBSERVER_ASKED"));
   if (getenv("WAVECC_OBSERVER_USES"))
     repeat_uses_by_host();
-  if (getenv("WAVECC_OBSERVER_WARNINGS") || getenv("WAVECC_OBSERVER_SILENCED"))
+  if (getenv("WAVECC_OBSERVER_WARNINGS") || (TRIES_WARNINGS && getenv("WAVECC_OBSERVER_SILENCED")))
     word_optimisation_failures();
   if (getenv("WAVECC_OBSERVER_FUSION"))
     fuse_everywhere();

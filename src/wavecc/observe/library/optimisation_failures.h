@@ -119,7 +119,7 @@ static Word on_before_back_end(PARAMETERS) {
   const char *path = getenv("WAVECC_OBSERVER_WARNINGS");
   if (path)
     repeat_failures(a, path);
-  else if (TRIES_WARNINGS && (has_named_failures || getenv("WAVECC_OBSERVER_NAMED")))
+  else if (has_named_failures || getenv("WAVECC_OBSERVER_NAMED"))
     note_silenced_functions(a);
   return call_original(&before_back_end_hook, ARGUMENTS);
 }

@@ -30,6 +30,10 @@ static const char *const OTHER_NAMES[][2] = {
      "38ClassTemplatePartialSpecializationDeclEPv",
      "_ZN5clang17ClassTemplateDecl24AddPartialSpecializationEPNS_"
      "38ClassTemplatePartialSpecializationDeclEN4llvm21FoldingSetInsertTokenE"},
+    {"_ZN4llvm33DiagnosticInfoOptimizationFailureC1EPKcNS_9StringRefERKNS_"
+     "18DiagnosticLocationEPKNS_10BasicBlockE",
+     "_ZN4llvm33DiagnosticInfoOptimizationFailureC1EPKcNS_9StringRefERKNS_"
+     "18DiagnosticLocationEPKNS_5ValueE"},
     // It is another function, but the writer has numbered all declarations by then too.
     {"_ZN5clang9ASTWriter17WriteDeclAndTypesERNS_10ASTContextE",
      "_ZN5clang9ASTWriter20WriteTypeDeclOffsetsEv"},
