@@ -8,12 +8,13 @@ PATCHELF := .venv/patchelf/bin/patchelf
 BUILD_TOOLS := .venv/cmake-3.25/bin/cmake .venv/cmake/bin/cmake .venv/ninja/bin/ninja $(CCACHE)
 OTHER_TOOLCHAINS := .venv/sdk-6 .venv/sdk-7 .venv/llvm-23 .venv/clang-19
 OTHER_TOOLCHAINS += .venv/debian-23/wavecc .venv/llvm-24/wavecc
+BENCH := $(BIN)/python
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
 .PHONY: demo test bench bench-compiling bench-profiles bench-lds bench-binaries bench-simulating
 .PHONY: bench-editing bench-linking bench-tuning test-all test-lds stress fuzz lint toolchain bytecode
-.PHONY: gpu-programs test-gpu bench-cuda bench-cluster bench-llvm-23 test-toolchain test-tools
-.PHONY: bench-compiling-23 bench-editing-23 test-promise bench-real bench-modules bench-clang-19
+.PHONY: gpu-programs test-gpu bench-cuda bench-cluster test-toolchain test-tools
+.PHONY: test-promise bench-real bench-modules bench-clang-19
 .NOTPARALLEL:
 
 demo: toolchain
@@ -51,29 +52,30 @@ test-lds: toolchain
 
 # A missed goal fails the run, but hides none of the other figures.
 bench: PARTS := compiling editing modules linking profiles lds binaries simulating tuning cuda cluster
-bench-llvm-23: PARTS := compiling-23 editing-23
-bench bench-llvm-23:
+bench:
 	@$(MAKE) --no-print-directory --keep-going $(addprefix bench-,$(PARTS))
 
 bench-compiling: toolchain $(CCACHE)
-	$(BIN)/python bench/compiling.py $(COMMANDS)
+	$(BENCH) bench/compiling.py $(COMMANDS)
 
 bench-editing: toolchain $(CCACHE)
 	$(BIN)/wavetool setup --libraries
-	$(BIN)/python bench/editing.py
+	$(BENCH) bench/editing.py $(ROCPRIM)
 
 bench-real: toolchain $(CCACHE) .venv/cmake/bin/cmake build/real/blas
-	$(BIN)/python bench/real.py
+	$(BENCH) bench/real.py
 
-build/real/blas: | .venv/installed
+build/real/blas: SUITE := forky
+build/real/blas-7: SUITE := experimental
+build/real/blas build/real/blas-7: | .venv/installed
 	mkdir -p $(@D)
-	$(BIN)/python .ci/unpack_debian.py $@ forky libhipblas-dev librocblas-dev libhipblas-common-dev
+	$(BIN)/python .ci/unpack_debian.py $@ $(SUITE) libhipblas-dev librocblas-dev libhipblas-common-dev
 
 bench-modules: toolchain
-	$(BIN)/python bench/modules.py
+	$(BENCH) bench/modules.py
 
 bench-linking: toolchain
-	$(BIN)/python bench/linking.py
+	$(BENCH) bench/linking.py
 
 bench-profiles: toolchain
 	$(BIN)/wavetool setup --libraries
@@ -91,29 +93,33 @@ bench-clang-19: toolchain $(CCACHE) .venv/clang-19
 	WAVECC_LLVM=$(CURDIR)/.venv/clang-19/lib/llvm-19 \
 		LD_LIBRARY_PATH=$(CURDIR)/.venv/clang-19/lib/x86_64-linux-gnu $(BIN)/python bench/compiling.py
 
-LLVM_23 := WAVECC_LLVM=$(CURDIR)/.venv/llvm-23 ROCM_PATH=$(CURDIR)/.venv/sdk-7
-bench-compiling-23: toolchain $(CCACHE) $(OTHER_TOOLCHAINS)
-	$(LLVM_23) $(BIN)/python bench/compiling.py
-
+# Most benchmarks run under Debian's LLVM 23 or 24, as in `make bench-editing LLVM=24`.
+ifdef LLVM
+DEBIANS := $(CURDIR)/.venv/$(if $(filter 23,$(LLVM)),debian-23,llvm-24)
+BENCH := WAVECC_LLVM=$(DEBIANS)/lib/llvm-$(LLVM) ROCM_PATH=$(CURDIR)/.venv/sdk-7 BLAS=blas-7
+BENCH += $(DEBIANS)/wavecc/bin/python
+bench-real: build/real/blas-7
 # With the same rocPRIM as under LLVM 22, and by its full path, as there. HIP 7's makes twenty
 # times the kernels of that file.
-bench-editing-23: toolchain $(CCACHE) $(OTHER_TOOLCHAINS)
-	mkdir -p build/rocprim-3 && ln -sfn ../../.venv/sdk-6/include/rocprim build/rocprim-3/rocprim
-	$(LLVM_23) $(BIN)/python bench/editing.py -- \
-		-isystem $(CURDIR)/bench/rocprim_3 -isystem $(CURDIR)/build/rocprim-3
+ROCPRIM := -- -isystem $(CURDIR)/bench/rocprim_3 -isystem $(CURDIR)/build/rocprim-3
+toolchain: $(OTHER_TOOLCHAINS) build/rocprim-3
+endif
+
+build/rocprim-3:
+	mkdir -p $@ && ln -sfn ../../.venv/sdk-6/include/rocprim $@/rocprim
 
 bench-tuning: toolchain
 	$(BIN)/wavetool setup --libraries
 	$(BIN)/python bench/tuning.py
 
 bench-lds: toolchain
-	$(BIN)/python bench/lds.py
+	$(BENCH) bench/lds.py
 
 bench-binaries: toolchain
 	$(BIN)/python bench/binaries.py $(LIBRARY)
 
 bench-simulating: toolchain
-	$(BIN)/python bench/simulating.py
+	$(BENCH) bench/simulating.py
 
 FUZZ_SECONDS ?= 300
 fuzz: toolchain

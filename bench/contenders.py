@@ -17,7 +17,7 @@ from wavecc.request import parsing
 WAVECC, CLANG, CCACHE = ALL = ("wavecc", "clang", "ccache")
 
 _BIN = Path(sys.executable).parent
-_CCACHE = _BIN.parent / "ccache/bin/ccache"
+_CCACHE = Path(__file__).parents[1] / ".venv/ccache/bin/ccache"
 
 
 class Contest:

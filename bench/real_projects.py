@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import shlex
 import subprocess
 import sys
@@ -11,16 +12,20 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+from wavecc.toolchain import folders
+
 FOLDER = Path(__file__).resolve().parents[1] / "build/real"
 LLAMA_CPP, TORCH = "llama-cpp-python==0.3.38", "torch==2.13.0"
 EARLIER_LLAMA_CPP = "llama-cpp-python==0.3.36"  # the one before it
 AITER = "amd-aiter==0.1.7.post2.dev18"  # it has the source of Composable Kernel 1.2.0
 
+_BLAS = FOLDER / os.environ.get("BLAS", "blas")  # the folder of those that suit the SDK
+_CMAKE = FOLDER.parents[1] / ".venv/cmake/bin/cmake"
 _BIN = Path(sys.executable).parent
 # Nothing is linked, so Debian's headers are enough.
 _BLAS_PACKAGE = f"""
 add_library(roc::NAME INTERFACE IMPORTED)
-target_include_directories(roc::NAME INTERFACE "{FOLDER}/blas/include")
+target_include_directories(roc::NAME INTERFACE "{_BLAS}/include")
 """
 # As torch.utils.cpp_extension passes them to hipcc.
 _TORCH_MACROS = """
@@ -78,13 +83,16 @@ def ggml_commands(root: Path, build: Path, target: str) -> dict[Path, list[str]]
         "CMAKE_PREFIX_PATH": build,
         "CMAKE_EXPORT_COMPILE_COMMANDS": "ON",
     }
-    cmake = (str(_BIN.parent / "cmake/bin/cmake"), "-S", str(build), "-B", str(build / "out"))
+    cmake = (str(_CMAKE), "-S", str(build), "-B", str(build / "out"))
     argv = [*cmake, *(f"-D{name}={value}" for name, value in options.items())]
-    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL)
+    # CMake links a program, for which only the SDK of `wavetool setup` is whole.
+    usual = {name: x for name, x in os.environ.items() if name not in ("ROCM_PATH", "WAVECC_LLVM")}
+    subprocess.run(argv, check=True, stdout=subprocess.DEVNULL, env=usual)
+    sdks = (folders.home(usual).sdk, os.environ.get("ROCM_PATH") or folders.home(usual).sdk)
     commands = {}
     for entry in json.loads((build / "out/compile_commands.json").read_text()):
         if entry["file"].endswith(".cu"):
-            words = shlex.split(entry["command"])
+            words = shlex.split(entry["command"].replace(*sdks))
             commands[Path(entry["file"])] = [*words[1 : words.index("-o")], "-MD", "-x", "hip"]
     return commands
 

@@ -1,6 +1,7 @@
 """clang's new offload driver, an option in clang 22, the default in 23, and the only one in 24."""
 
 import hashlib
+import re
 
 import pytest
 import sdks
@@ -144,6 +145,13 @@ def test_plain_clangs_link_gets_the_tuning_too(work):
     assert "tuning that differs between targets" in said
 
 
+def test_verbose_output_has_the_linkers_own_command_for_cmake(work):
+    argv = (*BARE, NEW, "--offload-arch=gfx90a", "-DVALUE=1", "-fPIC", "-shared", "-v")
+    said = work.run("wavecc", *argv, work.write("a.hip", SMALL)).stderr
+    (command,) = re.findall(r'(?m)^ "[^"]*/ld[^/"]*" .*', said)
+    assert " -l:libamdhip64" in command
+
+
 def test_a_folder_that_it_cannot_work_in_spoils_no_later_compile(cold):
     (cold / "a,b").mkdir()
     argv = (*BARE, NEW, "-DVALUE=1", cold.write("a.hip", SMALL))
@@ -204,6 +212,7 @@ __shared__ int common[2];
 static __device__ __noinline__ int stays(int x, int factor) { return x * x * factor; }
 __device__ __noinline__ int outer(int x) { return stays(x, 3) + "text"[x]; }
 __device__ int unused(int x) { return stays(x, 7); }
+__attribute__((weak, visibility("protected"))) __device__ int exported(int x) { return x; }
 inline __device__ int own(int x) { __shared__ int cells[4]; return cells[x] += cells[x + 1]; }
 __global__ void reader(int *x) { *x = common[*x]; }
 """

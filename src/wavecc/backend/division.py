@@ -31,6 +31,7 @@ from wavecc.targets.processors import MAX_THREADS
 
 UNSEEN = Inference(None, "the host's code does not show it")
 NO_TIES = Ties()
+_INTERNALISES = "amdgpu-internalize-symbols"
 _INLINE_ALL = ("amdgpu-early-inline-all", "amdgpu-function-calls")
 
 
@@ -144,12 +145,17 @@ class _Divider:
     @functools.cached_property
     def _primary_roots(self) -> list[Global]:
         roots = splitting.primary_roots(self._module)
+        if self._is_link and not any(_INTERNALISES in option for option in self._llvm_options):
+            functions = (
+                function for function in self._module.definitions() if not function.is_kernel
+            )
+            roots += filter(splitting.outlives_its_callers, functions)  # they are exported
         if self._is_optimised and not self._is_before_link:
             return roots
         unreached = unoptimised.unreached(self._module, self._references, roots)
         if self._is_optimised:  # until the link drops them, they count among the callers of others
-            functions = (symbol for symbol in unreached if isinstance(symbol, Function))
-            return [*roots, *filter(splitting.outlives_its_callers, functions)]
+            unused = (symbol for symbol in unreached if isinstance(symbol, Function))
+            return [*roots, *filter(splitting.outlives_its_callers, unused)]
         return [*roots, *(x for x in unreached if not self._listing.is_static_local(x.name))]
 
     @functools.cached_property

@@ -91,6 +91,10 @@ def are_host_tools(jobs: Sequence[Argv]) -> bool:
     return all(output_of(job) and "-fcuda-is-device" not in job for job in jobs)
 
 
+def is_wrapper(argv: Argv) -> bool:
+    return argv[0].rpartition("/")[2].startswith("clang-linker-wrapper")
+
+
 def entry_ids(bundler: Argv) -> list[str]:
     return ",".join(values_of(bundler, "-targets=")).split(",")
 

@@ -16,9 +16,9 @@ from wavecc.clang_driver.wrapped_jobs import INPUT, OUTPUT, Image, ListWrappedJo
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.request import response_files
+from wavecc.system.quoting import LINKER_PATH
 from wavecc.targets import target_id
 
-_LINKER = "--linker-path="
 _FOR_WRAPPER = re.compile(
     r"--(?:compress|compression-level=.*|wrapper-jobs=.*|device-\w+=.*)", re.S
 )
@@ -28,16 +28,12 @@ _FOR_HOST_ALONE = ("-l", "-L", "-o")
 _IN_HOSTS_BITCODE = b"llvm.embedded.object"
 
 
-def is_wrapper(argv: Argv) -> bool:
-    return os.path.basename(argv[0]).startswith("clang-linker-wrapper")
-
-
 def parted(argv: Argv, compiles: Sequence[GpuJobs], work: Work) -> WrappedLink | Declined | None:
     """Returns nothing if no input has relocatable code."""
-    at = next(n for n, word in enumerate(argv) if word.startswith(_LINKER))
+    at = next(n for n, word in enumerate(argv) if word.startswith(LINKER_PATH))
     own = (*argv[:at], *filter(_FOR_WRAPPER.fullmatch, argv[at:]))
     linker = (
-        argv[at][len(_LINKER) :],
+        argv[at][len(LINKER_PATH) :],
         *itertools.filterfalse(_FOR_WRAPPER.fullmatch, argv[at + 1 :]),
     )
     coming = {jobs.host.output: jobs for jobs in compiles if jobs.host}

@@ -67,7 +67,7 @@ class Event(NamedTuple):
         line = quoting.one_line(
             ": ".join(filter(None, (program, subject, self.step, self.outcome)))
         )
-        return f"{line}\n{quoting.quote_sparingly(self.argv)}\n" if self.argv else f"{line}\n"
+        return f"{line}\n{quoting.for_verbose_output(self.argv) if self.argv else ''}"
 
     def as_json(self) -> str:
         fields = {**self._asdict(), **self.facts, "verdict": self.verdict.name.lower()}

@@ -8,7 +8,14 @@ from wavecc.binary import bundle
 from wavecc.build import routes
 from wavecc.clang_driver import link_inputs, relocatable_jobs
 from wavecc.clang_driver.clang_jobs import Argv
-from wavecc.clang_driver.job_graph import Graph, LldJob, WrappedLink, output_of, values_of
+from wavecc.clang_driver.job_graph import (
+    Graph,
+    LldJob,
+    WrappedLink,
+    is_wrapper,
+    output_of,
+    values_of,
+)
 from wavecc.engine import Hint, Output, Program
 from wavecc.errors import Declined, Why
 from wavecc.plan import Command, Device, DeviceLink, Tool
@@ -32,7 +39,7 @@ class RelocatableMaker(Maker):
             return graph
         from wavecc.clang_driver import wrapped_link
 
-        if not graph.others or not wrapped_link.is_wrapper(graph.others[-1]):
+        if not graph.others or not is_wrapper(graph.others[-1]):
             return Declined(Why.WRAPPED_LINK, "no program or shared library to make")
         link = wrapped_link.parted(graph.others[-1], graph.compiles, self.work)
         if isinstance(link, Declined):
