@@ -148,7 +148,7 @@ def test_plain_clangs_link_gets_the_tuning_too(work):
 def test_verbose_output_has_the_linkers_own_command_for_cmake(work):
     argv = (*BARE, NEW, "--offload-arch=gfx90a", "-DVALUE=1", "-fPIC", "-shared", "-v")
     said = work.run("wavecc", *argv, work.write("a.hip", SMALL)).stderr
-    (command,) = re.findall(r'(?m)^ "[^"]*/ld[^/"]*" .*', said)
+    (command,) = re.findall(r'(?m)^ "[^"]*[-/]ld[^/"]*" .*', said)
     assert " -l:libamdhip64" in command
 
 

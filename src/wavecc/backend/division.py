@@ -149,7 +149,7 @@ class _Divider:
             functions = (
                 function for function in self._module.definitions() if not function.is_kernel
             )
-            roots += filter(splitting.outlives_its_callers, functions)  # they are exported
+            roots += [*filter(splitting.outlives_its_callers, functions)]  # they are exported
         if self._is_optimised and not self._is_before_link:
             return roots
         unreached = unoptimised.unreached(self._module, self._references, roots)

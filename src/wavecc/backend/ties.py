@@ -28,28 +28,22 @@ def calls_of(unit: Module, cut: Cut) -> Calls:
     functions = [function for function in unit.definitions() if not function.is_kernel]
     if not functions:  # so a call through a pointer has nothing to reach either
         return Calls(escapes=escapes)
-    if cut.is_before_link:
-        return _before_link(unit, functions)._replace(escapes=escapes)
-    references = References(unit)
-    return Calls(
-        bounds=callee_bounds.of_callers(functions, unit.kernels(), references),
-        passed={function.name: callee_bounds.passed_to(function) for function in functions},
-        called_once=sorted(callee.name for callee in functions if _is_called_once(callee)),
-        unused_fields={function.name: results.unused_fields(function) for function in functions},
-        use_lds=bool(Uses(unit).in_functions),
-        are_indirect=references.has_calls_outside_graph(),
-        escapes=escapes,
-    )
-
-
-def _before_link(unit: Module, functions: Sequence[Function]) -> Calls:
-    """LLVM has looked at the callers of local functions alone, and is yet to place any LDS."""
-    listing, local = Listing(unit), [function for function in functions if function.is_local]
-    return Calls(
-        bounds={function.name: () for function in local},
+    local = [function for function in functions if function.is_local]  # LLVM fits only these
+    calls = Calls(
         called_once=sorted(callee.name for callee in local if _is_called_once(callee)),
         unused_fields={function.name: results.unused_fields(function) for function in local},
-        copies={function.name: listing.key([function.name]) for function in functions},
+        escapes=escapes,
+    )
+    if cut.is_before_link:  # LLVM is yet to work out any bounds, and to place any LDS
+        listing = Listing(unit)
+        copies = {function.name: listing.key([function.name]) for function in functions}
+        return calls._replace(bounds={function.name: () for function in local}, copies=copies)
+    references = References(unit)
+    return calls._replace(
+        bounds=callee_bounds.of_callers(functions, unit.kernels(), references),
+        passed={function.name: callee_bounds.passed_to(function) for function in functions},
+        use_lds=bool(Uses(unit).in_functions),
+        are_indirect=references.has_calls_outside_graph(),
     )
 
 
