@@ -114,6 +114,27 @@ def test_our_back_end_makes_its_link_of_relocatable_code(work, major):
         assert work.run("prlimit", "--data=unlimited", "./a.out").stdout.startswith("k 502 ")
 
 
+def test_unusual_objects_give_clangs_link(work):
+    """One has two sources' code, one is for ThinLTO, and one has OpenMP's code for the same GPU."""
+    sdks.use_debians(work, 24).write(
+        "omp.c", "#pragma omp declare target\nint of_openmp = 1;\n#pragma omp end declare target"
+    )
+    common = ("wavec++", *BARE, "-O2", "-fPIC", "-w", "-no-hip-rt", "--offload-arch=gfx90a")
+    work.run(*common, "-fopenmp", "-xc", "-c", "omp.c")
+    common += ("-fgpu-rdc", "--hip-link")
+    for name, text in {"callee": CALLEE, "caller": CALLER, "weak": WEAK}.items():
+        work.run(*common, "-DWHICH=1", "-c", work.write(f"{name}.hip", text))
+    work.run(*common, "-DWHICH=1", "-foffload-lto=thin", "-c", "callee.hip", "-o", "thin.o")
+    work.run("ld", "-r", "weak.o", "callee.o", "caller.o", "-o", "all.o")
+    for inputs in (["all.o"], ["caller.o", "thin.o"], ["caller.o", "callee.o", "omp.o"]):
+        made = []
+        for passes_through in (1, 0):
+            work.run(*common, "-shared", *inputs, "-o", "out.o", WAVECC_PASSTHROUGH=passes_through)
+            made.append((work / "out.o").read_bytes())
+        assert [x for x in comparison.compare(*made) if x.differences] == []
+        assert (b"of_openmp" in made[1] and b"__tgt_register_lib" in made[1]) == ("omp.o" in inputs)
+
+
 @pytest.mark.parametrize("major", [23, 24])
 def test_the_tools_read_and_slim_its_relocatable_objects(work, major):
     sdks.use_debians(work, major).write("a.hip", SMALL)
@@ -224,6 +245,21 @@ def write_large(work, number=0):
         f"__global__ void k{n}(int *x) {{ {body} + {n or number}; }}\n" for n in range(COUNT)
     )
     return work.write("a.hip", SHARED + "".join(kernels))
+
+
+def test_lds_stays_whole_if_one_kernel_of_the_file_needs_that(work):
+    cells = (
+        "__shared__ int c[2]; c[0] = x[0], c[1] = x[1]; __builtin_amdgcn_s_barrier(); return c[i];"
+    )
+    text = write_large(work).read_text().replace("own(x[1])", "pick(x, 1)")
+    pick = f"static __device__ int pick(int *x, int i) {{ {cells} }}\n"
+    any_cell = "__global__ void any(int *x) { *x = pick(x, x[2]); }\n"
+    work.write(
+        "a.hip", text.replace("__global__ void reader", f"{pick}{any_cell}__global__ void reader")
+    )
+    sdks.use_debians(work, 24).run(
+        "wavetool", "compare", "--", *BARE, "--offload-arch=gfx90a", "a.hip"
+    )
 
 
 @pytest.mark.parametrize("flags", [("-O3",), ("-O2", "-g")], ids=" ".join)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecc.backend import Parts, assembler, joining, retargeting, worker
-from wavecc.errors import Declined, WaveccError
+from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm import demangling, listing, target_machine
 from wavecc.llvm.ir import USED_LISTS, Module
 from wavecc.llvm.values import Linkage
@@ -38,7 +38,7 @@ def of_units(
 ) -> Merged | Declined | WaveccError:
     """Does the same for one source, whose units may still be named for a similar target."""
 
-    def merge(primary: Module) -> Merged:
+    def merge(primary: Module) -> Merged | Declined:
         if units[1:]:
             joining.before_link(primary, units[1:], parts)
         retargeting.rename(primary, parts.named, parts.own)
@@ -52,10 +52,13 @@ def survey(libllvm: str, inputs: Sequence[str]) -> Symbols | Declined | WaveccEr
     return worker.on_module(libllvm, inputs[0], partial(_survey, inputs))
 
 
-def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged:
+def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged | Declined:
     eagerly, lazily = first.context.read, first.context.read_lazily
     rest = ((lazily if n % _GROUP else eagerly)(path) for n, path in enumerate(inputs[1:], 1))
     modules = [first, *rest]
+    # lld optimises each such module apart. clang marks the others with a second flag.
+    if any(x.has_flag("EnableSplitLTOUnit") and not x.has_flag("ThinLTO") for x in modules):
+        return Declined(Why.UNHANDLED_FLAG, "-foffload-lto=thin")
     deferred = tuple(n for n, module in enumerate(modules) if function_hints.is_deferred(module))
     _tell_locals_apart(modules)
     while len(modules) > 1:

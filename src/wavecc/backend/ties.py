@@ -24,15 +24,14 @@ def calls_of(unit: Module, cut: Cut) -> Calls:
     """Returns what a unit has to report, once the optimiser is done with it."""
     if not cut.is_optimised:  # its other ties were known before the split
         return Calls(use_lds=bool(Uses(unit).in_functions))
-    escapes = variable_copies.escapes(unit)
+    calls = Calls(escapes=variable_copies.escapes(unit), lds_parts=_lds_parts(unit, cut))
     functions = [function for function in unit.definitions() if not function.is_kernel]
     if not functions:  # so a call through a pointer has nothing to reach either
-        return Calls(escapes=escapes)
+        return calls
     local = [function for function in functions if function.is_local]  # LLVM fits only these
-    calls = Calls(
+    calls = calls._replace(
         called_once=sorted(callee.name for callee in local if _is_called_once(callee)),
         unused_fields={function.name: results.unused_fields(function) for function in local},
-        escapes=escapes,
     )
     if cut.is_before_link:  # LLVM is yet to work out any bounds, and to place any LDS
         listing = Listing(unit)
@@ -45,6 +44,13 @@ def calls_of(unit: Module, cut: Cut) -> Calls:
         use_lds=bool(Uses(unit).in_functions),
         are_indirect=references.has_calls_outside_graph(),
     )
+
+
+def _lds_parts(unit: Module, cut: Cut) -> dict[str, Sequence[str]]:
+    """An array of which nothing is left has mostly gone with dead code, and so says nothing."""
+    names = sorted(x.name for x in unit.variables() if x.is_in_lds) if cut.shared_lds else []
+    left = {name: [x for x in names if f"{x}.".startswith(f"{name}.")] for name in cut.shared_lds}
+    return {name: parts for name, parts in left.items() if parts or cut.shared_lds[name]}
 
 
 def _is_called_once(function: Function) -> bool:
@@ -132,6 +138,11 @@ def _tied(units: Sequence[tuple[Cut, Calls]]) -> Iterator[list[Cut]]:
     for function in (name for _, calls in units for name in calls.called_once):
         if keepers[function] == 1:
             yield [cut for cut, _ in units if function in cut.called_elsewhere]
+    # LLVM cuts a local variable into parts, or folds its value, only if all of its uses allow that.
+    fates = {(name, *parts) for _, calls in units for name, parts in calls.lds_parts.items()}
+    for variable, count in Counter(name for name, *_ in fates).items():
+        if count > 1:
+            yield [cut for cut, _ in units if variable in cut.shared_lds]
     # Units that are to be joined can keep only one copy of a function.
     for function in _with_unequal_copies(units):
         yield [cut for cut, calls in units if function in calls.copies]

@@ -1,5 +1,6 @@
 """The objects of `-fgpu-rdc` among a link's inputs, and which code each gives to a target."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -102,8 +103,13 @@ def packaged_in(paths: Iterable[str]) -> Iterator[Object]:
     """Does for the objects of the new offload driver what `objects_in` does for the old one's."""
     for path in paths:
         for data, records in _packages(path):
-            images = (device_code.image(record.entry_id, record.image) for record in records)
-            yield Object(data.place, tuple(images), (), is_bundle=False)
+            # After `ld -r`, an object has the images of several sources.
+            by_target: dict[str, list[Image]] = {}
+            for record in records:
+                image = device_code.image(record.entry_id, record.image)
+                by_target.setdefault(image.target, []).append(image)
+            for images in itertools.zip_longest(*by_target.values()):
+                yield Object(data.place, tuple(filter(None, images)), (), is_bundle=False)
 
 
 def descriptions_in(path: str) -> Iterator[dict[str, str]]:

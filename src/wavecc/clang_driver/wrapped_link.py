@@ -6,7 +6,7 @@ This module parts its command into the device link of each target and the host's
 import itertools
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from wavecc.binary import relocatable
 from wavecc.clang_driver import clang_jobs, link_inputs, wrapped_jobs
@@ -24,7 +24,7 @@ _FOR_WRAPPER = re.compile(
 )
 # With these, the wrapper takes other inputs or writes another kind of output.
 _UNUSUAL = re.compile(r"-r|--?relocatable|--?save-temps|--sysroot.*|--library.*", re.S)
-_FOR_HOST_ALONE = ("-l", "-L", "-o")
+_FOR_HOST_ALONE = ("-l", "-L", "-o", "-rpath")
 _IN_HOSTS_BITCODE = b"llvm.embedded.object"
 
 
@@ -46,9 +46,12 @@ def parted(argv: Argv, compiles: Sequence[GpuJobs], work: Work) -> WrappedLink |
         return Declined(Why.WRAPPED_LINK, "-flto")
     archives = [path for path in present if not is_whole[path] and relocatable.is_archive(path)]
     objects = [path for path in paths if path not in archives]
-    if not (images := _images(objects, archives, coming, values_of(own, "--should-extract="))):
+    of_objects, of_archives = ([*_images_in(part, coming)] for part in (objects, archives))
+    if not (images := _linked(of_objects, of_archives, own)):
         return None
-    if why := _obstacle(images, words):
+    processors = {image.target.partition(":")[0] for image in images}
+    near = [image for image in of_archives if image.target.partition(":")[0] in processors]
+    if why := _obstacle([*dict.fromkeys((*of_objects, *near))], words):
         return Declined(Why.WRAPPED_LINK, why)
     flags = tuple(_without_inputs(words, paths))
     asked = (*own, argv[at], *flags, "-o", OUTPUT, INPUT)
@@ -88,24 +91,22 @@ def _inputs(words: Sequence[str], coming: Collection[str]) -> dict[str, bool]:
     return inputs
 
 
-def _images(
-    objects: Sequence[str],
-    archives: Sequence[str],
-    coming: dict[str, GpuJobs],
-    wanted: Sequence[str],
-) -> tuple[Image, ...]:
-    """Returns one for each target. An archive adds only those that the command names."""
-    images: list[Image] = []
-    for path in (*objects, *archives):
+def _images_in(paths: Sequence[str], coming: Mapping[str, GpuJobs]) -> Iterator[Image]:
+    for path in paths:
         if jobs := coming.get(path):
-            images += (x._replace(path="") for x in wrapped_jobs.images_of(jobs.bundler))
-            continue
-        for description in relocatable.descriptions_in(path):
-            image = Image("", description.get("arch", ""), _as_flag(description))
-            if path not in archives or image.target in wanted:
-                images.append(image)
-    first = {image.target: image for image in reversed(images)}
-    return tuple(first[name] for name in dict.fromkeys(image.target for image in images))
+            yield from (image._replace(path="") for image in wrapped_jobs.images_of(jobs.bundler))
+        else:
+            for description in relocatable.descriptions_in(path):
+                yield Image("", description.get("arch", ""), _as_flag(description))
+
+
+def _linked(of_objects: list[Image], of_archives: list[Image], own: Argv) -> tuple[Image, ...]:
+    """Returns one for each target. An archive adds only those that the command names."""
+    named = values_of(own, "--should-extract=")
+    first: dict[str, Image] = {}
+    for image in (*of_objects, *(image for image in of_archives if image.target in named)):
+        first.setdefault(image.target, image)
+    return tuple(first.values())
 
 
 def _as_flag(description: dict[str, str]) -> str:

@@ -60,6 +60,9 @@ class Module(NamedTuple):
     def has_metadata(self, name: str) -> bool:
         return bool(api.GetNamedMetadata(self.handle, name.encode(), len(name)))
 
+    def has_flag(self, name: str) -> bool:
+        return bool(api.GetModuleFlag(self.handle, *sized(name)))
+
     def functions(self) -> Iterator[Function]:
         return chain(api.GetFirstFunction(self.handle), api.GetNextFunction, Function)
 

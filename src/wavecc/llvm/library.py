@@ -104,7 +104,7 @@ _DECLARATIONS = {
     "ppspp": "RunPasses",
     "ppsssiii": "CreateTargetMachine",
     "ppsusu": "CreateStringAttribute",
-    "ppsz": "GetNamedMetadata",
+    "ppsz": "GetModuleFlag GetNamedMetadata",
     "ppu": """GetMetadata GetOperand GetParam GetSuccessor GetSwitchCaseValue IntTypeInContext
         PointerTypeInContext ValueMetadataEntriesGetMetadata VectorType""",
     "ppuPz": "GetIntrinsicDeclaration",

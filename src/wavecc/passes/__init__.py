@@ -49,7 +49,8 @@ class Cut(NamedTuple):
     imported: tuple[str, ...] | None  # from the primary unit; None for that unit itself
     called_elsewhere: Mapping[str, Arguments]
     shared_constants: tuple[str, ...]  # the local ones with a name that other units have too
-    shared_lds: tuple[str, ...] = ()  # the local variables there that other units may read
+    # The local variables there that other units may read, and whether each is a single value.
+    shared_lds: Mapping[str, bool] = {}
     escaping: Sequence[str] = ()  # the constants that it only reads, and others let the address out
     is_optimised: bool = True  # unless under -O0
     is_before_link: bool = False  # so LLVM makes no function local, and the units are joined again

@@ -126,7 +126,9 @@ def prepare(
                 imported=_names(within & single) if index else None,
                 called_elsewhere=dict(sorted(called_elsewhere.items())),
                 shared_constants=_names(within & constants),
-                shared_lds=_names(within & lds),
+                shared_lds=dict(
+                    sorted((x.name, not x.value_type.is_aggregate) for x in within & lds)
+                ),
             )
         )
     return cuts
