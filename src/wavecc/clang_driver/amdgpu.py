@@ -67,6 +67,9 @@ def late_flags(request: Request, toolchain: Toolchain) -> Iterator[str]:
         folder, name = os.path.split(discovery.require_runtime(sdk))
         # clang's own flags for the runtime know only one layout of an SDK, and set no run path.
         yield from ("-no-hip-rt", f"-L{folder}", f"-l:{name}", *run_path_flags(request, folder))
+    elif sdk and sdk.runtime and request.links and sdk.runtime in (x.path for x in request.inputs):
+        # CMake names it so, and sets no run path for a folder that this compiler searches itself.
+        yield from run_path_flags(request, os.path.dirname(sdk.runtime))
     if sdk and not sdk.hip_runtime.reads_compression and toolchain.llvm.version.compresses_bundles:
         # This outranks the user's flag, as a larger program is better than one that does not load.
         yield "--no-offload-compress"

@@ -45,7 +45,9 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
         # What a damaged toolchain had is installed again.
         lacking = (_extras(present) | wishes.extras) - _extras(kept)
         lacks_llvm = llvm > llvm_of(kept)
-        if kept and not lacking and not lacks_llvm and sdk_folder.has_cmake_packages(home.sdk):
+        is_whole = kept and not lacking and not lacks_llvm
+        checks = (sdk_folder.has_cmake_packages, sdk_folder.suits_older_libstdcxx)
+        if is_whole and all(holds(home.sdk) for holds in checks):
             shutil.rmtree(downloads, ignore_errors=True)
             return False, held
         ownership.require_replaceable(home)
@@ -118,6 +120,7 @@ def _add(
     if toolkit := [pin for pin in packages if pin.part == pins.CUDA]:
         report(f"Unpacking {len(toolkit)} wheels of NVIDIA's, which are under NVIDIA's licence")
         wheels.unpack([*map(supply.path_of, toolkit)], f"{staged.root}/wheels", staged.cuda)
+    sdk_folder.adapt_runtime(staged.sdk)
     sdk_folder.copy_cmake_packages(staged.sdk)
 
 

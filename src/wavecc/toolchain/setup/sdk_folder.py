@@ -5,10 +5,10 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from wavecc.binary import Region
+from wavecc.binary import Region, symbol_versions
 from wavecc.binary.elf import Elf
 from wavecc.binary.libraries import DT_NEEDED, DT_SONAME
 from wavecc.errors import WaveccError
@@ -21,9 +21,10 @@ from wavecc.toolchain.setup.supply import Supply
 # Debian's suite moves on. Headers after these call builtins that our clang lacks.
 _OLDEST, _NEWEST = (6, 3), (7, 2)
 _KEPT_FOLDERS = ("include", "share/hip")
-# A linker that sees the runtime must also see the newer libstdc++ that it was built against.
+# Where the system's libstdc++ is older than GCC 12's, a linker must see that of the runtime.
 _LINKED_BY_NAME = ("libamdhip64.so", "libhiprtc.so", "libstdc++.so", "libomp.so")
 _LOADED_AT_RUN_TIME = ("libamd_comgr.so", "libhiprtc-builtins.so")
+_NEEDING_GCC_14 = ("libamdhip64.so", "libhiprtc.so", "libhsa-runtime64.so.1", "libamd_comgr.so")
 _SANITIZER = "asanrtl.bc"
 _USED_LIST = re.compile(rb"^@llvm\.compiler\.used = .*", re.MULTILINE)
 _PRIVATE_CAST = re.compile(rb"ptr addrspace\(5\) addrspacecast \((ptr @\w+) to [^)]+\)\)")
@@ -70,6 +71,32 @@ def link_runtime(root: str, packages: str) -> None:
             os.symlink(f"{up}/{name}", f"{root}/lib/{name}")
             library = Elf(Region.of_path(f"{packages}/lib/{name}"))
             waiting += library.dynamic_names(DT_SONAME) + library.dynamic_names(DT_NEEDED)
+
+
+def _with_new_needs(root: str) -> Iterator[tuple[str, bytes]]:
+    paths = (os.path.realpath(f"{root}/lib/{name}") for name in _NEEDING_GCC_14)
+    for path in filter(os.path.isfile, paths):
+        if changed := symbol_versions.for_older_libstdcxx(Region.of_path(path)):
+            yield path, changed
+
+
+def suits_older_libstdcxx(root: str) -> bool:
+    return not any(_with_new_needs(root))
+
+
+def adapt_runtime(root: str) -> None:
+    """Puts changed copies in the place of the links to libraries that need the newest libstdc++.
+
+    A program that the system's g++ links, or a Python, has the system's loaded first.
+    """
+    for original, changed in [*_with_new_needs(root)]:
+        copy = Path(root, "lib", os.path.basename(original))
+        links = [x for x in copy.parent.iterdir() if os.path.realpath(x) == original]
+        for link in links:
+            link.unlink()
+        copy.write_bytes(changed)
+        for link in {*links} - {copy}:
+            link.symlink_to(copy.name)
 
 
 def has_cmake_packages(root: str) -> bool:

@@ -10,7 +10,7 @@ function(_wavecc_add_hip_targets space)
   set_target_properties(${space}::amdhip64 PROPERTIES
     IMPORTED_LOCATION "${_wavecc_sdk}/lib/libamdhip64.so"
     INTERFACE_INCLUDE_DIRECTORIES "${_wavecc_sdk}/include"
-    # The linker must see the libstdc++ that the runtime was built against.
+    # The linker must see the libraries that the runtime needs.
     INTERFACE_LINK_DIRECTORIES "${_wavecc_sdk}/lib")
 
   add_library(${space}::host INTERFACE IMPORTED)
