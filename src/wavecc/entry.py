@@ -27,12 +27,14 @@ def run(program: str) -> "NoReturn":
         from wavecc.tool import main as tool
 
         tool.main()
-    if program == "hipconfig":
+    if program in ("hipconfig", "rocm_agent_enumerator"):
         from wavecc import system
         from wavecc.tool import hipconfig
 
         system.prepare_streams()
-        hipconfig.main()
+        if program == "hipconfig":
+            hipconfig.main()
+        hipconfig.enumerate_agents()
     if program.startswith(_LLVM_TOOLS):
         from wavecc.tool import llvm_tools
 
@@ -42,6 +44,8 @@ def run(program: str) -> "NoReturn":
 
     if program.endswith("++"):
         driver.wavecxx()
+    if program == "clang":
+        driver.clang()
     driver.wavecc()
 
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from enum import Enum, unique
 from typing import NamedTuple
 
+_COLOURS = {"error": 31, "warning": 35}  # as clang has them
+
 
 class Place(NamedTuple):
     """A position in a source file."""
@@ -184,7 +186,9 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     return f"did you mean '{close}'?" if close else f"choose from {', '.join(names)}"
 
 
-def render(program: str, what: str | Notice | WaveccError | OSError) -> str:
+def render(
+    program: str, what: str | Notice | WaveccError | OSError, has_colour: bool = False
+) -> str:
     """Lines in the shape of clang's diagnostics. Text is a tool's own output, and stays so."""
     if isinstance(what, str):
         return what
@@ -197,4 +201,14 @@ def render(program: str, what: str | Notice | WaveccError | OSError) -> str:
         if isinstance(what, FileNotFoundError) and not what.filename and not os.stat(".").st_nlink:
             cause = "the working folder has been deleted"
         notices = [Notice("error", f"{what.filename}: {cause}" if what.filename else cause)]
+    if has_colour:
+        return "".join(_in_colour(notice, program) for notice in notices)
     return "".join(f"{place or program}: {level}: {text}\n" for level, text, place in notices)
+
+
+def _in_colour(notice: Notice, program: str) -> str:
+    bold, plain = "\x1b[1m", "\x1b[0m"
+    colour = f"\x1b[0;1;{_COLOURS.get(notice.severity, 36)}m"
+    origin = f"{bold}{notice.place}: {plain}" if notice.place else f"{program}: "
+    text = notice.message if notice.severity == "note" else f"{bold}{notice.message}{plain}"
+    return f"{origin}{colour}{notice.severity}: {plain}{text}\n"

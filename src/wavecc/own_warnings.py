@@ -16,10 +16,12 @@ OLD_RUNTIME = "old-runtime"
 LAUNCH_BOUNDS = "launch-bounds"
 DROPPED_WAVES = "dropped-waves"
 INLINE_GROWTH = "inline-growth"
+WAVE_MASK = "wave-mask"  # only -Wall turns it on
 
 _OF_COMMANDS = (DEFAULT_TARGET, NO_NATIVE_GPU, LARGE_DEVICE_CODE, UNREAD_VARIABLE, UNUSED_OPTION)
 _OF_TOOLCHAINS = (TOOLCHAIN_FALLBACK, FOREIGN_HEADERS, OLD_RUNTIME)
-_OF_KERNELS = (LAUNCH_BOUNDS, DROPPED_WAVES, INLINE_GROWTH)
+_OF_KERNELS = (LAUNCH_BOUNDS, DROPPED_WAVES, INLINE_GROWTH, WAVE_MASK)
+_ALL = {"-Wall", "-Wmost", "-Weverything"}
 _STATES = {"-W": "on", "-Wno-": "off", "-Werror=": "error", "-Wno-error=": "no error"}
 # A flag: the warning that it names, and the state that it sets.
 FLAGS = {
@@ -37,7 +39,7 @@ class OwnWarning(NamedTuple):
 
 def severity(name: str, flags: Sequence[str]) -> str | None:
     """Returns the level that a command's flags give a warning, or None if they hide it."""
-    is_on, is_error = True, False
+    is_on, is_error = name != WAVE_MASK or not _ALL.isdisjoint(flags), False
     for state in (FLAGS[flag][1] for flag in flags if flag in FLAGS and FLAGS[flag][0] == name):
         is_on = is_on if state == "no error" else state != "off"
         is_error = state == "error" or (is_error and state != "no error")

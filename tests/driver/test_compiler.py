@@ -226,7 +226,8 @@ def test_closed_standard_streams(work):
 
 def test_versions_and_help(work):
     said = work.run("wavecc", "--version").stdout
-    assert [line.split()[0] for line in said.splitlines()[:3]] == ["HIP", "wavecc", "clang"]
+    assert [line.split()[0] for line in said.splitlines()][:2] == ["HIP", "clang"]
+    assert said.splitlines()[-1].startswith("wavecc version ")
     usual = work.run("wavec++", "--help", WAVECC_HOME="absent").stdout
     assert ("--gpu-arch=PRODUCTS" in usual, "--offload-id" in usual) == (True, False)
     hidden = work.run("wavec++", "--help-hidden").stdout

@@ -117,7 +117,7 @@ def test_shims(work):
 
     assert [*map(ask, ("--platform", "--compiler", "--runtime"))] == ["amd", "clang", "rocclr"]
     assert ask("--rocmpath") == ask("-R") == ask("--path") == HOME.sdk
-    assert ask("-l") == f"{HOME.packages}/bin"
+    assert ask("-l") == str(work / "my shims/llvm/bin")
     assert ask("--version", "-n") == work.run("wavecc", "--short-version").stdout
     assert "HIP_PLATFORM: amd\n" in ask()
 

@@ -13,7 +13,7 @@ from sdks import LLVMS
 from wavecc.binary import Region, device_code
 from wavecc.errors import WaveccError, render
 from wavecc.request import WAVECC, parsing
-from wavecc.targets import local_gpus, processors, products, triples
+from wavecc.targets import ANY_AMD_GPU, local_gpus, processor_in, processors, products, triple_for
 
 pytestmark = pytest.mark.light
 
@@ -209,10 +209,8 @@ def test_a_triple_names_its_processor_as_in_clang_24():
     )
     expected = dict(re.findall(r"triple=(amdgpu[^,]*),arch=([^,]*)", said.stderr))
     assert len(expected) == len(names) > 50
-    assert {triple: triples.processor_in(triple) for triple in expected} == expected
-    assert [triples.for_processor(triples.OF_ANY, name) for name in expected.values()] == [
-        *expected
-    ]
+    assert {triple: processor_in(triple) for triple in expected} == expected
+    assert [triple_for(ANY_AMD_GPU, name) for name in expected.values()] == [*expected]
 
 
 def clang_24(architecture, *argv):

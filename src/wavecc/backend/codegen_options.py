@@ -4,7 +4,7 @@ from wavecc.backend import BEFORE_LINK, LINK, CodegenOptions
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
 from wavecc.frontend.cc1_flags import DIAGNOSTICS_FILE, DWO_NAME, LOSING_OUR_BACK_END, Role
-from wavecc.targets import triples
+from wavecc.targets import triple_for
 
 # cc1's -O value: (name of LLVM's pipeline, level of the code generator)
 _LEVELS = {
@@ -45,7 +45,7 @@ def from_cc1(job: Cc1, stage: str, is_required: bool) -> CodegenOptions | Declin
 
     unroll = [f.name for f in job.flags if f.name in ("-funroll-loops", "-fno-unroll-loops")]
     return CodegenOptions(
-        triple=triples.for_processor(job.last("-triple"), ""),
+        triple=triple_for(job.last("-triple"), ""),
         cpu=job.processor,
         features=_features(job),
         level_name=name,

@@ -22,7 +22,7 @@ from wavecc.llvm import edits
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
 from wavecc.llvm.target_machine import TargetMachine
-from wavecc.passes import function_hints, launch_bounds
+from wavecc.passes import function_hints, launch_bounds, wave_masks
 from wavecc.passes.lds import strategies
 from wavecc.passes.lds.reach import Uses
 from wavecc.settings import thresholds
@@ -100,6 +100,8 @@ def _optimise(job: BackEndJob, work: PassWork) -> Outcome:
     outcome = Outcome(decisions=pass_table.run_phase(OPTIMISER, work, optimise))
     if job.unit.cut and not job.options.platform.joins_units:
         outcome = outcome._replace(calls=ties.calls_of(module, job.unit.cut))
+    masks = wave_masks.run(module, job.options.cpu, job.options.features)
+    outcome = outcome._replace(decisions=(*outcome.decisions, *masks))
     bounds = launch_bounds.of_kernels(module)
     failures = _failures(module, has_stand_ins=bool(job.unit.cut and job.unit.cut.called_elsewhere))
     return outcome._replace(warnings=Warnings(module.context.check(), (), failures), bounds=bounds)

@@ -11,7 +11,7 @@ from wavecc.llvm.ir import Module
 from wavecc.llvm.library import api
 from wavecc.passes import isa_version
 from wavecc.system import files
-from wavecc.targets import triples
+from wavecc.targets import triple_for
 
 KEEPS_USE_LISTS = "-preserve-bc-uselistorder=1"  # the optimiser's choices depend on them
 
@@ -51,7 +51,7 @@ def make_neutral(module: Module, naming: Naming) -> bool:
 def rename(module: Module, old: Subtarget, new: Subtarget) -> None:
     if old == new:
         return
-    module.set_triple(triples.for_processor(module.triple, new.cpu))
+    module.set_triple(triple_for(module.triple, new.cpu))
     before, after = (set(filter(None, target.features.split(","))) for target in (old, new))
     for (cpu, features), functions in edits.by_attributes(module, _CPU, _FEATURES).items():
         if cpu != old.cpu:

@@ -13,10 +13,10 @@ from wavecc.llvm.target_machine import TargetMachine
 from wavecc.passes import Decision, inlining, launches
 from wavecc.settings import knobs, thresholds
 from wavecc.settings.knobs import Tuning
-from wavecc.targets import processors, triples
+from wavecc.targets import AMD_ARCHITECTURES, processor_in, processors, triple_for
 
 _TRIPLE = "amdgcn-amd-amdhsa"
-_KNOWN_TARGETS = (*triples.AMD_ARCHITECTURES, "nvptx", "x86_64")
+_KNOWN_TARGETS = (*AMD_ARCHITECTURES, "nvptx", "x86_64")
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")  # bare, and in a wrapper
 _LEVEL = "O2"  # whose thresholds LLVM's inliner has when it runs alone
 _KEEP = knobs.Knob(KEEP, "", numbers=range(0), words=("matched", "rest"))
@@ -45,7 +45,7 @@ def run(
             module = _read(context, data, name)
             module.verify()
             cpus = (function.attribute("target-cpu") for function in module.definitions())
-            cpu = cpu or next(filter(None, cpus), triples.processor_in(module.triple))
+            cpu = cpu or next(filter(None, cpus), processor_in(module.triple))
             cpu = cpu or processors.DEFAULT.name
             work = PassWork(module, _unit(module, named.tuning), limits, None, cpu)
             decisions = _with_machine(named.name, work)
@@ -87,8 +87,8 @@ def _with_machine(name: str, work: PassWork) -> list[Decision]:
     module = work.module
     if not module.triple:
         module.set_triple(_TRIPLE)
-    module.set_triple(triples.for_processor(module.triple, work.cpu))
-    if not module.triple.startswith(triples.AMD_ARCHITECTURES):
+    module.set_triple(triple_for(module.triple, work.cpu))
+    if not module.triple.startswith(AMD_ARCHITECTURES):
         return _apply(name, work)
     with TargetMachine(module.triple, work.cpu, "", level=2) as machine:
         machine.lay_out(module)

@@ -2,7 +2,7 @@
 
 from wavecc.binary.host_object import section_table
 from wavecc.system import files
-from wavecc.targets import triples
+from wavecc.targets import ANY_AMD_GPU, triple_for
 from wavecc.targets.processors import BY_NAME
 
 _MACH = 0x30  # the offset of the low byte of e_flags
@@ -21,7 +21,7 @@ def replace(path: str, old: str, new: str) -> bool:
     if key < 0 or (name := data.find(f"-{old}".encode(), key, end)) < 0:
         return False
     data[name + 1 : name + 1 + len(old)] = new.encode()
-    before, after = (triples.for_processor(triples.OF_ANY, x).encode() for x in (old, new))
+    before, after = (triple_for(ANY_AMD_GPU, x).encode() for x in (old, new))
     data[key:name] = data[key:name].replace(before, after)
     data[_MACH] = BY_NAME[new].mach
     files.write(path, bytes(data))

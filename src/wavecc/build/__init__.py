@@ -64,6 +64,7 @@ class Compiled(NamedTuple):
     warnings_worded: int = 0  # of those that our back end gave it
     silenced: tuple[str, ...] = ()  # functions of whose failed optimisations clang would not warn
     outcome: Outcome | None = None  # of our back end
+    unlaunchable: tuple[str, ...] = ()  # a message for each such kernel
     said_by_link: str = (
         ""  # in a second stage, which clang starts once all targets have their first
     )

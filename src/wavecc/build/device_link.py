@@ -8,7 +8,7 @@ from functools import partial
 from wavecc import own_warnings
 from wavecc.binary import bundle, host_object, relocatable
 from wavecc.binary.relocatable import FATBIN, HANDLE, Object
-from wavecc.build import Crash, Failed, Say, tools
+from wavecc.build import Crash, Failed, Say, tools, unlaunchable
 from wavecc.build.diagnostics import Reporter
 from wavecc.build.link_target import Inputs, Link, LinkTarget
 from wavecc.engine import Result
@@ -95,6 +95,11 @@ def _report(
         elif isinstance(cause, WaveccError):
             reporter.refusal(f"linking for {device.target}", cause)
     warnings += reporter.own_warnings("")
+    if all(isinstance(result, Result) for result in results):
+        failing = (
+            x for step in steps for x in unlaunchable.messages(step.device, work.engine.environ)
+        )
+        warnings += (OwnWarning(own_warnings.LAUNCH_BOUNDS, text) for text in failing)
     notices = (own_warnings.notice(warning, plan.flags) for warning in dict.fromkeys(warnings))
     return reporter.say_all(filter(None, notices)) and ok and isinstance(results[-1], Result)
 

@@ -136,6 +136,9 @@ class FileBuild:
     async def _warn(self) -> bool:
         """Returns False if one of our warnings is an error."""
         warnings = self._reporter.own_warnings(self._file.source)
+        failing = (text for compiled in self._compiled.values() for text in compiled.unlaunchable)
+        name, source = own_warnings.LAUNCH_BOUNDS, self._file.source
+        warnings += (own_warnings.OwnWarning(name, text, source) for text in failing)
         if (planned := self._file.host) and planned.launch_check:
             survey = await self._survey.result() if self._survey else None
             warnings += await launches.check(

@@ -88,4 +88,5 @@ async def run(
     both = early.joined(late)
     both = both._replace(warnings=early.warnings, decisions=(*dict.fromkeys(both.decisions),))
     value = compiled.value._replace(outcome=both, said_by_link=linked.stderr)
+    value = value._replace(unlaunchable=linked.value.unlaunchable)
     return Result(value, compiled.stderr, observed)

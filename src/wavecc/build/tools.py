@@ -85,6 +85,8 @@ async def link(
     device: Device, compiled: Result[Compiled], stage: Stage, work: Work, more: Sequence[str] = ()
 ) -> Attempt:
     """The last tool is also given `more`, the objects of the units after the first."""
+    from wavecc.build import unlaunchable
+
     stderr, read = compiled.stderr, compiled.observed
     for tool in device.link_tools:
         words = more if tool is device.link_tools[-1] else ()
@@ -98,7 +100,8 @@ async def link(
         stderr += done.stderr
         if not done.ok:
             return Failed(compiled.value.route, stage, done, stderr)
-    return compiled._replace(stderr=stderr, observed=read)
+    value = compiled.value._replace(unlaunchable=unlaunchable.messages(device, work.engine.environ))
+    return compiled._replace(value=value, stderr=stderr, observed=read)
 
 
 async def write_bundle(wanted: Bundle, devices: Sequence[Device], work: Work, say: Say) -> bool:

@@ -117,7 +117,7 @@ def _command(request: Request, toolchain: Toolchain, macros: Argv) -> Argv:
     target = ["--target=x86_64-linux-gnu"] if llvm.is_condas else []
     return (
         llvm.clang,
-        "--driver-mode=g++",
+        request.mode.flag,
         *target,
         *unreported(early),
         *user_words(request, _ours(request)),

@@ -38,12 +38,15 @@ def answer(request: Request, environ: Mapping[str, str]) -> bool:
     elif is_hipcc and request.has(Kind.HIPCC_QUESTION):
         _print_for_hipcc(request, discovery.require_headers(find_sdk(settings)[0]))
     else:
-        if request.has(Kind.VERSION):  # clang adds its own lines afterwards
-            if (sdk := find_sdk(settings)[0]) and is_hipcc:
-                print(f"HIP version: {dotted(sdk.version)}")
-            print(f"wavecc version {__version__}", flush=True)
+        if request.has(Kind.VERSION) and is_hipcc and (sdk := find_sdk(settings)[0]):
+            print(f"HIP version: {dotted(sdk.version)}", flush=True)  # clang's lines follow
         return False
     return True
+
+
+def print_own_version() -> None:
+    """It comes last, as builds take the first number for that of HIP or of clang."""
+    print(f"wavecc version {__version__}", flush=True)
 
 
 def host_flags(sdk: Sdk) -> tuple[str, ...]:

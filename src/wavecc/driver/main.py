@@ -13,12 +13,21 @@ from wavecc.driver import toolchain_choice
 from wavecc.driver.toolchain_choice import ToolchainChoice
 from wavecc.engine import core
 from wavecc.engine.core import Work
-from wavecc.engine.journal import Event, Verdict
+from wavecc.engine.journal import Event, Listener, Verdict
 from wavecc.engine.recording import Recorder
 from wavecc.errors import Notice, WaveccError, render
 from wavecc.passes import SETTINGS
 from wavecc.plan import Plan
-from wavecc.request import WAVECC, WAVECXX, DriverMode, Request, parsing, search_path
+from wavecc.request import (
+    AS_CLANG,
+    WAVECC,
+    WAVECXX,
+    DriverMode,
+    Request,
+    is_colour_terminal,
+    parsing,
+    search_path,
+)
 from wavecc.request.options import QUESTION_KINDS, Kind
 from wavecc.system import files, process, supervisor
 from wavecc.toolchain import discovery, llvm_install
@@ -37,16 +46,23 @@ def wavecxx() -> NoReturn:
     supervisor.supervise(lambda: main(WAVECXX, sys.argv[1:], os.environ))
 
 
+def clang() -> NoReturn:
+    supervisor.supervise(lambda: main(AS_CLANG, sys.argv[1:], os.environ))
+
+
 def main(mode: DriverMode, argv: Sequence[str], environ: Mapping[str, str]) -> int:
     gc.freeze()  # or a collection in a forked worker would touch, and so copy, all of this
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
     gc.enable()
+    has_colour = is_colour_terminal(environ)
     try:
-        return 0 if _serve(toolchain_choice.read_request(mode, argv, environ), environ) else 1
+        request = toolchain_choice.read_request(mode, argv, environ)
+        has_colour = request.has_colour(environ)
+        return 0 if _serve(request, environ) else 1
     except BrokenPipeError:
         raise
     except (WaveccError, OSError) as error:
-        process.show(render(mode.program, error))
+        process.show(render(mode.program, error, has_colour))
         return 1
 
 
@@ -56,6 +72,15 @@ def _serve(request: Request, environ: Mapping[str, str]) -> bool:
 
         if answers.answer(request, environ):
             return True
+        if request.has(Kind.VERSION):
+            try:
+                return _compile(request, environ)
+            finally:
+                answers.print_own_version()
+    return _compile(request, environ)
+
+
+def _compile(request: Request, environ: Mapping[str, str]) -> bool:
     settings = {**environ, **request.sdk_paths}
     if request.wants_sdk_compiler:
         return _build(request, discovery.require_headers(discovery.sdk_of(settings)), environ)
@@ -87,11 +112,12 @@ def _completed(asked: Request, choice: ToolchainChoice, environ: Mapping[str, st
 
 
 def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]) -> bool:
-    recorder = Recorder()
+    recorder, said, has_colour = Recorder(), list[str](), request.has_colour(environ)
     is_verbose = request.has(Kind.VERBOSE, Kind.DRY_RUN) and bool(request.inputs)
 
     def say(message: str | Notice) -> None:
-        process.show(render(request.mode.program, message))
+        said.append(render(request.mode.program, message, has_colour))
+        process.show(said[-1])
 
     def listen(event: Event) -> None:
         recorder.listen(event)
@@ -100,11 +126,7 @@ def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]
         if path := environ.get("WAVECC_JOURNAL"):
             files.append(path, f"{event.as_json()}\n".encode())
 
-    for message in request.warnings:
-        say(Notice("warning", message))
-    for entry in request.tuning.idle:
-        cause = f"'{entry.match}' matches no kernel, as no target matches '{entry.target}'"
-        listen(Event("", "", SETTINGS, Verdict.NOTED, {"text": f"{entry.place}: {cause}"}))
+    _tell_of_request(request, listen, say)
     if isinstance(chosen, Sdk):
         from wavecc.build import whole_command
         from wavecc.planner import sdk_compiler
@@ -116,12 +138,29 @@ def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]
 
             answers.print_verbosely(request, chosen, work.engine.scratch)
         ok = _plan_and_run(request, chosen, work, say)
+        if not ok:
+            _offer_cures(request, chosen, "".join(said), say)
         if request.inputs and not request.has(Kind.DRY_RUN) and (stores := work.engine.stores):
             # A link has its output's name in the record, and not those of its many objects.
             names = [x.path for x in request.inputs if x.is_hip or x.is_cuda or not request.links]
             products = [flag.name for flag in request.all(*_SAYING_WHAT_IS_MADE)]
             recorder.save(stores[0], names or [request.output or ""], (request.output, products))
         return ok
+
+
+def _tell_of_request(request: Request, listen: Listener, say: Say) -> None:
+    for message in request.warnings:
+        say(Notice("warning", message))
+    for entry in request.tuning.idle:
+        cause = f"'{entry.match}' matches no kernel, as no target matches '{entry.target}'"
+        listen(Event("", "", SETTINGS, Verdict.NOTED, {"text": f"{entry.place}: {cause}"}))
+
+
+def _offer_cures(request: Request, toolchain: Toolchain, said: str, say: Say) -> None:
+    from wavecc.driver import cures
+
+    for note in cures.notes(request, toolchain.llvm, said):
+        say(note)
 
 
 def _plan_and_run(request: Request, toolchain: Toolchain, work: Work, say: Say) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from wavecc.frontend import llvm_options
 from wavecc.frontend.cc1_flags import FOR_ASSEMBLY, SIDE_FILES, Role, classify
-from wavecc.targets import Platform, platform_of, triples
+from wavecc.targets import Platform, platform_of, processor_in, triple_for
 
 _USE_LISTS = "-emit-llvm-uselists"
 _ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n"})
@@ -56,7 +56,7 @@ class Cc1(NamedTuple):
 
     @property
     def processor(self) -> str:
-        return self.last("-target-cpu") or triples.processor_in(self.last("-triple"))
+        return self.last("-target-cpu") or processor_in(self.last("-triple"))
 
     @property
     def search_path(self) -> list[str]:
@@ -111,7 +111,7 @@ class Cc1(NamedTuple):
         return self._replace(flags=tuple(new if x.name == name else x for x in self.flags))
 
     def for_processor(self, name: str) -> "Cc1":
-        triple = triples.for_processor(self.last("-triple"), name)
+        triple = triple_for(self.last("-triple"), name)
         return self.with_value("-target-cpu", name).with_value("-triple", triple)
 
     def for_other_purpose(self) -> "Cc1":

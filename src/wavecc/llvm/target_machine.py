@@ -7,7 +7,7 @@ from typing import Self
 
 from wavecc.llvm.ir import Module
 from wavecc.llvm.library import LlvmError, api
-from wavecc.targets import platform_of, triples
+from wavecc.targets import platform_of, triple_for
 
 _RELOC_PIC = 2
 _CODE_MODEL_DEFAULT = 0
@@ -26,7 +26,7 @@ def initialise(triple: str) -> None:
 class TargetMachine:
     def __init__(self, triple: str, cpu: str, features: str, level: int) -> None:
         initialise(triple)
-        self._triple, triple = triple, triples.for_processor(triple, cpu)
+        self._triple, triple = triple, triple_for(triple, cpu)
         target, message = c_void_p(), c_void_p()
         if api.GetTargetFromTriple(triple.encode(), target, message):
             raise LlvmError(api.take_message(message))

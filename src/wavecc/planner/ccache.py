@@ -116,7 +116,7 @@ def _digest(request: Request, toolchain_facts: object, environ: Mapping[str, str
     named = (word.rpartition("=")[2] for words in appended for word in words)
     facts = (
         toolchain_facts,
-        request.mode.program,
+        request.mode.imitates,
         request.passthrough,
         [source.language for source in request.inputs],
         appended,

@@ -312,5 +312,4 @@ def _colour_flags(request: Request, environ: Mapping[str, str]) -> tuple[str, ..
     """The jobs write to a pipe, so they cannot tell that a terminal is reading."""
     flag = request.last(Kind.COLOUR)
     is_automatic = flag is None or flag.value == "auto"
-    is_plain = environ.get("NO_COLOR") or environ.get("TERM", "dumb") == "dumb"
-    return ("-fcolor-diagnostics",) if is_automatic and not is_plain and os.isatty(2) else ()
+    return ("-fcolor-diagnostics",) if is_automatic and request.has_colour(environ) else ()

@@ -42,7 +42,7 @@ def plan(request: Request, sdk: Sdk, environ: Mapping[str, str]) -> PlainClang:
         else:
             variables["HIP_COMPILE_CXX_AS_HIP"] = "0"
     elif clang:
-        argv = (clang, "--driver-mode=g++", *_for_clang(request, sdk, environ))
+        argv = (clang, request.mode.flag, *_for_clang(request, sdk, environ))
     else:
         raise WaveccError(f"the SDK in {sdk.root} has no hipcc and no clang of its own")
     is_dry = request.has(Kind.DRY_RUN)

@@ -30,9 +30,19 @@ class DriverMode(NamedTuple):
         """This mode has hipcc's suffixes, flags and variables, and always links HIP's runtime."""
         return self.imitates == "hipcc"
 
+    @property
+    def flag(self) -> str:
+        """Returns what tells clang's driver whether C is C++, and a link needs that library."""
+        return f"--driver-mode={'gcc' if self.imitates == 'clang' else 'g++'}"
+
 
 WAVECC = DriverMode("wavecc", "hipcc", "-O3", target_variable="HCC_AMDGPU_TARGET")
 WAVECXX = DriverMode("wavec++", "clang++", default_optimisation=None, target_variable=None)
+AS_CLANG = WAVECXX._replace(program="wavecc", imitates="clang")  # behind the shim of that name
+
+
+def is_colour_terminal(environ: Mapping[str, str]) -> bool:
+    return not environ.get("NO_COLOR") and environ.get("TERM", "dumb") != "dumb" and os.isatty(2)
 
 
 class Input(NamedTuple):
@@ -80,6 +90,12 @@ class Request(NamedTuple):
     def turns_on(self, kind: Kind) -> bool:
         flag = self.last(kind)
         return flag is not None and not flag.name.startswith(("-fno-", "--no-"))
+
+    def has_colour(self, environ: Mapping[str, str]) -> bool:
+        """Returns whether clang would colour its diagnostics."""
+        if not (flag := self.last(Kind.COLOUR)) or flag.value == "auto":
+            return is_colour_terminal(environ)
+        return flag.value != "never" and not flag.name.startswith("-fno-")
 
     def with_warnings(self, warnings: Iterable[OwnWarning]) -> "Request":
         """Returns it with those that its flags leave on. One that they make an error is raised."""

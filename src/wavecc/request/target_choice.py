@@ -1,16 +1,20 @@
 """A command's targets come from its flags, else a variable, else the GPUs, else the default."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.errors import WaveccError
 from wavecc.own_warnings import DEFAULT_TARGET, NO_NATIVE_GPU, OwnWarning
 from wavecc.request.options import Arg, Kind
+from wavecc.system import files
 from wavecc.targets import processors, target_id
 from wavecc.targets.target_id import InvalidTarget, Learn, TargetId
 
 _LOCAL = "this machine's GPUs"
 _NO_GPU = "'native' names no target, as this machine has no AMD GPU"
+CPU = "gfx000"  # as rocm_agent_enumerator lists it. hipcc passes over that
+_LIST_VARIABLE = "ROCM_TARGET_LST"
 
 
 class TargetList(NamedTuple):
@@ -28,9 +32,19 @@ def from_flag(flag: Arg) -> TargetList:
 def from_variable(name: str | None, environ: Mapping[str, str]) -> list[TargetList]:
     if not name:
         return []
-    # It is often set from rocm_agent_enumerator, which lists the CPU so.
-    words = [word for word in target_id.split_list(environ.get(name, "")) if word != "gfx000"]
+    # It is often set from rocm_agent_enumerator, which hipcc asks next.
+    words = [word for word in target_id.split_list(environ.get(name, "")) if word != CPU]
+    if not words:
+        name, words = _LIST_VARIABLE, listed_in_file(environ)
     return [TargetList(",".join(words), name)] if words else []
+
+
+def listed_in_file(environ: Mapping[str, str]) -> list[str]:
+    """Returns the targets that stand in for the machine's own, as in a container."""
+    if not (path := environ.get(_LIST_VARIABLE)) or not os.path.isfile(path):
+        return []
+    words = files.read(path).decode("utf-8-sig", "replace").split()
+    return [word for word in words if word.startswith("gfx") and word != CPU]
 
 
 def choose(
@@ -45,7 +59,7 @@ def choose(
         split = target_id.split_names if named.has_products else target_id.split_list
         if not (words := split(named.text)):
             raise WaveccError(f"the list of targets in {named.origin} is empty")
-        for word in words:
+        for word in (word for word in words if word != CPU):
             names = _local_processors() if word.lower() == "native" else [word]
             lacks_native |= named.adds and not names
             for name in names:
@@ -58,7 +72,7 @@ def choose(
         return target_id.in_bundle_order(chosen), warnings
     if lacks_native:
         raise WaveccError(_NO_GPU, "name the targets, as in --offload-arch=gfx90a,gfx1100")
-    is_dropped = any(named.adds for named in lists)
+    is_dropped = any(named.adds and named.text != CPU for named in lists)
     cause = "every target was dropped" if is_dropped else "no target was given and no GPU was found"
     message = f"{cause}; building for {processors.DEFAULT.name} (choose with --offload-arch)"
     return (TargetId(processors.DEFAULT),), [OwnWarning(DEFAULT_TARGET, message)]

@@ -3,7 +3,11 @@
 A platform holds what differs between HIP and CUDA. Code asks it for a property, not for its name.
 """
 
+import re
 from typing import NamedTuple
+
+_NAMING = "amdgpu"  # such a triple may name its processor
+AMD_ARCHITECTURES, ANY_AMD_GPU = ("amdgcn", _NAMING), f"{_NAMING}-amd-amdhsa"
 
 
 class Platform(NamedTuple):
@@ -64,3 +68,25 @@ CUDA = Platform(
 
 def platform_of(*triples: str) -> Platform:
     return CUDA if any(triple.startswith(CUDA.architecture) for triple in triples) else HIP
+
+
+def processor_in(triple: str) -> str:
+    """From LLVM 24 on, `amdgpu9.42-amd-amdhsa` is gfx942. Returns nothing if it names none."""
+    if not (named := re.match(rf"{_NAMING}(\d+)(?:\.(\w\w?)(s?))?-", triple)):
+        return ""
+    major, rest, is_strict = named.groups("")
+    if len(rest) < 2:
+        return "-".join(filter(None, (f"gfx{major}", rest, "generic")))
+    return f"gfx{major}{rest}{'-strict' if is_strict else ''}"
+
+
+def triple_for(triple: str, name: str) -> str:
+    """An older triple stays as it is. With no name, a newer one is that of all processors."""
+    if not triple.startswith(_NAMING):
+        return triple
+    version = name.removeprefix("gfx")
+    if version.endswith("-generic"):
+        version = version.removesuffix("-generic").replace("-", ".")
+    else:
+        version = re.sub(r"(\d+)(\w\w)(?:-(s)trict)?$", r"\1.\2\3", version)
+    return f"{_NAMING}{version}-{triple.partition('-')[2]}"

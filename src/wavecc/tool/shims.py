@@ -1,18 +1,34 @@
 """`wavetool shims`"""
 
 import argparse
+import glob
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from wavecc import own_programs
+from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.planner.sdk_compiler import SHIM
 from wavecc.system import files
 from wavecc.tool import output
 from wavecc.toolchain import folders
+from wavecc.toolchain.discovery import Toolchain
+from wavecc.toolchain.sdk import STANDS_FOR
 
-_PROGRAMS = {"hipcc": "wavecc", "hipconfig": "hipconfig"}
+_LLVM = "lib/llvm/bin"
+_OF_HIP = {"hipcc": "wavecc", "hipconfig": "hipconfig"}
+_OF_AMD = {"amdclang": "clang", "amdclang++": "wavec++"}
+_OF_LLVM = {"clang": "clang", "clang++": "wavec++", **_OF_AMD}
+# By folder, the program that each script runs. The root has those that a build may seek on PATH.
+_SCRIPTS = {
+    "": _OF_HIP,
+    "bin": {**_OF_HIP, **_OF_AMD, "rocm_agent_enumerator": "rocm_agent_enumerator"},
+    _LLVM: _OF_LLVM,
+}
+_TOOLS = """clang-linker-wrapper clang-offload-bundler clang-scan-deps ld.lld lld llc opt llvm-ar
+    llvm-as llvm-cxxfilt llvm-dis llvm-link llvm-mc llvm-nm llvm-objcopy llvm-objdump llvm-ranlib
+    llvm-readelf llvm-readobj llvm-strip llvm-symbolizer"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,22 +37,73 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     output.add_json_option(parser)
 
 
-def run(arguments: argparse.Namespace, _: Mapping[str, str]) -> int:
+def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if not arguments.folder:
         raise WaveccError("the name of the folder is empty")
-    folder = folders.typed_path(arguments.folder)
-    paths = {name: os.path.join(folder, name) for name in _PROGRAMS}
-    for path in filter(os.path.lexists, paths.values()):
-        is_shim = os.path.isfile(path) and files.read(path).startswith(SHIM)
-        if not is_shim and not arguments.force:
+    root = folders.typed_path(arguments.folder)
+    # A folder such as ~/bin gets no tree of ours.
+    toolchain = _toolchain(environ) if _is_ours(root) else None
+    by_folder = _SCRIPTS if toolchain else {"": _OF_HIP}
+    scripts = {
+        os.path.join(root, x, name): by_folder[x][name] for x in by_folder for name in by_folder[x]
+    }
+    for path in filter(os.path.lexists, scripts):
+        if not _is_shim(path) and not arguments.force:
             raise WaveccError(f"{path} is there already, and is no shim", "--force replaces it")
-    os.makedirs(folder, exist_ok=True)
-    for name, path in paths.items():
-        command = shlex.join(own_programs.command(_PROGRAMS[name]))
+    for path, program in scripts.items():
+        flags = [f"--shims={root}"] if toolchain and program == "hipconfig" else []
+        command = shlex.join(own_programs.command(program, *flags))
+        os.makedirs(os.path.dirname(path), exist_ok=True)
         files.publish(path, SHIM + os.fsencode(f'exec {command} "$@"\n'), 0o777)
+    for name, place in _links(toolchain) if toolchain else ():
+        _link(f"{root}/{name}", place)
     if arguments.json:
-        output.print_json({"files": [*paths.values()]})
-        return output.YES
-    print(f"Wrote {' and '.join(paths)} in {folder}.")
-    print("PyTorch looks for the SDK above hipcc, so set ROCM_HOME if you put this folder on PATH.")
+        output.print_json({"files": [*scripts]})
+    elif toolchain:
+        print(f"{root} now stands for ROCm. Put its bin on PATH, or name it in ROCM_PATH.")
+    else:
+        print(f"Wrote {' and '.join(_OF_HIP)} in {root}.")
+        print("For a whole root of ROCm, run 'wavetool setup' and name a new or empty folder.")
     return output.YES
+
+
+def _link(path: str, place: str) -> None:
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if os.path.islink(path):
+        os.unlink(path)
+    if not os.path.lexists(path):
+        os.symlink(place, path)
+
+
+def _is_shim(path: str) -> bool:
+    return os.path.isfile(path) and files.read(path).startswith(SHIM)
+
+
+def _is_ours(root: str) -> bool:
+    if not os.path.isdir(root) or os.path.islink(f"{root}/{STANDS_FOR}"):
+        return True
+    return all(name in _OF_HIP for name in os.listdir(root))
+
+
+def _toolchain(environ: Mapping[str, str]) -> Toolchain | None:
+    try:
+        chosen = toolchain_choice.choose(environ).chosen
+    except WaveccError:
+        return None
+    return chosen if isinstance(chosen, Toolchain) and chosen.sdk else None
+
+
+def _links(toolchain: Toolchain) -> Iterator[tuple[str, str]]:
+    """Yields each link's name in the root, and where it leads."""
+    yield "llvm", os.path.dirname(_LLVM)
+    for name in _TOOLS.split():
+        if tool := toolchain.llvm.tool(name):
+            yield f"{_LLVM}/{name}", tool
+    if toolchain.device_libs:
+        yield "amdgcn/bitcode", toolchain.device_libs
+    if sdk := toolchain.sdk:
+        yield STANDS_FOR, sdk.root
+        for pattern in ("include", "share", "lib64", "lib/*"):
+            for name in glob.glob(pattern, root_dir=sdk.root):
+                if name != os.path.dirname(_LLVM):
+                    yield name, f"{sdk.root}/{name}"

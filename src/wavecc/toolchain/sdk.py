@@ -9,6 +9,7 @@ from wavecc.errors import WaveccError
 from wavecc.targets.processors import Processor
 from wavecc.toolchain import SearchedPlace, folders, llvm_install
 
+STANDS_FOR = ".wavecc-sdk"  # in a root from `wavetool shims`, the link to the real one
 OLDEST_HIP = (6, 0)
 NEWEST_CODE_OBJECT = 6  # which clang writes unless it is told otherwise
 DROPPED_DECLARATIONS = os.path.join(os.path.dirname(__file__), "dropped_declarations.h")
@@ -115,6 +116,8 @@ def find(settings: Mapping[str, str], system: str = "/") -> tuple[Sdk | None, li
 
 def examine(root: str, origin: str) -> Sdk | str:
     """Returns the SDK at `root`, or why there is none."""
+    if os.path.islink(link := f"{root}/{STANDS_FOR}"):  # or its clang would be wavecc again
+        root = os.readlink(link)
     if not (version := header_version(f"{root}/include")):
         return "no include/hip/hip_version.h" if os.path.isdir(root) else "no such folder"
     if version < OLDEST_HIP:

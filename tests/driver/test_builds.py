@@ -1,0 +1,156 @@
+"""What other people's builds and editors ask of a compiler, and the cures for common failures."""
+
+import json
+import re
+import shlex
+import sys
+
+import pytest
+from harness import BARE, CORPUS, HOME, KERNEL, ROOT, RUNTIME
+
+TARGET = "--offload-arch=gfx90a"
+SMALL = '#include "bare.h"\n__global__ void kernel(int *x) { *x = 1; }\n'
+
+
+def test_the_first_version_is_that_of_what_we_stand_in_for(work):
+    assert re.search(r"\d+\.\d+\.\d+", work.run("wavec++", "--version").stdout)[0][:3] == "22."
+    assert "wavecc version" in work.run("wavec++", "--version", WAVECC_HOME="no", status=1).stdout
+
+
+def test_the_shims_stand_for_a_whole_rocm(work):
+    for _ in range(2):
+        work.run("wavetool", "shims", "my rocm")
+    root = work / "my rocm"
+    work.environ |= {"ROCM_PATH": root, "PATH": f"{root}/bin:/usr/bin:/bin"}
+    folder = work.run("hipconfig", "-hipclangpath").stdout
+    assert (folder, work.run("hipconfig", "--R").stdout) == (f"{root}/llvm/bin", HOME.sdk)
+    work.write("a.hip", SMALL)
+    for compiler in (f"{folder}/clang", "amdclang++", root / "bin/hipcc"):
+        assert work.journal_of(compiler, *BARE, TARGET, "-c", "a.hip").where("cache")
+    work.write("c.c", "int main(void) { int class = 0; return class; }")
+    work.run("amdclang", "c.c")
+    assert "elf64" in work.run(f"{folder}/llvm-objdump", "-h", "a.o").stdout
+    assert (root / "include/hip/hip_runtime.h").exists() and (root / "lib/cmake/hip").exists()
+
+
+def test_the_shims_make_no_tree_in_a_folder_of_the_users(work):
+    work.write("bin/other", "")
+    work.run("wavetool", "shims", "bin")
+    assert {path.name for path in (work / "bin").iterdir()} == {"other", "hipcc", "hipconfig"}
+
+
+def test_a_file_of_targets_stands_for_the_machines_gpus(work):
+    work.environ["ROCM_TARGET_LST"] = work.write("list", "\ufeffgfx000\r\ngfx1100\r\n")
+    work.run("wavecc", *BARE, "-c", work.write("a.hip", SMALL), "-o", "out.o")
+    assert [*work.payloads()] == ["gfx1100"]
+    work.compile(*BARE, "a.hip", targets="gfx000,gfx90a")
+    assert [*work.payloads()] == ["gfx90a"]
+    work.run("wavetool", "shims", "rocm")
+    assert work.run("rocm/bin/rocm_agent_enumerator").stdout == "gfx000\ngfx1100\n"
+
+
+def test_a_library_links_and_loads_with_the_systems_libstdcxx(work):
+    work.write("k.hip", KERNEL + "void launch() { kernel<<<1, 1>>>(nullptr); }")
+    work.run("wavecc", TARGET, "-fPIC", "-shared", "k.hip", "-o", "libk.so")
+    work.write("m.cpp", "void launch(); int main(int n, char **) { if (n > 5) launch(); }")
+    work.run("g++", "m.cpp", "-L.", "-lk", "-Wl,-rpath,.")
+    work.run("./a.out")
+    work.run("wavecc", TARGET, "-c", "k.hip")
+    work.run("wavec++", "m.cpp", "k.o", f"{HOME.sdk}/lib/libamdhip64.so")  # as CMake links it
+    work.run("./a.out")
+    loading = "from ctypes import CDLL; CDLL('libstdc++.so.6'); CDLL('./libk.so')"
+    work.run(sys.executable, "-c", loading)
+
+
+def test_each_common_failure_has_its_cure(work):
+    def note(*argv):
+        said = work.run("wavecc", *BARE, "-Qunused-arguments", *argv, status=1).stderr
+        return " ".join(re.findall("(?m)^wavecc: note: (.*)", said))
+
+    work.write("use.hip", SMALL.replace("*x = 1", "__device__ int f(); *x = f()"))
+    assert "compile and link both with -fgpu-rdc" in note(TARGET, "-c", "use.hip")
+    work.run("wavecc", *BARE, TARGET, "-fgpu-rdc", "-c", "use.hip")
+    assert note(TARGET, "use.o") == "link with -fgpu-rdc, as that flag has compiled use.o"
+    work.write("a.hip", SMALL)
+    for flags in (("-mllvm", "-amdgpu-coerce-illegal-types=1"), ("-famd-opt",)):
+        assert "only AMD's own compiler has" in note(TARGET, *flags, "-c", "a.hip")
+    assert "llvm-spirv" in note("--offload-arch=amdgcnspirv", "-c", "a.hip")
+    work.write("a.hip", "int size = __AMDGCN_WAVEFRONT_SIZE__;")
+    assert "use warpSize" in note(TARGET, "-c", "a.hip")
+    work.write("a.hip", "import part;")
+    assert "include a header instead" in note(TARGET, "-std=c++20", "-c", "a.hip")
+    work.write("a.hip", "int plain = error;")
+    assert note(TARGET, "-c", "a.hip") == ""
+
+
+def test_a_gcc_without_headers_is_named(work):
+    for name in ("lib/gcc/x86_64-linux-gnu/9/crtbegin.o", "lib/gcc/x86_64-linux-gnu/99/crtbegin.o"):
+        work.write(f"root/usr/{name}", "")
+    work.write("root/usr/include/c++/9/cmath", "")
+    said = work.compile(f"--sysroot={work / 'root'}", work.write("a.hip", KERNEL), status=1)
+    assert re.search(r"install libstdc\+\+-99-dev, or pass --gcc-install-dir=.*/9\n", said)
+
+
+@pytest.mark.parametrize(
+    ("flag", "has_colour"), [("-fcolor-diagnostics", True), ("-fdiagnostics-color=never", False)]
+)
+def test_our_diagnostics_have_colour_if_clangs_have(work, flag, has_colour):
+    said = work.run("wavecc", *BARE, flag, "-c", work.write("a.hip", SMALL)).stderr
+    assert ("\x1b[0;1;35mwarning: " in said) == has_colour and "default-offload-arch" in said
+
+
+@pytest.mark.parametrize(
+    ("register", "bound", "warns"), [(131, 1024, 1), (131, 512, 0), (127, 1024, 0)]
+)
+def test_a_kernel_that_cannot_run_at_its_bound_draws_a_warning(work, register, bound, warns):
+    kernel = f"__global__ __attribute__((amdgpu_flat_work_group_size(1, {bound}))) void over()"
+    work.write("a.hip", f'#include "bare.h"\n{kernel} {{ asm volatile("" ::: "v{register}"); }}')
+    for _ in ("miss", "hit"):
+        said = work.compile(*BARE, "-Wno-inline-asm", "a.hip")
+        assert said.count("'over()' has 132 VGPRs on gfx90a, so a launch with its bound") == warns
+
+
+MASKS = """
+__global__ void cut(int *x) { unsigned mask = __ballot(*x); *x = __popc(mask); }
+__global__ void whole(int *x) { *x = __popcll(__ballot(*x)) + __all(x[1]); }
+__global__ void halves(int *x) { *x = __popc(__ballot(*x) >> (threadIdx.x & 32)); }
+__global__ void apart(int *x) { *x = warpSize == 32 ? __popc(__ballot(*x)) : 1; }
+__global__ __launch_bounds__(32) void narrow(int *x) { *x = __popc(__ballot(*x)); }
+"""
+
+
+def test_a_mask_that_loses_its_upper_lanes_draws_a_warning_under_wall(work):
+    work.write("a.hip", RUNTIME + MASKS + (CORPUS / "waves.hip").read_text())
+    assert work.compile("a.hip", targets="gfx90a,gfx1100") == ""
+    said = work.compile("-Wall", "-Werror", "a.hip", targets="gfx90a,gfx1100")
+    assert re.fullmatch(r"a.hip: warning: in 'cut' on gfx90a, a mask .* \[-Wwave-mask\]\n", said)
+
+
+def test_clangd_reads_a_project_and_keeps_the_users_settings(work):
+    work.write("src/own (1).h", "__device__ inline int twice(int x) { return 2 * x; }\n")
+    source = (
+        f'{RUNTIME}#include "own (1).h"\n__global__ void k(int *x) {{ *x = twice(warpSize); }}\n'
+    )
+    work.write("src/a.cpp", source + "void launch() { k<<<1, 1>>>(nullptr); }\n")
+    work.write("src/b.cu", "__global__ void k(float *x) { *x = sinf(threadIdx.x); }\n")
+    commands = {
+        "../src/a.cpp": f"{ROOT}/wavecc --gpu-arch=MI300X --gpu-lds=table -Wno-launch-bounds",
+        "../src/b.cu": "wavec++ --offload-arch=sm_80 -parallel-jobs=2",
+    }
+    entries = [
+        {"directory": str(work / "build"), "file": name, "arguments": [*shlex.split(x), "-c", name]}
+        for name, x in commands.items()
+    ]
+    work.write("build/compile_commands.json", json.dumps(entries))
+    theirs = "CompileFlags:\n  Add: [-DMINE]\n"
+    work.write(".clangd", theirs)
+    check = (f"{HOME.packages}/bin/clangd", "--check-lines=1", "--log=error")
+    work.run(*check, "--check=src/a.cpp", status=3)
+    written = []
+    for _ in range(2):
+        assert work.json("clangd")["sources"] == 2
+        written.append((work / ".clangd").read_text())
+    assert written[0] == written[1] and written[0].endswith(theirs)
+    for name in ("a.cpp", "own (1).h", "b.cu"):
+        work.run(*check, f"--check=src/{name}")
+    assert "no compile_commands.json" in work.run("wavetool", "clangd", "src", status=2).stderr
