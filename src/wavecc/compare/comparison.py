@@ -248,7 +248,7 @@ def _as_if_whole(code: CodeObject) -> tuple[LoadedSymbol, ...]:
         name, linkage = symbol.name, symbol.linkage.replace("local hidden", "local default")
         is_function = any(0 <= symbol.address - text.address < text.size for text in texts)
         if is_function and linkage.startswith("local"):  # joining units numbers their copies
-            name = re.sub(r"\.\d+$", "", name)
+            name = re.sub(r"(\.in)?\.\d+$", "", name)
         if re.fullmatch(r"__unnamed_\d+", name):  # each unit counts these anew
             name = f"(unnamed, of {symbol.size} bytes)"
         if not name.startswith(LITERAL):
