@@ -222,6 +222,11 @@ sys.exit(main.main(WAVECC, sys.argv[1:], os.environ))"""
     assert journal.units_reused() == [(1, 1)] * 2
 
 
+def test_a_clang_that_hides_which_warnings_are_silenced_is_still_observed(monkeypatch, work):
+    monkeypatch.setattr(proof, "holds_for_warnings", lambda _: False)
+    assert observer._build(llvm_install.find(work.environ))
+
+
 @pytest.mark.parametrize("letter", "+-?pnblvsdrco")
 def test_the_proof_fails_if_one_kind_of_record_is_missing(monkeypatch, work, letter):
     def parse(text, whole=log.parse):
@@ -233,7 +238,7 @@ def test_the_proof_fails_if_one_kind_of_record_is_missing(monkeypatch, work, let
     monkeypatch.setattr(
         proof, "holds", lambda *seen, real=proof.holds: verdicts.append(real(*seen))
     )
-    observer._build(llvm_install.find(work.environ))
+    observer._proven(llvm_install.find(work.environ), tries_warnings=True)
     assert verdicts == [False]
 
 

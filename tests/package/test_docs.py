@@ -20,6 +20,7 @@ ELSEWHERE = {
     "wavetool setup --cuda": "test_cuda.py::test_cmake_takes_it_for_clang",
     "cmake -B build -DCMAKE_HIP": "test_cmake.py::test_hip_as_a_language",
     "cmake -B build -DCMAKE_CXX": "test_cmake.py::test_hip_as_a_package",
+    "cmake -B build -DCMAKE_EXPORT": "test_builds.py::test_clangd_reads_a_project",
     "PYTORCH_NVCC": "test_hipcc.py::test_the_commands_of_pytorchs_extension_builder",
     "apt-get install": "test_toolchains.py::test_a_system_llvm_and_sdk_need_no_home",
 }
