@@ -164,7 +164,7 @@ $(CCACHE): | .venv/installed
 
 .venv/sdk-7: | .venv/installed
 	$(BIN)/python .ci/unpack_debian.py $@ experimental libamdhip64-dev libamdhip64-7 \
-		librocprim-dev rocm-device-libs-22
+		librocprim-dev librocthrust-dev rocm-device-libs-22
 
 $(PATCHELF): | .venv/installed
 	$(BIN)/python .ci/install_program.py patchelf .venv/patchelf
