@@ -14,7 +14,7 @@ from wavecc.toolchain.llvm_install import Llvm
 
 _COLOURS = re.compile(r"\x1b\[[\d;]*m")
 _ONLY_AMDS = """amdgpu-coerce-illegal-types amdgpu-spill-cfi-saved-regs -famd-opt -fno-amd-opt
-    -fcuda-flush-denormals-to-zero= -gheterogeneous-dwarf -fopenmp-target-fast"""
+    -gheterogeneous-dwarf"""
 
 
 class Failure(NamedTuple):
