@@ -6,7 +6,7 @@ import shlex
 import sys
 
 import pytest
-from harness import BARE, CORPUS, HOME, KERNEL, ROOT, RUNTIME
+from harness import BARE, BIN, CORPUS, HOME, KERNEL, ROOT, RUNTIME
 
 TARGET = "--offload-arch=gfx90a"
 SMALL = '#include "bare.h"\n__global__ void kernel(int *x) { *x = 1; }\n'
@@ -23,7 +23,7 @@ def test_the_shims_stand_for_a_whole_rocm(work):
     root = work / "my rocm"
     work.environ |= {"ROCM_PATH": root, "PATH": f"{root}/bin:/usr/bin:/bin"}
     folder = work.run("hipconfig", "-hipclangpath").stdout
-    assert (folder, work.run("hipconfig", "--R").stdout) == (f"{root}/llvm/bin", HOME.sdk)
+    assert (folder, work.run("hipconfig", "--R").stdout) == (f"{root}/llvm/bin", str(root))
     work.write("a.hip", SMALL)
     for compiler in (f"{folder}/clang", "amdclang++", root / "bin/hipcc"):
         assert work.journal_of(compiler, *BARE, TARGET, "-c", "a.hip").where("cache")
@@ -31,6 +31,33 @@ def test_the_shims_stand_for_a_whole_rocm(work):
     work.run("amdclang", "c.c")
     assert "elf64" in work.run(f"{folder}/llvm-objdump", "-h", "a.o").stdout
     assert (root / "include/hip/hip_runtime.h").exists() and (root / "lib/cmake/hip").exists()
+
+
+def test_hipconfig_answers_in_the_form_of_the_real_one(work):
+    work.run("wavetool", "shims", "rocm")
+    version = work.run("rocm/bin/hipconfig", "--version").stdout
+    assert re.fullmatch(r"\d+\.\d+\.\d+-\w+", version)
+    assert work.run("rocm/bin/hipcc", "--version").stdout.startswith(f"HIP version: {version}\n")
+    flags = f" -D__HIP_PLATFORM_HCC__= -D__HIP_PLATFORM_AMD__= -I{HOME.sdk}/include"
+    assert work.run("rocm/bin/hipconfig", "-C").stdout == flags
+    other = BIN.parent / "sdk-7"  # the root does not stand for this one
+    assert work.run("rocm/bin/hipconfig", "-p", ROCM_PATH=other).stdout == str(other)
+
+
+@pytest.mark.parametrize(
+    ("flags", "name"),
+    [
+        ("--language=hip", "a.cpp"),
+        ("-xhip", "a.txt"),
+        ("--hipstdpar", "a.cc"),
+        ("--hipstdpar -x c++", "a.txt"),
+    ],
+)
+def test_each_way_to_ask_for_hip_gets_the_sdk(work, flags, name):
+    argv = ("wavec++", *flags.split(), "--gpu-arch=MI210", "-###", work.write(name, ""))
+    said = work.run(*argv).stderr.replace('"', "")
+    assert "-target-cpu gfx90a" in said and "__AMDGCN_WAVEFRONT_SIZE=64" in said
+    assert f"-rpath {HOME.sdk}/lib" in said.replace("-Xlinker ", "").replace("-rpath,", "-rpath ")
 
 
 def test_the_shims_make_no_tree_in_a_folder_of_the_users(work):

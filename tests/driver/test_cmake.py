@@ -68,6 +68,25 @@ def test_hip_as_a_package(work, cmake, generator):
     assert kernels(work) == [("gfx90a", "plain")]
 
 
+@pytest.mark.parametrize(("cmake", "compiler"), [(OLD, "amdclang++"), long(CURRENT, "hipcc")])
+def test_a_root_of_shims_has_what_projects_ask_of_rocm(work, cmake, compiler):
+    root = work / "rocm"
+    work.run("wavetool", "shims", root)
+    work.environ |= {"ROCM_PATH": root, "PATH": f"{root}/bin:{work.environ['PATH']}"}
+    work.environ["HIP_COMPILE_CXX_AS_HIP"] = "0"
+    work.environ["HIPCXX"] = work.run("hipconfig", "-l").stdout + "/clang"  # as llama.cpp has it
+    work.environ["HIP_PATH"] = work.run("hipconfig", "-R").stdout
+    shutil.copytree(ROOT / "tests/inputs/projects", work / "source")
+    flags = (f"-DCMAKE_CXX_COMPILER={compiler}", "-DCMAKE_HIP_ARCHITECTURES=gfx90a")
+    # FindHIP cannot handle a space in a path.
+    said = work.run(cmake, "-S", "source/rocm", "-B", "build", *flags).stdout
+    assert re.search(rf"Seen: gfx90a, 0, 6\.\d\.0, {root}/bin/hipcc\n", said)
+    assert work.run(cmake, "--build", "build", WAVECC_JOURNAL=work.new_journal()).stderr == ""
+    assert work.journal.where("cache")
+    assert work.run("build/app").stdout == "started\n"
+    assert [row["target"] for row in work.json("report", "build/app")["kernels"]] == ["gfx90a"]
+
+
 @pytest.mark.parametrize(
     ("cmake", "generator", "compiler"),
     [

@@ -116,10 +116,10 @@ def test_shims(work):
         return work.run("my shims/hipconfig", *flags).stdout
 
     assert [*map(ask, ("--platform", "--compiler", "--runtime"))] == ["amd", "clang", "rocclr"]
-    assert ask("--rocmpath") == ask("-R") == ask("--path") == HOME.sdk
+    assert ask("--rocmpath") == ask("-R") == ask("--path") == str(work / "my shims")
     assert ask("-l") == str(work / "my shims/llvm/bin")
     assert ask("--version", "-n") == work.run("wavecc", "--short-version").stdout
-    assert "HIP_PLATFORM: amd\n" in ask()
+    assert "HIP_PLATFORM       :amd\n" in ask()
 
 
 def test_shims_leave_a_real_hipcc_alone(work):

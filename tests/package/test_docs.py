@@ -21,7 +21,9 @@ ELSEWHERE = {
     "cmake -B build -DCMAKE_HIP": "test_cmake.py::test_hip_as_a_language",
     "cmake -B build -DCMAKE_CXX": "test_cmake.py::test_hip_as_a_package",
     "cmake -B build -DCMAKE_EXPORT": "test_builds.py::test_clangd_reads_a_project",
-    "PYTORCH_NVCC": "test_hipcc.py::test_the_commands_of_pytorchs_extension_builder",
+    "HIPCXX=": "test_cmake.py::test_a_root_of_shims_has_what_projects_ask_of_rocm",
+    "cmake -B build -G Ninja": "test_cmake.py::test_a_root_of_shims_has_what_projects_ask_of_rocm",
+    "PYTORCH_ROCM_ARCH": "test_hipcc.py::test_the_commands_of_pytorchs_extension_builder",
     "apt-get install": "test_toolchains.py::test_a_system_llvm_and_sdk_need_no_home",
 }
 SOURCE = RUNTIME + "__global__ void %s(float *x) { x[threadIdx.x] = 1; }\n"

@@ -26,6 +26,7 @@ TINY = {
     ("hip-runtime-amd", "6.4.3"): {"share/runtime": b"runtime"},
     ("hip-devel", "6.4.3"): {"include/hip/hip_version.h": _VERSION},
     **{(n, "6.4.3"): {f"include/{n}/a.hpp": b"text"} for n in ("rocprim", "hipcub", "rocthrust")},
+    ("rocm-cmake", "0.14"): {"share/rocm/cmake/ROCMConfig.cmake": b"text"},
 }
 
 
@@ -47,7 +48,7 @@ def test_repeating_adding_libraries_and_repairing(work, channel):
     assert not (sdk / "include/rocprim").exists()
     assert "is complete" in finish(setup(work, "no-channel-is-needed")).stdout
     assert "Downloading" not in finish(setup(work, channel, "--libraries")).stderr
-    assert (sdk / "include/rocprim/a.hpp").exists()
+    assert (sdk / "include/rocprim/a.hpp").exists() and (sdk / "share/rocm/cmake").exists()
     # As in a toolchain that an earlier wavecc installed.
     package = sdk / "lib/cmake/hip/hip-config.cmake"
     package.write_text(package.read_text().swapcase())

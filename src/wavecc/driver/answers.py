@@ -15,7 +15,7 @@ from wavecc.request.options import Kind
 from wavecc.system import files, process
 from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
-from wavecc.toolchain.sdk import Sdk, dotted
+from wavecc.toolchain.sdk import Sdk
 from wavecc.toolchain.sdk import find as find_sdk
 
 _HELP = """usage: {program} [options] file...
@@ -39,7 +39,7 @@ def answer(request: Request, environ: Mapping[str, str]) -> bool:
         _print_for_hipcc(request, discovery.require_headers(find_sdk(settings)[0]))
     else:
         if request.has(Kind.VERSION) and is_hipcc and (sdk := find_sdk(settings)[0]):
-            print(f"HIP version: {dotted(sdk.version)}", flush=True)  # clang's lines follow
+            print(f"HIP version: {sdk.full_version}", flush=True)  # clang's lines follow
         return False
     return True
 
@@ -89,7 +89,7 @@ def _print_help(request: Request, environ: Mapping[str, str]) -> None:
 
 def _print_for_hipcc(request: Request, sdk: Sdk) -> None:
     if "--short-version" in request.flags:
-        print(dotted(sdk.version))
+        print(sdk.full_version)
     if "--cxxflags" in request.flags:
         _print(shlex.join(host_flags(sdk)))
     if "--ldflags" in request.flags:

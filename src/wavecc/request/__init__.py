@@ -14,7 +14,7 @@ from wavecc.targets.target_id import TargetId
 
 _CUDA_LINK_FLAG = re.compile(r"-lcudart|--cuda-path=|--(?:offload|cuda-gpu)-arch=sm_")
 _NO_CODE = ("-E", "-M", "-MM", "-fsyntax-only", "--analyze")
-_IMPLY_HIP_LINK = (Kind.HIP_LINK, Kind.SIMULATE)
+_IMPLY_HIP_LINK = (Kind.HIP_LINK, Kind.STANDARD_PARALLELISM, Kind.SIMULATE)
 
 
 class DriverMode(NamedTuple):

@@ -1,5 +1,6 @@
 """This module puts hipcc's own flags and variables in clang's terms."""
 
+import os
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -7,6 +8,7 @@ from wavecc.errors import WaveccError
 from wavecc.own_warnings import UNREAD_VARIABLE, UNUSED_OPTION, OwnWarning
 from wavecc.request import Request, options
 from wavecc.request.options import Arg, Kind
+from wavecc.toolchain.sdk import STANDS_FOR
 
 SHOWS_COMMAND, SHOWS_PATHS, SHOWS_ARGUMENTS = 1, 2, 4  # the bits of HIPCC_VERBOSE
 COMPILE_FLAGS, LINK_FLAGS = "HIPCC_COMPILE_FLAGS_APPEND", "HIPCC_LINK_FLAGS_APPEND"
@@ -72,8 +74,14 @@ def check(request: Request, environ: Mapping[str, str]) -> Iterator[OwnWarning]:
     platform = environ.get("HIP_PLATFORM", "")
     if platform.strip().lower() not in ("", "amd", "hcc"):
         raise WaveccError(f"HIP_PLATFORM is '{platform}', and wavecc compiles HIP only for 'amd'")
-    if environ.get("HIP_CLANG_PATH") and request.inputs:
+    folder = environ.get("HIP_CLANG_PATH")
+    if folder and request.inputs and not _has_shims(folder):
         yield OwnWarning(UNREAD_VARIABLE, "HIP_CLANG_PATH is not read; WAVECC_LLVM names an LLVM")
     for word in (argument.words[0] for argument in request.all(Kind.OF_HIPCC)):
         if word not in _KNOWN and not word.startswith(_VERBOSE):
             yield OwnWarning(UNUSED_OPTION, f"'{word}' is no option of hipcc's, and is ignored")
+
+
+def _has_shims(folder: str) -> bool:
+    """CMake's FindHIP names the compiler's own folder, which is bin or lib/llvm/bin of a root."""
+    return any(os.path.islink(f"{folder}/{up}/{STANDS_FOR}") for up in ("..", "../../.."))

@@ -49,6 +49,7 @@ class Kind(Enum):
     TUNING = auto()
     SETTINGS_FILE = auto()
     HIP_LINK = auto()
+    STANDARD_PARALLELISM = auto()
     NO_RUNTIME = auto()
     NO_GPU_HEADERS = auto()
     NO_DEVICE_LIBS = auto()
@@ -193,6 +194,7 @@ OF_CLANG = {
         -ftls-model= -fveclib= -mcmodel= -mfpmath= -mfunction-return= -mindirect-branch-cs-prefix
         -mno-red-zone -mspeculative-load-hardening -mstackrealign -mtls-dialect=""",
     Kind.HIP_LINK: "--hip-link",
+    Kind.STANDARD_PARALLELISM: "--hipstdpar",
     Kind.NO_RUNTIME: "-no-hip-rt -nostdlib -r -static -static-pie --emit-static-lib",
     Kind.NO_GPU_HEADERS: "--no-offload-inc",
     Kind.NO_DEVICE_LIBS: "--no-offloadlib",

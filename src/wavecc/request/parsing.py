@@ -10,6 +10,19 @@ from wavecc.settings.knobs import OFF, ON
 from wavecc.targets.target_id import Learn
 from wavecc.toolchain import discovery
 
+_C_AND_CXX_SUFFIXES = (
+    ".c",
+    ".C",
+    ".cc",
+    ".CC",
+    ".cp",
+    ".cpp",
+    ".CPP",
+    ".c++",
+    ".C++",
+    ".cxx",
+    ".CXX",
+)
 _FOR_PRECOMPILING = ("-Xclang-include", "-Xclang-include-pch")
 
 
@@ -64,7 +77,18 @@ def completed(request: Request, environ: Mapping[str, str], learn: Learn) -> Req
 
 
 def _request(mode: DriverMode, arguments: Sequence[Arg], environ: Mapping[str, str]) -> Request:
-    return Request(mode, tuple(arguments), tuple(_inputs(mode, arguments, environ)))
+    request = Request(mode, tuple(arguments), tuple(_inputs(mode, arguments, environ)))
+    if request.has(Kind.STANDARD_PARALLELISM):
+        return request._replace(inputs=tuple(map(_under_hipstdpar, request.inputs)))
+    return request
+
+
+def _under_hipstdpar(source: Input) -> Input:
+    """clang then takes every source in C or C++ for HIP, whatever -x says."""
+    by_suffix = source.language == "none" and source.path.endswith(_C_AND_CXX_SUFFIXES)
+    return (
+        source._replace(language="hip") if by_suffix or source.language in ("c", "c++") else source
+    )
 
 
 def _as_hipcc(mode: DriverMode, arguments: Sequence[Arg], environ: Mapping[str, str]) -> Request:

@@ -4,7 +4,7 @@ import argparse
 import os
 import shlex
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NoReturn
 
 from wavecc.driver import answers, toolchain_choice
@@ -17,17 +17,16 @@ from wavecc.toolchain import discovery, sdk
 from wavecc.toolchain.sdk import Sdk
 
 _PROGRAM = "hipconfig"
-_Answer = Callable[[Sdk, Mapping[str, str]], str]
-_OF_CLANG = ("--hipclangpath", "-l")
-_QUESTIONS: dict[tuple[str, str], tuple[str, _Answer]] = {
-    ("--version", "-v"): ("HIP version", lambda hip, _: sdk.dotted(hip.version)),
-    ("--path", "-p"): ("HIP_PATH", lambda hip, _: hip.root),
-    ("--rocmpath", "-R"): ("ROCM_PATH", lambda hip, _: hip.root),
-    ("--compiler", "-c"): ("HIP_COMPILER", lambda *_: "clang"),
-    ("--platform", "-P"): ("HIP_PLATFORM", lambda *_: "amd"),
-    ("--runtime", "-r"): ("HIP_RUNTIME", lambda *_: "rocclr"),
-    ("--cpp_config", "-C"): ("CPP_CONFIG", lambda hip, _: shlex.join(answers.host_flags(hip))),
-    _OF_CLANG: ("HIP_CLANG_PATH", lambda _, environ: _clang_folder(environ)),
+_LABEL_WIDTH = 19
+_LABELS = {
+    ("--version", "-v"): "HIP version",
+    ("--path", "-p"): "HIP_PATH",
+    ("--rocmpath", "-R"): "ROCM_PATH",
+    ("--compiler", "-c"): "HIP_COMPILER",
+    ("--platform", "-P"): "HIP_PLATFORM",
+    ("--runtime", "-r"): "HIP_RUNTIME",
+    ("--cpp_config", "-C"): "CPP_CONFIG",
+    ("--hipclangpath", "-l"): "HIP_CLANG_PATH",
 }
 
 
@@ -64,9 +63,9 @@ def _spellings(long: str, short: str) -> tuple[str, ...]:
 
 def _answer(argv: Sequence[str], environ: Mapping[str, str]) -> str:
     parser = argparse.ArgumentParser(_PROGRAM, description="Describes the SDK that wavecc uses.")
-    for flags, (label, _) in _QUESTIONS.items():
+    for flags, label in _LABELS.items():
         names = _spellings(*flags)
-        parser.add_argument(*names, dest="asked", action="append_const", const=flags, help=label)
+        parser.add_argument(*names, dest="asked", action="append_const", const=label, help=label)
     everything = (*_spellings("--full", "-f"), "--check", "-check")
     parser.add_argument(*everything, action="store_true", help="all of these")
     newline = _spellings("--newline", "-n")
@@ -74,11 +73,32 @@ def _answer(argv: Sequence[str], environ: Mapping[str, str]) -> str:
     parser.add_argument("--shims", help=argparse.SUPPRESS)  # the root that this program is in
     arguments = parser.parse_args(argv)
     hip = discovery.require_headers(sdk.find(environ)[0])
-    questions = dict(_QUESTIONS)
-    if arguments.shims:
-        questions[_OF_CLANG] = (questions[_OF_CLANG][0], lambda *_: f"{arguments.shims}/llvm/bin")
+
+    def value(label: str) -> str:
+        return _value(label, hip, arguments.shims, environ)
+
     if arguments.full or not arguments.asked:
-        return "".join(f"{label}: {ask(hip, environ)}\n" for label, ask in questions.values())
+        first, *others = _LABELS.values()
+        rows = "".join(f"{label:{_LABEL_WIDTH}}:{value(label)}\n" for label in others)
+        return f"{first}: {value(first)}\n\n==hipconfig\n{rows}"
     # Builds use an answer as it comes, so there is no newline.
-    text = " ".join(questions[flags][1](hip, environ) for flags in arguments.asked)
+    text = " ".join(map(value, arguments.asked))
     return f"{text}\n" if arguments.newline else text
+
+
+def _value(label: str, hip: Sdk, shims: str | None, environ: Mapping[str, str]) -> str:
+    """In a root of shims the paths lead there, as builds look for the compilers below them."""
+    if label == "HIP_CLANG_PATH":
+        return f"{shims}/llvm/bin" if shims else _clang_folder(environ)
+    root = hip.root
+    if shims and os.path.realpath(f"{shims}/{sdk.STANDS_FOR}") == os.path.realpath(root):
+        root = shims
+    return {
+        "HIP version": hip.full_version,
+        "HIP_PATH": root,
+        "ROCM_PATH": root,
+        "HIP_COMPILER": "clang",
+        "HIP_PLATFORM": "amd",
+        "HIP_RUNTIME": "rocclr",
+        "CPP_CONFIG": f" -D__HIP_PLATFORM_HCC__= {shlex.join(answers.host_flags(hip))}",
+    }[label]

@@ -21,7 +21,7 @@ _SAVE_CURE = "move it away, or give --save another folder"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--libraries", action="store_true", help="add the rocPRIM, hipCUB and rocThrust headers"
+        "--libraries", action="store_true", help="add rocPRIM, hipCUB, rocThrust and rocm-cmake"
     )
     parser.add_argument("--cuda", action="store_true", help="add NVIDIA's toolkit, from its wheels")
     parser.add_argument(
@@ -100,13 +100,15 @@ def _wishes(arguments: argparse.Namespace) -> installer.Wishes:
     folder = arguments.folder and folders.typed_path(arguments.folder)
     lock = folders.typed_path(arguments.lock) if arguments.lock else folder and f"{folder}/{_LOCK}"
     pinned = pins.read(lock) if lock and (folder or os.path.exists(lock)) else None
-    extras = [part for part in pins.EXTRAS if getattr(arguments, part)]
+    extras = [part for part in (pins.LIBRARIES, pins.CUDA) if getattr(arguments, part)]
     for part in extras:
         if pinned and all(pin.part != part for pin in pinned):
             cure = "move it away, and this command writes a new one"
             if folder:
                 cure = f"save the packages anew, with 'wavetool setup --{part} --save'"
             raise WaveccError(f"{lock} has no {part}", cure)
+    if arguments.libraries and not pinned:
+        extras.append(pins.ROCM_CMAKE)
     if pinned and (arguments.channel or arguments.debian_mirror):
         output.say(Notice("note", f"{lock} says where each package comes from"))
     channels, mirror = arguments.channel or ["conda-forge"], arguments.debian_mirror

@@ -14,21 +14,34 @@ from wavecc.system import files
 from wavecc.tool import output
 from wavecc.toolchain import folders
 from wavecc.toolchain.discovery import Toolchain
-from wavecc.toolchain.sdk import STANDS_FOR
+from wavecc.toolchain.sdk import STANDS_FOR, Sdk, dotted
 
 _LLVM = "lib/llvm/bin"
+_ENUMERATOR, _LINK_HELPER = "rocm_agent_enumerator", "hipcc_cmake_linker_helper"
 _OF_HIP = {"hipcc": "wavecc", "hipconfig": "hipconfig"}
 _OF_AMD = {"amdclang": "clang", "amdclang++": "wavec++"}
 _OF_LLVM = {"clang": "clang", "clang++": "wavec++", **_OF_AMD}
 # By folder, the program that each script runs. The root has those that a build may seek on PATH.
 _SCRIPTS = {
     "": _OF_HIP,
-    "bin": {**_OF_HIP, **_OF_AMD, "rocm_agent_enumerator": "rocm_agent_enumerator"},
+    "bin": {**_OF_HIP, **_OF_AMD, _ENUMERATOR: _ENUMERATOR, _LINK_HELPER: "wavecc"},
     _LLVM: _OF_LLVM,
 }
-_TOOLS = """clang-linker-wrapper clang-offload-bundler clang-scan-deps ld.lld lld llc opt llvm-ar
-    llvm-as llvm-cxxfilt llvm-dis llvm-link llvm-mc llvm-nm llvm-objcopy llvm-objdump llvm-ranlib
-    llvm-readelf llvm-readobj llvm-strip llvm-symbolizer"""
+_TOOLS = """amdgpu-arch clang-linker-wrapper clang-offload-bundler clang-scan-deps ld.lld lld llc
+    llvm-ar llvm-as llvm-cxxfilt llvm-dis llvm-link llvm-mc llvm-nm llvm-objcopy llvm-objdump
+    llvm-ranlib llvm-readelf llvm-readobj llvm-strip llvm-symbolizer offload-arch opt"""
+# An SDK's root may be /usr, whose other programs are no part of ROCm.
+_OF_SDK = (
+    "include",
+    "share",
+    "libexec",
+    "lib64",
+    "lib/*",
+    "bin/hipify*",
+    "bin/roc*",
+    "bin/amd-smi",
+)
+_VERSION_FILE = ".info/version"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,10 +66,16 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     for path, program in scripts.items():
         flags = [f"--shims={root}"] if toolchain and program == "hipconfig" else []
         command = shlex.join(own_programs.command(program, *flags))
+        script = f'exec {command} "$@"\n'
+        if path.endswith(_LINK_HELPER):  # CMake's FindHIP gives it clang's folder first
+            script = f'[ -d "$1" ] && shift\n{script}'
         os.makedirs(os.path.dirname(path), exist_ok=True)
-        files.publish(path, SHIM + os.fsencode(f'exec {command} "$@"\n'), 0o777)
+        files.publish(path, SHIM + os.fsencode(script), 0o777)
     for name, place in _links(toolchain) if toolchain else ():
         _link(f"{root}/{name}", place)
+    if toolchain and toolchain.sdk:
+        os.makedirs(os.path.dirname(f"{root}/{_VERSION_FILE}"), exist_ok=True)
+        files.publish(f"{root}/{_VERSION_FILE}", _release(toolchain.sdk))
     if arguments.json:
         output.print_json({"files": [*scripts]})
     elif toolchain:
@@ -65,6 +84,13 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         print(f"Wrote {' and '.join(_OF_HIP)} in {root}.")
         print("For a whole root of ROCm, run 'wavetool setup' and name a new or empty folder.")
     return output.YES
+
+
+def _release(sdk: Sdk) -> bytes:
+    """Builds read ROCm's release from a file that only AMD's own packages have."""
+    if os.path.isfile(path := f"{sdk.root}/{_VERSION_FILE}"):
+        return files.read(path)
+    return f"{dotted(sdk.version[:2])}.0\n".encode()
 
 
 def _link(path: str, place: str) -> None:
@@ -103,7 +129,7 @@ def _links(toolchain: Toolchain) -> Iterator[tuple[str, str]]:
         yield "amdgcn/bitcode", toolchain.device_libs
     if sdk := toolchain.sdk:
         yield STANDS_FOR, sdk.root
-        for pattern in ("include", "share", "lib64", "lib/*"):
+        for pattern in _OF_SDK:
             for name in glob.glob(pattern, root_dir=sdk.root):
-                if name != os.path.dirname(_LLVM):
+                if name not in (os.path.dirname(_LLVM), f"bin/{_ENUMERATOR}"):
                     yield name, f"{sdk.root}/{name}"

@@ -73,6 +73,13 @@ class Sdk(NamedTuple):
         return os.path.join(self.root, "include")
 
     @property
+    def full_version(self) -> str:
+        """This is hipcc's form of it, which ends in the commit, or in 9999 for lack of one."""
+        with open(f"{self.include}/hip/hip_version.h", errors="replace") as file:
+            commit = re.search(r'HIP_VERSION_GITHASH\s+"(\w+)"', file.read())
+        return f"{dotted(self.version)}-{commit[1] if commit else 9999}"
+
+    @property
     def library_include(self) -> str | None:
         return self.include if os.path.isdir(f"{self.include}/rocprim") else None
 

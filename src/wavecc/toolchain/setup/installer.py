@@ -46,8 +46,7 @@ def install(home: Home, wishes: Wishes, report: Callable[[str], None]) -> tuple[
         lacking = (_extras(present) | wishes.extras) - _extras(kept)
         lacks_llvm = llvm > llvm_of(kept)
         is_whole = kept and not lacking and not lacks_llvm
-        checks = (sdk_folder.has_cmake_packages, sdk_folder.suits_older_libstdcxx)
-        if is_whole and all(holds(home.sdk) for holds in checks):
+        if is_whole and sdk_folder.is_finished(home.sdk, home.packages):
             shutil.rmtree(downloads, ignore_errors=True)
             return False, held
         ownership.require_replaceable(home)
@@ -100,14 +99,18 @@ def _may_stay(present: InstallRecord, home: Home, wishes: Wishes, llvm: int) -> 
 def _extras(held: InstallRecord | None) -> set[str]:
     if not held:
         return set()
-    is_held = {pins.LIBRARIES: held.libraries, pins.CUDA: held.has_cuda}
-    return {part for part in pins.EXTRAS if is_held[part]}
+    is_held = {
+        pins.LIBRARIES: held.libraries,
+        pins.ROCM_CMAKE: "rocm-cmake" in held.packages,
+        pins.CUDA: held.has_cuda,
+    }
+    return {part for part in is_held if is_held[part]}
 
 
 def _add(
     packages: Sequence[Pin], supply: Supply, staged: Home, home: Home, report: Callable[[str], None]
 ) -> None:
-    for part in (pins.HIP, pins.LIBRARIES):
+    for part in (pins.HIP, pins.LIBRARIES, pins.ROCM_CMAKE):
         chosen = [pin for pin in packages if pin.part == part]
         sdk_folder.add_headers(chosen, supply, f"{staged.root}/{part}", staged.sdk)
     sdk_folder.hip_version(staged.sdk)
@@ -120,8 +123,7 @@ def _add(
     if toolkit := [pin for pin in packages if pin.part == pins.CUDA]:
         report(f"Unpacking {len(toolkit)} wheels of NVIDIA's, which are under NVIDIA's licence")
         wheels.unpack([*map(supply.path_of, toolkit)], f"{staged.root}/wheels", staged.cuda)
-    sdk_folder.adapt_runtime(staged.sdk)
-    sdk_folder.copy_cmake_packages(staged.sdk)
+    sdk_folder.finish(staged.sdk, staged.packages)
 
 
 def _add_llvm(

@@ -9,9 +9,8 @@ from typing import Any, NamedTuple
 
 from wavecc.errors import WaveccError
 
-PARTS = ("hip", "compiler", "newer-llvm", "libraries", "cuda")
-HIP, COMPILER, NEWER_LLVM, LIBRARIES, CUDA = PARTS
-EXTRAS = (LIBRARIES, CUDA)
+PARTS = ("hip", "compiler", "newer-llvm", "libraries", "rocm-cmake", "cuda")
+HIP, COMPILER, NEWER_LLVM, LIBRARIES, ROCM_CMAKE, CUDA = PARTS
 
 _FORMAT = 1
 _LARGEST = 1 << 20

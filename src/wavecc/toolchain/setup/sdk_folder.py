@@ -20,11 +20,12 @@ from wavecc.toolchain.setup.supply import Supply
 
 # Debian's suite moves on. Headers after these call builtins that our clang lacks.
 _OLDEST, _NEWEST = (6, 3), (7, 2)
-_KEPT_FOLDERS = ("include", "share/hip")
+_KEPT_FOLDERS = ("include", "share/hip", "share/rocm", "share/rocmcmakebuildtools")
 # Where the system's libstdc++ is older than GCC 12's, a linker must see that of the runtime.
 _LINKED_BY_NAME = ("libamdhip64.so", "libhiprtc.so", "libstdc++.so", "libomp.so")
 _LOADED_AT_RUN_TIME = ("libamd_comgr.so", "libhiprtc-builtins.so")
 _NEEDING_GCC_14 = ("libamdhip64.so", "libhiprtc.so", "libhsa-runtime64.so.1", "libamd_comgr.so")
+_HSA = "libhsa-runtime64.so"
 _SANITIZER = "asanrtl.bc"
 _USED_LIST = re.compile(rb"^@llvm\.compiler\.used = .*", re.MULTILINE)
 _PRIVATE_CAST = re.compile(rb"ptr addrspace\(5\) addrspacecast \((ptr @\w+) to [^)]+\)\)")
@@ -40,6 +41,10 @@ def add_headers(packages: Sequence[Pin], supply: Supply, work: str, root: str) -
     for folder in _KEPT_FOLDERS:
         if os.path.isdir(f"{work}/usr/{folder}"):
             shutil.copytree(f"{work}/usr/{folder}", f"{root}/{folder}", dirs_exist_ok=True)
+    # Older builds have hip_add_library from this module. The packages beside it hold full paths.
+    for module in Path(work).glob("usr/lib/**/cmake/hip/FindHIP.cmake"):
+        shutil.copytree(module.with_suffix(""), f"{root}/lib/cmake/hip/FindHIP", dirs_exist_ok=True)
+        shutil.copy(module, f"{root}/lib/cmake/hip")
 
 
 def hip_version(root: str) -> tuple[int, ...]:
@@ -63,7 +68,7 @@ def link_runtime(root: str, packages: str) -> None:
     links are relative, so the two can move together.
     """
     up = f"../../{os.path.basename(packages)}/lib"
-    os.makedirs(f"{root}/lib")
+    os.makedirs(f"{root}/lib", exist_ok=True)
     waiting = [*_LINKED_BY_NAME, *_LOADED_AT_RUN_TIME]
     while waiting:
         name = waiting.pop()
@@ -80,11 +85,32 @@ def _with_new_needs(root: str) -> Iterator[tuple[str, bytes]]:
             yield path, changed
 
 
-def suits_older_libstdcxx(root: str) -> bool:
-    return not any(_with_new_needs(root))
+def finish(root: str, packages: str) -> None:
+    """These steps need no download, so they also bring up to date what an earlier wavecc made."""
+    _adapt_runtime(root)
+    _copy_cmake_packages(root)
+    if _lacks_hsa_link(root):
+        os.symlink(f"{_HSA}.1", f"{root}/lib/{_HSA}")
+    if _lacks_hsa_headers(root, packages):
+        shutil.copytree(f"{packages}/include/hsa", f"{root}/include/hsa")
 
 
-def adapt_runtime(root: str) -> None:
+def is_finished(root: str, packages: str) -> bool:
+    if _lacks_hsa_link(root) or _lacks_hsa_headers(root, packages):
+        return False
+    return _has_cmake_packages(root) and not any(_with_new_needs(root))
+
+
+def _lacks_hsa_link(root: str) -> bool:
+    """Kokkos and others link HSA's runtime beside HIP's."""
+    return os.path.exists(f"{root}/lib/{_HSA}.1") and not os.path.lexists(f"{root}/lib/{_HSA}")
+
+
+def _lacks_hsa_headers(root: str, packages: str) -> bool:
+    return os.path.isdir(f"{packages}/include/hsa") and not os.path.lexists(f"{root}/include/hsa")
+
+
+def _adapt_runtime(root: str) -> None:
     """Puts changed copies in the place of the links to libraries that need the newest libstdc++.
 
     A program that the system's g++ links, or a Python, has the system's loaded first.
@@ -99,15 +125,20 @@ def adapt_runtime(root: str) -> None:
             link.symlink_to(copy.name)
 
 
-def has_cmake_packages(root: str) -> bool:
-    names = [str(path.relative_to(_CMAKE)) for path in _CMAKE.glob("*/*.cmake")]
+def _cmake_files() -> list[str]:
+    return [str(path.relative_to(_CMAKE)) for path in _CMAKE.glob("*/*.cmake")]
+
+
+def _has_cmake_packages(root: str) -> bool:
+    names = _cmake_files()
     return filecmp.cmpfiles(_CMAKE, f"{root}/lib/cmake", names, shallow=False)[0] == names
 
 
-def copy_cmake_packages(root: str) -> None:
+def _copy_cmake_packages(root: str) -> None:
     """Our packages for CMake are small, and hold no absolute path."""
-    shutil.rmtree(f"{root}/lib/cmake", ignore_errors=True)  # they may be hard links to files in use
-    shutil.copytree(_CMAKE, f"{root}/lib/cmake")
+    for name in _cmake_files():
+        Path(root, "lib/cmake", name).unlink(missing_ok=True)  # it may be a link to a file in use
+    shutil.copytree(_CMAKE, f"{root}/lib/cmake", dirs_exist_ok=True)
 
 
 def copy_device_libs(root: str, packages: str) -> None:

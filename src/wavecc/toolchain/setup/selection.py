@@ -27,6 +27,7 @@ _HEADERS = {
         ("rocprim", "hipcub", "rocthrust"),
         ("librocprim-dev", "libhipcub-dev", "librocthrust-dev"),
     ),
+    pins.ROCM_CMAKE: ("ROCm's modules for CMake", ("rocm-cmake",), ("rocm-cmake",)),
 }
 
 
@@ -45,6 +46,8 @@ class Selector(NamedTuple):
             chosen += headers + self._compiler(major)
         if pins.LIBRARIES in extras:
             chosen += self._libraries(major)
+        if pins.ROCM_CMAKE in extras:
+            chosen += self._headers(pins.ROCM_CMAKE, "*")
         if pins.CUDA in extras:
             self.report("Choosing NVIDIA's toolkit from pip's index")
             chosen += wheels.select()

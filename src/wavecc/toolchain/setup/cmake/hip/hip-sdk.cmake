@@ -1,17 +1,23 @@
-# The SDK that `wavetool setup` made, for the packages hip and hip-lang.
+# The SDK that `wavetool setup` made, for each of its packages.
 
 get_filename_component(_wavecc_sdk "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
 set(HIP_PLATFORM amd)
 set(HIP_COMPILER clang)
 set(HIP_RUNTIME rocclr)
 
+function(_wavecc_add_runtime target name)
+  if(NOT TARGET ${target})
+    add_library(${target} SHARED IMPORTED)
+    set_target_properties(${target} PROPERTIES
+      IMPORTED_LOCATION "${_wavecc_sdk}/lib/lib${name}.so"
+      INTERFACE_INCLUDE_DIRECTORIES "${_wavecc_sdk}/include"
+      # The linker must see the libraries that the runtime needs.
+      INTERFACE_LINK_DIRECTORIES "${_wavecc_sdk}/lib")
+  endif()
+endfunction()
+
 function(_wavecc_add_hip_targets space)
-  add_library(${space}::amdhip64 SHARED IMPORTED)
-  set_target_properties(${space}::amdhip64 PROPERTIES
-    IMPORTED_LOCATION "${_wavecc_sdk}/lib/libamdhip64.so"
-    INTERFACE_INCLUDE_DIRECTORIES "${_wavecc_sdk}/include"
-    # The linker must see the libraries that the runtime needs.
-    INTERFACE_LINK_DIRECTORIES "${_wavecc_sdk}/lib")
+  _wavecc_add_runtime(${space}::amdhip64 amdhip64)
 
   add_library(${space}::host INTERFACE IMPORTED)
   set_target_properties(${space}::host PROPERTIES

@@ -1,0 +1,20 @@
+# The version file of a library of headers has set `_header` and `_macro`.
+
+set(PACKAGE_VERSION 0)
+set(_header "${CMAKE_CURRENT_LIST_DIR}/../../../include/${_header}")
+if(EXISTS "${_header}")
+  file(READ "${_header}" _text)
+  string(REGEX MATCH "#define ${_macro} +([0-9][0-9*+ ]*)" _ "${_text}")
+  math(EXPR _number "${CMAKE_MATCH_1}")
+  math(EXPR _major "${_number} / 100000")
+  math(EXPR _minor "${_number} / 100 % 1000")
+  math(EXPR _patch "${_number} % 100")
+  set(PACKAGE_VERSION "${_major}.${_minor}.${_patch}")
+endif()
+
+if(NOT PACKAGE_VERSION VERSION_LESS PACKAGE_FIND_VERSION)
+  set(PACKAGE_VERSION_COMPATIBLE TRUE)
+endif()
+if(PACKAGE_VERSION VERSION_EQUAL PACKAGE_FIND_VERSION)
+  set(PACKAGE_VERSION_EXACT TRUE)
+endif()

@@ -1,0 +1,21 @@
+# It asks a root of ROCm for what Kokkos, Composable Kernel and older projects ask for.
+cmake_minimum_required(VERSION 3.21...4.0)
+project(rocm LANGUAGES CXX HIP)
+
+find_package(ROCmCMakeBuildTools REQUIRED)
+include(ROCMCheckTargetIds)
+rocm_check_target_ids(known TARGETS gfx90a gfx123)
+find_package(hip 6 REQUIRED)
+find_package(hiprtc REQUIRED)
+find_package(hsa-runtime64 REQUIRED)
+find_package(rocprim 3.1 REQUIRED)
+find_package(rocthrust 99 QUIET)
+find_library(hsa hsa-runtime64 REQUIRED PATHS ENV ROCM_PATH PATH_SUFFIXES lib)
+file(STRINGS "${ROCM_PATH}/.info/version" release)
+message(STATUS "Seen: ${known}, ${rocthrust_FOUND}, ${release}, ${HIP_HIPCC_EXECUTABLE}")
+
+list(APPEND CMAKE_MODULE_PATH "${ROCM_PATH}/lib/cmake/hip")
+find_package(HIP MODULE REQUIRED)
+set_source_files_properties(../plain.hip PROPERTIES HIP_SOURCE_PROPERTY_FORMAT 1)
+hip_add_executable(app ../host.cpp ../plain.hip HIPCC_OPTIONS --offload-arch=gfx90a -fPIC)
+target_link_libraries(app PRIVATE hip::host hiprtc::hiprtc hsa-runtime64::hsa-runtime64)
