@@ -13,7 +13,7 @@ from harness import KERNEL, ROOT, wait_until
 from wavecc.llvm import library
 
 # A package may import only those that stand after it.
-LAYERS = """tool checkup compare
+LAYERS = """tool checkup compare isa
 timings explain tuner driver planner build clang_driver request report plan cluster engine cache
 simulate backend passes frontend observe llvm toolchain binary settings targets system
 clang_options own_warnings errors own_programs"""

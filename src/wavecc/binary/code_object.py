@@ -44,11 +44,11 @@ class CodeObject(NamedTuple):
     metadata: Metadata  # all that is not about one kernel
 
 
-def read(data: Region) -> CodeObject:
+def read(data: Region, with_arguments: bool = True) -> CodeObject:
     code = Elf(data)
     if code.header.e_machine != "EM_AMDGPU" or not code.is_linked:
         raise data.error("it is not a linked AMDGPU code object")
-    notes = list(metadata.notes(code, with_arguments=True))
+    notes = list(metadata.notes(code, with_arguments))
     return CodeObject(
         flags=code.header.e_flags,
         abi_version=code.header.e_ident.EI_ABIVERSION,

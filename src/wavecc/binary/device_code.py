@@ -12,6 +12,7 @@ from wavecc.targets.target_id import TargetId
 
 CODE_OBJECT, BITCODE, SPIRV = "code object", "bitcode", "SPIR-V"
 CUBIN, PTX, EMPTY, OTHER = "cubin", "PTX", "empty", "other"
+MACHINE_CODE = (CODE_OBJECT, CUBIN)
 BUNDLE, RELOCATABLE, FATBIN = "bundle", "relocatable", "fat binary"
 FAT_SECTION, RECORD_SECTION = ".hip_fatbin", ".llvm.offloading"
 ENTRY_SECTION = bundle.MAGIC.decode()  # followed by the entry's ID

@@ -1,8 +1,11 @@
-"""Matching kernels with patterns, for `--kernel` and for `match` in a settings file alike."""
+"""Matching kernels with patterns, for `--kernel`, a settings file and the page's search alike."""
 
 import fnmatch
+import functools
 import re
 from collections.abc import Sequence
+
+ELISION = "..."  # stands for what a short name leaves out
 
 _ANONYMOUS = "(anonymous namespace)"
 _WILDCARD = re.compile(r"[*?[]")
@@ -10,31 +13,61 @@ _BRACKET = re.compile(r"[()]")
 _COMPONENT = re.compile(r"(St)?L?(\d{1,9})")
 _TAG = re.compile(r"B(\d{1,9})")
 _UNIT_SUFFIX = re.compile(r" (?:\(\.|\[clone )")
+# An argument may be written without its cast and its namespaces.
+_OPTIONAL = r"(?:\([\w:]+\))?(?:(?:\w+|\(anonymousnamespace\))::)*"
+_OPTIONAL_PARTS = re.compile(rf"(?<=[<(,]){_OPTIONAL}")
+_AHEAD_OF_ARGUMENT = re.compile(r"(\[[^]]+\])|[<(,]")
+_LITERAL_START = re.compile(r"[^*?[<(]*")
 
 
 class Matcher:
     """A file may have a pattern for each of thousands of kernels, so names are looked up."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._patterns = patterns
-        self._exact: dict[str, list[int]] = {}
-        self._by_start: dict[str, list[int]] = {}  # what comes before the first wildcard
-        for number, pattern in enumerate(patterns):
-            # A name that was copied from a report may hold * and [], which are then no wildcards.
-            self._exact.setdefault(pattern, []).append(number)
-            if wildcard := _WILDCARD.search(pattern):
-                self._by_start.setdefault(pattern[: wildcard.start()], []).append(number)
+        self._patterns = [_without_spaces(x).replace(ELISION, "*") for x in patterns]
+        self._as_typed: dict[str, list[int]] = {}
+        self._by_outline: dict[str, list[int]] = {}
+        self._by_start: dict[str, list[int]] = {}
+        for number, pattern in enumerate(self._patterns):
+            self._as_typed.setdefault(patterns[number], []).append(number)
+            if _WILDCARD.search(pattern):
+                start = _LITERAL_START.findall(pattern)[0]
+                self._by_start.setdefault(start, []).append(number)
+            else:
+                self._by_outline.setdefault(_OPTIONAL_PARTS.sub("", pattern), []).append(number)
         self._lengths = set(map(len, self._by_start))
 
     def matching(self, symbol: str, name: str) -> list[int]:
         """Returns the numbers of the patterns that match a kernel, in order."""
-        numbers = set(self._exact.get(_with_c_linkage(symbol), ()))
-        for spelling in _spellings(symbol, name):
-            numbers.update(self._exact.get(spelling, ()))
-            starts = {spelling[:length] for length in self._lengths}
-            likely = (number for start in starts for number in self._by_start.get(start, ()))
-            numbers.update(n for n in likely if fnmatch.fnmatchcase(spelling, self._patterns[n]))
+        numbers = {n for x in (symbol, _with_c_linkage(symbol)) for n in self._as_typed.get(x, ())}
+        for spelling in map(_without_spaces, _spellings(symbol, name)):
+            likely = [*self._by_outline.get(_OPTIONAL_PARTS.sub("", spelling), ())]
+            for start in {spelling[:length] for length in self._lengths}:
+                likely += self._by_start.get(start, ())
+            numbers.update(n for n in likely if _expression(self._patterns[n]).match(spelling))
         return sorted(numbers)
+
+
+def part_of_symbol(pattern: str) -> str:
+    """Returns a text that the symbol of every match has in it, which may be empty."""
+    start = _LITERAL_START.findall(pattern.replace(ELISION, "*"))[0]
+    last = re.split(r"\W", start, flags=re.ASCII)[-1]
+    is_implied = any(word.startswith(last) for word in ("void", "std", "operator"))
+    return "" if is_implied or last.startswith(("void", "operator")) else last
+
+
+def _without_spaces(text: str) -> str:
+    return "".join(text.split())
+
+
+@functools.cache
+def _expression(pattern: str) -> re.Pattern[str]:
+    """A name that was copied from a report may have the brackets of an array."""
+    forms = []
+    for glob in {pattern, pattern.replace("[", "[[]")}:
+        marked = _AHEAD_OF_ARGUMENT.sub(lambda match: match[1] or f"{match[0]}\0", glob)
+        forms.append(fnmatch.translate(marked).replace("\0", _OPTIONAL))
+    return re.compile("|".join(forms))
 
 
 def exact_pattern(symbol: str) -> str:
@@ -65,27 +98,31 @@ def abbreviated(symbol: str) -> str:
     return "::".join(parts) + ("<...>" if symbol.startswith("I", at) else "")
 
 
+def written(symbol: str, name: str) -> str:
+    """A name that was too long to write out is still its symbol."""
+    return abbreviated(symbol) if name == symbol else name
+
+
 def _with_c_linkage(symbol: str) -> str:
     return f'extern "C" {symbol}'
 
 
 def _spellings(symbol: str, name: str) -> set[str]:
     """Returns all that people call a kernel. They leave out its result, its parameters, its
-    template arguments and its namespaces."""
-    if name == symbol:  # it may have been too long to write out
-        name = abbreviated(symbol)
+    template arguments and its namespaces. The page's `matching.js` has the same rules."""
+    name = written(symbol, name)
     spellings = {symbol}
     for whole in {name, name.replace(f"{_ANONYMOUS}::", "")}:
         signature = whole.removeprefix("void ")
-        instance = _without_parameters(signature)
+        instance = without_parameters(signature)
         template = instance.partition("<")[0]
-        own_name = len(template) - len(template.rpartition("::")[2])
-        spellings |= {whole, signature, instance, template}
-        spellings |= {signature[own_name:], instance[own_name:], template[own_name:]}
+        spellings.add(whole)
+        for start in (0, *(scope.end() for scope in re.finditer("::", template))):
+            spellings |= {signature[start:], instance[start:], template[start:]}
     return spellings
 
 
-def _without_parameters(signature: str) -> str:
+def without_parameters(signature: str) -> str:
     signature = _UNIT_SUFFIX.split(signature, maxsplit=1)[0]
     if not signature.endswith(")"):
         return signature

@@ -32,6 +32,9 @@ class Kernel(NamedTuple):
     vgpr_blocks: int = 0
     cu_mode: bool = False
     is_from_cubin: bool = False  # which leaves at 0 what it does not tell
+    barriers: int = 0
+    spill_store_bytes: int | None = None  # as ptxas counts them
+    spill_load_bytes: int | None = None
 
 
 # The key of each field in the metadata, and its default. Those with none must be there.

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from wavecc.binary import Region, code_object, device_code, elf
+from wavecc.binary import Region, code_object, cubin, device_code, elf
 from wavecc.binary.code_object import CodeObject, LoadedSymbol
 from wavecc.binary.device_code import Image
 from wavecc.binary.elf import Elf
@@ -18,7 +18,6 @@ from wavecc.compare import (
     dwarf_dump,
     line_tables,
     padding,
-    programs,
 )
 from wavecc.compare.contents import Contents, DevicePlaces
 from wavecc.compare.descriptions import Descriptions
@@ -26,7 +25,7 @@ from wavecc.compare.host_contents import HostContents
 from wavecc.compare.host_file import HostFile
 from wavecc.compare.places import Places
 from wavecc.passes.variable_copies import LITERAL
-from wavecc.toolchain import llvm_install
+from wavecc.toolchain import llvm_install, llvm_programs
 from wavecc.toolchain.llvm_install import Llvm
 
 KERNEL, FUNCTION, VARIABLE, CODE_OBJECT = "kernel", "function", "variable", "code object"
@@ -108,8 +107,8 @@ def _compare_hosts(
         same = _Debuggable(ours, dwos[0], Places(()))
         yield from _compare_debug(HOST, same, same, llvm)
         return
-    if not llvm.tool(programs.DISASSEMBLER):
-        yield SymbolVerdict(HOST, HOST_OBJECT, "", (), f"LLVM has no {programs.DISASSEMBLER}")
+    if not llvm.tool(llvm_programs.DISASSEMBLER):
+        yield SymbolVerdict(HOST, HOST_OBJECT, "", (), f"LLVM has no {llvm_programs.DISASSEMBLER}")
         return
     mine, others = HostContents(files[0], llvm), HostContents(files[1], llvm)
     left, right = mine.by_name(), others.by_name()
@@ -143,8 +142,10 @@ def _compare_debug(
     files = [Elf(Region.of_bytes(side.data, target)) for side in (ours, theirs)]
     if not any(file.named(".debug_line") or file.named(".debug_info") for file in files):
         return
-    if not llvm.tool(programs.DWARF_DUMPER):
-        yield SymbolVerdict(target, DEBUG_ENTRY, "", (), f"LLVM has no {programs.DWARF_DUMPER}")
+    if not llvm.tool(llvm_programs.DWARF_DUMPER):
+        yield SymbolVerdict(
+            target, DEBUG_ENTRY, "", (), f"LLVM has no {llvm_programs.DWARF_DUMPER}"
+        )
         return
     if not ours.dwo and dwarf_dump.is_skeleton(ours.data, llvm):
         yield SymbolVerdict(target, DEBUG_ENTRY, "", (), "its .dwo file was not given")
@@ -186,15 +187,38 @@ def _compare_descriptions(
 
 def _images(host_object: bytes, name: str) -> dict[str, Image]:
     units = device_code.units(Region.of_bytes(host_object, name))
-    return {image.target: image for unit in units for image in unit.images}
+    images = (image for unit in units for image in unit.images)
+    return {f"{x.target} PTX" if x.format == device_code.PTX else x.target: x for x in images}
 
 
 def _compare_payloads(target: str, ours: Image, theirs: Image) -> Iterator[SymbolVerdict]:
     if ours.format == theirs.format == device_code.CODE_OBJECT:
         yield from _compare_code(target, code_object.read(ours.data), code_object.read(theirs.data))
-    else:  # SPIR-V
-        same = list(ours.data.chunks()) == list(theirs.data.chunks())
-        yield SymbolVerdict(target, CODE_OBJECT, "", () if same else ("contents",))
+        return
+    same = list(ours.data.chunks()) == list(theirs.data.chunks())
+    kernels = []
+    if ours.format == theirs.format == device_code.CUBIN:
+        kernels = [*_compare_cubins(target, ours.data, theirs.data)]
+    is_explained = same or any(kernel.differences for kernel in kernels)
+    yield SymbolVerdict(target, CODE_OBJECT, "", () if is_explained else ("contents",))
+    yield from kernels
+
+
+def _compare_cubins(target: str, ours: Region, theirs: Region) -> Iterator[SymbolVerdict]:
+    left, right = ({kernel.symbol: kernel for kernel in cubin.read(x)} for x in (ours, theirs))
+    our_code, their_code = cubin.code_of(ours), cubin.code_of(theirs)
+    for name in left | right:
+        if name in left and name in right:
+            one, other = (
+                Contents(True, "", len(x[name]), x[name], ()) for x in (our_code, their_code)
+            )
+            differences = (
+                *_contents(one, other),
+                *_fields(left[name]._asdict(), right[name]._asdict()),
+            )
+        else:
+            differences = (_one_sided(name in left),)
+        yield SymbolVerdict(target, KERNEL, name, differences)
 
 
 def _compare_code(target: str, ours: CodeObject, theirs: CodeObject) -> Iterator[SymbolVerdict]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from wavecc.compare import programs
+from wavecc.toolchain import llvm_programs
 from wavecc.toolchain.llvm_install import Llvm
 
 _ENTRY = re.compile(r"(?m)^0x(\w+): ( *)DW_TAG_(\w+)\n((?: .*\n)*)|^0x\w+: \w+ Unit: (.*)")
@@ -79,9 +79,11 @@ class Dump(NamedTuple):
 
 def read(data: bytes, dwo: bytes, llvm: Llvm) -> Dump:
     flags = ("--debug-info", "--debug-types", "--show-form", *(["--dwo"] if dwo else []))
-    units, types = _units(programs.paragraphs(llvm, programs.DWARF_DUMPER, flags, data, dwo))
+    units, types = _units(
+        llvm_programs.paragraphs(llvm, llvm_programs.DWARF_DUMPER, flags, data, dwo)
+    )
     flags = ("--debug-line", "--debug-addr")
-    text = "".join(programs.paragraphs(llvm, programs.DWARF_DUMPER, flags, data))
+    text = "".join(llvm_programs.paragraphs(llvm, llvm_programs.DWARF_DUMPER, flags, data))
     addresses = []
     for address, width in _ADDRESS.findall(text):
         addresses += [int(address, 16)] if address else [0] * (int(width) // 32)
@@ -97,7 +99,7 @@ def read(data: bytes, dwo: bytes, llvm: Llvm) -> Dump:
 def is_skeleton(data: bytes, llvm: Llvm) -> bool:
     """Returns whether its entries are in another file."""
     flags = ("--debug-abbrev",)
-    text = "".join(programs.paragraphs(llvm, programs.DWARF_DUMPER, flags, data))
+    text = "".join(llvm_programs.paragraphs(llvm, llvm_programs.DWARF_DUMPER, flags, data))
     return "_dwo_name" in text and ".debug_abbrev.dwo" not in text
 
 

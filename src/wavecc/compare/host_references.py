@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from wavecc.binary import elf
-from wavecc.compare import programs
 from wavecc.compare.host_file import STT_SECTION, HostFile, Relocation, Symbol
 from wavecc.compare.places import Extent, Places
+from wavecc.toolchain import llvm_programs
 from wavecc.toolchain.llvm_install import Llvm
 
 PC32, PLT32 = 2, 4
@@ -60,7 +60,9 @@ def find(file: HostFile, symbols: list[Symbol], llvm: Llvm) -> list[Reference]:
 def _instructions(file: HostFile, sections: set[int], llvm: Llvm) -> Iterator[_Instruction]:
     """Yields those with an operand that is relative to their own address."""
     data = file.with_addresses(code=sections)
-    for text in programs.paragraphs(llvm, programs.DISASSEMBLER, ("--disassemble",), data):
+    for text in llvm_programs.paragraphs(
+        llvm, llvm_programs.DISASSEMBLER, ("--disassemble",), data
+    ):
         for address, encoding, target in _WITH_TARGET.findall(text):
             yield _Instruction(int(address, 16), bytes.fromhex(encoding), int(target, 16))
 

@@ -9,7 +9,7 @@ from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
 from wavecc.frontend import llvm_options
 from wavecc.frontend.cc1_flags import Role
-from wavecc.request import WAVECC, Input, Request, options, parsing
+from wavecc.request import WAVECC, WAVECXX, Input, Request, options, parsing
 from wavecc.request.options import Arg, Kind
 from wavecc.toolchain import llvm_install
 from wavecc.toolchain.discovery import Toolchain
@@ -31,7 +31,9 @@ class CompileCommand(NamedTuple):
 
     @property
     def sources(self) -> list[Input]:
-        return [source for source in dict.fromkeys(self.asked.inputs) if source.is_hip]
+        return [
+            source for source in dict.fromkeys(self.asked.inputs) if source.is_hip or source.is_cuda
+        ]
 
     def without(self, *kinds: Kind) -> "CompileCommand":
         kept = tuple(argument for argument in self.asked.arguments if argument.kind not in kinds)
@@ -56,7 +58,10 @@ class CompileCommand(NamedTuple):
     @property
     def _plain_code(self) -> tuple[str, ...]:
         """They make the output an ELF object with a plain bundle, and change no device code."""
-        plain = ["--no-offload-compress"] if self.toolchain.llvm.version.compresses_bundles else []
+        compresses = (
+            self.toolchain.llvm.version.compresses_bundles and self.asked.platform.uses_rocm
+        )
+        plain = ["--no-offload-compress"] if compresses else []
         return ("-fno-lto", *plain, "-Qunused-arguments")
 
     def _quiet(self, *kinds: Kind) -> "CompileCommand":
@@ -72,14 +77,18 @@ def read(
     argv: Sequence[str], environ: Mapping[str, str], verb: str, needs_library: bool = True
 ) -> CompileCommand:
     asked = toolchain_choice.read_request(WAVECC, argv, environ)
+    if any(flag.value.lower().startswith("sm_") for flag in asked.all(Kind.TARGET)):
+        asked = toolchain_choice.read_request(WAVECXX, argv, environ)  # which takes .cu for CUDA
     settings = {**environ, **asked.sdk_paths}
-    toolchain = (choice := toolchain_choice.choose(settings)).toolchain
+    toolchain = (choice := toolchain_choice.for_platform(asked.platform, settings)).toolchain
     unfit = (Kind.EARLY_PRODUCT, Kind.OTHER_PRODUCT, *([Kind.SIDES] if asked.is_host_only else []))
     if refused := asked.last(*unfit):
         raise WaveccError(f"with {refused.words[0]} there is no object with kernels to {verb}")
     command = CompileCommand(asked, toolchain, environ)
     if not command.sources:
-        raise WaveccError("the compile arguments name no HIP source")
+        raise WaveccError("the compile arguments name no HIP or CUDA source")
+    if asked.is_relocatable and not asked.platform.uses_rocm:
+        raise WaveccError(f"with -fgpu-rdc, CUDA has no kernels to {verb} until NVIDIA's own link")
     for source in command.sources:
         if not os.path.isfile(source.path):
             raise WaveccError(f"no such file: '{source.path}'")

@@ -10,8 +10,10 @@ from wavecc.explain.anatomy import Anatomy
 from wavecc.report.resources import LaunchShape, Row
 from wavecc.system import memory, progress
 from wavecc.system.pool import Pool
-from wavecc.targets import occupancy, processors
+from wavecc.targets import occupancy
 from wavecc.targets.curves import Model
+from wavecc.targets.multiprocessors import Multiprocessor
+from wavecc.targets.processors import MAX_THREADS
 from wavecc.tuner.extraction import ExtractedKernel
 from wavecc.tuner.findings import Finding
 from wavecc.tuner.session import Session
@@ -37,7 +39,7 @@ class Account(NamedTuple):
 
     @property
     def model(self) -> Model | None:
-        hardware = processors.hardware_of(self.row.processor)
+        hardware = occupancy.hardware_of(self.row.processor)
         return Model.of(hardware, self.row.demand(), self.launch.block_size) if hardware else None
 
     @property
@@ -46,6 +48,8 @@ class Account(NamedTuple):
         if not model or not parts:
             return None
         hardware, demand = model.hardware, row.demand()
+        if isinstance(hardware, Multiprocessor):
+            return _budget_of_ptxas(hardware, row, parts, self.extracted.unit.states_bound)
         waves = occupancy.least_waves(hardware, row.wave_size, row.cu_mode, row.max_threads)
         budgets = [
             Budget(hardware.most_vgprs, HARDWARE, 1),
@@ -58,6 +62,19 @@ class Account(NamedTuple):
             budgets.append(Budget(parts.most_vgprs * share, NUM_VGPR, waves))
         # LLVM ignores a request that it cannot meet.
         return min(budgets, key=lambda budget: (budget.vgprs < row.vgprs, budget.vgprs))
+
+
+def _budget_of_ptxas(hardware: Multiprocessor, row: Row, parts: Anatomy, is_bound: bool) -> Budget:
+    budgets = [Budget(hardware.most_vgprs, HARDWARE, 1)]
+    warps = -(-row.max_threads // row.wave_size)
+    if is_bound or row.max_threads < MAX_THREADS:
+        # ptxas ignores a number of blocks that cannot fit.
+        asked = warps * (parts.least_waves or 1)
+        for count in (warps, asked) if asked <= hardware.max_waves else (warps,):
+            budgets.append(Budget(hardware.register_budget(count), BOUND, count))
+    if parts.most_vgprs:
+        budgets = [Budget(parts.most_vgprs, NUM_VGPR, warps), budgets[0]]
+    return min(budgets, key=lambda budget: (budget.vgprs < row.vgprs, budget.vgprs))
 
 
 def of_rows(session: Session, rows: Sequence[Row], gains: Sequence[Finding]) -> Iterator[Account]:

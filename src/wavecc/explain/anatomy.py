@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import CodegenOptions, remarks, worker
+from wavecc.backend import CodegenOptions, Outcome, pipeline, remarks, worker
 from wavecc.errors import Place
 from wavecc.explain import verdicts
 from wavecc.explain.verdicts import Refusal, Refusals, Slot
@@ -43,7 +43,7 @@ class Shared(NamedTuple):
 class Anatomy(NamedTuple):
     row: Row  # of the copy
     place: str
-    least_waves: int | None  # that it asks for, unless LLVM drops the request
+    least_waves: int | None  # that it asks for, unless LLVM drops the request; for CUDA, blocks
     dropped_request: str | None
     most_vgprs: int | None  # that it asks for
     slots: list[Slot]
@@ -56,10 +56,16 @@ def of(extracted: ExtractedKernel, launch: LaunchShape) -> Anatomy | None:
     options = job.options._replace(remarks=verdicts.FLAGS)
     output = f"{job.output}.{os.getpid()}"  # kernels that cannot be parted share a job
     job = job._replace(options=options, output=output, keeps_bitcode=True)
-    if not (made := trials.compiled(job, extracted.row, launch)):
+    if extracted.row.is_from_cubin:  # ptxas does the rest, and the real build has its figures
+        row, outcome = extracted.row, pipeline.run(job)
+    elif made := trials.compiled(job, extracted.row, launch):
+        row, _, outcome = made
+    else:
         return None
-    heeds_types = made[2].lds_strategies != (knobs.LLVM,)
-    look = partial(_look, made[0], made[2].remarks, options, heeds_types)
+    if not isinstance(outcome, Outcome):
+        return None
+    heeds_types = outcome.lds_strategies != (knobs.LLVM,)
+    look = partial(_look, row, outcome.remarks, options, heeds_types)
     anatomy = worker.on_module(job.libllvm, job.optimised, look)
     return anatomy if isinstance(anatomy, Anatomy) else None
 
@@ -70,6 +76,14 @@ def _look(
     if not (kernel := module.function(row.symbol)):
         return None
     reached = _reached(kernel)
+    slots = verdicts.slots(said, [function.name for function in reached])
+    calls = [*_calls(reached, verdicts.refusals(said))]
+    lds = sorted(_lds(Reach(module, heeds_types), kernel), key=lambda shared: -shared.size)
+    if row.is_from_cubin:
+        blocks, most = (
+            _first_number(kernel.attribute(x)) for x in ("nvvm.minctasm", "nvvm.maxnreg")
+        )
+        return Anatomy(row, _shown(kernel.place), blocks, None, most, slots, calls, lds)
     dropped = waves.why_dropped(kernel, options.cpu, options.features)
     return Anatomy(
         row=row,
@@ -77,9 +91,9 @@ def _look(
         least_waves=None if dropped else _first_number(kernel.attribute(waves.ATTRIBUTE)),
         dropped_request=dropped,
         most_vgprs=_first_number(kernel.attribute("amdgpu-num-vgpr")),
-        slots=verdicts.slots(said, [function.name for function in reached]),
-        calls=[*_calls(reached, verdicts.refusals(said))],
-        lds=sorted(_lds(Reach(module, heeds_types), kernel), key=lambda shared: -shared.size),
+        slots=slots,
+        calls=calls,
+        lds=lds,
     )
 
 

@@ -7,13 +7,12 @@ from wavecc.explain import account, verdicts
 from wavecc.explain.account import Account, Budget
 from wavecc.explain.anatomy import Anatomy, Call
 from wavecc.explain.verdicts import Slot
+from wavecc.report import next_step
 from wavecc.report.baseline import Figures
 from wavecc.targets import occupancy
-from wavecc.targets.occupancy import LDS, SGPRS, VGPRS
 from wavecc.targets.processors import MAX_THREADS
 from wavecc.tuner import findings
 
-_UNITS = {VGPRS: "VGPRs", SGPRS: "SGPRs", LDS: "bytes of LDS"}
 _CAUSES = {account.BOUND: "the launch bound", account.WAVES: "the request for waves"}
 _SPARE_VGPRS = 8  # with more than these unused, the budget is not why a kernel spills
 
@@ -23,7 +22,7 @@ def of(known: Account) -> dict[str, list[str]]:
     parts = known.anatomy
     topics = {
         "Occupancy": _occupancy(known),
-        "Registers": _registers(known),
+        "Registers": _of_ptxas(known) if known.row.is_from_cubin else _registers(known),
         "Scratch": _scratch(known),
         "Calls": map(_call, parts.calls if parts else ()),
         "LDS": _lds(known),
@@ -34,29 +33,13 @@ def of(known: Account) -> dict[str, list[str]]:
 
 
 def _occupancy(known: Account) -> Iterator[str]:
-    row, model, size = known.row, known.model, known.launch.block_size
-    if not model:
-        yield f"It is not known how many waves {row.target} holds."
-        return
-    if row.limiter == occupancy.LAUNCH_BOUND:
-        yield f"A launch with {size} threads fails, as its bound is {row.max_threads}."
-        return
-    when = f"In blocks of {size}" if size else "At its best block size"
-    yield f"{when}, {row.occupancy} of {row.max_occupancy} waves fit on a SIMD."
-    if step := model.next_step():
-        pairs = [(getattr(row, name), most, _UNITS[name]) for name, most in step.amounts.items()]
-        used = " and ".join(f"{now} {unit}" for now, _, unit in pairs)
-        needs = " and ".join(f"{most} {unit} ({now - most} fewer)" for now, most, unit in pairs)
-        yield f"Its {used} keep out more. {step.waves} waves fit with at most {needs}."
-    elif row.limiter == occupancy.WAVES_PER_EU:
-        yield "It asks for no more, in the maximum of its waves per SIMD."
-    elif row.limiter != occupancy.NONE:
-        yield "Blocks of this size cannot fill a SIMD, whatever the kernel uses."
-    if size:
+    row, model = known.row, known.model
+    yield from next_step.sentences(row, known.launch)
+    if not model or known.launch.block_size:
         return
     launched = {launch.threads: launch for launch in known.extracted.launches if launch.threads}
     for threads, launch in launched.items():
-        waves = occupancy.at_launch(model.hardware, row.demand(), threads).waves
+        waves = occupancy.of(model.hardware, row.demand(), threads).waves
         if waves != row.occupancy:
             outcome = f"{waves} fit" if waves else "it fails"
             yield f"At the launch with {threads} threads{_at(launch.place)}, {outcome}."
@@ -72,6 +55,27 @@ def _registers(known: Account) -> Iterator[str]:
     if known.anatomy and (dropped := known.anatomy.dropped_request):
         yield f"{dropped[0].upper()}{dropped[1:]}."
     yield from _spills(known, budget)
+
+
+def _of_ptxas(known: Account) -> Iterator[str]:
+    row, budget = known.row, known.budget
+    yield f"It uses {row.vgprs} registers" + (
+        f", of a budget of {budget.vgprs}." if budget else "."
+    )
+    if budget and budget.origin == account.HARDWARE:
+        yield "The budget is all that a thread can address."
+    elif budget and budget.origin == account.BOUND:
+        need = (
+            f"{budget.waves} warps must then fit on a multiprocessor, and they share its registers"
+        )
+        yield f"The budget comes from its launch bound of {row.max_threads} threads: {need}."
+    elif budget:
+        yield "The budget comes from __maxnreg__ or from ptxas's --maxrregcount."
+    if row.spill_store_bytes is None:
+        yield "Its spills are unknown, as ptxas marks them only from CUDA 12.8 on."
+    elif row.spill_store_bytes or row.spill_load_bytes:
+        moved = f"{row.spill_store_bytes} bytes of stores and {row.spill_load_bytes} of loads"
+        yield f"ptxas spills, with {moved}."
 
 
 def _spills(known: Account, budget: Budget | None) -> Iterator[str]:
@@ -129,7 +133,9 @@ def _scratch(known: Account) -> Iterator[str]:
     slots = parts.slots if parts else []
     is_listed = {slot: bool(slot.name) or slot.kind == verdicts.SPILL for slot in slots}
     yield from (_slot(slot, parts) for slot in slots if parts and is_listed[slot])
-    if rest := sum(slot.size for slot in slots if not is_listed[slot]):
+    if row.is_from_cubin and (rest := row.scratch - sum(x.size for x in slots if x.name)) > 0:
+        yield f"{rest} bytes hold spills, temporaries or padding."
+    elif rest := sum(slot.size for slot in slots if not is_listed[slot]):
         yield f"{rest} bytes hold temporaries, or what LLVM reserves in each frame."
     if not known.extracted.unit.job.options.level:
         yield "Without optimisation, every variable goes there."

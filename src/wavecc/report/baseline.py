@@ -49,7 +49,7 @@ class Record(NamedTuple):
 
     @staticmethod
     def of(row: Row, launch: LaunchShape) -> "Record":
-        name, symbol = (_CUID.sub("", text) for text in (row.name, row.symbol))
+        name, symbol = without_cuid(row.name), without_cuid(row.symbol)
         hardware = processors.hardware_of(row.processor)
         granule = hardware.lds_granule if hardware and row.lds + launch.dynamic_lds else None
         return Record(name, row.target, Figures.of(row), symbol, granule)
@@ -62,6 +62,10 @@ class Record(NamedTuple):
 class Baseline(NamedTuple):
     launch: LaunchShape
     records: Counter[Record]  # several files can each have a kernel of one name
+
+
+def without_cuid(name: str) -> str:
+    return _CUID.sub("", name)
 
 
 def render(baseline: Baseline) -> bytes:
@@ -119,8 +123,11 @@ def _record(fields: object, place: str) -> Record:
         raise WaveccError(f"{place} lacks its 'name' or its 'target'", _REWRITE)
     if not isinstance(fields.get("dynamic_stack"), bool):
         raise WaveccError(f"{place}: 'dynamic_stack' must be true or false")
-    # Some baselines hold 0 for what a cubin does not tell.
-    unknown = NOT_IN_CUBIN if target_id.of_nvidia(fields["target"]) else ()
+    unknown: tuple[str, ...] = ()
+    if target_id.of_nvidia(fields["target"]):
+        # A baseline with a number for the SGPRs has 0 for all that it did not know.
+        has_spills = fields.get("sgprs") is None and fields.get("vgpr_spills") is not None
+        unknown = NOT_IN_CUBIN if has_spills else ("vgpr_spills", *NOT_IN_CUBIN)
     figures: dict[str, Any] = dict.fromkeys(Figures._fields)
     figures["dynamic_stack"] = fields["dynamic_stack"]
     for name in Figures._fields:

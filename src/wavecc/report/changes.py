@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -16,6 +16,7 @@ REGRESSED, IMPROVED, CHANGED, NEW, VANISHED = VERDICTS = (
     "vanished",
 )
 _GUARDED = {"vgpr_spills": 1, "sgpr_spills": 1, "scratch": 1, "occupancy": -1}  # which way is worse
+_WORSE = {**_GUARDED, "dynamic_stack": 1}
 TOLERATED = {"spills": ("vgpr_spills", "sgpr_spills"), **{name: (name,) for name in _GUARDED}}
 _LABELS = {
     "vgpr_spills": "VGPR spills",
@@ -51,6 +52,23 @@ class Change(NamedTuple):
     before: Figures | None
     after: Figures | None
     regressed: tuple[str, ...] = ()  # the figures
+    copies: int = 1
+    files: tuple[str, ...] = ()  # that have it as it is now
+
+    @property
+    def steps(self) -> list[tuple[str, str, str, int]]:
+        """Returns each changed figure's label and values, and 1 if it is worse or -1 if better."""
+        if not self.before or not self.after:
+            return []
+        return [
+            (
+                _LABELS[name],
+                _shown(old),
+                _shown(new),
+                _WORSE.get(name, 0) * (1 if new > old else -1),
+            )
+            for name, old, new in _changed(self.before, self.after)
+        ]
 
     @property
     def detail(self) -> str:
@@ -66,12 +84,21 @@ class Change(NamedTuple):
 
 
 def difference(before: Figures, after: Figures) -> str:
-    pairs = zip(Figures._fields, before, after, strict=True)
-    return ", ".join(f"{_LABELS[k]} {_shown(a)} -> {_shown(b)}" for k, a, b in pairs if a != b)
+    changed = _changed(before, after)
+    return ", ".join(
+        f"{_LABELS[name]} {_shown(old)} -> {_shown(new)}" for name, old, new in changed
+    )
+
+
+def _changed(before: Figures, after: Figures) -> list[tuple[str, int, int]]:
+    """A figure that one side does not know has not changed."""
+    rows = zip(Figures._fields, before, after, strict=True)
+    known = ((name, old, new) for name, old, new in rows if old is not None and new is not None)
+    return [(name, old, new) for name, old, new in known if old != new]
 
 
 def _shown(figure: int | None) -> str:
-    return ("no", "yes")[figure] if isinstance(figure, bool) else str(figure).replace("None", "?")
+    return ("no", "yes")[figure] if isinstance(figure, bool) else str(figure)
 
 
 def between(before: Counter[Record], after: Counter[Record], allowed: Tolerances) -> list[Change]:
@@ -83,11 +110,13 @@ def between(before: Counter[Record], after: Counter[Record], allowed: Tolerances
         for record in records.elements():
             sides[names.get(record.symbol, record.name), record.target][side].append(record)
     changes = (change for old, new in sides.values() for change in _of_one_name(old, new, allowed))
-    return sorted(dict.fromkeys(changes), key=lambda x: (VERDICTS.index(x.verdict), *x[1:3]))
+    folded = (change._replace(copies=copies) for change, copies in Counter(changes).items())
+    shown = (change for change in folded if not (change.before and change.after) or change.steps)
+    return sorted(shown, key=lambda x: (VERDICTS.index(x.verdict), *x[1:3]))
 
 
-def summary(changes: list[Change], kernels: int) -> str:
-    counts = Counter(change.verdict for change in changes)
+def summary(changes: Sequence[Change], kernels: int) -> str:
+    counts = Counter(change.verdict for change in changes for _ in range(change.copies))
     others = ", ".join(f"{counts[word]} {word}" for word in VERDICTS[1:] if counts[word])
     head = f"{counts[REGRESSED]} of {kernels} kernels regressed"
     return f"{head}; {others}." if others else f"{head}."
@@ -113,7 +142,7 @@ def _of_one_name(old: list[Record], new: list[Record], allowed: Tolerances) -> I
 
 def _judged(name: str, target: str, allowed: Tolerances, old: Figures, new: Figures) -> Change:
     worse, losses = [], []
-    for figure, sign in {**_GUARDED, "dynamic_stack": 1}.items():
+    for figure, sign in _WORSE.items():
         before, after = getattr(old, figure), getattr(new, figure)
         if before is not None and after is not None:
             losses.append(loss := sign * (after - before))
@@ -140,7 +169,9 @@ class _Pairing:
                 self.spare_new[item] -= 1
 
     def pairs(self) -> list[tuple[Figures, Figures]]:
-        return [(old, new) for old, partners in self._partners.items() for new in +partners]
+        return [
+            (old, new) for old, partners in self._partners.items() for new in partners.elements()
+        ]
 
     def _place(self, new: Figures) -> bool:
         """Others may have to move on to make room."""

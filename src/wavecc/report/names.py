@@ -1,6 +1,7 @@
 """Readable names for mangled symbols."""
 
 import functools
+import re
 import resource
 import shutil
 import subprocess
@@ -39,6 +40,12 @@ def readable(symbols: Iterable[str], environ: Mapping[str, str]) -> dict[str, st
 def matches(symbol: str, name: str, globs: Sequence[str] | None) -> bool:
     """Returns whether any glob matches the kernel. No globs match all."""
     return not globs or bool(_matcher(tuple(globs)).matching(symbol, name))
+
+
+def in_natural_order(name: str) -> list[str]:
+    """Returns a key by which 16 comes before 104."""
+    parts = re.split(r"(\d+)", name.removeprefix("void "))
+    return [f"{len(part):09}{part}" if part.isdigit() else part for part in parts]
 
 
 def _demangler(environ: Mapping[str, str]) -> str | None:

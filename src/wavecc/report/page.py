@@ -6,37 +6,47 @@ import json
 from collections.abc import Callable, Hashable, Sequence
 from importlib import resources
 
-from wavecc.binary import printable
-from wavecc.report import changes
-from wavecc.report.baseline import Figures
-from wavecc.report.changes import Change
+from wavecc.binary import kernel_names, printable
+from wavecc.report import baseline, changes, next_step
+from wavecc.report.baseline import Figures, Record
+from wavecc.report.copies import Copies, Listing
 from wavecc.report.resources import LaunchShape, Row
-from wavecc.targets import processors
+from wavecc.targets import curves, occupancy
 from wavecc.targets.curves import Model
-from wavecc.targets.occupancy import LDS, VGPRS
+from wavecc.targets.occupancy import SGPRS
 
-_TEXTS = ("name", "target", "file")
-_FIGURES = (*Figures._fields, "max_threads", "code_bytes", "max_occupancy", "limiter")
-_SCRIPTS = ("elements.js", "table.js", "charts.js", "main.js")
+_TEXTS = ("name", "symbol", "target", "place")
+_FIGURES = (*Figures._fields, "agprs", "max_threads", "code_bytes", "max_occupancy", "limiter")
+_SHARED = (*_TEXTS, "short", "written", "files", "sentences", "charts")
+_SCRIPTS = (
+    "elements.js",
+    "matching.js",
+    "table.js",
+    "charts.js",
+    "views.js",
+    "panel.js",
+    "main.js",
+)
 _Share = Callable[[Hashable], int]
 
 
-def render(rows: Sequence[Row], launch: LaunchShape, changed: list[Change] | None) -> bytes:
+def render(listing: Listing, launch: LaunchShape, filters: Sequence[str] = ()) -> bytes:
+    """`filters` are the flags that have left kernels out."""
     numbers: dict[Hashable, int] = {}
 
     def share(value: Hashable) -> int:
         """Names and curves recur, so each is stored once and referred to by its number."""
         return numbers.setdefault(value, len(numbers))
 
+    changed, count = listing.changed, len(listing.rows)
     data = {
-        "fields": _TEXTS + _FIGURES,
+        "shared_fields": _SHARED,
+        "figures": _FIGURES,
         "launch": launch._asdict(),
-        "rows": [_cells(row, launch, share) for row in rows],
-        "summary": None if changed is None else changes.summary(changed, len(rows)),
-        "changes": [
-            [change.verdict, share(printable(change.name)), printable(change.target), change.detail]
-            for change in changed or ()
-        ],
+        "filters": [*map(printable, filters)],
+        "rows": [_cells(kernel, listing, launch, share) for kernel in listing.folded],
+        "summary": None if changed is None else changes.summary(changed, count),
+        "changes": _changes(listing, launch),
         "shared": [*numbers],
     }
     style, script = _part("page.css"), "".join(map(_part, _SCRIPTS))
@@ -47,18 +57,59 @@ def render(rows: Sequence[Row], launch: LaunchShape, changed: list[Change] | Non
     return page.encode()
 
 
-def _cells(row: Row, launch: LaunchShape, share: _Share) -> list[object]:
-    texts = (share(printable(getattr(row, name))) for name in _TEXTS)
-    return [*texts, *map(row.figure, _FIGURES), _charts(row, launch, share)]
+def _cells(kernel: Copies, listing: Listing, launch: LaunchShape, share: _Share) -> list[object]:
+    row = kernel.row
+    shared = (
+        *(printable(getattr(row, name) or "") for name in _TEXTS),
+        _short_name(row.name, listing),
+        printable(kernel_names.written(row.symbol, row.name)),
+        tuple(map(printable, kernel.files)),
+        tuple(next_step.sentences(row, launch)),
+        _charts(row, launch, share),
+    )
+    return [*map(share, shared), *map(row.figure, _FIGURES)]
 
 
-def _charts(row: Row, launch: LaunchShape, share: _Share) -> list[int] | None:
-    """Returns each resource's curve and what the others allow, then the curve of block sizes."""
-    if not (hardware := processors.hardware_of(row.processor)):
+def _short_name(name: str, listing: Listing) -> str:
+    short = listing.short_names
+    return printable(short.get(name) or short.get(baseline.without_cuid(name), name))
+
+
+def _changes(listing: Listing, launch: LaunchShape) -> list[dict[str, object]]:
+    """Each leads to the row with its figures, as another file's copy may have others."""
+    if not listing.changed:
+        return []
+    rows: dict[object, int] = {}
+    for number, kernel in enumerate(listing.folded):
+        rows.setdefault(Record.of(kernel.row, launch)[:3], number)
+    return [
+        {
+            "verdict": change.verdict,
+            "name": printable(change.name),
+            "short": _short_name(change.name, listing),
+            "target": printable(change.target),
+            "detail": change.detail,
+            "steps": change.steps,
+            "copies": change.copies,
+            "files": [*map(printable, change.files)],
+            "row": rows.get((change.name, change.target, change.after)),
+        }
+        for change in listing.changed
+    ]
+
+
+def _charts(row: Row, launch: LaunchShape, share: _Share) -> Hashable:
+    """Returns the word for waves, each resource's curve with its ceiling, and that of sizes."""
+    if not (hardware := occupancy.hardware_of(row.processor)):
         return None
-    model = Model.of(hardware, row.demand(launch.dynamic_lds), launch.block_size)
-    pairs = ((share(model.alone(name)), model.waves(**{name: 0})) for name in (VGPRS, LDS))
-    return [*(number for pair in pairs for number in pair), share(model.by_block_size())]
+    demand = row.demand(launch.dynamic_lds)
+    model = Model.of(hardware, demand, launch.block_size)
+    by_resource = tuple(
+        (name, unit, share(model.alone(name)), model.waves(**{name: 0}))
+        for name, unit in next_step.units_of(row).items()
+        if name != SGPRS or len(model.alone(name)) > 1
+    )
+    return next_step.words_of(row)[0], by_resource, share(curves.by_block_size(hardware, demand))
 
 
 def _part(name: str) -> str:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 from wavecc.binary import Region, cubin, device_code, kernels
 from wavecc.binary.device_code import Image
 from wavecc.binary.kernels import Kernel
-from wavecc.targets import occupancy, processors
+from wavecc.targets import occupancy
 from wavecc.targets.occupancy import Demand
 
-# A cubin does not say how much of the stack is spills, and counts only one kind of register.
-NOT_IN_CUBIN = ("vgpr_spills", "sgpr_spills", "agprs", "sgprs")
+# A cubin counts only one kind of register. An old one does not say how much of the stack is spills.
+NOT_IN_CUBIN = ("sgpr_spills", "agprs", "sgprs")
 
 
 class LaunchShape(NamedTuple):
@@ -37,16 +37,22 @@ class Row(NamedTuple):
     dynamic_stack: bool
     wave_size: int
     file: str
+    place: str | None  # in the source
+    spill_store_bytes: int | None
+    spill_load_bytes: int | None
     # The rest is only for working out other launches.
     processor: str
     cu_mode: bool
     vgpr_blocks: int
     min_threads: int
+    barriers: int = 0
     is_from_cubin: bool = False
 
     @property
     def unknown(self) -> tuple[str, ...]:
         """Returns the fields that the binary does not tell, which hold 0."""
+        if self.is_from_cubin and self.spill_store_bytes is None:
+            return ("vgpr_spills", *NOT_IN_CUBIN)
         return NOT_IN_CUBIN if self.is_from_cubin else ()
 
     def figure(self, name: str) -> Any:
@@ -86,7 +92,7 @@ def of_code(
 
 
 def _row(kernel: Kernel, file: str, target: str, processor: str, launch: LaunchShape) -> Row:
-    hardware = processors.hardware_of(processor)
+    hardware = occupancy.hardware_of(processor)
     demand = Demand.of(kernel, launch.dynamic_lds)
     fit = occupancy.of(hardware, demand, launch.block_size) if hardware else None
     return Row(
@@ -96,6 +102,7 @@ def _row(kernel: Kernel, file: str, target: str, processor: str, launch: LaunchS
         limiter=fit.limiter if fit else None,
         max_occupancy=hardware.max_waves if hardware else None,
         file=file,
+        place=None,
         processor=processor,
         **kernel._asdict(),
     )

@@ -6,7 +6,7 @@ from functools import partial
 
 from wavecc.binary.device_code import Image
 from wavecc.errors import WaveccError
-from wavecc.report import names, resources
+from wavecc.report import names, resources, source_lines
 from wavecc.report.resources import LaunchShape, Row
 from wavecc.system import cpus
 from wavecc.system.pool import Pool
@@ -59,9 +59,11 @@ def _read(
     by_image = []
     for file, image in share:
         try:
-            by_image.append(list(resources.rows(file, image, launch)))
+            rows = list(resources.rows(file, image, launch))
+            places = source_lines.of_kernels(image.data, environ)
         except WaveccError as error:
             return error
+        by_image.append([x._replace(place=places.get(x.symbol)) for x in rows] if places else rows)
         image.data.release()
     readable = names.readable((row.symbol for rows in by_image for row in rows), environ)
     return [[(readable[row.symbol], *row[1:]) for row in rows] for rows in by_image]

@@ -5,8 +5,9 @@ import functools
 from typing import NamedTuple
 
 from wavecc.targets import occupancy
+from wavecc.targets.multiprocessors import Multiprocessor
 from wavecc.targets.occupancy import BLOCK_SIZE, LDS, SGPRS, VGPRS, Demand
-from wavecc.targets.processors import MAX_THREADS, Hardware
+from wavecc.targets.processors import Hardware
 
 RESOURCES = (VGPRS, SGPRS, LDS)  # each is also a field of a demand
 
@@ -21,13 +22,15 @@ class OccupancyStep(NamedTuple):
 
 
 class Model(NamedTuple):
-    hardware: Hardware
+    hardware: Hardware | Multiprocessor
     demand: Demand
     threads: int | None  # None for the best case
 
     @staticmethod
-    def of(hardware: Hardware, demand: Demand, threads: int | None) -> "Model":
+    def of(hardware: Hardware | Multiprocessor, demand: Demand, threads: int | None) -> "Model":
         """Returns it without the registers that LLVM reserves only as there are few waves."""
+        if isinstance(hardware, Multiprocessor):
+            return Model(hardware, demand, threads)
         limiter = occupancy.best_case(hardware, demand).limiter
         if limiter != occupancy.WAVES_PER_EU:
             bare = demand._replace(vgpr_blocks=0)
@@ -44,15 +47,6 @@ class Model(NamedTuple):
         """Returns the curve that a resource would have if nothing else were in short supply."""
         return _steps(self._without_resources(), resource)
 
-    def by_block_size(self) -> Steps:
-        demand, size = self.demand._replace(min_threads=1), self.demand.wave_size
-        # Kernels whose registers allow as many waves share a curve.
-        for resource in (VGPRS, SGPRS):
-            steps = _steps(self._replace(threads=None)._without_resources(1), resource)
-            most = next((n for n, _ in steps if n >= getattr(demand, resource)), steps[-1][0])
-            demand = demand._replace(**{resource: most})  # type: ignore[arg-type]
-        return _by_block_size(self.hardware, demand, size)
-
     def next_step(self) -> OccupancyStep | None:
         """Returns None if using less would not help."""
         now = self.waves()
@@ -63,12 +57,11 @@ class Model(NamedTuple):
             most = max((n for n, waves in self.alone(resource) if waves > now), default=0)
             if most < getattr(self.demand, resource):
                 amounts[resource] = most
-        return OccupancyStep(self.waves(**amounts), amounts)
+        waves = self.waves(**amounts)  # each resource may want another block size
+        return OccupancyStep(waves, amounts) if waves > now else None
 
-    def _without_resources(self, fewest_threads: int | None = None) -> "Model":
-        least = fewest_threads or self.demand.min_threads
-        demand = self.demand._replace(vgprs=0, sgprs=0, lds=0, min_threads=least)
-        return self._replace(demand=demand)
+    def _without_resources(self) -> "Model":
+        return self._replace(demand=self.demand._replace(vgprs=0, sgprs=0, lds=0))
 
 
 @functools.lru_cache(maxsize=4096)
@@ -88,7 +81,8 @@ def _steps(model: Model, resource: str) -> Steps:
 
 
 @functools.lru_cache(maxsize=4096)
-def _by_block_size(hardware: Hardware, demand: Demand, wave_size: int) -> Steps:
-    bound = min(demand.max_threads, MAX_THREADS)
-    sizes = (*range(wave_size, bound, wave_size), bound)
-    return tuple((size, occupancy.at_launch(hardware, demand, size).waves) for size in sizes)
+def by_block_size(hardware: Hardware | Multiprocessor, demand: Demand) -> Steps:
+    """Returns what `--block-size` would say for each size that the kernel allows."""
+    return tuple(
+        (x, occupancy.of(hardware, demand, x).waves) for x in occupancy.block_sizes(demand)
+    )

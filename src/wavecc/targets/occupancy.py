@@ -1,8 +1,13 @@
-"""This module says how many waves of a kernel fit on one SIMD, and what keeps out more."""
+"""This module says how many waves of a kernel fit on one SIMD, and what keeps out more.
+
+On NVIDIA's GPUs it counts the warps of a whole multiprocessor, as their calculator does.
+"""
 
 import functools
 from typing import NamedTuple
 
+from wavecc.targets import multiprocessors, processors
+from wavecc.targets.multiprocessors import Multiprocessor
 from wavecc.targets.processors import Hardware
 
 NONE, VGPRS, SGPRS, LDS = "none", "vgprs", "sgprs", "lds"
@@ -18,6 +23,7 @@ class Demand(NamedTuple):
     lds: int
     min_threads: int
     max_threads: int
+    barriers: int = 0  # CUDA's named ones
 
     @staticmethod
     def of(kernel: object, dynamic_lds: int = 0) -> "Demand":
@@ -49,8 +55,14 @@ class _SimdGroup(NamedTuple):
         return fitting if waves == 1 else min(fitting, self.hardware.barriers)
 
 
-def of(hardware: Hardware, demand: Demand, threads: int | None) -> Occupancy:
+def hardware_of(processor: str) -> Hardware | Multiprocessor | None:
+    return processors.hardware_of(processor) or multiprocessors.of(processor)
+
+
+def of(hardware: Hardware | Multiprocessor, demand: Demand, threads: int | None) -> Occupancy:
     """Returns the occupancy in blocks of so many threads, or else the best."""
+    if isinstance(hardware, Multiprocessor):
+        return _of_warps(hardware, demand, threads) if threads else _most_warps(hardware, demand)
     if threads:
         return at_launch(hardware, demand, threads)
     return Occupancy(0, LDS) if demand.lds > hardware.lds_per_block else best_case(hardware, demand)
@@ -93,6 +105,39 @@ def at_launch(hardware: Hardware, demand: Demand, threads: int) -> Occupancy:
     limiter = min(blocks, key=blocks.__getitem__)
     fitting = _divide_up(blocks[limiter] * waves, group.simds)
     return Occupancy(fitting, NONE if fitting == hardware.max_waves else limiter)
+
+
+def block_sizes(demand: Demand) -> tuple[int, ...]:
+    """Returns the largest size that it allows for each number of waves in a block."""
+    bound = min(demand.max_threads, processors.MAX_THREADS)
+    whole_waves = range(demand.wave_size, bound, demand.wave_size)
+    return (*(size for size in whole_waves if size >= demand.min_threads), bound)
+
+
+def _of_warps(hardware: Multiprocessor, demand: Demand, threads: int) -> Occupancy:
+    if not demand.min_threads <= threads <= min(demand.max_threads, processors.MAX_THREADS):
+        return Occupancy(0, LAUNCH_BOUND)
+    warps = _divide_up(threads, multiprocessors.WARP_SIZE)
+    blocks = {
+        BLOCK_SIZE: hardware.blocks_by_size(warps, demand.barriers),
+        LDS: hardware.blocks_by_lds(demand.lds),
+        VGPRS: hardware.blocks_by_registers(warps, demand.vgprs),
+    }
+    limiter = min(blocks, key=blocks.__getitem__)
+    fitting = blocks[limiter] * warps
+    return Occupancy(fitting, NONE if fitting == hardware.max_waves else limiter)
+
+
+@functools.lru_cache(maxsize=4096)
+def _most_warps(hardware: Multiprocessor, demand: Demand) -> Occupancy:
+    def best(asked: Demand) -> int:
+        return max(_of_warps(hardware, asked, size).waves for size in block_sizes(asked))
+
+    if (warps := best(demand)) == hardware.max_waves:
+        return Occupancy(warps, NONE)
+    if best(demand._replace(lds=0)) > warps:
+        return Occupancy(warps, LDS)
+    return Occupancy(warps, VGPRS if best(demand._replace(lds=0, vgprs=0)) > warps else BLOCK_SIZE)
 
 
 def least_waves(hardware: Hardware, wave_size: int, cu_mode: bool, threads: int) -> int:

@@ -12,7 +12,7 @@ from wavecc.compare.comparison import SymbolVerdict
 from wavecc.compare.twin_build import Objects
 from wavecc.driver import side_builds
 from wavecc.errors import WaveccError
-from wavecc.report import names
+from wavecc.report import names, short_names
 from wavecc.request.options import Kind
 from wavecc.tool import output
 from wavecc.toolchain import llvm_install
@@ -131,9 +131,11 @@ def _print(result: _Result, readable: Mapping[str, str], other: str) -> None:
     kernels = [verdict for verdict in result.verdicts if verdict.kind == comparison.KERNEL]
     others = [verdict for verdict in result.verdicts if verdict.kind != comparison.KERNEL]
     others = [verdict for verdict in others if verdict.differences]
-    rows = []
+    rows, short = [], short_names.of(readable[kernel.symbol] for kernel in kernels)
     for target, kind, symbol, differences, _ in (*kernels, *others):
-        name = readable[symbol] if kind == comparison.KERNEL else f"{kind} {readable[symbol]}"
+        name = (
+            short[readable[symbol]] if kind == comparison.KERNEL else f"{kind} {readable[symbol]}"
+        )
         rows.append((target, "DIFFERS" if differences else "same", name, "; ".join(differences)))
     differing = sum(bool(kernel.differences) for kernel in kernels)
     if rows:

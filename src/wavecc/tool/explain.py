@@ -10,6 +10,7 @@ from wavecc.binary import printable
 from wavecc.driver import side_builds
 from wavecc.explain import account, sentences
 from wavecc.explain.account import Account
+from wavecc.report import short_names
 from wavecc.report.resources import LaunchShape
 from wavecc.tool import output, subjects
 from wavecc.tuner.candidates import Scope
@@ -35,8 +36,9 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if arguments.json:
         output.print_json({"kernels": [*map(_as_json, accounts)], "unfinished": result.unfinished})
         return output.YES
+    short = short_names.of(row.name for row in session.rows.values())
     for known in accounts:
-        _print(known)
+        _print(known, short[known.row.name])
     if not accounts:
         print("There are no kernels.")
     elif result.found:
@@ -49,9 +51,9 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return output.YES
 
 
-def _print(known: Account) -> None:
+def _print(known: Account, name: str) -> None:
     place = known.anatomy.place if known.anatomy else ""
-    print(printable(f"{place or known.row.file}: {known.row.name} on {known.row.target}"))
+    print(printable(f"{place or known.row.file}: {name} on {known.row.target}"))
     width = min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else 0
     for topic, lines in sentences.of(known).items():
         for number, line in enumerate(map(printable, lines)):

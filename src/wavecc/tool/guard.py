@@ -1,7 +1,7 @@
 """The part of `wavetool report` that writes a baseline, or compares with one."""
 
 import argparse
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from wavecc.errors import WaveccError
@@ -53,7 +53,10 @@ class Guard:
         new = {(change.name, change.target) for change in changed if not change.before}
         if all((record.name, record.target) in new for record in now):
             output.warn(f"none of these kernels is in {path}, so nothing was compared")
-        return changed
+        files: defaultdict[tuple[object, ...], dict[str, None]] = defaultdict(dict)
+        for row in rows:
+            files[Record.of(row, self.launch)[:3]][row.file] = None
+        return [x._replace(files=(*files[x.name, x.target, x.after],)) for x in changed]
 
     def renewed(self, rows: Sequence[Row]) -> bytes:
         now = self._records(rows)

@@ -77,6 +77,33 @@ class Reader:
             images = device_code.serving(self._wanted, unit.images) if self._wanted else unit.images
             yield from ((number, image) for image in images)
 
+    def machine_code(self, paths: Iterable[str]) -> Iterator[tuple[str, Image]]:
+        """Yields the wanted code objects and cubins, each with the name of its file."""
+        formats: dict[str, str] = {}  # with the first file that has it
+
+        def within(data: Region) -> Iterator[tuple[str, Image]]:
+            for _, image in self.images(data):
+                formats.setdefault(image.format, data.place)
+                if image.format in device_code.MACHINE_CODE:
+                    yield data.place, image
+                elif image.format == device_code.OTHER and image.is_hip:
+                    raise image.data.error("it is not a code object")
+                elif image.format == device_code.OTHER and image.target.startswith("sm_"):
+                    output.warn(
+                        f"{data.place}: some code for {image.target} is in a form not known"
+                    )
+
+        yield from self.read(expand(paths), within)
+        if self.failed:
+            return
+        self.check_found()
+        for kind in (device_code.BITCODE, device_code.SPIRV, device_code.PTX):
+            message = f"{formats.get(kind)} holds {kind}, which has no registers until it is linked"
+            if kind in formats and formats.keys().isdisjoint(device_code.MACHINE_CODE):
+                raise WaveccError(message)
+            if kind in formats and kind != device_code.PTX:  # that usually stands beside a cubin
+                output.warn(message)
+
     def check_found(self) -> None:
         absent = [str(target) for target in self._wanted if target not in self._served]
         if absent and self._seen:

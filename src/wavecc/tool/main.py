@@ -22,6 +22,7 @@ SUMMARIES = {
     "targets": "List processors with their features, families and products",
     "inspect": "List the targets in binaries, and say whether they load on a GPU",
     "report": "List each kernel's registers, spills, LDS and occupancy, or guard them",
+    "isa": "Print a kernel's instructions, or what has changed in them",
     "explain": "Say what limits each kernel of a compile, and which settings help",
     "tune": "Search for settings that help each kernel, and write them to a file",
     "extract": "Write out the code objects in binaries",
@@ -43,6 +44,7 @@ def run(argv: Sequence[str], environ: Mapping[str, str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # names need not suit the locale
     try:
         arguments = parsers(argv[:1])[0].parse_args(argv or ["--help"])
+        arguments.has_command = "--" in argv  # argparse leaves no trace of it
         return int(arguments.run(arguments, environ))
     except SystemExit as ended:  # how argparse ends
         return output.BAD_INPUT if ended.code or not argv else 0

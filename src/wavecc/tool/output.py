@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import sys
+import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from wavecc.binary import printable
@@ -17,7 +18,7 @@ YES, NO, BAD_INPUT = 0, 1, 2
 
 _GAP = 2
 _MOST_WRAPPED = 1000  # rows; rich takes a millisecond or more for each
-_LEAST_WIDTH = 20  # for the column that wraps
+_LEAST_WIDTH = 24  # for the column that wraps
 _MOST_ROWS, _LONGEST_CELL = 500, 400  # in Markdown, as GitHub shows no summary of over 1 MiB
 
 
@@ -54,7 +55,8 @@ def size(count: int) -> str:
 def print_table(
     headings: Sequence[str] | None, rows: Iterable[Sequence[str]], numbers: Collection[str] = ()
 ) -> None:
-    """In a pipe each row is one line, for grep. On a terminal the widest column wraps.
+    """In a pipe each row is one line, for grep. On a terminal the widest column wraps, and if
+    there is no room for that, a kernel's name gets a line of its own.
 
     `numbers` names the columns to align on the right.
     """
@@ -63,13 +65,41 @@ def print_table(
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     on_right = [name in numbers for name in headings or [""] * len(widths)]
     fixed = sum(widths) - max(widths, default=0) + _GAP * len(widths)
-    has_room = fixed + _LEAST_WIDTH <= shutil.get_terminal_size().columns
+    columns = shutil.get_terminal_size().columns
+    has_room = fixed + min(_LEAST_WIDTH, max(widths, default=0)) <= columns
     if sys.stdout.isatty() and has_room and len(cells) <= _MOST_WRAPPED:
         _print_wrapped(headings, cells, widths, on_right)
-        return
+    elif sys.stdout.isatty() and not has_room and headings and headings[-1] == "Kernel":
+        _print_stacked(lines, widths, on_right, columns)
+    else:
+        template = _template(widths, on_right, _GAP)
+        sys.stdout.writelines(template.format(*line).rstrip() + "\n" for line in lines)
+
+
+def _template(widths: Sequence[int], on_right: Sequence[bool], gap: int) -> str:
     specs = [f"{{:{'>' if right else '<'}{n}}}" for n, right in zip(widths, on_right, strict=True)]
-    template = (" " * _GAP).join([*specs[:-1], specs[-1] if on_right[-1] else "{}"])
-    sys.stdout.writelines(template.format(*line).rstrip() + "\n" for line in lines)
+    return (" " * gap).join([*specs[:-1], specs[-1] if on_right[-1] else "{}"])
+
+
+def _print_stacked(
+    lines: Sequence[Sequence[str]], widths: list[int], on_right: list[bool], columns: int
+) -> None:
+    """Each kernel's name stands above its figures, and takes along the cells that do not fit."""
+    kept = len(widths) - 1
+    while kept > 1 and sum(widths[:kept]) + kept > columns:
+        kept -= 1
+    template, headings = _template(widths[:kept], on_right[:kept], 1), lines[0]
+    print(" " + template.format(*headings))
+    for *cells, name in lines[1:]:
+        rest = [
+            f"{x}: {cell}" for x, cell in zip(headings[kept:], cells[kept:], strict=False) if cell
+        ]
+        print(textwrap.fill(name, columns, subsequent_indent="    ", break_on_hyphens=False))
+        print(" " + template.format(*cells).rstrip())
+        if rest:
+            print(
+                textwrap.fill("; ".join(rest), columns, initial_indent=" ", subsequent_indent=" ")
+            )
 
 
 def _print_wrapped(

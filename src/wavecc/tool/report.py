@@ -2,17 +2,19 @@
 
 import argparse
 import os
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
 from wavecc.binary import Region, device_code
 from wavecc.errors import WaveccError
-from wavecc.report import changes, names, survey
+from wavecc.report import baseline, copies, names, short_names, survey
 from wavecc.report.changes import Change
+from wavecc.report.copies import Listing
 from wavecc.report.resources import Row
 from wavecc.system import files
-from wavecc.tool import inputs, output, values
+from wavecc.tool import inputs, output, report_tables, values
 from wavecc.tool.guard import Guard
 
 
@@ -26,15 +28,13 @@ def _largest_first(keys: tuple[str, ...], row: Row) -> tuple[int, ...]:
 _LARGEST_FIRST = "vgprs agprs sgprs vgpr_spills sgpr_spills scratch lds max_threads code_bytes"
 # Each puts the worst first.
 _ORDERS: dict[str, Callable[[Row], Any]] = {
-    "name": lambda row: row.name,
-    "target": lambda row: row.target,
+    "name": lambda row: names.in_natural_order(row.name),
+    "target": lambda row: names.in_natural_order(row.target),
     "occupancy": lambda row: (row.occupancy is None, row.occupancy or 0),
     "spills": partial(_largest_first, ("vgpr_spills", "sgpr_spills")),
     **{key: partial(_largest_first, (key,)) for key in _LARGEST_FIRST.split()},
 }
 _BINARIES = (*device_code.MAGICS, b"!<", b"PK")
-_MACHINE_CODE = (device_code.CODE_OBJECT, device_code.CUBIN)
-_NUMBERS = ("VGPRs", "AGPRs", "SGPRs", "Spills V/S", "Scratch", "LDS", "Bound", "Code", "Waves")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--dynamic-lds", type=values.size, default=0, metavar="BYTES", help="LDS that a launch adds"
     )
+    add("--whole-names", action="store_true", help="do not shorten the names in a table")
     add("--markdown", action="store_true", help="print Markdown, for the summary of a CI job")
     add("--html", metavar="FILE", help="write a page with tables and occupancy curves")
     add("--write-baseline", metavar="FILE", help="store the kernels' resources")
@@ -70,23 +71,28 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         _check_replaceable(path)
     guard = Guard(arguments)
     reader = inputs.Reader(inputs.targets(arguments.target, "--target"))
-    everything = list(survey.rows(_code_objects(reader, arguments.paths), guard.launch, environ))
+    everything = list(survey.rows(reader.machine_code(arguments.paths), guard.launch, environ))
     if reader.failed:
         return output.BAD_INPUT
     rows = _chosen(everything, arguments)
+    folded = [] if arguments.json and not arguments.html else copies.fold(rows)[: arguments.top]
+    rows = rows[: arguments.top]
     guard.check_filters(rows)
     changed = guard.compare(rows) if arguments.baseline else None
     has_regressed = any(change.regressed for change in changed or ())
-    written = [*_write(arguments, guard, rows, changed)]
+    is_shortened = arguments.html or not (arguments.json or arguments.whole_names)
+    short = _short_names(everything, changed) if is_shortened else {}
+    written = [*_write(arguments, guard, Listing(rows, folded, changed, short))]
+    short = {} if arguments.whole_names else short
     if arguments.json:
         rest = {"regressed": has_regressed, "changes": [*map(Change.as_json, changed or ())]}
         output.print_json_rows("kernels", map(Row.as_json, rows), {} if changed is None else rest)
     elif changed is not None:
-        _print_changes(changed, len(rows), arguments.markdown)
+        report_tables.print_changes(changed, rows, short, arguments.markdown)
     elif not rows:
         print("No kernel matches." if everything else "There are no kernels.")
     elif arguments.markdown or not written:
-        _print(rows, arguments.markdown)
+        report_tables.print_kernels(folded, short, arguments.markdown)
     if not arguments.json and not arguments.markdown:
         kernels = "1 kernel" if len(rows) == 1 else f"{len(rows)} kernels"
         for path in written:
@@ -99,7 +105,15 @@ def _chosen(rows: list[Row], arguments: argparse.Namespace) -> list[Row]:
         rows = [row for row in rows if names.matches(row.symbol, row.name, arguments.kernel)]
     if arguments.spills:
         rows = [row for row in rows if row.may_spill]
-    return (sorted(rows, key=arguments.sort) if arguments.sort else rows)[: arguments.top]
+    return sorted(rows, key=arguments.sort) if arguments.sort else rows
+
+
+def _short_names(everything: list[Row], changed: list[Change] | None) -> dict[str, str]:
+    """The kernels that filters leave out count too, so that a name leads back to its kernel."""
+    known = [row.name for row in everything]
+    if changed is not None:
+        known = [*map(baseline.without_cuid, known), *(change.name for change in changed)]
+    return short_names.of(known)
 
 
 def _check_replaceable(path: str | None) -> None:
@@ -110,85 +124,28 @@ def _check_replaceable(path: str | None) -> None:
         raise WaveccError(f"{path} is a binary, so it is not overwritten")
 
 
-def _write(
-    arguments: argparse.Namespace, guard: Guard, rows: list[Row], changed: list[Change] | None
-) -> Iterator[str]:
+def _filters(arguments: argparse.Namespace) -> list[str]:
+    flags = [f"--kernel {shlex.quote(glob)}" for glob in arguments.kernel or ()]
+    flags += (f"--target {target}" for target in arguments.target or ())
+    if arguments.spills:
+        flags.append("--spills")
+    if arguments.top:
+        flags.append(f"--top {arguments.top}")
+    return flags
+
+
+def _write(arguments: argparse.Namespace, guard: Guard, listing: Listing) -> Iterator[str]:
+    rows, changed = listing.rows, listing.changed
     if arguments.html:
         from wavecc.report import page
 
-        files.rewrite(arguments.html, page.render(rows, guard.launch, changed))
+        files.rewrite(arguments.html, page.render(listing, guard.launch, _filters(arguments)))
         yield arguments.html
     if arguments.write_baseline and any(change.regressed for change in changed or ()):
         output.warn(f"{arguments.write_baseline} is not written, as kernels regressed")
     elif arguments.write_baseline:
         files.rewrite(arguments.write_baseline, guard.renewed(rows))
         yield arguments.write_baseline
-
-
-def _code_objects(reader: inputs.Reader, paths: list[str]) -> Iterator[survey.FileImage]:
-    formats: dict[str, str] = {}  # with the first file that has it
-
-    def within(data: Region) -> Iterator[survey.FileImage]:
-        for _, image in reader.images(data):
-            formats.setdefault(image.format, data.place)
-            if image.format in _MACHINE_CODE:
-                yield data.place, image
-            elif image.format == device_code.OTHER and image.is_hip:
-                raise image.data.error("it is not a code object")
-            elif image.format == device_code.OTHER and image.target.startswith("sm_"):
-                output.warn(f"{data.place}: some code for {image.target} is in a form not known")
-
-    yield from reader.read(inputs.expand(paths), within)
-    if reader.failed:
-        return
-    reader.check_found()
-    for kind in (device_code.BITCODE, device_code.SPIRV, device_code.PTX):
-        message = f"{formats.get(kind)} holds {kind}, which has no registers until it is linked"
-        if kind in formats and formats.keys().isdisjoint(_MACHINE_CODE):
-            raise WaveccError(message)
-        if kind in formats and kind != device_code.PTX:  # that usually stands beside a cubin
-            output.warn(message)
-
-
-def _print(rows: list[Row], as_markdown: bool) -> None:
-    with_file = len({row.file for row in rows}) > 1
-    cells = [
-        (
-            row.target,
-            *(_shown(row, name) for name in ("vgprs", "agprs", "sgprs")),
-            f"{_shown(row, 'vgpr_spills')}/{_shown(row, 'sgpr_spills')}",
-            f"{row.scratch}{'+' if row.dynamic_stack else ''}",
-            *map(str, (row.lds, row.max_threads, row.code_bytes)),
-            "?" if row.occupancy is None else f"{row.occupancy}/{row.max_occupancy}",
-            row.limiter or "?",
-            *([row.file] if with_file else []),
-            row.name,
-        )
-        for row in rows
-    ]
-    headings = ("Target", *_NUMBERS, "Limiter", *(["File"] if with_file else []), "Kernel")
-    if as_markdown:
-        print(output.markdown(headings, cells, as_code=("Target", "File", "Kernel")))
-    else:
-        output.print_table(headings, cells, numbers=_NUMBERS)
-
-
-def _print_changes(changed: list[Change], kernels: int, as_markdown: bool) -> None:
-    headings = ("Change", "Target", "Before -> after", "Kernel")
-    rows = [(change.verdict, change.target, change.detail, change.name) for change in changed]
-    summary = changes.summary(changed, kernels)
-    if as_markdown:
-        marked = [(f"**{x}**" if x == changes.REGRESSED else x, *rest) for x, *rest in rows]
-        table = output.markdown(headings, marked, as_code=("Target", "Kernel")) if rows else ""
-        print(f"### Kernel resources\n\n{summary}\n\n{table}")
-        return
-    if rows:
-        output.print_table(headings, rows)
-    print(summary)
-
-
-def _shown(row: Row, name: str) -> str:
-    return "?" if name in row.unknown else str(row.figure(name))
 
 
 def _order(text: str) -> Callable[[Row], Any]:

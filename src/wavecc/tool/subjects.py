@@ -57,18 +57,23 @@ def extensible(path: str) -> bytes:
 
 @contextlib.contextmanager
 def session(command: CompileCommand, settings: bytes, launch: LaunchShape) -> Iterator[Session]:
-    with files.scratch_folder(command.environ) as scratch:
-        try:
-            builder = SideBuilder(command, launch, scratch)
-            for warning in builder.asked.warnings:
-                output.warn(warning)
-            if os.isatty(2):
-                process.show(f"Building {', '.join(source.path for source in builder.sources)}\n")
-            yield Session(builder, settings)
-        except BuildFailed as failure:
-            for said in failure.said:
-                output.say(said)
-            raise
+    with files.scratch_folder(command.environ) as scratch, showing_failure():
+        builder = SideBuilder(command, launch, scratch)
+        for warning in builder.asked.warnings:
+            output.warn(warning)
+        if os.isatty(2):
+            process.show(f"Building {', '.join(source.path for source in builder.sources)}\n")
+        yield Session(builder, settings)
+
+
+@contextlib.contextmanager
+def showing_failure() -> Iterator[None]:
+    try:
+        yield
+    except BuildFailed as failure:
+        for said in failure.said:
+            output.say(said)
+        raise
 
 
 def chosen(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:

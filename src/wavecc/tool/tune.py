@@ -6,10 +6,13 @@ import re
 import statistics
 from collections.abc import Mapping, Sequence
 
+from wavecc.binary import printable
 from wavecc.driver import side_builds
 from wavecc.driver.side_builds import CompileCommand
 from wavecc.errors import WaveccError
+from wavecc.report import short_names
 from wavecc.report.resources import LaunchShape, Row
+from wavecc.settings import knobs
 from wavecc.system import files
 from wavecc.targets import local_gpus, target_id
 from wavecc.tool import output, subjects, values
@@ -34,6 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     command = side_builds.read(arguments.arguments, environ, "tune")
+    if not command.asked.platform.uses_rocm:
+        raise WaveccError("'wavetool tune' works for HIP, and not for CUDA")
     benchmark, settings = _benchmark(arguments, command), _settings(arguments.write, command)
     scope = Scope(LaunchShape(arguments.block_size), by_timing=benchmark is not None)
     with subjects.session(command, settings, scope.launch) as session:
@@ -46,6 +51,8 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if arguments.json:
         output.print_json(_as_json(arguments.write, result, len(chosen), benchmark))
     else:
+        short = short_names.of(row.name for row in session.rows.values())
+        _print_gains(result, short, benchmark)
         _print(arguments.write, result, len(chosen), benchmark, session.builder.is_resumable)
     return output.YES
 
@@ -116,23 +123,36 @@ def _as_json(path: str, result: SearchResult, kernels: int, benchmark: Benchmark
         "trials_cached": result.recalled,
         "trial_seconds": [round(cost, 3) for cost in result.costs],
         "improved": [gain.as_json() for gain in result.found],
+        "with_block_size": [gain.as_json() for gain in result.with_block_size],
     }
 
 
-def _print(
-    path: str, result: SearchResult, kernels: int, benchmark: Benchmark | None, is_resumable: bool
+def _print_gains(
+    result: SearchResult, short: Mapping[str, str], benchmark: Benchmark | None
 ) -> None:
     rows = [
         (
             gain.before.target,
             ", ".join(gain.lines),
             "; ".join((*(gain.evidence.values() if benchmark else ()), gain.difference)),
-            gain.before.name,
+            short[gain.before.name],
         )
         for gain in result.found
     ]
     if rows:
         output.print_table(("Target", "Settings", "Before -> after", "Kernel"), rows)
+    for hint in result.with_block_size:
+        threads, row = hint.settings[knobs.BOUND], hint.before
+        print(
+            f"If no launch of {printable(short[row.name])} has over {threads} threads, "
+            f"--block-size={threads} does better on {row.target}: {hint.difference}."
+        )
+
+
+def _print(
+    path: str, result: SearchResult, kernels: int, benchmark: Benchmark | None, is_resumable: bool
+) -> None:
+    rows = result.found
     mean = f", at {statistics.mean(result.costs):.2f} s of CPU each" if result.costs else ""
     print(
         f"{len(rows)} of {kernels} kernels improved. {len(result.costs)} trials were "

@@ -13,7 +13,7 @@ from wavecc.driver.side_builds import CompileCommand
 from wavecc.engine import core
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Notice, WaveccError, listed
-from wavecc.plan import Plan
+from wavecc.plan import PlainClang, Plan
 from wavecc.report import survey
 from wavecc.report.resources import LaunchShape, Row
 from wavecc.request import Input, Request
@@ -37,8 +37,15 @@ def objects_of(plan: Plan) -> list[Object]:
 
 
 class SideBuilder:
-    def __init__(self, command: CompileCommand, launch: LaunchShape, scratch: str) -> None:
+    def __init__(
+        self,
+        command: CompileCommand,
+        launch: LaunchShape,
+        scratch: str,
+        needs_back_end: bool = True,
+    ) -> None:
         self.launch = launch
+        self._needs_back_end = needs_back_end  # or plain clang may do the work
         self.scratch = scratch
         cache = places.cache(command.environ)
         self.is_resumable = not isinstance(cache, Declined) and not cache.is_read_only
@@ -52,16 +59,18 @@ class SideBuilder:
         self.slots = self.asked.jobs or cpus.count()
 
     def rows(self, source: Input, settings: bytes) -> list[Row]:
-        request = self._of_source(source, settings)
+        return list(survey.rows(self.images(source, settings), self.launch, self._command.environ))
+
+    def images(self, source: Input, settings: bytes, *words: str) -> list[survey.FileImage]:
+        request = self._of_source(source, settings, *words)
         if request.is_relocatable:
             made = self._linked(source.path, request)
         else:
             self._execute(source.path, request)
             made = [files.read(self._object)]
         units = (x for data in made for x in device_code.units(Region.of_bytes(data, source.path)))
-        images = (each for unit in units for each in unit.images)
-        found = ((source.path, x) for x in images if x.format == device_code.CODE_OBJECT)
-        return list(survey.rows(found, self.launch, self._command.environ))
+        images = (image for unit in units for image in unit.images)
+        return [(source.path, x) for x in images if x.format in device_code.MACHINE_CODE]
 
     def make_output(self, settings: bytes) -> None:
         """Runs the whole command, with the output that it names."""
@@ -97,7 +106,7 @@ class SideBuilder:
         if not isinstance(plan, Plan):
             raise _refusal(plan.why)
         for device in (device for job in plan.compiles for device in job.devices):
-            if isinstance(device.codegen_options, Declined):
+            if isinstance(device.codegen_options, Declined) and self._needs_back_end:
                 raise _refusal(device.codegen_options)
         return plan
 
@@ -116,7 +125,11 @@ class SideBuilder:
     def _execute(self, subject: str, request: Request) -> None:
         said: list[str | Notice] = []
         with self.opened() as work:
-            if not run.execute(self._plan(request, work), work, said.append):
+            if self._needs_back_end:
+                plan: Plan | PlainClang = self._plan(request, work)
+            else:
+                plan = planner.plan(request, self._command.toolchain, work)
+            if not run.execute(plan, work, said.append):
                 raise BuildFailed(subject, said)
 
 

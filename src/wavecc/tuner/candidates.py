@@ -32,7 +32,7 @@ class Scope(NamedTuple):
     def has_room(self, row: Row) -> bool:
         """Whether any setting could rank higher."""
         is_short = row.limiter in (VGPRS, SGPRS, LDS) or _spills(row) or _has_scratch(row)
-        return row.occupancy is not None and (self.by_timing or is_short)
+        return row.occupancy is not None and not row.is_from_cubin and (self.by_timing or is_short)
 
     def bound(self, extracted: ExtractedKernel) -> Bound | None:
         """`auto` proves it again at each build, so an edit or another file cannot break it."""
@@ -47,6 +47,13 @@ class Scope(NamedTuple):
             bound = Bound(threads, threads, f"safe only if no launch has over {threads} threads")
         is_lower = bound and bound.threads < extracted.row.max_threads
         return bound if is_lower and not extracted.unit.states_bound else None
+
+    def unproved_bound(self, extracted: ExtractedKernel, row: Row) -> int | None:
+        """Returns a bound that may help, and that only the user's --block-size could allow."""
+        if self.by_timing or self.bound(extracted) or not (_spills(row) or _has_scratch(row)):
+            return None
+        bound = self._replace(assumes_bounds=True).bound(extracted)
+        return bound.threads if bound and knobs.BOUND not in extracted.unit.pinned else None
 
     def candidates(self, extracted: ExtractedKernel, now: Trial) -> list[Candidate]:
         unit = extracted.unit

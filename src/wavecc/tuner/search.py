@@ -16,6 +16,7 @@ _MOST_ROUNDS = 4
 class Search:
     def __init__(self, scope: Scope, trials: Trials, referee: Referee | None) -> None:
         self.found: dict[tuple[str, str], Finding] = {}  # by symbol and target
+        self.with_block_size: list[Finding] = []  # which are better than what may be written
         self.finished = 0
         self._scope = scope
         self._trials = trials
@@ -44,6 +45,10 @@ class Search:
         if not start:
             return is_whole
         best, control, evidence = start[0], start[0].trial, dict[str, str]()
+        threads = self._scope.unproved_bound(extracted, control.row)
+        bounded, _ = await self._trials.run(
+            extracted, [{knobs.BOUND: threads}] if threads else [], control
+        )
         for _ in range(_MOST_ROUNDS):
             options = self._scope.candidates(extracted, best.trial)
             fresh = (x for x in options if x[0] not in best.change or x[0] == knobs.WAVES)
@@ -61,6 +66,11 @@ class Search:
             )
         if len(best.change) > 1 and not self._referee:
             await self._prune(extracted, best, control, evidence)
+        for point in bounded:
+            if ranking.is_better(point.trial.row, best.trial.row):
+                self.with_block_size.append(
+                    Finding(extracted.row, point.trial.row, point.change, {})
+                )
         return is_whole
 
     def _winner(

@@ -27,6 +27,7 @@ class SearchResult(NamedTuple):
     costs: list[float]  # of the trials that were compiled
     recalled: int
     disqualified: list[str]
+    with_block_size: list[Finding]  # from trials alone, and never written
 
 
 class Session:
@@ -84,7 +85,8 @@ class Session:
             pool.complete(search.run(cut))
         counts = (len(cut), len(cut) - search.finished, trials.costs, trials.recalled)
         found = sorted(search.found.values(), key=lambda x: (x.before.name, x.before.target))
-        return SearchResult(found, *counts, referee.disqualified if referee else [])
+        hints = sorted(search.with_block_size, key=lambda x: (x.before.name, x.before.target))
+        return SearchResult(found, *counts, referee.disqualified if referee else [], hints)
 
     def _concluded(self, result: SearchResult, referee: Referee | None) -> list[Finding]:
         if result.found and self._build([]) != self.rows:

@@ -10,3 +10,7 @@ function element(tag, text = "", className = "") {
 
 const byId = (id) => document.getElementById(id);
 const withCommas = (number) => number.toLocaleString("en");
+const counted = (count, noun) => `${withCommas(count)} ${noun}${count === 1 ? "" : "s"}`;
+const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+const baseName = (path) => path.split("/").at(-1);
+const data = JSON.parse(byId("data").textContent);

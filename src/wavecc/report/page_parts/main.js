@@ -1,138 +1,73 @@
 
-const data = JSON.parse(byId("data").textContent);
-const kernels = data.rows.map((row) => {
-  const kernel = Object.fromEntries(data.fields.map((name, index) => [name, row[index]]));
-  for (const name of ["name", "target", "file"]) kernel[name] = data.shared[kernel[name]];
-  return Object.assign(kernel, { charts: row.at(-1) });
-});
-const targets = [...new Set(kernels.map((each) => each.target))].sort();
-const hasFiles = new Set(kernels.map((each) => each.file)).size > 1;
-const hasScratch = (kernel) => kernel.scratch > 0 || kernel.dynamic_stack;
-const spills = (kernel) => kernel.vgpr_spills + kernel.sgpr_spills > 0 || hasScratch(kernel);
+const CONTROLS = { search: "value", spills: "checked", scratch: "checked", figure: "value" };
+const orders = {};
+let viewName, isShown;
 
-const number = (title, key, more) => ({
-  title, kind: "number", value: (x) => x[key], text: (x) => x[key] ?? "?", ...more,
-});
-const warnsIf = (isBad) => (x) => (isBad(x) ? "bad" : "nil");
-const warned = (title, key) => number(title, key, { style: warnsIf((x) => x[key]) });
-const NAME = { title: "Kernel", kind: "name", value: (x) => x.name.replace(/^void /, "") };
-const TARGET = { title: "Target", value: (x) => x.target };
-const FILE = { title: "File", value: (x) => x.file, text: (x) => x.file.split("/").at(-1) };
-const FIGURES = [
-  number("Waves", "occupancy", {
-    worstIsLeast: true,
-    text: (x) => (x.occupancy === null ? "?" : `${x.occupancy}/${x.max_occupancy}`),
-  }),
-  number("VGPRs", "vgprs"),
-  number("SGPRs", "sgprs"),
-  warned("V spills", "vgpr_spills"),
-  warned("S spills", "sgpr_spills"),
-  number("Scratch", "scratch", {
-    style: warnsIf(hasScratch),
-    text: (x) => x.scratch + (x.dynamic_stack ? "+" : ""),
-  }),
-  number("LDS", "lds"),
-  number("Bound", "max_threads"),
-  number("Code", "code_bytes"),
-];
-const LIMITER = { title: "Limiter", value: (x) => x.limiter };
-
-// Each view gives its columns and its items. An item's kernels are what a search looks at.
-const VIEWS = {
-  Kernels: {
-    columns: () => [NAME, TARGET, FIGURES[0], LIMITER, ...FIGURES.slice(1), ...(hasFiles ? [FILE] : [])],
-    items: kernels,
-    kernelsOf: (kernel) => [kernel],
-  },
-  "By target": {
-    columns: () => [NAME, ...targets.map(targetColumn)],
-    items: [...Map.groupBy(kernels, (x) => x.name).values()].flatMap(acrossTargets),
-    kernelsOf: (item) => [...item.on.values()],
-  },
-};
-if (data.summary !== null) {
-  const verdicts = [...new Set(data.changes.map(([verdict]) => verdict))];
-  const known = new Map(kernels.map((each) => [`${each.target}\n${each.name}`, each]));
-  VIEWS.Changes = {
-    columns: () => [
-      { title: "Change", value: (x) => verdicts.indexOf(x.verdict), text: (x) => x.verdict, style: (x) => x.verdict },
-      NAME, TARGET, { title: "Before and after", kind: "prose", value: (x) => x.detail },
-    ],
-    items: data.changes.map(([verdict, name, target, detail]) => ({
-      verdict, target, detail, name: data.shared[name],
-    })),
-    kernelsOf: (change) => [known.get(`${change.target}\n${change.name}`) ?? change],
-  };
+// The address holds what is on show, so that a reload or a link gives the same.
+function remember(item) {
+  const state = new URLSearchParams({ view: viewName, row: VIEWS[viewName].items.indexOf(item), column: table.column });
+  for (const [id, property] of Object.entries(CONTROLS)) if (byId(id)[property]) state.set(id, byId(id)[property]);
+  if (orders[viewName]) for (const [key, value] of Object.entries(orders[viewName])) state.set(key, value);
+  history.replaceState(null, "", `#${state}`);
 }
 
-// If several files have a kernel for one target, each copy gets a row.
-function acrossTargets(namesakes) {
-  const rows = [];
-  for (const [target, copies] of Map.groupBy(namesakes, (x) => x.target)) {
-    copies.forEach((each, n) => (rows[n] ??= { name: each.name, on: new Map() }).on.set(target, each));
-  }
-  return rows;
+function restore() {
+  const state = new URLSearchParams(location.hash.slice(1));
+  viewName = Object.hasOwn(VIEWS, state.get("view")) ? state.get("view") : changes.length ? "Changes" : "Kernels";
+  for (const [id, property] of Object.entries(CONTROLS)) byId(id)[property] = state.get(id) ?? "";
+  byId("figure").selectedIndex = Math.max(byId("figure").selectedIndex, 0);
+  if (state.has("title")) orders[viewName] = { title: state.get("title"), sign: state.get("sign") < 0 ? -1 : 1 };
+  refresh(VIEWS[viewName].items[state.get("row")], Number(state.get("column")) || 0);
 }
 
-function targetColumn(target) {
-  const figure = FIGURES[byId("figure").selectedIndex];
-  const through = (read) => (item) => (item.on.has(target) ? read(item.on.get(target)) : null);
-  return {
-    ...figure, title: target, target,
-    value: through(figure.value), text: through(figure.text ?? figure.value),
-    style: through(figure.style ?? (() => "")),
-  };
+function onChoice(item, column) {
+  remember(item);
+  if (!item) return say("No kernel is shown.");
+  const shown = VIEWS[viewName].kernelsOf(item).filter(isShown);
+  const kernel = column.target ? item.on.get(column.target) : shown[0];
+  if (kernel) describe(kernel, item.verdict ? item : kernel.change);
+  else say(`${item.short} has no code for ${column.target}.`);
 }
 
-function describe(kernel) {
-  const parts = [element("h2", kernel.name)];
-  if (kernel.charts) {
-    const limit = kernel.limiter === "none" ? "" : `, limited by ${kernel.limiter}`;
-    const size = data.launch.block_size;
-    const when = size ? `in blocks of ${size}` : "at its best block size";
-    const waves = `${kernel.occupancy} of ${kernel.max_occupancy} waves per SIMD ${when}${limit}.`;
-    parts.push(element("p", `${kernel.target}, in ${kernel.file}: ${waves}`));
-    parts.push(...chartsOf(kernel, data.shared, data.launch));
-    parts.push(element("p", "The dot is this kernel. A dashed line ignores its other limits."));
-  } else {
-    parts.push(element("p", kernel.verdict ? kernel.detail : "Occupancy is not known for this processor."));
-  }
-  byId("detail").replaceChildren(...parts);
+function refresh(wanted, column = 0) {
+  const view = VIEWS[viewName], searched = search(byId("search").value, targets);
+  const wants = (id) => byId(id).checked && view !== VIEWS.Changes;
+  isShown = (x) => (!wants("spills") || spills(x)) && (!wants("scratch") || hasScratch(x)) && searched.fits(x);
+  for (const button of byId("views").children) button.ariaPressed = button.textContent === viewName;
+  byId("which-figure").hidden = viewName !== "By target";
+  byId("filters").hidden = view === VIEWS.Changes;
+  const items = view.items.filter((item) => view.kernelsOf(item).some(isShown));
+  table.show(view.columns(searched), items, orders[viewName] ?? {}, wanted, column);
 }
 
-let view;
-const table = new Table((item, column) =>
-  describe(item.on?.get(column.target) ?? view.kernelsOf(item)[0]));
-
-function refresh() {
-  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
-  const onlySpills = byId("spills").checked && view !== VIEWS.Changes;
-  const fits = (kernel) => {
-    if (onlySpills && !spills(kernel)) return false;
-    if (words.length) kernel.searched ??= `${kernel.name} ${kernel.target} ${kernel.file ?? ""}`.toLowerCase();
-    return words.every((word) => kernel.searched.includes(word));
-  };
-  const items = view.items.filter((item) => view.kernelsOf(item).some(fits));
-  table.show(view.columns(), items, (view.order ??= {}));
+function heading() {
+  const count = (holds) => kernels.filter(holds).reduce((sum, each) => sum + each.files.length, 0);
+  const all = count(() => true), { block_size: size, dynamic_lds: lds } = data.launch;
+  const folded = all > kernels.length ? `, in ${counted(kernels.length, "row")},` : "";
+  return [
+    `${counted(all, "kernel")}${folded} for ${targets.length === 1 ? targets[0] : counted(targets.length, "target")}.`,
+    `With spills: ${withCommas(count(spills))}. With scratch: ${withCommas(count(hasScratch))}.`,
+    `Occupancy is ${size ? `for blocks of ${size} threads` : "at the best block size"}` +
+      `${lds ? `, with ${withCommas(lds)} bytes of dynamic LDS` : ""}.`,
+    data.filters.length ? `Chosen by ${data.filters.join(" ")}.` : "",
+    data.summary === null ? "" : `Against the baseline, ${data.summary}`,
+  ].filter(Boolean).join(" ");
 }
 
-function open(name) {
-  view = VIEWS[name];
-  for (const button of byId("views").children) button.ariaPressed = button.textContent === name;
-  byId("which-figure").hidden = name !== "By target";
-  byId("only-spills").hidden = name === "Changes";
+const table = new Table(onChoice, (order) => {
+  orders[viewName] = order;
   refresh();
-}
-
-const counted = (count, noun) => `${withCommas(count)} ${noun}${count === 1 ? "" : "s"}`;
-byId("summary").textContent =
-  `${counted(kernels.length, "kernel")} for ${counted(targets.length, "target")}; ` +
-  `${withCommas(kernels.filter(spills).length)} with spills or scratch. ` +
-  (data.summary === null ? "" : `Against the baseline, ${data.summary}`);
+});
+byId("summary").textContent = heading();
 byId("figure").append(...FIGURES.map((each) => element("option", each.title)));
 for (const name of Object.keys(VIEWS)) {
-  byId("views").appendChild(element("button", name)).onclick = () => open(name);
+  byId("views").appendChild(element("button", name)).onclick = () => {
+    viewName = name;
+    refresh();
+  };
 }
-for (const id of ["search", "spills", "figure"]) byId(id).oninput = refresh;
-open(data.changes.length ? "Changes" : "Kernels");
-document.querySelector("tbody td")?.click();
+for (const id of Object.keys(CONTROLS)) {
+  byId(id).oninput = () => refresh(table.sorted[table.index], id === "figure" ? table.column : 0);
+}
+addEventListener("hashchange", restore);
+restore();

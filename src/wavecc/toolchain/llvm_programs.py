@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from wavecc.errors import WaveccError
 from wavecc.toolchain.llvm_install import Llvm
 
-DISASSEMBLER, DWARF_DUMPER = "llvm-objdump", "llvm-dwarfdump"
+DISASSEMBLER, DWARF_DUMPER, SYMBOLIZER = "llvm-objdump", "llvm-dwarfdump", "llvm-symbolizer"
 
 _CHUNK = 1 << 22
 
