@@ -1,6 +1,7 @@
 """Read a large library with wavetool, and its code objects with llvm-readelf."""
 
 import argparse
+import json
 import os
 import statistics
 import subprocess
@@ -47,10 +48,13 @@ def main() -> int:
         extract = [wavetool, "extract", library, "--target", TARGET, "-o", folder]
         subprocess.run(extract, stdout=subprocess.DEVNULL, check=True)
         report = [wavetool, "report", library, "--target", TARGET]
+        listed = json.loads(subprocess.check_output([*report, "--json", "--sort=code_bytes"]))
+        kernel = listed["kernels"][len(listed["kernels"]) // 10]["name"]  # a large one
         commands = {
             "wavetool inspect": [wavetool, "inspect", library],
             "wavetool report": report,
             "wavetool report --json": [*report, "--json"],
+            "wavetool isa": [wavetool, "isa", library, "--target", TARGET, "--kernel", kernel],
             "llvm-readelf --notes": [readelf, "--notes", *map(str, Path(folder).iterdir())],
         }
         rounds = [[cost_of(argv, os.environ) for argv in commands.values()] for _ in range(RUNS)]
@@ -61,11 +65,12 @@ def main() -> int:
         for name, cost in costs.items()
     ]
     output.print_table(("", "CPU", "Wall", "Peak memory"), rows)
-    inspect, table, as_json, peer = costs.values()
+    inspect, table, as_json, isa, peer = costs.values()
     goals = {
         f"inspect takes under {MOST_SECONDS} s": inspect.wall < MOST_SECONDS,
         f"inspect takes under {MOST_BYTES // 10**6} MB": inspect.memory < MOST_BYTES,
         "report beats llvm-readelf": max(table.wall, as_json.wall) < peer.wall,
+        "isa shows one kernel in under 1 s": isa.wall < 1,
     }
     for goal, is_met in goals.items():
         print(f"{goal}: {'yes' if is_met else 'NO'}")

@@ -39,7 +39,8 @@ class OwnWarning(NamedTuple):
 
 def severity(name: str, flags: Sequence[str]) -> str | None:
     """Returns the level that a command's flags give a warning, or None if they hide it."""
-    is_on, is_error = name != WAVE_MASK or not _ALL.isdisjoint(flags), False
+    groups = [flag for flag in flags if flag.replace("-Wno-", "-W") in _ALL]
+    is_on, is_error = name != WAVE_MASK or not _ALL.isdisjoint(groups[-1:]), False
     for state in (FLAGS[flag][1] for flag in flags if flag in FLAGS and FLAGS[flag][0] == name):
         is_on = is_on if state == "no error" else state != "off"
         is_error = state == "error" or (is_error and state != "no error")

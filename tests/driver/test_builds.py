@@ -66,6 +66,29 @@ def test_the_shims_make_no_tree_in_a_folder_of_the_users(work):
     assert {path.name for path in (work / "bin").iterdir()} == {"other", "hipcc", "hipconfig"}
 
 
+@pytest.mark.promise
+def test_the_shims_replace_their_own_links_and_none_of_the_users(work):
+    root = work / "rocm"
+    work.run("wavetool", "shims", root, ROCM_PATH=root)  # as a profile would have it already
+    (root / "share").unlink()
+    (root / "share").symlink_to("mine")
+    (root / ".info/version").unlink()
+    work.write("rocm/.info/version", "mine")
+    work.run("wavetool", "shims", root, ROCM_PATH=BIN.parent / "sdk-7")
+    assert (root / "include").readlink() == BIN.parent / "sdk-7/include"
+    assert not (root / "lib/libamdhip64.so").is_symlink()
+    assert ((root / "share").readlink().name, (root / ".info/version").read_text()) == ("mine",) * 2
+    (root / "lib").rename(work / "moved")
+    (root / "lib").symlink_to("../moved")
+    assert "leads out of" in work.run("wavetool", "shims", root, status=2).stderr
+
+
+def test_inputs_may_follow_two_dashes(work):
+    work.write("-a.hip", SMALL)
+    work.run("wavecc", *BARE, TARGET, "-c", "-o", "out.o", "--", "-a.hip")
+    assert [*work.payloads()] == ["gfx90a"]
+
+
 def test_a_file_of_targets_stands_for_the_machines_gpus(work):
     work.environ["ROCM_TARGET_LST"] = work.write("list", "\ufeffgfx000\r\ngfx1100\r\n")
     work.run("wavecc", *BARE, "-c", work.write("a.hip", SMALL), "-o", "out.o")
@@ -98,8 +121,15 @@ def test_each_common_failure_has_its_cure(work):
     assert "compile and link both with -fgpu-rdc" in note(TARGET, "-c", "use.hip")
     work.run("wavecc", *BARE, TARGET, "-fgpu-rdc", "-c", "use.hip")
     assert note(TARGET, "use.o") == "link with -fgpu-rdc, as that flag has compiled use.o"
+    work.run("ar", "rc", "libuse.a", "use.o")
+    work.write("main.c", "int main(void) {}")
+    assert "link with -fgpu-rdc" in note(TARGET, "main.c", "-L.", "-luse", "-Wl,-u,_Z6kernelPi")
+    assert "compile that with -fgpu-rdc too" in note(TARGET, "-fgpu-rdc", "use.o")
+    work.write("a.hip", '__attribute__((visibility("hidden"))) int f(); int main() { f(); }')
+    assert note(TARGET, "-fuse-ld=lld", "a.hip") == ""
     work.write("a.hip", SMALL)
-    for flags in (("-mllvm", "-amdgpu-coerce-illegal-types=1"), ("-famd-opt",)):
+    option = ("-mllvm", "-amdgpu-coerce-illegal-types=1")
+    for flags in (option, ("-famd-opt",), (*option, "-save-temps")):
         assert "only AMD's own compiler has" in note(TARGET, *flags, "-c", "a.hip")
     assert "llvm-spirv" in note("--offload-arch=amdgcnspirv", "-c", "a.hip")
     work.write("a.hip", "int size = __AMDGCN_WAVEFRONT_SIZE__;")
@@ -107,15 +137,18 @@ def test_each_common_failure_has_its_cure(work):
     work.write("a.hip", "import part;")
     assert "include a header instead" in note(TARGET, "-std=c++20", "-c", "a.hip")
     work.write("a.hip", "int plain = error;")
-    assert note(TARGET, "-c", "a.hip") == ""
+    assert note(TARGET, "a.hip", "use.o") == ""
 
 
 def test_a_gcc_without_headers_is_named(work):
     for name in ("lib/gcc/x86_64-linux-gnu/9/crtbegin.o", "lib/gcc/x86_64-linux-gnu/99/crtbegin.o"):
         work.write(f"root/usr/{name}", "")
     work.write("root/usr/include/c++/9/cmath", "")
-    said = work.compile(f"--sysroot={work / 'root'}", work.write("a.hip", KERNEL), status=1)
-    assert re.search(r"install libstdc\+\+-99-dev, or pass --gcc-install-dir=.*/9\n", said)
+    argv = (f"--sysroot={work / 'root'}", work.write("a.hip", KERNEL))
+    for flags in ((), ("-save-temps",)):
+        said = work.compile(*argv, *flags, status=1)
+        assert re.search(r"install libstdc\+\+-99-dev, or pass --gcc-install-dir=.*/9\n", said)
+    assert "libstdc++-99" not in work.compile(*argv, "-nostdinc++", status=1)
 
 
 @pytest.mark.parametrize(
@@ -139,6 +172,13 @@ def test_a_kernel_that_cannot_run_at_its_bound_draws_a_warning(work, register, b
 
 MASKS = """
 __global__ void cut(int *x) { unsigned mask = __ballot(*x); *x = __popc(mask); }
+__global__ void below(int *x) { *x = __popc(__ballot(*x) & __lanemask_lt()); }
+__global__ void full(int *x) { *x = __ballot(*x) == 0xffffffff; }
+__global__ void tested(int *x) { auto mask = __ballot(*x); x[1] = mask != 0, *x = __popc(mask); }
+__global__ void first(int *x) { if (threadIdx.x < 32) *x = __popc(__ballot(*x)); }
+__global__ void lower(int *x) { *x = __popc(__ballot(__lane_id() < 32 && *x)); }
+static __device__ __noinline__ int helper(int x) { return __popc(__ballot(x)); }
+__global__ __launch_bounds__(32) void helped(int *x) { *x = helper(*x); }
 __global__ void whole(int *x) { *x = __popcll(__ballot(*x)) + __all(x[1]); }
 __global__ void halves(int *x) { *x = __popc(__ballot(*x) >> (threadIdx.x & 32)); }
 __global__ void apart(int *x) { *x = warpSize == 32 ? __popc(__ballot(*x)) : 1; }
@@ -150,7 +190,9 @@ def test_a_mask_that_loses_its_upper_lanes_draws_a_warning_under_wall(work):
     work.write("a.hip", RUNTIME + MASKS + (CORPUS / "waves.hip").read_text())
     assert work.compile("a.hip", targets="gfx90a,gfx1100") == ""
     said = work.compile("-Wall", "-Werror", "a.hip", targets="gfx90a,gfx1100")
-    assert re.fullmatch(r"a.hip: warning: in 'cut' on gfx90a, a mask .* \[-Wwave-mask\]\n", said)
+    named = "'below', 'cut', 'full' and 1 more"
+    assert re.fullmatch(rf"a.hip: warning: in {named} on gfx90a, a mask .* \[-Wwave-mask\]\n", said)
+    assert work.compile("-Wall", "-Wno-all", "a.hip") == ""
 
 
 def test_clangd_reads_a_project_and_keeps_the_users_settings(work):
@@ -181,3 +223,31 @@ def test_clangd_reads_a_project_and_keeps_the_users_settings(work):
     for name in ("a.cpp", "own (1).h", "b.cu"):
         work.run(*check, f"--check=src/{name}")
     assert "no compile_commands.json" in work.run("wavetool", "clangd", "src", status=2).stderr
+
+
+@pytest.mark.parametrize("theirs", [None, "# mine\n---\nDiagnostics: {}\n"])
+def test_clangd_reads_headers_that_count_on_their_includer(work, theirs):
+    headers = {
+        "lane.h": "inline int n = sizeof threadIdx;",
+        "api.h": "#include <hip/hip_runtime_api.h>",
+    }
+    for name, text in {**headers, "a.cpp": KERNEL, "lane.c": "", "flags": "-x hip"}.items():
+        work.write(f"project/{name}", text)
+    commands = {
+        "a.cpp": "/rocm/llvm/bin/clang @flags -Xarch_gfx90a -DX --offload-arch=gfx90a -c a.cpp",
+        "lane.c": "gcc -std=gnu11 -c lane.c -DOPEN='",
+    }
+    entries = [
+        {"directory": str(work / "link"), "file": x, "command": commands[x]} for x in commands
+    ]
+    work.write("project/compile_commands.json", json.dumps(entries))
+    (work / "link").symlink_to("project")
+    if theirs:
+        (work / "project/.clangd").symlink_to(work.write("shared", theirs))
+    assert work.json("clangd", "link")["sources"] == 1
+    assert (work / "project/.clangd").is_symlink() == bool(theirs)
+    for name in ("a.cpp", *headers):
+        argv = (f"{HOME.packages}/bin/clangd", "--check-lines=1", "--log=error")
+        assert work.run(*argv, f"--check=project/{name}").stderr == ""
+    work.write("project/compile_commands.json", json.dumps([entries[0] | {"arguments": [None]}]))
+    assert "is no list of" in work.run("wavetool", "clangd", "link", status=2).stderr

@@ -124,17 +124,14 @@ def test_the_report_has_the_figures_of_ptxas_and_the_gate_guards_them(cuda):
 def test_what_a_cubin_does_not_tell_is_null(cuda):
     build(cuda)
     rows = cuda.json("report", "out.o", "--write-baseline=b.json")["kernels"]
-    unknown = ("vgpr_spills", "sgpr_spills", "agprs", "sgprs", "occupancy")
+    unknown = ("sgpr_spills", "agprs", "sgprs")
     assert {row[key] for row in rows for key in unknown} == {None}
-    assert '"vgpr_spills": null' in (cuda / "b.json").read_text()
-    table = cuda.run("wavetool", "report", "out.o", "--spills").stdout.splitlines()
-    assert [line.split()[2:5] + line.split()[-1:] for line in table[1:]] == [
-        ["?", "?", "?/?", "one"]
-    ]
+    assert '"sgpr_spills": null' in (cuda / "b.json").read_text()
+    table = cuda.run("wavetool", "report", "out.o", "--kernel=one").stdout.splitlines()
+    assert table[1].split()[2:5] == ["-", "-", "0/-"]
     (cuda / "amd.co").write_bytes(samples.code_object("gfx90a"))
-    for key in ("spills", "sgprs"):
-        rows = cuda.json("report", "out.o", "amd.co", f"--sort={key}")["kernels"]
-        assert [row["name"] for row in rows[:2]] == ["kernel", "one"]
+    rows = cuda.json("report", "out.o", "amd.co", "--sort=sgprs")["kernels"]
+    assert [row["name"] for row in rows[:2]] == ["kernel", "one"]
 
     baselines = ("b.json", ROOT / "tests/inputs/data/baseline-released-cuda.json")
     for stored in baselines:

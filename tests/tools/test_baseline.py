@@ -102,7 +102,7 @@ def test_the_file_is_sorted_and_new_or_vanished_kernels_pass(work):
         ({"vgpr_spills": 1}, "spills=500%", "regressed"),
         ({"occupancy": 7, "scratch": 0}, None, "regressed"),
         ({"occupancy": 7}, "scratch=0,occupancy=1", "changed"),
-        ({"occupancy": None}, None, "changed"),
+        ({"occupancy": None, "lds": 9}, None, "changed"),
         ({"dynamic_stack": True}, "scratch=999", "regressed"),
         ({"vgprs": 60, "lds": 9}, None, "changed"),
         ({"scratch": 96, "vgprs": 60}, None, "improved"),

@@ -99,7 +99,7 @@ def test_it_leaves_the_outputs_of_the_command_alone(work):
         ("-- absent.hip", "no such file: 'absent.hip'"),
         ("-- -S a.hip", "with -S there is no object"),
         ("-- -fgpu-rdc a.hip", "no machine code to compare"),
-        ("-- -O3", "name no HIP source"),
+        ("-- -O3", "name no HIP or CUDA source"),
         ("-- -Dkernel=1 a.hip", "neither compiler can compile a.hip"),
         ("--against absent -- a.hip", "no program that can be run"),
     ],

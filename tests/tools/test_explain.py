@@ -45,7 +45,7 @@ def test_the_bound_is_named_as_the_cause_and_nothing_is_changed(work):
     work.compile(source)
     (row,) = work.json("report", "out.o")["kernels"]
     for sentence in (
-        "a.hip:7: filter(float*, int) on gfx90a",
+        "a.hip:7: filter on gfx90a",
         "Its 128 VGPRs keep out more. 5 waves fit with at most 96 VGPRs (32 fewer).",
         "The budget comes from its launch bound of 1024 threads, the default, as it states none",
         f"{row['vgpr_spills']} VGPRs are spilled. The cause is the launch bound",

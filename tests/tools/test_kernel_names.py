@@ -40,6 +40,8 @@ def bounded(work, *patterns, limits=()):
         ("sc?le", {INT, FLOAT}),
         ("scale<int>", {INT}),
         ("grid::scale<float>", {FLOAT}),
+        ("scale < float > (float *,void(*)(int))", {FLOAT}),
+        ("scale<...>(int*, ...)", {INT}),
         (kernel_names.exact_pattern(PLAIN), {PLAIN}),
     ],
 )

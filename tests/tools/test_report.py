@@ -80,13 +80,13 @@ def test_names_filters_and_order(work, listed):
     assert by_occupancy == ["_ZN5i", "spill", "_Z5sm"]
     assert [row["name"] for row in listed("--sort=VGPR-spills", "--top=1")] == ["spill"]
     table = work.run("wavetool", "report", "a.o", "--target=gfx90a", "--kernel=tile").stdout
-    assert re.search(r"gfx90a .* 32768 +256 +\d+ +2/8 +lds +void image::tile<8192>", table)
+    assert re.search(r"gfx90a .* 32768 +256 +\d+ +2/8 +lds +tile\n", table)
 
 
 def test_a_real_launch(listed):
     rows = listed("--target=gfx90a", "--sort=name", "--block-size=32x16", "--dynamic-lds=24K")
     found = [(row["occupancy"], row["limiter"]) for row in rows]
-    assert found == [(4, "lds"), (4, "lds"), (0, "launch_bound")]
+    assert found == [(0, "launch_bound"), (4, "lds"), (4, "lds")]
 
 
 def test_relocatable_code_has_figures_only_once_linked(work):

@@ -11,10 +11,12 @@ from harness import CASES, HOME, RUNTIME, finish, wait_until
 
 from wavecc.engine import core
 from wavecc.report.resources import Row
+from wavecc.system.pool import Pool
 from wavecc.toolchain import llvm_install
 from wavecc.tuner import confirming, timing
 from wavecc.tuner.benchmark import RunFailed
 from wavecc.tuner.findings import Finding
+from wavecc.tuner.search import Search
 
 pytestmark = pytest.mark.light
 
@@ -52,6 +54,32 @@ def test_it_ends_the_spills_and_a_build_gives_what_it_reported(work):
     assert tomllib.loads(text)["kernel"] == [
         {"match": "_ZL6filterPfi", "target": "gfx90a", **gain["settings"]}
     ]
+
+
+def test_it_says_when_a_block_size_would_do_better(work):
+    work.write("a.hip", SPILLING.replace("static __global__", "__global__"))
+    pin(work)
+    assert (
+        "--block-size=256 does better on gfx90a: VGPR spills 492 -> 0"
+        in work.run("wavetool", "tune", *TUNE).stdout
+    )
+    (hint,) = work.json("tune", *TUNE)["with_block_size"]
+    assert hint["settings"] == {"max-threads-per-block": 256} and added(work) == []
+    assert work.json("tune", "--block-size=256", *TUNE)["with_block_size"] == []
+
+
+def test_the_worst_kernels_are_tried_first():
+    tried = []
+
+    async def run(extracted, *_):
+        tried.append(extracted.row.vgpr_spills)
+        return [], True
+
+    rows = [Row(*[0] * len(Row._fields))._replace(vgpr_spills=n) for n in (3, 0, 500, 40)]
+    with Pool(1) as pool:
+        search = Search(None, SimpleNamespace(pool=pool, kernels_at_once=2, run=run), None)
+        pool.complete(search.run([SimpleNamespace(row=row) for row in rows]))
+    assert tried == [500, 40, 3, 0]
 
 
 @pytest.mark.promise

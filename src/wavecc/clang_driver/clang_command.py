@@ -96,8 +96,7 @@ def user_words(request: Request, without: Collection[Kind]) -> Iterator[str]:
 
 
 def _ending_with(command: Argv, flags: Iterable[str]) -> Argv:
-    end = command.index("--") if "--" in command else len(command)
-    return (*command[:end], *unreported([*flags]), *command[end:])
+    return (*command, *unreported([*flags]))
 
 
 def _command(request: Request, toolchain: Toolchain, macros: Argv) -> Argv:

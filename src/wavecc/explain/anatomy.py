@@ -57,7 +57,7 @@ def of(extracted: ExtractedKernel, launch: LaunchShape) -> Anatomy | None:
     output = f"{job.output}.{os.getpid()}"  # kernels that cannot be parted share a job
     job = job._replace(options=options, output=output, keeps_bitcode=True)
     if extracted.row.is_from_cubin:  # ptxas does the rest, and the real build has its figures
-        row, outcome = extracted.row, pipeline.run(job)
+        row, outcome = extracted.row, pipeline.run(job._replace(unit=job.unit._replace(cut=None)))
     elif made := trials.compiled(job, extracted.row, launch):
         row, _, outcome = made
     else:
@@ -76,14 +76,14 @@ def _look(
     if not (kernel := module.function(row.symbol)):
         return None
     reached = _reached(kernel)
-    slots = verdicts.slots(said, [function.name for function in reached])
     calls = [*_calls(reached, verdicts.refusals(said))]
     lds = sorted(_lds(Reach(module, heeds_types), kernel), key=lambda shared: -shared.size)
     if row.is_from_cubin:
         blocks, most = (
             _first_number(kernel.attribute(x)) for x in ("nvvm.minctasm", "nvvm.maxnreg")
         )
-        return Anatomy(row, _shown(kernel.place), blocks, None, most, slots, calls, lds)
+        variables = [*_variables(module, reached)]
+        return Anatomy(row, _shown(kernel.place), blocks, None, most, variables, calls, lds)
     dropped = waves.why_dropped(kernel, options.cpu, options.features)
     return Anatomy(
         row=row,
@@ -91,7 +91,7 @@ def _look(
         least_waves=None if dropped else _first_number(kernel.attribute(waves.ATTRIBUTE)),
         dropped_request=dropped,
         most_vgprs=_first_number(kernel.attribute("amdgpu-num-vgpr")),
-        slots=slots,
+        slots=verdicts.slots(said, [function.name for function in reached]),
         calls=calls,
         lds=lds,
     )
@@ -109,6 +109,14 @@ def _reached(kernel: Function) -> list[Function]:
                 reached[callee] = None
                 pending.append(callee)
     return [*reached]
+
+
+def _variables(module: Module, reached: Sequence[Function]) -> Iterator[Slot]:
+    """NVIDIA's frames are laid out by ptxas, so only the variables that LLVM left are known."""
+    for function in reached:
+        allocas = (x for x in function.instructions() if x.is_alloca)
+        if size := sum(module.size_of(alloca.allocated_type) for alloca in allocas):
+            yield Slot(readable(function), verdicts.VARIABLE, size)
 
 
 def _calls(reached: Sequence[Function], refusals: Refusals) -> Iterator[Call]:

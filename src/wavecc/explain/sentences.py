@@ -131,16 +131,25 @@ def _scratch(known: Account) -> Iterator[str]:
     if row.dynamic_stack:
         yield "Recursion, a call through a pointer or alloca keeps LLVM from knowing its size."
     slots = parts.slots if parts else []
+    if row.is_from_cubin:
+        yield from _stack_of_ptxas(row.scratch, slots if parts else None)
+        return
     is_listed = {slot: bool(slot.name) or slot.kind == verdicts.SPILL for slot in slots}
     yield from (_slot(slot, parts) for slot in slots if parts and is_listed[slot])
-    if row.is_from_cubin and (rest := row.scratch - sum(x.size for x in slots if x.name)) > 0:
-        yield f"{rest} bytes hold spills, temporaries or padding."
-    elif rest := sum(slot.size for slot in slots if not is_listed[slot]):
+    if rest := sum(slot.size for slot in slots if not is_listed[slot]):
         yield f"{rest} bytes hold temporaries, or what LLVM reserves in each frame."
     if not known.extracted.unit.job.options.level:
         yield "Without optimisation, every variable goes there."
     elif any(slot.name for slot in slots):
         yield "A variable goes there if it is indexed at run time, or a call gets its address."
+
+
+def _stack_of_ptxas(scratch: int, slots: list[Slot] | None) -> Iterator[str]:
+    for slot in slots or ():
+        why = "are indexed at run time, or whose address a call gets"
+        yield f"{slot.size} bytes hold variables of {slot.function} that {why}."
+    if slots is not None and (rest := scratch - sum(slot.size for slot in slots)) > 0:
+        yield f"{rest} bytes hold spills, saved registers or padding."
 
 
 def _slot(slot: Slot, parts: Anatomy) -> str:

@@ -38,11 +38,12 @@ def sentences(row: Row, launch: LaunchShape) -> list[str]:
     elif row.limiter != occupancy.NONE:
         blocks = "Blocks of this size" if size else "The blocks that its launch bound allows"
         said.append(f"{blocks} cannot fill a {place}, whatever the kernel uses.")
-    best_size, best = max(curves.by_block_size(hardware, demand), key=lambda step: step[1])
+    curve = curves.by_block_size(hardware, demand)
+    best_size, best = max(curve, key=lambda step: step[1])
     if size and best > (row.occupancy or 0):
         said.append(f"Blocks of {best_size} threads give {best} {waves}.")
-    elif not size and best != row.occupancy:
+    elif not size and all(row.occupancy != fitting for _, fitting in curve):
         said.append(
-            f"As only whole blocks count, a launch gets at most {best}, with {best_size} threads."
+            f"As only whole blocks count, no launch gets just that: {best_size} threads get {best}."
         )
     return said

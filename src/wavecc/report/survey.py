@@ -1,7 +1,7 @@
 """Reading the kernels of many code objects, on all cores."""
 
 import gc
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
 from wavecc.binary.device_code import Image
@@ -19,14 +19,19 @@ FileImage = tuple[str, Image]  # with the name of its file
 
 
 def rows(
-    images: Iterable[FileImage], launch: LaunchShape, environ: Mapping[str, str]
+    images: Iterable[FileImage],
+    launch: LaunchShape,
+    environ: Mapping[str, str],
+    placed: Sequence[str] = (),
 ) -> Iterator[Row]:
+    """The kernels that match a glob in `placed` get their place in the source."""
     for batch in _batches(images):
         worth = sum(image.data.size for _, image in batch) // _BYTES_FOR_A_WORKER
         count = max(min(worth, len(batch), cpus.count()), 1)
         with Pool(count) as pool:
             shares = (batch[start::count] for start in range(count))
-            tasks = [pool.spawn(pool.call(partial(_read, s, launch, environ))) for s in shares]
+            readings = (partial(_read, share, launch, environ, placed) for share in shares)
+            tasks = [pool.spawn(pool.call(reading)) for reading in readings]
             results = []
             for task in tasks:
                 done, result = pool.complete(task.result())
@@ -52,18 +57,20 @@ def _batches(images: Iterable[FileImage]) -> Iterator[list[FileImage]]:
 
 
 def _read(
-    share: list[FileImage], launch: LaunchShape, environ: Mapping[str, str]
+    share: list[FileImage], launch: LaunchShape, environ: Mapping[str, str], placed: Sequence[str]
 ) -> list[list[tuple[object, ...]]] | WaveccError:
     """Returns each image's rows as plain tuples, which are far quicker to send back."""
     gc.disable()  # it would scan the metadata again and again, and find no cycle
     by_image = []
     for file, image in share:
         try:
-            rows = list(resources.rows(file, image, launch))
-            places = source_lines.of_kernels(image.data, environ)
+            by_image.append(list(resources.rows(file, image, launch)))
         except WaveccError as error:
             return error
-        by_image.append([x._replace(place=places.get(x.symbol)) for x in rows] if places else rows)
         image.data.release()
     readable = names.readable((row.symbol for rows in by_image for row in rows), environ)
+    for (_, image), rows in zip(share, by_image, strict=True):
+        if placed and any(names.matches(x.symbol, readable[x.symbol], placed) for x in rows):
+            places = source_lines.of_kernels(image.data, environ)
+            rows[:] = [row._replace(place=places.get(row.symbol)) for row in rows]
     return [[(readable[row.symbol], *row[1:]) for row in rows] for rows in by_image]

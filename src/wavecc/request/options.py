@@ -158,7 +158,6 @@ OPTIONS = (
     Option(Kind.HELP_HIDDEN, "", "--help-hidden", "Add experts' and clang's options"),
     Option(Kind.OF_HIPCC, "--hipcc* -use-staticlib -use-sharedlib"),
     Option(Kind.HIPCC_QUESTION, "--short-version --cxxflags --ldflags"),
-    Option(Kind.CLANG_ONLY, "--"),
 )
 # clang's options, by their usual spellings. One with a value stands for that value alone, and one
 # with a star for all that begin so.
@@ -266,6 +265,9 @@ def scan_words(words: Iterable[Word]) -> list[Arg]:
     arguments: list[Arg] = []
     remaining = iter(words)
     for word in remaining:
+        if word.text == "--":  # it is dropped, so that flags of ours can follow the user's
+            paths = (x._replace(text=_as_path(x.text)) for x in remaining)
+            return [*arguments, *(_argument(path, remaining) for path in paths)]
         argument = _argument(word, remaining)
         if argument.kind is Kind.NARROWED and _match(argument.value).option.kind in TUNING_KINDS:
             inner = _argument(Word(argument.value, word.origin), remaining)
@@ -278,6 +280,10 @@ def scan_words(words: Iterable[Word]) -> list[Arg]:
         else:
             arguments.append(argument)
     return arguments
+
+
+def _as_path(text: str) -> str:
+    return f"./{text}" if text.startswith("-") and text != "-" else text
 
 
 def help_lines(with_hidden: bool) -> Iterator[str]:

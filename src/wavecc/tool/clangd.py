@@ -6,13 +6,13 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from wavecc import own_warnings
 from wavecc.clang_driver import clang_command
 from wavecc.driver import toolchain_choice
 from wavecc.errors import WaveccError
-from wavecc.request import WAVECC, WAVECXX, Request, parsing
+from wavecc.request import AS_CLANG, WAVECC, WAVECXX, Request, parsing
 from wavecc.request.options import TARGET_KINDS, TUNING_KINDS, Kind
 from wavecc.system import files
 from wavecc.tool import output
@@ -22,9 +22,13 @@ _DATABASE = "compile_commands.json"
 _FIRST, _LAST = "# 'wavetool clangd' rewrites these lines.", "# The lines of 'wavetool clangd' end."
 _OURS = re.compile(f"(?s){re.escape(_FIRST)}.*?{re.escape(_LAST)}\r?\n?")
 _MODES = {"wavecc": WAVECC, "hipcc": WAVECC, "wavec++": WAVECXX, "amdclang++": WAVECXX}
+_MODES |= {"clang++": WAVECXX, "clang": AS_CLANG, "amdclang": AS_CLANG}  # as shims are named
 _UNKNOWN_TO_CLANGD = (*TARGET_KINDS, *TUNING_KINDS, Kind.JOBS, Kind.SIMULATE, Kind.OF_HIPCC)
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inl")
-_FOR_GPU = re.compile(rb"\b__(?:device|global|shared)__\b|hip/hip_runtime\.h")
+_OF_EITHER = rb"\b(?:__(?:device|global|shared|host|constant)__|threadIdx|blockIdx)\b|<<<[^<]"
+_OF_HIP, _OF_CUDA = rb"include\s*[<\"](?:hip|rocprim|hipcub)/", rb"include\s*[<\"]cuda\w*\.h"
+_OF_C = [f"-std={dialect}{year}" for dialect in ("c", "gnu") for year in ("8*", "9*", "1*", "2*")]
+_NARROWING = ("-Xarch_", "-Xarch_device", "-Xarch_host")  # clangd removes their values too
 # clangd reads one side of a file, and no code is made.
 _READING = ("--cuda-host-only", "-nogpulib", "--target=x86_64-linux-gnu", "-Qunused-arguments")
 
@@ -41,22 +45,26 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
-    root = folders.typed_path(arguments.folder)
+    root = os.path.realpath(folders.typed_path(arguments.folder))
     database = _database_in(root)
     by_language: dict[str, list[_Compile]] = {}
     for found in _compiles(database, environ):
         by_language.setdefault("hip" if found.request.compiles_hip else "cuda", []).append(found)
     if not by_language:
         raise WaveccError(f"{database} has no HIP or CUDA source that wavecc compiles")
-    # Nothing says which language a header is in, so it gets that of most sources.
-    commonest = max(by_language, key=lambda language: len(by_language[language]))
+    languages = sorted(by_language, key=lambda language: -len(by_language[language]))
+    headers = dict(_gpu_headers(root, languages))
     fragments = [{"CompileFlags": {"CompilationDatabase": os.path.dirname(database)}}]
     documents = [*map(json.dumps, fragments)]
     for language, compiles in by_language.items():
-        headers = [*_gpu_headers(root)] if language == commonest else []
-        documents.append(_fragment(root, language, compiles, headers, environ))
+        added, removed = _flags(language, compiles, environ)
+        documents.append(_fragment(root, [found.source for found in compiles], added, removed))
+        if own := [path for path in headers if headers[path] == language]:
+            # A header may count on its includer, and may be given the command of a file in C.
+            runtime = ["-include", "hip/hip_runtime.h"] if language == "hip" else []
+            documents.append(_fragment(root, own, [*added, *runtime], [*removed, *_OF_C]))
     path = os.path.join(root, ".clangd")
-    files.publish(path, _with_ours(path, documents))
+    files.rewrite(path, _with_ours(path, documents))
     count = sum(map(len, by_language.values()))
     if arguments.json:
         output.print_json({"file": path, "database": database, "sources": count})
@@ -76,38 +84,53 @@ def _database_in(root: str) -> str:
 
 def _compiles(database: str, environ: Mapping[str, str]) -> Iterator[_Compile]:
     try:
-        entries = [
-            (x["directory"], x["file"], x.get("arguments") or shlex.split(x["command"]))
-            for x in json.loads(files.read(database))
-        ]
+        entries = [*map(_entry, json.loads(files.read(database)))]
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise WaveccError(f"{database} is no list of compile commands ({error!r})") from None
     for folder, source, argv in entries:
         # A launcher such as ccache may come first.
         for at, name in enumerate(map(os.path.basename, argv[:2])):
             if mode := _MODES.get(name):
-                words = [x for x in argv[at + 1 :] if not x.startswith(("@", "--gpu-settings"))]
-                if (request := parsing.read(mode, words, environ)).compiles_for_gpu:
-                    yield _Compile(os.path.normpath(os.path.join(folder, source)), request)
+                request = parsing.read(mode, [*_readable(argv[at + 1 :], folder)], environ)
+                if request.compiles_for_gpu:
+                    yield _Compile(source, request)
 
 
-def _gpu_headers(root: str) -> Iterator[str]:
+def _entry(fields: Mapping[str, Any]) -> tuple[str, str, list[str]]:
+    folder = os.path.realpath(fields["directory"])
+    above, name = os.path.split(os.path.join(folder, fields["file"]))
+    argv = [*map(os.fsdecode, fields.get("arguments") or ())]
+    # Other compilers' commands are not split, so that a fault in one does no harm.
+    if not argv and any(name in fields["command"] for name in _MODES):
+        argv = shlex.split(fields["command"])
+    return folder, os.path.join(os.path.realpath(above), name), argv
+
+
+def _readable(words: Sequence[str], folder: str) -> Iterator[str]:
+    """Files that the command names may be made only by the build."""
+    for word in words:
+        if word.startswith("@") and os.path.isfile(path := os.path.join(folder, word[1:])):
+            yield f"@{path}"
+        elif not word.startswith(("@", "--gpu-settings")):
+            yield word
+
+
+def _gpu_headers(root: str, languages: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yields each with its language, which is that of most sources unless its includes tell."""
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         paths = (f"{folder}/{name}" for name in sorted(names) if name.endswith(_HEADERS))
         for path in filter(os.path.isfile, paths):
-            if path.endswith(".cuh") or _FOR_GPU.search(files.read(path)):
-                yield path
+            text = files.read(path)
+            told = [x for x in languages if re.search(_OF_HIP if x == "hip" else _OF_CUDA, text)]
+            if told or path.endswith(".cuh") or re.search(_OF_EITHER, text):
+                yield path, (told or languages)[0]
 
 
-def _fragment(
-    root: str,
-    language: str,
-    compiles: Sequence[_Compile],
-    headers: Sequence[str],
-    environ: Mapping[str, str],
-) -> str:
-    """JSON is also YAML."""
+def _flags(
+    language: str, compiles: Sequence[_Compile], environ: Mapping[str, str]
+) -> tuple[list[str], list[str]]:
+    """Returns those to add, and those to remove."""
     request = compiles[0].request
     toolchain = toolchain_choice.for_platform(
         request.platform, {**environ, **request.sdk_paths}
@@ -123,17 +146,25 @@ def _fragment(
         for argument in given
         if argument.kind in _UNKNOWN_TO_CLANGD or argument.flag in own_warnings.FLAGS
     }
-    paths = dict.fromkeys((*(found.source for found in compiles), *headers))
-    patterns = [re.sub(r"[][\\.^$|?*+(){}]", r"\\\g<0>", os.path.relpath(x, root)) for x in paths]
-    flags = {"Add": added, "Remove": [*sorted(removed), "-Xarch_*", "--gpu-settings*"]}
-    return json.dumps(
-        {"If": {"PathMatch": patterns}, "CompileFlags": flags}, indent=1, ensure_ascii=False
-    )
+    return added, [*sorted(removed), *_NARROWING, "--gpu-settings*", "--genco"]
+
+
+def _fragment(root: str, paths: Sequence[str], added: list[str], removed: list[str]) -> str:
+    """JSON is also YAML."""
+    relative = dict.fromkeys(os.path.relpath(path, root) for path in paths)
+    patterns = [re.sub(r"[][\\.^$|?*+(){}]", r"\\\g<0>", path) for path in relative]
+    fields = {"If": {"PathMatch": patterns}, "CompileFlags": {"Add": added, "Remove": removed}}
+    return json.dumps(fields, indent=1, ensure_ascii=False)
 
 
 def _with_ours(path: str, documents: Sequence[str]) -> bytes:
     """Ours come first, so that the user's own settings outrank them."""
-    theirs = os.fsdecode(files.read(path)) if os.path.exists(path) else ""
-    theirs = _OURS.sub("", theirs.removeprefix("\ufeff"))
-    ours = "".join(f"{document}\n---\n" for document in documents)
+    try:
+        theirs = _OURS.sub("", files.read(path).decode("utf-8-sig")) if os.path.exists(path) else ""
+    except UnicodeDecodeError as error:
+        raise files.not_utf8(path, error) from None
+    # clangd takes an empty document for an error.
+    lines = (line.strip() for line in theirs.splitlines())
+    first = next((line for line in lines if line[:1] not in ("", "#")), "---")
+    ours = "\n---\n".join(documents) + ("\n" if first.startswith("---") else "\n---\n")
     return os.fsencode(f"{_FIRST}\n{ours}{_LAST}\n{theirs}")

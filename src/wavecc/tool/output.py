@@ -18,7 +18,7 @@ YES, NO, BAD_INPUT = 0, 1, 2
 
 _GAP = 2
 _MOST_WRAPPED = 1000  # rows; rich takes a millisecond or more for each
-_LEAST_WIDTH = 24  # for the column that wraps
+_LEAST_WIDTH = 20  # for the column that wraps
 _MOST_ROWS, _LONGEST_CELL = 500, 400  # in Markdown, as GitHub shows no summary of over 1 MiB
 
 

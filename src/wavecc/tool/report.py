@@ -1,6 +1,7 @@
 """`wavetool report`"""
 
 import argparse
+import itertools
 import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping
@@ -12,7 +13,7 @@ from wavecc.errors import WaveccError
 from wavecc.report import baseline, copies, names, short_names, survey
 from wavecc.report.changes import Change
 from wavecc.report.copies import Listing
-from wavecc.report.resources import Row
+from wavecc.report.resources import LaunchShape, Row
 from wavecc.system import files
 from wavecc.tool import inputs, output, report_tables, values
 from wavecc.tool.guard import Guard
@@ -22,7 +23,7 @@ def _largest_first(keys: tuple[str, ...], row: Row) -> tuple[int, ...]:
     """Kernels whose figure is not known come last, and those with the largest stack first."""
     if row.figure(keys[0]) is None:
         return 1, -row.scratch
-    return 0, *(-row.figure(key) for key in keys)
+    return 0, *(-(row.figure(key) or 0) for key in keys)
 
 
 _LARGEST_FIRST = "vgprs agprs sgprs vgpr_spills sgpr_spills scratch lds max_threads code_bytes"
@@ -34,6 +35,7 @@ _ORDERS: dict[str, Callable[[Row], Any]] = {
     "spills": partial(_largest_first, ("vgpr_spills", "sgpr_spills")),
     **{key: partial(_largest_first, (key,)) for key in _LARGEST_FIRST.split()},
 }
+_FEW_IMAGES = 32
 _BINARIES = (*device_code.MAGICS, b"!<", b"PK")
 
 
@@ -50,6 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--dynamic-lds", type=values.size, default=0, metavar="BYTES", help="LDS that a launch adds"
     )
     add("--whole-names", action="store_true", help="do not shorten the names in a table")
+    add("--source-lines", action="store_true", help="look them up however large the files are")
     add("--markdown", action="store_true", help="print Markdown, for the summary of a CI job")
     add("--html", metavar="FILE", help="write a page with tables and occupancy curves")
     add("--write-baseline", metavar="FILE", help="store the kernels' resources")
@@ -71,7 +74,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         _check_replaceable(path)
     guard = Guard(arguments)
     reader = inputs.Reader(inputs.targets(arguments.target, "--target"))
-    everything = list(survey.rows(reader.machine_code(arguments.paths), guard.launch, environ))
+    everything = _read(reader, arguments, guard.launch, environ)
     if reader.failed:
         return output.BAD_INPUT
     rows = _chosen(everything, arguments)
@@ -98,6 +101,20 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         for path in written:
             print(f"Wrote {path}, with {kernels}.")
     return output.NO if has_regressed else output.YES
+
+
+def _read(
+    reader: inputs.Reader,
+    arguments: argparse.Namespace,
+    launch: LaunchShape,
+    environ: Mapping[str, str],
+) -> list[Row]:
+    """Source lines cost a process for each code object, so a large library gets them on request."""
+    images = reader.machine_code(arguments.paths)
+    first = [*itertools.islice(images, _FEW_IMAGES + 1)]
+    is_wanted = len(first) <= _FEW_IMAGES or arguments.html or arguments.source_lines
+    placed = arguments.kernel or (["*"] if is_wanted else [])
+    return [*survey.rows(itertools.chain(first, images), launch, environ, placed)]
 
 
 def _chosen(rows: list[Row], arguments: argparse.Namespace) -> list[Row]:

@@ -2,6 +2,7 @@
 
 import argparse
 import glob
+import json
 import os
 import shlex
 from collections.abc import Iterator, Mapping
@@ -14,7 +15,7 @@ from wavecc.system import files
 from wavecc.tool import output
 from wavecc.toolchain import folders
 from wavecc.toolchain.discovery import Toolchain
-from wavecc.toolchain.sdk import STANDS_FOR, Sdk, dotted
+from wavecc.toolchain.sdk import ROOT_SETTINGS, STANDS_FOR, Sdk, dotted, examine
 
 _LLVM = "lib/llvm/bin"
 _ENUMERATOR, _LINK_HELPER = "rocm_agent_enumerator", "hipcc_cmake_linker_helper"
@@ -41,7 +42,8 @@ _OF_SDK = (
     "bin/roc*",
     "bin/amd-smi",
 )
-_VERSION_FILE = ".info/version"
+_RECORD = ".wavecc-links"  # so that a later run removes these, and none of the user's
+_RELEASE = ".wavecc-release"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,14 +57,13 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         raise WaveccError("the name of the folder is empty")
     root = folders.typed_path(arguments.folder)
     # A folder such as ~/bin gets no tree of ours.
-    toolchain = _toolchain(environ) if _is_ours(root) else None
+    toolchain = _toolchain(root, environ) if _is_ours(root) else None
     by_folder = _SCRIPTS if toolchain else {"": _OF_HIP}
     scripts = {
         os.path.join(root, x, name): by_folder[x][name] for x in by_folder for name in by_folder[x]
     }
-    for path in filter(os.path.lexists, scripts):
-        if not _is_shim(path) and not arguments.force:
-            raise WaveccError(f"{path} is there already, and is no shim", "--force replaces it")
+    for path in scripts:
+        _check_writable(root, path, arguments.force)
     for path, program in scripts.items():
         flags = [f"--shims={root}"] if toolchain and program == "hipconfig" else []
         command = shlex.join(own_programs.command(program, *flags))
@@ -71,11 +72,9 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
             script = f'[ -d "$1" ] && shift\n{script}'
         os.makedirs(os.path.dirname(path), exist_ok=True)
         files.publish(path, SHIM + os.fsencode(script), 0o777)
-    for name, place in _links(toolchain) if toolchain else ():
-        _link(f"{root}/{name}", place)
     if toolchain and toolchain.sdk:
-        os.makedirs(os.path.dirname(f"{root}/{_VERSION_FILE}"), exist_ok=True)
-        files.publish(f"{root}/{_VERSION_FILE}", _release(toolchain.sdk))
+        files.publish(f"{root}/{_RELEASE}", _release(toolchain.sdk))
+        _renew_links(root, dict(_links(toolchain)))
     if arguments.json:
         output.print_json({"files": [*scripts]})
     elif toolchain:
@@ -86,19 +85,43 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     return output.YES
 
 
+def _check_writable(root: str, path: str, is_forced: bool) -> None:
+    if not _is_within(root, path):
+        raise WaveccError(f"{os.path.dirname(path)} leads out of {root}", "remove that link")
+    if os.path.lexists(path) and not _is_shim(path) and not is_forced:
+        raise WaveccError(f"{path} is there already, and is no shim", "--force replaces it")
+
+
 def _release(sdk: Sdk) -> bytes:
     """Builds read ROCm's release from a file that only AMD's own packages have."""
-    if os.path.isfile(path := f"{sdk.root}/{_VERSION_FILE}"):
+    if os.path.isfile(path := f"{sdk.root}/.info/version"):
         return files.read(path)
     return f"{dotted(sdk.version[:2])}.0\n".encode()
 
 
-def _link(path: str, place: str) -> None:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    if os.path.islink(path):
-        os.unlink(path)
-    if not os.path.lexists(path):
-        os.symlink(place, path)
+def _renew_links(root: str, links: Mapping[str, str]) -> None:
+    """What the user has put in the place of a link stays."""
+    for name, place in {**_recorded_links(root), STANDS_FOR: ""}.items():
+        path = f"{root}/{name}"
+        if _is_within(root, path) and os.path.islink(path) and place in ("", os.readlink(path)):
+            os.unlink(path)
+    free = {x: links[x] for x in links if not os.path.lexists(f"{root}/{x}")}
+    files.publish(f"{root}/{_RECORD}", json.dumps(free, indent=1).encode())
+    for name, place in free.items():
+        if _is_within(root, path := f"{root}/{name}"):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            os.symlink(place, path)
+
+
+def _recorded_links(root: str) -> dict[str, str]:
+    try:
+        return dict(json.loads(files.read(f"{root}/{_RECORD}")))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _is_within(root: str, path: str) -> bool:
+    return f"{os.path.realpath(os.path.dirname(path))}/".startswith(f"{os.path.realpath(root)}/")
 
 
 def _is_shim(path: str) -> bool:
@@ -106,15 +129,21 @@ def _is_shim(path: str) -> bool:
 
 
 def _is_ours(root: str) -> bool:
-    if not os.path.isdir(root) or os.path.islink(f"{root}/{STANDS_FOR}"):
+    if not os.path.isdir(root) or os.path.lexists(f"{root}/{_RELEASE}"):
         return True
     return all(name in _OF_HIP for name in os.listdir(root))
 
 
-def _toolchain(environ: Mapping[str, str]) -> Toolchain | None:
+def _toolchain(root: str, environ: Mapping[str, str]) -> Toolchain | None:
+    """A variable may already name the root, which is yet to be made or has lost its SDK."""
+    if isinstance(examine(root, ""), str):
+        real = os.path.realpath(root)
+        named = [x for x in ROOT_SETTINGS if os.path.realpath(environ.get(x) or "/") == real]
+        environ = {name: value for name, value in environ.items() if name not in named}
     try:
         chosen = toolchain_choice.choose(environ).chosen
-    except WaveccError:
+    except WaveccError as error:
+        output.warn(str(error))
         return None
     return chosen if isinstance(chosen, Toolchain) and chosen.sdk else None
 
@@ -122,6 +151,7 @@ def _toolchain(environ: Mapping[str, str]) -> Toolchain | None:
 def _links(toolchain: Toolchain) -> Iterator[tuple[str, str]]:
     """Yields each link's name in the root, and where it leads."""
     yield "llvm", os.path.dirname(_LLVM)
+    yield ".info/version", f"../{_RELEASE}"
     for name in _TOOLS.split():
         if tool := toolchain.llvm.tool(name):
             yield f"{_LLVM}/{name}", tool

@@ -63,9 +63,8 @@ def of_source(
                 tuning = request.tuning.by_target.get(device.target, device.tuning)
                 folder = files.new_folder(builder.scratch, "kernels-")
                 on_target = work._replace(source=source.path, target=device.target)
-                extracting = _extract(
-                    steps, Inputs(device, objects), tuning, wanted, folder, on_target
-                )
+                compiled = Inputs(device, objects) if objects else None
+                extracting = _extract(steps, compiled, tuning, wanted, folder, on_target)
                 tasks[device.target] = work.engine.pool.spawn(extracting)
         units = {name: work.engine.pool.complete(task.result()) for name, task in tasks.items()}
     by_kernel: dict[str, list[Launch]] = {}
@@ -95,7 +94,7 @@ def joined(copies: Sequence[ExtractedKernel]) -> list[ExtractedKernel]:
 
 async def _extract(
     steps: Sequence[target.CompileTarget],
-    compiled: Inputs,
+    compiled: Inputs | None,
     tuning: TargetTuning,
     wanted: Collection[str],
     folder: str,
@@ -111,9 +110,11 @@ async def _extract(
     if not isinstance(options := device.codegen_options, CodegenOptions):
         raise BuildFailed(subject, [])
     options = options._replace(clang_generates_code=False, remarks=(), stage=WHOLE)
-    if len(steps) > 1 or compiled.paths:
+    paths = [step.device.bitcode for step in steps]
+    if compiled:
         compiled.write()
-        paths = [*(step.device.bitcode for step in steps), *compiled.paths]
+        paths += compiled.paths
+    if len(paths) > 1:
         bitcode = f"{folder}/merged.bc"
         await work.call("", partial(merging.run, libllvm, paths, bitcode))
     whole = BackEndJob(libllvm, options._replace(is_before_lto=False), bitcode, folder)

@@ -35,14 +35,14 @@ function chart({ title, steps, ceiling, mostWaves, mark, word }) {
     .map(([to, waves], n, all) => ({ from: all[n - 1]?.[0] ?? 0, to, waves }));
   // The step ahead of the kernel's own matters most, and then those near it.
   const own = Math.max(levels.findIndex((level) => level.to >= (mark?.[0] ?? 0)), 0);
-  const nearFirst = levels.map((level, n) => [Math.abs(n - own + 0.4), level]).sort(([a], [b]) => a - b);
+  const nearFirst = levels.map((level, n) => [Math.abs(n - own + 0.6), level]).sort(([a], [b]) => a - b);
   const labels = nearFirst.flatMap(([, { from, to, waves }]) => [
     { class: "step", x: x((from + to) / 2), y: y(waves) - 7, text: waves },
     { class: "amount", x: x(to), y: 131, text: to, top: y(waves) },
   ]);
   for (const { text, top, ...place } of uncrowded(labels)) {
     shape(svg, "text", { ...place, "text-anchor": "middle" }, text);
-    if (top) shape(svg, "path", { class: "grid", d: `M${place.x} ${top}V${y(0) + 4}` });
+    if (top) svg.prepend(shape(svg, "path", { class: "grid", d: `M${place.x} ${top}V${y(0) + 4}` }));
   }
   if (mark) {
     const dot = shape(svg, "circle", { class: "mark", cx: x(mark[0]), cy: y(mark[1]), r: 4 });
