@@ -124,6 +124,14 @@ def test_kernels_of_one_name_in_several_files():
     assert verdicts([FINE], [FINE, FINE]) == verdicts([FINE, FINE], [FINE]) == []
 
 
+@pytest.mark.parametrize("healthy", [0, 1])
+def test_a_further_copy_regresses_if_it_is_worse_than_every_old_one(healthy):
+    old = Record("k", "gfx90a", FINE)
+    now = Counter({old._replace(figures=FINE._replace(vgpr_spills=5)): 2, old: healthy})
+    (change,) = changes.between(Counter([old]), +now, {})
+    assert (change.verdict, change.copies) == ("regressed", 2)
+
+
 def test_the_fewest_copies_regress():
     chance = random.Random(4)
     for _ in range(300):

@@ -77,6 +77,20 @@ def test_an_older_ptxas_leaves_the_spills_unknown(cuda):
     assert {x["vgpr_spills"] for x in cuda.json("report", "a.o")["kernels"]} == {None}
 
 
+def test_the_spills_of_a_callee_in_its_own_section_are_unknown(cuda):
+    callee = SOURCE.partition("template __global__")[0].replace("__global__", "__device__")
+    cuda.write(
+        "a.cu",
+        callee.replace("__launch_bounds__(1024, BLOCKS)", "__noinline__")
+        + "__global__ void __launch_bounds__(1024) caller(float *x) { hungry<float, 99>(x, *x); }"
+        + "__global__ void alone(float *x) { *x = 1; }",
+    )
+    cuda.run("wavec++", *flags(1, "sm_80"), "-g", "--cuda-noopt-device-debug", "-c")
+    spills = {x["name"]: x["vgpr_spills"] for x in cuda.json("report", "a.o")["kernels"]}
+    assert spills == {"caller(float*)": None, "alone(float*)": 0}
+    assert len(cuda.json("report", "a.o", "--spills")["kernels"]) == 1
+
+
 def test_occupancy_is_that_of_nvidias_calculator(work):
     source = ROOT / "tests/inputs/data/calculator.cpp"
     work.run("g++", source, "-isystem", f"{HOME.cuda}/include", "-o", "calculator")

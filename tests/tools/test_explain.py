@@ -46,7 +46,7 @@ def test_the_bound_is_named_as_the_cause_and_nothing_is_changed(work):
     (row,) = work.json("report", "out.o")["kernels"]
     for sentence in (
         "a.hip:7: filter on gfx90a",
-        "Its 128 VGPRs keep out more. 5 waves fit with at most 96 VGPRs (32 fewer).",
+        "Its 128 VGPRs keep out more. 32 fewer give 5 waves: at most 96 VGPRs.",
         "The budget comes from its launch bound of 1024 threads, the default, as it states none",
         f"{row['vgpr_spills']} VGPRs are spilled. The cause is the launch bound",
         "Its largest launch in this file has 256 threads (a.hip:19).",
@@ -112,6 +112,21 @@ def test_relocatable_code_is_explained_and_tuned_as_it_is_linked(work):
     assert (explained["vgpr_spills"], explained["calls"]) == (spills, [])
     said = work.run("wavetool", "explain", "--", *argv[:-1], status=2).stderr
     assert "undefined device symbol 'filter(float*, int)'" in said
+
+
+def test_static_kernels_of_relocatable_code_are_explained_and_tuned(work):
+    text = (CASES / "bounds_spill.hip").read_text()
+    work.write("a.hip", text)
+    hidden = "namespace { __global__ void hidden() {} }\nvoid run() { hidden<<<1, 1>>>(); }"
+    work.write("b.hip", text.replace("run_filter", "run_again") + hidden)
+    argv = ("--offload-arch=gfx90a", "-fgpu-rdc", "-fPIC", "a.hip", "b.hip")
+    explained = work.json("explain", "--budget=0", "--", *argv)["kernels"]
+    assert sorted(x["place"][:5] for x in explained) == ["a.hip", "b.hip", "b.hip"]
+    work.run("wavetool", "tune", "--kernel=filter", "--write=t.toml", "--", *argv)
+    assert (work / "t.toml").read_text().count('match = "_ZL6filterPfi"\n') == 1
+    work.run("wavecc", *argv, "--gpu-settings=t.toml", "-shared", "-o", "out.o")
+    rows = work.json("report", "out.o", "--kernel=_ZL6filterPfi")["kernels"]
+    assert [x["vgpr_spills"] for x in rows] == [0, 0]
 
 
 @pytest.mark.parametrize(

@@ -56,8 +56,8 @@ def test_callees_labels_and_source_lines(work, target):
     assert work.names() == ["a.hip"]
     assert re.findall(r"(?m)^(?:Its callee (.*)|(\w+) on )", text) == [
         ("", "caller"),
-        ("callee(int)", ""),
-        ("deep(int)", ""),
+        ("callee", ""),
+        ("deep", ""),
     ]
     assert "; a.hip:7  x[i] = callee(x[i]);\n" in text and "counter" in text
     (label,) = re.findall(r"s_cbranch\w+ (L\d+) +; back", text)
@@ -93,7 +93,7 @@ def test_against_shows_changes_and_no_addresses(work):
     )
     work.compile(*BARE, work.write("a.hip", moved))
     chosen = ("--against=old.o", "--kernel=caller")
-    assert isa(work, "out.o", *chosen) == "1 of 1 kernels have the same instructions.\n"
+    assert isa(work, "out.o", *chosen) == "1 of 1 kernels are the same.\n"
     work.write("a.hip", moved.replace("x * counter", "x ^ counter"))
     text = isa(work, *chosen, "--", *ARGV, "a.hip", status=1)
     assert [x.split()[0] for x in text.splitlines() if x[:1] in ("+", "-")] == [
@@ -102,6 +102,45 @@ def test_against_shows_changes_and_no_addresses(work):
     ]
     verdicts = work.json("isa", "--against=old.o", "--", *ARGV, "a.hip", status=1)["kernels"]
     assert sorted(x["verdict"] for x in verdicts) == ["changed", "new", "same"]
+
+
+ALIKE = """#include "bare.h"
+template <int N> __device__ __noinline__ int f(int x) { return N == 1 ? x * 3 : x * x; }
+struct V { __device__ __noinline__ int get(int x) const { return x * n; } int n; };
+__global__ void swap(V *v) { v->n = f<3 - A>(f<A>(v->get(v[1].n))); }
+__global__ void lds(int *p, int i) {
+  __shared__ volatile int s[A * 256];
+  s[i] = *p, *p = s[p[1]];
+}
+"""
+
+
+def test_against_tells_instances_and_figures_apart(work):
+    work.compile(*BARE, "-DA=1", work.write("a.hip", ALIKE))
+    assert re.findall(r"(\S+)@lo", isa(work, "out.o")) == ["get", "f<1>", "f<2>"]
+    text = isa(work, "--against=out.o", "--", *ARGV, "-DA=2", "a.hip", status=1)
+    assert re.search(r"(?m)^\+.* f<.>@lo$", text) and "0 of 2 kernels are the same" in text
+    assert "lds on gfx90a\n  LDS 1024 -> 2048\n  The instructions are the same.\n" in text
+
+
+NEIGHBOURS = """#include <hip/hip_runtime.h>
+#ifdef MORE
+__device__ int pad[1000];
+__device__ __noinline__ int more(int x) { printf("%d", x); return pad[x]; }
+__global__ void first(int *p) { *p = more(*p); }
+#endif
+__device__ int table[10];
+__global__ void says(int *p) { printf("%d", *p); }
+__global__ void reads(int *p) { *p = table[*p - 1]; }
+"""
+
+
+def test_against_ignores_alignment_and_the_neighbours_of_a_variable(work):
+    work.compile(work.write("a.hip", NEIGHBOURS), targets="gfx1100")
+    assert " table-4@lo" in isa(work, "out.o", "--kernel=reads")
+    argv = ("--against=out.o", "--", "-O3", "--offload-arch=gfx1100", "-DMORE", "a.hip")
+    verdicts = {x["name"][:4]: x["verdict"] for x in work.json("isa", *argv, status=1)["kernels"]}
+    assert verdicts == {"firs": "new", "says": "same", "read": "same"}
 
 
 def test_relocatable_code_is_shown_as_it_is_linked(work):

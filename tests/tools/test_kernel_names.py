@@ -1,5 +1,6 @@
 """The names of kernels: what matches them, and what they may cost."""
 
+import random
 import re
 
 import pytest
@@ -86,3 +87,58 @@ def test_the_lengths_of_real_names_are_told_from_their_symbols(work):
     assert len(long_ones) > 10
     for symbol, name in long_ones:
         assert len(name) / 2 < name_length.estimate(symbol) < len(name) * 2, symbol
+
+
+UNUSUAL = """#include "bare.h"
+template <bool, class T = void> struct When { using type = T; };
+template <class T> __global__ typename When<sizeof(T) < 8>::type small(T *) {}
+template <class T> __global__ typename When<(sizeof(T) > 2)>::type large(T *) {}
+template __global__ void small(int *);
+template __global__ void large(int *);
+template __global__ void large(float *);
+template <class T> __global__ void ptr() {}
+template __global__ void ptr<float>();
+template __global__ void ptr<float *>();
+__global__ void größe(int *) {}
+__global__ void over(float *) {}
+__global__ void over(float *, long) {}
+extern "C" __global__ void fill() {}
+__global__ void tile() {}
+namespace grid { __global__ void fill() {} __global__ void tile() {} }
+"""
+
+
+def test_each_short_name_chooses_its_kernel_alone(work):
+    work.compile(*BARE, work.write("a.hip", UNUSUAL))
+    rows = work.json("report", "out.o")["kernels"]
+    table = work.run("wavetool", "report", "out.o").stdout.splitlines()[1:]
+    short = [line.partition("none")[2].strip() for line in table]
+    assert short == [
+        *("small", "large<int>", "large<float>", "ptr<float>", "ptr<float*>", "größe"),
+        *("over(...)", "over(..., long)", 'extern "C" fill', "tile(...)"),
+        *("grid::fill", "grid::tile"),
+    ]
+    for name, row in zip(short, rows, strict=True):
+        for tool in ("report", "isa"):
+            found = work.json(tool, "out.o", "--kernel", name)["kernels"]
+            assert [x["symbol"] for x in found] == [row["symbol"]], name
+    work.run("wavetool", "report", "out.o", "--write-baseline=b.json")
+    assert not work.json("report", "out.o", "--baseline=b.json", "--kernel=over(...)")["changes"]
+    assert bounded(work, "small", "large<float>", "void ptr<float>", "größe") == {
+        rows[number]["symbol"] for number in (0, 2, 3, 5)
+    }
+
+
+def test_no_pattern_is_an_error():
+    chance = random.Random(1)
+    for _ in range(5000):
+        pattern = "".join(chance.choices("[[]]!<(,-a*^\\\0", k=chance.randint(1, 7)))
+        kernel_names.Matcher([f"*{pattern}"]).matching("_Z1k", "k<a>(a)")
+    assert kernel_names.Matcher(["k[]<-a]int>"]).matching("_Z1k", "void k<int>()") == [0]
+
+
+@pytest.mark.parametrize(
+    ("symbol", "name"), [("_ZNK1V1fEi", "V::f"), ("_ZN7größe1fIiEEvv", "größe::f<...>")]
+)
+def test_a_symbol_is_abbreviated_without_a_demangler(symbol, name):
+    assert kernel_names.abbreviated(symbol) == name

@@ -276,6 +276,35 @@ def test_the_search_takes_the_patterns_of_the_command_line(browse):
         )
 
 
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("ptr<float*>", ["ptr<float*>"]),
+        ("void ptr<float*>()", ["ptr<float*>"]),
+        ("ptr<f*> a.o", ["ptr<float>", "ptr<float*>"]),
+        ("ptr<f*> b.o", []),
+        ("void p?r<float>", ["ptr<float>"]),
+        ("sm?ll<int>", ["small"]),
+        ("_ZL1?v", ["k"]),
+        ("ptr[]<-a]float>", ["ptr<float>"]),
+    ],
+)
+def test_the_search_knows_own_names_results_files_and_cuids(browse, query, expected):
+    names = ["void ptr<float>()", "void ptr<float*>()", "If<sizeof (int) < 8>::type small<int>()"]
+    static = row_of("k() (.intern.1f)")._replace(symbol="_ZL1kv.intern.1f")
+    tab = browse([*map(row_of, names), static])
+    tab.get_by_label("Search").fill(query)
+    assert column(tab, "Kernel") == expected
+
+
+def test_the_first_and_the_last_page_keep_the_focus(browse):
+    tab = browse([row_of(f"k<{number}>") for number in range(150)])
+    tab.get_by_role("button", name="Next").focus()
+    for expected in ("previous", "next"):
+        tab.keyboard.press("Enter")
+        assert tab.evaluate("document.activeElement.id") == expected
+
+
 def test_only_a_page_of_10000_kernels_is_drawn(browse):
     chance = random.Random(1)
     rows = [random_row(chance, f"kernel<{number}>(float*)") for number in range(10_000)]

@@ -3,15 +3,16 @@
 import math
 import struct
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from wavecc.binary import Region, elf
-from wavecc.binary.elf import Elf, Section
+from wavecc.binary.elf import Elf, Section, Symbol
 from wavecc.binary.kernels import Kernel
 from wavecc.targets.multiprocessors import WARP_SIZE
 from wavecc.targets.processors import MAX_THREADS
 
 _HEAD, _OF_SYMBOL, _SIZES = struct.Struct("<BBH"), struct.Struct("<II"), struct.Struct("<III")
+_RELOCATIONS = {"SHT_REL": struct.Struct("<12xI"), "SHT_RELA": struct.Struct("<12xI8x")}  # symbols
 _HAS_PAYLOAD = 4  # a format; the others have their value in the place of its size
 _MAX_THREADS, _REQUIRED_THREADS, _FRAME, _STACK, _REGISTERS = 0x05, 0x10, 0x11, 0x12, 0x2F
 _RELEASE, _BARRIERS, _ANNOTATIONS = 0x37, 0x4C, 0x55
@@ -51,6 +52,11 @@ def read(data: Region) -> Iterator[Kernel]:
         callee_frames = defaultdict[int, set[int]](set)
         for number, (_, symbol) in enumerate(symbols):
             callee_frames[symbol.section].add(figures.get((_FRAME, number), 0))
+        # With debug information or relocatable code, a callee has a section of its own.
+        functions = [x if x.info & 0xF == elf.STT_FUNC else None for _, x in symbols]
+        apart = {x.section for x in functions if x and any(callee_frames[x.section])}
+        apart -= {x.section for x in functions if x and x.other & _IS_ENTRY}
+        callers = _reaching(apart, code, functions) if apart else set()
         for number, (name, symbol) in enumerate(symbols):
             if symbol.info & 0xF != elf.STT_FUNC or not symbol.other & _IS_ENTRY:
                 continue
@@ -62,6 +68,8 @@ def read(data: Region) -> Iterator[Kernel]:
             own = [*_attributes(code.contents(info))] if info else []
             text = _section(code, symbol.section)
             stores, loads = _spills(own, code.contents(text), bool(scratch) or stack == _UNKNOWN)
+            if symbol.section in callers or (apart and stack > least):
+                stores = loads = None  # they would lack those of its callees
             bound, is_required = _bound(own)
             barriers = sum(_number(value) for kind, value in own if kind == _BARRIERS)
             yield Kernel(
@@ -89,6 +97,23 @@ def code_of(data: Region) -> dict[str, bytes]:
     entries = {name: symbol.section for name, symbol in functions if symbol.other & _IS_ENTRY}
     texts = {name: code.contents(_section(code, number)) for name, number in entries.items()}
     return {name: text.head(text.size) for name, text in texts.items()}
+
+
+def _reaching(wanted: set[int], code: Elf, functions: Sequence[Symbol | None]) -> set[int]:
+    """Returns the sections whose code names a function in a wanted one, also through others."""
+    naming = defaultdict[int, set[int]](set)
+    for kind, layout in _RELOCATIONS.items():
+        for table in code.of_type(kind):
+            entries = code.contents(table)
+            for position in range(0, entries.size, layout.size):
+                (number,) = entries.unpack(layout, position, "a relocation")
+                if number < len(functions) and (function := functions[number]):
+                    naming[function.section].add(table.header.sh_info)
+    reached = set(wanted)
+    for section in (pending := [*wanted]):
+        pending += naming[section] - reached
+        reached |= naming[section]
+    return reached
 
 
 def _section(code: Elf, number: int) -> Section:

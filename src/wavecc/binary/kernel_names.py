@@ -5,6 +5,8 @@ import functools
 import re
 from collections.abc import Sequence
 
+from wavecc.binary import name_length
+
 ELISION = "..."  # stands for what a short name leaves out
 
 _ANONYMOUS = "(anonymous namespace)"
@@ -16,15 +18,20 @@ _UNIT_SUFFIX = re.compile(r" (?:\(\.|\[clone )")
 # An argument may be written without its cast and its namespaces.
 _OPTIONAL = r"(?:\([\w:]+\))?(?:(?:\w+|\(anonymousnamespace\))::)*"
 _OPTIONAL_PARTS = re.compile(rf"(?<=[<(,]){_OPTIONAL}")
-_AHEAD_OF_ARGUMENT = re.compile(r"(\[[^]]+\])|[<(,]")
+# As in fnmatch, the first member of a set may be a closing bracket.
+_AHEAD_OF_ARGUMENT = re.compile(r"(\[(?:!.|[^!])[^]]*\])|[<(,]")
 _LITERAL_START = re.compile(r"[^*?[<(]*")
+# Under -fgpu-rdc a static kernel's name ends in the CUID, which changes with the build.
+_CUID = re.compile(r"(?: \(| \[clone )?\.(?:intern|static|anon)\.[0-9a-f]+[)\]]?")
+_NESTED = re.compile(r"_ZN[VK]*[RO]?")
+_MARK = re.compile(r"\(anonymous namespace\)|decltype ?\(|\boperator\b| <[<=]? |[<>()]| ")
 
 
 class Matcher:
     """A file may have a pattern for each of thousands of kernels, so names are looked up."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._patterns = [_without_spaces(x).replace(ELISION, "*") for x in patterns]
+        self._patterns = [without_spaces(x).replace(ELISION, "*") for x in patterns]
         self._as_typed: dict[str, list[int]] = {}
         self._by_outline: dict[str, list[int]] = {}
         self._by_start: dict[str, list[int]] = {}
@@ -39,8 +46,9 @@ class Matcher:
 
     def matching(self, symbol: str, name: str) -> list[int]:
         """Returns the numbers of the patterns that match a kernel, in order."""
-        numbers = {n for x in (symbol, _with_c_linkage(symbol)) for n in self._as_typed.get(x, ())}
-        for spelling in map(_without_spaces, _spellings(symbol, name)):
+        exact = (symbol, with_c_linkage(symbol), exact_pattern(symbol))
+        numbers = {n for x in exact for n in self._as_typed.get(x, ())}
+        for spelling in map(without_spaces, _spellings(symbol, name)):
             likely = [*self._by_outline.get(_OPTIONAL_PARTS.sub("", spelling), ())]
             for start in {spelling[:length] for length in self._lengths}:
                 likely += self._by_start.get(start, ())
@@ -56,13 +64,15 @@ def part_of_symbol(pattern: str) -> str:
     return "" if is_implied or last.startswith(("void", "operator")) else last
 
 
-def _without_spaces(text: str) -> str:
+def without_spaces(text: str) -> str:
     return "".join(text.split())
 
 
 @functools.cache
 def _expression(pattern: str) -> re.Pattern[str]:
     """A name that was copied from a report may have the brackets of an array."""
+    if "\0" in pattern:  # no name has one, and it is the mark below
+        return re.compile("(?!)")
     forms = []
     for glob in {pattern, pattern.replace("[", "[[]")}:
         marked = _AHEAD_OF_ARGUMENT.sub(lambda match: match[1] or f"{match[0]}\0", glob)
@@ -72,30 +82,36 @@ def _expression(pattern: str) -> re.Pattern[str]:
 
 def exact_pattern(symbol: str) -> str:
     """Returns a pattern that matches no other kernel. A plain name would match in any namespace."""
+    symbol = without_cuid(symbol)
     if symbol.startswith("_Z") and not _WILDCARD.search(symbol):
         return symbol
-    return _with_c_linkage(symbol)
+    return with_c_linkage(symbol)
+
+
+def without_cuid(name: str) -> str:
+    return _CUID.sub("", name) if "." in name else name
 
 
 def abbreviated(symbol: str) -> str:
     """Returns a name such as `grid::fill<...>`, at a cost that no nesting of types can raise."""
     if not symbol.startswith("_Z"):
         return symbol
-    is_nested = symbol.startswith("_ZN")
-    parts, at = [], len("_ZN" if is_nested else "_Z")
-    while component := _COMPONENT.match(symbol, at):
+    text = name_length.as_bytes(symbol)
+    nested = _NESTED.match(text)
+    parts, at = [], nested.end() if nested else len("_Z")
+    while component := _COMPONENT.match(text, at):
         at = component.end() + int(component[2])
-        part = symbol[component.end() : at]
+        part = text[component.end() : at].encode("latin-1").decode(errors="replace")
         if component[1]:
             parts.append("std")
         parts.append(_ANONYMOUS if part.startswith("_GLOBAL__N") else part)
-        while tag := _TAG.match(symbol, at):
+        while tag := _TAG.match(text, at):
             at = tag.end() + int(tag[1])
-        if not is_nested:
+        if not nested:
             break
     if not parts:
         return symbol
-    return "::".join(parts) + ("<...>" if symbol.startswith("I", at) else "")
+    return "::".join(parts) + ("<...>" if text.startswith("I", at) else "")
 
 
 def written(symbol: str, name: str) -> str:
@@ -103,7 +119,7 @@ def written(symbol: str, name: str) -> str:
     return abbreviated(symbol) if name == symbol else name
 
 
-def _with_c_linkage(symbol: str) -> str:
+def with_c_linkage(symbol: str) -> str:
     return f'extern "C" {symbol}'
 
 
@@ -111,15 +127,36 @@ def _spellings(symbol: str, name: str) -> set[str]:
     """Returns all that people call a kernel. They leave out its result, its parameters, its
     template arguments and its namespaces. The page's `matching.js` has the same rules."""
     name = written(symbol, name)
-    spellings = {symbol}
-    for whole in {name, name.replace(f"{_ANONYMOUS}::", "")}:
-        signature = whole.removeprefix("void ")
+    spellings = {symbol, without_cuid(symbol)}
+    names = {name, without_cuid(name)}
+    for whole in names | {x.replace(f"{_ANONYMOUS}::", "") for x in names}:
+        signature = without_result(whole)
+        result = whole.removesuffix(signature)
         instance = without_parameters(signature)
         template = instance.partition("<")[0]
-        spellings.add(whole)
+        spellings |= {whole, result + instance, result + template}
         for start in (0, *(scope.end() for scope in re.finditer("::", template))):
             spellings |= {signature[start:], instance[start:], template[start:]}
     return spellings
+
+
+def without_result(name: str) -> str:
+    """Only a template's name has a result, which ends at the last space outside all brackets."""
+    if name.startswith("void ") and not name.startswith(("void const", "void volatile")):
+        return name.removeprefix("void ")
+    if "<" not in name:
+        return name
+    start = angles = rounds = 0
+    for mark in _MARK.finditer(name):
+        text, is_outside = mark[0], not angles and not rounds
+        if is_outside and text in ("(", "operator"):
+            return name if start == mark.start() and text == "(" else name[start:]
+        if is_outside and text == " ":
+            start = mark.end()
+        rounds += text.endswith("(") - (text == ")")
+        if not rounds:  # within them, these may be comparisons
+            angles += (text == "<") - (text == ">")
+    return name
 
 
 def without_parameters(signature: str) -> str:

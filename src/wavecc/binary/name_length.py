@@ -57,10 +57,15 @@ def is_affordable(symbol: str) -> bool:
     return length is not None and length <= _TOLERANCE * limit(symbol)
 
 
+def as_bytes(symbol: str) -> str:
+    """Returns it with one character for each byte, as the lengths in a symbol count bytes."""
+    return symbol.encode(errors="replace").decode("latin-1")
+
+
 def estimate(symbol: str) -> int | None:
     """Returns None for a symbol that is not understood."""
     try:
-        return _Reader(symbol.removeprefix("_Z")).encoding()
+        return _Reader(as_bytes(symbol).removeprefix("_Z")).encoding()
     except (_Unreadable, RecursionError):
         return None
 

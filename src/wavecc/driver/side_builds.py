@@ -51,9 +51,9 @@ class CompileCommand(NamedTuple):
 
     def of_link(self, output: str, *words: str) -> Request:
         """Returns a request that compiles all sources, and links them with the other inputs."""
-        return self._quiet(Kind.COMPILE_ONLY).whole(
-            *words, *self._plain_code, "-shared", "-o", output
-        )
+        quiet = self._quiet(Kind.COMPILE_ONLY)
+        request = quiet.whole(*words, *self._plain_code, "-shared", "-o", output)
+        return request._replace(is_side_link=True)
 
     @property
     def _plain_code(self) -> tuple[str, ...]:

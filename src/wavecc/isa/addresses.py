@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from wavecc.binary import kernel_names
 from wavecc.binary.code_object import CodeObject, LoadedSymbol
+from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
 from wavecc.isa import Instruction
 from wavecc.passes.variable_copies import LITERAL
-from wavecc.report import baseline
 
 _NUMBER = r"(?:lit(?:64)?\()?(-?(?:0x[0-9a-f]+|\d+))\)?"
 _BRANCH = re.compile(rf"s_(?:branch|cbranch_\w+) {_NUMBER}$")
@@ -17,6 +17,9 @@ _GET_PC = re.compile(r"s_get_?pc_[bi]64 s\[(\d+):")
 _ADD_LOW = re.compile(rf"s_add(?:_co|_nc)?_[ui](32|64) s\[?(\d+)\S*, s\[?\2\b\S*, {_NUMBER}$")
 _ADD_HIGH = re.compile(rf"s_(?:addc|add_co_ci)_u32 s(\d+), s\1, {_NUMBER}$")
 _COPY_NUMBER = re.compile(r"(\.in)?\.\d+$")
+_NAMELESS = (LITERAL, "__hip_cuid_")  # the rest of such a symbol changes with the build
+_UNNAMED_DATA = ".rodata"  # strings and tables lie there without a symbol
+_FARTHEST = 4096  # that an address may lie outside its variable, as for table[i - 1]
 
 _Target = tuple[int, int, str]  # an instruction's number, the address that it means, and a suffix
 
@@ -28,6 +31,7 @@ class Layout:
         self._slots = {x.address: x.target for x in code.relocations}
         texts = [range(x.address, x.address + x.size) for x in code.sections if x.is_code]
         self.functions = {x for x in code.symbols if any(x.address in text for text in texts)}
+        self._variables = [x for x in self._symbols if _is_variable(x) and x not in self.functions]
 
     def with_names(
         self, function: LoadedSymbol, instructions: Sequence[Instruction]
@@ -45,25 +49,37 @@ class Layout:
         for number, address, suffix in targets:
             name, symbol = (labels[address], None) if address in labels else self._name(address)
             head = named[number].raw.rpartition(" ")[0]
-            named[number] = named[number]._replace(text=f"{head} {name}{suffix}")
+            others = () if address in labels else self._neighbours(address)
+            aliases = tuple(f"{head} {other}{suffix}" for other in others)
+            named[number] = named[number]._replace(text=f"{head} {name}{suffix}", aliases=aliases)
             if symbol and symbol in self.functions and symbol != function:
                 callees[symbol] = None
         return named, [*callees]
 
     def _name(self, address: int) -> tuple[str, LoadedSymbol | None]:
         symbol = self._symbol_at(address)
-        if symbol and not symbol.name.startswith(LITERAL):
+        if symbol and not symbol.name.startswith(_NAMELESS):
             distance = address - symbol.address
-            return plain_name(symbol.name) + (f"+{distance}" if distance else ""), symbol
+            return stable_symbol(symbol.name) + (f"+{distance}" if distance else ""), symbol
         if isinstance(target := self._slots.get(address), str):  # the loader fills this slot
             name = target.rpartition("+")[0]
-            return f"{plain_name(name)}@got", next(
+            return f"{stable_symbol(name)}@got", next(
                 (x for x in self._symbols if x.name == name), None
             )
         if target is not None and (symbol := self._symbol_at(target)):
-            return f"{plain_name(symbol.name)}@got", symbol
+            return f"{stable_symbol(symbol.name)}@got", symbol
         sections = (x.name for x in self._code.sections if 0 <= address - x.address <= x.size)
-        return next(sections, "unknown"), None
+        section = next(sections, "unknown")
+        neighbours = [] if section == _UNNAMED_DATA else self._neighbours(address)
+        return neighbours[0] if neighbours else section, None
+
+    def _neighbours(self, address: int) -> list[str]:
+        """Returns it as a distance from the variables on either side, the nearer one first."""
+        after = bisect.bisect_right(self._variables, address, key=lambda symbol: symbol.address)
+        around = self._variables[max(after - 2, 0) : after + 1]
+        gaps = {x: max(x.address - address, address - x.address - x.size + 1) for x in around}
+        near = (x for x in sorted(around, key=gaps.__getitem__) if 0 < gaps[x] <= _FARTHEST)
+        return [f"{stable_symbol(x.name)}{address - x.address:+}" for x in near]
 
     def _symbol_at(self, address: int) -> LoadedSymbol | None:
         after = bisect.bisect_right(self._symbols, address, key=lambda symbol: symbol.address)
@@ -73,11 +89,13 @@ class Layout:
 
 def stable_symbol(symbol: str) -> str:
     """Returns it without the endings that change from build to build."""
-    return _COPY_NUMBER.sub("", baseline.without_cuid(symbol))
+    return _COPY_NUMBER.sub("", kernel_names.without_cuid(symbol))
 
 
-def plain_name(symbol: str) -> str:
-    return kernel_names.abbreviated(stable_symbol(symbol))
+def _is_variable(symbol: LoadedSymbol) -> bool:
+    """No code indexes a descriptor, and a literal has no name to go by."""
+    name = symbol.name
+    return not name.startswith(_NAMELESS) and not name.endswith(DESCRIPTOR_SUFFIX)
 
 
 def _targets(start: int, instructions: Sequence[Instruction]) -> Iterator[_Target]:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from wavecc.isa import Function, Kernel
 from wavecc.isa.addresses import stable_symbol
+from wavecc.report import changes
+from wavecc.report.baseline import Figures
 
 SAME, CHANGED, NEW, VANISHED = "same", "changed", "new", "vanished"
 
@@ -31,7 +33,7 @@ class Difference(NamedTuple):
     def verdict(self) -> str:
         if not self.before or not self.after:
             return NEW if self.after else VANISHED
-        return CHANGED if self.lines else SAME
+        return CHANGED if self.lines or of_figures(self.before, self.after) else SAME
 
 
 def between(before: Sequence[Kernel], after: Sequence[Kernel]) -> Iterator[Difference]:
@@ -48,8 +50,16 @@ def between(before: Sequence[Kernel], after: Sequence[Kernel]) -> Iterator[Diffe
             yield Difference(old, new, _of_kernels(old, new) if old and new else {})
 
 
-def code_of(kernel: Kernel) -> list[list[str]]:
-    return [function.code for function in kernel.functions]
+def of_figures(old: Kernel, new: Kernel) -> str:
+    """The same instructions can run with other LDS, or under another launch bound."""
+    moved = [changes.difference(Figures.of(old.row), Figures.of(new.row))]
+    if old.row.max_threads != new.row.max_threads:
+        moved.append(f"bound {old.row.max_threads} -> {new.row.max_threads}")
+    return ", ".join(filter(None, moved))
+
+
+def are_alike(one: Kernel, other: Kernel) -> bool:
+    return not of_figures(one, other) and not any(_unequal_code(one, other))
 
 
 def _paired(
@@ -58,7 +68,7 @@ def _paired(
     """Of several copies, equal ones go together."""
     unpaired = []
     for new in news:
-        if equal := next((old for old in olds if code_of(old) == code_of(new)), None):
+        if equal := next((old for old in olds if are_alike(old, new)), None):
             olds.remove(equal)
             yield equal, new
         else:
@@ -67,13 +77,17 @@ def _paired(
 
 
 def _of_kernels(old: Kernel, new: Kernel) -> dict[str, list[str]]:
+    return {symbol: [*_hunks(before, after)] for symbol, before, after in _unequal_code(old, new)}
+
+
+def _unequal_code(old: Kernel, new: Kernel) -> Iterator[tuple[str, list[str], list[str]]]:
     olds, news = ({stable_symbol(x.symbol): x for x in side.functions} for side in (old, new))
-    lines = {}
     for name, function in (olds | news).items():
-        before, after = (side.get(name, Function(name, [])).code for side in (olds, news))
+        then, now = (side.get(name, Function(name, [])) for side in (olds, news))
+        before = then.code({x.text for x in now.instructions})
+        after = now.code({line.rpartition(": ")[2] for line in before})
         if before != after:
-            lines[function.symbol] = [*_hunks(before, after)]
-    return lines
+            yield function.symbol, before, after
 
 
 def _hunks(before: list[str], after: list[str]) -> Iterator[str]:

@@ -20,7 +20,11 @@ _INCLUDE = re.compile(rb'include(?:_next)?[ \t]*[<"]([^>"\n\0]{1,4096})')
 
 def of(request: Request, source: str, is_unique: bool) -> str:
     """Returns nothing to keep clang's. It need be unique only if its symbol cannot be made weak."""
-    if request.values_of("-cuid=", "-fuse-cuid="):
+    if request.values_of("-cuid="):
+        return ""
+    if request.is_side_link:
+        return digest_of(repr([source]).encode())[:16]
+    if request.values_of("-fuse-cuid="):
         return ""
     maps = request.file_prefix_maps
 

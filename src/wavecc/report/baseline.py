@@ -1,11 +1,11 @@
 """The file that stores kernels' resources. docs/baselines.md has its format."""
 
 import json
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from wavecc.binary.kernel_names import without_cuid
 from wavecc.errors import WaveccError
 from wavecc.report.resources import NOT_IN_CUBIN, LaunchShape, Row
 from wavecc.system import files
@@ -14,8 +14,6 @@ from wavecc.targets import processors, target_id
 FORMAT = 1
 MAX_BYTES = 256 << 20
 
-# Under -fgpu-rdc a static kernel's name ends in the CUID, which changes with the build.
-_CUID = re.compile(r"(?: \(| \[clone )?\.(?:intern|static|anon)\.[0-9a-f]+[)\]]?")
 _MOST_COPIES = 100_000
 _REWRITE = "write it anew with --write-baseline"
 
@@ -62,10 +60,6 @@ class Record(NamedTuple):
 class Baseline(NamedTuple):
     launch: LaunchShape
     records: Counter[Record]  # several files can each have a kernel of one name
-
-
-def without_cuid(name: str) -> str:
-    return _CUID.sub("", name)
 
 
 def render(baseline: Baseline) -> bytes:

@@ -123,7 +123,8 @@ def summary(changes: Sequence[Change], kernels: int) -> str:
 
 
 def _of_one_name(old: list[Record], new: list[Record], allowed: Tolerances) -> Iterator[Change]:
-    """Copies cannot be told apart, so they are paired in the kindest way."""
+    """Copies cannot be told apart, so they are paired in the kindest way. One that is left
+    over has regressed too, if it is worse than every old one."""
     name, target = (new or old)[0][:2]
     judged = partial(_judged, name, target, allowed)
     then, now = (Counter(record.figures for record in side) for side in (old, new))
@@ -136,6 +137,8 @@ def _of_one_name(old: list[Record], new: list[Record], allowed: Tolerances) -> I
     for before, after in itertools.zip_longest(gone, come):
         if before and after:
             yield judged(before, after)
+        elif after and then and all(judged(earlier, after).regressed for earlier in then):
+            yield judged(max(then, key=lambda figures: figures.badness), after)
         elif before not in now and after not in then:
             yield Change(VANISHED if before else NEW, name, target, before, after)
 

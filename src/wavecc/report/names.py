@@ -4,6 +4,7 @@ import functools
 import re
 import resource
 import shutil
+import string
 import subprocess
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,6 +18,7 @@ from wavecc.toolchain import llvm_install
 # A short symbol can stand for a name of any length, so the demangler is held to these.
 _MAX_MEMORY, _MAX_CPU_SECONDS = 1 << 25, 20
 _SLACK = 4  # on the size of its output, as some names are written only to be found too long
+_STAND_IN = re.compile(r"\$+[A-Za-z]")
 _matcher = functools.cache(Matcher)
 
 
@@ -64,6 +66,8 @@ def _run(program: str, symbols: Sequence[str]) -> dict[str, str]:
         resource.RLIMIT_CPU: _MAX_CPU_SECONDS,
         resource.RLIMIT_CORE: 0,
     }
+    stand_ins = {symbol: _stand_ins(symbol) for symbol in symbols if not symbol.isascii()}
+    asked = [x.translate(str.maketrans(stand_ins[x])) if x in stand_ins else x for x in symbols]
     with tempfile.TemporaryFile() as output:
         with subprocess.Popen(
             [program], stdin=subprocess.PIPE, stdout=output, stderr=subprocess.DEVNULL
@@ -72,9 +76,24 @@ def _run(program: str, symbols: Sequence[str]) -> dict[str, str]:
                 hard = resource.getrlimit(kind)[1]
                 soft = limit if hard < 0 else min(limit, hard)
                 system.set_limit(child.pid, kind, soft, hard)
-            child.communicate("\n".join([*symbols, ""]).encode())
+            child.communicate("\n".join([*asked, ""]).encode())
         if child.returncode:
             return {}
         output.seek(0)
         names = output.read().decode(errors="replace").splitlines()
-    return dict(zip(symbols, names, strict=True)) if len(names) == len(symbols) else {}
+    if len(names) != len(symbols):
+        return {}
+    demangled = dict(zip(symbols, names, strict=True))
+    for symbol, of_letters in stand_ins.items():
+        for letter, stand_in in of_letters.items():
+            demangled[symbol] = demangled[symbol].replace(stand_in, letter)
+    return demangled
+
+
+def _stand_ins(symbol: str) -> dict[str, str]:
+    """The program ends a symbol at a letter outside ASCII, so each gives way to as many bytes."""
+    letters = sorted({letter for letter in symbol if not letter.isascii()})
+    if _STAND_IN.search(symbol) or len(letters) > len(string.ascii_letters):
+        return {}
+    pairs = zip(letters, string.ascii_letters, strict=False)
+    return {letter: mark.rjust(len(letter.encode()), "$") for letter, mark in pairs}

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from importlib import resources
 
 from wavecc.binary import kernel_names, printable
-from wavecc.report import baseline, changes, next_step
+from wavecc.report import changes, next_step
 from wavecc.report.baseline import Figures, Record
 from wavecc.report.copies import Copies, Listing
 from wavecc.report.resources import LaunchShape, Row
@@ -72,7 +72,7 @@ def _cells(kernel: Copies, listing: Listing, launch: LaunchShape, share: _Share)
 
 def _short_name(name: str, listing: Listing) -> str:
     short = listing.short_names
-    return printable(short.get(name) or short.get(baseline.without_cuid(name), name))
+    return printable(short.get(name) or short.get(kernel_names.without_cuid(name), name))
 
 
 def _changes(listing: Listing, launch: LaunchShape) -> list[dict[str, object]]:

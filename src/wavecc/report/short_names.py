@@ -21,15 +21,50 @@ def of(names: Iterable[str]) -> dict[str, str]:
     """Returns a short name for each name."""
     namesakes: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for name in dict.fromkeys(names):
-        signature = name.removeprefix("void ").replace(_ANONYMOUS, "")
-        own_name = signature.partition("<")[0].partition("(")[0].rpartition("::")[2]
+        signature = _signature(name)
+        own_name = _scoped_name(signature).rpartition("::")[2]
         namesakes[own_name][name] = signature
     short: dict[str, str] = {}
     for own_name, signatures in namesakes.items():
         if len(signatures) == 1 and own_name.isidentifier():
             short |= dict.fromkeys(signatures, own_name)
         else:
-            short |= _of_namesakes(signatures)
+            short |= _unlike_bare_names(_of_namesakes(signatures), signatures)
+    return _unique(short)
+
+
+def of_others(names: Iterable[str]) -> dict[str, str]:
+    """Callees and variables can be members of templates, so each keeps its outline."""
+    return _unique(_of_namesakes({x: _signature(x).removesuffix(" const") for x in names}))
+
+
+def _signature(name: str) -> str:
+    return kernel_names.without_result(name).replace(_ANONYMOUS, "")
+
+
+def _unlike_bare_names(short: dict[str, str], signatures: dict[str, str]) -> dict[str, str]:
+    """A bare name means all kernels of that name, so it cannot stand for one of several."""
+    bare = {name: text for name, text in short.items() if not has_arguments(text)}
+    if not bare:
+        return short
+    uses = Counter(tail for text in signatures.values() for tail in _tails(_scoped_name(text)))
+    for name, text in bare.items():
+        if uses[text] > 1:
+            has_parameters = "(" in kernel_names.without_cuid(name)
+            symbol = kernel_names.with_c_linkage(text)
+            short[name] = f"{text}({ELISION})" if has_parameters else symbol
+    return short
+
+
+def has_arguments(text: str) -> bool:
+    return "<" in text or "(" in text
+
+
+def _scoped_name(signature: str) -> str:
+    return signature.partition("<")[0].partition("(")[0]
+
+
+def _unique(short: dict[str, str]) -> dict[str, str]:
     uses = Counter(short.values())
     return {name: text if uses[text] == 1 else name for name, text in short.items()}
 

@@ -77,6 +77,7 @@ class Request(NamedTuple):
     wants_sdk_compiler: bool = False
     tuning: TuningChoice = TuningChoice()
     verbosity: int = 0  # hipcc's
+    is_side_link: bool = False  # of a tool, which needs the same symbols under any flags
 
     def all(self, *kinds: Kind) -> list[Arg]:
         return [argument for argument in self.arguments if argument.kind in kinds]

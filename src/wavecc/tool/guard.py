@@ -8,6 +8,7 @@ from wavecc.errors import WaveccError
 from wavecc.report import baseline, changes, names, restating
 from wavecc.report.baseline import Baseline, Record
 from wavecc.report.changes import Change
+from wavecc.report.choice import Choice
 from wavecc.report.resources import LaunchShape, Row
 from wavecc.tool import output
 
@@ -22,6 +23,7 @@ class Guard:
             raise WaveccError("with a baseline, --spills and --top would hide regressions")
         self.launch = asked = LaunchShape(arguments.block_size, arguments.dynamic_lds)
         self._stored: Counter[Record] = Counter()
+        self._choice = Choice()
         if arguments.baseline is not None:
             self.launch, self._stored = baseline.read(arguments.baseline)
         elif arguments.tolerance:
@@ -31,6 +33,13 @@ class Guard:
                 f"{arguments.baseline} was written for another --block-size or --dynamic-lds",
                 "leave them out to use its own, or write it anew",
             )
+
+    def choose(self, rows: list[Row]) -> list[Row]:
+        """Returns the rows that --kernel names. The same choice then holds for the baseline."""
+        if not self._arguments.kernel:
+            return rows
+        self._choice = Choice(self._arguments.kernel, (row.name for row in rows))
+        return [row for row in rows if self._choice.has(row.symbol, row.name)]
 
     def check_filters(self, rows: Sequence[Row]) -> None:
         """A mistyped name would leave its kernel unguarded."""
@@ -72,7 +81,7 @@ class Guard:
         left_out: Counter[Record] = Counter()
         for record, copies in self._stored.items():
             is_named = not present.isdisjoint((record.name, record.symbol))
-            is_named = is_named or names.matches(record.symbol, record.name, self._arguments.kernel)
+            is_named = is_named or self._choice.has(record.symbol, record.name)
             if not is_named or (self._arguments.target and record.target not in targets):
                 left_out[record] = copies
         return left_out

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from wavecc.binary import printable
+from wavecc.binary.kernel_names import without_cuid, written
 from wavecc.errors import WaveccError
 from wavecc.isa import Kernel, differences, printing
+from wavecc.isa.addresses import stable_symbol
 from wavecc.isa.finding import Finder
 from wavecc.report import names, short_names
 from wavecc.tool import inputs, output
@@ -46,20 +48,30 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     if reader.failed:
         return output.BAD_INPUT
     _check(finder, [*kernels, *earlier], arguments.kernel)
-    symbols = (function.symbol for kernel in (*kernels, *earlier) for function in kernel.functions)
-    whole = names.readable(symbols, environ)
-    short = short_names.of(finder.names)
-    shown = {symbol: short.get(name, name) for symbol, name in whole.items()}
     if is_compared:
+        shown = _shown([*kernels, *earlier], finder, environ)
         return _compare(earlier, kernels, shown, arguments.json)
     if arguments.json:
+        whole = names.readable((x.symbol for kernel in kernels for x in kernel.functions), environ)
         output.print_json_rows("kernels", (printing.as_json(x, whole) for x in kernels), {})
     elif not kernels:
         print("There are no kernels.")
     else:
+        shown = _shown(kernels, finder, environ)
         for kernel in kernels:
             _print(printing.listing(kernel, shown, not arguments.no_source))
     return output.YES
+
+
+def _shown(kernels: Sequence[Kernel], finder: Finder, environ: Mapping[str, str]) -> dict[str, str]:
+    """Returns the short name of each symbol. Copies of a function share one."""
+    callees = {function.symbol for kernel in kernels for function in kernel.functions[1:]}
+    stable = {x: stable_symbol(x) for x in callees | printing.symbols_in_operands(kernels)}
+    whole = {x: written(x, name) for x, name in names.readable(stable.values(), environ).items()}
+    of_others = short_names.of_others(whole.values())
+    of_kernels = short_names.of(map(without_cuid, finder.names))
+    shown = {symbol: of_others[whole[stable[symbol]]] for symbol in stable}
+    return shown | {x.row.symbol: of_kernels[without_cuid(x.row.name)] for x in kernels}
 
 
 def _check(finder: Finder, kernels: Sequence[Kernel], globs: Sequence[str]) -> None:
@@ -86,7 +98,7 @@ def _compare(
             if difference.verdict != differences.SAME:
                 _print(printing.difference(difference, shown))
         others = "".join(f"; {count} {verdict}" for verdict, count in verdicts.items())
-        print(f"{same} of {len(found)} kernels have the same instructions{others}.")
+        print(f"{same} of {len(found)} kernels are the same{others}.")
     return output.NO if verdicts else output.YES
 
 

@@ -45,7 +45,7 @@ def kernels(
 
 
 def _with_lines(pair: differences.Difference) -> Kernel:
-    if pair.before and pair.verdict == differences.SAME:
-        return pair.before
+    if pair.before and not pair.lines:
+        return pair.before._replace(row=pair.kernel.row)
     output.warn(f"{pair.kernel.row.name} has no source lines, as -g would change its code")
     return pair.kernel

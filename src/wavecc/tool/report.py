@@ -9,8 +9,9 @@ from functools import partial
 from typing import Any
 
 from wavecc.binary import Region, device_code
+from wavecc.binary.kernel_names import without_cuid
 from wavecc.errors import WaveccError
-from wavecc.report import baseline, copies, names, short_names, survey
+from wavecc.report import copies, names, short_names, survey
 from wavecc.report.changes import Change
 from wavecc.report.copies import Listing
 from wavecc.report.resources import LaunchShape, Row
@@ -77,7 +78,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     everything = _read(reader, arguments, guard.launch, environ)
     if reader.failed:
         return output.BAD_INPUT
-    rows = _chosen(everything, arguments)
+    rows = _chosen(guard.choose(everything), arguments)
     folded = [] if arguments.json and not arguments.html else copies.fold(rows)[: arguments.top]
     rows = rows[: arguments.top]
     guard.check_filters(rows)
@@ -118,8 +119,6 @@ def _read(
 
 
 def _chosen(rows: list[Row], arguments: argparse.Namespace) -> list[Row]:
-    if arguments.kernel:
-        rows = [row for row in rows if names.matches(row.symbol, row.name, arguments.kernel)]
     if arguments.spills:
         rows = [row for row in rows if row.may_spill]
     return sorted(rows, key=arguments.sort) if arguments.sort else rows
@@ -129,7 +128,7 @@ def _short_names(everything: list[Row], changed: list[Change] | None) -> dict[st
     """The kernels that filters leave out count too, so that a name leads back to its kernel."""
     known = [row.name for row in everything]
     if changed is not None:
-        known = [*map(baseline.without_cuid, known), *(change.name for change in changed)]
+        known = [*map(without_cuid, known), *(change.name for change in changed)]
     return short_names.of(known)
 
 

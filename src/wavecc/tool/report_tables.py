@@ -3,7 +3,8 @@
 import os
 from collections.abc import Mapping, Sequence
 
-from wavecc.report import baseline, changes, copies
+from wavecc.binary.kernel_names import without_cuid
+from wavecc.report import changes, copies
 from wavecc.report.changes import Change
 from wavecc.report.copies import Copies
 from wavecc.report.resources import Row
@@ -77,7 +78,7 @@ def _figures(row: Row) -> tuple[str, ...]:
 
 
 def _name(name: str, short: Mapping[str, str]) -> str:
-    return short.get(name) or short.get(baseline.without_cuid(name), name)
+    return short.get(name) or short.get(without_cuid(name), name)
 
 
 def _verdict(change: Change, as_markdown: bool) -> str:

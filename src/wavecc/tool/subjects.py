@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from wavecc.driver.side_builds import CompileCommand
 from wavecc.errors import WaveccError
-from wavecc.report import names
+from wavecc.report.choice import Choice
 from wavecc.report.resources import LaunchShape, Row
 from wavecc.request.options import Kind
 from wavecc.settings import settings_file
@@ -82,7 +82,8 @@ def chosen(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
     if rows and not kept:
         built = ", ".join(sorted({row.target for row in rows}))
         raise WaveccError(f"--target names none of the command's targets, which are {built}")
-    kept = [row for row in kept if names.matches(row.symbol, row.name, arguments.kernel)]
+    choice = Choice(arguments.kernel, (row.name for row in rows))
+    kept = [row for row in kept if choice.has(row.symbol, row.name)]
     if rows and not kept:
         raise WaveccError("--kernel matches no kernel; 'wavetool report' lists them")
     return kept

@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from wavecc.backend import WHOLE, BackEndJob, CodegenOptions, assembler, division, merging, worker
+from wavecc.binary.kernel_names import without_cuid
 from wavecc.build import Failed, launches, target
 from wavecc.build.link_target import Inputs
 from wavecc.cache import digest_of
@@ -86,7 +87,7 @@ def joined(copies: Sequence[ExtractedKernel]) -> list[ExtractedKernel]:
     """An entry reaches all files. So the worst copy stands for all, with all their launches."""
     worst: dict[tuple[str, str], ExtractedKernel] = {}
     for copy in sorted(copies, key=lambda copy: ranking.badness(copy.row), reverse=True):
-        first = worst.setdefault(key := (copy.row.symbol, copy.row.target), copy)
+        first = worst.setdefault(key := (without_cuid(copy.row.symbol), copy.row.target), copy)
         if first is not copy:
             worst[key] = first._replace(launches=first.launches + copy.launches)
     return [*worst.values()]

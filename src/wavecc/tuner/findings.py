@@ -34,7 +34,8 @@ class Finding(NamedTuple):
     def entry(self) -> str:
         """By symbol, as the * of a pointer in a name would match other kernels too."""
         row = self.before
-        name = row.name if len(row.name) <= _LONGEST_NAME else f"{row.name[:_LONGEST_NAME]}..."
+        name = kernel_names.without_cuid(row.name)
+        name = name if len(name) <= _LONGEST_NAME else f"{name[:_LONGEST_NAME]}..."
         lines = [
             f"# {printable(name)}, by wavetool tune: {self.difference}",
             "[[kernel]]",

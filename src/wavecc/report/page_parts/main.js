@@ -30,7 +30,7 @@ function onChoice(item, column) {
 }
 
 function refresh(wanted, column = 0) {
-  const view = VIEWS[viewName], searched = search(byId("search").value, targets);
+  const view = VIEWS[viewName], searched = search(byId("search").value, targets, kernels);
   const wants = (id) => byId(id).checked && view !== VIEWS.Changes;
   isShown = (x) => (!wants("spills") || spills(x)) && (!wants("scratch") || hasScratch(x)) && searched.fits(x);
   for (const button of byId("views").children) button.ariaPressed = button.textContent === viewName;

@@ -57,8 +57,11 @@ class Table {
     byId("position").textContent = total
       ? `${withCommas(start + 1)} to ${withCommas(start + shown.length)} of ${withCommas(total)}`
       : "Nothing to show";
-    byId("previous").disabled = page === 0;
-    byId("next").disabled = start + shown.length >= total;
+    const [previous, next, focused] = [byId("previous"), byId("next"), document.activeElement];
+    previous.disabled = page === 0;
+    next.disabled = start + shown.length >= total;
+    // A button that is disabled would drop the focus.
+    if (focused.disabled) (focused === next ? previous : next).focus();
     byId("scroller").scrollTop = 0;
   }
 
