@@ -1,12 +1,13 @@
 """Several files, or several parts of one, can each hold a copy of a kernel."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from operator import itemgetter
 from typing import NamedTuple
 
 from wavecc.report.changes import Change
 from wavecc.report.resources import Row
 
-_FILE = Row._fields.index("file")
+_ALL_BUT_FILE = itemgetter(*(number for number, name in enumerate(Row._fields) if name != "file"))
 
 
 class Copies(NamedTuple):
@@ -27,10 +28,7 @@ def fold(rows: Iterable[Row]) -> list[Copies]:
     """Joins the rows that differ in nothing but their file."""
     folded: dict[tuple[object, ...], Copies] = {}
     for row in rows:
-        key = row[:_FILE] + row[_FILE + 1 :]
-        if key not in folded:
-            folded[key] = Copies(row, [])
-        folded[key].files.append(row.file)
+        folded.setdefault(_ALL_BUT_FILE(row), Copies(row, [])).files.append(row.file)
     return [*folded.values()]
 
 

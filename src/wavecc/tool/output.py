@@ -1,6 +1,7 @@
 """How the commands answer: tables, JSON, messages and exit codes."""
 
 import argparse
+import itertools
 import json
 import os
 import re
@@ -73,7 +74,8 @@ def print_table(
         _print_stacked(lines, widths, on_right, columns)
     else:
         template = _template(widths, on_right, _GAP)
-        sys.stdout.writelines(template.format(*line).rstrip() + "\n" for line in lines)
+        texts = map(str.rstrip, itertools.starmap(template.format, lines))
+        sys.stdout.write("\n".join([*texts, ""]))
 
 
 def _template(widths: Sequence[int], on_right: Sequence[bool], gap: int) -> str:

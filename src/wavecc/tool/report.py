@@ -1,6 +1,7 @@
 """`wavetool report`"""
 
 import argparse
+import gc
 import itertools
 import os
 import shlex
@@ -78,6 +79,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     everything = _read(reader, arguments, guard.launch, environ)
     if reader.failed:
         return output.BAD_INPUT
+    gc.disable()  # it would scan all rows again and again, and find no cycle
     rows = _chosen(guard.choose(everything), arguments)
     folded = [] if arguments.json and not arguments.html else copies.fold(rows)[: arguments.top]
     rows = rows[: arguments.top]
@@ -126,7 +128,7 @@ def _chosen(rows: list[Row], arguments: argparse.Namespace) -> list[Row]:
 
 def _short_names(everything: list[Row], changed: list[Change] | None) -> dict[str, str]:
     """The kernels that filters leave out count too, so that a name leads back to its kernel."""
-    known = [row.name for row in everything]
+    known = [*dict.fromkeys(row.name for row in everything)]
     if changed is not None:
         known = [*map(without_cuid, known), *(change.name for change in changed)]
     return short_names.of(known)

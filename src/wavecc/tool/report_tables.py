@@ -62,19 +62,19 @@ def _print(columns: Mapping[str, Sequence[str]], as_markdown: bool) -> None:
 
 
 def _figures(row: Row) -> tuple[str, ...]:
-    unknown = row.unknown
-    vgpr_spills, sgpr_spills, agprs, sgprs = (
-        "?" if name in unknown else str(getattr(row, name))
-        for name in ("vgpr_spills", "sgpr_spills", "agprs", "sgprs")
-    )
-    if row.is_from_cubin:  # there are none
-        sgpr_spills = agprs = sgprs = "-"
-    return (
-        *(str(row.vgprs), agprs, sgprs, f"{vgpr_spills}/{sgpr_spills}"),
-        f"{row.scratch}+" if row.dynamic_stack else str(row.scratch),
-        *(str(row.lds), str(row.max_threads), str(row.code_bytes)),
-        "?" if row.occupancy is None else f"{row.occupancy}/{row.max_occupancy}",
-    )
+    if row.is_from_cubin:  # it has one kind of register
+        agprs, sgprs = "-", "-"
+        spills = "?/-" if "vgpr_spills" in row.unknown else f"{row.vgpr_spills}/-"
+    else:
+        agprs, sgprs, spills = (
+            f"{row.agprs}",
+            f"{row.sgprs}",
+            f"{row.vgpr_spills}/{row.sgpr_spills}",
+        )
+    scratch = f"{row.scratch}+" if row.dynamic_stack else f"{row.scratch}"
+    waves = "?" if row.occupancy is None else f"{row.occupancy}/{row.max_occupancy}"
+    lds, bound, code = f"{row.lds}", f"{row.max_threads}", f"{row.code_bytes}"
+    return f"{row.vgprs}", agprs, sgprs, spills, scratch, lds, bound, code, waves
 
 
 def _name(name: str, short: Mapping[str, str]) -> str:
