@@ -49,7 +49,7 @@ def test_an_example(work, block):
     work.write("a.ll", "define amdgpu_kernel void @k() { ret void }\n")
     work.write("Makefile", "HIPCC = hipcc\nall:\n\t$(HIPCC) --offload-arch=gfx90a -c a.hip\n")
     (work / "build").mkdir()
-    block = re.sub(r"(?<=--against )\S+", "'wavecc -O3'", block)  # no other is installed
+    block = re.sub(r"(compare .*--against )\S+", r"\1'wavecc -O3'", block)  # no other is installed
     block = block.replace("--measure ./bench", "--budget 0 --measure ./bench")
     first = [made for name, made in NEEDS.items() if name in block and "-c a.hip" not in block]
     work.run("bash", "-ec", "\n".join((*first, block)), GITHUB_STEP_SUMMARY="summary")

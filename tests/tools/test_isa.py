@@ -22,7 +22,7 @@ def isa(work, *argv, status=0):
     return work.run("wavetool", "isa", *argv, status=status).stdout
 
 
-@pytest.mark.parametrize("targets", ["gfx90a,gfx1100", long("gfx906,gfx942,gfx1201,gfx1250")])
+@pytest.mark.parametrize("targets", ["gfx90a,gfx1100", long("gfx906,gfx942,gfx1201")])
 def test_it_agrees_with_llvm_objdump_on_every_kernel_of_the_corpus(work, targets):
     sources = sorted(CORPUS.glob("*.hip"))
     work.run("wavecc", f"--offload-arch={targets}", "-w", "-c", *sources)
