@@ -19,6 +19,7 @@ ELSEWHERE = {
     "wavetool setup --lock": "test_setup.py::test_saved_packages_install_with_no_channel",
     "wavetool setup --cuda": "test_cuda.py::test_cmake_takes_it_for_clang",
     "cmake -B build -DCMAKE_HIP": "test_cmake.py::test_hip_as_a_language",
+    "cmake -B simulated": "test_simulator.py::test_the_docs_commands_run_a_cmake_projects_tests",
     "cmake -B build -DCMAKE_CXX": "test_cmake.py::test_hip_as_a_package",
     "cmake -B build -DCMAKE_EXPORT": "test_builds.py::test_clangd_reads_a_project",
     "HIPCXX=": "test_cmake.py::test_a_root_of_shims_has_what_projects_ask_of_rocm",

@@ -4,9 +4,10 @@ import itertools
 import re
 
 import pytest
-from harness import KERNEL, ROOT, RUNTIME, llvm_tool, long
+from harness import BIN, KERNEL, ROOT, RUNTIME, llvm_tool, long
 
 from wavecc.settings.knobs import PROFILES
+from wavecc.simulate import sdk_lists
 
 PROGRAMS = ROOT / "tests/inputs/programs"
 SOURCES = [PROGRAMS / f"{name}.hip" for name in ("main", "waves", "memory", "maths")]
@@ -33,8 +34,9 @@ def test_waves_memory_and_maths(work, variants, targets):
     for flags in variants:
         work.run("wavecc", "--gpu-simulate", f"--offload-arch={targets}", *flags.split(), *SOURCES)
         for target in targets.split(","):
-            done = work.run("./a.out", WAVE_SIZES[target], WAVECC_SIMULATE_TARGET=target)
-            assert done.stdout == PRINTED, flags
+            for races in (0, 1):
+                variables = {"WAVECC_SIMULATE_TARGET": target, "WAVECC_SIMULATE_RACES": races}
+                assert work.run("./a.out", WAVE_SIZES[target], **variables).stdout == PRINTED, flags
 
 
 @pytest.mark.parametrize(("target", "flag"), [*itertools.product(WAVE_SIZES, EACH_PROFILE)])
@@ -42,7 +44,8 @@ def test_waves_memory_and_maths(work, variants, targets):
 def test_rocprim(work, target, flag):
     argv = ("--gpu-simulate", f"--offload-arch={target}", flag, PROGRAMS / "primitives.hip")
     work.run("wavecc", *argv)
-    assert work.run("./a.out").stdout == "ok\n"
+    for races in (0, 1):
+        assert work.run("./a.out", WAVECC_SIMULATE_RACES=races).stdout == "ok\n"
 
 
 @pytest.mark.promise
@@ -70,6 +73,28 @@ def test_the_runtimes_calls(work):
     assert "WAVECC_SIMULATE_THREADS must be a number above 0, not 'many'" in said
 
 
+def test_streams_graphs_pools_and_cooperative_launches(work):
+    work.run(*ON_BOTH, PROGRAMS / "streams.hip")
+    for target, threads in zip(WAVE_SIZES, (1, 3), strict=True):
+        done = work.run("./a.out", WAVECC_SIMULATE_TARGET=target, WAVECC_SIMULATE_THREADS=threads)
+        assert done.stdout == "ok\n"
+
+
+def test_the_default_stream_may_be_each_threads_own(work):
+    main = """#include <thread>
+int main() {
+  int *x, seen = 0;
+  (void)hipMalloc(&x, sizeof *x);
+  kernel<<<1, 1>>>(x);
+  std::thread([&] { (void)hipMemcpy(&seen, x, sizeof *x, hipMemcpyDefault); }).join();
+  return seen;
+}"""
+    work.write("a.hip", KERNEL + main)
+    for stream, seen in (("legacy", 1), ("per-thread", 0)):
+        work.run(*SIMULATE, f"-fgpu-default-stream={stream}", "a.hip")
+        work.run("./a.out", status=seen)
+
+
 @pytest.mark.long
 def test_every_wave_can_print_at_once_on_a_host_of_many_cpus(work):
     work.write(
@@ -85,6 +110,21 @@ int main() { count<<<256, 1024>>>(); }""",
     work.run("wavecc", "--gpu-simulate", "--offload-arch=gfx1100", "a.hip")
     printed = work.run("./a.out", WAVECC_SIMULATE_THREADS=256).stdout
     assert sorted(map(int, printed.split())) == [*range(256 * 32 * 40)]
+
+
+def test_the_docs_commands_run_a_cmake_projects_tests(work):
+    project = f"""cmake_minimum_required(VERSION 3.25)
+project(tested CXX HIP)
+enable_testing()
+add_executable(races "{PROGRAMS}/races.hip")
+add_test(right races none)
+add_test(wrong races twoWrites)
+set_tests_properties(wrong PROPERTIES PASS_REGULAR_EXPRESSION "a race.*races.hip:")
+"""
+    work.write("CMakeLists.txt", project)
+    commands = (ROOT / "docs/simulator.md").read_text().split("```")[1].removeprefix("sh")
+    path = f"{BIN.parent}/cmake/bin:{work.environ['PATH']}"
+    assert "tests passed out of 2" in work.run("sh", "-ec", commands, PATH=path).stdout
 
 
 def test_the_default_bound_is_honoured(work):
@@ -112,6 +152,7 @@ int main() {
   (void)hipMallocManaged(&x, sizeof *x);
   ((void (*)(int *))dlsym(dlopen("./plugin.so", RTLD_NOW), "set"))(x);
   add<<<1, 1>>>(x, hundred() + omp_get_max_threads());
+  (void)hipDeviceSynchronize();
   return *x;
 }""",
     )
@@ -145,11 +186,18 @@ __global__ void counter(long *x) { *x = __builtin_amdgcn_s_getpc(); }""",
     assert work.names() == ["a.hip"]
 
 
-def test_an_unknown_runtime_call_is_refused_by_name(work):
-    work.write("a.hip", RUNTIME + "int main() { hipGraph_t it; return hipGraphCreate(&it, 0); }")
-    said = work.run(*SIMULATE, "a.hip", "-lamdhip64", status=1).stderr
-    assert "hipGraphCreate" in said
-    assert "if a hip* function is undefined here, the simulator cannot run it" in said
+def test_a_call_that_it_lacks_ends_the_program_only_when_it_is_reached(work):
+    main = 'int main(int count, char **) { return count > 1 ? hipModuleLoad(nullptr, "") : 0; }'
+    work.run(*SIMULATE, work.write("a.hip", RUNTIME + main), "-lamdhip64")
+    work.run("./a.out")
+    said = work.run("./a.out", "load", status=1).stderr
+    assert "has called hipModuleLoad, which the simulator lacks" in said
+
+
+def test_the_docs_list_the_calls_that_it_has():
+    table = (ROOT / "docs/simulator.md").read_text().split("## The runtime's calls")[1]
+    listed = re.findall(r"`(hip\w+)`", "".join(re.findall(r"^\|.*", table.split("\n## ")[0], re.M)))
+    assert sorted(listed) == sorted(x for x in sdk_lists.implemented() if x.startswith("hip"))
 
 
 @pytest.mark.parametrize("flag", ["-mcode-object-version=4", "--cuda-device-only"])

@@ -31,10 +31,18 @@ def test_blocks_follow_those_that_lead_to_them_and_loops_stand_together():
 def test_the_library_is_free_of_warnings_and_defines_each_intrinsic(work):
     toolchain = toolchain_choice.choose(work.environ).toolchain
     request = parsing.parse(WAVECC, ["--gpu-simulate", "a.o"], {})
-    argv = simulator.runtime(request, toolchain, ".")[0].argv
+    argv = simulator.runtime(request, toolchain, str(work.folder))[0].argv
     argv = ["-isystem" if each == "-I" else each for each in argv if each != "-w"]
     work.run(*argv, "-O0", "-Wall", "-Wextra", "-Werror", **os.environ)
     defined = work.run(llvm_tool("llvm-nm"), "-jU", "simulator.o").stdout.split()
     across = {x.removeprefix("llvm.amdgcn.").replace(".", "_") for x in intrinsics.ACROSS_LANES}
     wanted = (across - {"icmp", "fcmp"}) | intrinsics.ARITHMETIC
     assert {f"wavesim_{each}" for each in wanted} <= {*defined}
+
+
+def test_the_library_is_compiled_once(work):
+    main = "int main() {}"
+    work.run("wavecc", "--gpu-simulate", "--offload-arch=gfx90a", work.write("a.hip", main))
+    work.write("a.hip", main + "int unused;")
+    said = work.run("wavecc", "--gpu-simulate", "--offload-arch=gfx90a", "-v", "a.hip").stderr
+    assert "the simulator's library: taken from the cache" in said

@@ -26,6 +26,7 @@ static void show(void (*kernel)(unsigned *)) {
   (void)hipMallocManaged(&x, sizeof *x, 1);
   *x = %d;
   kernel<<<1, 1>>>(x);
+  (void)hipDeviceSynchronize();
   printf("%%u\\n", *x);
 }
 int main() { %s }

@@ -30,8 +30,6 @@ def execute(plan: Plan | PlainClang, work: Work, say: Say) -> bool:
         if library:
             work.engine.pool.complete(_compile_library(library, work))
         ok = whole_command.run(plan, work.listener, say)
-    if not ok and library and os.path.exists(library.output):
-        say(Notice("note", "if a hip* function is undefined here, the simulator cannot run it"))
     return ok
 
 

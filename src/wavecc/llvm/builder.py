@@ -10,7 +10,7 @@ from wavecc.llvm.library import api, array, sized
 from wavecc.llvm.types import Type
 from wavecc.llvm.values import Block, Function, Instruction, Linkage, Opcode, Value, Variable
 
-EQUAL = 32  # LLVMIntPredicate; those below it compare floats
+EQUAL, UNEQUAL = 32, 33  # LLVMIntPredicate; those below it compare floats
 
 
 class Builder:

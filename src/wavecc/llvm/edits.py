@@ -125,6 +125,15 @@ def adds_integers(atomic_update: Instruction) -> bool:
     return api.GetAtomicRMWBinOp(atomic_update) in _SUMS
 
 
+def ways_into(phi: Instruction) -> list[values.Block]:
+    count = api.GetNumOperands(phi)
+    return [values.Block(api.GetIncomingBlock(phi, index)) for index in range(count)]
+
+
+def exchanges(atomic_update: Instruction) -> bool:
+    return not api.GetAtomicRMWBinOp(atomic_update)
+
+
 def make_atomic(load_or_store: Instruction, alignment: int, ordering: int = RELAXED) -> None:
     api.SetOrdering(load_or_store, ordering)
     set_alignment(load_or_store, alignment)

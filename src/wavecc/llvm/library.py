@@ -105,7 +105,8 @@ _DECLARATIONS = {
     "ppsssiii": "CreateTargetMachine",
     "ppsusu": "CreateStringAttribute",
     "ppsz": "GetModuleFlag GetNamedMetadata",
-    "ppu": """GetMetadata GetOperand GetParam GetSuccessor GetSwitchCaseValue IntTypeInContext
+    "ppu": """GetIncomingBlock GetMetadata GetOperand GetParam GetSuccessor GetSwitchCaseValue
+        IntTypeInContext
         PointerTypeInContext ValueMetadataEntriesGetMetadata VectorType""",
     "ppuPz": "GetIntrinsicDeclaration",
     "ppuupp": "CreateConstantRangeAttribute",

@@ -39,8 +39,12 @@ class Opcode(IntEnum):
     SIGNED_DIVIDE = 15
     UNSIGNED_REMAINDER = 17
     SIGNED_REMAINDER = 18
+    SHIFT_LEFT = 20
+    SHIFT_RIGHT = 21
+    SIGNED_SHIFT_RIGHT = 22
     AND = 23
     OR = 24
+    XOR = 25
     ALLOCA = 26
     LOAD = 27
     STORE = 28
@@ -61,6 +65,8 @@ class Opcode(IntEnum):
     SELECT = 46
     VARIABLE_ARGUMENT = 49
     EXTRACT_ELEMENT = 50
+    INSERT_ELEMENT = 51
+    SHUFFLE = 52
     EXTRACT_VALUE = 53
     FENCE = 55
     COMPARE_EXCHANGE = 56

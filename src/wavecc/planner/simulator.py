@@ -10,6 +10,7 @@ from wavecc.errors import WaveccError
 from wavecc.plan import SIMULATED, Device, GpuCompile, Plan, Tool
 from wavecc.request import Request
 from wavecc.request.options import Kind
+from wavecc.system import files
 from wavecc.toolchain import discovery
 from wavecc.toolchain.discovery import Toolchain
 from wavecc.toolchain.llvm_install import Llvm
@@ -49,14 +50,18 @@ def runtime(
         raise WaveccError(f"the simulator cannot run {version.words[0]}; use 5 or 6")
     if not request.links or "-r" in request.flags or "--emit-static-lib" in request.flags:
         return None, ()
-    include, output = discovery.require_headers(toolchain.sdk).include, f"{scratch}/simulator.o"
+    from wavecc.simulate import sdk_lists  # it reads the SDK's runtime, with heavy imports
+
+    sdk, output = discovery.require_headers(toolchain.sdk), f"{scratch}/simulator.o"
+    files.write(lists := f"{scratch}/{sdk_lists.NAME}", sdk_lists.header(sdk))
     compiler = (toolchain.llvm.clang, "--driver-mode=g++", "--target=x86_64-linux-gnu", "-w")
     source = os.path.join(simulate.RUNTIME_FOLDER, "library.cpp")
-    argv = (*compiler, *simulate.RUNTIME_FLAGS, "-I", include, "-c", source, "-o", output)
-    headers = filter(os.path.isfile, (f"{include}/hip/{name}" for name in _HEADERS))
+    included = ("-I", sdk.include, "-include", lists)
+    argv = (*compiler, *simulate.RUNTIME_FLAGS, *included, "-c", source, "-o", output)
+    headers = filter(os.path.isfile, (f"{sdk.include}/hip/{name}" for name in _HEADERS))
     exports = (f"-Wl,--export-dynamic-symbol={pattern}" for pattern in _EXPORTED)
     link_flags = (*unreported(["-no-hip-rt"]), "-Xlinker", output, "-pthread", "-lm", *exports)
-    return Tool("the simulator's library", argv, tuple(headers), output), link_flags
+    return Tool("the simulator's library", argv, (lists, *headers), output), link_flags
 
 
 def adapted(plan: Plan, llvm: Llvm) -> Plan:

@@ -11,9 +11,23 @@ from wavecc.simulate.intrinsics import Site
 from wavecc.simulate.lds import Declared
 from wavecc.simulate.operations import Access, Operation
 
-_WRITES, _MEETS_IF_LDS = 1, 2  # the bits of `how` in runtime/checks.cpp
+# The bits of `how` in runtime/races.h.
+_WRITES, _MEETS_IF_LDS, _IS_ATOMIC, _ACQUIRES, _KEEPS_UNWRITTEN = 1, 2, 4, 8, 16
 _BASE_FIELDS: Mapping[int, int] = {Space.LDS: 0, Space.PRIVATE: 1}  # as prelude.ll takes them
 _SPACES = frozenset(Space)
+
+
+def _bits_of_atomic(instruction: Instruction) -> int:
+    opcode = instruction.opcode
+    if opcode in (Opcode.LOAD, Opcode.STORE):
+        if not edits.is_atomic(instruction):
+            return 0
+        return _IS_ATOMIC | _ACQUIRES if opcode == Opcode.LOAD else _IS_ATOMIC
+    if opcode not in (Opcode.ATOMIC_UPDATE, Opcode.COMPARE_EXCHANGE):
+        return 0
+    bits = _IS_ATOMIC | _ACQUIRES if any(True for _ in instruction.users()) else _IS_ATOMIC
+    replaces = opcode == Opcode.ATOMIC_UPDATE and edits.exchanges(instruction)
+    return bits if replaces else bits | _KEEPS_UNWRITTEN
 
 
 class Accesses:
@@ -97,7 +111,8 @@ class Accesses:
         build, pointer = self._build, instruction.operand(access.operand)
         space, origin = pointer.type.address_space, access.origin
         writes = access.effect != operations.READS
-        how = build.word((_WRITES if writes else 0) | (_MEETS_IF_LDS if meets_if_lds else 0))
+        bits = (_WRITES if writes else 0) | (_MEETS_IF_LDS if meets_if_lds else 0)
+        how = build.word(bits | _bits_of_atomic(instruction))
 
         def within_variable(at: Value, start: Value, limit: int, number: int) -> None:
             if offset := self._offset_unless_safe(at, start, size, limit):

@@ -18,6 +18,7 @@ def _of_gpu(names: str) -> frozenset[str]:
 
 
 BARRIER, SLEEP = f"{_GPU}s.barrier", f"{_GPU}s.sleep"
+GRID_BARRIER = f"{_GPU}ds.gws.barrier"
 ORDERING = _of_gpu("wave.barrier s.waitcnt")
 _COMPARING = _of_gpu("icmp fcmp")
 # runtime/wave_operations.cpp has these, and runtime/arithmetic.cpp the next.
@@ -41,6 +42,7 @@ POINTER_FIELDS = {f"{_GPU}implicitarg.ptr": 2, f"{_GPU}dispatch.ptr": 3}
 _AT_SITE = {
     BARRIER: "wavesim_barrier",
     SLEEP: "wavesim_sleep",
+    GRID_BARRIER: "wavesim_grid_barrier",
     **dict.fromkeys(("llvm.trap", "llvm.debugtrap", "llvm.ubsantrap"), "wavesim_trap"),
 }
 _SPACE_TESTS = {f"{_GPU}is.shared": "sim.is_shared", f"{_GPU}is.private": "sim.is_private"}

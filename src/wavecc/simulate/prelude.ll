@@ -6,7 +6,8 @@
 
 declare void @wavesim_check(i64, i64, i32, i32) cold
 declare void @wavesim_meet(i32)
-declare void @wavesim_outside_lds(i64, i64, i32, i32) cold noreturn
+declare void @wavesim_check_lds(i64, i64, i32, i32) cold
+declare void @wavesim_unwritten(i32, i32) cold noreturn
 declare void @wavesim_outside_variable(i64, i64, i32, i32, i32) cold noreturn
 declare void @wavesim_outside_array(i64, i64, i64, i32) cold noreturn
 
@@ -51,16 +52,25 @@ define linkonce_odr ptr @sim.lds(i32 %offset, i64 %size, i32 %how, i32 %site) al
   %start = zext i32 %offset to i64
   %end = call i64 @llvm.uadd.sat.i64(i64 %start, i64 %size)
   %fits = icmp ule i64 %end, %limit
-  br i1 %fits, label %done, label %fault
-fault:
+  br i1 %fits, label %done, label %ask
+ask:
   %signed = sext i32 %offset to i64
-  call void @wavesim_outside_lds(i64 %signed, i64 %size, i32 %how, i32 %site)
-  unreachable
+  call void @wavesim_check_lds(i64 %signed, i64 %size, i32 %how, i32 %site)
+  br label %done
 done:
   %base = call i64 @sim.long(i32 0)
   %address = add i64 %base, %start
   %pointer = inttoptr i64 %address to ptr
   ret ptr %pointer
+}
+
+define linkonce_odr void @sim.written(i1 %is.unwritten, i32 %use, i32 %site) alwaysinline {
+  br i1 %is.unwritten, label %fault, label %done
+fault:
+  call void @wavesim_unwritten(i32 %use, i32 %site)
+  unreachable
+done:
+  ret void
 }
 
 define linkonce_odr ptr @sim.private(i32 %offset) alwaysinline {

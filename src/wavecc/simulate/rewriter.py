@@ -10,7 +10,7 @@ from wavecc.llvm.builder import EQUAL, Builder
 from wavecc.llvm.demangling import readable
 from wavecc.llvm.types import Space, Type
 from wavecc.llvm.values import Alias, Block, Function, InlineAssembly, Instruction, Integer, Opcode
-from wavecc.simulate import intrinsics, lds, operations, retargeting
+from wavecc.simulate import definedness, intrinsics, lds, operations, retargeting
 from wavecc.simulate.accesses import Accesses
 from wavecc.simulate.intrinsics import Site
 from wavecc.simulate.lockstep import Body, Loop, Planner, Schedule
@@ -22,6 +22,7 @@ _FAMILIES = {
     "textures": (".image.", ".buffer.load.format", ".buffer.store.format", ".cube"),
     "matrix instructions": (".mfma.", ".smfmac.", ".wmma.", ".swmmac."),
 }
+_YIELDING = (intrinsics.SLEEP, intrinsics.GRID_BARRIER)
 _MOST_REFUSALS = 5
 _SPILL_BYTES = 16  # that one instruction may add to its function's frame
 
@@ -106,6 +107,8 @@ class _Rewriter:
         for operation in sorted(every, key=lambda item: item.opcode != Opcode.ALLOCA):
             if not operation.accesses and not _is_call_at_site(operation):
                 self._adjust(operation)
+        blocks = [item for item in schedule.order if not isinstance(item, Loop)]
+        definedness.track(self._build, blocks, body, self._new_site)
 
     def _site_of(self, instruction: Instruction) -> Site:
         return cache(lambda: self._new_site(instruction))
@@ -249,5 +252,5 @@ def _after_phis(block: Block) -> Instruction:
 def _is_call_at_site(operation: Operation) -> bool:
     """Returns whether it is a call whose site has a part in the order of waiting."""
     return operation.opcode == Opcode.CALL and (
-        operation.role is not WaveEffect.NONE or operation.intrinsic == intrinsics.SLEEP
+        operation.role is not WaveEffect.NONE or operation.intrinsic in _YIELDING
     )

@@ -15,7 +15,7 @@ from wavecc.passes.lds import placing
 from wavecc.simulate.lds import Declared
 from wavecc.simulate.rewriter import Rewritten
 
-_VERSION = 1
+_VERSION = 2
 _ANNOUNCE = "wavecc_link_this_with_gpu_simulate"
 _ARGUMENT_ALIGNMENT = 64
 _GAP = 256

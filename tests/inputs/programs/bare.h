@@ -15,6 +15,7 @@ extern "C" {
 int __hipPushCallConfiguration(dim3, dim3, unsigned long = 0, void * = nullptr);
 int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
 int hipMallocManaged(unsigned **, unsigned long, unsigned);
+int hipDeviceSynchronize();
 int hipGetLastError();
 int printf(const char *, ...);
 }
@@ -45,5 +46,6 @@ inline void run(const char *name, void (*kernel)(unsigned *)) {
   hipMallocManaged(&result, sizeof *result, 1);
   *result = 1;
   kernel<<<1, 65, 64>>>(result);
+  hipDeviceSynchronize();
   printf("%s %u %d\n", name, *result, hipGetLastError());
 }

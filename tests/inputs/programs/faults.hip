@@ -90,7 +90,7 @@ int main(int, char **arguments) {
   CHECK(hipGetSymbolAddress(reinterpret_cast<void **>(cells + 6), table) == hipSuccess);
 #define RUN(name)                                                                                  \
   if (!std::strcmp(arguments[1], #name) || !std::strcmp(arguments[1], "none"))                     \
-  name<<<3, 8, 16>>>(cells, std::strcmp(arguments[1], "none") != 0), cells[1] = 0
+  name<<<3, 8, 16>>>(cells, std::strcmp(arguments[1], "none") != 0), finish(), cells[1] = 0
   RUN(pastSymbol);
   RUN(pastTheEnd);
   RUN(beforeTheStart);

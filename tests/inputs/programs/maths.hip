@@ -54,6 +54,7 @@ static void checkThatTheHostsRoundingStaysOut() {
   x[0] = 1, x[1] = 3;
   std::fesetround(FE_DOWNWARD);
   divide<<<1, 1>>>(x);
+  finish();
   CHECK(std::fegetround() == FE_DOWNWARD && __builtin_bit_cast(int, x[0]) == 0x3EAAAAAB);
   std::fesetround(FE_TONEAREST);
 }

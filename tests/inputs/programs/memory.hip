@@ -45,7 +45,9 @@ __global__ void spaces(int *out, int pick) {
   int own[20];
   for (int i = 0; i < 20; ++i)
     own[i] = i * t;
-  odd[t % 3] = cells[t] = 10;
+  cells[t] = 10;
+  if (t < 3)
+    odd[t] = 10;
   int result = mirrored(t) + sized[0];
   result += bump(&cells[t]) + bump(&own[pick]) + bump(&out[t]) + bump(pick ? nullptr : cells);
   out[t] = result + odd[pick % 3];

@@ -6,10 +6,6 @@
 
 #include "check.h"
 
-#define OK(call) CHECK((call) == hipSuccess)
-#define FAILS(call, error)                                                                         \
-  ((void)(call), CHECK(hipGetLastError() == (error)), OK(hipPeekAtLastError()))
-
 __device__ int symbol[2];
 
 __global__ void __launch_bounds__(128) increment(int *cells) { ++cells[threadIdx.x]; }
@@ -100,6 +96,66 @@ static void checkCopies(hipStream_t stream) {
   FAILS(hipFree(older), hipErrorInvalidValue);
 }
 
+static void checkArguments(hipStream_t stream, hipEvent_t event) {
+  int here = 0, there = 0;
+  void *memory;
+  hipStream_t other;
+  const auto callback = [](hipStream_t, hipError_t, void *) { CHECK(false); };
+  FAILS(hipStreamAddCallback(stream, callback, nullptr, 7), hipErrorInvalidValue);
+  FAILS(hipStreamWaitEvent(stream, event, 0xff), hipErrorInvalidValue);
+  FAILS(hipStreamCreateWithFlags(&other, 0xff), hipErrorInvalidValue);
+  FAILS(hipStreamDestroy(nullptr), hipErrorInvalidHandle);
+  FAILS(hipEventCreateWithFlags(&event, hipEventInterprocess), hipErrorInvalidValue);
+  FAILS(hipHostUnregister(nullptr), hipErrorInvalidValue);
+  FAILS(hipMemcpy(&there, &here, 4, hipMemcpyHostToDevice), hipErrorInvalidValue);
+  FAILS(hipMemcpyToSymbol(symbol, &here, 4, 0, hipMemcpyDeviceToHost),
+        hipErrorInvalidMemcpyDirection);
+  FAILS(hipMallocManaged(&memory, 0), hipErrorInvalidValue);
+  FAILS(hipFuncSetAttribute(reinterpret_cast<const void *>(increment),
+                            hipFuncAttributeMaxDynamicSharedMemorySize, 100000),
+        hipErrorInvalidValue);
+  FAILS(hipDeviceEnablePeerAccess(1, 0), hipErrorInvalidDevice);
+  CHECK(
+      !std::strcmp(hipGetErrorName(hipErrorPeerAccessNotEnabled), "hipErrorPeerAccessNotEnabled"));
+}
+
+static void checkAttributes(const hipDeviceProp_t &all) {
+  const std::pair<hipDeviceAttribute_t, size_t> pairs[] = {
+      {hipDeviceAttributeCooperativeLaunch, all.cooperativeLaunch},
+      {hipDeviceAttributeManagedMemory, all.managedMemory},
+      {hipDeviceAttributeMaxBlockDimY, all.maxThreadsDim[1]},
+      {hipDeviceAttributeMaxSharedMemoryPerBlock, all.sharedMemPerBlock},
+      {hipDeviceAttributeMemoryPoolsSupported, all.memoryPoolsSupported},
+      {hipDeviceAttributeMultiprocessorCount, all.multiProcessorCount}};
+  int value;
+  for (const auto &[attribute, property] : pairs) {
+    OK(hipDeviceGetAttribute(&value, attribute, 0));
+    CHECK(value && size_t(value) == property);
+  }
+  FAILS(hipDeviceGetAttribute(&value, hipDeviceAttribute_t(5000), 0), hipErrorInvalidValue);
+}
+
+static void checkBoxes() {
+  hipPitchedPtr box;
+  unsigned char host[2][3][8] = {};
+  OK(hipMalloc3D(&box, {8, 3, 2}));
+  CHECK(box.pitch > 8);
+  OK(hipMemset3D(box, 1, {8, 3, 2}));
+  OK(hipMemset2D(box.ptr, box.pitch, 2, 7, 2));
+  OK(hipMemsetD32(box.ptr, 0x03030303, 1));
+  OK(hipMemsetD16(box.ptr, 0x0504, 1));
+  hipMemcpy3DParms copy{};
+  copy.srcPtr = box;
+  copy.dstPtr = {host, 8, 8, 3};
+  copy.extent = {8, 3, 2};
+  copy.kind = hipMemcpyDeviceToHost;
+  OK(hipMemcpy3D(&copy));
+  CHECK(!std::memcmp(host[0][0], "\4\5\3\3\2\2\2\1", 8) && host[0][1][6] == 2);
+  CHECK(host[0][2][0] == 1 && host[1][0][0] == 1 && host[1][2][7] == 1);
+  FAILS(hipMemcpy2D(host, 4, box.ptr, box.pitch, 8, 1, hipMemcpyDefault),
+        hipErrorInvalidPitchValue);
+}
+
 int main() {
   int count, lanes;
   hipDeviceProp_t properties;
@@ -114,7 +170,7 @@ int main() {
   hipEvent_t start, stop;
   float milliseconds = 0;
   OK(hipStreamSynchronize(hipStreamPerThread));
-  FAILS(hipStreamSynchronize(hipStream_t(15)), hipErrorInvalidHandle);
+  FAILS(hipStreamSynchronize(hipStream_t(15)), hipErrorContextIsDestroyed);
   OK(hipStreamCreate(&stream));
   OK(hipEventCreate(&start));
   OK(hipEventCreate(&stop));
@@ -124,13 +180,16 @@ int main() {
   checkOccupancy();
   checkSizesThatOverflow(shared<int>(4));
   checkCopies(stream);
+  checkArguments(stream, start);
+  checkAttributes(properties);
+  checkBoxes();
   OK(hipEventRecord(stop, stream));
   OK(hipEventSynchronize(stop));
   OK(hipEventElapsedTime(&milliseconds, start, stop));
   CHECK(milliseconds > 0);
   OK(hipEventDestroy(stop));
   OK(hipStreamDestroy(stream));
-  FAILS(hipStreamSynchronize(stream), hipErrorInvalidHandle);
+  FAILS(hipStreamSynchronize(stream), hipErrorContextIsDestroyed);
   std::atexit(checkLaunchAtExit);
   std::puts("ok");
 }

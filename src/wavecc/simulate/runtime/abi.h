@@ -19,6 +19,8 @@ constexpr u32 kPageBits = 12;
 constexpr u64 kArenaPages = u64(1) << 26;
 // Around a block's LDS nothing else is mapped, so a stray access is still known to be meant for it.
 constexpr i64 kLdsWindow = 1 << 20;
+// Each byte of LDS has its shadow so far on, in which the bits that were never written are set.
+constexpr i64 kShadowDistance = kLdsWindow / 2;
 
 struct Argument {
   u32 offset, size;
@@ -59,7 +61,7 @@ struct Module {
   const u32 *placeOffsets; // for each site, into `places`
   const char *places;
 };
-constexpr u32 kModuleVersion = 1;
+constexpr u32 kModuleVersion = 2;
 
 struct Thread {
   u32 x, y, z, lane;
@@ -71,7 +73,7 @@ class Worker;
 struct State {
   Thread thread;
   u32 block[3];
-  u32 ldsBytes, staticLds, ldsTableRow;
+  u32 uncheckedLds, staticLds, ldsTableRow; // the first is 0 while races are looked for
   char *lds;
   char *stack; // private pointers are offsets from here
   const char *implicitArguments, *dispatchPacket;
@@ -79,6 +81,7 @@ struct State {
   const u16 *validBytes;
   u64 stackBytes;
   Worker *worker;
+  u32 ldsBytes;
 };
 static_assert(offsetof(State, lds) == 40 && offsetof(State, validBytes) == 80);
 

@@ -1,11 +1,9 @@
-// HIP's calls about kernels. A launch runs to its end before it returns.
+// HIP's calls about kernels.
 #include <algorithm>
 #include <memory>
 
-#include "api_errors.h"
-#include "api_streams.h"
-#include "launch.h"
-#include "registry.h"
+#include "operations.h"
+#include "streams.h"
 
 using namespace wavesim;
 
@@ -20,37 +18,6 @@ struct Configuration {
 
 // A container would be destroyed ahead of the program's own destructors, which may still launch.
 thread_local Configuration *innermost;
-
-u32 mostDynamicLds(const Function &function) {
-  return function.module->ldsLimit - function.kernel->staticLds;
-}
-
-hipError_t checkLaunch(const Function &function, Size grid, Size block, size_t dynamicLds) {
-  const u32 sizes[] = {block.x, block.y, block.z}, counts[] = {grid.x, grid.y, grid.z};
-  for (int axis = 0; axis < 3; ++axis) {
-    const u64 threads = u64(sizes[axis]) * counts[axis];
-    if (!threads || threads > UINT32_MAX || counts[axis] > INT32_MAX || sizes[axis] > kMaxThreads)
-      return hipErrorInvalidConfiguration;
-  }
-  const bool countOverflows = u64(grid.x) * grid.y > INT64_MAX / grid.z;
-  if (countOverflows || block.count() > kMaxThreads)
-    return hipErrorInvalidConfiguration;
-  if (dynamicLds > mostDynamicLds(function))
-    return hipErrorInvalidValue;
-  return block.count() > function.kernel->maxThreads ? hipErrorLaunchFailure : hipSuccess;
-}
-
-hipError_t checkFunction(const void *handle) {
-  Function function;
-  return result(findFunction(handle, function));
-}
-
-int occupancy(const Function &function, u32 threads, size_t dynamicLds) {
-  if (threads > kMaxThreads || dynamicLds > mostDynamicLds(function))
-    return 0;
-  const size_t lds = std::max<size_t>(function.kernel->staticLds + dynamicLds, 1);
-  return std::min<size_t>(blocksPerUnit(threads), function.module->ldsLimit / lds);
-}
 
 } // namespace
 
@@ -73,34 +40,46 @@ hipError_t __hipPopCallConfiguration(dim3 *grid, dim3 *block, size_t *dynamicLds
   return hipSuccess;
 }
 
-hipError_t hipLaunchKernel(const void *handle, dim3 blocks, dim3 threads, void **arguments,
+hipError_t hipLaunchKernel(const void *handle, dim3 grid, dim3 block, void **arguments,
                            size_t dynamicLds, hipStream_t stream) {
-  const auto lock = exclusive();
-  const Size grid{blocks.x, blocks.y, blocks.z}, block{threads.x, threads.y, threads.z};
+  Operation operation;
+  TRY(makeLaunch(operation, handle, grid, block, arguments, dynamicLds));
+  return submit(stream, operation, Wait::No, hipErrorInvalidValue);
+}
+
+hipError_t hipExtLaunchKernel(const void *handle, dim3 grid, dim3 block, void **arguments,
+                              size_t dynamicLds, hipStream_t stream, hipEvent_t start,
+                              hipEvent_t stop, int) {
+  if (start)
+    TRY(hipEventRecord(start, stream));
+  TRY(hipLaunchKernel(handle, grid, block, arguments, dynamicLds, stream));
+  return stop ? hipEventRecord(stop, stream) : hipSuccess;
+}
+
+hipError_t hipLaunchCooperativeKernel(const void *handle, dim3 grid, dim3 block, void **arguments,
+                                      unsigned dynamicLds, hipStream_t stream) {
+  Operation operation;
+  TRY(makeLaunch(operation, handle, grid, block, arguments, dynamicLds, true));
+  return submit(stream, operation);
+}
+
+hipError_t hipFuncSetCacheConfig(const void *handle, hipFuncCache_t preference) {
+  return handle ? hipDeviceSetCacheConfig(preference) : result(hipErrorInvalidDeviceFunction);
+}
+
+hipError_t hipFuncSetSharedMemConfig(const void *handle, hipSharedMemConfig banks) {
+  return handle ? hipDeviceSetSharedMemConfig(banks) : result(hipErrorInvalidDeviceFunction);
+}
+
+hipError_t hipFuncSetAttribute(const void *handle, hipFuncAttribute attribute, int value) {
   Function function;
-  if (const hipError_t error = checkStream(stream))
-    return error;
-  if (const hipError_t error = findFunction(handle, function))
-    return result(error);
-  if (const hipError_t error = checkLaunch(function, grid, block, dynamicLds))
-    return result(error);
-  if (!arguments && function.kernel->argumentCount)
-    return result(hipErrorInvalidValue);
-  Launch launch(*function.module, *function.kernel, grid, block, dynamicLds, arguments);
-  run(launch);
+  TRY(findFunction(handle, function));
+  REQUIRE(unsigned(attribute) <= hipFuncAttributeMax);
+  if (attribute == hipFuncAttributeMaxDynamicSharedMemorySize)
+    REQUIRE(unsigned(value) <= mostDynamicLds(function));
+  if (attribute == hipFuncAttributePreferredSharedMemoryCarveout)
+    REQUIRE(value >= -1 && value <= 100);
   return hipSuccess;
-}
-
-hipError_t hipFuncSetCacheConfig(const void *handle, hipFuncCache_t) {
-  return checkFunction(handle);
-}
-
-hipError_t hipFuncSetSharedMemConfig(const void *handle, hipSharedMemConfig) {
-  return checkFunction(handle);
-}
-
-hipError_t hipFuncSetAttribute(const void *handle, hipFuncAttribute, int) {
-  return checkFunction(handle);
 }
 
 hipError_t hipFuncGetAttributes(hipFuncAttributes *attributes, const void *handle) {
@@ -122,6 +101,13 @@ hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessor(int *blocks, const void 
     return result(error);
   *blocks = occupancy(function, threads, dynamicLds);
   return hipSuccess;
+}
+
+hipError_t hipOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, const void *handle,
+                                                                 int threads, size_t dynamicLds,
+                                                                 unsigned flags) {
+  REQUIRE(flags <= hipOccupancyDisableCachingOverride);
+  return hipOccupancyMaxActiveBlocksPerMultiprocessor(blocks, handle, threads, dynamicLds);
 }
 
 hipError_t hipOccupancyMaxPotentialBlockSize(int *blocks, int *threads, const void *handle,

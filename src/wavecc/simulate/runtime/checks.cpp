@@ -9,8 +9,6 @@ using namespace wavesim;
 
 namespace {
 
-// The bits of `how`, as accesses.py sets them.
-constexpr u32 kWrites = 1, kMeetsIfLds = 2;
 // What this library and the C library may need below a kernel's own frames.
 constexpr size_t kLibraryStack = 64 << 10;
 
@@ -20,16 +18,46 @@ const Variable &variableOf(u32 number) {
   return wavesim_state.worker->launch().module.variables[number];
 }
 
-} // namespace
+void noteAccess(u32 offset, u32 size, u32 how, u32 site) {
+  Worker &worker = *wavesim_state.worker;
+  char *shadow = wavesim_state.lds + kShadowDistance + offset;
+  if (how & kWrites && !(how & kKeepsUnwritten))
+    std::memset(shadow, 0, size);
+  else if (std::any_of(shadow, shadow + size, [](char bits) { return bits; }))
+    worker.lastUnwrittenRead() = site;
+  const u32 wave = worker.waveNumber();
+  if (const Touch *other = worker.block().races.note(offset, size, how, site, wave))
+    fault(site,
+          "a race at LDS offset %u: wave %u %ss it, and no barrier lies between that and a %s by "
+          "wave %u\n  the earlier access is at %s",
+          offset, wave, verb(how), verb(other->writes), other->wave, placeOf(other->site));
+}
 
-extern "C" {
-
-[[noreturn]] void wavesim_outside_lds(i64 offset, u64 size, u32 how, u32 site) {
+[[noreturn]] void outsideLds(i64 offset, u64 size, u32 how, u32 site) {
   const State &now = wavesim_state;
   fault(site,
         "a %s of %" PRIu64 " bytes at LDS offset %" PRId64
         " is outside the kernel's LDS allocation of %u bytes (%u static, %u dynamic)",
         verb(how), size, offset, now.ldsBytes, now.staticLds, now.ldsBytes - now.staticLds);
+}
+
+} // namespace
+
+extern "C" {
+
+// The access lies outside the kernel's LDS, or races are looked for.
+void wavesim_check_lds(i64 offset, u64 size, u32 how, u32 site) {
+  if (offset < 0 || size > wavesim_state.ldsBytes || offset + size > wavesim_state.ldsBytes)
+    outsideLds(offset, size, how, site);
+  if (checksLds())
+    noteAccess(offset, size, how, site);
+}
+
+// `use` is a position in the list of definedness.py.
+[[noreturn]] void wavesim_unwritten(u32 use, u32 site) {
+  const char *uses[] = {"decides a branch", "makes an address", "is stored to memory"};
+  fault(site, "a value from LDS that was never written %s\n  the thread last read such LDS at %s",
+        uses[use], placeOf(wavesim_state.worker->lastUnwrittenRead()));
 }
 
 // The arena's table did not vouch for it, or its size is not constant.
@@ -39,11 +67,9 @@ void wavesim_check(const char *address, u64 size, u32 how, u32 site) {
   if (!size)
     return;
   if (offset >= -kLdsWindow && offset < kLdsWindow) {
-    if (!Region{now.lds, now.ldsBytes, Kind::Internal}.holds(address, size))
-      wavesim_outside_lds(offset, size, how, site);
     if (how & kMeetsIfLds)
       now.worker->meet(site);
-    return;
+    return wavesim_check_lds(offset, size, how, site);
   }
   std::optional<Region> &last = now.worker->lastRegion();
   if (!last || !last->holds(address, size))

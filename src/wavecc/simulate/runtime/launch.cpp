@@ -35,6 +35,14 @@ struct DispatchPacket {
   u8 rest[32];
 };
 
+// The device libraries count a grid's blocks at a barrier in this.
+struct GridSync {
+  void *ofAllGrids;
+  u32 grid, grids;
+  u64 earlierThreads, threads;
+  u32 counters[2], blocks;
+};
+
 constexpr size_t kDeviceHeapState = 128 << 10; // what the device libraries' malloc keeps
 
 char *argumentBuffer(size_t size) {
@@ -114,14 +122,13 @@ private:
 } // namespace
 
 Launch::Launch(const Module &module, const Kernel &kernel, Size grid, Size block, u32 dynamicLds,
-               void **values)
+               const char *values, bool isCooperative)
     : module(module), kernel(kernel), grid(grid), block(block),
-      ldsBytes(kernel.staticLds + dynamicLds) {
+      ldsBytes(kernel.staticLds + dynamicLds), isCooperative(isCooperative) {
   const size_t explicitBytes = roundUp(kernel.argumentBytes, 64);
-  char *buffer = argumentBuffer(explicitBytes + sizeof(ImplicitArguments) + sizeof(DispatchPacket));
-  for (u32 index = 0; index < kernel.argumentCount; ++index)
-    std::memcpy(buffer + kernel.arguments[index].offset, values[index],
-                kernel.arguments[index].size);
+  char *buffer = argumentBuffer(explicitBytes + sizeof(ImplicitArguments) + sizeof(DispatchPacket) +
+                                sizeof(GridSync));
+  std::copy_n(values, kernel.argumentBytes, buffer);
   auto *hidden = new (buffer + explicitBytes) ImplicitArguments{};
   auto *packet = new (hidden + 1) DispatchPacket{};
   const u32 blocks[] = {grid.x, grid.y, grid.z}, sizes[] = {block.x, block.y, block.z};
@@ -134,6 +141,9 @@ Launch::Launch(const Module &module, const Kernel &kernel, Size grid, Size block
   hidden->dimensions = packet->dimensions = 3;
   hidden->hostcallBuffer = hostcallBuffer();
   hidden->heap = heap;
+  if (isCooperative)
+    hidden->multigridSync = new (packet + 1)
+        GridSync{nullptr, 0, 1, 0, grid.count() * block.count(), {}, u32(grid.count())};
   hidden->dynamicLds = dynamicLds;
   packet->ldsBytes = ldsBytes;
   arguments = buffer;

@@ -24,18 +24,20 @@ struct Size {
 
 struct Launch {
   Launch(const Module &module, const Kernel &kernel, Size grid, Size block, u32 dynamicLds,
-         void **values);
+         const char *values, bool isCooperative);
 
   const Module &module;
   const Kernel &kernel;
   const Size grid, block;
   const u32 ldsBytes;
+  const bool isCooperative;
   const char *arguments, *implicitArguments, *dispatchPacket;
   std::vector<Thread> threads;
 
   alignas(64) std::atomic<u64> nextBlock{0};
   alignas(64) std::atomic<u64> progress{1}; // it grows while any waiting loop sees a change
   std::atomic<u32> extraBlocks{0};          // in flight beyond one for each worker
+  std::atomic<u64> arrivals{0};             // of blocks, at the grid's barriers
 };
 
 // How many workers a launch may have.

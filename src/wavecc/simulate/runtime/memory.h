@@ -30,6 +30,11 @@ struct Region {
   char *start;
   size_t size;
   Kind kind;
+  unsigned flags = 0; // with which it was allocated
+
+  bool isHosts() const {
+    return kind == Kind::Host || kind == Kind::Managed || kind == Kind::Registered;
+  }
 
   bool holds(const void *address, size_t bytes) const {
     const size_t offset = uintptr_t(address) - uintptr_t(start);
@@ -57,14 +62,14 @@ public:
   static Memory &instance();
 
   // Zeroed, and null if there is no room.
-  char *allocate(size_t size, Kind kind, size_t alignment = 0) {
+  char *allocate(size_t size, Kind kind, size_t alignment = 0, unsigned flags = 0) {
     std::lock_guard lock(mutex_);
     if (size > (counts(kind) ? capacity_ - used_ : kArenaBytes))
       return nullptr;
     char *start = place(size, std::max(alignment, kPage));
     if (!start)
       return nullptr;
-    regions_[start] = {start, size, kind};
+    regions_[start] = {start, size, kind, flags};
     used_ += counts(kind) ? size : 0;
     mark(start, size, true);
     if (counts(kind) && size >= 8 * kHugePage)

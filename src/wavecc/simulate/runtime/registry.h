@@ -14,6 +14,7 @@
 
 #include "faults.h"
 #include "memory.h"
+#include "tasks.h"
 
 namespace wavesim {
 
@@ -27,7 +28,7 @@ struct Function {
   const Kernel *kernel;
 };
 
-// Held for each call that touches memory or runs a kernel, so all work is in one order.
+// It guards the program's names and handles, and is never held while a call waits for work.
 std::unique_lock<std::recursive_mutex> exclusive() {
   static auto &mutex = *new std::recursive_mutex;
   return std::unique_lock(mutex);
@@ -124,6 +125,16 @@ hipError_t findSymbol(const void *handle, Region &found) {
   return hipSuccess;
 }
 
+// Whether the program may free it.
+bool isAllocation(const void *pointer) {
+  const auto found = Memory::instance().find(pointer);
+  if (!found || found->start != pointer)
+    return false;
+  Region variable;
+  return found->kind == Kind::Device || found->kind == Kind::Host ||
+         (found->kind == Kind::Managed && findSymbol(pointer, variable) != hipSuccess);
+}
+
 } // namespace wavesim
 
 using namespace wavesim;
@@ -154,7 +165,9 @@ File *__hipRegisterFatBinary(const void *) {
   return file;
 }
 
+// As in the real runtime, all work ends before code goes away, and so before the program does.
 void __hipUnregisterFatBinary(File *file) {
+  Scheduler::instance().finishAll();
   const auto lock = exclusive();
   Registry &all = registry();
   all.functions.clear();

@@ -55,6 +55,7 @@ struct Wave {
   Mask arrived; // the lanes with which the wave waits for the block's others
   const Thread *threads;
   u32 sites[kMaxLanes];
+  u32 unwrittenReads[kMaxLanes]; // the site of each lane's last read of LDS that had no value
   Fiber *fibers[kMaxLanes];
   u64 offers[kMaxLanes];
   Exchange exchange;
@@ -63,6 +64,7 @@ struct Wave {
     live = unstarted = ready = ~Mask(0) >> (kMaxLanes - count);
     waiting = yielding = atBarrier = offering = inCalls = arrived = 0;
     threads = first;
+    std::memset(unwrittenReads, 0, sizeof unwrittenReads);
   }
 
   // Call it when no lane is ready. False if none has become so.

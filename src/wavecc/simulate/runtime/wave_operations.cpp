@@ -73,6 +73,8 @@ void wavesim_meet(u32 site) { worker().meet(site); }
 
 void wavesim_barrier(u32 site) { worker().barrier(site); }
 
+void wavesim_grid_barrier(u32 site) { worker().gridBarrier(site); }
+
 // A loop has read `value` from memory that another thread may write.
 void wavesim_poll(const void *address, u64 value, u32 size, u32 site) {
   worker().poll(site, address, value, std::memcmp(address, &value, size) != 0);

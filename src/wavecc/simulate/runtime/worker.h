@@ -9,6 +9,7 @@
 #include "faults.h"
 #include "launch.h"
 #include "memory.h"
+#include "races.h"
 #include "watchdog.h"
 #include "wave.h"
 
@@ -30,6 +31,7 @@ struct Block {
   u32 index[3];
   char *lds;
   std::vector<Wave> waves;
+  Races races;
 };
 
 // Where the code finds an LDS variable. It is the same in all blocks of a launch.
@@ -52,6 +54,7 @@ public:
     }
     State &state = wavesim_state;
     state.ldsBytes = launch.ldsBytes;
+    state.uncheckedLds = checksLds() ? 0 : launch.ldsBytes;
     state.staticLds = launch.kernel.staticLds;
     state.ldsTableRow = launch.kernel.ldsTableRow;
     state.implicitArguments = launch.implicitArguments;
@@ -102,6 +105,20 @@ public:
       yield(site);
   }
 
+  // One thread of each block calls it.
+  void gridBarrier(u32 site) {
+    if (!launch_->isCooperative)
+      fault(site, "the grid can synchronise only after hipLaunchCooperativeKernel");
+    const u64 blocks = launch_->grid.count(), all = (launch_->arrivals++ / blocks + 1) * blocks;
+    watchdog_.noteProgress();
+    while (launch_->arrivals < all)
+      yield(site);
+    watchdog_.noteProgress();
+  }
+
+  Block &block() { return *block_; }
+  u32 waveNumber() const { return wave_ - block_->waves.data(); }
+  u32 &lastUnwrittenRead() { return wave_->unwrittenReads[wavesim_state.thread.lane]; }
   const Launch &launch() const { return *launch_; }
   std::vector<u32> &calls() { return fiber_->calls; }
   std::vector<Claim> &claims() { return claims_; }
@@ -209,6 +226,7 @@ private:
       for (Wave &wave : waves)
         wave.ready |= std::exchange(wave.arrived, 0);
       wave_ = waves.data();
+      block_->races.passBarrier();
     } else {
       if (position_ + 1 == blocks_.size())
         endRound();
@@ -237,15 +255,15 @@ private:
     const Size grid = launch_->grid;
     if (nextBlock_ == endOfShare_) {
       // A block that waits must find its predecessors running, and not in another worker's share.
-      const u64 share =
-          launch_->module.polls ? 1 : std::min<u64>(grid.count() / crewSize() / 64, 63) + 1;
+      const bool mayWait = launch_->module.polls || launch_->isCooperative;
+      const u64 share = mayWait ? 1 : std::min<u64>(grid.count() / crewSize() / 64, 63) + 1;
       nextBlock_ = std::min(launch_->nextBlock.fetch_add(share), grid.count());
       endOfShare_ = std::min(nextBlock_ + share, grid.count());
       if (nextBlock_ == endOfShare_)
         return false;
     }
     if (spareBlocks_.empty())
-      spareBlocks_.push_back(new Block{{}, Memory::instance().allocateLds(), {}});
+      spareBlocks_.push_back(new Block{{}, Memory::instance().allocateLds(), {}, {}});
     Block &block = *blocks_.emplace_back(spareBlocks_.back());
     spareBlocks_.pop_back();
     const u64 number = nextBlock_++;
@@ -253,6 +271,10 @@ private:
     block.index[1] = number / grid.x % grid.y;
     block.index[2] = number / grid.x / grid.y;
     std::memset(block.lds, kUnwrittenLds, launch_->ldsBytes);
+    if (checksLds()) {
+      std::memset(block.lds + kShadowDistance, 0xFF, launch_->ldsBytes);
+      block.races.beginBlock(launch_->ldsBytes);
+    }
     const u32 threads = launch_->threads.size(), lanes = launch_->module.waveSize;
     block.waves.resize((threads + lanes - 1) / lanes);
     for (u32 first = 0; first < threads; first += lanes)
@@ -304,6 +326,11 @@ private:
   Watchdog watchdog_;
 };
 
+const char *placeOf(u32 site) {
+  const Module &module = wavesim_state.worker->launch().module;
+  return module.places + module.placeOffsets[site];
+}
+
 void fault(u32 site, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
@@ -315,11 +342,11 @@ void fault(u32 site, const char *format, ...) {
   std::fprintf(stderr, "  in kernel %s on %s\n  block (%u, %u, %u), thread (%u, %u, %u)\n",
                launch.kernel.name, module.target, now.block[0], now.block[1], now.block[2],
                now.thread.x, now.thread.y, now.thread.z);
-  std::fprintf(stderr, "  at %s\n", module.places + module.placeOffsets[site]);
+  std::fprintf(stderr, "  at %s\n", placeOf(site));
   const std::vector<u32> &calls = now.worker->calls();
   for (size_t shown = 0; shown < calls.size() && shown < kMostCallersShown; ++shown) {
     const u32 call = calls[calls.size() - 1 - shown];
-    std::fprintf(stderr, "  called from %s\n", module.places + module.placeOffsets[call]);
+    std::fprintf(stderr, "  called from %s\n", placeOf(call));
   }
   endReport();
 }
