@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import sys
 
 import pytest
 from harness import BIN, KERNEL, ROOT, RUNTIME, llvm_tool, long
@@ -158,6 +159,17 @@ int main() {
     )
     work.run(*SIMULATE, "-fopenmp", "-fuse-ld=lld", "a.hip", "plain.a")
     work.run("./a.out", OMP_NUM_THREADS=20, status=121)
+
+
+def test_a_library_with_its_own_simulator_can_be_unloaded(work):
+    launch = 'extern "C" void set() { int *x; (void)hipMalloc(&x, 4); kernel<<<1, 1>>>(x); }'
+    work.run(*SIMULATE, "-fPIC", "-shared", work.write("a.hip", KERNEL + launch), "-o", "a.so")
+    script = """import _ctypes, ctypes, time
+library = ctypes.CDLL("./a.so")
+library.set()
+_ctypes.dlclose(library._handle)
+time.sleep(0.6)  # a thread that was left behind would wake by now"""
+    work.run(sys.executable, "-c", script)
 
 
 def test_a_fence_for_the_whole_gpu_is_one_for_the_cpu(work):

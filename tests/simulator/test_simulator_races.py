@@ -14,6 +14,8 @@ REPORTS = {
     "atomicAndPlain": RACE,
     "assumes64Lanes": RACE,
     "stored": "never written is stored to memory",
+    "added": "never written is stored to memory",
+    "widened": "never written is stored to memory",
     "decides": "never written decides a branch",
     "indexes": "never written makes an address",
 }

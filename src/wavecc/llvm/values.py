@@ -395,6 +395,9 @@ class Instruction(Value):
             self.replace_uses(result)
         self.erase()
 
+    def has_metadata(self, kind: str) -> bool:
+        return bool(api.GetMetadata(self, _kind_of_metadata(self, kind)))
+
     def tag(self, kind: str) -> int | None:
         """Returns the number in its metadata of this kind."""
         return _number_in(api.GetMetadata(self, _kind_of_metadata(self, kind)))

@@ -12,13 +12,23 @@ from wavecc.simulate.lds import Declared
 from wavecc.simulate.operations import Access, Operation
 
 # The bits of `how` in runtime/races.h.
-_WRITES, _MEETS_IF_LDS, _IS_ATOMIC, _ACQUIRES, _KEEPS_UNWRITTEN = 1, 2, 4, 8, 16
+_WRITES, _MEETS_IF_LDS, _IS_ATOMIC, _ACQUIRES, _KEEPS_UNWRITTEN, _MAY_BE_SPECULATED = (
+    1,
+    2,
+    4,
+    8,
+    16,
+    32,
+)
 _BASE_FIELDS: Mapping[int, int] = {Space.LDS: 0, Space.PRIVATE: 1}  # as prelude.ll takes them
 _SPACES = frozenset(Space)
+_CASTS = range(Opcode.TRUNCATE, Opcode.BIT_CAST + 1)
 
 
-def _bits_of_atomic(instruction: Instruction) -> int:
+def _bits_for_races(instruction: Instruction) -> int:
     opcode = instruction.opcode
+    if _may_be_speculated(instruction):
+        return _MAY_BE_SPECULATED
     if opcode in (Opcode.LOAD, Opcode.STORE):
         if not edits.is_atomic(instruction):
             return 0
@@ -28,6 +38,27 @@ def _bits_of_atomic(instruction: Instruction) -> int:
     bits = _IS_ATOMIC | _ACQUIRES if any(True for _ in instruction.users()) else _IS_ATOMIC
     replaces = opcode == Opcode.ATOMIC_UPDATE and edits.exchanges(instruction)
     return bits if replaces else bits | _KEEPS_UNWRITTEN
+
+
+def _may_be_speculated(operation: Instruction) -> bool:
+    """The optimiser turns `if (c) x += total` into a load for all lanes.
+
+    Such a load has a fixed address, has lost its alias type, and is not sure to be used.
+    """
+    if operation.opcode != Opcode.LOAD or isinstance(operation.operand(0), Instruction):
+        return False
+    if edits.is_atomic(operation) or operation.is_volatile or operation.has_metadata("tbaa"):
+        return False
+    for value in (pending := [operation]):
+        for user in map(Instruction, value.users()):
+            is_selected = user.opcode == Opcode.SELECT and user.operand(0) != value
+            if is_selected or user.opcode == Opcode.PHI or user.block != operation.block:
+                continue
+            if not Opcode.ADD <= user.opcode <= Opcode.XOR and user.opcode not in _CASTS:
+                return False
+            if user not in pending:
+                pending.append(user)
+    return True
 
 
 class Accesses:
@@ -112,7 +143,7 @@ class Accesses:
         space, origin = pointer.type.address_space, access.origin
         writes = access.effect != operations.READS
         bits = (_WRITES if writes else 0) | (_MEETS_IF_LDS if meets_if_lds else 0)
-        how = build.word(bits | _bits_of_atomic(instruction))
+        how = build.word(bits | _bits_for_races(instruction))
 
         def within_variable(at: Value, start: Value, limit: int, number: int) -> None:
             if offset := self._offset_unless_safe(at, start, size, limit):

@@ -10,7 +10,7 @@ from functools import reduce
 from itertools import chain
 
 from wavecc.llvm import edits
-from wavecc.llvm.builder import EQUAL, UNEQUAL, Builder
+from wavecc.llvm.builder import UNEQUAL, Builder
 from wavecc.llvm.types import Space, Type
 from wavecc.llvm.values import Block, Function, Instruction, Integer, Opcode, Value
 from wavecc.simulate import intrinsics
@@ -34,7 +34,7 @@ def track(build: Builder, blocks: Sequence[Block], body: Body, new_site: NewSite
     spaces = {
         operation.instruction: operation.accesses[0].space
         for operation in chain.from_iterable(body[block] for block in blocks)
-        if operation.opcode in (Opcode.LOAD, Opcode.STORE)
+        if operation.opcode in (Opcode.LOAD, Opcode.STORE, Opcode.ATOMIC_UPDATE)
     }
     loads = [x for x in spaces if spaces[x] == Space.LDS and x.opcode == Opcode.LOAD]
     tracker = _Tracker(build, spaces, new_site)
@@ -97,6 +97,9 @@ class _Tracker:
         operands = user.operands()
         if user.opcode == Opcode.STORE and operands[0] in self._shadows:
             self._store(user, *operands)
+        elif user.opcode == Opcode.ATOMIC_UPDATE and operands[1] in self._shadows:
+            if self._spaces.get(user) == Space.GLOBAL:
+                self._require(self._is_any(self._shadows[operands[1]]), _STORED, user)
         elif user == user.block.terminator and user.opcode != Opcode.RETURN:
             for condition in filter(self._shadows.__contains__, operands):
                 self._require(self._is_any(self._shadows[condition]), _BRANCH, user)
@@ -104,14 +107,12 @@ class _Tracker:
             self._require(self._is_any(self._shadows[operands[0]]), _ADDRESS, user)
 
     def _store(self, store: Instruction, value: Value, pointer: Value) -> None:
-        """An integer may be a structure with padding, so it counts only if no bit is written."""
+        """An integer with no type for alias analysis may be a structure's padding."""
         build, shadow, space = self._build, self._shadows[value], self._spaces.get(store)
         if space == Space.LDS:
             edits.set_alignment(build.store(shadow, self._shadow_of(pointer)), 1)
-        elif space == Space.GLOBAL and (value.type.is_float or "float" in value.type.text):
+        elif space == Space.GLOBAL and (value.type.is_float or store.has_metadata("tbaa")):
             self._require(self._is_any(shadow), _STORED, store)
-        elif space == Space.GLOBAL:
-            self._require(build.compare(EQUAL, shadow, edits.all_ones(shadow.type)), _STORED, store)
 
     def _require(self, is_unwritten: Value, use: int, user: Instruction) -> None:
         build = self._build
@@ -140,8 +141,12 @@ class _Tracker:
                 build.cast(Opcode(opcode), self._shaped(operands[0]), made.type),
                 flat,
             )
-        if opcode in _SHIFTS and isinstance(operands[1], Integer) and not made.type.is_vector:
-            return build.combine(Opcode(opcode), self._shadow(operands[0]), operands[1])
+        if opcode in _SHIFTS and not made.type.is_vector:
+            moved = build.combine(Opcode(opcode), self._shadow(operands[0]), operands[1])
+            # A shift that is too wide gives poison, also where the program drops its result.
+            return build.combine(
+                Opcode.OR, build.freeze(moved), self._spread(operands[1], made.type)
+            )
         spread = (self._spread(x, made.type) for x in operands if x in self._shadows)
         return reduce(lambda a, b: build.combine(Opcode.OR, a, b), spread, edits.zero(flat))
 

@@ -83,6 +83,46 @@ KERNEL(indexes) {
   out[1 + (own & 63)] = 1; // LATER
 }
 
+KERNEL(added) {
+  const int own = ownCell<int>(out, wrong);
+  atomicAdd(&out[1], own); // LATER
+}
+
+KERNEL(widened) {
+  const unsigned char own = ownCell<unsigned char>(out, wrong);
+  out[1 + threadIdx.x] = 2 * own; // LATER
+}
+
+// The optimiser makes all threads load the total, although only the first one uses it.
+KERNEL(speculated) {
+  __shared__ int total;
+  if (threadIdx.x == 0)
+    total = 0;
+  __syncthreads();
+  for (int round = 0; round < 3 + out[0]; ++round) {
+    int sum = out[1 + threadIdx.x];
+    if (threadIdx.x == 0)
+      sum += total;
+    out[1 + threadIdx.x] = sum;
+    if (threadIdx.x == 0)
+      total = sum;
+    __syncthreads();
+  }
+}
+
+KERNEL(padded) {
+  struct Pair {
+    double value;
+    int index;
+  };
+  __shared__ Pair pairs[kThreads];
+  pairs[threadIdx.x].value = pairs[threadIdx.x].index = out[0];
+  __syncthreads();
+  Pair first = pairs[0];
+  first.index += threadIdx.x;
+  reinterpret_cast<Pair *>(out)[1] = first;
+}
+
 // Unwritten cells are read, but their values are dropped.
 KERNEL(dropped) {
   const int own = ownCell<int>(out, true);
@@ -122,6 +162,10 @@ int main(int, char **arguments) {
   RUN(stored);
   RUN(decides);
   RUN(indexes);
+  RUN(added);
+  RUN(widened);
+  RUN(speculated);
+  RUN(padded);
   RUN(dropped);
   RUN(handedOver);
   finish();

@@ -3,7 +3,9 @@
 #include <hip/hip_runtime.h>
 
 #include <atomic>
+#include <sys/wait.h>
 #include <thread>
+#include <unistd.h>
 
 #include "check.h"
 
@@ -72,7 +74,8 @@ static void checkPolling() {
 
 static void checkCallbackThatWaitsForTheHost() {
   static std::atomic<int> stage;
-  const hipStream_t stream = newStream();
+  int *cell = shared<int>(1);
+  const hipStream_t stream = newStream(), other = newStream();
   const auto wait = [](void *) {
     for (stage = 1; stage == 1;)
       std::this_thread::yield();
@@ -81,6 +84,9 @@ static void checkCallbackThatWaitsForTheHost() {
   OK(hipLaunchHostFunc(stream, wait, nullptr));
   while (!stage)
     CHECK(hipStreamQuery(stream) == hipErrorNotReady);
+  // More than the simulator holds back.
+  for (int round = 0; round < 9000; ++round)
+    OK(hipMemsetAsync(cell, 0, 4, other));
   stage = 2;
   OK(hipStreamSynchronize(stream));
   CHECK(stage == 3);
@@ -123,6 +129,55 @@ static void launch(hipGraph_t graph, hipStream_t stream, int times) {
     OK(hipGraphLaunch(executable, stream));
   OK(hipGraphExecDestroy(executable));
   OK(hipStreamSynchronize(stream));
+}
+
+// Each loop asks for more than the device has in all, but frees as it goes.
+static void checkThatFreedMemoryComesBack() {
+  size_t total;
+  void *memory;
+  hipGraph_t graph;
+  const hipStream_t stream = newStream();
+  OK(hipMemGetInfo(nullptr, &total));
+  const auto allocateAndFree = [&] {
+    OK(hipMallocAsync(&memory, total / 8, stream));
+    OK(hipFreeAsync(memory, stream));
+  };
+  for (int round = 0; round < 10; ++round)
+    allocateAndFree();
+  finish();
+  for (int round = 0; round < 10; ++round) {
+    OK(hipStreamBeginCapture(stream, hipStreamCaptureModeGlobal));
+    allocateAndFree();
+    OK(hipStreamEndCapture(stream, &graph));
+    launch(graph, stream, 1);
+  }
+}
+
+static void checkThatEventsSpanTheHostsTime() {
+  hipEvent_t start, stop;
+  float milliseconds;
+  OK(hipEventCreate(&start));
+  OK(hipEventCreate(&stop));
+  OK(hipEventRecord(start, newStream()));
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  OK(hipEventRecord(stop, newStream()));
+  finish();
+  OK(hipEventElapsedTime(&milliseconds, start, stop));
+  CHECK(milliseconds > 0);
+}
+
+static void checkThatAChildLeavesTheWorkAlone() {
+  static const pid_t parent = getpid();
+  const auto check = [](void *) {
+    if (getpid() != parent)
+      _exit(1);
+  };
+  OK(hipLaunchHostFunc(nullptr, check, nullptr));
+  if (!fork())
+    std::exit(0);
+  int status;
+  CHECK(wait(&status) > 0 && status == 0);
+  finish();
 }
 
 static void checkCapture() {
@@ -187,6 +242,9 @@ int main() {
   checkOrder();
   checkStreamsOfThreads();
   checkPools();
+  checkThatFreedMemoryComesBack();
+  checkThatEventsSpanTheHostsTime();
+  checkThatAChildLeavesTheWorkAlone();
   checkCapture();
   checkGraphByHand();
   checkCooperativeLaunch();

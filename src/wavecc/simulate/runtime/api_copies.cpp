@@ -8,6 +8,9 @@ namespace {
 
 // Up to this size, the runtime copies pageable memory aside and returns at once.
 constexpr size_t kMostStaged = 1 << 20;
+// Its room for such copies is limited too.
+constexpr size_t kStagingRoom = 64 << 20;
+std::atomic<size_t> stagedBytes;
 
 enum class Place { Pageable, Pinned, Device };
 // A call that takes no stream.
@@ -36,8 +39,11 @@ hipError_t copy(Box to, Box from, hipExtent extent, hipMemcpyKind direction,
   if (stream && source == Place::Pageable && target == Place::Device && size <= kMostStaged) {
     const auto staged = std::make_shared<std::vector<char>>(from.start, from.start + size);
     TRY(makeCopy(operation, to, {staged->data(), from.pitch, from.slicePitch}, extent, direction));
-    operation.body = [staged, body = operation.body] { body(); };
-    waits = false;
+    operation.body = [staged, body = operation.body] {
+      body();
+      stagedBytes -= staged->size();
+    };
+    waits = (stagedBytes += size) > kStagingRoom;
   }
   return submit(stream.value_or(nullptr), operation, waits ? Wait::Yes : Wait::No);
 }

@@ -40,10 +40,27 @@ void returnToPool(void *pointer) {
   Memory::instance().release(pointer);
 }
 
+// A GPU would have got to the frees by now, so a loop that never waits does not run out.
+void catchUpWithFrees(size_t size, hipStream_t stream) {
+  const auto left = [] { return Memory::instance().capacity() - Memory::instance().used(); };
+  if (size <= left() / 2 || !findStream(stream) || isCapturing(stream))
+    return;
+  (void)submit(stream, {}, Wait::Yes);
+  if (size > left() && size <= Memory::instance().capacity())
+    Scheduler::instance().finishAll();
+}
+
+void returnIfPooled(void *pointer) {
+  const auto lock = exclusive();
+  if (isAllocation(pointer) && pooling().owners.count(pointer))
+    returnToPool(pointer);
+}
+
 } // namespace
 
 hipError_t hipMallocFromPoolAsync(void **pointer, size_t size, hipMemPool_t handle,
                                   hipStream_t stream) {
+  catchUpWithFrees(size, stream);
   auto lock = exclusive();
   const auto pool = Pools::find(handle);
   REQUIRE(pointer && pool);
@@ -59,19 +76,17 @@ hipError_t hipMallocFromPoolAsync(void **pointer, size_t size, hipMemPool_t hand
 }
 
 hipError_t hipMallocAsync(void **pointer, size_t size, hipStream_t stream) {
-  // A GPU would have got to the frees by now, so a loop that never waits does not run out.
-  if (size > (Memory::instance().capacity() - Memory::instance().used()) / 2 &&
-      !isCapturing(stream))
-    Scheduler::instance().finishAll();
   return hipMallocFromPoolAsync(pointer, size, pooling().current, stream);
 }
 
-// A graph's memory lasts from launch to launch.
+// A graph's memory lasts from launch to launch, until the last copy of the graph is gone.
 hipError_t hipFreeAsync(void *pointer, hipStream_t stream) {
   TRY(findStream(stream) ? hipSuccess : hipErrorInvalidHandle);
   REQUIRE(isAllocation(pointer));
-  if (isCapturing(stream))
-    return submit(stream, {hipGraphNodeTypeMemFree});
+  if (isCapturing(stream)) {
+    const std::shared_ptr<void> memory(pointer, returnIfPooled);
+    return submit(stream, {hipGraphNodeTypeMemFree, [memory] {}});
+  }
   return submit(stream, {hipGraphNodeTypeMemFree, [=] { returnToPool(pointer); }});
 }
 

@@ -25,6 +25,8 @@ void noteAccess(u32 offset, u32 size, u32 how, u32 site) {
     std::memset(shadow, 0, size);
   else if (std::any_of(shadow, shadow + size, [](char bits) { return bits; }))
     worker.lastUnwrittenRead() = site;
+  if (how & kMayBeSpeculated)
+    return;
   const u32 wave = worker.waveNumber();
   if (const Touch *other = worker.block().races.note(offset, size, how, site, wave))
     fault(site,

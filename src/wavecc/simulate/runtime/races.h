@@ -12,7 +12,8 @@
 namespace wavesim {
 
 // The bits of `how`, as accesses.py sets them.
-constexpr u32 kWrites = 1, kMeetsIfLds = 2, kIsAtomic = 4, kAcquires = 8, kKeepsUnwritten = 16;
+constexpr u32 kWrites = 1, kMeetsIfLds = 2, kIsAtomic = 4, kAcquires = 8, kKeepsUnwritten = 16,
+              kMayBeSpeculated = 32;
 constexpr u32 kMostWaves = 32;
 
 inline bool checksLds() {

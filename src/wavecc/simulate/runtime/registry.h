@@ -167,7 +167,7 @@ File *__hipRegisterFatBinary(const void *) {
 
 // As in the real runtime, all work ends before code goes away, and so before the program does.
 void __hipUnregisterFatBinary(File *file) {
-  Scheduler::instance().finishAll();
+  Scheduler::instance().finishAtExit();
   const auto lock = exclusive();
   Registry &all = registry();
   all.functions.clear();

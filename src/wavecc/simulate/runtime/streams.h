@@ -34,15 +34,28 @@ inline u32 captures = 0;
 
 inline bool isLegacy(hipStream_t handle) { return uintptr_t(handle) < 2 && !isDefaultPerThread; }
 
+inline thread_local hipStream_t ownStream = nullptr;
+
+// The legacy stream looks at all others, so those of ended threads must not pile up.
+struct OwnStreamRemover {
+  ~OwnStreamRemover() {
+    const auto lock = exclusive();
+    if (Scheduler::instance().isDone(Streams::find(ownStream)->last))
+      Streams::all().erase(std::exchange(ownStream, nullptr));
+  }
+};
+
 inline std::shared_ptr<Stream> findStream(hipStream_t handle) {
   const auto lock = exclusive();
   static const hipStream_t legacy = Streams::add(std::make_shared<Stream>());
-  static thread_local hipStream_t own;
   if (isLegacy(handle))
     return Streams::find(legacy);
   if (uintptr_t(handle) > uintptr_t(hipStreamPerThread))
     return Streams::find(handle);
-  return Streams::find(own ? own : own = Streams::add(std::make_shared<Stream>()));
+  if (!ownStream)
+    ownStream = Streams::add(std::make_shared<Stream>());
+  static thread_local OwnStreamRemover remover;
+  return Streams::find(ownStream);
 }
 
 // The legacy stream and all blocking streams wait for each other.
@@ -112,9 +125,8 @@ inline hipError_t submit(hipStream_t handle, Operation operation, Wait wait = Wa
   }
   const auto task = stream->last = schedule(operation, workAhead(handle, *stream));
   lock.unlock();
-  if (wait == Wait::Yes)
+  if (wait == Wait::Yes || Scheduler::instance().isFull())
     Scheduler::instance().finish({task});
-  Scheduler::instance().makeRoom();
   return hipSuccess;
 }
 

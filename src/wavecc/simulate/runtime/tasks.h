@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <functional>
@@ -10,6 +11,7 @@
 #include <memory>
 #include <mutex>
 #include <thread>
+#include <unistd.h>
 #include <vector>
 
 #include "abi.h"
@@ -27,12 +29,13 @@ struct Task {
   Tasks needs;
   u64 number = 0, lastVisit = 0;
   bool isStarted = false, isDone = false, wasQueried = false;
-  Clock::time_point time{}; // when it was added, and later when it was done
+  Clock::time_point time{}; // when it was added, and later when it would have ended if not delayed
 };
 
 // A host that makes no call for this long may be polling memory, so its work starts unasked.
 constexpr auto kLongestQuiet = std::chrono::microseconds(500'000);
 constexpr auto kShortestQuiet = std::chrono::microseconds(1'000);
+constexpr u32 kWaitsAfterPolling = 32; // after so many in a row, the host polls no longer
 // One thread may poll memory while another keeps calling.
 constexpr auto kOldest = std::chrono::seconds(10);
 constexpr size_t kMostPending = 1 << 13; // a GPU's queue fills up too
@@ -51,8 +54,10 @@ public:
     auto task = std::make_shared<Task>(Task{std::move(body), isOfHost, std::move(needs)});
     task->number = ++count_;
     task->time = lastCall_ = Clock::now();
-    if (count_ == 1)
-      std::thread(&Scheduler::serveUnasked, this).detach();
+    if (count_ == 1) {
+      owner_ = getpid();
+      unasked_ = std::thread(&Scheduler::serveUnasked, this);
+    }
     return pending_[count_] = task;
   }
 
@@ -62,19 +67,41 @@ public:
       return;
     std::unique_lock lock(mutex_);
     for (Tasks left = inOrder(goals); !left.empty();) {
-      const bool hasRun = runReady(left, lock);
-      if (hasRun)
-        quiet_ = kLongestQuiet;
-      else if (!left.empty())
+      if (!runReady(left, lock) && !left.empty())
         changed_.wait(lock);
     }
+    if (++waitsInARow_ > kWaitsAfterPolling)
+      quiet_ = kLongestQuiet;
   }
 
-  void finishAll() { finish(pending(SIZE_MAX)); }
+  void finishAll() { finish(pending()); }
 
-  void makeRoom() {
-    if (Tasks oldest = overflow(); !oldest.empty())
-      finish(oldest);
+  // The child of a fork has the parent's tasks, but not the threads that run them.
+  void finishAtExit() {
+    if (owner_ == getpid())
+      finishAll();
+  }
+
+  // No thread may be left to run in a library that is unloaded.
+  void close() {
+    if (owner_ != getpid() || isInTask_)
+      return;
+    finishAll();
+    std::unique_lock lock(mutex_);
+    isClosed_ = true;
+    wanted_.notify_one();
+    lock.unlock();
+    unasked_.join();
+  }
+
+  bool isDone(const std::shared_ptr<Task> &task) {
+    std::lock_guard lock(mutex_);
+    return !task || task->isDone;
+  }
+
+  bool isFull() {
+    std::lock_guard lock(mutex_);
+    return pending_.size() > kMostPending;
   }
 
   // The first query of a task finds it unfinished. A second one is polling, and gets it started.
@@ -92,20 +119,15 @@ public:
   }
 
 private:
-  Tasks pending(size_t most) {
+  Tasks pending() {
     std::lock_guard lock(mutex_);
-    return oldest(most);
+    return allPending();
   }
 
-  Tasks overflow() {
-    std::lock_guard lock(mutex_);
-    return oldest(pending_.size() > kMostPending ? kMostPending / 2 : 0);
-  }
-
-  Tasks oldest(size_t most) const {
+  Tasks allPending() const {
     Tasks tasks;
-    for (auto entry = pending_.begin(); entry != pending_.end() && tasks.size() < most; ++entry)
-      tasks.push_back(entry->second);
+    for (const auto &[_, task] : pending_)
+      tasks.push_back(task);
     return tasks;
   }
 
@@ -158,6 +180,7 @@ private:
   }
 
   void run(Task &task, std::unique_lock<std::mutex> &lock) {
+    const Clock::time_point start = Clock::now();
     if (task.body) {
       lock.unlock();
       isInTask_ = true;
@@ -166,7 +189,10 @@ private:
       lock.lock();
     }
     task.isDone = true;
-    task.time = lastCall_ = Clock::now();
+    lastCall_ = Clock::now();
+    for (const auto &need : task.needs)
+      task.time = std::max(task.time, need->time);
+    task.time += lastCall_ - start;
     task.needs.clear();
     pending_.erase(task.number);
     changed_.notify_all();
@@ -175,8 +201,8 @@ private:
   }
 
   // A host that polls time and again is made to wait less each time.
-  [[noreturn]] void serveUnasked() {
-    for (std::unique_lock lock(mutex_);;) {
+  void serveUnasked() {
+    for (std::unique_lock lock(mutex_); !isClosed_;) {
       Tasks ordered = inOrder(polled_);
       if (ordered.empty())
         polled_.clear();
@@ -187,7 +213,8 @@ private:
       if (pending_.empty() || atWork_)
         continue;
       if (now - lastCall_ >= quiet_ || now - pending_.begin()->second->time >= kOldest) {
-        polled_ = oldest(SIZE_MAX);
+        polled_ = allPending();
+        waitsInARow_ = 0;
         quiet_ = std::max(quiet_ / 2, kShortestQuiet);
       }
     }
@@ -199,9 +226,14 @@ private:
   std::map<u64, std::shared_ptr<Task>> pending_;
   Tasks polled_;
   u64 count_ = 0, visits_ = 0;
-  u32 atWork_ = 0;
+  u32 atWork_ = 0, waitsInARow_ = 0;
+  std::atomic<pid_t> owner_ = 0;
+  std::thread unasked_;
+  bool isClosed_ = false;
   Clock::time_point lastCall_;
   std::chrono::microseconds quiet_ = kLongestQuiet;
 };
+
+__attribute__((destructor)) static void closeScheduler() { Scheduler::instance().close(); }
 
 } // namespace wavesim
