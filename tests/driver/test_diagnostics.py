@@ -134,7 +134,7 @@ def test_a_locale_that_is_not_utf8_changes_nothing(work):
     work.write("a.hip", "#include <hip/hip_runtime.h>\n__global__ void kä() {}\n")
     work.write("s.toml", 'format = 1\n[[kernel]]\nmatch = "kä*"\nmax-threads-per-block = 128\n')
     work.compile("a.hip", "--gpu-settings=s.toml", LC_ALL="C", PYTHONUTF8=0)
-    assert work.kernels("max_threads") == {"_Z3käv": 128}
+    assert work.kernels("max_threads") == {"kä": 128}
 
 
 @pytest.mark.light
