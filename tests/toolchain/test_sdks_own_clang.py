@@ -165,7 +165,7 @@ def test_the_tools_say_whose_code_they_judge(work, clang):
     argv = ("--", *BARE, "--offload-arch=gfx90a", "a.hip")
     explained = work.run("wavetool", "explain", "--budget=0", *argv)
     assert "'wavetool explain' needs a libLLVM" in explained.stderr
-    assert "kernel(int*)" in explained.stdout
+    assert "a.hip:3: kernel on gfx90a" in explained.stdout
     compared = work.json("compare", *argv)
     assert (compared["same"], compared["against"]) == (True, [str(clang)])
     assert compared["files"][0]["not_compared"] == []
