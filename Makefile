@@ -29,7 +29,7 @@ test-toolchain: bytecode
 	$(BIN)/wavetool setup --libraries --cuda
 
 test-tools: $(BUILD_TOOLS) $(OTHER_TOOLCHAINS) .venv/old-comgr .venv/browser .venv/oldest-python
-test-tools: .venv/amd-llvm
+test-tools: .venv/amd-llvm .venv/nginx .venv/minio
 
 # The folder runs on any machine with the driver, and needs no network.
 GPU_TARGETS ?= sm_80,sm_90
@@ -62,7 +62,7 @@ bench-editing: toolchain $(CCACHE)
 	$(BIN)/wavetool setup --libraries
 	$(BENCH) bench/editing.py $(ROCPRIM)
 
-bench-real: toolchain $(CCACHE) .venv/cmake/bin/cmake build/real/blas
+bench-real: toolchain $(CCACHE) .venv/cmake/bin/cmake build/real/blas .venv/dev-installed .venv/nginx
 	$(BENCH) bench/real.py
 
 build/real/blas: SUITE := forky
@@ -152,6 +152,13 @@ $(CCACHE): | .venv/installed
 
 .venv/ninja/bin/ninja: | .venv/installed
 	$(BIN)/python .ci/install_program.py ninja .venv/ninja
+
+# conda-forge's nginx cannot take a PUT.
+.venv/nginx: | .venv/installed
+	$(BIN)/python .ci/unpack_debian.py $@ bookworm nginx libpcre2-8-0 libssl3
+
+.venv/minio: | .venv/installed
+	$(BIN)/python .ci/install_program.py minio-server $@
 
 .venv/oldest-python: | .venv/installed
 	$(BIN)/python .ci/install_program.py 'python ==3.11.0' $@

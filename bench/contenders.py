@@ -21,11 +21,11 @@ _CCACHE = Path(__file__).parents[1] / ".venv/ccache/bin/ccache"
 
 
 class Contest:
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, variables: Mapping[str, str] = {}) -> None:
         self.differs = False  # in some part, from clang's object
         self._folder = folder
         caches = {"WAVECC_CACHE_DIR": f"{folder}/wavecc", "CCACHE_DIR": f"{folder}/ccache"}
-        self._environ = {**os.environ, **caches}
+        self._environ = {**os.environ, "WAVECC_REMOTE_CACHE": "off", **caches, **variables}
 
     def keep_journal(self, path: Path) -> None:
         self._environ["WAVECC_JOURNAL"] = str(path)

@@ -5,6 +5,7 @@ import sys
 
 import real_composable_kernel
 import real_ggml
+import real_remote
 import real_torch
 from contenders import ALL
 
@@ -14,6 +15,7 @@ PARTS = {
     "ggml": real_ggml.one_target,
     "ggml-six": real_ggml.six_targets,
     "ggml-upgrade": real_ggml.upgrade,
+    "ggml-remote": real_remote.new_machine,
     "composable-kernel": real_composable_kernel.example,
     "torch": real_torch.extensions,
 }

@@ -21,6 +21,7 @@ class Case(NamedTuple):
     costs: Costs
     goal: float | None = None  # so many times less CPU than clang
     remark: str = ""
+    is_late: bool = False  # it has missed a goal for its wall time
 
     @property
     def gain(self) -> float:
@@ -32,7 +33,7 @@ class Case(NamedTuple):
 
     @property
     def is_missed(self) -> bool:
-        return self.gain < (self.goal or 0) or self.memory > MOST_MEMORY
+        return self.gain < (self.goal or 0) or self.memory > MOST_MEMORY or self.is_late
 
 
 def compiled(

@@ -44,11 +44,14 @@ class Checkout:
         commands = {source: (*self.flags[source], str(source)) for source in sources}
         return {x: compiled(self.contest, argv, names, targets) for x, argv in commands.items()}
 
-    def after_header_edit(self, cold: Costs, targets: Sequence[str]) -> Costs:
-        """clang takes as long as before, and ccache's miss gives its object again."""
+    def edit_header(self) -> None:
         with (self._scratch / "ggml/src/ggml-cuda/common.cuh").open("a") as header:
             header.write(UNUSED)
         settle()
+
+    def after_header_edit(self, cold: Costs, targets: Sequence[str]) -> Costs:
+        """clang takes as long as before, and ccache's miss gives its object again."""
+        self.edit_header()
         return {**cold, **total(self.build(self.sample, (WAVECC, CCACHE), targets).values())}
 
 

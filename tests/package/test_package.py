@@ -14,11 +14,11 @@ from wavecc.llvm import library
 
 # A package may import only those that stand after it.
 LAYERS = """tool checkup compare isa
-timings explain tuner driver planner build clang_driver request report plan cluster engine cache
-simulate backend passes frontend observe llvm toolchain binary settings targets system
+timings explain tuner driver planner build clang_driver request report plan cluster engine remote
+cache simulate backend passes frontend observe llvm toolchain binary settings targets system
 clang_options own_warnings errors own_programs"""
 HEAVY = {"rattler", "rich", "elftools", "msgpack", "asyncio", "argparse", "subprocess", "tempfile"}
-HEAVY |= {"dask", "distributed"}
+HEAVY |= {"dask", "distributed", "obstore"}
 
 
 def imported_by(node):

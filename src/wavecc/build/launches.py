@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from wavecc import own_warnings
 from wavecc.build import Compiled, Failed
-from wavecc.engine import Blob, Hint, Result
+from wavecc.engine import Blob, Hint, Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, WaveccError
 from wavecc.frontend.cc1_flags import BUNDLE, Role
@@ -61,6 +61,7 @@ class ReadBounds(NamedTuple):
         return await _in_worker(read, work)
 
 
+@kept_on(Shelf.UNITS)  # or a hit in the remote cache would be followed by a front end
 class PlaceOverruns(NamedTuple):
     """Where it finds nothing, the second run is spared until the host's IR or a bound changes."""
 

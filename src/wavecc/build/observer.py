@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc import system
+from wavecc.cache.manifest import ANY_PATH
 from wavecc.engine import Result, Shelf, kept_on
 from wavecc.engine.core import Work
 from wavecc.engine.journal import HEADERS_READ, Verdict
@@ -21,24 +22,33 @@ _MOST_HEADERS_TIMED = 12
 _PROOF_FILES = ("real.hip", "source.hip", "host.cpp", "planted.pch", "source.ll")
 
 _descriptors: dict[str, int | None] = {"": None}  # by the library's code; None if it does not load
+_seeing_names: set[int | None] = set()  # those of them that log the paths which a program sees
 
 
 @kept_on(Shelf.PRIVATE)  # it is code that we run
 class BuildObserver(NamedTuple):
-    """It gives the library in hexadecimal, or nothing if that does not work with this clang."""
+    """It gives the library in hexadecimal, and whether that sees the names of files.
 
-    async def run(self, work: Work) -> Result[str]:
+    There is no library if it does not work with this clang.
+    """
+
+    async def run(self, work: Work) -> Result[tuple[str, bool]]:
         try:
-            return Result(_build(work.engine.llvm).hex())
+            code = _build(work.engine.llvm)
+            return Result((code.hex(), bool(code) and _sees_names(work.engine.llvm, code)))
         except (OSError, WaveccError):  # the next compile may fare better
-            return Result("", observed=Declined(Why.UNOBSERVED))
+            return Result(("", False), observed=Declined(Why.UNOBSERVED))
 
 
 async def library(work: Work, is_needed: bool = False) -> int | None:
     """Returns a descriptor of it, if it works. Without a cache, it is built only when needed."""
-    code = (await work.get(BuildObserver())).value if work.engine.stores or is_needed else ""
+    if not work.engine.stores and not is_needed:
+        return None
+    code, sees_names = (await work.get(BuildObserver())).value
     if code not in _descriptors:
         _descriptors[code] = _in_memory(bytes.fromhex(code))
+    if sees_names:
+        _seeing_names.add(_descriptors[code])
     return _descriptors[code]
 
 
@@ -51,6 +61,8 @@ async def run(
         with _new_log() as descriptor:
             done = await work.run(name, argv, watch.variables(preloaded, descriptor))
             seen = _read_log(descriptor)
+        if seen and not watch.is_tool and preloaded not in _seeing_names:
+            seen = seen._replace(named=[ANY_PATH])
         if seen and seen.header_seconds:
             work.note(HEADERS_READ, Verdict.MEASURED, seconds=_slowest(seen.header_seconds))
         if (seen and not done.crashed) or done.was_killed:
@@ -154,6 +166,17 @@ def _passes_proof_ahead(llvm: Llvm, preloaded: int, folder: str) -> bool:
         files.write(source, text)
         using.append(_observe_now((*device, "-include-pch", precompiled, source), preloaded, watch))
     return bool(building and proof.holds_ahead(building, using))
+
+
+def _sees_names(llvm: Llvm, code: bytes) -> bool:
+    with files.scratch_folder(os.environ) as folder:
+        files.write(source := f"{folder}/names.cpp", proof.NAMING_FILES)
+        argv = (llvm.clang, *proof.HOST_FLAGS, "-o", f"{source}.o", source)
+        preloaded = _in_memory(code)
+        try:
+            return proof.holds_for_names(_observe_now(argv, preloaded, Watch()))
+        finally:
+            os.close(preloaded)
 
 
 def _observe_now(argv: Sequence[str], preloaded: int, watch: Watch) -> Observation | None:

@@ -16,6 +16,7 @@ from wavecc.backend import (
     retargeting,
     worker,
 )
+from wavecc.backend.argument_survey import SurveyOfArguments
 from wavecc.backend.retargeting import Fingerprint, Naming
 from wavecc.build import Crash
 from wavecc.build.kinship import KinNames
@@ -33,6 +34,8 @@ from wavecc.settings import TargetTuning
 from wavecc.system import files, memory
 
 T = TypeVar("T")
+
+kept_on(Shelf.UNITS)(SurveyOfArguments)
 
 _READING = (listing.OPTION, retargeting.KEEPS_USE_LISTS)
 

@@ -37,6 +37,8 @@ class Entry(NamedTuple):
         blobs, start = [], 0
         for size in sizes:
             blobs.append(rest[start : (start := start + size)])
+        if start != len(rest):
+            raise ValueError("the entry is not whole")
         return Entry(fields, blobs)
 
 

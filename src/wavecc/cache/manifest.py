@@ -3,13 +3,15 @@
 import functools
 import os
 import stat
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.cache import digest_of, identity
 from wavecc.errors import Declined, Why
 from wavecc.system import files
 from wavecc.system.files import Status
+
+ANY_PATH = ""  # among those that a program has seen, if we cannot tell
 
 
 class Manifest(NamedTuple):
@@ -19,6 +21,7 @@ class Manifest(NamedTuple):
     # The paths that lead to one file or folder. `#pragma once` and the search path go by that.
     aliases: list[list[str]]
     stamps: Mapping[str, identity.Stamp] = {}  # of folders, and of files too large to read
+    named: Sequence[str] = ()  # the paths that the program has seen as strings, as by `__FILE__`
 
     def with_paths(self, change: Callable[[str], str]) -> "Manifest":
         return self._replace(
@@ -26,6 +29,7 @@ class Manifest(NamedTuple):
             folders=[*map(change, self.folders)],
             absent=[*map(change, self.absent)],
             aliases=[[*map(change, paths)] for paths in self.aliases],
+            named=[*map(change, self.named)],
         )
 
     def with_stamps(self, paths: Iterable[str]) -> "Manifest":
@@ -47,6 +51,7 @@ class Manifest(NamedTuple):
             [*dict.fromkeys(self.absent + other.absent)],
             self.aliases + other.aliases,
             {**self.stamps, **other.stamps},
+            sorted({*self.named, *other.named}),
         )
 
     def covers(self, other: "Manifest") -> bool:

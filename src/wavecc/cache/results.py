@@ -1,7 +1,7 @@
 """A step's result as an entry, which holds for as long as all that the step read stays the same."""
 
 import importlib
-import os
+import re
 from collections.abc import Mapping, Sequence
 from enum import Enum
 from itertools import chain
@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 
 from wavecc import cache
 from wavecc.cache import PASSES, Entry, Store, identity
-from wavecc.cache.checkouts import Roots
+from wavecc.cache.checkouts import Roots, texts_in
 from wavecc.cache.manifest import Inspector, Manifest, read
 from wavecc.errors import Declined
 
 _VERSIONS = 4  # of the headers, under the key of one pass
 _CONTAINERS = {"tuple": tuple, "frozenset": frozenset, "dict": dict}
+_OUR_MODULE = re.compile(r"wavecc(?:\.[a-z]\w*)+")
 
 
 class Kept(NamedTuple):
@@ -22,6 +23,42 @@ class Kept(NamedTuple):
     stderr: str
     observed: Manifest | Declined
     files: Sequence[bytes | None]  # None for an output that the step did not write
+
+
+class Conditions(NamedTuple):
+    """What must be so for a result to hold, in JSON's types and with marks for the roots."""
+
+    manifest: Sequence[Any]
+    bindings: Mapping[str, str]
+
+    def checked(self, roots: Roots, inspector: Inspector) -> Manifest | str:
+        """Returns the manifest for this checkout, or else what is not as it was."""
+        if folder := roots.other_folder(self.bindings):
+            return f"its result names the folder {folder}"
+        if not (manifest := roots.show_in(Manifest(*self.manifest))):
+            return "its result names the folder of another checkout"
+        return inspector.change(manifest) or manifest
+
+
+def packed(
+    kept: Kept, manifest: Manifest, roots: Roots, flags: Sequence[str]
+) -> tuple[Conditions, Entry]:
+    """`flags` are those of the key."""
+    blobs = [data for data in kept.files if data is not None]
+    told = roots.hide([encode(kept.value), kept.stderr])
+    # A source that spells out a root would read the same file from any checkout. The device
+    # libraries are no sources.
+    sources = (read(path) or b"" for path in manifest.digests if not path.endswith(".bc"))
+    bindings = roots.bindings(chain(texts_in([flags, told]), blobs, sources), manifest)
+    are_written = [data is not None for data in kept.files]
+    return Conditions(roots.hide_in(manifest), bindings), Entry([are_written, told], blobs)
+
+
+def unpacked(entry: Entry, manifest: Manifest, roots: Roots) -> Kept:
+    are_written, told = entry.fields
+    blobs, (value, stderr) = [*reversed(entry.blobs)], roots.show(told)
+    files = [blobs.pop() if is_written else None for is_written in are_written]
+    return Kept(decode(value), stderr, manifest, files)
 
 
 class Results:
@@ -44,29 +81,19 @@ class Results:
             if not stamp or (number, stamp) in self._stale:
                 continue
             if entry := cache.read_entry(store.path(self._kind, key)):
-                hidden, bound_to, are_written, told = entry.fields
-                manifest = self._roots.show_in(Manifest(*hidden))
-                if not manifest or bound_to not in (None, self._roots.folders):
-                    change: str | None = "its result names the folder of another checkout"
-                elif not (change := inspector.change(manifest)):
+                conditions, fields = entry.fields
+                manifest = Conditions(*conditions).checked(self._roots, inspector)
+                if isinstance(manifest, Manifest):
                     store.touch(self._kind, key)
-                    blobs, (value, stderr) = iter(entry.blobs), self._roots.show(told)
-                    files = [next(blobs) if is_written else None for is_written in are_written]
-                    return Kept(decode(value), stderr, manifest, files)
-                self.change = self.change or change or ""
+                    return unpacked(Entry(fields, entry.blobs), manifest, self._roots)
+                self.change = self.change or manifest
             self._stale.append((number, stamp))
         return None
 
     def keep(self, kept: Kept, manifest: Manifest, flags: Sequence[str]) -> None:
         """Replaces the oldest version. `flags` are those of the key."""
-        roots, blobs = self._roots, [data for data in kept.files if data is not None]
-        # A source that spells out a mapped folder would read the same file from any checkout.
-        sources = (read(path) or b"" for path in manifest.digests)
-        is_bound = roots and roots.are_named_in(chain(map(os.fsencode, flags), blobs, sources))
-        bound_to = roots.folders if is_bound else None
-        are_written = [data is not None for data in kept.files]
-        told = roots.hide([encode(kept.value), kept.stderr])
-        entry = Entry((roots.hide_in(manifest), bound_to, are_written, told), blobs)
+        conditions, result = packed(kept, manifest, self._roots, flags)
+        entry = Entry([conditions, result.fields], result.blobs)
         slots = self._slots
         if slots and self._kind == PASSES:
             slots = [slots[self._by_age()[0][0]]]
@@ -105,5 +132,12 @@ def decode(data: Any) -> Any:
     if name in _CONTAINERS:
         return _CONTAINERS[name](decode(content))
     module, _, member = name.rpartition(".")
-    kind = getattr(importlib.import_module("wavecc" + module.removeprefix("wavecc")), member)
-    return kind[content] if issubclass(kind, Enum) else tuple.__new__(kind, decode(content))
+    kind = (
+        vars(importlib.import_module(module)).get(member) if _OUR_MODULE.fullmatch(module) else None
+    )
+    if isinstance(kind, type) and kind.__module__ == module:
+        if issubclass(kind, Enum):
+            return kind[content]
+        if issubclass(kind, tuple) and len(vars(kind)["_fields"]) == len(content):
+            return tuple.__new__(kind, decode(content))
+    raise ValueError(f"{name} is no record of ours")

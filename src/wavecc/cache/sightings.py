@@ -44,7 +44,8 @@ def describe(
     if both := absent.intersection(statuses):
         return Declined(Why.CHANGED_MEANWHILE, min(both))
     folders = [path for path in statuses if path not in digests]
-    return Manifest(digests, folders, sorted(absent), manifest.aliases(statuses.items()))
+    aliases, named = manifest.aliases(statuses.items()), sorted({*header.named, *seen.named})
+    return Manifest(digests, folders, sorted(absent), aliases, named=named)
 
 
 def doubt_about(seen: Observation, own_folders: Sequence[str]) -> str:

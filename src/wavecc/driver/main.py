@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from wavecc import own_warnings, planner
 from wavecc.build import Say, run
-from wavecc.driver import toolchain_choice
+from wavecc.driver import remote_cache, toolchain_choice
 from wavecc.driver.toolchain_choice import ToolchainChoice
 from wavecc.engine import core
 from wavecc.engine.core import Work
@@ -137,7 +137,8 @@ def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]
             from wavecc.driver import answers
 
             answers.print_verbosely(request, chosen, work.engine.scratch)
-        ok = _plan_and_run(request, chosen, work, say)
+        with remote_cache.attached(work, say):
+            ok = _plan_and_run(request, chosen, work, say)
         if not ok:
             _offer_cures(request, chosen, "".join(said), say)
         if request.inputs and not request.has(Kind.DRY_RUN) and (stores := work.engine.stores):

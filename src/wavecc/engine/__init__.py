@@ -74,6 +74,7 @@ class Shelf(Enum):
     NOWHERE = auto()  # equal steps of one command are still joined
 
 
+SHARED = (Shelf.COMPILATIONS, Shelf.UNITS)  # with other checkouts, and through the remote cache
 SHELVES: dict[type, Shelf] = {}
 
 

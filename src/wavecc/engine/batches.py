@@ -63,17 +63,16 @@ class Batch(Generic[T]):
         self, steps: Sequence[BackEndStep[Result[T] | F]], why_uncached: Declined | None = None
     ) -> F | None:
         """Runs those steps that have no result yet. Returns the first failure, if there is one."""
-        far, near = list[Ticket](), list[Ticket]()
+        missing, far, near = list[Ticket](), list[Ticket](), list[Ticket]()
         for number, step in enumerate(steps):
             if number not in self._results:
                 self._numbers[ticket := Ticket(step, self._work, why_uncached)] = number
-                is_far = (
-                    not why_uncached
-                    and is_sent(step.ir.path, self._work)
-                    and step.is_self_contained
-                )
                 if not self._take(ticket, ticket.look_up()):
-                    (far if is_far else near).append(ticket)
+                    missing.append(ticket)
+        for ticket, fetched in zip(missing, await self._work.fetch(missing), strict=True):
+            if not self._take(ticket, fetched):
+                is_far = not why_uncached and is_sent(ticket.step.ir.path, self._work)
+                (far if is_far and ticket.step.is_self_contained else near).append(ticket)
         failure: F | None = await self._all(near, self._remotely(far))
         return failure
 

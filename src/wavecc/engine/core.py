@@ -4,19 +4,22 @@ import contextlib
 import functools
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from wavecc.cache import HEADERS, OTHERS, PASSES, UNITS, Store, history, identity, ledger, places
 from wavecc.cache.history import History
 from wavecc.cache.manifest import Inspector, Manifest, read
 from wavecc.cache.results import Kept, Results
-from wavecc.engine import SHELVES, Result, Shelf, keys
-from wavecc.engine.journal import CACHE, Event, Listener, Verdict
+from wavecc.engine import SHARED, SHELVES, Result, Shelf, keys
+from wavecc.engine.journal import CACHE, REMOTE_CACHE, Event, Listener, Verdict
 from wavecc.errors import Declined
 from wavecc.system import files
 from wavecc.system.pool import Pool, until
 from wavecc.system.process import Exit
 from wavecc.toolchain.llvm_install import Llvm
+
+if TYPE_CHECKING:  # only a miss loads the remote cache
+    from wavecc.engine.remote import RemoteCache
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -29,7 +32,7 @@ class Step(Protocol[T_co]):
     async def run(self, work: "Work") -> T_co: ...
 
 
-class Remote(Protocol):
+class Cluster(Protocol):
     def takes(self, path: str) -> bool:
         """Returns whether a step on this file of IR is worth sending."""
 
@@ -47,7 +50,8 @@ class Engine:
         self.stores = [self.cache] if isinstance(self.cache, Store) else []
         self.memos = [*self.private_stores, *self.stores]  # for the digests of programs
         self.skipped = {Shelf.NOWHERE}  # nothing is looked up or kept on these shelves
-        self.cluster: Remote | None = None
+        self.cluster: Cluster | None = None
+        self.remote: Callable[[], RemoteCache | None] = lambda: None  # the first call connects
         self.inspector = Inspector()
         self.histories: dict[str, History] = {}
         self.running: dict[str, bool] = {}  # by key: whether an equal step is waiting for it
@@ -83,7 +87,8 @@ class Work(NamedTuple):
     async def get(self, step: Step[T], why_uncached: Declined | None = None) -> T:
         """Returns a step's result. Given `why_uncached`, it always runs, and is not kept."""
         with contextlib.closing(Ticket(step, self, why_uncached)) as ticket:
-            result: Any = ticket.look_up() or await ticket.wait_then_look_up()
+            result: Any = ticket.look_up() or (await self.fetch([ticket]))[0]
+            result = result or await ticket.wait_then_look_up()
             if not result:
                 own = self._replace(chance_failures=[])
                 result = await step.run(own)
@@ -98,7 +103,25 @@ class Work(NamedTuple):
 
     def recall(self, record: tuple[object, ...]) -> Result[Any] | None:
         """Returns what is kept for a step or for any other record, and runs nothing."""
-        return Ticket(record, self).look_up()
+        ticket = Ticket(record, self)
+        if (result := ticket.look_up()) or not (remote := ticket.remote()):
+            return result
+        # We may be in a worker, which must neither resume the command's tasks nor take notes.
+        return ticket.take((pool := Pool(1)).complete(ticket.find_in(remote, pool)))
+
+    async def fetch(self, tickets: Sequence["Ticket"]) -> list[Result[Any] | None]:
+        """Asks the remote cache for one step, or for many of one kind that are no passes."""
+        if not tickets or not (remote := tickets[0].remote()):
+            return [None] * len(tickets)
+        if tickets[0].is_pass:
+            answers = [await tickets[0].find_in(remote, self.engine.pool)]
+            cause = answers[0] if isinstance(answers[0], str) else ""
+            self.note(REMOTE_CACHE, Verdict.MISSED if cause else Verdict.HIT, cause=cause)
+        else:
+            answers = await remote.find_units([x.remote_key for x in tickets], self.engine.pool)
+            count = sum(isinstance(answer, Kept) for answer in answers)
+            self.note(REMOTE_CACHE, Verdict.FETCHED, found=count, asked=len(tickets))
+        return [ticket.take(answer) for ticket, answer in zip(tickets, answers, strict=True)]
 
     def remember(self, record: tuple[object, ...], result: Result[Any]) -> None:
         Ticket(record, self).keep(result)
@@ -190,18 +213,44 @@ class Ticket:
         self._results = Results(stores, _KINDS.get(shelf, OTHERS), self.key.digest, self.key.roots)
         self._turn = contextlib.ExitStack()
         self.close = self._turn.close
+        self.is_pass = shelf is Shelf.COMPILATIONS
 
     def look_up(self) -> Result[Any] | None:
         """Returns the result if there is one, with its outputs written."""
-        finished, inspector = self._engine.finished, self._engine.inspector
-        kept = finished.get(self.key.digest)
+        kept, inspector = self._engine.finished.get(self.key.digest), self._engine.inspector
         # Another process may have replaced the files that it names by their stamps.
         if kept and isinstance(kept.observed, Manifest) and kept.observed.is_restamped():
             kept = None
         if self.why_uncached or not (kept := kept or self._results.find(inspector)):
             return None
+        return self._restore(kept)
+
+    def remote(self) -> "RemoteCache | None":
+        """Returns the remote cache, if there is one and it has such results."""
+        is_shared = self._shelf in SHARED and self._stores and not self.why_uncached
+        return self._engine.remote() if is_shared else None
+
+    @functools.cached_property
+    def remote_key(self) -> keys.Key:
+        if not self.key.job:
+            return self.key
+        return keys.of(self.step, self._shelf, self._engine.toolchain, self._engine.memos, True)
+
+    async def find_in(self, remote: "RemoteCache", pool: Pool) -> Kept | str:
+        if self.is_pass:
+            return await remote.find_pass(self.remote_key, pool)
+        return (await remote.find_units([self.remote_key], pool))[0]
+
+    def take(self, fetched: Kept | str) -> Result[Any] | None:
+        """Keeps what the remote cache has given, and returns it as `look_up` would."""
+        if isinstance(fetched, str) or not isinstance(fetched.observed, Manifest):
+            return None
+        self._results.keep(fetched, fetched.observed, self.key.parts.get(history.JOB, ()))
+        return self._restore(fetched)
+
+    def _restore(self, kept: Kept) -> Result[Any]:
         if not kept.files:
-            finished[self.key.digest] = kept
+            self._engine.finished[self.key.digest] = kept
         for path, data in zip(self.key.outputs, kept.files, strict=True):
             if data is not None:
                 files.write(path, data)
@@ -252,6 +301,8 @@ class Ticket:
                 self._account(Verdict.NOT_KEPT, why=result.observed)
             elif self._stores:
                 self._results.keep(kept, result.observed, self.key.parts.get(history.JOB, ()))
+                if (remote := self.remote()) and remote.courier.takes_entries:
+                    remote.send(self.remote_key, self.is_pass, kept, result.observed)
 
     def _begin(self) -> None:
         self._engine.running[self.key.digest] = False
@@ -268,7 +319,7 @@ class Ticket:
         if not (store := next(stores, None)) or not self._engine.private_stores:
             return None
         name = f"{store.root} {self.key.digest}"
-        if self._shelf is not Shelf.COMPILATIONS:
+        if not self.is_pass:
             return Claim(self._engine.private_stores[0].root, name)
         # The key lacks the headers. They are likely the same only for one source at one time.
         source = os.path.abspath(self._work.source)
@@ -279,7 +330,7 @@ class Ticket:
     def _account(self, verdict: Verdict, **facts: Any) -> None:
         """Says how a compilation has fared in the cache, and why."""
         work, label = self._work, getattr(self.step, "label", "")
-        if self._shelf is not Shelf.COMPILATIONS or not work.history:
+        if not self.is_pass or not work.history:
             return
         name = f"{work.target} {label}".strip()
         if verdict is Verdict.MISSED:

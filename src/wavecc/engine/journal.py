@@ -11,6 +11,7 @@ from wavecc.errors import Declined
 CACHE, HEADER, PLAIN_CLANG = "cache", "precompiled header", "plain clang"
 BACK_END, CLUSTER, SHARED_FRONT_END = "back end", "cluster", "shared front end"
 UNITS, HEADERS_READ, KERNELS = "units", "headers read", "kernels"
+REMOTE_CACHE = "remote cache"
 
 
 class Verdict(Enum):
@@ -35,6 +36,8 @@ class Verdict(Enum):
     FELL_BACK = "{why}"
     DONE_REMOTELY = "done on {worker}, {cpu_seconds:.2f} s CPU there"
     DONE_HERE = "a unit is compiled here: {cause}"
+    FETCHED = "{found} of {asked} found"
+    TRANSFERRED = "{hits} hits in {bytes_read} bytes, and {writes} writes in {bytes_written} bytes"
     NOTED = "{text}"
     MEASURED = "{seconds}"  # by name. `-v` leaves these to `wavetool timings`
 
@@ -57,6 +60,8 @@ class Event(NamedTuple):
         if self.verdict is Verdict.UNITS_REUSED:
             reused = self.facts["reused"]
             return {"units hit": reused, "units missed": self.facts["units"] - reused}
+        if self.verdict is Verdict.TRANSFERRED:
+            return {f"remote {name}": count for name, count in self.facts.items()}
         is_counted = self.verdict in (Verdict.HIT, Verdict.MISSED, Verdict.BYPASSED)
         return {f"passes {self.verdict.name.lower()}": 1} if is_counted else {}
 

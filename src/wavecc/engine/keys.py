@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 from wavecc.cache import Store, digest_of, history, identity
 from wavecc.cache.checkouts import Roots
-from wavecc.engine import Blob, Hint, Output, Program, Shelf
+from wavecc.engine import SHARED, Blob, Hint, Output, Program, Shelf
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import SIDE_FILES, Role
+from wavecc.frontend.cc1_flags import COLOURS, SIDE_FILES, Role
 
 # They name files of this run alone, or change only what is shown of it.
 _IMMATERIAL = ("-dependency-file", "-MT", "-dumpdir", "-v", *SIDE_FILES)
@@ -23,14 +23,19 @@ class Key(NamedTuple):
     why_uncached: Declined | None  # if the fields may not say all that the step does
 
 
-def of(step: Any, shelf: Shelf, toolchain: str, memos: Sequence[Store]) -> Key:
-    """Returns the key. Without the toolchain's digest, it holds only within this command."""
+def of(
+    step: Any, shelf: Shelf, toolchain: str, memos: Sequence[Store], is_remote: bool = False
+) -> Key:
+    """Returns the key. Without the toolchain's digest, it holds only within this command.
+
+    That for the remote cache has less of this machine: no folders, and not whether it shows colour.
+    """
     fields = dict(named := [*_fields(step)])
     if len(fields) < len(named):
         raise TypeError(f"{type(step).__name__} has two fields of one name")
     job: Cc1 | None = fields.pop(history.JOB, None)
     # Only these are for other checkouts. A precompiled header names its own in any case.
-    roots, outputs = Roots(job if shelf in (Shelf.COMPILATIONS, Shelf.UNITS) else None), list[str]()
+    roots, outputs = Roots(job if shelf in SHARED else None, is_remote), list[str]()
     # A command line among the fields may name these files too.
     stand_ins = {job.output: "the job's output"} if job else {}
     for item in _files_in([*fields.values()]):
@@ -43,7 +48,8 @@ def of(step: Any, shelf: Shelf, toolchain: str, memos: Sequence[Store]) -> Key:
             stand_ins[item.path] = identity.of_files([item.path], memos)
     parts = {history.TOOLCHAIN: [toolchain]}
     if job:
-        parts[history.JOB] = roots.flags(job.without(*_IMMATERIAL))
+        material = job.without(*_IMMATERIAL)
+        parts[history.JOB] = roots.flags(material.without(COLOURS) if is_remote else material)
     for label, value in fields.items():
         text = repr(value)
         for path in filter(None, stand_ins):

@@ -3,7 +3,7 @@
 import os
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from wavecc.cache import TIMINGS, Entry, Store, digest_of
@@ -11,11 +11,10 @@ from wavecc.engine.journal import CACHE, HEADERS_READ, KERNELS, Event, Verdict
 from wavecc.errors import Declined
 from wavecc.system import process, supervisor
 
-FORMAT = 1
+FORMAT = 2
 
 # With these, a record grows only with the number of sources and targets.
 _MOST_JOBS, _MOST_NAMES, _MOST_PASSES, _MOST_CHARACTERS = 200, 16, 200, 1000
-_BUILD_TOOLS = ("make", "gmake", "ninja", "ninja-build", "samu", "cmake", "meson", "scons")
 _OF_PASSES = (Verdict.HIT, Verdict.MISSED, Verdict.BYPASSED)
 
 
@@ -56,6 +55,7 @@ class Record(NamedTuple):
     own_cpu_seconds: float
     other_cpu_seconds: float  # of the processes that are no job
     units: Sequence[int]  # how many were reused, and of how many
+    remote: Mapping[str, int]  # what was done with the remote cache
     jobs: Sequence[Job]
     passes: Sequence[Pass]
     losses: Sequence[Loss]
@@ -96,12 +96,13 @@ class Recorder:
         record = Record(
             folder=folder,
             sources=sources[:_MOST_PASSES],
-            builder=process.outermost_ancestor(_BUILD_TOOLS),
+            builder=process.outermost_builder(),
             start=self._start,
             seconds=time.time() - self._start,
             own_cpu_seconds=supervisor.cpu_seconds(),
             other_cpu_seconds=max(of_children - sum(job.cpu_seconds for job in jobs), 0),
             units=[sum(facts[name] for facts in counts) for name in ("reused", "units")],
+            remote=next((x.facts for x in events if x.verdict is Verdict.TRANSFERRED), {}),
             jobs=jobs,
             passes=passes[:_MOST_PASSES],
             losses=[*dict.fromkeys(_losses(events))][:_MOST_PASSES],

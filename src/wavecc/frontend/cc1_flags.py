@@ -31,6 +31,7 @@ class Role(Enum):
     WHOLE_COMMAND = auto()  # the job is no compilation, or puts its own flags into its output
 
 
+COLOURS = "-fcolor-diagnostics"
 _ANYTHING = (Role.WHOLE_JOB, Role.UNKNOWN, Role.REPORT)
 LOSING_HEADERS = (Role.HEADER_CONFLICT, *_ANYTHING)
 LOSING_OUR_BACK_END = (Role.OPTIMISER, Role.INSTRUMENTATION, Role.WHOLE_JOB, Role.UNKNOWN)

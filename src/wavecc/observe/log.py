@@ -12,7 +12,7 @@ PRAGMAS_STUB = f"{STUB_NAME}pragmas.h"  # it is ours, and no part of a file's in
 
 FAILURES_GROUP = "pass-failed"  # of the warnings that clang can word for us
 
-_LETTERS = "!+-w?pnbelvsdFircokfuhHW$ALEXStU"
+_LETTERS = "!+-w?pnbelvsdFircokfuhHW$ALEXStUN"
 
 
 class Skip(NamedTuple):
@@ -124,6 +124,7 @@ class Observation(NamedTuple):
     pragmas: list[list[str]]  # the tokens of each, as far as clang read them
     pragma_files: list[str]  # one for each
     pasted: list[str]  # the names that `##` made, if they begin as a processor's macros do
+    named: list[str]  # the paths that the program has seen, as by `__FILE__`. "" stands for any
     beyond_ir: set[str]  # what else the back end's result depends on
     ir_digest: str  # if it was asked for
     is_ir_known: bool  # so the job has made no object
@@ -186,6 +187,7 @@ def parse(log: bytes) -> Observation | None:
         pragmas=[text.split() for text in records["p"]],
         pragma_files=pragma_files,
         pasted=sorted(set(records["n"])),
+        named=sorted(set(records["N"])),
         beyond_ir=set(records["b"]),
         ir_digest="".join(records["h"]),
         is_ir_known=bool(records["H"]),

@@ -92,6 +92,12 @@ AFTER_AHEAD = (
     b"constexpr int evaluated() { return 1; }",
     b"struct Incomplete {};",
 )
+NAMING_FILES = b"""
+#line 1 "macro"
+const char *by_macro = __FILE__;
+#line 1 "builtin"
+const char *by_builtin = __builtin_FILE();
+"""
 HOST_FLAGS = ("-cc1", "-triple", "x86_64-unknown-linux-gnu", "-emit-obj", "-w", "-x", "c++")
 DEVICE_FLAGS = (
     *("-cc1", "-triple", "amdgcn-amd-amdhsa", "-aux-triple", "x86_64-unknown-linux-gnu"),
@@ -142,6 +148,11 @@ def holds(building: Observation, using: Observation, back_end: Observation, ir: 
 def holds_for_warnings(using: Observation) -> bool:
     """Returns the same for the trial of which warnings are silenced."""
     return "_Z6kernelv" in using.silenced
+
+
+def holds_for_names(seen: Observation | None) -> bool:
+    """Returns the same for a run on `NAMING_FILES`."""
+    return seen is not None and seen.named == ["builtin", "macro"]
 
 
 def holds_ahead(building: Observation, using: Sequence[Observation | None]) -> bool:

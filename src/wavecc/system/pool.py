@@ -57,6 +57,7 @@ class Pool:
         self._tasks: list[Task[Any]] = []
         self._running: dict[Child, list[Exit]] = {}
         self._aside: dict[Child, list[Exit]] = {}  # they take no slot
+        self._awaited: set[int] = set()  # the descriptors that have nothing to read yet
         self._current_rank: tuple[int, ...] = ()
         self._spawned = 0
         self._sleepers = 0
@@ -130,6 +131,13 @@ class Pool:
         finally:
             self._sleepers -= 1
 
+    async def readable(self, descriptor: int) -> None:
+        self._awaited.add(descriptor)
+        try:
+            await until(lambda: descriptor not in self._awaited)
+        finally:
+            self._awaited.discard(descriptor)
+
     async def run(self, argv: Sequence[str], variables: Mapping[str, str]) -> Exit:
         from wavecc.system import memory
 
@@ -200,10 +208,12 @@ class Pool:
         if self._job_slots:
             self._job_slots.keep(len(self._running))
         poll = select.poll()
-        for pipe in by_pipe:
+        for pipe in (*by_pipe, *self._awaited):
             poll.register(pipe, select.POLLIN)
         for pipe, _ in poll.poll(
             _TICK_MILLISECONDS if self._sleepers or self._is_held_back else None
         ):
-            done = (child := by_pipe[pipe]).wait()
-            (self._aside if child in self._aside else self._running).pop(child).append(done)
+            self._awaited.discard(pipe)
+            if child := by_pipe.get(pipe):
+                done = child.wait()
+                (self._aside if child in self._aside else self._running).pop(child).append(done)

@@ -9,7 +9,7 @@ import re
 import signal
 import sys
 import time
-from collections.abc import Callable, Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, NoReturn
 
 from wavecc import system
@@ -22,6 +22,7 @@ _INTERNAL_ERROR = 70  # what clang exits with after a fatal error in LLVM
 _SHORTAGE = re.compile(r"No space left|out of memory|Cannot allocate memory|Killed")
 # The loader has made the same complaint about the user's LD_PRELOAD when it started us.
 _LOADER_LINE = re.compile(r"^ERROR: ld\.so: .*\n", re.MULTILINE)
+_BUILD_TOOLS = ("make", "gmake", "ninja", "ninja-build", "samu", "cmake", "meson", "scons")
 _prctl = ctypes.CDLL(None).prctl
 
 
@@ -162,8 +163,8 @@ def head_start_of(pid: int) -> float:
     return (ours - theirs) / os.sysconf("SC_CLK_TCK")
 
 
-def outermost_ancestor(names: Container[str]) -> str:
-    """Returns what tells that run of a program from all others, if one has such a name.
+def outermost_builder() -> str:
+    """Returns what tells the run of make or its like that has started us from all others.
 
     One outside our own session does not count, as it may have started a whole terminal or editor.
     """
@@ -176,7 +177,7 @@ def outermost_ancestor(names: Container[str]) -> str:
             fields = rest.split(maxsplit=20)
             if int(fields[3]) != session:
                 break
-            if os.fsdecode(start.partition(b"(")[2]) in names:
+            if os.fsdecode(start.partition(b"(")[2]) in _BUILD_TOOLS:
                 found = f"{os.uname().nodename} {pid} {int(fields[19])}"
             pid = int(fields[1])
     return found

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from wavecc import remote
 from wavecc.engine.journal import CACHE, HEADER, PLAIN_CLANG, SHARED_FRONT_END
 from wavecc.engine.recording import Job, Loss, Record
 from wavecc.errors import Declined, Why
@@ -70,6 +71,7 @@ class Summary(NamedTuple):
     cpu_seconds: float
     passes: Mapping[str, int]
     units: Mapping[str, int]
+    remote: Mapping[str, int]
     stages: list[Stage]
     files: list[File]
     headers: list[Header]
@@ -95,6 +97,7 @@ def of(records: Sequence[Record]) -> Summary:
         cpu_seconds=sum(by_stage.values()),
         passes={verdict: verdicts[verdict] for verdict in ("hit", "missed", "bypassed")},
         units={"hit": reused, "missed": units - reused},
+        remote={x: sum(record.remote.get(x, 0) for record in records) for x in remote.COUNTS},
         stages=sorted(stages, key=lambda stage: -stage.cpu_seconds),
         files=sorted(map(File._make, by_file.items()), key=lambda file: -file.cpu_seconds),
         headers=sorted(_headers(records), key=lambda header: -header.cpu_seconds),

@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Mapping
 
+from wavecc import remote
 from wavecc.cache import HISTORY, KINDS, Store, history, ledger, places, pruning, read_entry
 from wavecc.cache.history import History
 from wavecc.errors import WaveccError
@@ -51,16 +52,18 @@ def _statistics(cache: Store, as_json: bool) -> None:
         sizes[item.kind] += item.size
         entries[item.kind] += 1
     fared = {name: {x: counts[f"{name} {x}"] for x in each} for name, each in _VERDICTS.items()}
+    transfers = {name: counts[f"remote {name}"] for name in remote.COUNTS}
     if as_json:
         kinds = {kind: {"entries": entries[kind], "bytes": sizes[kind]} for kind in KINDS}
         totals = {"folder": cache.root, "bytes": sizes.total(), "limit": cache.size_limit}
-        output.print_json({**totals, "kinds": kinds, **fared})
+        output.print_json({**totals, "kinds": kinds, **fared, "remote": transfers})
         return
     print(f"{cache.root}: {output.size(sizes.total())} of {output.size(cache.size_limit)}")
     rows = [(kind, str(entries[kind]), output.size(sizes[kind])) for kind in KINDS]
     output.print_table(("Kind", "Entries", "Size"), rows, numbers=("Entries", "Size"))
     for name, tally in fared.items():
         print(f"{name.capitalize()}: {', '.join(f'{n} {verdict}' for verdict, n in tally.items())}")
+    output.print_transfers(transfers)
 
 
 def _why(cache: Store, source: str | None, as_json: bool) -> int:

@@ -3,8 +3,9 @@
 import argparse
 from collections.abc import Mapping, Sequence
 
-from wavecc.checkup import installation, workers
+from wavecc.checkup import installation, store, workers
 from wavecc.checkup.installation import Checkup, Problem
+from wavecc.checkup.store import Access
 from wavecc.checkup.workers import Roster
 from wavecc.tool import output
 
@@ -33,11 +34,12 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     flags = {flag: path for flag in _PATH_FLAGS if (path := getattr(arguments, flag))}
     checkup = installation.examine({**environ, **flags})
     cluster, problems = workers.examine(environ, checkup.paths["libllvm"])
-    checkup.problems.extend(problems)
+    access, of_store = store.examine(environ)
+    checkup.problems.extend((*problems, *of_store))
     if arguments.json:
-        output.print_json(_as_json(checkup, cluster))
+        output.print_json(_as_json(checkup, cluster, access))
     else:
-        _print(checkup, cluster)
+        _print(checkup, cluster, access)
     return output.YES if checkup.compiles else output.NO
 
 
@@ -46,7 +48,7 @@ def print_problems(problems: Sequence[Problem]) -> None:
         print(f"{severity}: {message}\n  cure: {cure}")
 
 
-def _as_json(checkup: Checkup, cluster: Roster | None) -> dict[str, object]:
+def _as_json(checkup: Checkup, cluster: Roster | None, access: Access | None) -> dict[str, object]:
     return {
         "ok": checkup.compiles,
         **checkup.paths,
@@ -55,10 +57,11 @@ def _as_json(checkup: Checkup, cluster: Roster | None) -> dict[str, object]:
         "looked": [look._asdict() for look in checkup.looked],
         "problems": [problem._asdict() for problem in checkup.problems],
         "cluster": cluster.as_json() if cluster else None,
+        "remote_cache": access._asdict() if access else None,
     }
 
 
-def _print(checkup: Checkup, cluster: Roster | None) -> None:
+def _print(checkup: Checkup, cluster: Roster | None, access: Access | None) -> None:
     rows = [
         (title, checkup.versions.get(key) or "", checkup.paths[key] or "not found")
         for key, title in _TITLES.items()
@@ -71,5 +74,9 @@ def _print(checkup: Checkup, cluster: Roster | None) -> None:
         rows = [(x.address, str(x.threads), x.mismatch or "yes") for x in cluster.workers]
         output.print_table((f"Worker of {cluster.address}", "Threads", "Takes our jobs"), rows)
         print()
+    if access and access.seconds is not None:
+        use = "read and written" if access.writable else "read"
+        print(f"The remote cache at {access.url} can be {use}. ", end="")
+        print(f"A request takes {access.seconds * 1000:.0f} ms.\n")
     print_problems(checkup.problems)
     print("Compiling works." if checkup.compiles else "Compiling does not work.")

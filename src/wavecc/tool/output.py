@@ -10,6 +10,7 @@ import sys
 import textwrap
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
+from wavecc import remote
 from wavecc.binary import printable
 from wavecc.errors import Notice, WaveccError, render
 from wavecc.system import process
@@ -144,3 +145,9 @@ def _code(text: str) -> str:
     space = " " if "`" in text else ""
     escaped = re.sub(r"(\\*)\|", r"\1\1\\|", text)
     return f"{fence}{space}{escaped}{space}{fence}" if text else ""
+
+
+def print_transfers(counts: Mapping[str, int]) -> None:
+    if any(counts.values()):
+        hits, writes, read, written = (counts[name] for name in remote.COUNTS)
+        print(f"Remote cache: {hits} hit, {size(read)} read; {writes} stored, {size(written)} sent")

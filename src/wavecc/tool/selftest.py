@@ -50,7 +50,8 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     named = target_id.split_names(arguments.offload_arch or default)
     if not named:
         raise WaveccError("--offload-arch names no target")
-    environ = {**environ, "WAVECC_PASSTHROUGH": "0", "NO_COLOR": "1"}
+    # We run what we build here, so none of it may come from a store.
+    environ = {**environ, "WAVECC_PASSTHROUGH": "0", "WAVECC_REMOTE_CACHE": "off", "NO_COLOR": "1"}
     checkup = installation.examine(environ)
     for problem in checkup.problems:
         if problem.severity == installation.ERROR:

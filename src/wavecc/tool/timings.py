@@ -76,6 +76,7 @@ def _print(shown: Summary, readable: Mapping[str, str]) -> None:
     print(f"{commands} from {began}: {shown.cpu_seconds:.1f} s of CPU in {shown.seconds:.1f} s")
     for name, tally in (("Passes", shown.passes), ("Units", shown.units)):
         print(f"{name}: {', '.join(f'{count} {verdict}' for verdict, count in tally.items())}")
+    output.print_transfers(shown.remote)
     stages = ((*cpu(seconds), stage, target) for stage, target, seconds in shown.stages)
     _table(("CPU s", "Share", "Stage", "Target"), stages)
     _table(("CPU s", "Share", "File"), ((*cpu(x.cpu_seconds), _short(x.file)) for x in shown.files))

@@ -5,6 +5,7 @@
 #include "back_end.h"
 #include "beginning.h"
 #include "beyond_files.h"
+#include "file_names.h"
 #include "files.h"
 #include "finished_ir.h"
 #include "fusion.h"
@@ -28,6 +29,7 @@ __attribute__((constructor)) static void start(void) {
   watch_preprocessor();
   watch_back_end();
   watch_includes();
+  watch_file_names();
   watch_finished_ir();
   read_stubs();
   if ((is_building_header = getenv("WAVECC_OBSERVER_BUILDS") != NULL))
