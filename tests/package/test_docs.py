@@ -15,6 +15,7 @@ ELSEWHERE = {
     "pip install .": "test_installing.py::test_installed_outside_the_checkout",
     'pip install ".[cluster]"': "test_cluster.py::test_a_job_goes_only_to_a_worker_that_matches",
     "export DASK_": "test_cluster.py::test_a_client_without_a_certificate_is_refused",
+    "export WAVECC_REMOTE": "test_remote_cache.py::test_the_recipe_for_nginx",
     "install -d": "test_shared_cache.py::test_a_teams_cache_is_open_to_it_and_no_writer_waits",
     "wavetool setup --lock": "test_setup.py::test_saved_packages_install_with_no_channel",
     "wavetool setup --cuda": "test_cuda.py::test_cmake_takes_it_for_clang",

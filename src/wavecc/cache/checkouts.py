@@ -15,8 +15,8 @@ _MAPS = (_MACRO_MAP, _DEBUG_MAP, "-fcoverage-prefix-map=")
 _OWN_FOLDER = ("-fdebug-compilation-dir=", "-fcoverage-compilation-dir=")
 _NAMING_FOLDERS = ("-resource-dir", "-isysroot")
 _NAMING_FILES = ("-include", "-mlink-builtin-bitcode")
-# With these, a hash of the source's path may be a part of a symbol.
-_HASHING_PATHS = ("-fgpu-rdc", "-funique-internal-linkage-names")
+# With these, a path may be hashed into a symbol, or matched against patterns.
+_USING_PATHS = ("-fgpu-rdc", "-funique-internal-linkage-names", "--warning-suppression-mappings=")
 _BITCODE = b"BC\xc0\xde"
 _MARK = "\0"  # no path has it
 _MARKS = re.compile(f"{_MARK}\\d+{_MARK}")
@@ -113,7 +113,7 @@ class Roots:
 def _unmapped_folders(job: Cc1, mapped: list[str]) -> list[str]:
     """Returns the outermost of those that the job reads from, unless its output may name any."""
     naming = (Role.DEBUG_INFO, Role.REMARKS, Role.HEADER_CONFLICT, *BEYOND_THE_IR)
-    if job.first_with(*naming) or any(map(job.has, _HASHING_PATHS)):
+    if job.first_with(*naming) or any(map(job.has, _USING_PATHS)):
         return []
     files = (job.source, *(path for name in _NAMING_FILES for path in job.values(name)))
     given = (*job.search_path, *(path for name in _NAMING_FOLDERS for path in job.values(name)))

@@ -39,6 +39,8 @@ class RemoteCache:
                 (data,) = await self.courier.get([_pass_name(key, version)], True, pool)
                 return _unpacked(key, data, manifest)
             causes.append(manifest)
+        if self.courier.is_failing:
+            return "the store cannot be read"
         return causes[0] if causes else _ABSENT
 
     def send(self, key: Key, is_pass: bool, kept: Kept, manifest: Manifest) -> None:

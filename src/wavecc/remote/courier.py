@@ -33,6 +33,7 @@ class Courier:
         self._health = Health(setting)
         self._paused = {READING: self._health.why_paused(READING)}
         self._child: Child | None = None
+        self.is_failing = False  # at the last request
         if not self._paused[READING]:
             if setting.may_write:
                 self._paused[WRITING] = self._health.why_paused(WRITING)
@@ -51,6 +52,7 @@ class Courier:
         with self._request(Entry([_GET, names, are_results])) as line:
             await pool.readable(line.fileno())
             answer = _received(line)
+        self.is_failing = not answer or answer.fields
         return [blob or None for blob in answer.blobs] if answer else [None] * len(names)
 
     def put(self, name: str, contents: bytes, versions: str = "", version: bytes = b"") -> None:
@@ -110,7 +112,8 @@ def _answer(descriptor: int, transfers: "Transfers") -> None:
             return
         kind, *given = request.fields
         if kind == _GET:
-            _send(line, Entry(None, [x or b"" for x in transfers.get(*given)]))
+            entries = [entry or b"" for entry in transfers.get(*given)]
+            _send(line, Entry(READING in transfers.failures, entries))
         elif kind == _PUT:
             transfers.put(given[0], request.blobs[0], given[1], request.blobs[1])
         else:

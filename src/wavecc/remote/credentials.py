@@ -17,6 +17,7 @@ _SOURCES_OF_ROLES = (
     "AWS_CONTAINER_CREDENTIALS_FULL_URI",
     "AWS_METADATA_ENDPOINT",
 )
+_ENDPOINTS = ("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL", "AWS_ENDPOINT")
 _KEYS = ("access_key_id", "secret_access_key", "session_token")
 
 
@@ -55,7 +56,7 @@ def for_s3(environ: Mapping[str, str]) -> dict[str, str]:
         # Left to itself, obstore would ask a cloud's metadata service, on any machine.
         options["skip_signature"] = "" if options["access_key_id"] else "true"
     region = environ.get("AWS_REGION") or environ.get("AWS_DEFAULT_REGION")
-    endpoint = environ.get("AWS_ENDPOINT_URL_S3") or environ.get("AWS_ENDPOINT_URL")
+    endpoint = next(filter(None, map(environ.get, _ENDPOINTS)), "").strip()
     options["region"] = region or profile.get("region", "")
     options["endpoint"] = endpoint or profile.get("endpoint_url", "")
     return {key: value for key, value in options.items() if value}

@@ -10,33 +10,26 @@ from wavecc.remote import ADDRESS, Setting
 from wavecc.system import process
 from wavecc.toolchain import folders
 
-ALLOWANCE_SECONDS = 0.5  # for any answer, beyond the time for its bytes
-PATIENCE_SECONDS = 2.5  # for all that the answers of one build are late by
-
+_PATIENCE_SECONDS = 2.5  # for all that the answers to one build are late by
 _FIRST_PAUSE_SECONDS, _GROWTH_OF_PAUSES = 60, 4
 _FORGOTTEN_SECONDS = 3600  # after a pause. Then it is another build, which is told anew
 _LOCK_TRIES, _LOCK_SECONDS = 20, 0.005
 
 
 class _Outage(NamedTuple):
-    cause: str
+    cause: str  # it is empty once the store has recovered
     end: float  # of the pause
     pause: float
 
 
-class _State:
-    def __init__(self, entry: Entry | None) -> None:
-        lateness, warned_until, outages = entry.fields if entry else (0, 0, {})
-        self.lateness: float = lateness
-        self.warned_until: float = warned_until
-        self.outages = {
-            direction: _Outage(*fields)
-            for direction, fields in outages.items()
-            if time.time() < fields[1] + _FORGOTTEN_SECONDS
-        }
+_NO_OUTAGE = _Outage("", 0, _FIRST_PAUSE_SECONDS)
 
-    def entry(self) -> Entry:
-        return Entry([self.lateness, self.warned_until, dict(self.outages)])
+
+class _State(NamedTuple):
+    """Each table is by direction, as a store may serve well and yet take nothing."""
+
+    lateness: dict[str, float]
+    outages: dict[str, _Outage]
 
 
 class Health:
@@ -50,49 +43,57 @@ class Health:
         which = (variables, folders.cache(environ), process.outermost_builder())
         self._key = digest_of(repr(("remote cache", which)).encode())
         self._state = self._read()
+        self._retrying: set[str] = set()
 
     def why_paused(self, direction: str) -> str:
         """When a pause ends, the first command to ask tries again while the others stay away."""
-        if direction not in self._state.outages:
+        if not self._state.outages.get(direction, _NO_OUTAGE).cause:
             return ""
         with self._updating() as state:
-            if not (outage := state.outages.get(direction)):
+            if not (outage := state.outages.get(direction, _NO_OUTAGE)).cause:
                 return ""
             if 0 < outage.end - time.time() <= outage.pause:
                 return outage.cause
             pause = outage.pause * _GROWTH_OF_PAUSES
             state.outages[direction] = _Outage(outage.cause, time.time() + pause, pause)
+            state.lateness[direction] = 0
+        self._retrying.add(direction)
         return ""
 
-    @property
-    def patience(self) -> float:
+    def patience(self, direction: str) -> float:
         """Returns how late the next answer may be."""
-        return max(PATIENCE_SECONDS - self._state.lateness, 0)
+        return max(_PATIENCE_SECONDS - self._state.lateness.get(direction, 0), 0)
 
-    def record_answer(self, direction: str, seconds: float) -> None:
-        """A prompt answer makes up for a late one. `seconds` are less the time for its bytes."""
-        late = seconds - ALLOWANCE_SECONDS
-        if late > 0 or self._state.lateness or direction in self._state.outages:
+    def record_answer(self, direction: str, late: float) -> None:
+        """An answer that is early, and so `late` by less than nothing, makes up for a late one."""
+        before, has_recovered = self._state.lateness.get(direction, 0), direction in self._retrying
+        if late > 0 or before or has_recovered:
             with self._updating() as state:
-                # Commands that run side by side have waited for the same seconds.
-                state.lateness = max(self._state.lateness + late, 0)
-                state.outages.pop(direction, None)
+                # We add to what we last saw, as commands that run side by side wait together.
+                state.lateness[direction] = max(before + late, 0)
+                if has_recovered and late <= 0:
+                    state.outages[direction] = _NO_OUTAGE._replace(end=time.time())
+                    self._retrying.remove(direction)
 
     def record_failure(self, direction: str, cause: str) -> bool:
         """Returns whether the user has yet to be told."""
         with self._updating() as state:
-            pause = state.outages.get(direction, _Outage("", 0, _FIRST_PAUSE_SECONDS)).pause
-            state.outages[direction] = _Outage(cause, end := time.time() + pause, pause)
-            is_news = time.time() > state.warned_until
-            state.warned_until = end + _FORGOTTEN_SECONDS
+            is_news = not state.outages
+            pause = state.outages.get(direction, _NO_OUTAGE).pause
+            state.outages[direction] = _Outage(cause, time.time() + pause, pause)
         return is_news
 
     def forget(self) -> None:
         with self._updating() as state:
-            state.lateness, state.warned_until, state.outages = 0, 0, {}
+            state.lateness.clear()
+            state.outages.clear()
 
     def _read(self) -> _State:
-        return _State(next((store.get(OTHERS, self._key) for store in self._stores), None))
+        entry = next((store.get(OTHERS, self._key) for store in self._stores), None)
+        lateness, listed = entry.fields if entry else ({}, {})
+        outages = ((direction, _Outage(*fields)) for direction, fields in listed.items())
+        oldest = time.time() - _FORGOTTEN_SECONDS
+        return _State(lateness, {name: outage for name, outage in outages if outage.end > oldest})
 
     @contextlib.contextmanager
     def _updating(self) -> Iterator[_State]:
@@ -104,7 +105,7 @@ class Health:
                         if locks.enter_context(store.locking(f"{store.root}/remote-cache")):
                             break
                     time.sleep(_LOCK_SECONDS)
-            yield (state := self._read() if self._stores else self._state)
+                self._state = self._read()
+            yield self._state
             for store in self._stores:
-                store.put(OTHERS, self._key, state.entry())
-            self._state = state
+                store.put(OTHERS, self._key, Entry(self._state))

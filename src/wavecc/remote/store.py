@@ -21,6 +21,7 @@ _RETRIES: Any = {  # S3 now and then answers 500 or 503, and expects another try
 }
 # An error's own text has the server's answer, and that may repeat the credentials.
 _CAUSES = {
+    r"No CA certificates": "this machine has no root certificates, which obstore needs",
     r"certificate|UnknownIssuer": "its certificate is not trusted",
     r"ConnectionRefused|Connection refused": "nothing listens there",
     r"dns error|failed to lookup": "its name cannot be resolved",
@@ -37,8 +38,8 @@ class Store:
     def __init__(self, setting: Setting) -> None:
         try:
             self._store = _opened(setting)
-        except (obstore.exceptions.BaseError, ValueError):
-            raise WaveccError("obstore does not accept its address or settings") from None
+        except (obstore.exceptions.BaseError, ValueError) as error:
+            raise WaveccError(_cause(str(error), "its address or settings are not valid")) from None
 
     def get(self, name: str, on_bytes: Callable[[int], None]) -> bytes | None:
         """Returns None if there is no such entry, or if it is too large to take."""
@@ -87,9 +88,9 @@ def _opened(setting: Setting) -> HTTPStore | S3Store:
     return S3Store(setting.host, prefix=setting.path or None, **given)
 
 
-def _cause(text: str) -> str:
+def _cause(text: str, otherwise: str = "the request failed") -> str:
     if status := re.search(r"status code: (\d{3})", text):
         phrases = {str(code.value): code.phrase for code in http.HTTPStatus}
         return f"it answers {status[1]} {phrases.get(status[1], '')}".strip()
     causes = (cause for pattern, cause in _CAUSES.items() if re.search(pattern, text))
-    return next(causes, "the request failed")
+    return next(causes, otherwise)

@@ -3,12 +3,12 @@
 A pass has a result for each state of its headers. A *list of versions* says which states those are.
 """
 
+import math
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent import futures
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from wavecc.errors import WaveccError
@@ -22,7 +22,7 @@ from wavecc.remote import (
     Setting,
     sealing,
 )
-from wavecc.remote.health import ALLOWANCE_SECONDS, Health
+from wavecc.remote.health import Health
 
 if TYPE_CHECKING:
     from wavecc.remote.store import Store
@@ -31,6 +31,7 @@ _MOST_VERSIONS = 8
 _MOST_DOWNLOADS, _MOST_UPLOADS = 64, 16  # at once
 # In bytes a second. At the first, fetching code is still several times quicker than compiling it.
 _SLOWEST_DOWNLOAD, _SLOWEST_UPLOAD = 100 << 10, 500 << 10
+_ALLOWANCE_SECONDS = 0.5  # for each round of requests, beyond the time for its bytes
 _POLL_SECONDS = 0.05
 _TOO_SLOW = "it is too slow to answer"
 
@@ -42,6 +43,7 @@ class Transfers:
         self._downloaders = futures.ThreadPoolExecutor(_MOST_DOWNLOADS)
         self._uploaders = futures.ThreadPoolExecutor(_MOST_UPLOADS)
         self._uploads: dict[futures.Future[None], int] = {}  # with their sizes
+        self._last_answered = 0.0
         self.counts: Counter[str] = Counter()
         self.failures: dict[str, str] = {}  # the cause, by direction
         self.news = ""  # the direction of a failure of which the user has yet to be told
@@ -56,7 +58,8 @@ class Transfers:
             return [None] * len(names)
         chunks = list[int]()
         tasks = [self._downloaders.submit(self._download, x, chunks.append) for x in names]
-        self._attend(READING, tasks, lambda: sum(chunks) / _SLOWEST_DOWNLOAD)
+        allowed = math.ceil(len(names) / _MOST_DOWNLOADS) * _ALLOWANCE_SECONDS
+        self._attend(READING, tasks, lambda: allowed + sum(chunks) / _SLOWEST_DOWNLOAD)
         entries = [task.result() if _has_succeeded(task) else None for task in tasks]
         self._count({HITS: are_results * sum(map(bool, entries)), BYTES_READ: sum(chunks)})
         return entries
@@ -71,27 +74,32 @@ class Transfers:
 
     def finish(self) -> None:
         if self._uploads and not self.failures:
-            pending = sum(size for task, size in self._uploads.items() if not task.done())
-            # A new version takes three requests in turn.
-            self._attend(WRITING, [*self._uploads], lambda: pending / _SLOWEST_UPLOAD + 0.5)
+            sizes = [size for task, size in self._uploads.items() if not task.done()]
+            # A pass takes three requests in turn, so it gets a round more.
+            rounds = math.ceil(len(sizes) / _MOST_UPLOADS) + 1
+            allowed = rounds * _ALLOWANCE_SECONDS + sum(sizes) / _SLOWEST_UPLOAD
+            self._attend(WRITING, [*self._uploads], lambda: allowed)
 
     def _attend(
-        self, direction: str, tasks: Sequence[futures.Future[Any]], for_bytes: Callable[[], float]
+        self, direction: str, tasks: Sequence[futures.Future[Any]], allowed: Callable[[], float]
     ) -> None:
-        """Waits for the tasks, as long as the store keeps up. `for_bytes` gives their due time."""
-        start = time.monotonic()
-        wait = partial(futures.wait, tasks, _POLL_SECONDS, futures.FIRST_EXCEPTION)
-        while READING not in self.failures and direction not in self.failures:
-            done, pending = wait()
-            seconds = time.monotonic() - start - for_bytes()
+        """Waits for the tasks, as long as the store keeps up. `allowed` is their time so far."""
+        start, patience = time.monotonic(), self._health.patience(direction)
+        while True:
+            done, pending = futures.wait(tasks, _POLL_SECONDS, futures.FIRST_EXCEPTION)
+            now = time.monotonic()
+            late = now - (start + allowed())
             if error := next(filter(None, (task.exception() for task in done)), None):
                 self._fail(direction, str(error))
-            elif seconds > ALLOWANCE_SECONDS + self._health.patience:
+            elif late > patience:
                 self._fail(direction, _TOO_SLOW)
-            elif not pending:
-                with self._lock:
-                    self._health.record_answer(direction, seconds)
+            if READING in self.failures or direction in self.failures:
                 return
+            if not pending:
+                break
+        with self._lock:  # all targets ask at once, and so are late for the same seconds
+            self._health.record_answer(direction, min(late, now - self._last_answered))
+            self._last_answered = now
 
     def _download(self, name: str, on_bytes: Callable[[int], None]) -> bytes | None:
         data = None if READING in self.failures else self._store.get(name, on_bytes)
