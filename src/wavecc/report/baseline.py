@@ -1,4 +1,4 @@
-"""The file that stores kernels' resources. docs/baselines.md has its format."""
+"""The file that stores kernels' resources. docs/kernel-resources.md has its format."""
 
 import json
 from collections import Counter
