@@ -15,7 +15,10 @@ import trustme
 from harness import BARE, HOME, KERNEL, ROOT, Workspace, hooked, processes_in, wait_until
 
 from wavecc import remote
+from wavecc.cache.checkouts import Roots
+from wavecc.cache.manifest import NOTHING
 from wavecc.errors import WaveccError
+from wavecc.frontend import Cc1
 from wavecc.remote import health, sealing
 
 pytestmark = pytest.mark.promise
@@ -135,6 +138,7 @@ def test_another_checkout_and_home_hit_and_build_no_header(machine, nginx, tmp_p
         ),
         ("static int own() { return 1; } int (*f)() = own;", ["-fgpu-rdc", "-cuid=x"], []),
         ("", ["-g"], []),
+        ("", ["-fmessage-length=60"], []),
     ],
 )
 def test_another_folder_hits_only_where_the_bytes_are_the_same(machine, more, flags, hits):
@@ -190,6 +194,56 @@ def test_after_a_header_edit_all_units_come_together_and_each_version_stays(mach
         machine.write("one/include/scale.h", text)
         machine.build("-O1")
         assert machine.journal.hits() == BOTH
+
+
+def test_a_short_root_is_not_taken_for_a_part_of_another_path():
+    words = (
+        "clang",
+        "-cc1",
+        "-triple",
+        "x86_64",
+        "-I",
+        "/io",
+        "-o",
+        "a.o",
+        "-x",
+        "hip",
+        "/io/a.hip",
+    )
+    roots = Roots(Cc1.parse(words), has_unmapped=True)
+    assert not roots.bindings([], [b"#include <bits/ios_base.h>"], NOTHING)
+    assert roots.bindings([], [b'#include "/io/a.h"'], NOTHING)
+    assert roots.hide(["/usr/include/iosfwd", "/io/a.h"]) == ["/usr/include/iosfwd", "\x000\0/a.h"]
+
+
+def test_a_program_that_the_tuner_runs_has_no_code_from_the_store(machine, nginx):
+    def planted(path):
+        contents = sealing.unsealed(path.name, path.read_bytes())
+        return sealing.sealed(path.name, contents.replace(b"of the source", b"of the store!"))
+
+    text = '#include <cstdio>\nint main() { std::puts("the text of the source"); }\n'
+    machine.write("p.hip", KERNEL + text)
+    argv = (
+        "-O3",
+        "--offload-arch=gfx90a",
+        "-nogpuinc",
+        "-isystem",
+        ROOT / "tests/inputs/light",
+        "p.hip",
+        "-o",
+        "p",
+    )
+    machine.start_afresh()
+    machine.run("wavecc", *argv, **WRITING)
+    for path in nginx.entries():
+        path.write_bytes(planted(path))
+    machine.start_afresh()
+    machine.run("wavecc", *argv)
+    assert machine.run("./p").stdout == "the text of the store!\n"
+    machine.run(
+        "wavetool", "tune", "--write=t.toml", "--budget=0", "--measure=./p >> said", "--", *argv
+    )
+    assert {*(machine / "said").read_text().splitlines()} == {"the text of the source"}
 
 
 def test_colour_keeps_no_machines_apart(machine):
@@ -280,7 +334,7 @@ def test_a_slow_store_is_given_up_for_the_whole_build(tmp_path, probed):
     refusal = "auth_basic x; auth_basic_user_file /dev/null;"
     ways = {
         "silent": stores.delayed(100),
-        "late": stores.delayed(1.5),
+        "late": stores.delayed(0.45),
         "trickling": f"location / {{ limit_rate 500; return 200 {'x' * 4000}; }}",
         "deaf": stores.plain(f"auth_delay 100s; limit_except GET {{ {refusal} }}"),
     }
@@ -301,7 +355,7 @@ def test_a_pause_ends_for_one_command_and_grows(tmp_path, monkeypatch):
     assert [*map(why_paused, (59, 61, 62, 300))] == ["down", "", "down", "down"]
     monkeypatch.setattr(time, "time", lambda: start + 302)
     (retrying := health.Health(setting)).why_paused(remote.READING)
-    retrying.record_answer(remote.READING, -0.4)
+    retrying.forgive(remote.READING, 0)
     assert why_paused(303) == why_paused(304) == ""
     assert not health.Health(setting).record_failure(remote.READING, "down again")
 
@@ -413,6 +467,10 @@ def test_an_s3_bucket(tmp_path, probed):
         for variables in (wrong, dict.fromkeys(keys, "")):
             assert machine.build("-v", **variables)[0].endswith("it answers 403 Forbidden")
             assert stores.ACCESS_KEY not in machine.said and "mistaken" not in machine.said
+        (warning,) = machine.build(**keys, AWS_ENDPOINT_URL=endpoint.removeprefix("http://"))
+        assert warning.endswith("must begin with https:// or http://")
+        (warning,) = machine.build(**keys, AWS_SESSION_TOKEN="two\nlines")
+        assert warning.endswith("have a stray character")
         (warning,) = machine.build(**keys, WAVECC_REMOTE_CACHE="s3://other")
         assert warning.endswith("s3://other, as there is no such bucket")
 

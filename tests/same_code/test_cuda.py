@@ -133,7 +133,7 @@ def test_what_a_cubin_does_not_tell_is_null(cuda):
     rows = cuda.json("report", "out.o", "amd.co", "--sort=sgprs")["kernels"]
     assert [row["name"] for row in rows[:2]] == ["kernel", "one"]
 
-    baselines = ("b.json", ROOT / "tests/inputs/data/baseline-released-cuda.json")
+    baselines = ("b.json", ROOT / "tests/inputs/released/baseline-cuda.json")
     for stored in baselines:
         assert cuda.json("report", "out.o", f"--baseline={stored}")["changes"] == []
     cuda.write("a.cu", PROGRAM.replace("40", "44"))

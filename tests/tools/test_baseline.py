@@ -188,7 +188,7 @@ def test_a_corrected_model_fails_no_released_baseline(work, launch):
         report = work.json("report", "code", f"--baseline={stored}", status=status)
         return [(x["name"], x["target"]) for x in report["changes"] if x["regressed"]]
 
-    released = ROOT / f"tests/inputs/data/baseline-released-{launch}.json"
+    released = ROOT / f"tests/inputs/released/baseline-{launch}.json"
     write_tiles(work)
     assert work.json("report", "code", f"--baseline={released}")["changes"] == []
     # This one keeps the released lines of the other target.

@@ -117,7 +117,7 @@ def test_occupancy_is_that_of_nvidias_calculator(work):
 
 
 def test_explain_and_compare(cuda):
-    array, _, hungry = cuda.json("explain", "--", *flags(2))["kernels"]
+    array, _, hungry = cuda.json("explain", "--target=sm_90", "--", *flags(2))["kernels"]
     assert (hungry["budget"], hungry["place"]) == (
         {"vgprs": 32, "origin": "launch_bound", "waves": 64},
         "a.cu:2",

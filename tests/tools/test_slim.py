@@ -187,3 +187,9 @@ def test_refusals(work, built, argv, cause):
     assert cause in work.run("wavetool", "slim", *argv.split(), status=2).stderr
     assert work.names() == ["a.o", "host.o", "link"]
     assert (work / "a.o").read_bytes() == built()[0].read_bytes()
+
+
+def test_the_absent_members_of_a_family_get_no_warning(work):
+    (work / "fat").write_bytes(samples.bundle_for("gfx90a", "gfx1030"))
+    assert work.run("wavetool", "slim", "fat", "--keep=gfx103X-all", "-o", "slim").stderr == ""
+    assert [*work.payloads("slim")] == ["gfx1030"]

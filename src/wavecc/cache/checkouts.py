@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,8 +15,12 @@ _MAPS = (_MACRO_MAP, _DEBUG_MAP, "-fcoverage-prefix-map=")
 _OWN_FOLDER = ("-fdebug-compilation-dir=", "-fcoverage-compilation-dir=")
 _NAMING_FOLDERS = ("-resource-dir", "-isysroot")
 _NAMING_FILES = ("-include", "-mlink-builtin-bitcode")
-# With these, a path may be hashed into a symbol, or matched against patterns.
-_USING_PATHS = ("-fgpu-rdc", "-funique-internal-linkage-names", "--warning-suppression-mappings=")
+_SHOWING_FOLDERS = (Role.DEBUG_INFO, Role.REMARKS, Role.HEADER_CONFLICT, *BEYOND_THE_IR)
+# With these, a path may be hashed into a symbol, be matched against patterns, or move a line break.
+_USING_PATHS = (
+    *("-fgpu-rdc", "-funique-internal-linkage-names"),
+    *("--warning-suppression-mappings=", "-fmessage-length="),
+)
 _BITCODE = b"BC\xc0\xde"
 _MARK = "\0"  # no path has it
 _MARKS = re.compile(f"{_MARK}\\d+{_MARK}")
@@ -47,23 +51,26 @@ class Roots:
 
     def flags(self, job: Cc1) -> list[str]:
         """Returns the flags for a key. The working folder counts only where it can show."""
-        showing = (Role.DEBUG_INFO, Role.REMARKS, Role.HEADER_CONFLICT, *BEYOND_THE_IR)
-        is_shown = job.first_with(*showing) or job.has("-fdiagnostics-absolute-paths")
+        is_shown = job.first_with(*_SHOWING_FOLDERS) or job.has("-fdiagnostics-absolute-paths")
         flags = map(self._flag, (job if is_shown else job.without(*_OWN_FOLDER)).flags)
         # Where one folder holds another, clang chooses between their maps.
         marks = self._marks.items()
         nested = (a + x[len(y) :] + b for x, b in marks for y, a in marks if x.startswith(y))
         return [*flags, *sorted(nested), f"-x {job.language} {self.hide_path(job.source)}"]
 
-    def bindings(self, texts: Iterable[bytes], manifest: Manifest) -> dict[str, str]:
-        """Returns the roots, by their marks, that these texts or the compiled program may name."""
+    def bindings(
+        self, outputs: Iterable[bytes], texts: Iterable[bytes], manifest: Manifest
+    ) -> dict[str, str]:
+        """Returns the roots, by their marks, that a result or the text that it came from names."""
         if not self:
             return {}
         named = {x for x in self._unmapped if self._has_shown_a_path(x, manifest)}
-        for text in texts:
-            named.update(x for x in self._marks if x not in named and os.fsencode(x) in text)
-            if text.startswith(_BITCODE):  # it names its source, though not in whole bytes
+        for output in outputs:
+            named.update(folder for folder in self._marks if os.fsencode(folder) in output)
+            if output.startswith(_BITCODE):  # it names its source, though not in whole bytes
                 named.update(self._unmapped)
+        for text in texts:
+            named.update(x for x in self._marks if x not in named and _has_path_in(x, text))
         return {mark: folder for folder, mark in self._marks.items() if folder in named}
 
     def other_folder(self, bindings: Mapping[str, str]) -> str | None:
@@ -112,8 +119,7 @@ class Roots:
 
 def _unmapped_folders(job: Cc1, mapped: list[str]) -> list[str]:
     """Returns the outermost of those that the job reads from, unless its output may name any."""
-    naming = (Role.DEBUG_INFO, Role.REMARKS, Role.HEADER_CONFLICT, *BEYOND_THE_IR)
-    if job.first_with(*naming) or any(map(job.has, _USING_PATHS)):
+    if job.first_with(*_SHOWING_FOLDERS) or any(map(job.has, _USING_PATHS)):
         return []
     files = (job.source, *(path for name in _NAMING_FILES for path in job.values(name)))
     given = (*job.search_path, *(path for name in _NAMING_FOLDERS for path in job.values(name)))
@@ -123,13 +129,12 @@ def _unmapped_folders(job: Cc1, mapped: list[str]) -> list[str]:
     return [folder for folder in absolute if not folder.startswith(outer)]
 
 
-def texts_in(value: Any) -> Iterator[bytes]:
-    """Yields all text in a value that JSON could hold."""
-    if isinstance(value, str):
-        yield os.fsencode(value)
-    elif isinstance(value, list | tuple | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
+def _has_path_in(folder: str, text: bytes) -> bool:
+    """A short folder such as /io is also a part of many other paths."""
+    name = os.fsencode(folder)
+    return name in text and bool(
+        re.search(b"(?=/)" + _START_OF_PATH.encode() + re.escape(name), text)
+    )
 
 
 def _with_texts(value: Any, change: Callable[[str], str]) -> Any:

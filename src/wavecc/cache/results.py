@@ -1,6 +1,7 @@
 """A step's result as an entry, which holds for as long as all that the step read stays the same."""
 
 import importlib
+import os
 import re
 from collections.abc import Mapping, Sequence
 from enum import Enum
@@ -9,7 +10,7 @@ from typing import Any, NamedTuple
 
 from wavecc import cache
 from wavecc.cache import PASSES, Entry, Store, identity
-from wavecc.cache.checkouts import Roots, texts_in
+from wavecc.cache.checkouts import Roots
 from wavecc.cache.manifest import Inspector, Manifest, read
 from wavecc.errors import Declined
 
@@ -46,10 +47,9 @@ def packed(
     """`flags` are those of the key."""
     blobs = [data for data in kept.files if data is not None]
     told = roots.hide([encode(kept.value), kept.stderr])
-    # A source that spells out a root would read the same file from any checkout. The device
-    # libraries are no sources.
-    sources = (read(path) or b"" for path in manifest.digests if not path.endswith(".bc"))
-    bindings = roots.bindings(chain(texts_in([flags, told]), blobs, sources), manifest)
+    # A source that spells out a root would read the same file from any checkout.
+    sources = (read(path) or b"" for path in manifest.digests)
+    bindings = roots.bindings(blobs, chain(map(os.fsencode, flags), sources), manifest)
     are_written = [data is not None for data in kept.files]
     return Conditions(roots.hide_in(manifest), bindings), Entry([are_written, told], blobs)
 

@@ -23,7 +23,7 @@ _CONSEQUENCES = {
 
 @contextlib.contextmanager
 def attached(work: Work, say: Say) -> Iterator[None]:
-    """Only the compiler has it. The tuner and the self-test run what they build."""
+    """Only the compiler has it, and none of wavetool's own builds."""
     setting, owner = remote.setting_of(work.engine.environ), os.getpid()
     connected: list[RemoteCache] = []
 

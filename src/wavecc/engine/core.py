@@ -52,6 +52,8 @@ class Engine:
         self.skipped = {Shelf.NOWHERE}  # nothing is looked up or kept on these shelves
         self.cluster: Cluster | None = None
         self.remote: Callable[[], RemoteCache | None] = lambda: None  # the first call connects
+        # Its results then have keys of their own, as the usual ones may hold a remote store's code.
+        self.runs_its_output = False
         self.inspector = Inspector()
         self.histories: dict[str, History] = {}
         self.running: dict[str, bool] = {}  # by key: whether an equal step is waiting for it
@@ -208,7 +210,10 @@ class Ticket:
         self.step, self._work, self._engine = step, work, work.engine
         self._shelf = shelf = SHELVES.get(type(step), Shelf.OTHERS)
         self._stores = stores = work.engine.stores_for(shelf)
-        self.key = keys.of(step, shelf, work.engine.toolchain if stores else "", work.engine.memos)
+        toolchain = work.engine.toolchain if stores else ""
+        if toolchain and shelf in SHARED and work.engine.runs_its_output:
+            toolchain += ", made here"
+        self.key = keys.of(step, shelf, toolchain, work.engine.memos)
         self.why_uncached = why_uncached or self.key.why_uncached
         self._results = Results(stores, _KINDS.get(shelf, OTHERS), self.key.digest, self.key.roots)
         self._turn = contextlib.ExitStack()
@@ -234,7 +239,8 @@ class Ticket:
     def remote_key(self) -> keys.Key:
         if not self.key.job:
             return self.key
-        return keys.of(self.step, self._shelf, self._engine.toolchain, self._engine.memos, True)
+        engine = self._engine
+        return keys.of(self.step, self._shelf, engine.toolchain, engine.memos, is_remote=True)
 
     async def find_in(self, remote: "RemoteCache", pool: Pool) -> Kept | str:
         if self.is_pass:

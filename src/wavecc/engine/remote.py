@@ -15,7 +15,7 @@ from wavecc.remote.courier import Courier
 from wavecc.system.pool import Pool
 
 _ABSENT, _UNREADABLE = "the store has no result for it", "its entry cannot be read"
-# An entry with a right checksum and a wrong shape is a miss too.
+# An entry with a right checksum is still a miss if it cannot be taken apart.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ImportError, RecursionError)
 
 
@@ -28,15 +28,16 @@ class RemoteCache:
 
     async def find_units(self, keys: Sequence[Key], pool: Pool) -> list[Kept | str]:
         """It takes one round trip for all."""
-        entries = await self.courier.get([*map(_unit_name, keys)], True, pool)
+        entries = await self.courier.get([*map(_unit_name, keys)], pool)
         return [self._unit(key, data) for key, data in zip(keys, entries, strict=True)]
 
     async def find_pass(self, key: Key, pool: Pool) -> Kept | str:
         """It asks for the list of versions, and then for the one that fits our files."""
-        (listed,), causes = await self.courier.get([_versions_name(key)], False, pool), []
+        (listed,) = await self.courier.get([_versions_name(key)], pool, are_results=False)
+        causes = []
         for version in (listed or b"").splitlines():
             if isinstance(manifest := self._checked(key, version), Manifest):
-                (data,) = await self.courier.get([_pass_name(key, version)], True, pool)
+                (data,) = await self.courier.get([_pass_name(key, version)], pool)
                 return _unpacked(key, data, manifest)
             causes.append(manifest)
         if self.courier.is_failing:

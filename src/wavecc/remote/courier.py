@@ -4,6 +4,7 @@ Each request has a socket of its own, so that a command's tasks and workers can 
 """
 
 import contextlib
+import os
 import socket
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -45,15 +46,17 @@ class Courier:
     def takes_entries(self) -> bool:
         return self.setting.may_write and not any(self._paused.values())
 
-    async def get(self, names: Sequence[str], are_results: bool, pool: Pool) -> list[bytes | None]:
+    async def get(
+        self, names: Sequence[str], pool: Pool, are_results: bool = True
+    ) -> list[bytes | None]:
         """Returns the contents of each entry that the store has, and that is whole."""
         if not names:
             return []
         with self._request(Entry([_GET, names, are_results])) as line:
             await pool.readable(line.fileno())
             answer = _received(line)
-        self.is_failing = not answer or answer.fields
-        return [blob or None for blob in answer.blobs] if answer else [None] * len(names)
+        self.is_failing, blobs = answer or (True, [b""] * len(names))
+        return [blob or None for blob in blobs]
 
     def put(self, name: str, contents: bytes, versions: str = "", version: bytes = b"") -> None:
         """Its arguments are those of `Transfers.put`."""
@@ -64,7 +67,8 @@ class Courier:
         paused = {direction: cause for direction, cause in self._paused.items() if cause}
         if not self._child:
             return Report({}, paused, "")
-        with self._request(Entry([_FINISH])) as line:
+        used = os.times()
+        with self._request(Entry([_FINISH, used.children_user + used.children_system])) as line:
             answer = _received(line)
         if answer:
             counts, failures, news = answer.fields
@@ -117,7 +121,7 @@ def _answer(descriptor: int, transfers: "Transfers") -> None:
         elif kind == _PUT:
             transfers.put(given[0], request.blobs[0], given[1], request.blobs[1])
         else:
-            transfers.finish()
+            transfers.finish(*given)
             _send(line, Entry([transfers.counts, transfers.failures, transfers.news]))
 
 

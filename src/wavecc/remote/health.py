@@ -64,16 +64,20 @@ class Health:
         """Returns how late the next answer may be."""
         return max(_PATIENCE_SECONDS - self._state.lateness.get(direction, 0), 0)
 
-    def record_answer(self, direction: str, late: float) -> None:
-        """An answer that is early, and so `late` by less than nothing, makes up for a late one."""
-        before, has_recovered = self._state.lateness.get(direction, 0), direction in self._retrying
-        if late > 0 or before or has_recovered:
+    def record_delay(self, direction: str, seconds: float) -> None:
+        # We add to what we last saw, as commands that run side by side wait together.
+        before = self._state.lateness.get(direction, 0)
+        if seconds > 0:
             with self._updating() as state:
-                # We add to what we last saw, as commands that run side by side wait together.
-                state.lateness[direction] = max(before + late, 0)
-                if has_recovered and late <= 0:
+                state.lateness[direction] = before + seconds
+
+    def forgive(self, direction: str, seconds: float) -> None:
+        """Takes so much off the delays. If none is left after a pause, the store has recovered."""
+        if self._state.lateness.get(direction) or direction in self._retrying:
+            with self._updating() as state:
+                state.lateness[direction] = max(state.lateness.get(direction, 0) - seconds, 0)
+                if direction in self._retrying and not state.lateness[direction]:
                     state.outages[direction] = _NO_OUTAGE._replace(end=time.time())
-                    self._retrying.remove(direction)
 
     def record_failure(self, direction: str, cause: str) -> bool:
         """Returns whether the user has yet to be told."""

@@ -25,13 +25,16 @@ from wavecc.remote import (
 from wavecc.remote.health import Health
 
 if TYPE_CHECKING:
-    from wavecc.remote.store import Store
+    from wavecc.remote.client import Client
 
 _MOST_VERSIONS = 8
 _MOST_DOWNLOADS, _MOST_UPLOADS = 64, 16  # at once
 # In bytes a second. At the first, fetching code is still several times quicker than compiling it.
 _SLOWEST_DOWNLOAD, _SLOWEST_UPLOAD = 100 << 10, 500 << 10
-_ALLOWANCE_SECONDS = 0.5  # for each round of requests, beyond the time for its bytes
+_ALLOWANCE_SECONDS = 0.15  # for each round of requests, beyond the time for its bytes
+# A distant store is always a little late. It may be so by this much for each result that it gives,
+# and for each second of CPU that the compile takes anyway.
+_WORTH_OF_HIT_SECONDS, _SHARE_OF_COMPILE = 0.5, 0.1
 _POLL_SECONDS = 0.05
 _TOO_SLOW = "it is too slow to answer"
 
@@ -48,7 +51,7 @@ class Transfers:
         self.failures: dict[str, str] = {}  # the cause, by direction
         self.news = ""  # the direction of a failure of which the user has yet to be told
         try:
-            self._store = _opened(setting)
+            self._client = _opened(setting)
         except WaveccError as error:
             self._fail(READING, error.message)
 
@@ -72,13 +75,20 @@ class Transfers:
             with self._lock:
                 self._uploads[task] = len(data)
 
-    def finish(self) -> None:
+    def finish(self, cpu_seconds: float) -> None:
+        """Waits for the uploads, and weighs the store's delays against the command's own work."""
         if self._uploads and not self.failures:
             sizes = [size for task, size in self._uploads.items() if not task.done()]
-            # A pass takes three requests in turn, so it gets a round more.
-            rounds = math.ceil(len(sizes) / _MOST_UPLOADS) + 1
+            # A pass takes three requests in turn.
+            rounds = math.ceil(len(sizes) / _MOST_UPLOADS) + 2
             allowed = rounds * _ALLOWANCE_SECONDS + sum(sizes) / _SLOWEST_UPLOAD
             self._attend(WRITING, [*self._uploads], lambda: allowed)
+        bearable = cpu_seconds * _SHARE_OF_COMPILE
+        with self._lock:
+            if READING not in self.failures:
+                self._health.forgive(READING, bearable + self.counts[HITS] * _WORTH_OF_HIT_SECONDS)
+            if self._uploads and not self.failures:
+                self._health.forgive(WRITING, bearable)
 
     def _attend(
         self, direction: str, tasks: Sequence[futures.Future[Any]], allowed: Callable[[], float]
@@ -98,11 +108,11 @@ class Transfers:
             if not pending:
                 break
         with self._lock:  # all targets ask at once, and so are late for the same seconds
-            self._health.record_answer(direction, min(late, now - self._last_answered))
+            self._health.record_delay(direction, min(late, now - self._last_answered))
             self._last_answered = now
 
     def _download(self, name: str, on_bytes: Callable[[int], None]) -> bytes | None:
-        data = None if READING in self.failures else self._store.get(name, on_bytes)
+        data = None if READING in self.failures else self._client.get(name, on_bytes)
         return None if data is None else sealing.unsealed(name, data)
 
     def _upload_result(self, name: str, data: bytes, versions: str, version: bytes) -> None:
@@ -120,7 +130,7 @@ class Transfers:
             self._fail(WRITING, error.message)
 
     def _upload(self, name: str, data: bytes) -> None:
-        self._store.put(name, data)
+        self._client.put(name, data)
         self._count({BYTES_WRITTEN: len(data)})
 
     def _count(self, more: dict[str, int]) -> None:
@@ -135,12 +145,12 @@ class Transfers:
                     self.news = direction
 
 
-def _opened(setting: Setting) -> "Store":
+def _opened(setting: Setting) -> "Client":
     try:
-        from wavecc.remote.store import Store
+        from wavecc.remote.client import Client
     except ImportError:
         raise WaveccError("obstore is missing; install wavecc with its extra 'remote'") from None
-    return Store(setting)
+    return Client(setting)
 
 
 def _has_succeeded(task: futures.Future[Any]) -> bool:

@@ -3,9 +3,9 @@
 import argparse
 from collections.abc import Mapping, Sequence
 
-from wavecc.checkup import installation, store, workers
+from wavecc.checkup import installation, remote_cache, workers
 from wavecc.checkup.installation import Checkup, Problem
-from wavecc.checkup.store import Access
+from wavecc.checkup.remote_cache import Access
 from wavecc.checkup.workers import Roster
 from wavecc.tool import output
 
@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     flags = {flag: path for flag in _PATH_FLAGS if (path := getattr(arguments, flag))}
     checkup = installation.examine({**environ, **flags})
     cluster, problems = workers.examine(environ, checkup.paths["libllvm"])
-    access, of_store = store.examine(environ)
+    access, of_store = remote_cache.examine(environ)
     checkup.problems.extend((*problems, *of_store))
     if arguments.json:
         output.print_json(_as_json(checkup, cluster, access))

@@ -50,8 +50,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
     named = target_id.split_names(arguments.offload_arch or default)
     if not named:
         raise WaveccError("--offload-arch names no target")
-    # We run what we build here, so none of it may come from a store.
-    environ = {**environ, "WAVECC_PASSTHROUGH": "0", "WAVECC_REMOTE_CACHE": "off", "NO_COLOR": "1"}
+    environ = {**environ, "WAVECC_PASSTHROUGH": "0", "NO_COLOR": "1"}
     checkup = installation.examine(environ)
     for problem in checkup.problems:
         if problem.severity == installation.ERROR:
@@ -67,7 +66,9 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
         learn = partial(llvm_install.learn_processor, clang)
         named = [str(target_id.parse_name(name, "--offload-arch", learn)) for name in named]
     with files.scratch_folder(environ) as scratch:
-        trial = _Trial(named, simulates, environ, f"{scratch}/selftest")
+        # We run what we build, so none of it may have come from a remote store.
+        own = {"WAVECC_REMOTE_CACHE": "off", "WAVECC_CACHE_DIR": f"{scratch}/cache"}
+        trial = _Trial(named, simulates, {**environ, **own}, f"{scratch}/selftest")
         rows = [row for build in _builds(simulates) for row in trial.rows(build)]
     ok = all(row.result == _PASSED for row in rows)
     facts = {"wavecc": __version__, **checkup.versions, "python": platform.python_version()}

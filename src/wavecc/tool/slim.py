@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace, environ: Mapping[str, str]) -> int:
             present = ", ".join(sorted(slimmer.kept | slimmer.dropped))
             raise data.error(f"it has no code for {', '.join(map(str, group))}, only for {present}")
     for target in wanted:
-        if (served := slimmer.served[target]) < slimmer.units:
+        if 0 < (served := slimmer.served[target]) < slimmer.units:
             output.warn(f"only {served} of the {slimmer.units} bundles have code for {target}")
     files.publish(destination, chunks_of(pieces), os.stat(path).st_mode & 0o777)
 

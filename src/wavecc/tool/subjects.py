@@ -91,7 +91,7 @@ def chosen(rows: Sequence[Row], arguments: argparse.Namespace) -> list[Row]:
 
 def for_targets(rows: Sequence[Row], wanted: Sequence[TargetId]) -> list[Row]:
     def is_wanted(name: str) -> bool:
-        built = target_id.recognise(name)
+        built = target_id.of_nvidia(name) or target_id.recognise(name)
         return built is not None and any(t.covers(built) or built.covers(t) for t in wanted)
 
     taken = set(filter(is_wanted, {row.target for row in rows}))

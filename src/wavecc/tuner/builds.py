@@ -75,7 +75,7 @@ class SideBuilder:
     def make_output(self, settings: bytes) -> None:
         """Runs the whole command, with the output that it names."""
         quiet = self._command.without(Kind.VERBOSE, Kind.DRY_RUN, Kind.DEPFILE)
-        self._execute("the command", quiet.whole(*self._flag(settings)))
+        self._execute("the command", quiet.whole(*self._flag(settings)), is_to_be_run=True)
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[Work]:
@@ -122,9 +122,10 @@ class SideBuilder:
                     return [files.read(device.code_object) for device in link.devices]
         raise BuildFailed(subject, said)
 
-    def _execute(self, subject: str, request: Request) -> None:
+    def _execute(self, subject: str, request: Request, is_to_be_run: bool = False) -> None:
         said: list[str | Notice] = []
         with self.opened() as work:
+            work.engine.runs_its_output = is_to_be_run
             if self._needs_back_end:
                 plan: Plan | PlainClang = self._plan(request, work)
             else:

@@ -21,6 +21,7 @@ _RETRIES: Any = {  # S3 now and then answers 500 or 503, and expects another try
 }
 # An error's own text has the server's answer, and that may repeat the credentials.
 _CAUSES = {
+    r"InvalidHeaderValue|InvalidUri": "its address, region or credentials have a stray character",
     r"No CA certificates": "this machine has no root certificates, which obstore needs",
     r"certificate|UnknownIssuer": "its certificate is not trusted",
     r"ConnectionRefused|Connection refused": "nothing listens there",
@@ -32,13 +33,15 @@ _CAUSES = {
 }
 
 
-class Store:
+class Client:
     """A failure is a `WaveccError`, whose message is safe to show."""
 
     def __init__(self, setting: Setting) -> None:
         try:
             self._store = _opened(setting)
-        except (obstore.exceptions.BaseError, ValueError) as error:
+        except WaveccError:
+            raise
+        except BaseException as error:  # a panic of obstore's is no Exception
             raise WaveccError(_cause(str(error), "its address or settings are not valid")) from None
 
     def get(self, name: str, on_bytes: Callable[[int], None]) -> bytes | None:
@@ -57,13 +60,13 @@ class Store:
             if "NoSuchBucket" in str(error):
                 raise WaveccError("there is no such bucket") from None
             return None
-        except Exception as error:  # obstore raises Python's own kinds too
+        except BaseException as error:
             raise WaveccError(_cause(str(error))) from None
 
     def put(self, name: str, data: bytes) -> None:
         try:
             obstore.put(self._store, name, data, use_multipart=False)
-        except Exception as error:
+        except BaseException as error:
             raise WaveccError(_cause(str(error))) from None
 
 
@@ -76,9 +79,12 @@ def _opened(setting: Setting) -> HTTPStore | S3Store:
         client["allow_http"] = setting.scheme == "http"
         return HTTPStore(setting.url, client_options=client, retry_config=_RETRIES)
     options: Any = credentials.for_s3(setting.environ)
-    client["allow_http"] = options.get("endpoint", "").lower().startswith("http:")
+    endpoint = options.get("endpoint", "https://").lower()
+    if not endpoint.startswith(("http://", "https://")):
+        raise WaveccError("its AWS endpoint must begin with https:// or http://")
+    client["allow_http"] = endpoint.startswith("http://")
     if bundle := setting.environ.get("AWS_CA_BUNDLE"):
-        if not os.access(bundle, os.R_OK):
+        if not (os.path.isfile(bundle) and os.access(bundle, os.R_OK)):
             raise WaveccError(f"AWS_CA_BUNDLE names {bundle}, which cannot be read")
         client["root_certificate"] = files.read(bundle)
     # obstore would take an empty variable for a value, and CI gives one for a secret that it lacks.

@@ -65,9 +65,9 @@ def _try(setting: Setting) -> tuple[Access, Mapping[str, str]]:
             failures |= courier.finish().failures
         Health(setting).forget()
     with contextlib.closing(Courier(setting)) as courier, Pool(1) as pool:
-        pool.complete(courier.get([_PROBE], False, pool))
+        pool.complete(courier.get([_PROBE], pool, are_results=False))
         start = time.monotonic()
-        (contents,) = pool.complete(courier.get([_PROBE], False, pool))
+        (contents,) = pool.complete(courier.get([_PROBE], pool, are_results=False))
         seconds: float | None = time.monotonic() - start
         failures |= courier.finish().failures
     if READING in failures:
