@@ -122,10 +122,11 @@ bench-simulating: toolchain
 	$(BENCH) bench/simulating.py
 
 FUZZ_SECONDS ?= 300
-fuzz: toolchain
+FUZZ_LIMITS := -artifact_prefix=build/ -timeout=10 -malloc_limit_mb=512 -max_total_time=$(FUZZ_SECONDS)
+fuzz: test-toolchain
 	$(PIP) --editable '.[fuzz]'
-	$(BIN)/python tests/support/fuzz.py build/fuzz-corpus -artifact_prefix=build/ -timeout=10 \
-		-malloc_limit_mb=512 -max_total_time=$(FUZZ_SECONDS)
+	$(BIN)/python tests/support/fuzz.py build/fuzz-corpus $(FUZZ_LIMITS)
+	$(BIN)/python tests/support/fuzz_texts.py build/fuzz-texts $(FUZZ_LIMITS)
 
 lint: .venv/dev-installed $(CLANG_FORMAT)
 	$(BIN)/ruff check

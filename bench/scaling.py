@@ -46,6 +46,14 @@ def headers(count: int) -> Sequence[str]:
     return _ONE, *(f"-Id{n}" for n in range(10)), "-c", write("a.hip", [0], includes)
 
 
+def files(count: int) -> Sequence[str]:
+    """They are in one folder and begin with one header, so each is a candidate for sharing it."""
+    Path("common.h").write_text("#pragma once\n#include <hip/hip_runtime.h>\n")
+    for n in range(count):
+        Path(f"f{n}.hip").write_text(f'#include "common.h"\n__global__ void k{n}() {{}}\n')
+    return _ONE, "-shared", "-fPIC", *(f"f{n}.hip" for n in range(count))
+
+
 def members(count: int) -> Sequence[str]:
     sources = [write(f"m{n}.hip", [n]) for n in range(count)]
     environ = {**os.environ, "WAVECC_CACHE": "off"}
@@ -66,6 +74,7 @@ CASES: dict[str, tuple[Callable[[int], Sequence[str]], int]] = {
     "Kernels": (kernels, 1000),
     "Targets": (targets, 2),
     "Headers": (headers, 1000),
+    "Files": (files, 20),
     "Archive members": (members, 40),
     "Settings entries": (entries, 300),
 }

@@ -3,11 +3,10 @@
 import contextlib
 import os
 import random
-import signal
 import time
 from functools import partial
-from pathlib import Path
 
+import mishaps
 import pytest
 from edited_program import EditedProgram
 from harness import ROOT, processes_in, wait_until
@@ -22,23 +21,9 @@ COMMANDS = {
 }
 
 
-def descendants(pid):
-    with contextlib.suppress(OSError):
-        for child in map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
-            yield from (child, *descendants(child))
-
-
 def has_begun(child):
     """Until then, an interrupt may meet Python's own start-up, which is not in our hands."""
-    return child.poll() is not None or any(descendants(child.pid))
-
-
-def strike(child, victim, rng):
-    if victim == "the compiler":
-        child.send_signal(rng.choice([signal.SIGINT, signal.SIGTERM, signal.SIGKILL]))
-    elif found := [*descendants(child.pid)]:
-        with contextlib.suppress(ProcessLookupError):
-            os.kill(rng.choice(found), signal.SIGKILL)
+    return child.poll() is not None or any(mishaps.descendants(child.pid))
 
 
 @contextlib.contextmanager
@@ -48,7 +33,7 @@ def jobserver(path):
         yield tokens
 
 
-@pytest.mark.parametrize("victim", ["the compiler", "one of its processes"])
+@pytest.mark.parametrize("victim", mishaps.VICTIMS)
 @pytest.mark.parametrize("command", COMMANDS)
 def test_nothing_is_wrong_partial_or_lost(cold, tmp_path, command, victim):
     rng, out, cut_short = random.Random(command + victim), cold / "out", 0
@@ -68,7 +53,7 @@ def test_nothing_is_wrong_partial_or_lost(cold, tmp_path, command, victim):
             child = cold.start(*argv, MAKEFLAGS=flags, WAVECC_JOBS=3)
             wait_until(partial(has_begun, child))
             time.sleep(rng.uniform(0, 0.9) * seconds)
-            strike(child, victim, rng)
+            mishaps.strike(child, victim, rng)
             said = child.communicate(timeout=120)[1]
             wait_until(lambda: not processes_in(cold.folder), seconds=10)
             assert "Traceback" not in said

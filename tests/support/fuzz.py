@@ -34,6 +34,9 @@ def write_seeds(corpus):
         work.run(*build, "-c", "-fgpu-rdc", "-o", "old driver.o")
         work.run(*build, "-c", "-fgpu-rdc", "--offload-new-driver", "-o", "new driver.o")
         work.run(*build, "b.hip", "-shared", "-o", "two.so")
+        work.write("c.cu", "__global__ void c(int *x) { __shared__ int y[9]; *x = y[*x]; }\n")
+        work.run("wavec++", "--offload-arch=sm_80", "-w", "-c", "c.cu")
+        work.run("wavetool", "extract", "c.o", "-o", ".")
         work.run("ar", "rcs", "lib.a", "zstd.o")
         shutil.copytree(work.folder, corpus, dirs_exist_ok=True)
 

@@ -1,6 +1,26 @@
-"""What can happen to a cache between two builds."""
+"""What can happen to a running compile, and to a cache between two builds."""
 
+import contextlib
+import os
 import shutil
+import signal
+from pathlib import Path
+
+VICTIMS = ("the compiler", "one of its processes")
+
+
+def descendants(pid):
+    with contextlib.suppress(OSError):
+        for child in map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()):
+            yield from (child, *descendants(child))
+
+
+def strike(child, victim, rng):
+    if victim == "the compiler":
+        child.send_signal(rng.choice([signal.SIGINT, signal.SIGTERM, signal.SIGKILL]))
+    elif found := [*descendants(child.pid)]:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(rng.choice(found), signal.SIGKILL)
 
 
 def damage(cache, rng):

@@ -35,7 +35,7 @@ def _report(data):
     for each in holders.within(data, None):
         for unit in device_code.units(each):
             for image in unit.images:
-                if image.format == device_code.CODE_OBJECT:
+                if image.format in (device_code.CODE_OBJECT, device_code.CUBIN):
                     for launch in (resources.LaunchShape(), resources.LaunchShape(256, 1024)):
                         list(resources.rows("", image, launch))
 
