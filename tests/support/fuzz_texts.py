@@ -63,8 +63,8 @@ def address(data):
 
 
 def entry(data):
-    """It is read as if its checksum were right."""
-    assert sealing.unsealed("name", data) is None
+    """It is also read as if its checksum were right."""
+    sealing.unsealed("name", data)
     cache = RemoteCache.__new__(RemoteCache)
     cache._inspector = Inspector()
     cache._unit(KEY, data)

@@ -5,8 +5,9 @@ import struct
 import pytest
 from harness import CORPUS, KERNEL, RUNTIME, llvm_tool
 
+from wavecc.binary.code_object import CodeObject, LoadedSection, LoadedSymbol
 from wavecc.compare import padding
-from wavecc.compare.contents import Contents
+from wavecc.compare.contents import Contents, DevicePlaces
 
 pytestmark = pytest.mark.light
 
@@ -121,3 +122,10 @@ def test_the_padding_of_a_loop_is_no_difference_in_a_function_that_lies_elsewher
     assert not padding.is_all_that_differs(plain, function(0, branch + 3, add, nop, nop, add))
     assert not padding.is_all_that_differs(plain, function(8, branch + 4, add, nop, nop, add))
     assert not padding.is_all_that_differs(plain, function(8, branch + 2, add, nop, other_add))
+
+
+def test_nor_does_it_move_the_places_in_debug_information():
+    nop, add = 0xBF800000, 0x80008100
+    text = LoadedSection(".text", 100, 24, struct.pack("<6I", nop, add, nop, nop, add, add), True)
+    places = DevicePlaces(CodeObject(0, 0, (text,), (LoadedSymbol("f", 104, 20, ""),), (), {}, {}))
+    assert [places.name(address) for address in (104, 116, 120)] == ["f+0", "f+4", "f+8"]

@@ -12,6 +12,7 @@ from wavecc.binary.code_object import CodeObject, LoadedSection, LoadedSymbol, R
 from wavecc.binary.kernels import DESCRIPTOR_SUFFIX
 from wavecc.compare.places import Extent, Places
 
+NOP = 0xBF800000
 _ENTRY_OFFSET = 16  # in a kernel descriptor: the distance from it to the kernel's code
 
 # Code takes an address with s_getpc_b64, to which s_add_u32 and s_addc_u32 add a distance. A
@@ -53,6 +54,20 @@ class DevicePlaces(Places):
     def __init__(self, code: CodeObject) -> None:
         super().__init__(Extent(s.address, s.address + s.size, s.name) for s in code.symbols)
         self._sections = code.sections
+        self._nops = sorted(
+            section.address + 4 * index
+            for section in code.sections
+            if section.is_code
+            for index, word in enumerate(
+                struct.unpack_from(f"<{len(section.data) // 4}I", section.data)
+            )
+            if word == NOP
+        )
+
+    def distance(self, start: int, address: int) -> int:
+        """It leaves out `s_nop`, as a loop's padding depends on where its function lies."""
+        between = bisect.bisect_left(self._nops, address) - bisect.bisect_left(self._nops, start)
+        return address - start - 4 * between
 
     def name(self, address: int) -> str:
         if not self.find(address):

@@ -147,7 +147,7 @@ class _Describer:
                 fields = self._with_link(fields, entry, name, target)
         if code:
             fields["code"] = " ".join(
-                f"{a - self._start}..{b - self._start}" for a, b in _ranges(code)
+                f"{self._offset(a)}..{self._offset(b)}" for a, b in _ranges(code)
             )
         return fields
 
@@ -169,7 +169,7 @@ class _Describer:
         if name in ("name", "linkage_name"):
             return _NUMBER.sub("", value) if value[-2].isdigit() else value
         if form.startswith(("addr", "GNU_addr")):
-            return str(int(value.split()[0], 16) - self._start)
+            return str(self._offset(int(value.split()[0], 16)))
         if form in ("loclistx", "sec_offset"):
             lines = (_RANGE.sub(self._relative, line.strip()) for line in value.split("\n")[1:])
             value = "; ".join(lines)
@@ -178,7 +178,10 @@ class _Describer:
         return value
 
     def _relative(self, found: re.Match[str]) -> str:
-        return f"{int(found[1], 16) - self._start}..{int(found[2], 16) - self._start}"
+        return f"{self._offset(int(found[1], 16))}..{self._offset(int(found[2], 16))}"
+
+    def _offset(self, address: int) -> int:
+        return self._places.distance(self._start, address)
 
     def _address(self, unit: Unit, found: re.Match[str]) -> str:
         if found[1]:

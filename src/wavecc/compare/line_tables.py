@@ -19,7 +19,7 @@ def by_function(dump: Dump, places: Places) -> Descriptions:
             is_first = _END in flags
             if not is_first and not is_dead and (function := places.find(address)):
                 fields = (
-                    ("offset", str(address - function.start)),
+                    ("offset", str(places.distance(function.start, address))),
                     ("file", table.files[file].path if file in table.files else str(file)),
                     ("line", line),
                     ("column", column),

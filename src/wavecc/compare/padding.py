@@ -3,10 +3,9 @@
 import itertools
 import struct
 
-from wavecc.compare.contents import Contents
+from wavecc.compare.contents import NOP, Contents
 
-_NOP = 0xBF800000
-_SOPP = _NOP >> 23  # the format of branches, whose lower half is a distance in words
+_SOPP = NOP >> 23  # the format of branches, whose lower half is a distance in words
 
 
 def is_all_that_differs(one: Contents, other: Contents) -> bool:
@@ -27,8 +26,8 @@ def is_all_that_differs(one: Contents, other: Contents) -> bool:
 class _Unpadded:
     def __init__(self, code: Contents) -> None:
         self.words: tuple[int, ...] = struct.unpack_from(f"<{len(code.data) // 4}I", code.data)
-        self.kept = [index for index, word in enumerate(self.words) if word != _NOP]
-        self._before = [0, *itertools.accumulate(word != _NOP for word in self.words)]
+        self.kept = [index for index, word in enumerate(self.words) if word != NOP]
+        self._before = [0, *itertools.accumulate(word != NOP for word in self.words)]
         self.references = [(self._before[offset // 4], name) for offset, name in code.references]
 
     def target(self, index: int) -> int:

@@ -22,6 +22,9 @@ class Places:
             return self._extents[index - 1]
         return None
 
+    def distance(self, start: int, address: int) -> int:
+        return address - start
+
     def name(self, address: int) -> str:
         extent = self.find(address)
-        return f"{extent.name}+{address - extent.start}" if extent else hex(address)
+        return f"{extent.name}+{self.distance(extent.start, address)}" if extent else hex(address)
