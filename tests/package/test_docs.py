@@ -6,7 +6,7 @@ import shutil
 import pytest
 from harness import ROOT, RUNTIME
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCKS = [(x.name, y) for x in PAGES for y in re.findall(r"(?s)```sh\n(.*?)```", x.read_text())]
 
 # They are slow, or change the machine. These tests run the same commands.
