@@ -78,7 +78,7 @@ class Why(Enum):
     # Why no precompiled header is used.
     UNKNOWN_HEADER_FLAG = "the effect of {} on one is not known"
     CONFLICTING_FLAG = "{} does not work with one"
-    REPRODUCIBLE = "it could show in the bytes, which {} asks to be the same every time"
+    REPRODUCIBLE = "{} asks for a reproducible build, and precompiling could vary the output"
     NO_WRAPPER = "the file does not start with clang's {} wrapper"
     RELATIVE_SYSTEM_FOLDER = "a system include folder has a relative path"
     SHADOWED_HEADER = "{} takes the place of a precompiled header"

@@ -97,6 +97,7 @@ def test_a_new_machine_runs_no_clang_and_then_needs_no_store(machine, nginx):
     fetched = sum(x.stat().st_size for x in (*nginx.entries("versions"), *nginx.entries("passes")))
     counts = {"hits": 2, "writes": 0, "bytes_read": fetched, "bytes_written": 0}
     assert machine.json("cache")["remote"] == machine.json("timings")["remote"] == counts
+    assert machine.json("cache", "why")["passes"]["host"] == "hit in the remote cache"
     assert "Remote cache: 2 hit" in machine.run("wavetool", "cache").stdout
     nginx.requests()
     machine.build(is_new=False, PYTHONPROFILEIMPORTTIME=1)
@@ -157,20 +158,20 @@ def test_a_header_of_another_checkout_is_never_taken_for_ours(machine):
         expected = machine.alone(name=name)
         machine.build(name=name)
         assert machine.made == expected
-        return machine.journal.where("remote cache", "missed", target="gfx90a").column("cause")
+        return machine.journal.misses()["gfx90a"].partition("in the remote cache, ")[2]
 
     machine.build(**WRITING)
     for name in ("edited", "shadowed"):
         machine.check_out(name)
     changed, new = (machine / "edited/include/scale.h", machine / "shadowed/src/scale.h")
-    assert differs("edited", "include/scale.h", "#define SCALE 4\n") == [f"{changed} changed"]
-    assert differs("shadowed", "src/scale.h", "#define SCALE 5\n") == [f"{new} is new"]
+    assert differs("edited", "include/scale.h", "#define SCALE 4\n") == f"{changed} changed"
+    assert differs("shadowed", "src/scale.h", "#define SCALE 5\n") == f"{new} is new"
     for name in ("one", "two"):
         machine.check_out(name, f'#include "{machine / "one/include/more.h"}"')
         machine.write(f"{name}/include/more.h", "int more = 1;\n")
     machine.build(**WRITING)
     machine.write("one/include/more.h", "int more = 2;\n")
-    assert "names the folder" in differs("two", "unread.h", "")[0]
+    assert "names the folder" in differs("two", "unread.h", "")
 
 
 def test_after_a_header_edit_all_units_come_together_and_each_version_stays(machine, nginx):
@@ -328,7 +329,7 @@ def test_a_slow_store_is_given_up_for_the_whole_build(tmp_path, probed):
             machine = Machine(tmp_path / name, probed, nginx.start(directives).url)
             (warning,) = whole_build(machine, 4, WAVECC_JOURNAL=machine.new_journal())
             assert warning.endswith(", as it is too slow to answer")
-            last = machine.journal.where("remote cache", "missed").column("cause")[-1]
+            last = machine.journal.misses()["host"].partition("in the remote cache, ")[2]
             return warning.partition(" the remote")[0], last
 
     refusal = "auth_basic x; auth_basic_user_file /dev/null;"
@@ -340,8 +341,8 @@ def test_a_slow_store_is_given_up_for_the_whole_build(tmp_path, probed):
     }
     with ThreadPoolExecutor(len(ways)) as threads:  # they mostly wait
         *of_reading, of_writing = threads.map(build, ways, ways.values())
-    assert of_reading == [("building without", "the store cannot be read")] * 3
-    assert of_writing == ("sending nothing more to", "the store has no result for it")
+    assert of_reading == [("building without", "nothing can be read")] * 3
+    assert of_writing == ("sending nothing more to", "there is no result for it")
 
 
 def test_a_pause_ends_for_one_command_and_grows(tmp_path, monkeypatch):

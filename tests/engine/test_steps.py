@@ -207,10 +207,11 @@ def test_a_value_comes_back_from_an_entry_with_its_types():
 
 
 @pytest.mark.parametrize(
-    "name", ["os.system", "wavecc.entry.run", "wavecc.entry.os", "builtins.exec"]
+    "name",
+    ["os.system", "wavecc.entry.run", "wavecc.entry.os", "builtins.exec", "wavecc_other.Record"],
 )
 def test_an_entry_can_name_nothing_but_our_records(name):
-    with pytest.raises((ImportError, TypeError)):
+    with pytest.raises(ValueError, match="no record of ours"):
         results.decode({name: ["true"]})
 
 

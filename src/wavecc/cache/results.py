@@ -35,7 +35,7 @@ class Conditions(NamedTuple):
     def checked(self, roots: Roots, inspector: Inspector) -> Manifest | str:
         """Returns the manifest for this checkout, or else what is not as it was."""
         if folder := roots.other_folder(self.bindings):
-            return f"its result names the folder {folder}"
+            return f"its result names the folder {folder}, as __FILE__ does without a prefix map"
         if not (manifest := roots.show_in(Manifest(*self.manifest))):
             return "its result names the folder of another checkout"
         return inspector.change(manifest) or manifest

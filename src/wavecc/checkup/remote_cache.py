@@ -1,6 +1,7 @@
 """Examining the remote cache: whether it can be read, and written if that is asked for."""
 
 import contextlib
+import importlib.util
 import time
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -39,6 +40,10 @@ def examine(environ: Mapping[str, str]) -> tuple[Access | None, list[Problem]]:
         ]
     if not setting:
         return None, []
+    if not importlib.util.find_spec("obstore"):
+        cure = "install wavecc with its extra 'remote', as in: pip install '.[remote]'"
+        missing = Problem(WARNING, "the remote cache needs obstore, which is missing", cure)
+        return Access(setting.url, setting.mode, False, None, None), [missing]
     Health(setting).forget()
     access, failures = _try(setting)
     Health(setting).forget()  # or the next build would not warn
@@ -76,5 +81,4 @@ def _try(setting: Setting) -> tuple[Access, Mapping[str, str]]:
         failures.setdefault(WRITING, "it does not give back what it was sent")
     if setting.may_write:
         writable = not failures
-    mode = "read-write" if setting.may_write else "read-only"
-    return Access(setting.url, mode, READING not in failures, writable, seconds), failures
+    return Access(setting.url, setting.mode, READING not in failures, writable, seconds), failures

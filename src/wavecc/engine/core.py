@@ -117,8 +117,6 @@ class Work(NamedTuple):
             return [None] * len(tickets)
         if tickets[0].is_pass:
             answers = [await tickets[0].find_in(remote, self.engine.pool)]
-            cause = answers[0] if isinstance(answers[0], str) else ""
-            self.note(REMOTE_CACHE, Verdict.MISSED if cause else Verdict.HIT, cause=cause)
         else:
             answers = await remote.find_units([x.remote_key for x in tickets], self.engine.pool)
             count = sum(isinstance(answer, Kept) for answer in answers)
@@ -218,6 +216,7 @@ class Ticket:
         self._results = Results(stores, _KINDS.get(shelf, OTHERS), self.key.digest, self.key.roots)
         self._turn = contextlib.ExitStack()
         self.close = self._turn.close
+        self._remote_cause = ""  # of its miss there
         self.is_pass = shelf is Shelf.COMPILATIONS
 
     def look_up(self) -> Result[Any] | None:
@@ -249,18 +248,20 @@ class Ticket:
 
     def take(self, fetched: Kept | str) -> Result[Any] | None:
         """Keeps what the remote cache has given, and returns it as `look_up` would."""
-        if isinstance(fetched, str) or not isinstance(fetched.observed, Manifest):
+        if isinstance(fetched, str):
+            self._remote_cause = fetched
             return None
-        self._results.keep(fetched, fetched.observed, self.key.parts.get(history.JOB, ()))
-        return self._restore(fetched)
+        if isinstance(fetched.observed, Manifest):
+            self._results.keep(fetched, fetched.observed, self.key.parts.get(history.JOB, ()))
+        return self._restore(fetched, origin=f" in the {REMOTE_CACHE}")
 
-    def _restore(self, kept: Kept) -> Result[Any]:
+    def _restore(self, kept: Kept, origin: str = "") -> Result[Any]:
         if not kept.files:
             self._engine.finished[self.key.digest] = kept
         for path, data in zip(self.key.outputs, kept.files, strict=True):
             if data is not None:
                 files.write(path, data)
-        self._account(Verdict.HIT)
+        self._account(Verdict.HIT, origin=origin)
         return Result(kept.value, kept.stderr, kept.observed, was_cached=True)
 
     async def wait_then_look_up(self) -> Result[Any] | None:
@@ -341,6 +342,8 @@ class Ticket:
         name = f"{work.target} {label}".strip()
         if verdict is Verdict.MISSED:
             facts["cause"] = work.history.explain_miss(name, self.key.parts, self._results.change)
+            if self._remote_cause:
+                facts["cause"] += f"; in the {REMOTE_CACHE}, {self._remote_cause}"
         if not self.why_uncached:
             work.history.keys[name] = self.key.parts
         # CMake reads the target from the command that -v shows.

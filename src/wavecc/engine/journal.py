@@ -21,7 +21,7 @@ class Verdict(Enum):
     FAILED = "failed ({how}), {cpu_seconds:.2f} s CPU"
     WRITTEN = "done, {bytes} bytes"
     TAKEN = "taken from the cache"
-    HIT = "hit"
+    HIT = "hit{origin}"
     MISSED = "miss, as {cause}"
     BYPASSED = "not used, as {why}"
     NOT_KEPT = "not kept, as {why}"

@@ -14,7 +14,7 @@ from wavecc.remote import Setting
 from wavecc.remote.courier import Courier
 from wavecc.system.pool import Pool
 
-_ABSENT, _UNREADABLE = "the store has no result for it", "its entry cannot be read"
+_ABSENT, _UNREADABLE = "there is no result for it", "its entry cannot be read"
 # An entry with a right checksum is still a miss if it cannot be taken apart.
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ImportError, RecursionError)
 
@@ -41,7 +41,7 @@ class RemoteCache:
                 return _unpacked(key, data, manifest)
             causes.append(manifest)
         if self.courier.is_failing:
-            return "the store cannot be read"
+            return "nothing can be read"
         return causes[0] if causes else _ABSENT
 
     def send(self, key: Key, is_pass: bool, kept: Kept, manifest: Manifest) -> None:

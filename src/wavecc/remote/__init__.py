@@ -34,6 +34,10 @@ class Setting(NamedTuple):
         """Returns it without the login, so that it may be shown."""
         return f"{self.scheme}://{self.host}/{self.path}".removesuffix("/")
 
+    @property
+    def mode(self) -> str:
+        return "read-write" if self.may_write else "read-only"
+
     def __repr__(self) -> str:
         return f"Setting({self.url})"
 
