@@ -246,3 +246,12 @@ def test_against_another_compiler_the_host_counts_only_if_asked(work):
     compared = {(each["target"], each["kind"]) for each in result["others"]}
     assert compared >= {(x, y) for x in (HOST, TARGET) for y in (LINE_TABLE, DEBUG_ENTRY)}
     assert result["not_compared"] == []
+
+
+def test_equal_string_literals_may_have_the_line_of_either(work):
+    one, other = (f'#line {n}0\nconst char *f{n}() {{ return "text"; }}\n' for n in (1, 2))
+    work.write("a.hip", f"#ifdef SWAPPED\n{other}{one}#else\n{one}{other}#endif\n")
+    against = ("--all", "--against", f"{llvm_tool('clang')} -DSWAPPED")
+    argv = ("--", f"--offload-arch={TARGET}", *BARE, "-g", "a.hip")
+    (result,) = work.json("compare", *against, *argv)["files"]
+    assert not result["identical"] and result["not_compared"] == []

@@ -102,6 +102,10 @@ class _Describer:
     def _variable(self, entry: Entry) -> None:
         """Its value is compared apart, as just one of its copies need have it."""
         name, fields = self._name(entry), self._fields(entry)
+        if not any(map(entry.has, ("name", "linkage_name", "specification", "abstract_origin"))):
+            # Equal string literals share one entry, with the place of whichever came first.
+            name = "(string literal)"
+            fields = {key: text for key, text in fields.items() if not key.startswith("decl_")}
         value = {key: fields.pop(key) for key in _VALUES if key in fields}
         self._described[name].add((_line(0, entry, fields), *self._children(entry, 1)))
         if value and _DEAD not in value.get("location", ""):
