@@ -25,12 +25,19 @@ _ROOT = "nvidia/cu13"  # into which all of them unpack
 
 
 def select() -> list[Pin]:
-    command = ("install", "--dry-run", "--ignore-installed", "--report=-", *_SPECS)
-    report = retries.patiently(lambda _: _pip(*command))
+    # The report goes to a file, as Debian 12's pip also prints its log.
+    with tempfile.NamedTemporaryFile() as report:
+        command = ("install", "--dry-run", "--ignore-installed", f"--report={report.name}", *_SPECS)
+        retries.patiently(lambda _: _pip(*command))
+        items = json.load(report)["install"]
     wheels = []
-    for item in json.loads(report)["install"]:
+    for item in items:
         name, source = item["metadata"]["name"], item["download_info"]
-        digest = source.get("archive_info", {}).get("hashes", {}).get("sha256")
+        archive = source.get("archive_info", {})  # before pip 23.1 it has only the second key
+        digest = (
+            archive.get("hashes", {}).get("sha256")
+            or archive.get("hash", "").partition("sha256=")[2]
+        )
         if not digest:
             raise WaveccError(f"the package index has no SHA-256 to verify {name} with")
         file = unquote(source["url"].rpartition("/")[2])
@@ -58,7 +65,7 @@ def unpack(paths: Sequence[str], work: str, root: str) -> None:
             os.symlink(os.path.basename(library), link)
 
 
-def _pip(command: str, *words: str) -> str:
+def _pip(command: str, *words: str) -> None:
     flags = ("--quiet", "--no-deps", "--only-binary=:all:", "--disable-pip-version-check")
     with tempfile.NamedTemporaryFile("r", errors="replace") as log:
         argv = own_programs.command("-m", "pip", command, *flags, f"--log={log.name}", *words)
@@ -68,4 +75,3 @@ def _pip(command: str, *words: str) -> str:
     if done.returncode:
         causes = done.stderr.strip().splitlines()[-3:]
         raise WaveccError("cannot fetch NVIDIA's wheels: pip failed", *of_index[-1:], *causes)
-    return done.stdout
