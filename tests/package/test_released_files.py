@@ -5,7 +5,7 @@ packages. The baselines in the same folder are read by the tests of baselines.
 """
 
 import json
-import tarfile
+import shutil
 
 import pytest
 from harness import CASES, HOME, ROOT
@@ -18,8 +18,7 @@ RELEASED = ROOT / "tests/inputs/released"
 @pytest.fixture
 def setup(work):
     """The tiny packages cannot compile, so the closing check is pointed at the real LLVM."""
-    with tarfile.open(RELEASED / "toolchain.tar.xz") as archive:
-        archive.extractall(work.folder, filter="tar")
+    shutil.unpack_archive(RELEASED / "toolchain.tar.xz", work.folder)
     argv = ("wavetool", "setup", "--channel", "no-channel-is-needed")
     return lambda home, *flags: work.run(*argv, *flags, WAVECC_HOME=home, WAVECC_LLVM=HOME.packages)
 

@@ -121,4 +121,5 @@ def test_pips_index_is_asked_for_again(server, monkeypatch):
     (server.folder / "simple/a/index.html").write_text(link)
     server.faults["/simple/a/"] = [504]
     monkeypatch.setattr(wheels, "_SPECS", ["a"])
+    monkeypatch.setenv("PIP_VERBOSE", "2")  # it then prints its log, as Debian 12's always does
     assert wheels.select() == [package._replace(size=0)]

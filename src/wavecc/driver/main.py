@@ -1,5 +1,6 @@
 """The executables `wavecc` and `wavec++`."""
 
+import contextlib
 import gc
 import os
 import sys
@@ -9,7 +10,7 @@ from typing import NoReturn
 
 from wavecc import own_warnings, planner
 from wavecc.build import Say, run
-from wavecc.driver import remote_cache, toolchain_choice
+from wavecc.driver import toolchain_choice
 from wavecc.driver.toolchain_choice import ToolchainChoice
 from wavecc.engine import core
 from wavecc.engine.core import Work
@@ -137,7 +138,7 @@ def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]
             from wavecc.driver import answers
 
             answers.print_verbosely(request, chosen, work.engine.scratch)
-        with remote_cache.attached(work, say):
+        with _remote_cache(work, say):
             ok = _plan_and_run(request, chosen, work, say)
         if not ok:
             _offer_cures(request, chosen, "".join(said), say)
@@ -147,6 +148,14 @@ def _build(request: Request, chosen: Toolchain | Sdk, environ: Mapping[str, str]
             products = [flag.name for flag in request.all(*_SAYING_WHAT_IS_MADE)]
             recorder.save(stores[0], names or [request.output or ""], (request.output, products))
         return ok
+
+
+def _remote_cache(work: Work, say: Say) -> contextlib.AbstractContextManager[None]:
+    if not work.engine.environ.get("WAVECC_REMOTE_CACHE"):
+        return contextlib.nullcontext()
+    from wavecc.driver import remote_cache
+
+    return remote_cache.attached(work, say)
 
 
 def _tell_of_request(request: Request, listen: Listener, say: Say) -> None:
