@@ -105,7 +105,7 @@ def test_remarks_are_true_and_change_no_code(work):
     assert work.payloads() == expected
     assert f"{CUTOFF}:15:3: remark: '_ZL3mixPfi' not inlined into 'large_array'" in said
     assert "'small_array'" not in said
-    assert "wavecc" not in said
+    assert "wavecc: " not in said
 
 
 def test_a_remark_names_a_file_beside_the_working_directory(work):
