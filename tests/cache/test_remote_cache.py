@@ -308,7 +308,8 @@ def whole_build(machine, count, *options, **variables):
     machine.write("Makefile", rule)
     machine.start_afresh()
     goals = [f"{name}.o" for name in names]
-    said = machine.run("make", *options, *goals, **WRITING, **variables).stderr
+    # In a session of its own, or it would be a part of the make that runs these tests.
+    said = machine.run("setsid", "--wait", "make", *options, *goals, **WRITING, **variables).stderr
     assert all((machine / goal).exists() for goal in goals) and not processes_in(machine.folder)
     return re.findall(r"(?m)^wavecc: warning: (.*)", said)
 
