@@ -25,7 +25,9 @@ def bind(program: str, libraries: str, patchelf: str) -> None:
     own = subprocess.check_output([patchelf, "--print-rpath", program], text=True).strip()
     loader = ("--set-interpreter", f"{libraries}/ld-linux-x86-64.so.2")
     path = ":".join(filter(None, (libraries, own)))
-    subprocess.run([patchelf, *loader, "--force-rpath", "--set-rpath", path, program], check=True)
+    # The loader comes last, and alone. Otherwise Debian's own Python, which is no PIE, crashes.
+    subprocess.run([patchelf, "--force-rpath", "--set-rpath", path, program], check=True)
+    subprocess.run([patchelf, *loader, program], check=True)
 
 
 def copy_environment(copy: str, final: str) -> None:
@@ -54,10 +56,10 @@ if __name__ == "__main__":
         os.symlink("x86_64-linux-gnu", f"{tree}/lib/lib")  # libLLVM looks in ../lib
         copy_environment(f"{tree}/wavecc", f"{folder}/wavecc")
         programs = [f"{tree}/lib/llvm-{major}/bin/{name}" for name in PROGRAMS.split()]
-        for program in (*programs, f"{tree}/wavecc/bin/python"):
-            bind(program, f"{folder}/lib/x86_64-linux-gnu", patchelf)
         # Python's own libraries have a search path, and would load the system's first.
         needed = ("--add-needed", "libm.so.6", "--add-needed", "libstdc++.so.6")
         subprocess.run([patchelf, *needed, f"{tree}/wavecc/bin/python"], check=True)
+        for program in (*programs, f"{tree}/wavecc/bin/python"):
+            bind(program, f"{folder}/lib/x86_64-linux-gnu", patchelf)
         shutil.rmtree(folder, ignore_errors=True)
         os.rename(tree, folder)
