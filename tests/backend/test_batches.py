@@ -1,10 +1,11 @@
 """A large file is split into units, and an edit costs only its own."""
 
 import re
+from collections import Counter
 
 import comgr
 import pytest
-from harness import BARE, llvm_tool
+from harness import BARE, hooked, llvm_tool
 
 pytestmark = pytest.mark.promise
 
@@ -95,7 +96,46 @@ def test_debug_information_is_sound_whole_and_split(work):
         assert "No errors" in work.run(llvm_tool("llvm-dwarfdump"), "--verify", "code.hsaco").stdout
 
 
-@pytest.mark.promise
+TABLES = """#include "bare.h"
+static __device__ const int only_read[] = {3, 1, 4}, stored[] = {2, 7, 1};
+static __device__ const int chosen[] = {1, 6, 1}, other[] = {5, 7, 7};
+__device__ int for_host[3];
+#define READER(table) __attribute__((always_inline)) static __device__ int \\
+  from_##table(int i) { const int *p = table + i; return *p; }
+READER(only_read) READER(stored) READER(chosen) READER(for_host)
+__global__ void odd(const int **out, int *x) { *out = stored, *x = (*x ? chosen : other)[x[1]]; }
+"""
+KEEPING_IR = """
+import tempfile
+from wavecc.backend import pipeline
+generate = pipeline._generate
+def keep(job, work, *rest):
+    with tempfile.NamedTemporaryFile("w", suffix=".unit", dir=".", delete=False) as file:
+        file.write(work.module.text())
+    return generate(job, work, *rest)
+pipeline._generate = keep
+"""
+
+
+def test_debug_records_keep_the_addresses_that_they_keep_in_the_whole_file(cold):
+    """In ggml, a record that kept a table's address moved rows of the line table."""
+
+    def addresses(paths):
+        records = re.findall(r"#dbg_value.*", "".join(path.read_text() for path in paths))
+        return Counter(re.findall(r"@\w+", "".join(records)))
+
+    reads = "from_only_read(x[1]) + from_stored(x[2]) + from_chosen(x[3]) + from_for_host(x[4])"
+    kernels = (f"__global__ void k{n}(int *x) {{ x[{n}] = {reads}; }}\n" for n in range(COUNT))
+    cold.write("a.hip", TABLES + "".join(kernels))
+    flags = (*BARE, "-O2", "-g", "--offload-arch=gfx1100", "--offload-device-only", "a.hip")
+    cold.run("wavecc", *flags, "-S", "-emit-llvm", "-o", "whole.ll", WAVECC_PASSTHROUGH=1)
+    cold.run(*hooked("wavecc", KEEPING_IR), *flags, "-c")
+    units = list(cold.folder.glob("*.unit"))
+    assert len(units) > 2
+    expected = {"@_ZL6stored": COUNT, "@for_host": COUNT}
+    assert addresses(units) == addresses([cold / "whole.ll"]) == expected
+
+
 def test_a_callee_is_not_fitted_to_the_literal_that_one_unit_passes(work):
     steps = "".join(f"x[{n}] += x[*x] * {n};" for n in range(40))
     text = """#include "bare.h"

@@ -217,7 +217,7 @@ class _Divider:
             cuts = argument_survey.run(cuts, module, self._references, listing, recall)
         else:  # nothing is inlined by its cost or fitted to its callers
             cuts = [cut._replace(called_elsewhere={}, is_optimised=False) for cut in cuts]
-        cuts = [cut._replace(escaping=_escaping(cut, ties)) for cut in cuts]
+        cuts = [_with_escapes(cut, ties) for cut in cuts]
         units = [self._unit(*batch, cut) for batch, cut in zip(batches, cuts, strict=True)]
         spare = listing.spare((cut.roots for cut in cuts), not self._is_optimised)
         return self._division(units, listing)._replace(spare=spare)
@@ -383,8 +383,10 @@ class _Divider:
         return next(iter(by_key), self._key_of(None))
 
 
-def _escaping(cut: Cut, ties: Ties) -> list[str]:
-    return sorted({name for kernel in cut.kernels for name in ties.escaping.get(kernel, ())})
+def _with_escapes(cut: Cut, ties: Ties) -> Cut:
+    escaping = {name for kernel in cut.kernels for name in ties.escaping.get(kernel, ())}
+    flat = escaping.intersection(ties.flat).union(cut.flat)
+    return cut._replace(escaping=sorted(escaping), flat=sorted(flat))
 
 
 def _merged(batches: _Batches, together: Sequence[Collection[str]]) -> _Batches:

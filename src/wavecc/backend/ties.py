@@ -25,6 +25,7 @@ def calls_of(unit: Module, cut: Cut) -> Calls:
     if not cut.is_optimised:  # its other ties were known before the split
         return Calls(use_lds=bool(Uses(unit).in_functions))
     calls = Calls(escapes=variable_copies.escapes(unit), lds_parts=_lds_parts(unit, cut))
+    calls = calls._replace(flat=variable_copies.used_as_flat(unit, cut.shared_constants))
     functions = [function for function in unit.definitions() if not function.is_kernel]
     if not functions:  # so a call through a pointer has nothing to reach either
         return calls
@@ -70,7 +71,8 @@ def between(units: Sequence[tuple[Unit, Calls]]) -> Ties:
                 joined = joined.union(*(cut.kernels for cut in cuts))
         if joined:
             together.append(joined)
-    return Ties(together, escaping)
+    flat = {name for _, calls in units for name in calls.flat}
+    return Ties(together, escaping, sorted(flat & set().union(*escaping.values())))
 
 
 def have_unequal_copies(units: Sequence[tuple[Unit, Calls]]) -> bool:

@@ -117,7 +117,8 @@ class Module(NamedTuple):
         entries = variable.initialiser if variable else None
         return [_under_casts(entry) for entry in entries.operands()] if entries else []
 
-    def set_used(self, list_name: str, symbols: Iterable[Global]) -> None:
+    def set_used(self, list_name: str, symbols: Iterable[Global], tidies: bool = True) -> None:
+        """Replaces a list. Tidying drops the casts that only it kept, also from debug records."""
         earlier, pointer = self.used(list_name), api.PointerTypeInContext(self.context.handle, 0)
         entries = array(api.ConstPointerCast(symbol, pointer) for symbol in symbols)
         if variable := self.variable(list_name):
@@ -128,7 +129,7 @@ class Module(NamedTuple):
             api.SetInitializer(variable, contents)
             api.SetLinkage(variable, Linkage.APPENDING)
             api.SetSection(variable, b"llvm.metadata")
-        for symbol in earlier:
+        for symbol in earlier if tidies else ():
             api.cxx.remove_dead_constant_users(symbol)
 
     def verify(self) -> None:

@@ -107,6 +107,7 @@ def prepare(
     single, constants = _share_variables(module, reached, references)
     live = set().union(*reached)
     lds = _lds_that_is_read(module, reached)
+    flat = set(variable_copies.in_memory(module)) & set().union(*lists)
     cuts = []
     for index, (own, within) in enumerate(zip(map(set, roots), reached, strict=True)):
         used = [_names(own.intersection(listed)) for listed in lists]
@@ -129,6 +130,7 @@ def prepare(
                 shared_lds=dict(
                     sorted((x.name, not x.value_type.is_aggregate) for x in within & lds)
                 ),
+                flat=_names(within & flat - own),
             )
         )
     return cuts
@@ -159,7 +161,10 @@ def _optimise_as_in_whole(
     module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None]
 ) -> None:
     stand_ins = [*other_callers.add(module, cut.called_elsewhere)]
+    flat = filter(None, map(module.variable, cut.flat))
     used = module.used(_PINNED)
+    lent = {variable.name: variable for variable in flat if variable not in used}
+    used += lent.values()
     module.set_used(_PINNED, [*used, *stand_ins])
     run_llvm("globaldce")
     constants = variable_copies.to_pin(module, set(cut.shared_constants), cut.escaping)
@@ -174,7 +179,11 @@ def _optimise_as_in_whole(
     kept_alive = [name for name in signatures if module.function(name)]
     if pinned:
         module.set_used(_PINNED, [kept for kept in module.used(_PINNED) if kept.name not in names])
-        run_llvm("globaldce")
+        # The second run drops the casts that only the stand-ins used, which the first has deleted.
+        run_llvm("globaldce,globaldce")
+    if lent:
+        own = [kept for kept in module.used(_PINNED) if kept.name not in lent]
+        module.set_used(_PINNED, own, tidies=False)
     for name in kept_alive:
         # LLVM may have fitted it to a stand-in alone, and have noted that in its debug entry.
         if (signature := signatures[name]) and not module.function(name):

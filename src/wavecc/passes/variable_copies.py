@@ -61,6 +61,18 @@ def escapes(unit: Module) -> dict[str, bool]:
     return {copy.name: not _is_only_read(copy, _OFFSETTING) for copy in constants}
 
 
+def used_as_flat(unit: Module, names: Collection[str]) -> list[str]:
+    """Returns those of the variables whose address a finished unit still casts to a flat one."""
+    return [
+        variable.name
+        for variable in filter(None, map(unit.variable, names))
+        if any(
+            isinstance(user, Expression) and user.opcode == Opcode.ADDRESS_SPACE_CAST
+            for user in variable.users()
+        )
+    ]
+
+
 def let_linker_merge(module: Module, shared: Collection[str]) -> None:
     """Puts the variables of an optimised unit into COMDATs."""
     contents = _Contents(module, shared)
