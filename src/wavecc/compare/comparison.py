@@ -1,7 +1,9 @@
 """Comparing two objects: their device code, their host code, and the debug information of each."""
 
+import contextlib
 import os
 import re
+import struct
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
@@ -24,6 +26,7 @@ from wavecc.compare.descriptions import Descriptions
 from wavecc.compare.host_contents import HostContents
 from wavecc.compare.host_file import HostFile
 from wavecc.compare.places import Places
+from wavecc.errors import WaveccError
 from wavecc.passes.variable_copies import LITERAL
 from wavecc.toolchain import llvm_install, llvm_programs
 from wavecc.toolchain.llvm_install import Llvm
@@ -49,6 +52,16 @@ class _Debuggable(NamedTuple):
     places: Places
 
 
+@contextlib.contextmanager
+def _refusing_damage() -> Iterator[None]:
+    """The readers follow an object's indices and offsets, which a sound compiler gets right."""
+    try:
+        yield
+    except (LookupError, ValueError, OverflowError, struct.error) as error:
+        raise WaveccError(f"cannot read one of the objects to compare: {error}") from error
+
+
+@_refusing_damage()
 def compare(
     ours: bytes,
     theirs: bytes,
@@ -77,6 +90,7 @@ def compare(
     return [*verdicts, *_compare_hosts(ours, theirs, dwos, llvm)]
 
 
+@_refusing_damage()
 def compare_device_code(ours: bytes, theirs: bytes) -> list[SymbolVerdict]:
     if _is_bitcode(ours) or _is_bitcode(theirs):
         why = "with -flto it is bitcode, and its machine code shows only once it is linked"
@@ -304,7 +318,7 @@ def _contents(ours: Contents | None, theirs: Contents | None) -> Iterator[str]:
 
 def _fields(ours: Metadata, theirs: Metadata) -> Iterator[str]:
     for key in ours | theirs:
-        left, right, name = ours.get(key), theirs.get(key), key.lstrip(".")
+        left, right, name = ours.get(key), theirs.get(key), str(key).lstrip(".")
         if left != right:
             is_long = isinstance(left, list | dict) or isinstance(right, list | dict)
             yield name if is_long else f"{name} {left} against {right}"
