@@ -3,8 +3,11 @@
 import pytest
 from harness import BARE, llvm_tool, long
 
+from wavecc.binary import Region, host_object
+from wavecc.binary.elf import Elf
 from wavecc.compare import comparison
 from wavecc.compare.comparison import DEBUG_ENTRY, FUNCTION, HOST, LINE_TABLE, VARIABLE
+from wavecc.errors import WaveccError
 
 TARGET = "gfx90a"
 HEADER = """#pragma once
@@ -112,6 +115,15 @@ def differences(ours, theirs):
 def test_the_order_of_definitions_is_no_difference(work, flags):
     reordered = [SOURCE[4], SOURCE[3], SOURCE[1], SOURCE[5], SOURCE[2], SOURCE[0]]
     assert differences(build(work, flags), build(work, flags, reordered)) == {}
+
+
+def test_a_malformed_object_is_refused(work):
+    sound, _ = build(work, "-O0")
+    table = Elf(Region.of_bytes(sound, "a.o")).named(".rela.text")[0].number
+    symbol = host_object.section_table(sound)[1][table].offset + 12  # of its first relocation
+    damaged = sound[:symbol] + b"\xff" * 4 + sound[symbol + 4 :]
+    with pytest.raises(WaveccError, match="cannot read one of the objects"):
+        comparison.compare(sound, damaged)
 
 
 FIRST, SECOND = "_Z5first5Point", "_Z6secondi"
