@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from harness import CASES, RUNTIME
+from harness import CASES, RUNTIME, long
 
 EXCEEDED = CASES / "bounds_exceeded.hip"
 AUTO = "--gpu-max-threads-per-block=auto"
@@ -21,7 +21,7 @@ def test_the_default_yields_to_a_stated_bound_and_overruns_draw_a_warning(work):
     assert "   11 |   fill<<<1, block>>>(out);" in said
 
 
-@pytest.mark.parametrize("flags", ["-O3", "-O0", "-O2 -g", "-fno-inline -ftime-trace"])
+@pytest.mark.parametrize("flags", ["-O3", "-O0", long("-O2 -g"), long("-fno-inline -ftime-trace")])
 def test_overruns_are_found_with_no_option(work, flags):
     more = """
 template <class T> __global__ void __launch_bounds__(64) typed(T *) {} __global__ void elsewhere();
@@ -63,6 +63,7 @@ def test_launches_within_their_bounds_cost_no_second_front_end(work):
     assert len(work.journal.where("front end", target="host")) == 1
 
 
+@pytest.mark.small_sdk
 def test_auto_ends_the_spills(work):
     work.compile(CASES / "bounds_spill.hip")
     assert work.kernels("vgpr_spills")["filter"] > 0
@@ -123,6 +124,7 @@ def test_auto_never_guesses_and_says_why(work):
 
 
 @pytest.mark.parametrize("flag", ["--cuda-device-only", "-floop-interchange"])
+@pytest.mark.small_sdk
 def test_where_auto_cannot_see_it_says_so_and_leaves_the_default(work, flag):
     said = work.compile(CASES / "bounds_spill.hip", AUTO, flag)
     assert "auto leaves every kernel alone, as " in said

@@ -128,6 +128,7 @@ extern "C" __global__ void reader(int *x, const int **p) {
 @pytest.mark.parametrize(("apart", "debug"), [("writer", ()), ("reader", ("-g",))])
 @pytest.mark.real_headers
 @pytest.mark.promise
+@pytest.mark.small_sdk
 def test_variables_stay_single(work, apart, debug):
     work.write("a.hip", RUNTIME + VARIABLES)
     work.compile("a.hip", *debug)

@@ -27,7 +27,7 @@ FOREIGN = (
 )
 
 
-@pytest.mark.real_headers
+@pytest.mark.small_sdk
 @pytest.mark.parametrize("removal", ["clear", "prune --size 1", "automatic"])
 def test_the_users_files_stay(work, removal):
     cache = work / "mixed"

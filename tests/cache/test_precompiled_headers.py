@@ -1,11 +1,11 @@
 """Each way in which a precompiled header can change a program, and the cache's own mishaps."""
 
 import os
-import shutil
 from collections import Counter
 
 import pytest
-from harness import HOME, KERNEL, RUNTIME, finish
+from differential import small_sdk
+from harness import KERNEL, RUNTIME, finish
 
 from wavecc.frontend.standard_headers import STANDARD_HEADERS
 
@@ -31,6 +31,7 @@ def test_files_share_one_header_for_each_target(cold):
     assert len(list((cold / "../cache/headers").iterdir())) == len(PASSES)
 
 
+@pytest.mark.small_sdk
 def test_one_file_for_one_target_builds_none_until_it_comes_again(cold):
     both = ["gfx90a", "host"]
     for name, built, users, reused in (("a", [], [], 0), ("b", both, both, 1), ("c", [], both, 1)):
@@ -77,6 +78,7 @@ def test_a_project_file_that_shadows_a_precompiled_one(work, flag):
     assert work.same_as_clang(TARGET, flag, "mine", "a.hip").where(why="shadowed_header")
 
 
+@pytest.mark.small_sdk
 def test_a_standard_name_in_quotes_may_be_the_projects_own(work):
     work.write("vector", "#define HIP_API_PER_THREAD_DEFAULT_STREAM\n")
     work.write("a.hip", '#include "vector"\n' + KERNEL)
@@ -112,19 +114,19 @@ def test_the_order_of_the_headers_changes_no_other_name_or_macro(work):
 
 
 def test_a_changed_sdk_header_is_noticed_even_with_its_old_size_and_date(cold):
-    sdk = cold / "sdk"
-    shutil.copytree(f"{HOME.sdk}/include/hip", sdk / "include/hip")
+    sdk = small_sdk.install(cold / "sdk")
     header = sdk / "include/hip/hip_runtime.h"
     original, date = header.read_text(), header.stat().st_mtime_ns
     cold.write("a.hip", KERNEL + "__global__ void value(int *x) { *x = VALUE; }\n")
     for value in (11, 22):
         header.write_text(f"{original}\n#define VALUE {value}\n")
         os.utime(header, ns=(date, date))
-        cold.compile("a.hip", targets="gfx90a,gfx1100", ROCM_PATH=sdk)
+        cold.compile(small_sdk.FLAG, "a.hip", targets="gfx90a,gfx1100", ROCM_PATH=sdk)
         assert cold.journal.users_of(BASE) == PASSES
         assert any(each.endswith(f", {value}") for each in cold.instructions()["value"])
 
 
+@pytest.mark.small_sdk
 def test_damaged_headers_are_built_again(cold):
     cold.write("a.hip", KERNEL)
     cold.run("wavecc", TARGET, "-c", "a.hip", "-o", "out.o")
@@ -172,12 +174,14 @@ def test_a_library_is_precompiled_once_its_file_is_edited(work, library, value):
     assert journal.users_of("any/all.hpp") == ["gfx90a", "host"]
 
 
+@pytest.mark.small_sdk
 def test_a_cache_that_cannot_be_written_fails_no_build(work):
     work.write("a.hip", KERNEL)
     journal = work.same_as_clang(TARGET, "a.hip", WAVECC_CACHE_DIR="a.hip/cache")
     assert journal.where(why="cache_unwritable")
 
 
+@pytest.mark.small_sdk
 def test_compilers_that_start_together_build_each_header_once(cold):
     sources = [cold.write(f"{number}.hip", KERNEL) for number in range(4)]
     cold.environ["WAVECC_JOURNAL"] = cold.new_journal()

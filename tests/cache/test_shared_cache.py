@@ -129,6 +129,7 @@ def test_another_installation_of_the_same_programs_hits(cold, tmp_path):
     assert build(cold, "one", PYTHONPATH=tmp_path / "site").hits() == ["gfx90a", "host"]
 
 
+@pytest.mark.small_sdk
 def test_a_read_only_cache_is_used_and_never_touched(cold, tmp_path):
     check_out(cold, "one")
     build(cold, "one")

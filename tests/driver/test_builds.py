@@ -226,6 +226,7 @@ def test_clangd_reads_a_project_and_keeps_the_users_settings(work):
 
 
 @pytest.mark.parametrize("theirs", [None, "# mine\n---\nDiagnostics: {}\n"])
+@pytest.mark.long
 def test_clangd_reads_headers_that_count_on_their_includer(work, theirs):
     headers = {
         "lane.h": "inline int n = sizeof threadIdx;",

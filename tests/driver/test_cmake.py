@@ -68,7 +68,8 @@ def test_hip_as_a_package(work, cmake, generator):
     assert kernels(work) == [("gfx90a", "plain")]
 
 
-@pytest.mark.parametrize(("cmake", "compiler"), [(OLD, "amdclang++"), long(CURRENT, "hipcc")])
+@pytest.mark.parametrize(("cmake", "compiler"), [(OLD, "amdclang++"), (CURRENT, "hipcc")])
+@pytest.mark.long
 def test_a_root_of_shims_has_what_projects_ask_of_rocm(work, cmake, compiler):
     root = work / "rocm"
     work.run("wavetool", "shims", root)

@@ -203,6 +203,7 @@ def test_remarks_on_resources_are_clangs_own_text(work):
     assert said == work.compile(*flags, targets="gfx90a,gfx1100", WAVECC_PASSTHROUGH=1)
 
 
+@pytest.mark.small_sdk
 def test_flags_for_the_host_stay_off_the_device(work):
     work.write("a.hip", PROGRAM)
     work.compile("a.hip", "-cuid=same")

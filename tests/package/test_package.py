@@ -54,6 +54,7 @@ def test_only_those_functions_of_libllvm_are_declared_that_we_call():
     assert [each for each in unused if not each.startswith(("Initialize", "IsA"))] == []
 
 
+@pytest.mark.small_sdk
 def test_a_compile_imports_nothing_heavy(work):
     work.write("a.hip", KERNEL)
     argv = ("wavecc", "--offload-arch=gfx90a", "-c", "a.hip")

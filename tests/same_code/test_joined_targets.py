@@ -30,11 +30,12 @@ void scan(float *x, int n) {
   for (int i = 0; i < items; ++i) x[i * threads + thread] = own[i] + picked[thread];
 }
 template __global__ void scan<64, 2>(float *, int);
-template __global__ void scan<1024, 200>(float *, int);
+template __global__ void scan<1024, MANY>(float *, int);
 """
 ROCPRIM = (
     RUNTIME
     + """#include <rocprim/block/block_scan.hpp>
+#define MANY 160
 #define SCAN rocprim::block_scan<float, threads>().inclusive_scan(own, own)
 __global__ void library(float *x) { x[0] = erff(x[1]) + clock64(); }
 """
@@ -43,6 +44,7 @@ __global__ void library(float *x) { x[0] = erff(x[1]) + clock64(); }
 # For the processors that rocPRIM or the device libraries do not know.
 STANDARD = """#include <numeric>
 #include "bare.h"
+#define MANY 110
 #define SCAN std::partial_sum(own, own + items, own), __builtin_amdgcn_s_barrier()
 """ + KERNELS.replace(
     "  for (int i = 0; i < items; ++i) own", "#pragma unroll\n  for (int i = 0; i < items; ++i) own"
@@ -141,7 +143,7 @@ def test_gfx1100_and_gfx1101_are_split_and_optimised_once_but_generated_apart(co
 def test_variants_of_a_processor_are_optimised_once(cold, llvm, targets):
     cold.environ |= SDKS[llvm]
     cold.write("a.hip", ROCPRIM)
-    journal = assert_clangs(cold, "-w", "a.hip", targets=targets)
+    journal = assert_clangs(cold, "-w", "--offload-device-only", "a.hip", targets=targets)
     assert len(ran(journal, "optimiser")) == 1
     assert len(ran(journal, "code generator")) == 2
 

@@ -19,10 +19,16 @@ void run(float *x, int size) { scale<<<1, 64>>>(x, size, 2); }
 """
 )
 
+# Each set of flags builds its own precompiled headers, and HIP's real ones take ten seconds.
+ON_REAL_HEADERS = ("ggml", "pytorch")
+
 pytestmark = pytest.mark.promise
 
 
-@pytest.mark.parametrize("name", PROJECTS)
+@pytest.mark.parametrize(
+    "name",
+    [x if x in ON_REAL_HEADERS else pytest.param(x, marks=pytest.mark.small_sdk) for x in PROJECTS],
+)
 def test_a_projects_flags_lose_nothing(work, name):
     project, variables = PROJECTS[name], PROJECTS[name].get("variables", {})
     work.write("a.hip", SOURCE + f"// {name}\n")

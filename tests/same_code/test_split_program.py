@@ -3,6 +3,8 @@
 import pytest
 from harness import BARE
 
+from wavecc.compare import comparison
+
 pytestmark = pytest.mark.promise
 
 HEAD = '#include "bare.h"\n#define __constant__ __attribute__((constant))\n'
@@ -32,11 +34,14 @@ def was_divided_again(journal):
 def assert_clangs(work, text):
     """Returns the journal of the file's compile."""
     work.write("a.hip", HEAD + text)
-    argv = ("compare", "--", "-O3", "--offload-arch=gfx90a", *BARE, "a.hip")
-    (result,) = work.json(*argv)["files"]
-    assert result["plain_clang"] == {}
-    assert len(result["kernels"]) > 40
-    work.compile("-O3", *BARE, "a.hip")
+    argv = ("-O3", *BARE, "-cuid=test", "a.hip")
+    work.compile(*argv, WAVECC_PASSTHROUGH=1)
+    clangs = (work / "out.o").read_bytes()
+    work.compile(*argv)
+    assert not work.journal.where("plain clang")
+    verdicts = comparison.compare((work / "out.o").read_bytes(), clangs)
+    assert sum(verdict.kind == comparison.KERNEL for verdict in verdicts) > 40
+    assert [verdict for verdict in verdicts if verdict.differences] == []
     return work.journal
 
 
@@ -113,15 +118,15 @@ IDENTITIES = (
 
 
 @pytest.mark.parametrize("mode", ["-fno-gpu-rdc", "-fgpu-rdc"])
-def test_constants_stay_single(cold, mode):
+def test_constants_stay_single(work, mode):
     count = 44
     runs = "".join(f'run("k", k{n});' for n in range(count))
-    cold.write("a.hip", f"{HEAD}{CONSTANTS}{kernels([IDENTITIES], count)}int main() {{ {runs} }}")
+    work.write("a.hip", f"{HEAD}{CONSTANTS}{kernels([IDENTITIES], count)}int main() {{ {runs} }}")
     argv = ("wavecc", "--offload-arch=gfx90a", "-O3", *BARE, mode, "--gpu-simulate", "a.hip")
-    *_, (_, units) = cold.journal_of(*argv).units_reused()  # a device link comes last
+    *_, (_, units) = work.journal_of(*argv).units_reused()  # a device link comes last
     assert units > 1
-    assert cold.run("./a.out").stdout == "k 6 0\n" * count
-    code = cold.payloads("a.out")["gfx90a"]
+    assert work.run("./a.out").stdout == "k 6 0\n" * count
+    code = work.payloads("a.out")["gfx90a"]
     assert (code.count(b"needle\0 with"), code.count(b"needle\0 of")) == (1, 1)
 
 

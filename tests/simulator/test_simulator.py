@@ -81,6 +81,7 @@ def test_streams_graphs_pools_and_cooperative_launches(work):
         assert done.stdout == "ok\n"
 
 
+@pytest.mark.long
 def test_the_default_stream_may_be_each_threads_own(work):
     main = """#include <thread>
 int main() {
@@ -113,6 +114,7 @@ int main() { count<<<256, 1024>>>(); }""",
     assert sorted(map(int, printed.split())) == [*range(256 * 32 * 40)]
 
 
+@pytest.mark.long
 def test_the_docs_commands_run_a_cmake_projects_tests(work):
     project = f"""cmake_minimum_required(VERSION 3.25)
 project(tested CXX HIP)

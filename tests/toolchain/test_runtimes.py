@@ -73,6 +73,7 @@ def test_hip_6_1_loads_what_is_built_with_it(old, flags, passthrough):
     assert "HIP 6.1" in inspect(old)
 
 
+@pytest.mark.light
 def test_version_5_keeps_the_fast_path_and_clangs_code(old):
     old.write("a.hip", KERNEL)
     journal = old.same_as_clang("--offload-arch=gfx90a", "a.hip")
@@ -81,6 +82,7 @@ def test_version_5_keeps_the_fast_path_and_clangs_code(old):
 
 
 @pytest.mark.parametrize(("minor", "version"), [(2, 5), (3, 6)])
+@pytest.mark.light
 def test_later_releases_get_what_they_can_read(work, minor, version):
     root = sdks.pass_for_6(work / "sdk", minor)
     work.compile(work.write("a.hip", KERNEL), "--offload-compress", ROCM_PATH=root)

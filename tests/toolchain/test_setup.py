@@ -9,7 +9,7 @@ from pathlib import Path
 import conda_channel
 import pytest
 import sdks
-from harness import HOME, PROGRAM, finish
+from harness import HOME, PROGRAM, finish, hooked
 
 from wavecc.binary import bitcode_producer
 from wavecc.toolchain import manifest
@@ -28,6 +28,11 @@ TINY = {
     **{(n, "6.4.3"): {f"include/{n}/a.hpp": b"text"} for n in ("rocprim", "hipcub", "rocthrust")},
     ("rocm-cmake", "0.14"): {"share/rocm/cmake/ROCMConfig.cmake": b"text"},
 }
+# The closing check's compiles take longer than all else.
+UNCHECKED = """from wavecc.checkup import probe
+from wavecc.driver import toolchain_probe
+probe.first_failure = toolchain_probe.fault = lambda *_, **__: ""
+"""
 
 
 @pytest.fixture
@@ -35,9 +40,10 @@ def channel(tmp_path):
     return conda_channel.make(tmp_path / "channel", TINY)
 
 
-def setup(work, channel, *flags):
+def setup(work, channel, *flags, checks=False):
     """The tiny packages cannot compile, so the closing check is pointed at the real LLVM."""
-    argv = ("wavetool", "setup", "--channel", channel, *flags)
+    program = ("wavetool",) if checks else hooked("wavetool", UNCHECKED)
+    argv = (*program, "setup", "--channel", channel, *flags)
     return work.start(*argv, WAVECC_HOME="my home", WAVECC_LLVM=HOME.packages)
 
 
@@ -55,7 +61,7 @@ def test_repeating_adding_libraries_and_repairing(work, channel):
     finish(setup(work, "no-channel-is-needed"))
     assert "GPU_TARGETS" in package.read_text()
     lld.unlink()
-    finish(setup(work, channel))
+    finish(setup(work, channel, checks=True))
     assert lld.exists()
     assert (sdk / "include/rocprim/a.hpp").exists()
 

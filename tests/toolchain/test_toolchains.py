@@ -27,8 +27,7 @@ def newer(work):
         ("Debian", 7, 22),
         ("vendor", 7, 23),
         ("pip", 6, 22),
-        ("conda", 6, 22),
-        *(long(each, 6, 22) for each in ("vendor", "Debian")),
+        *(long(each, 6, 22) for each in ("vendor", "Debian", "conda")),
         *(long(each, 7, 22) for each in ("vendor", "conda", "pip")),
     ],
 )

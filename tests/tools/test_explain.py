@@ -93,6 +93,7 @@ def test_the_budget_is_what_llvm_lets_a_hungry_kernel_use(work):
         assert each["budget"]["vgprs"] == each["vgprs"], each["name"]
 
 
+@pytest.mark.long
 def test_relocatable_code_is_explained_and_tuned_as_it_is_linked(work):
     callee = (CASES / "bounds_spill.hip").read_text().partition("void run_filter")[0]
     work.write("b.hip", callee.replace("static __global__", "__device__"))
@@ -114,6 +115,7 @@ def test_relocatable_code_is_explained_and_tuned_as_it_is_linked(work):
     assert "undefined device symbol 'filter(float*, int)'" in said
 
 
+@pytest.mark.long
 def test_static_kernels_of_relocatable_code_are_explained_and_tuned(work):
     text = (CASES / "bounds_spill.hip").read_text()
     work.write("a.hip", text)

@@ -22,9 +22,12 @@ def isa(work, *argv, status=0):
     return work.run("wavetool", "isa", *argv, status=status).stdout
 
 
-@pytest.mark.parametrize("targets", ["gfx90a,gfx1100", long("gfx906,gfx942,gfx1201")])
-def test_it_agrees_with_llvm_objdump_on_every_kernel_of_the_corpus(work, targets):
-    sources = sorted(CORPUS.glob("*.hip"))
+@pytest.mark.parametrize(
+    ("targets", "names"),
+    [("gfx90a,gfx1100", "[acw]*"), long("gfx906,gfx90a,gfx942,gfx1100,gfx1201", "*")],
+)
+def test_it_agrees_with_llvm_objdump_on_every_kernel_of_the_corpus(work, targets, names):
+    sources = sorted(CORPUS.glob(f"{names}.hip"))
     work.run("wavecc", f"--offload-arch={targets}", "-w", "-c", *sources)
     for name in (f"{source.stem}.o" for source in sources):
         kernels = work.json("isa", name)["kernels"]

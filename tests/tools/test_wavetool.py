@@ -24,6 +24,7 @@ def test_each_takes_json_and_explains_its_options():
         assert all(action.help for action in each._actions), each.prog
 
 
+@pytest.mark.long
 def test_json_is_all_that_setup_and_shims_print(work):
     written = work.json("shims", "bin")["files"]
     assert written[:2] == [str(work / "bin/hipcc"), str(work / "bin/hipconfig")]

@@ -7,10 +7,12 @@
 #define __shared__ __attribute__((shared))
 #define __constant__ __attribute__((constant))
 #define __managed__ __attribute__((managed))
+#define __launch_bounds__(most) __attribute__((amdgpu_flat_work_group_size(1, most)))
+#define threadIdx (dim3(__builtin_amdgcn_workitem_id_x()))
 
 struct dim3 {
   unsigned x, y, z;
-  dim3(unsigned x) : x(x), y(1), z(1) {}
+  constexpr dim3(unsigned x) : x(x), y(1), z(1) {}
 };
 
 extern "C" {
@@ -19,6 +21,7 @@ int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, void *);
 int hipMallocManaged(void **, unsigned long, unsigned);
 int hipMemcpyToSymbol(const void *, const void *, unsigned long, unsigned long, int);
 int hipDeviceSynchronize();
+int hipGetDeviceCount(int *);
 int printf(const char *, ...);
 }
 
