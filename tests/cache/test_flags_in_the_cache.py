@@ -5,6 +5,9 @@ import json
 import pytest
 from harness import KERNEL, RUNTIME, hooked
 
+from wavecc.frontend import llvm_options
+from wavecc.frontend.cc1_flags import Role
+
 pytestmark = [pytest.mark.promise, pytest.mark.light]
 
 BOTH = ["gfx90a", "host"]
@@ -177,3 +180,8 @@ def test_a_report_of_a_run_is_never_replayed(work, flag, words):
     for _ in range(2):
         assert words in work.compile("a.hip", flag)
         assert work.journal.where("cache", "bypassed", why="not_replayed").targets() == BOTH
+
+
+def test_a_verifier_that_prints_after_each_pass_is_a_report():
+    """A compile with it would take minutes."""
+    assert llvm_options.role_of("-verify-pseudo-probe=1") is Role.REPORT

@@ -4,6 +4,7 @@ import functools
 import re
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import option_lists
@@ -11,6 +12,7 @@ from differential import diagnostics, small_sdk
 from harness import HOME, ROOT, hooked, llvm_tool
 from journal import Journal
 
+from wavecc.binary import Region, device_code
 from wavecc.compare import comparison
 
 SOURCE = ROOT / "tests/inputs/programs/varied.hip"
@@ -22,11 +24,13 @@ batching.LEAST_TO_SPLIT = batching._BATCH_OF_LIGHT = batching._BATCH_OF_HEAVY = 
 _VARYING = re.compile(
     r"time|stat|trace$|print|dump|^-+(v|verbose|###|H|help.*|version|MJ)$|interactive|view|dot"
     r"|save-temps|cdb|reproducer|embed-bitcode|gcodeview|debug-pass|debugify|bisect|verbose"
-    r"|show-includes|color-diag"  # each pass prints these, and we show a diagnostic once
+    r"|show-includes"  # each pass prints these, and we show a diagnostic once
     r"|wchar-type|ptrauth-calls|split-stack|^-pg|fmemory-profile"  # their errors have addresses
+    r"|short-wchar"  # and this one's has freed memory
     r"|forcezero"  # it parts the instructions by which the comparison knows an address
 )
 _LAST_WORD = re.compile(r"(?m)^.*: error: .* command failed.*\n")  # which only clang's driver adds
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _SCRATCH_FILE = re.compile(r"/wavecc-[0-9a-f]+\S*")  # which lld names in its errors
 _OF_OTHER_TARGETS = re.compile(
     r"aarch64|arm|hexagon|x86|ppc|riscv|mips|wasm|bpf|loongarch|systemz|sparc|lanai|msp430|avr|spirv"
@@ -110,9 +114,12 @@ class Trial:
         for name in {**expected, **actual}:
             one, other = expected.get(name), actual.get(name)
             if name == "stderr":
-                texts = (_SCRATCH_FILE.sub("", _LAST_WORD.sub("", x)) for x in (one, other))
+                plain = (_COLOUR.sub("", x) for x in (one, other))
+                texts = (_SCRATCH_FILE.sub("", _LAST_WORD.sub("", x)) for x in plain)
                 one, other = map(diagnostics.distinct, texts)
             if one == other:
+                continue
+            if expected["status"] and other is None:  # we leave nothing of a failed compile
                 continue
             if not isinstance(name, Path) or one is None or other is None:
                 yield f"{name}: {str(one)[:400]} != {str(other)[:400]}"
@@ -123,7 +130,21 @@ class Trial:
 
 
 def _in_objects(expected, actual):
-    for verdict in comparison.compare(actual, expected):
+    verdicts = comparison.compare(actual, expected)
+    if any(x.kind == comparison.CODE_OBJECT and x.differences == ("contents",) for x in verdicts):
+        verdicts = [x for x in verdicts if x.kind != comparison.CODE_OBJECT]
+        verdicts += comparison.compare_device_code(_linked(actual), _linked(expected))
+    for verdict in verdicts:
         is_copy = verdict.kind == comparison.FUNCTION and verdict.symbol.endswith("'")
         if verdict.differences and not is_copy:
             yield f"{verdict.target}, {verdict.symbol}: {', '.join(verdict.differences)}"
+
+
+def _linked(relocatable):
+    """Our bitcode has its definitions in another order, so only a link shows if it is clang's."""
+    ((image,),) = (unit.images for unit in device_code.units(Region.of_bytes(relocatable, "a.o")))
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "a.bc").write_bytes(image.data.head(image.data.size))
+        flags = ("-flavor", "gnu", "-shared", "-plugin-opt=mcpu=gfx90a", "a.bc")
+        subprocess.run((llvm_tool("lld"), *flags), cwd=folder, check=True)
+        return Path(folder, "a.out").read_bytes()

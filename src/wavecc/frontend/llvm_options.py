@@ -9,7 +9,7 @@ from wavecc.frontend.cc1_flags import Role
 # Each pattern is searched for in the option's name.
 _REPORTING = r"""(^|-)(print|printing|dump|view|dot|stats)(-|$) | ^(h|help.*|version|debug)$
     | ^(debug-only|debug-pass|time-passes|track-memory|info-output-file|exec-on-ir-change)
-    | interactive-channel"""
+    | interactive-channel | ^verify-pseudo-probe"""
 # These count or cut short the passes of one run over the whole file, or name further options.
 _OF_ONE_RUN = r"^(@|opt-bisect|debug-counter|debugify|(start|stop)-(after|before)$)"
 # clang reads or overrules these, or they would change the bitcode that our back end is given.
