@@ -90,6 +90,20 @@ def test_no_folder_is_left_by_an_ill_timed_signal(work, command, moments, number
 
 
 @pytest.mark.promise
+@pytest.mark.light
+@pytest.mark.parametrize("victim", ["pipeline.compile_module", "merging._merge"])
+def test_a_device_link_says_so_if_lld_takes_over_from_a_dead_child(work, victim):
+    work.compile("-fgpu-rdc", "-fPIC", work.write("a.hip", RUNTIME + "__global__ void k() {}"))
+    hook = "import signal; from wavecc.backend import merging, pipeline\n"
+    hook += f"{victim} = lambda *_: signal.raise_signal(signal.SIGKILL)"
+    link = ("--offload-arch=gfx90a", "-fgpu-rdc", "-shared", "out.o", "-o", "out.so")
+    (line,) = work.run(*hooked("wavecc", hook), *link, WAVECC_CACHE="off").stderr.splitlines()
+    assert line.startswith("wavecc: warning: LLVM crashed while linking for gfx90a (")
+    assert "signal 9" in line and line.endswith("; lld took over")
+    assert [*work.payloads("out.so")] == ["gfx90a"]
+
+
+@pytest.mark.promise
 @pytest.mark.parametrize(
     ("flags", "cache"),
     [

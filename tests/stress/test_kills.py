@@ -11,6 +11,8 @@ import pytest
 from edited_program import EditedProgram
 from harness import ROOT, processes_in, wait_until
 
+from wavecc.compare import comparison
+
 KILLS, TOKENS = 25, b"ab"
 LIGHT = ("-nogpuinc", "-isystem", f"{ROOT}/tests/inputs/light")
 COMMANDS = {
@@ -57,7 +59,13 @@ def test_nothing_is_wrong_partial_or_lost(cold, tmp_path, command, victim):
             said = child.communicate(timeout=120)[1]
             wait_until(lambda: not processes_in(cold.folder), seconds=10)
             assert "Traceback" not in said
-            assert out.read_bytes() == expected if out.exists() else child.returncode, said
+            if not out.exists():
+                assert child.returncode, said
+            elif (made := out.read_bytes()) != expected:  # lld has its own order of the kernels
+                assert "lld took over" in said
+                assert not any(
+                    x.differences for x in comparison.compare_device_code(made, expected)
+                )
             assert {*cold.names()} <= {*sources, "out"}
             assert [*cold.temporary.iterdir()] == [], said
             assert sorted(tokens.read() or b"") == [*TOKENS], said

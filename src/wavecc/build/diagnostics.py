@@ -60,6 +60,10 @@ class Reporter:
             self.crash(
                 cause, Notice("warning", f"{_crashed(cause.done, work)}; plain clang took over")
             )
+        elif death_in(failed):
+            self._say(
+                Notice("warning", f"{work.source}, {work.target}: {cause}; plain clang took over")
+            )
         elif (
             isinstance(cause, Declined) and cause.why is Why.UNLOADABLE_LLVM
         ):  # it slows all compiles
@@ -121,6 +125,17 @@ class Reporter:
             self._say(_excerpt(notice.place))
             severities.add(notice.severity)
         return "error" not in severities
+
+
+def death_in(failed: Failed) -> str:
+    """Returns how a process of our back end died, if one did.
+
+    Whoever takes over gives the kernels in another order, which must not happen without a word.
+    """
+    cause = failed.cause
+    if isinstance(cause, Crash):
+        return cause.done.describe()
+    return str(cause) if isinstance(cause, Declined) and cause.why is Why.MERGING_FAILED else ""
 
 
 def without_place(text: str) -> str:

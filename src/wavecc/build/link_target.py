@@ -26,6 +26,7 @@ _MOST_FAULTS = 20
 class Linked(NamedTuple):
     outcome: Outcome = Outcome()
     deferred: Sequence[int] = ()  # the objects that were compiled with settings for the link
+    death: str = ""  # how our back end died, if lld then did its work
 
 
 Link = Result[Linked] | Failed
@@ -72,6 +73,8 @@ class LinkTarget(NamedTuple):
         by_lld = {Route.PLAIN_CLANG: partial(self._lld, inputs.paths, None, work)}
         needs_our_passes = self.device.tuning.needs_our_passes
         result = await routes.follow(first, by_lld, work, needs_our_passes, "lld alone")
+        if isinstance(result, Result) and isinstance(first, Failed):
+            result = result._replace(value=Linked(death=diagnostics.death_in(first)))
         if isinstance(result, Failed) and isinstance(options, Declined):
             result = await self._overflow_of_lds(result, work) or result
         if isinstance(result, Failed) and isinstance(result.cause, Declined):
