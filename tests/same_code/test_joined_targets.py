@@ -30,12 +30,11 @@ void scan(float *x, int n) {
   for (int i = 0; i < items; ++i) x[i * threads + thread] = own[i] + picked[thread];
 }
 template __global__ void scan<64, 2>(float *, int);
-template __global__ void scan<1024, MANY>(float *, int);
+template __global__ void scan<1024, 170>(float *, int);
 """
 ROCPRIM = (
     RUNTIME
     + """#include <rocprim/block/block_scan.hpp>
-#define MANY 160
 #define SCAN rocprim::block_scan<float, threads>().inclusive_scan(own, own)
 __global__ void library(float *x) { x[0] = erff(x[1]) + clock64(); }
 """
@@ -44,7 +43,6 @@ __global__ void library(float *x) { x[0] = erff(x[1]) + clock64(); }
 # For the processors that rocPRIM or the device libraries do not know.
 STANDARD = """#include <numeric>
 #include "bare.h"
-#define MANY 110
 #define SCAN std::partial_sum(own, own + items, own), __builtin_amdgcn_s_barrier()
 """ + KERNELS.replace(
     "  for (int i = 0; i < items; ++i) own", "#pragma unroll\n  for (int i = 0; i < items; ++i) own"
