@@ -81,7 +81,6 @@ def test_streams_graphs_pools_and_cooperative_launches(work):
         assert done.stdout == "ok\n"
 
 
-@pytest.mark.long
 def test_the_default_stream_may_be_each_threads_own(work):
     main = """#include <thread>
 int main() {

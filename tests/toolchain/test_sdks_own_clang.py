@@ -153,7 +153,6 @@ def test_an_option_that_needs_a_libllvm_gets_another_clang_and_a_warning(work, c
     assert work.compile(*BARE, option, "-fgpu-rdc", "a.hip", WAVECC_LLVM=HOME.packages) == ""
 
 
-@pytest.mark.long
 def test_such_an_option_is_refused_if_no_other_clang_may_step_in(work, clang):
     argv = (*BARE, "--gpu-lds=table", "a.hip")
     said = work.compile(*argv, WAVECC_LLVM=clang.parents[1], status=1)
@@ -187,7 +186,6 @@ def test_debians_libllvm_is_found_beside_its_root(work):
     assert libllvm == f"{root}/../x86_64-linux-gnu/libLLVM.so.22.1"
 
 
-@pytest.mark.long
 def test_a_clang_before_17_is_passed_over_with_a_word(work):
     clang = sdks.add_clang_alone(work, sdks.lay_out(work, "vendor", 6), 19)
     (resources := clang.parents[1] / "lib/clang").unlink()

@@ -116,7 +116,6 @@ def test_occupancy_is_that_of_nvidias_calculator(work):
     assert [x for x, a, b in zip(lines, ours, said.split(), strict=True) if a != int(b)] == []
 
 
-@pytest.mark.long
 def test_explain_and_compare(cuda):
     array, _, hungry = cuda.json("explain", "--target=sm_90", "--", *flags(2))["kernels"]
     assert (hungry["budget"], hungry["place"]) == (

@@ -108,7 +108,6 @@ namespace grid { __global__ void fill() {} __global__ void tile() {} }
 """
 
 
-@pytest.mark.long
 def test_each_short_name_chooses_its_kernel_alone(work):
     work.compile(*BARE, work.write("a.hip", UNUSUAL))
     rows = work.json("report", "out.o")["kernels"]
