@@ -1,7 +1,6 @@
 """Build with and without a Dask cluster on loopback, and project the times to larger ones."""
 
 import contextlib
-import heapq
 import json
 import os
 import statistics
@@ -19,7 +18,8 @@ from measure import Cost, cost_of
 from wavecc.tool import output
 
 GOAL = 0.6
-TINY_JOBS, RUNS = 40, 3
+TINY_UNITS, RUNS = 40, 3
+JOBS_PER_UNIT = 2  # one optimises it, and one generates its code
 BUILDER_CORES, FILES, CLUSTERS = 32, 500, (8, 64, 512)
 
 _IDLE_SECONDS = 10
@@ -100,35 +100,24 @@ def build(flags: Sequence[str], cluster: Cluster, **variables: str) -> Build:
         return Build(cost, *spent, events, Path(argv[-1]).read_bytes())
 
 
-def added_by(cluster: Cluster, jobs: int, folder: Path) -> list[float]:
+def added_by(cluster: Cluster, units: int, folder: Path) -> list[float]:
     """Medians of the client's, the scheduler's and the workers' CPU, and of the wall time."""
     source, settings, samples = folder / "tiny.hip", folder / "tiny.toml", []
-    entries = (f'[[kernel]]\nmatch = "k{n}"\nunroll = {301 + n}\n' for n in range(jobs))
+    entries = (f'[[kernel]]\nmatch = "k{n}"\nunroll = {301 + n}\n' for n in range(units))
     settings.write_text("format = 1\n" + "".join(entries))
     flags = ("--offload-arch=gfx90a", f"--gpu-settings={settings}", str(source))
     for run in range(RUNS):
-        kernels = (f"__global__ void k{n}(int *x) {{ *x = {run}{jobs}; }}\n" for n in range(jobs))
+        kernels = (f"__global__ void k{n}(int *x) {{ *x = {run}{units}; }}\n" for n in range(units))
         source.write_text("#include <hip/hip_runtime.h>\n" + "".join(kernels))
         near = build(flags, cluster)
         far = build(flags, cluster, WAVECC_CLUSTER=cluster.address, WAVECC_CLUSTER_MIN_SIZE="0")
-        if far.made != near.made or far.jobs_sent != jobs:
-            raise SystemExit("error: the cluster did not do the tiny jobs, or not as we do")
+        if far.made != near.made:
+            raise SystemExit("error: the cluster's object differs from the local one")
+        if far.jobs_sent != JOBS_PER_UNIT * units:
+            raise SystemExit(f"error: the cluster did {far.jobs_sent} jobs for {units} units")
         client, wall = far.client.cpu - near.client.cpu, far.client.wall - near.client.wall
         samples.append((client, far.scheduler, far.workers, wall))
     return [*map(statistics.median, zip(*samples, strict=True))]
-
-
-def one_file(far: Build, cores: int) -> tuple[float, str]:
-    """Each target's jobs start when its front end and its division have ended."""
-    done = (event for event in far.journal if event["verdict"] in ("done", "done_remotely"))
-    steps = [(event["target"], event["step"], event["cpu_seconds"]) for event in done]
-    ready = {x: sum(s for t, step, s in steps if t == x and step != "cluster") for x in TARGETS}
-    jobs = sorted((ready[target], -seconds) for target, step, seconds in steps if step == "cluster")
-    free = [0.0] * cores
-    for start, less in jobs:
-        heapq.heapreplace(free, max(free[0], start) - less)
-    is_chain = max(free) <= max(start - less for start, less in jobs)
-    return max(free), "a front end, then the longest unit" if is_chain else "the cluster's cores"
 
 
 def library(far: Build, cores: int) -> tuple[float, str]:
@@ -145,15 +134,15 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder, started(Path(folder)) as cluster:
         near = build(flags, cluster)
         far = build(flags, cluster, WAVECC_CLUSTER=cluster.address)
-        one, many = (added_by(cluster, n, Path(folder)) for n in (1, TINY_JOBS + 1))
+        one, many = (added_by(cluster, n, Path(folder)) for n in (1, TINY_UNITS + 1))
     share, sent = far.client.cpu / near.client.cpu, far.jobs_sent
     print(f"sorting.hip for {', '.join(TARGETS)}, with {sent} jobs sent: seconds")
     names = ("Client's CPU", "Scheduler's", "Workers'", "Wall")
     rows = {
         "Local": (near.client.cpu, 0, 0, near.client.wall),
         "With the cluster": (far.client.cpu, far.scheduler, far.workers, far.client.wall),
-        "Added by a compile's first job": one,
-        "Added by each further one": [(b - a) / TINY_JOBS for a, b in zip(one, many, strict=True)],
+        "Added by a compile's first unit": one,
+        "Added by each further one": [(b - a) / TINY_UNITS for a, b in zip(one, many, strict=True)],
     }
     table = [(case, *(f"{each:.3f}" for each in row)) for case, row in rows.items()]
     output.print_table(("Case", *names), table, numbers=names)
@@ -164,9 +153,9 @@ def main() -> int:
     print(
         f"\nA projection, not a measurement: wall seconds with a builder of {BUILDER_CORES} cores"
     )
-    found = ((n, *one_file(far, n), *library(far, n)) for n in CLUSTERS)
-    table = [(str(n), f"{a:.1f}", why, f"{b:.0f}", why_so) for n, a, why, b, why_so in found]
-    output.print_table(("Cores", "One file", "limited by", f"{FILES} files", "limited by "), table)
+    bounds = {cores: library(far, cores) for cores in CLUSTERS}
+    table = [(str(cores), f"{seconds:.0f}", why) for cores, (seconds, why) in bounds.items()]
+    output.print_table(("Cores", f"{FILES} files", "Limited by"), table)
     print(f"The builder alone: {FILES * near.client.cpu / BUILDER_CORES:.0f} for {FILES} files")
     return 0 if share <= GOAL else 1
 

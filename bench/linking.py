@@ -38,6 +38,8 @@ def link(objects: list[str], made: Path, environ: Mapping[str, str]) -> Mapping[
     kernels = [each for each in comparison.compare(*libraries) if each.kind == comparison.KERNEL]
     same = sum(not each.differences for each in kernels)
     print(f"\n{same} of {len(kernels)} kernels are the same as clang's")
+    if same < len(kernels):
+        raise SystemExit("error: the code differs from clang's")
     return costs
 
 
