@@ -89,18 +89,40 @@ def test_no_folder_is_left_by_an_ill_timed_signal(work, command, moments, number
         assert list(work.temporary.iterdir()) == []
 
 
+def dying_in(victim, number):
+    hook = "import signal; from wavecc.backend import merging, pipeline\n"
+    return hooked("wavecc", f"{hook}{victim} = lambda *_: signal.raise_signal({int(number)})")
+
+
 @pytest.mark.promise
 @pytest.mark.light
-@pytest.mark.parametrize("victim", ["pipeline.compile_module", "merging._merge"])
-def test_a_device_link_says_so_if_lld_takes_over_from_a_dead_child(work, victim):
-    work.compile("-fgpu-rdc", "-fPIC", work.write("a.hip", RUNTIME + "__global__ void k() {}"))
-    hook = "import signal; from wavecc.backend import merging, pipeline\n"
-    hook += f"{victim} = lambda *_: signal.raise_signal(signal.SIGKILL)"
+@pytest.mark.parametrize(
+    ("victim", "number", "words"),
+    [
+        ("pipeline.compile_module", signal.SIGKILL, "our back end crashed (signal 9,"),
+        ("pipeline.compile_module", signal.SIGSEGV, "our back end crashed (signal 11,"),
+        ("merging._merge", signal.SIGSEGV, "merging the objects failed (signal 11,"),
+    ],
+)
+def test_lld_takes_over_only_the_device_link_whose_child_died(cold, victim, number, words):
+    cold.compile("-fgpu-rdc", "-fPIC", cold.write("a.hip", RUNTIME + "__global__ void k() {}"))
     link = ("--offload-arch=gfx90a", "-fgpu-rdc", "-shared", "out.o", "-o", "out.so")
-    (line,) = work.run(*hooked("wavecc", hook), *link, WAVECC_CACHE="off").stderr.splitlines()
-    assert line.startswith("wavecc: warning: LLVM crashed while linking for gfx90a (")
-    assert "signal 9" in line and line.endswith("; lld took over")
-    assert [*work.payloads("out.so")] == ["gfx90a"]
+    (line,) = cold.run(*dying_in(victim, number), *link).stderr.splitlines()
+    assert line.startswith(f"wavecc: warning: linking for gfx90a: {words}")
+    assert line.endswith("; lld took over")
+    assert [*cold.payloads("out.so")] == ["gfx90a"]
+    assert cold.run("wavecc", *link).stderr == ""
+
+
+@pytest.mark.promise
+@pytest.mark.light
+def test_a_compile_says_so_if_clang_takes_over_from_a_dead_merge(cold):
+    cold.write("a.hip", RUNTIME + "__global__ void k() {}")
+    flags = ("--offload-arch=gfx90a", "--offload-new-driver", "-c", "a.hip")
+    (line,) = cold.run(*dying_in("merging._merge", signal.SIGSEGV), *flags).stderr.splitlines()
+    assert "a.hip, gfx90a: merging the objects failed (signal 11," in line
+    assert line.endswith("; plain clang took over")
+    assert cold.run("wavecc", *flags).stderr == ""
 
 
 @pytest.mark.promise

@@ -15,7 +15,7 @@ from wavecc.engine import Result
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Notice, WaveccError
 from wavecc.own_warnings import OwnWarning
-from wavecc.plan import Device, DeviceLink, Plan
+from wavecc.plan import DeviceLink, Plan
 from wavecc.system import files, progress
 from wavecc.targets import target_id
 
@@ -83,8 +83,8 @@ def _report(
         device = step.device
         if isinstance(result, Result):
             say(result.stderr)
-            if result.value.death:
-                say(Notice("warning", f"{_crashed(device, result.value.death)}; lld took over"))
+            if death := result.value.death:
+                say(Notice("warning", f"linking for {device.target}: {death}; lld took over"))
             on_target = work._replace(target=device.target)
             ok &= reporter.back_end(device, result.value.outcome, on_target, are_worded=False)
             if result.value.deferred and not device.tuning.entries:
@@ -92,7 +92,8 @@ def _report(
                 message = f"the thresholds in the settings file of {named} need it at the link too"
                 warnings.append(OwnWarning(own_warnings.UNUSED_OPTION, message))
         elif isinstance(cause := result.cause, Crash):
-            reporter.crash(cause, Notice("error", _crashed(device, cause.done.describe())))
+            headline = f"LLVM crashed while linking for {device.target} ({cause.done.describe()})"
+            reporter.crash(cause, Notice("error", headline))
         elif isinstance(cause, WaveccError):
             reporter.refusal(f"linking for {device.target}", cause)
     warnings += reporter.own_warnings("")
@@ -103,10 +104,6 @@ def _report(
         warnings += (OwnWarning(own_warnings.LAUNCH_BOUNDS, text) for text in failing)
     notices = (own_warnings.notice(warning, plan.flags) for warning in dict.fromkeys(warnings))
     return reporter.say_all(filter(None, notices)) and ok and isinstance(results[-1], Result)
-
-
-def _crashed(device: Device, death: str) -> str:
-    return f"LLVM crashed while linking for {device.target} ({death})"
 
 
 async def _for_host(

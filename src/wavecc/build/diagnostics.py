@@ -134,7 +134,7 @@ def death_in(failed: Failed) -> str:
     """
     cause = failed.cause
     if isinstance(cause, Crash):
-        return cause.done.describe()
+        return f"{Declined(Why.BACK_END_CRASHED)} ({cause.done.describe()})"
     return str(cause) if isinstance(cause, Declined) and cause.why is Why.MERGING_FAILED else ""
 
 

@@ -73,8 +73,12 @@ class LinkTarget(NamedTuple):
         by_lld = {Route.PLAIN_CLANG: partial(self._lld, inputs.paths, None, work)}
         needs_our_passes = self.device.tuning.needs_our_passes
         result = await routes.follow(first, by_lld, work, needs_our_passes, "lld alone")
-        if isinstance(result, Result) and isinstance(first, Failed):
-            result = result._replace(value=Linked(death=diagnostics.death_in(first)))
+        death = diagnostics.death_in(first) if isinstance(first, Failed) else ""
+        if death and isinstance(result, Result):
+            # The next link must try our back end again, which orders the kernels otherwise.
+            result = result._replace(
+                value=Linked(death=death), observed=Declined(Why.BACK_END_CRASHED)
+            )
         if isinstance(result, Failed) and isinstance(options, Declined):
             result = await self._overflow_of_lds(result, work) or result
         if isinstance(result, Failed) and isinstance(result.cause, Declined):
