@@ -8,8 +8,9 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from contenders import CCACHE, CLANG, WAVECC, Contest
+from contenders import ALL, CCACHE, CLANG, WAVECC, Contest
 from measure import Cost
+from real_cases import compiled
 
 from wavecc.tool import output
 
@@ -51,7 +52,7 @@ def small_kernels(count: int) -> Mapping[str, Cost]:
     with tempfile.TemporaryDirectory() as scratch:
         source = Path(scratch, "many.hip")
         source.write_text("#include <hip/hip_runtime.h>\n" + "".join(kernels))
-        return Contest(scratch).run([str(source)], TARGETS[:1])
+        return compiled(Contest(scratch), [str(source)], ALL, TARGETS[:1])
 
 
 def goals(cases: Cases) -> Iterator[tuple[str, float, str, float]]:
