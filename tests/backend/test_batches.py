@@ -101,10 +101,14 @@ static __device__ const int only_read[] = {3, 1, 4}, stored[] = {2, 7, 1};
 static __device__ const int chosen[] = {1, 6, 1}, other[] = {5, 7, 7};
 __device__ int for_host[3];
 #define READER(table) __attribute__((always_inline)) static __device__ int \\
-  from_##table(int i) { const int *p = table + i; return *p; }
-READER(only_read) READER(stored) READER(chosen) READER(for_host)
-__global__ void odd(const int **out, int *x) { *out = stored, *x = (*x ? chosen : other)[x[1]]; }
+  from_##table(int i) { const auto *p = table + i; return *p; }
+#define text "literal"
+READER(only_read) READER(stored) READER(chosen) READER(for_host) READER(text)
+__global__ void odd(const void **out, int *x) {
+  out[0] = stored, out[1] = text, *x = (*x ? chosen : other)[x[1]];
+}
 """
+VOLATILE_READ = "__global__ void odder(int *x) { *x = *(const volatile int *)only_read; }\n"
 KEEPING_IR = """
 import tempfile
 from wavecc.backend import pipeline
@@ -117,23 +121,28 @@ pipeline._generate = keep
 """
 
 
-def test_debug_records_keep_the_addresses_that_they_keep_in_the_whole_file(cold):
+def addresses_in_records(paths):
+    records = "".join(re.findall(r"#dbg_value.*", "".join(path.read_text() for path in paths)))
+    return Counter(re.findall(r"@\w+", re.sub(r"@\.(str|literal)\b", "@literal", records)))
+
+
+@pytest.mark.parametrize("volatile", [False, True])
+def test_debug_records_keep_the_addresses_that_they_keep_in_the_whole_file(cold, volatile):
     """In ggml, a record that kept a table's address moved rows of the line table."""
-
-    def addresses(paths):
-        records = re.findall(r"#dbg_value.*", "".join(path.read_text() for path in paths))
-        return Counter(re.findall(r"@\w+", "".join(records)))
-
-    reads = "from_only_read(x[1]) + from_stored(x[2]) + from_chosen(x[3]) + from_for_host(x[4])"
+    tables = ("only_read", "stored", "chosen", "for_host", "text")
+    reads = " + ".join(f"from_{table}(x[{at}])" for at, table in enumerate(tables))
     kernels = (f"__global__ void k{n}(int *x) {{ x[{n}] = {reads}; }}\n" for n in range(COUNT))
-    cold.write("a.hip", TABLES + "".join(kernels))
+    cold.write("a.hip", TABLES + (VOLATILE_READ if volatile else "") + "".join(kernels))
     flags = (*BARE, "-O2", "-g", "--offload-arch=gfx1100", "--offload-device-only", "a.hip")
     cold.run("wavecc", *flags, "-S", "-emit-llvm", "-o", "whole.ll", WAVECC_PASSTHROUGH=1)
     cold.run(*hooked("wavecc", KEEPING_IR), *flags, "-c")
     units = list(cold.folder.glob("*.unit"))
-    assert len(units) > 2
-    expected = {"@_ZL6stored": COUNT, "@for_host": COUNT}
-    assert addresses(units) == addresses([cold / "whole.ll"]) == expected
+    expected = {"@_ZL6stored": COUNT, "@for_host": COUNT, "@literal": COUNT}
+    if volatile:
+        expected["@_ZL9only_read"] = COUNT
+    else:
+        assert len(units) > 2
+    assert addresses_in_records(units) == addresses_in_records([cold / "whole.ll"]) == expected
 
 
 def test_a_callee_is_not_fitted_to_the_literal_that_one_unit_passes(work):

@@ -196,7 +196,7 @@ class Calls(NamedTuple):
     use_lds: bool = False
     are_indirect: bool = False
     escapes: Mapping[str, bool] = {}  # whether it lets out the address of each constant
-    flat: Sequence[str] = ()  # the constants whose flat address it still uses
+    flat: Sequence[str] = ()  # under -g, the constants whose flat address it still uses
     lds_parts: Mapping[str, Sequence[str]] = {}  # what is left of each variable in `Cut.shared_lds`
     copies: Mapping[str, str] = {}  # before a link, the key of each function with all it reaches
 

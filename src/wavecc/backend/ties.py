@@ -25,7 +25,8 @@ def calls_of(unit: Module, cut: Cut) -> Calls:
     if not cut.is_optimised:  # its other ties were known before the split
         return Calls(use_lds=bool(Uses(unit).in_functions))
     calls = Calls(escapes=variable_copies.escapes(unit), lds_parts=_lds_parts(unit, cut))
-    calls = calls._replace(flat=variable_copies.used_as_flat(unit, cut.shared_constants))
+    if unit.has_metadata("llvm.dbg.cu"):
+        calls = calls._replace(flat=variable_copies.used_as_flat(unit, calls.escapes))
     functions = [function for function in unit.definitions() if not function.is_kernel]
     if not functions:  # so a call through a pointer has nothing to reach either
         return calls
@@ -120,8 +121,12 @@ def _by_settings(units: Iterable[tuple[Unit, Calls]]) -> Iterable[list[tuple[Cut
     return by_settings.values()
 
 
+def _escaped(units: Sequence[tuple[Cut, Calls]]) -> set[str]:
+    return {name for _, calls in units for name, escapes in calls.escapes.items() if escapes}
+
+
 def _escaping_elsewhere(units: Sequence[tuple[Cut, Calls]]) -> dict[str, Sequence[str]]:
-    escaped = {name for _, calls in units for name, escapes in calls.escapes.items() if escapes}
+    escaped = _escaped(units)
     by_kernel: dict[str, Sequence[str]] = {}
     for cut, calls in units:
         if names := [name for name in calls.escapes if name in escaped and not calls.escapes[name]]:
@@ -145,6 +150,12 @@ def _tied(units: Sequence[tuple[Cut, Calls]]) -> Iterator[list[Cut]]:
     for variable, count in Counter(name for name, *_ in fates).items():
         if count > 1:
             yield [cut for cut, _ in units if variable in cut.shared_lds]
+    # A volatile load keeps a constant's flat address in every debug record of the file. Pinning the
+    # constant in other units would do so too, but would let the address out and change their code.
+    for constant in sorted({name for _, calls in units for name in calls.flat} - _escaped(units)):
+        sharers = [(cut, calls) for cut, calls in units if constant in calls.escapes]
+        if any(constant not in calls.flat for _, calls in sharers):
+            yield [cut for cut, _ in sharers]
     # Units that are to be joined can keep only one copy of a function.
     for function in _with_unequal_copies(units):
         yield [cut for cut, calls in units if function in calls.copies]

@@ -7,7 +7,7 @@ is taken, with the kernels that can call it.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from wavecc.llvm import edits
 from wavecc.llvm.demangling import readable
@@ -161,13 +161,13 @@ def _optimise_as_in_whole(
     module: Module, cut: Cut, run_llvm: RunLlvm, optimise: Callable[[], None]
 ) -> None:
     stand_ins = [*other_callers.add(module, cut.called_elsewhere)]
-    flat = filter(None, map(module.variable, cut.flat))
     used = module.used(_PINNED)
-    lent = {variable.name: variable for variable in flat if variable not in used}
-    used += lent.values()
     module.set_used(_PINNED, [*used, *stand_ins])
     run_llvm("globaldce")
-    constants = variable_copies.to_pin(module, set(cut.shared_constants), cut.escaping)
+    common = variable_copies.common_names(module, set(cut.shared_constants))
+    lent = {x.name: x for x in _with_flat_address(module, cut, common) if x not in used}
+    used += lent.values()
+    constants = variable_copies.to_pin(common, cut.escaping)
     # LLVM would drop the stores to what only other units read.
     lds = filter(_is_only_written, filter(None, map(module.variable, cut.shared_lds)))
     pinned = [*stand_ins, *(variable for variable in (*constants, *lds) if variable not in used)]
@@ -188,6 +188,16 @@ def _optimise_as_in_whole(
         # LLVM may have fitted it to a stand-in alone, and have noted that in its debug entry.
         if (signature := signatures[name]) and not module.function(name):
             signature.restore()
+
+
+def _with_flat_address(module: Module, cut: Cut, common: Mapping[Variable, str]) -> list[Variable]:
+    """Returns the variables that `cut.flat` names, and gives the literals among them a name."""
+    names = set(cut.flat)
+    flat = [x for x in module.variables() if common.get(x, x.name) in names]
+    for variable in flat:
+        if not variable.name:
+            variable.rename("wavecc.flat")
+    return flat
 
 
 def outlives_its_callers(function: Function) -> bool:

@@ -7,7 +7,7 @@ have no name that lasts, so they are named by their contents.
 
 import hashlib
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from wavecc.llvm import edits, listing
 from wavecc.llvm.ir import Module
@@ -37,22 +37,32 @@ def is_literal(variable: Variable) -> bool:
     return is_anonymous and variable.is_constant
 
 
-def to_pin(module: Module, shared: Collection[str], escaping: Collection[str]) -> list[Variable]:
-    """Returns the constants whose address the optimiser must take to be known elsewhere.
+def common_names(module: Module, shared: Collection[str]) -> dict[Variable, str]:
+    """Returns the name by which all units know each local constant that others may have too.
 
-    `shared` names those that are no literals, and `escaping` those whose address another unit lets
-    out. Any other pin would cost LLVM what it knows of aliases, and so change the instructions.
+    `shared` names those that are no literals.
     """
-    contents, pinned = _Contents(module, shared), []
+    contents, names = _Contents(module, shared), {}
     for variable in in_memory(module):
-        name = variable.name if variable.name in shared else ""
         if is_literal(variable) and (digest := contents.digest(variable)):
-            name = f"{LITERAL}{digest}"
-        # Only there does LLVM merge equal constants, which other units would still tell apart.
-        may_be_merged = variable.type.address_space == Space.GENERIC
-        if name and (may_be_merged or name in escaping):
-            pinned.append(variable)
-    return pinned
+            names[variable] = f"{LITERAL}{digest}"
+        elif variable.name in shared:
+            names[variable] = variable.name
+    return names
+
+
+def to_pin(constants: Mapping[Variable, str], escaping: Collection[str]) -> list[Variable]:
+    """Returns those of the constants whose address the optimiser must take to be known elsewhere.
+
+    `escaping` names those whose address another unit lets out. Any other pin would cost LLVM what
+    it knows of aliases, and so change the instructions.
+    """
+    # Only in the generic space does LLVM merge equal constants, which other units still tell apart.
+    return [
+        variable
+        for variable, name in constants.items()
+        if variable.type.address_space == Space.GENERIC or name in escaping
+    ]
 
 
 def escapes(unit: Module) -> dict[str, bool]:
