@@ -1,6 +1,7 @@
 """A large header instantiates its templates as it is built, unless the file could change them."""
 
 import pytest
+import sdks
 from harness import BARE
 
 pytestmark = pytest.mark.promise
@@ -39,10 +40,10 @@ SPOILERS = {
 }
 
 
-def after_an_edit(work, source, header=HEADER):
+def after_an_edit(work, source, header=HEADER, flags=()):
     work.write("lib/padding.h", PADDING)
     work.write("lib/big.h", f'{header}#include "padding.h"\n')
-    flags = ("--offload-arch=gfx90a", *BARE, "-O1", "-Ilib", "a.hip")
+    flags = ("--offload-arch=gfx90a", *BARE, "-O1", *flags, "-Ilib", "a.hip")
     work.write("a.hip", f"#include <big.h>\n\n{source}\n")
     work.compile(*flags)
     work.write("a.hip", f"#include <big.h>\n{source}\n")
@@ -104,3 +105,19 @@ def test_a_header_whose_templates_must_wait(cold, more):
     assert instantiated(cold) == []
     assert not journal.where(why="instantiated_ahead")
     assert journal.users_of("big.h") == ["gfx90a", "host"]
+
+
+@pytest.mark.parametrize("flag", ["-g", "-fstandalone-debug"])
+def test_no_header_changes_which_classes_clang_24_describes(cold, flag):
+    """It only declares a class until a constexpr constructor of that class has a body."""
+    more = """template <class T> struct Box { constexpr Box(T x) : value(x) {} T value; };
+template <class T> T unboxed(T x) { return Box<T>(x).value; }
+int before(Box<long> *box) { return box->value; }
+inline int unused() { return unboxed(1) + Box<long>(1).value; }
+"""
+    source = "int after(Box<int> *box) { return box->value; }\n__global__ void kernel() {}"
+    journal = after_an_edit(sdks.use_debians(cold, 24), source, HEADER + more, ["-g", flag])
+    if flag == "-g":
+        assert journal.users_of("big.h") == []
+    else:
+        assert journal.users_of("big.h") == instantiated(cold) == ["gfx90a", "host"]

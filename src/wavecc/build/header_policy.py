@@ -22,12 +22,19 @@ _EDITS_OF_A_LOOP = 2  # in a row, after which a file leaves a shared header for 
 _LEAST_CACHE_BYTES = 100 << 20  # for a beginning, whose header takes 25 MB or more for each target
 
 
+def objection(rules: HeaderRules) -> Declined | None:
+    """Returns why no beginning of any file may be precompiled under these rules."""
+    if rules.shows_timing:  # a header's definitions are emitted only once all of it is read
+        return Declined(Why.CONSTRUCTOR_HOMING)
+    return pch.objection_to_beginnings(rules.job)
+
+
 async def worth_building(
     rules: HeaderRules, finder: Finder, base: Choice | Declined, work: Work
 ) -> Sequence[Beginning] | Declined:
     """Returns the beginning that is wanted, after those that could take its place."""
     job, every = rules.job, finder.beginnings(rules.job.source)
-    if why := pch.objection_to_beginnings(job):
+    if why := objection(rules):
         return why
     if work.engine.stores[0].size_limit < _LEAST_CACHE_BYTES:
         return Declined(Why.NO_ROOM)

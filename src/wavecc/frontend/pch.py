@@ -28,7 +28,7 @@ class Header(NamedTuple):
     job: Cc1  # the user's job, less all that belongs to one file
     lists_system_headers: bool  # in its depfile
     is_base: bool  # it has nothing but clang's and HIP's own headers
-    may_instantiate: bool = True  # its templates ahead
+    may_instantiate: bool  # its templates ahead
 
     def build_job(self, stub: str, output: str, depfile: str) -> Cc1:
         early = ("-fpch-instantiate-templates",) if self.may_instantiate else ()
@@ -125,7 +125,7 @@ def for_any_file(job: Cc1) -> Cc1:
 
 
 def base(
-    job: Cc1, sdk_include: str | None, source: Opening, has_library: bool
+    job: Cc1, sdk_include: str | None, source: Opening, has_library: bool, may_instantiate: bool
 ) -> Choice | Declined:
     """Returns the header with nothing but clang's and HIP's own, which all projects can share."""
     forced, platform = job.values("-include"), job.platform
@@ -140,7 +140,7 @@ def base(
     shared = shared.adding(*(word for path in usual for word in ("-include", path)))
     shared = shared._replace(flags=tuple(flag for flag in shared.flags if flag not in project))
     folders = tuple(dict.fromkeys(flag.value for flag in search if flag in project))
-    header = Header((Stub("", ""),), shared, job.has("-sys-header-deps"), is_base=True)
+    header = Header((Stub("", ""),), shared, job.has("-sys-header-deps"), True, may_instantiate)
     wrapper = Choice(header, f"clang's {platform.name} wrapper", (source,), None, folders)
 
     names = _leading_includes(source, folders) if forced == usual else []

@@ -305,7 +305,10 @@ class Maker:
         return job.without("-cuid=").adding(f"-cuid={cuid}") if cuid else job
 
     def _header_rules(self, job: Cc1) -> HeaderRules:
-        return HeaderRules(job, self.toolchain.runtime_include, self.is_eager, self.is_checked)
+        goes_by_constructors = job.last("-debug-info-kind=") == "constructor"
+        version, include = self.toolchain.llvm.version, self.toolchain.runtime_include
+        shows_timing = goes_by_constructors and not version.describes_constexpr_classes
+        return HeaderRules(job, include, self.is_eager, self.is_checked, shows_timing)
 
 
 def _colour_flags(request: Request, environ: Mapping[str, str]) -> tuple[str, ...]:

@@ -21,6 +21,7 @@ _BY_CURE = {
     "Leave archives out of a command that compiles": "UNUSUAL_LINK",
     "Name the plugin by its path": "SEARCHED_PLUGIN",
     "Drop -fno-eliminate-unused-debug-types": "UNUSED_TYPES",
+    "Add -fstandalone-debug": "CONSTRUCTOR_HOMING",
     "Leave the prefix map and SOURCE_DATE_EPOCH out of the build in which you edit": "REPRODUCIBLE",
     "Give the source as an ordinary file": "IRREGULAR_SOURCE IRREGULAR_INPUT",
     "Give that folder by its whole path": "RELATIVE_SYSTEM_FOLDER",
