@@ -15,6 +15,9 @@ from wavecc.driver import toolchain_choice
 from wavecc.request import parsing
 
 WAVECC, CLANG, CCACHE = ALL = ("wavecc", "clang", "ccache")
+ONE_TARGET = ("gfx1100",)
+
+Costs = Mapping[str, Cost]
 
 _BIN = Path(sys.executable).parent
 _CCACHE = Path(__file__).parents[1] / ".venv/ccache/bin/ccache"
@@ -32,7 +35,7 @@ class Contest:
 
     def run(
         self, flags: Sequence[str], targets: Sequence[str], names: Sequence[str] = ALL
-    ) -> Mapping[str, Cost]:
+    ) -> Costs:
         """They take turns, so any drift of the machine hits all."""
         made = Path(self._folder, "output.o")
         # A fixed unit ID lets the objects be compared.
@@ -79,3 +82,12 @@ class Contest:
         if not header.exists():
             header.write_text(text)
         return [*words, "-include", str(header)]
+
+
+def compiled(
+    contest: Contest, argv: Sequence[str], names: Sequence[str], targets: Sequence[str] = ONE_TARGET
+) -> Costs:
+    costs = contest.run(argv, targets, names)
+    if contest.differs:
+        raise SystemExit("error: the code differs from clang's")
+    return costs

@@ -8,9 +8,8 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from contenders import ALL, CCACHE, CLANG, WAVECC, Contest
+from contenders import ALL, CCACHE, CLANG, WAVECC, Contest, compiled
 from measure import Cost
-from real_cases import compiled
 
 from wavecc.tool import output
 

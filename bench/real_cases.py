@@ -2,18 +2,13 @@
 
 import re
 import time
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from contenders import CLANG, WAVECC, Contest
-from measure import Cost
+from contenders import CLANG, WAVECC, Costs
 
-ONE_TARGET = ("gfx1100",)
 KERNEL_BODY = re.compile(r"__global__[^;{]*\{")
 MOST_MEMORY = 1.5
-
-Costs = Mapping[str, Cost]
 
 
 class Case(NamedTuple):
@@ -34,15 +29,6 @@ class Case(NamedTuple):
     @property
     def is_missed(self) -> bool:
         return self.gain < (self.goal or 0) or self.memory > MOST_MEMORY or self.is_late
-
-
-def compiled(
-    contest: Contest, argv: Sequence[str], names: Sequence[str], targets: Sequence[str] = ONE_TARGET
-) -> Costs:
-    costs = contest.run(argv, targets, names)
-    if contest.differs:
-        raise SystemExit("error: the code differs from clang's")
-    return costs
 
 
 def edit(source: Path, text: str, number: int) -> None:

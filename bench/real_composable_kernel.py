@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import real_projects
-from contenders import ALL, CCACHE, WAVECC, Contest
-from real_cases import Case, compiled, settle
+from contenders import ALL, CCACHE, WAVECC, Contest, compiled
+from real_cases import Case, settle
 
 EXAMPLE, TARGETS = "example/19_binary_elementwise/elementwise_add_1d.cpp", ("gfx90a",)
 # The example has no kernel of its own, so each edit gives its template another operation.

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import real_projects
 from compiling import total
-from contenders import ALL, CCACHE, CLANG, WAVECC, Contest
-from real_cases import KERNEL_BODY, ONE_TARGET, Case, Costs, compiled, edit, settle
+from contenders import ALL, CCACHE, CLANG, ONE_TARGET, WAVECC, Contest, Costs, compiled
+from real_cases import KERNEL_BODY, Case, edit, settle
 
 SIX_TARGETS = ("gfx1030", "gfx1031", "gfx1100", "gfx1101", "gfx1200", "gfx1201")
 UNUSED = "\nstatic __device__ __forceinline__ int unused_function(int x) { return x + 1; }\n"

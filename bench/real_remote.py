@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from compiling import total
-from contenders import ALL, CCACHE, CLANG, WAVECC, Contest
-from real_cases import ONE_TARGET, Case, Costs, compiled
+from contenders import ALL, CCACHE, CLANG, ONE_TARGET, WAVECC, Contest, Costs, compiled
+from real_cases import Case
 from real_ggml import Checkout
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))

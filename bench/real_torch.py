@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import real_projects
-from contenders import ALL, WAVECC, Contest
-from real_cases import Case, compiled, edit
+from contenders import ALL, WAVECC, Contest, compiled
+from real_cases import Case, edit
 
 EXTENSION = Path(__file__).parent / "extension/scale.hip"
 HEADERS = ("ATen/ATen.h", "torch/extension.h")
