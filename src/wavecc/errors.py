@@ -110,7 +110,7 @@ class Why(Enum):
     INSTANTIATED_AHEAD = "its templates may not be instantiated ahead, as {}"
     UNNAMED_TYPE = "a type with no name could get another number in the file's symbols"
     UNUSED_TYPES = "one would lose the debug entries of the types that are not used"
-    CONSTRUCTOR_HOMING = "it could change which classes -g describes, without -fstandalone-debug"
+    CONSTRUCTOR_HOMING = "from clang 24 on, it could change which classes -g describes in full"
     INCLUDE_ORDER = "the order of the includes matters to memcpy or memset in device code"
     POPPED_PRAGMA = "the file pops what it has pushed ({})"
     DEPRECATED_MACRO = "the file uses a macro that clang has deprecated"

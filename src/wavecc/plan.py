@@ -34,8 +34,8 @@ class HeaderRules(NamedTuple):
     sdk_include: str | None
     is_eager: bool  # to build the precompiled header at the first request, and not the second
     is_checked: bool = False  # against clang, so a library is precompiled as it is after an edit
-    # Its debug information depends on how much clang has parsed when it first describes a class.
-    shows_timing: bool = False
+    # If so, its debug information shows how much clang had parsed when it first described a class.
+    homes_constexpr_classes: bool = False
 
 
 class LinkStage(NamedTuple):

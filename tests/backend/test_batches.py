@@ -108,7 +108,8 @@ __global__ void odd(const void **out, int *x) {
   out[0] = stored, out[1] = text, *x = (*x ? chosen : other)[x[1]];
 }
 """
-VOLATILE_READ = "__global__ void odder(int *x) { *x = *(const volatile int *)only_read; }\n"
+# By its name, this kernel gets another unit than `odd`.
+VOLATILE_READ = "__global__ void peek(int *x) {{ *x = *(const volatile int *){}; }}\n"
 KEEPING_IR = """
 import tempfile
 from wavecc.backend import pipeline
@@ -126,23 +127,31 @@ def addresses_in_records(paths):
     return Counter(re.findall(r"@\w+", re.sub(r"@\.(str|literal)\b", "@literal", records)))
 
 
-@pytest.mark.parametrize("volatile", [False, True])
-def test_debug_records_keep_the_addresses_that_they_keep_in_the_whole_file(cold, volatile):
-    """In ggml, a record that kept a table's address moved rows of the line table."""
+def units_of_tables(work, debug_flag, read_as_volatile):
+    """Returns the files of the units' optimised IR, and leaves clang's in `whole.ll`."""
     tables = ("only_read", "stored", "chosen", "for_host", "text")
     reads = " + ".join(f"from_{table}(x[{at}])" for at, table in enumerate(tables))
-    kernels = (f"__global__ void k{n}(int *x) {{ x[{n}] = {reads}; }}\n" for n in range(COUNT))
-    cold.write("a.hip", TABLES + (VOLATILE_READ if volatile else "") + "".join(kernels))
-    flags = (*BARE, "-O2", "-g", "--offload-arch=gfx1100", "--offload-device-only", "a.hip")
-    cold.run("wavecc", *flags, "-S", "-emit-llvm", "-o", "whole.ll", WAVECC_PASSTHROUGH=1)
-    cold.run(*hooked("wavecc", KEEPING_IR), *flags, "-c")
-    units = list(cold.folder.glob("*.unit"))
-    expected = {"@_ZL6stored": COUNT, "@for_host": COUNT, "@literal": COUNT}
-    if volatile:
-        expected["@_ZL9only_read"] = COUNT
-    else:
-        assert len(units) > 2
+    kernels = [f"__global__ void k{n}(int *x) {{ x[{n}] = {reads}; }}\n" for n in range(COUNT)]
+    kernels += map(VOLATILE_READ.format, read_as_volatile)
+    work.write("a.hip", TABLES + "".join(kernels))
+    flags = (*BARE, "-O2", debug_flag, "--offload-arch=gfx1100", "--offload-device-only", "a.hip")
+    work.run("wavecc", *flags, "-S", "-emit-llvm", "-o", "whole.ll", WAVECC_PASSTHROUGH=1)
+    work.run(*hooked("wavecc", KEEPING_IR), *flags, "-c")
+    return list(work.folder.glob("*.unit"))
+
+
+@pytest.mark.parametrize("read_as_volatile", [(), ("only_read",), ("chosen",)], ids=str)
+def test_debug_records_keep_the_addresses_that_they_keep_in_the_whole_file(cold, read_as_volatile):
+    """In ggml, a record that kept a table's address moved rows of the line table."""
+    units = units_of_tables(cold, "-g", read_as_volatile)
+    assert (len(units) == 1) == ("only_read" in read_as_volatile)
+    kept = [f"@_ZL{len(table)}{table}" for table in ("stored", *read_as_volatile)]
+    expected = dict.fromkeys([*kept, "@for_host", "@literal"], COUNT)
     assert addresses_in_records(units) == addresses_in_records([cold / "whole.ll"]) == expected
+
+
+def test_a_volatile_read_joins_no_units_that_have_only_line_tables(cold):
+    assert len(units_of_tables(cold, "-gline-tables-only", ["only_read"])) > 2
 
 
 def test_a_callee_is_not_fitted_to_the_literal_that_one_unit_passes(work):

@@ -119,5 +119,6 @@ inline int unused() { return unboxed(1) + Box<long>(1).value; }
     journal = after_an_edit(sdks.use_debians(cold, 24), source, HEADER + more, ["-g", flag])
     if flag == "-g":
         assert journal.users_of("big.h") == []
+        assert journal.where(why="constructor_homing").targets() == ["gfx90a", "host"]
     else:
         assert journal.users_of("big.h") == instantiated(cold) == ["gfx90a", "host"]

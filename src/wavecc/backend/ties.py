@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from wavecc.backend import Calls, Ties, Unit
+from wavecc.llvm import edits
 from wavecc.llvm.ir import Module
 from wavecc.llvm.listing import Listing
 from wavecc.llvm.values import Function
@@ -25,7 +26,7 @@ def calls_of(unit: Module, cut: Cut) -> Calls:
     if not cut.is_optimised:  # its other ties were known before the split
         return Calls(use_lds=bool(Uses(unit).in_functions))
     calls = Calls(escapes=variable_copies.escapes(unit), lds_parts=_lds_parts(unit, cut))
-    if unit.has_metadata("llvm.dbg.cu"):
+    if edits.describes_variables(unit):
         calls = calls._replace(flat=variable_copies.used_as_flat(unit, calls.escapes))
     functions = [function for function in unit.definitions() if not function.is_kernel]
     if not functions:  # so a call through a pointer has nothing to reach either
@@ -125,11 +126,20 @@ def _escaped(units: Sequence[tuple[Cut, Calls]]) -> set[str]:
     return {name for _, calls in units for name, escapes in calls.escapes.items() if escapes}
 
 
+def _used_as_flat(units: Sequence[tuple[Cut, Calls]]) -> set[str]:
+    return {name for _, calls in units for name in calls.flat}
+
+
 def _escaping_elsewhere(units: Sequence[tuple[Cut, Calls]]) -> dict[str, Sequence[str]]:
-    escaped = _escaped(units)
+    escaped, flat = _escaped(units), _used_as_flat(units)
     by_kernel: dict[str, Sequence[str]] = {}
     for cut, calls in units:
-        if names := [name for name in calls.escapes if name in escaped and not calls.escapes[name]]:
+        names = [
+            name
+            for name, escapes in calls.escapes.items()
+            if name in escaped and (not escapes or (name in flat and name not in calls.flat))
+        ]
+        if names:
             by_kernel |= dict.fromkeys(cut.kernels, names)
     return by_kernel
 
@@ -152,7 +162,7 @@ def _tied(units: Sequence[tuple[Cut, Calls]]) -> Iterator[list[Cut]]:
             yield [cut for cut, _ in units if variable in cut.shared_lds]
     # A volatile load keeps a constant's flat address in every debug record of the file. Pinning the
     # constant in other units would do so too, but would let the address out and change their code.
-    for constant in sorted({name for _, calls in units for name in calls.flat} - _escaped(units)):
+    for constant in sorted(_used_as_flat(units) - _escaped(units)):
         sharers = [(cut, calls) for cut, calls in units if constant in calls.escapes]
         if any(constant not in calls.flat for _, calls in sharers):
             yield [cut for cut, _ in sharers]

@@ -22,19 +22,12 @@ _EDITS_OF_A_LOOP = 2  # in a row, after which a file leaves a shared header for 
 _LEAST_CACHE_BYTES = 100 << 20  # for a beginning, whose header takes 25 MB or more for each target
 
 
-def objection(rules: HeaderRules) -> Declined | None:
-    """Returns why no beginning of any file may be precompiled under these rules."""
-    if rules.shows_timing:  # a header's definitions are emitted only once all of it is read
-        return Declined(Why.CONSTRUCTOR_HOMING)
-    return pch.objection_to_beginnings(rules.job)
-
-
 async def worth_building(
     rules: HeaderRules, finder: Finder, base: Choice | Declined, work: Work
 ) -> Sequence[Beginning] | Declined:
     """Returns the beginning that is wanted, after those that could take its place."""
     job, every = rules.job, finder.beginnings(rules.job.source)
-    if why := objection(rules):
+    if why := pch.objection_to_beginnings(job):
         return why
     if work.engine.stores[0].size_limit < _LEAST_CACHE_BYTES:
         return Declined(Why.NO_ROOM)
@@ -51,6 +44,9 @@ async def worth_building(
             wanted = common
     if not wanted and rules.is_checked and every[-1].has_library:
         wanted = steady
+    # This comes last, so that its cure is offered only where a header would pay.
+    if wanted and rules.homes_constexpr_classes:
+        return Declined(Why.CONSTRUCTOR_HOMING)
     if wanted:
         return wanted
     if not steady:

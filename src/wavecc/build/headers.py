@@ -83,7 +83,7 @@ async def _whatever_the_cache_holds(rules: HeaderRules, work: Work) -> Precompil
     if await observer.library(work, is_needed=True) is None:
         return Declined(Why.UNOBSERVED)
     if every := _finder(rules.job).beginnings(rules.job.source):
-        header, why = pch.of_beginning(rules.job, every[-1]), header_policy.objection(rules)
+        header, why = pch.of_beginning(rules.job, every[-1]), pch.objection_to_beginnings(rules.job)
         work.note(HEADER, Verdict.UNAVAILABLE, header=header.description, why=why)
     outcome = await _obtain(base, False, work) if work.engine.stores else None
     if not outcome or (isinstance(outcome, Declined) and outcome.why is not Why.SHADOWED_HEADER):
@@ -125,7 +125,7 @@ def describe(rules: HeaderRules | Declined, work: Work) -> Generator[Line, None,
     if isinstance(rules := _usable(rules, work), Declined):
         return rules
     base, every = _base(rules), _finder(rules.job).beginnings(rules.job.source)
-    if every and not header_policy.objection(rules):
+    if every and not (pch.objection_to_beginnings(rules.job) or rules.homes_constexpr_classes):
         description = pch.of_beginning(rules.job, every[-1]).description
         yield f"{description} may be precompiled instead, if other files begin so or after an edit"
     if isinstance(base, Declined):
@@ -158,8 +158,8 @@ def _shared_finder(job: Cc1, has_forced_headers: bool) -> Finder:
 def _base(rules: HeaderRules) -> Choice | Declined:
     job, finder = rules.job, _finder(rules.job)
     has_library = any(beginning.has_library for beginning in finder.beginnings(job.source))
-    opening = finder.opening(job.source)
-    return pch.base(job, rules.sdk_include, opening, has_library, not rules.shows_timing)
+    opening, may_instantiate = finder.opening(job.source), not rules.homes_constexpr_classes
+    return pch.base(job, rules.sdk_include, opening, has_library, may_instantiate)
 
 
 async def _of_beginning(

@@ -192,11 +192,7 @@ def hand_over_debug_entries(unit: Module, heirs: Mapping[Variable, Variable]) ->
     context, entries = unit.context.handle, dict[int, Variable]()
     for variable, heir in heirs.items():
         entries |= dict.fromkeys(variable.attachments(_DEBUG), heir)
-    count = api.GetNamedMetadataNumOperands(unit.handle, _COMPILE_UNITS) if entries else 0
-    compile_units = array([0] * count)
-    if count:
-        api.GetNamedMetadataOperands(unit.handle, _COMPILE_UNITS, compile_units)
-    for compile_unit in compile_units:
+    for compile_unit in _compile_units(unit) if entries else ():
         for at, field in enumerate(_operands(compile_unit)):
             listed = [api.ValueAsMetadata(x) if x else 0 for x in _operands(field)]
             kept = [entry for entry in listed if not entries.pop(entry, None)]
@@ -205,6 +201,19 @@ def hand_over_debug_entries(unit: Module, heirs: Mapping[Variable, Variable]) ->
                 api.ReplaceMDNodeOperandWith(compile_unit, at, shorter)
     for entry, heir in entries.items():
         heir.attach(_DEBUG, entry)
+
+
+def describes_variables(module: Module) -> bool:
+    """Returns whether it has more debug information than line tables."""
+    printed_units = (api.take_bytes(api.PrintValueToString(x)) for x in _compile_units(module))
+    return any(b"emissionKind: FullDebug" in text for text in printed_units)
+
+
+def _compile_units(module: Module) -> list[int]:
+    nodes = array([0] * api.GetNamedMetadataNumOperands(module.handle, _COMPILE_UNITS))
+    if nodes:
+        api.GetNamedMetadataOperands(module.handle, _COMPILE_UNITS, nodes)
+    return list(nodes)
 
 
 def _operands(node: int | None) -> list[int | None]:

@@ -51,9 +51,9 @@ class Cut(NamedTuple):
     shared_constants: tuple[str, ...]  # the local ones with a name that other units have too
     # The local variables there that other units may read, and whether each is a single value.
     shared_lds: Mapping[str, bool] = {}
-    escaping: Sequence[str] = ()  # the constants that it only reads, and others let the address out
-    # The variables whose flat address the rest of the file keeps. LLVM drops that address from
-    # debug records once nothing else uses it, and the loss can move rows of the line table.
+    escaping: Sequence[str] = ()  # the constants whose address escapes further in other units
+    # The variables and literals whose flat address the rest of the file keeps. LLVM drops that
+    # address from debug records once nothing else uses it, which can move rows of the line table.
     flat: Sequence[str] = ()
     is_optimised: bool = True  # unless under -O0
     is_before_link: bool = False  # so LLVM makes no function local, and the units are joined again

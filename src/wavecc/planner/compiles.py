@@ -305,10 +305,9 @@ class Maker:
         return job.without("-cuid=").adding(f"-cuid={cuid}") if cuid else job
 
     def _header_rules(self, job: Cc1) -> HeaderRules:
-        goes_by_constructors = job.last("-debug-info-kind=") == "constructor"
         version, include = self.toolchain.llvm.version, self.toolchain.runtime_include
-        shows_timing = goes_by_constructors and not version.describes_constexpr_classes
-        return HeaderRules(job, include, self.is_eager, self.is_checked, shows_timing)
+        homes = version.homes_constexpr_classes and job.last("-debug-info-kind=") == "constructor"
+        return HeaderRules(job, include, self.is_eager, self.is_checked, homes)
 
 
 def _colour_flags(request: Request, environ: Mapping[str, str]) -> tuple[str, ...]:

@@ -43,8 +43,8 @@ class Version(NamedTuple):
     builds_for_module: bool = False  # and a builder of IR cannot be made for a context alone
     isa_layout: str = "<II"  # of the major and the minor number in AMDGPU::IsaVersion
     has_fusion_option: bool = True  # in a target machine, or only the IR allows fused operations
-    # Or -g only declares a class that it meets before a constexpr constructor of it has a body.
-    describes_constexpr_classes: bool = True
+    # Under -g, a class is only declared until clang has seen its constexpr constructor's body.
+    homes_constexpr_classes: bool = False
 
 
 _DEVICE_LIBS = ("ocml.bc", "oclc_abi_version_600.bc")
@@ -73,7 +73,7 @@ TESTED = {
         builds_for_module=True,
         isa_layout="<BB",
         has_fusion_option=False,
-        describes_constexpr_classes=False,
+        homes_constexpr_classes=True,
     ),
 }
 OLDEST = min(TESTED)  # of those whose libLLVM we can call
