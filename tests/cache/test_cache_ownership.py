@@ -84,3 +84,20 @@ def test_headers_push_no_unit_out_of_a_cache_that_has_room_for_the_units(tmp_pat
     pruning.shrink(store, store.size_limit, int(0.9 * store.size_limit))
     assert all(store.get(cache.UNITS, key) for key in keys)
     assert [key for key in keys if store.get(cache.HEADERS, key)] == keys[-1:]
+
+
+def test_the_private_notes_stay_within_their_limit_and_keep_those_in_use(tmp_path, monkeypatch):
+    # With no shared memory to write to, the notes are this test's alone.
+    monkeypatch.setattr(os, "access", lambda path, _: path.startswith(str(tmp_path)))
+    (notes,) = places.notes({"TMPDIR": str(tmp_path)})
+    claim = tmp_path / os.path.basename(notes.root) / "claim"
+    claim.touch()
+    in_use, *others = (digest_of(b"%d" % number) for number in range(60))
+    assert notes.put(OTHERS, in_use, Entry(None, [b"in use"]))
+    for age, key in enumerate(others):
+        assert notes.put(OTHERS, key, Entry(None, [bytes(500_000)]))
+        os.utime(notes.path(OTHERS, key), (age, age))
+        assert sum(item.size for item in pruning.items(notes)) <= 16 << 20
+    assert notes.get(OTHERS, in_use)
+    assert notes.get(OTHERS, others[-1])
+    assert claim.exists()

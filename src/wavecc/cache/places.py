@@ -6,7 +6,7 @@ import re
 import stat
 from collections.abc import Mapping
 
-from wavecc.cache import Store
+from wavecc.cache import Entry, Store
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.settings.knobs import OFF, ON
 from wavecc.toolchain import folders
@@ -14,6 +14,7 @@ from wavecc.toolchain import folders
 DEFAULT_SIZE = "5G"
 
 _LARGEST_NOTE = 1 << 20
+_ALL_NOTES = 16 << 20  # they are usually in memory, and each new toolchain or wavecc adds some
 _SWITCHES = {
     **dict.fromkeys(("", *ON), "on"),
     **dict.fromkeys(OFF, "off"),
@@ -66,5 +67,18 @@ def notes(environ: Mapping[str, str]) -> list[Store]:
             is_ours = status.st_uid == os.getuid() and stat.S_ISDIR(status.st_mode)
             is_private = not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
             if is_ours and is_private and os.access(root, os.W_OK):
-                return [Store(root, _LARGEST_NOTE)]
+                return [_Notes(root, _LARGEST_NOTE)]
     return []
+
+
+class _Notes(Store):
+    """New notes are rare, so each one measures the whole store, and no ledger is needed."""
+
+    def put(self, kind: str, key: str, entry: Entry) -> bool:
+        added_before = self.added
+        is_written = super().put(kind, key, entry)
+        if self.added > added_before:
+            from wavecc.cache import pruning
+
+            pruning.shrink(self, _ALL_NOTES, _ALL_NOTES // 2)
+        return is_written
