@@ -7,7 +7,6 @@ import shlex
 import subprocess
 import sys
 import sysconfig
-import tarfile
 import tempfile
 import zipfile
 from pathlib import Path
@@ -118,8 +117,9 @@ def _unpacked(requirement: str, part: str) -> Path:
             with zipfile.ZipFile(release) as wheel:
                 wheel.extractall(f"{scratch}/tree", [x for x in wheel.namelist() if part in x])
         else:
-            with tarfile.open(release) as archive:
-                members = [member for member in archive if part in member.name]
-                archive.extractall(f"{scratch}/tree", members, filter="data")
+            # Python's own tarfile keeps members inside the folder only from 3.11.4 on.
+            (tree := Path(scratch, "tree")).mkdir()
+            tar = ("tar", "--extract", "--no-same-owner", "--wildcards", "--file", str(release))
+            subprocess.run([*tar, f"*{part}*"], cwd=tree, check=True)
         Path(scratch, "tree").rename(folder)
     return folder
