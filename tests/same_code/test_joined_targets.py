@@ -83,6 +83,13 @@ def ran(journal, half):
     return sorted(event["cpu"] for event in journal.where(half) if event["ran"])
 
 
+def assert_split_once(journal, *targets):
+    """The targets run side by side, and whichever is ready first makes the split for the others."""
+    reused = journal.where("units", "split_once")
+    (first,) = set(reused.column("target_of_split"))
+    assert sorted([first, *reused.targets()]) == sorted(targets)
+
+
 @pytest.mark.parametrize(
     ("llvm", "series", "library"),
     [
@@ -128,7 +135,7 @@ def test_gfx1100_and_gfx1101_are_split_and_optimised_once_but_generated_apart(co
     cold.environ |= SDKS[llvm]
     cold.write("a.hip", SMALL.replace("*x = 1", "*x = __builtin_amdgcn_workgroup_id_x()"))
     journal = assert_clangs(cold, *BARE, "a.hip", targets="gfx1100,gfx1101,gfx1102")
-    assert journal.where("units", "split_once").targets() == ["gfx1101", "gfx1102"]
+    assert_split_once(journal, "gfx1100", "gfx1101", "gfx1102")
     assert ran(journal, "optimiser") == ["gfx1100", "gfx1102"]  # that has fewer registers
     assert ran(journal, "code generator") == ["gfx1100", "gfx1101", "gfx1102"]
     assert cold.instructions("gfx1100") != cold.instructions("gfx1101")
@@ -165,7 +172,7 @@ def test_a_device_link_is_joined_too(cold):
     cold.run(*argv, "-shared", "a.o", "b.o", "-o", "out.o", WAVECC_PASSTHROUGH=1)
     named, expected = names_in(cold), cold.instructions("gfx1201")
     journal = cold.journal_of(*argv, "-shared", "a.o", "b.o", "-o", "out.o")
-    assert journal.where("units", "split_once").targets() == ["gfx1201"]
+    assert_split_once(journal, "gfx1200", "gfx1201")
     assert ran(journal, "optimiser") == ran(journal, "code generator") == ["gfx1200"]
     assert (names_in(cold), cold.instructions("gfx1201")) == (named, expected)
 
