@@ -22,10 +22,11 @@ with atheris.instrument_imports(include=["wavecc"]):
     from wavecc.engine.keys import Key
     from wavecc.engine.remote import RemoteCache
     from wavecc.errors import WaveccError
-    from wavecc.frontend import Cc1, directives, scans
-    from wavecc.remote import sealing
+    from wavecc.frontend import Cc1, beginnings, directives, header_diagnostics, scans
+    from wavecc.observe import log
+    from wavecc.remote import credentials, sealing
     from wavecc.report import short_names
-    from wavecc.request import response_files
+    from wavecc.request import WAVECC, parsing, response_files
 
 FILE = os.memfd_create("input")
 JOB = Cc1.parse(("clang", "-cc1", "-triple", "x86_64", "-o", "a.o", "-x", "hip", "/none/a.hip"))
@@ -36,6 +37,9 @@ def as_file(data):
     os.ftruncate(FILE, 0)
     os.pwrite(FILE, data, 0)
     return f"/proc/self/fd/{FILE}"
+
+
+BEGINNING = beginnings.Finder(JOB, False).beginnings(as_file(b"#include <a>\n#include <b>\n"))[-1]
 
 
 def source(data):
@@ -62,6 +66,37 @@ def address(data):
     remote.setting_of({remote.ADDRESS: os.fsdecode(data)})
 
 
+def configuration(data):
+    parsing.read(WAVECC, [f"--config={as_file(data)}", "-c"], {})
+
+
+def netrc(data):
+    environ = {remote.ADDRESS: "http://127.0.0.1/a", "NETRC": as_file(data)}
+    credentials.authorization(remote.setting_of(environ))
+
+
+def aws_settings(data):
+    path = as_file(data)
+    options = credentials.for_s3({"AWS_CONFIG_FILE": path, "AWS_SHARED_CREDENTIALS_FILE": path})
+    assert all(isinstance(value, str) for value in options.values())
+
+
+def diagnostics(data):
+    """They quote the user's source. A form feed ends those of the header's build."""
+    building, _, using = os.fsdecode(data).partition("\f")
+    header_diagnostics.objection(building, is_base=False)
+    header_diagnostics.restated(building, using, JOB, BEGINNING)
+
+
+def observed_path(data):
+    """The observer writes the log, but the user names the files in it."""
+    path = data.replace(b"\0", b"")
+    heads = (b"-", b"w", b"f", b"e0 ", b"t5 ", b"o7 ", b"v1 2 1 name\n", b"N", b"p")
+    records = b"".join(head + path + b"\0" for head in heads)
+    assert log.parse(records + b"!\0").written == [os.fsdecode(path)]
+    assert log.parse(records[: len(data) * 5]) is None
+
+
 def entry(data):
     """It is also read as if its checksum were right."""
     sealing.unsealed("name", data)
@@ -85,6 +120,12 @@ SEEDS = {
     symbol: b"_ZN1a1kIJiLi3ENS_1bIS1_EEEZ4mainEUlT_E_EEvDpT_PFvS2_EXsr1cE1dE",
     name: b"void a::k<int, b<3>, main::{lambda(int)#1}>(float*, c (*)())\nk[ab]*?\noperator<<(x)",
     address: b"https://me:p%2F@[::1]:8443/a b/c",
+    configuration: b"# a\n-I<CFGDIR>/b \\\r\n -D'c d' $-lm\n-Xarch_device -g --offload-arch=gfx90a",
+    netrc: b'machine 127.0.0.1 login a password "b c"\nmacdef d\ne\n\ndefault account f # g\n',
+    aws_settings: b"[DEFAULT]\nregion=a\n[default]\naws_access_key_id = b\ns3 =\n  c = d\n; e\n",
+    diagnostics: b"In file included from /wavecc-stub-0.hip:2:\nb:1:2: warning: c\n"
+    b"1 warning generated.\n\f/none/a.hip:3:1: warning: d\n1 warning generated.\n",
+    observed_path: b"/a b/c\n.h",
     entry: real_entry(),
     response_files.split: b'-DA=\'b c\' "d\\" e" f\\ g\r\n',
     lambda data: bitcode_producer.major_of(as_file(data)): b"BC\xc0\xde\x35\x14\0\0" + bytes(56),

@@ -1,9 +1,12 @@
 """`wavetool isa`"""
 
 import re
+import struct
 
 import pytest
 from harness import BARE, CASES, CORPUS, HOME, llvm_tool, long
+
+from wavecc.binary import Region, code_object
 
 CALLS = """#include "bare.h"
 __device__ int counter;
@@ -166,3 +169,14 @@ def test_bad_input(work):
     assert "nvdisasm" in said(
         "--", "--offload-arch=sm_80", work.write("c.cu", "__global__ void k() {}")
     )
+
+
+@pytest.mark.parametrize("name", ["_Z6callerPii", "_Z6calleei"])
+def test_a_function_that_ends_outside_its_section_is_refused(work, name):
+    work.compile(*BARE, "-O3", work.write("a.hip", CALLS).name, targets="gfx90a")
+    code = work.payloads()["gfx90a"]
+    (symbol,) = (x for x in code_object.read(Region.of_bytes(code, "")).symbols if x.name == name)
+    right, wrong = (struct.pack("<QQ", symbol.address, size) for size in (symbol.size, 1 << 20))
+    (work / "bad.co").write_bytes(code.replace(right, wrong))
+    done = work.run("wavetool", "isa", "bad.co", "--kernel", "caller", status=2)
+    assert f"the function {name} ends outside its section" in done.stderr

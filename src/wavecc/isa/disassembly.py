@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from wavecc.binary import Region, code_object
-from wavecc.binary.code_object import LoadedSymbol
+from wavecc.binary.code_object import CodeObject, LoadedSymbol
 from wavecc.errors import WaveccError
 from wavecc.isa import Function, Instruction, Kernel, kinds
 from wavecc.isa.addresses import Layout
@@ -21,13 +21,15 @@ _Lines = dict[int, tuple[str, str]]  # by address, each instruction and its plac
 
 def kernels(data: Region, rows: Sequence[Row], llvm: Llvm) -> Iterator[Kernel]:
     """`rows` are of kernels in this code object."""
-    layout = Layout(code_object.read(data, with_arguments=False))
+    code = code_object.read(data, with_arguments=False)
+    layout = Layout(code)
     entries = {symbol.name: symbol for symbol in layout.functions}
     if absent := [row.symbol for row in rows if row.symbol not in entries]:
         raise data.error(f"the kernel {absent[0][:200]} has no code")
     listings: dict[LoadedSymbol, tuple[list[Instruction], list[LoadedSymbol]]] = {}
     pending = [entries[row.symbol] for row in rows]
     while pending:
+        _check_sizes(data, code, pending)
         lines = _disassembled(data, pending, llvm)
         for symbol in pending:
             listings[symbol] = layout.with_names(symbol, _of_function(symbol, lines))
@@ -42,6 +44,15 @@ def kernels(data: Region, rows: Sequence[Row], llvm: Llvm) -> Iterator[Kernel]:
             for x in reached
         ]
         yield Kernel(row, functions)
+
+
+def _check_sizes(data: Region, code: CodeObject, functions: Sequence[LoadedSymbol]) -> None:
+    """A listing costs time by the size that its symbol states."""
+    texts = [section for section in code.sections if section.is_code]
+    for function in functions:
+        end = function.address + function.size
+        if not any(x.address <= function.address and end <= x.address + len(x.data) for x in texts):
+            raise data.error(f"the function {function.name[:200]} ends outside its section")
 
 
 def _disassembled(data: Region, symbols: Sequence[LoadedSymbol], llvm: Llvm) -> _Lines:
