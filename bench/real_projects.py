@@ -119,7 +119,7 @@ def _unpacked(requirement: str, part: str) -> Path:
         else:
             # Python's own tarfile keeps members inside the folder only from 3.11.4 on.
             (tree := Path(scratch, "tree")).mkdir()
-            tar = ("tar", "--extract", "--no-same-owner", "--wildcards", "--file", str(release))
-            subprocess.run([*tar, f"*{part}*"], cwd=tree, check=True)
+            tar = ("tar", "--extract", "--no-same-owner", "--no-same-permissions", "--wildcards")
+            subprocess.run([*tar, "--file", str(release), f"*{part}*"], cwd=tree, check=True)
         Path(scratch, "tree").rename(folder)
     return folder
