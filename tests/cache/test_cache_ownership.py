@@ -94,10 +94,14 @@ def test_the_private_notes_stay_within_their_limit_and_keep_those_in_use(tmp_pat
     claim.touch()
     in_use, *others = (digest_of(b"%d" % number) for number in range(60))
     assert notes.put(OTHERS, in_use, Entry(None, [b"in use"]))
-    for age, key in enumerate(others):
+    os.utime(notes.path(OTHERS, in_use), (0, 0))
+    assert notes.get(OTHERS, in_use)
+    sizes = []
+    for age, key in enumerate(others, 1):
         assert notes.put(OTHERS, key, Entry(None, [bytes(500_000)]))
         os.utime(notes.path(OTHERS, key), (age, age))
-        assert sum(item.size for item in pruning.items(notes)) <= 16 << 20
+        sizes.append(sum(item.size for item in pruning.items(notes)))
+    assert 15 << 20 < max(sizes) <= 16 << 20
     assert notes.get(OTHERS, in_use)
     assert notes.get(OTHERS, others[-1])
     assert claim.exists()
