@@ -128,6 +128,7 @@ fuzz: test-toolchain
 	$(BIN)/python tests/support/fuzz.py build/fuzz-corpus $(FUZZ_LIMITS)
 	$(BIN)/python tests/support/fuzz_texts.py build/fuzz-texts $(FUZZ_LIMITS)
 	$(BIN)/python tests/support/fuzz_isa.py build/fuzz-isa $(FUZZ_LIMITS)
+	$(BIN)/python tests/support/fuzz_patchers.py build/fuzz-patchers $(FUZZ_LIMITS)
 	$(BIN)/python tests/support/fuzz_comparer.py build/fuzz-comparer $(FUZZ_LIMITS)
 
 lint: .venv/dev-installed $(CLANG_FORMAT)

@@ -44,13 +44,20 @@ def for_older_libstdcxx(data: Region) -> bytes | None:
 
 
 def _versions(data: bytearray, at: int, libraries: int) -> list[int]:
-    """Returns where each version lies that is needed of another library."""
+    """Returns where each version lies that is needed of another library.
+
+    As for the loader, a link of zero ends a list, whatever its count says.
+    """
     places = []
     for _ in range(libraries):
         count, first, following = _NEED.unpack_from(data, at)
         place = at + first
         for _ in range(count):
             places.append(place)
-            place += _VERSION.unpack_from(data, place)[-1]
+            if not (link := _VERSION.unpack_from(data, place)[-1]):
+                break
+            place += link
+        if not following:
+            break
         at += following
     return places
