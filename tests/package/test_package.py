@@ -70,7 +70,7 @@ def test_a_hit_loads_few_of_our_modules(work):
     work.run(*argv)
     said = work.run(*argv, PYTHONPROFILEIMPORTTIME=1, WAVECC_JOURNAL=work.new_journal()).stderr
     assert work.journal.where("cache").column("verdict") == ["hit"] * 3
-    assert 0 < len(set(re.findall(r"(?m)\| +(wavecc\b.*)", said))) <= 75
+    assert 0 < len(set(re.findall(r"(?m)\| +(wavecc\b.*)", said))) <= 70
 
 
 @pytest.mark.parametrize("flag", ["-###", "--version", "-c"])

@@ -10,7 +10,7 @@ from wavecc.build import Attempt, Crash, Failed, Say
 from wavecc.engine.core import Work
 from wavecc.engine.journal import Verdict
 from wavecc.errors import Declined, Notice, WaveccError, Why, listed
-from wavecc.frontend import Cc1, diagnostics
+from wavecc.frontend import Cc1
 from wavecc.own_warnings import TOOLCHAIN_FALLBACK, OwnWarning
 from wavecc.passes import Decision
 from wavecc.plan import Device, Plan
@@ -22,13 +22,19 @@ _GROUPS = (
     ("pass-failed", "loop not "),
     ("pass-failed", "occupancy target"),
 )
+# What cc1 says under -v alone.
+_VERBOSE = re.compile(
+    r"^(?:clang -cc1 version |ignoring (?:nonexistent|duplicate) directory |  as it is a non-system"
+    r'|#include "..." search starts here:(?s:.*?)^End of search list).*\n',
+    re.MULTILINE,
+)
 _NAMED = 3  # kernels in one warning; a template can have hundreds that are alike
 
 
 class Reporter:
     def __init__(self, plan: Plan, say: Say) -> None:
         self._plan, self._say = plan, say
-        self._deduplicator = diagnostics.Deduplicator()
+        self._seen: set[str] = set()  # the diagnostics that earlier jobs have given
         self._decisions: dict[str, Sequence[Decision]] = {}  # by target
         self._fallbacks: dict[OwnWarning, None] = {}
 
@@ -36,22 +42,29 @@ class Reporter:
         """Shows what its jobs said that no earlier one has, and why it failed if it did."""
         stderr, cause = result.stderr, result.cause if isinstance(result, Failed) else None
         if job.has("-v") and not self._plan.is_verbose:
-            stderr = diagnostics.without_search_path(stderr)
+            stderr = _VERBOSE.sub("", stderr)
         if isinstance(cause, Exit) and cause.crashed:
             from wavecc.build import crash
 
             # The stack dump goes into the reproducer, for it buries the one line that matters.
-            self._say(self._deduplicator.novel(stderr.partition("PLEASE submit a bug report")[0]))
+            self._say(self._novel(stderr.partition("PLEASE submit a bug report")[0]))
             self._say(Notice("error", _crashed(cause, work)))
             done = cause._replace(stderr=stderr)
             script = await crash.save_clang(self._plan.crash_folder, job, done, work)
             self._say(Notice("note", f"reproducer: {script}"))
             return
-        self._say(self._deduplicator.novel(stderr))
+        self._say(self._novel(stderr))
         if isinstance(cause, Crash):
             self.crash(cause, Notice("error", _crashed(cause.done, work)))
         elif isinstance(cause, Declined | WaveccError):
             self.refusal(f"{work.source}, {work.target}", cause)
+
+    def _novel(self, stderr: str) -> str:
+        if not stderr:
+            return ""
+        from wavecc.frontend import diagnostics
+
+        return diagnostics.novel(stderr, self._seen)
 
     def recovery(self, failed: Failed, work: Work) -> None:
         """Tells of a failure after which plain clang took over, if the user can do something."""

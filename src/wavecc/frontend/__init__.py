@@ -4,8 +4,14 @@ import itertools
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from wavecc.frontend import llvm_options
-from wavecc.frontend.cc1_flags import FOR_ASSEMBLY, SIDE_FILES, Role, classify
+from wavecc.frontend.cc1_flags import (
+    COVERAGE_NOTES,
+    DRIVERS_LLVM_OPTIONS,
+    FOR_ASSEMBLY,
+    SIDE_FILES,
+    Role,
+    classify,
+)
 from wavecc.targets import Platform, platform_of, processor_in, triple_for
 
 _USE_LISTS = "-emit-llvm-uselists"
@@ -110,6 +116,14 @@ class Cc1(NamedTuple):
         (new,) = _flags([name + value] if name.endswith("=") else [name, value])
         return self._replace(flags=tuple(new if x.name == name else x for x in self.flags))
 
+    def with_staged_side_files(self) -> "Cc1":
+        job = self
+        for name, suffix in SIDE_FILES.items():
+            # IR names the file of its coverage notes, so that must be the real one.
+            if job.has(name) and not (name == COVERAGE_NOTES and job.keeps_ir):
+                job = job.with_value(name, job.output + suffix)
+        return job
+
     def for_processor(self, name: str) -> "Cc1":
         triple = triple_for(self.last("-triple"), name)
         return self.with_value("-target-cpu", name).with_value("-triple", triple)
@@ -140,7 +154,11 @@ def _flags(words: Sequence[str]) -> Iterator[Flag]:
         value = own[-1] if following else joined
         if role is Role.SEARCH_PATH and value.startswith(("=", "$SYSROOT")):
             role = Role.HEADER_CONFLICT
+        elif name == "-mllvm" and value in DRIVERS_LLVM_OPTIONS:
+            role = Role.BACK_END
         elif name == "-mllvm":
+            from wavecc.frontend import llvm_options
+
             role = llvm_options.role_of(value)
         yield Flag(name, role, own, value)
 

@@ -160,6 +160,9 @@ BEFORE_LTO = ("-flto=full", "-flto-unit")
 # The back end for NVPTX always works so.
 FOR_ASSEMBLY = ("-fno-integrated-as", "-fno-dwarf-directory-asm")
 
+# clang's driver gives these `-mllvm` options to every device job. They name no file.
+DRIVERS_LLVM_OPTIONS = ("-amdgpu-internalize-symbols", "-enable-memcpyopt-without-libcalls")
+
 # clang has options of their own for a few values of these, such as -Wall.
 _WITH_ANY_VALUE = ("-W", "-O", "-R")
 _ROLES = {name: role for role, names in TABLE.items() for name in names.split()}

@@ -26,8 +26,6 @@ _WRITTEN_AFTER_A_CRASH = "crash-diagnostics-dir="
 
 @functools.cache
 def role_of(option: str) -> Role:
-    if option.lstrip("-").startswith(("amdgpu-internalize-symbols", "enable-memcpyopt-")):
-        return Role.BACK_END  # clang's driver gives them to every job, which can so start sooner
     if not option.startswith(("-", "@")):  # it is the value of the one before
         return Role.BACK_END
     name = option.lstrip("-").partition("=")[0]

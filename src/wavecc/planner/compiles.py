@@ -9,7 +9,6 @@ from wavecc import own_warnings
 from wavecc.backend import BEFORE_LINK, LINK, WHOLE, CodegenOptions, codegen_options
 from wavecc.binary import bundle
 from wavecc.build import routes
-from wavecc.cache import named_files
 from wavecc.clang_driver import amdgpu, clang_command
 from wavecc.clang_driver.clang_jobs import Argv
 from wavecc.clang_driver.job_graph import DeviceJobs, GpuJobs, Graph, values_of
@@ -17,7 +16,15 @@ from wavecc.engine import Hint, Output, Program
 from wavecc.engine.core import Work
 from wavecc.errors import Declined, Why
 from wavecc.frontend import Cc1
-from wavecc.frontend.cc1_flags import BEFORE_LTO, BUNDLE, DIAGNOSTICS_FILE, DWO_NAME, Role
+from wavecc.frontend.cc1_flags import (
+    BEFORE_LTO,
+    BUNDLE,
+    DIAGNOSTICS_FILE,
+    DRIVERS_LLVM_OPTIONS,
+    DWO_NAME,
+    SIDE_FILES,
+    Role,
+)
 from wavecc.own_warnings import OwnWarning
 from wavecc.plan import (
     COMPILE,
@@ -33,8 +40,8 @@ from wavecc.plan import (
     LinkStage,
     Tool,
 )
-from wavecc.planner import cuids, staging
-from wavecc.request import Request, tuning_choice
+from wavecc.planner import cuids
+from wavecc.request import Request
 from wavecc.request.options import Kind
 from wavecc.settings import TargetTuning
 from wavecc.targets.target_id import TargetId
@@ -98,8 +105,7 @@ class Maker:
         if jobs.bundler and not (jobs.host and jobs.host.has(BUNDLE)):
             output = values_of(jobs.bundler, "-output=")[0]
         diagnostics_file = jobs.jobs[0].last(DIAGNOSTICS_FILE)
-        jobs = staging.without_overwritten(staging.with_device_traces(jobs, self.request, output))
-        jobs, device_outputs = staging.devices(jobs, prefix)
+        jobs, device_outputs = self._staged(jobs, output, prefix)
         embeds = bool(jobs.host and jobs.host.has(BUNDLE))
         waits = routes.why_host_waits(jobs.host) if jobs.host and embeds else None
         has_placeholder = embeds and not waits
@@ -127,9 +133,17 @@ class Maker:
             surveyed=self._surveyed(host, devices),
             is_host_first=jobs.is_host_first,
             device_outputs=device_outputs,
-            side_files=staging.places_of_side_files(ours, jobs.jobs),
+            side_files=_places_of_side_files(ours, jobs.jobs),
             diagnostics_file=diagnostics_file,
         )
+
+    def _staged(self, jobs: GpuJobs, output: str, prefix: str) -> tuple[GpuJobs, dict[str, str]]:
+        has_side_files = any(job.has(name) for job in jobs.jobs for name in SIDE_FILES)
+        if jobs.bundler and not has_side_files and not self.request.has(Kind.TIME_TRACE):
+            return jobs, {}
+        from wavecc.planner import staging
+
+        return staging.staged(jobs, self.request, output, prefix)
 
     def _depfile(self, jobs: GpuJobs) -> tuple[Depfile | None, tuple[str, ...]]:
         """Each job also writes one of its own, as only clang knows the system's headers."""
@@ -163,9 +177,12 @@ class Maker:
         options = codegen_options.from_cc1(job, stage, is_required)
         if isinstance(options, Declined):
             return options
+        if any(option not in DRIVERS_LLVM_OPTIONS for option in options.llvm_options):
+            from wavecc.cache import named_files
+
+            options = options._replace(named_files=named_files.of(options.llvm_options))
         fuses = options.fuse_everywhere and llvm.version.has_fusion_option
-        named = named_files.of(options.llvm_options)
-        return options._replace(named_files=named, fuse_everywhere=fuses)
+        return options._replace(fuse_everywhere=fuses)
 
     def device(self, jobs: DeviceJobs, cuid: str, depfile_flags: Sequence[str]) -> Device:
         target = bundle.target_of(jobs.entry_id)
@@ -217,6 +234,7 @@ class Maker:
     ) -> tuple[DeviceJobs, LinkStage | Declined]:
         """Also returns the jobs with the tuning that lld can take, in case it does the work."""
         from wavecc.planner.lto_links import LtoLink
+        from wavecc.request import tuning_choice
 
         if not tuning_choice.only_ours(self.request):  # clang's own options do not reach its link
             tuning = tuning._replace(flags={})
@@ -297,7 +315,7 @@ class Maker:
     def _own_job(self, job: Cc1, cuid: str, depfile_flags: Sequence[str]) -> Cc1:
         job = job.adding(*self._colour).without(Role.DEPFILE)
         job = job.adding("-MT", "job", "-dependency-file", f"{job.output}.d", *depfile_flags)
-        job = staging.side_files(job)
+        job = job.with_staged_side_files()
         if job.last(DWO_NAME).startswith(f"{self.scratch}/"):
             # Under -gsplit-dwarf=single, clang names a temporary object, which no debugger finds.
             name = f"{job.last('-main-file-name')}-{job.processor}.o"
@@ -308,6 +326,13 @@ class Maker:
         version, include = self.toolchain.llvm.version, self.toolchain.runtime_include
         homes = version.homes_constexpr_classes and job.last("-debug-info-kind=") == "constructor"
         return HeaderRules(job, include, self.is_eager, self.is_checked, homes)
+
+
+def _places_of_side_files(ours: Sequence[Cc1], clangs: Sequence[Cc1]) -> dict[str, str]:
+    """Returns where each belongs, by where it is staged. A later one may replace an earlier one."""
+    pairs = zip(ours, clangs, strict=True)
+    named = ((a.last(name), b.last(name)) for a, b in pairs for name in SIDE_FILES if a.has(name))
+    return {staged: place for staged, place in named if staged != place}
 
 
 def _colour_flags(request: Request, environ: Mapping[str, str]) -> tuple[str, ...]:

@@ -1,4 +1,4 @@
-"""Jobs write into the scratch folder, so that the user's files appear whole or not at all."""
+"""Arranging a compile that writes more than one file, or has no bundle. Most need none of this."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -13,14 +13,17 @@ from wavecc.request.options import Kind
 _OF_TRACES = ("-ftime-trace-granularity=", "-ftime-trace-verbose")
 
 
-def devices(jobs: GpuJobs, prefix: str) -> tuple[GpuJobs, dict[str, str]]:
+def staged(
+    jobs: GpuJobs, request: Request, output: str, prefix: str
+) -> tuple[GpuJobs, dict[str, str]]:
     """Returns the jobs, and where each device's output belongs if no bundle takes it."""
+    jobs = _without_overwritten(_with_device_traces(jobs, request, output))
     if jobs.bundler:
         return jobs, {}
-    staged = [_device(device, f"{prefix}-{n}.out") for n, device in enumerate(jobs.devices)]
-    pairs = zip(staged, jobs.devices, strict=True)
-    places = {ours.code_object: clangs.code_object for ours, clangs in pairs if clangs.code_object}
-    return jobs._replace(devices=tuple(staged)), places
+    ours = [_device(device, f"{prefix}-{n}.out") for n, device in enumerate(jobs.devices)]
+    pairs = zip(ours, jobs.devices, strict=True)
+    places = {own.code_object: clangs.code_object for own, clangs in pairs if clangs.code_object}
+    return jobs._replace(devices=tuple(ours)), places
 
 
 def _device(jobs: DeviceJobs, path: str) -> DeviceJobs:
@@ -30,22 +33,7 @@ def _device(jobs: DeviceJobs, path: str) -> DeviceJobs:
     return jobs._replace(link=link, code_object=path)
 
 
-def side_files(job: Cc1) -> Cc1:
-    for name, suffix in SIDE_FILES.items():
-        # IR names the file of its coverage notes, so that must be the real one.
-        if job.has(name) and not (name == COVERAGE_NOTES and job.keeps_ir):
-            job = job.with_value(name, job.output + suffix)
-    return job
-
-
-def places_of_side_files(ours: Sequence[Cc1], clangs: Sequence[Cc1]) -> dict[str, str]:
-    """Returns where each belongs, by where it is staged. A later one may replace an earlier one."""
-    pairs = zip(ours, clangs, strict=True)
-    named = ((a.last(name), b.last(name)) for a, b in pairs for name in SIDE_FILES if a.has(name))
-    return {staged: place for staged, place in named if staged != place}
-
-
-def without_overwritten(jobs: GpuJobs) -> GpuJobs:
+def _without_overwritten(jobs: GpuJobs) -> GpuJobs:
     """clang has all jobs of a source write to one file, where the last one's stays."""
     later, kept = [jobs.host] if jobs.host and not jobs.is_host_first else [], list[DeviceJobs]()
     for device in reversed(jobs.devices):
@@ -58,7 +46,7 @@ def without_overwritten(jobs: GpuJobs) -> GpuJobs:
     return jobs._replace(devices=tuple(kept))
 
 
-def with_device_traces(jobs: GpuJobs, request: Request, output: str) -> GpuJobs:
+def _with_device_traces(jobs: GpuJobs, request: Request, output: str) -> GpuJobs:
     """clang's driver asks only the host's job for a trace. `output` is the source's, if one is."""
     if not request.has(Kind.TIME_TRACE):
         return jobs
