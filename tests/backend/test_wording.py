@@ -95,3 +95,48 @@ def test_remarks_that_nobody_asked_for_are_dropped(work, wish):
     expected = work.compile(*BARE, "a.hip", WAVECC_PASSTHROUGH=1)
     assert "loop not" in expected
     assert work.compile(*BARE, "a.hip") == expected
+
+
+def parsed_again(work):
+    texts = work.journal.where(verdict="noted").column("text")
+    return "the file was not parsed again" not in texts
+
+
+def in_header(name):
+    return f"template <int N> __device__ __noinline__ void {name}(int *x) {{{LOOP % 1}}}\n"
+
+
+@pytest.mark.parametrize("is_precompiled", [False, True])
+def test_functions_are_found_in_headers_without_a_second_parse(cold, is_precompiled):
+    """The `>>` takes up locations that a run of the preprocessor alone does not have."""
+    cold.write("first.h", f'#pragma once\n#include "bare.h"\n{in_header("early")}')
+    cold.write("twice.h", in_header("twice"))
+    text = '#include "first.h"\ntemplate <class> struct Box {};\nBox<Box<int>> box;\n'
+    for space, level in (("loud", "warning"), ("quiet", "ignored"), ("late", "warning")):
+        text += f'#pragma clang diagnostic {level} "-Wpass-failed"\n'
+        text += f'namespace {space} {{\n#include "twice.h"\n}}\n'
+    calls = "late::twice<1>(x); early<1>(x); quiet::twice<1>(x); loud::twice<1>(x); early<2>(x);"
+    for name in ("a", "b", "c") if is_precompiled else ("a",):
+        cold.write(f"{name}.hip", f"{text}#line 70\n__global__ void k(int *x) {{ {calls} }}\n")
+    expected = cold.compile(*BARE, "a.hip", WAVECC_PASSTHROUGH=1)
+    assert expected.count("loop not unrolled") == 4
+    assert cold.compile(*BARE, "a.hip") == expected
+    headers = cold.journal.where("precompiled header", "used").column("header")
+    assert ("first.h" in headers) == is_precompiled
+    assert not parsed_again(cold)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"#define KERNEL __global__ void k(int *x)\nKERNEL {{{LOOP % 1}}}\n",
+        f"__global__ void k(int *x) {{\n#if __HIP_DEVICE_COMPILE__\n*x == 1;\n#endif{LOOP % 1}}}\n",
+    ],
+    ids=["named by a macro", "with a warning of the front end"],
+)
+def test_some_files_must_be_parsed_again(work, text):
+    work.write("a.hip", f'#include "bare.h"\n{text}')
+    expected = work.compile(*BARE, "a.hip", WAVECC_PASSTHROUGH=1)
+    assert "loop not unrolled" in expected
+    assert work.compile(*BARE, "a.hip") == expected
+    assert parsed_again(work)

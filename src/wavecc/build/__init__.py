@@ -49,6 +49,13 @@ class Failed(NamedTuple):
     stderr: str = ""  # of all jobs on the way
 
 
+class Places(NamedTuple):
+    """Where a front end has found functions, as observe/library/function_places.h has it."""
+
+    numbering: str = ""  # the digest of what the numbers refer to
+    rows: tuple[str, ...] = ()
+
+
 class Compiled(NamedTuple):
     """What is known of a compilation that went well, beside the files that it wrote."""
 
@@ -63,6 +70,7 @@ class Compiled(NamedTuple):
     is_ir_known: bool = False  # so the job has left out its back end, and made no object
     warnings_worded: int = 0  # of those that our back end gave it
     silenced: tuple[str, ...] = ()  # functions of whose failed optimisations clang would not warn
+    places: Places = Places()
     outcome: Outcome | None = None  # of our back end
     unlaunchable: tuple[str, ...] = ()  # a message for each such kernel
     said_by_link: str = (

@@ -6,9 +6,20 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.build import Attempt, Compiled, Failed, Line, Route, Stage, headers, observer, routes
+from wavecc.build import (
+    Attempt,
+    Compiled,
+    Failed,
+    Line,
+    Places,
+    Route,
+    Stage,
+    headers,
+    observer,
+    routes,
+)
 from wavecc.build.headers import Precompiled
-from wavecc.cache import sightings
+from wavecc.cache import digest_of, sightings
 from wavecc.cache.manifest import NOTHING, Manifest
 from wavecc.engine import Hint, Output, Result, Shelf, kept_on
 from wavecc.engine.core import Work
@@ -110,6 +121,15 @@ async def run(
     return result
 
 
+async def once(job: Cc1, rules: HeaderRules | Declined, work: Work, watch: Watch) -> Attempt | None:
+    """It does not try again without the header, nor hold a failure against that."""
+    ready = await headers.obtain(rules, work)
+    if isinstance(ready, Declined):
+        return await without_header(job, work, watch=watch)
+    tried = await _with_header(job, rules, ready, work, watch, lambda *_: None)
+    return tried if isinstance(tried, Result) else None
+
+
 async def without_header(
     job: Cc1,
     work: Work,
@@ -129,7 +149,7 @@ async def without_header(
         return Result(compiled, done.stderr, Declined(Why.UNOBSERVED))
     if rules:
         await headers.note_compile(rules, None, seen.entered, work)
-    return Result(_as_seen(compiled, seen), done.stderr, _manifest(job, seen, None, work))
+    return Result(_as_seen(compiled, seen, watch), done.stderr, _manifest(job, seen, None, work))
 
 
 def describe(job: Cc1, rules: HeaderRules | Declined, work: Work) -> Iterator[Line]:
@@ -175,7 +195,8 @@ async def _with_header(
     if not done.ok or not seen or not depfile.was_written(job):
         return Declined(Why.SUSPECT_HEADER)
     observed = _manifest(job, seen, ready, work)
-    if why := _objection(ready, seen, observed):
+    # The run that has given the places has passed these checks, with the same header.
+    if not watch.is_unparsed and (why := _objection(ready, seen, observed)):
         return why
     checksums = {(path, checksum) for path, _, checksum in seen.sightings}
     if changed := [x.path for x in choice.openings if (x.path, x.checksum) not in checksums]:
@@ -193,10 +214,13 @@ async def _with_header(
         route=Route.WITH_PCH,
         pasted=tuple(record.pasted),
     )
-    return Result(_as_seen(compiled, seen), stderr, observed)
+    return Result(_as_seen(compiled, seen, watch), stderr, observed)
 
 
-def _as_seen(compiled: Compiled, seen: Observation) -> Compiled:
+def _as_seen(compiled: Compiled, seen: Observation, watch: Watch) -> Compiled:
+    if watch.silenced or watch.is_unparsed:
+        numbering = digest_of(ascii((watch.header, seen.entered.files)).encode())
+        compiled = compiled._replace(places=Places(numbering, tuple(seen.places)))
     return compiled._replace(
         pasted=(*seen.pasted, *compiled.pasted),
         ir_digest=seen.ir_digest if seen.is_ir_known or not seen.beyond_ir else "",

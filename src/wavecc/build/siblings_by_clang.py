@@ -5,7 +5,7 @@ import re
 from typing import NamedTuple
 
 from wavecc.backend import WHOLE, CodegenOptions, codegen_options
-from wavecc.build import Compiled, siblings
+from wavecc.build import Compiled, Places, siblings
 from wavecc.build.generation_by_clang import FOR_THE_SOURCE
 from wavecc.cache import named_files
 from wavecc.engine import Blob, Output, Result, Shelf, kept_on
@@ -59,7 +59,7 @@ async def run(device: Device, devices: tuple[Device, ...], work: Work) -> Result
         if made:
             if made.was_cached:
                 work.note(CACHE, Verdict.SAME_IR)
-            return parsed
+            return parsed._replace(value=parsed.value._replace(places=Places()))
     if isinstance(parsed, Result):
         if not work.chance_failures:
             work.remember(warned, Result(None))

@@ -100,8 +100,9 @@ class CompileTarget(NamedTuple):
         outcome = back_end.outcome
         if wording.are_silenced(outcome.warnings, parsed.value.silenced):
             outcome = outcome._replace(warnings=Warnings())
+        places = wording.places_of(outcome.warnings, parsed)
         compiled = Result(
-            parsed.value._replace(outcome=outcome, silenced=()),
+            parsed.value._replace(outcome=outcome, silenced=(), places=places),
             parsed.stderr + back_end.stderr,
             back_end.doubt or parsed.observed,
         )

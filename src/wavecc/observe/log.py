@@ -12,7 +12,7 @@ PRAGMAS_STUB = f"{STUB_NAME}pragmas.h"  # it is ours, and no part of a file's in
 
 FAILURES_GROUP = "pass-failed"  # of the warnings that clang can word for us
 
-_LETTERS = "!+-w?pnbelvsdFircokfuhHW$ALEXStUN"
+_LETTERS = "!+-w?pnbelvsdFircokfuhHW$ALEXStUNP"
 
 
 class Skip(NamedTuple):
@@ -54,7 +54,9 @@ class Watch(NamedTuple):
     is_device: bool = False
     asked_for: str = ""  # the file with the names that those have looked up
     warnings: str = ""  # the file with those of our back end that clang is to word
-    silenced: bool = False  # the functions for which clang would drop those, if a pragma names them
+    is_unparsed: bool = False  # those have their places, so the job only preprocesses the file
+    # Where each function is, and for which of them a pragma that names those warnings drops them.
+    silenced: bool = False
     has_named_warnings: bool = False  # a flag or the header has done so already
     fusion: int = 0  # the place of that option in a target machine, if it is to be set
     is_tool: bool = False  # the program is no clang, so only its paths can be logged
@@ -63,6 +65,7 @@ class Watch(NamedTuple):
         """Returns the environment for a job that inherits these two descriptors."""
         flags = {"BUILDS": self.builds, "CALLS": self.calls, "DEVICE": self.is_device}
         flags |= {"SILENCED": self.silenced, "NAMED": self.has_named_warnings, "TOOL": self.is_tool}
+        flags["UNPARSED"] = self.is_unparsed
         texts = {
             "LOG": str(log),
             "HEADER": self.header,
@@ -131,6 +134,7 @@ class Observation(NamedTuple):
     warnings_worded: int
     has_fused: bool
     silenced: list[str]
+    places: list[str]  # of the module's functions in their order: a file, an offset and the name
     header_seconds: list[tuple[float, str]]  # of those that took long, with all that they include
     # While a header is built or used, by offsets in it:
     lambda_scopes: dict[int, str]  # the namespaces and classes in which a lambda got a number
@@ -194,6 +198,7 @@ def parse(log: bytes) -> Observation | None:
         warnings_worded=len(records["W"]),
         has_fused=bool(records["U"]),
         silenced=records["S"],
+        places=records["P"],
         header_seconds=[(int(spent) / 1e6, path) for spent, path in timed],
         lambda_scopes={int(text): places[f"l{text}"] for text in records["l"]},
         against_ahead="".join(records["X"][:1]),

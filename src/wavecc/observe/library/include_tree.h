@@ -24,6 +24,12 @@ static struct {
   Text name;
 } open_files[MOST_DEPTH];
 static int depth, is_building_header;
+// Where the text of each file lies among clang's locations, in rising order.
+static struct {
+  uint32_t start, size;
+} *extents;
+static size_t files_entered;
+static uint32_t (*location_in_file)(Word lexer, const char *text, unsigned length);
 
 static Word cpu_microseconds(void) {
   struct timespec now;
@@ -55,6 +61,17 @@ static void note_unsaved(const char *what) {
   note("s%s", what);
 }
 
+static void keep_extent(Word lexer, Text contents) {
+  if (!location_in_file)
+    return;
+  if (!(files_entered & (files_entered + 1))) // it doubles
+    extents = realloc(extents, 2 * (files_entered + 1) * sizeof *extents);
+  if (!extents)
+    abort();
+  extents[files_entered].start = location_in_file(lexer, contents.start, 1);
+  extents[files_entered++].size = contents.size;
+}
+
 static Word on_new_lexer(PARAMETERS) {
   const Source *source = (const Source *)c;
   the_preprocessor = d;
@@ -62,6 +79,7 @@ static Word on_new_lexer(PARAMETERS) {
   if (!strncmp(source->name.start, "<scratch space>", source->name.size)) // it is for a _Pragma
     return result;
   forget_files_left();
+  keep_extent(a, source->contents);
   bytes_entered += source->contents.size;
   note("e%d %.*s", depth, (int)source->name.size, source->name.start);
   if (depth == MOST_DEPTH) {
@@ -93,6 +111,7 @@ static Word on_leaving(PARAMETERS) {
 static void watch_includes(void) {
   if (dlsym(RTLD_DEFAULT, LEAVING_A_FILE)) // no result depends on the times
     install(&leaving_hook, LEAVING_A_FILE, on_leaving);
+  location_in_file = by_any_name("_ZNK5clang5Lexer17getSourceLocationEPKcj");
   lexer_of_file = clang_function("_ZNK5clang12Preprocessor19getCurrentFileLexerEv");
   install(&lexer_hook,
           "_ZN5clang5LexerC1ENS_6FileIDERKN4llvm15MemoryBufferRefERNS_12PreprocessorEb",

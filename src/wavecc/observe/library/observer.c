@@ -8,6 +8,7 @@
 #include "file_names.h"
 #include "files.h"
 #include "finished_ir.h"
+#include "function_places.h"
 #include "fusion.h"
 #include "header_being_built.h"
 #include "header_in_use.h"
@@ -45,6 +46,8 @@ __attribute__((constructor)) static void start(void) {
     repeat_uses_by_host();
   if (getenv("WAVECC_OBSERVER_WARNINGS") || (TRIES_WARNINGS && getenv("WAVECC_OBSERVER_SILENCED")))
     word_optimisation_failures();
+  if (getenv("WAVECC_OBSERVER_SILENCED"))
+    note_function_places();
   if (getenv("WAVECC_OBSERVER_FUSION"))
     fuse_everywhere();
   if (getenv("WAVECC_OBSERVER_CALLS"))

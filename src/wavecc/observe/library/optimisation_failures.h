@@ -4,6 +4,7 @@
 
 #include "back_end.h"
 #include "finished_ir.h"
+#include "function_places.h"
 #include "hooks.h"
 #include "log.h"
 #include "preprocessor.h"
@@ -33,15 +34,13 @@ typedef struct {
 } Failure;
 
 static Hook before_back_end_hook, severity_hook;
-static Word (*first_function)(Word module), (*next_function)(Word), (*entry_block)(Word function);
+static Word (*entry_block)(Word function);
 static Word (*named_function)(Word module, const char *), (*context_of_module)(Word module);
-static const char *(*name_of_function)(Word function, size_t *size);
-static int (*is_declaration)(Word function);
 static Word (*new_debug_builder)(Word module);
 static Word (*new_debug_file)(Word builder, Text name, Text folder);
 static void (*new_failure)(void *failure, const char *pass, Text name, const Place *, Word block);
 static void (*append_text)(void *failure, Text), (*diagnose)(Word context, void *failure);
-static int last_severity;
+static int last_severity, is_unparsed;
 
 static Text text_of(const char *text) { return (Text){text ? text : "", text ? strlen(text) : 0}; }
 
@@ -55,6 +54,28 @@ static void warn(Word module, const Failure *given) {
   }
   append_text(failure, text_of(given->message));
   diagnose(context_of_module(module), failure);
+}
+
+// The module of a file that was not parsed lacks the functions, so this one stands for them all.
+static Word any_function(Word module) {
+  Function *none = by_any_name("LLVMVoidTypeInContext"), *type = by_any_name("LLVMFunctionType");
+  Function *add = by_any_name("LLVMAddFunction");
+  Function *append = by_any_name("LLVMAppendBasicBlockInContext");
+  Word context = context_of_module(module);
+  Word signature = type(none(context, 0, 0, 0, 0, 0), 0, 0, 0, 0, 0);
+  Word function = add(module, (Word) "wavecc.any", signature, 0, 0, 0);
+  append(context, function, (Word) "", 0, 0, 0);
+  return function;
+}
+
+static void warn_at_places(Word module, Failure *failures, size_t count) {
+  Word function = any_function(module);
+  arm(&line_hook);
+  for (Failure *failure = failures; failure < failures + count; failure++) {
+    failure->function = function;
+    warn(module, failure);
+  }
+  disarm(&line_hook);
 }
 
 // The file has six lines for each: its round with any kind and pass, and its function, file,
@@ -77,6 +98,8 @@ static void repeat_failures(Word module, const char *path) {
            &failure->place.column);
     failure->message = strsep(&rest, "\n");
   }
+  if (is_unparsed)
+    return warn_at_places(module, failures, count);
   for (Failure *failure = failures; failure < failures + count; failure++)
     if (failure->round == IN_ORDER && failure->function && !is_declaration(failure->function)) {
       warn(module, failure);
@@ -125,12 +148,11 @@ static Word on_before_back_end(PARAMETERS) {
 }
 
 static void word_optimisation_failures(void) {
-  first_function = clang_function("LLVMGetFirstFunction");
-  next_function = clang_function("LLVMGetNextFunction");
+  if (getenv("WAVECC_OBSERVER_UNPARSED") && !(is_unparsed = skip_parsing()))
+    return;
+  find_functions_of_modules();
   named_function = clang_function("LLVMGetNamedFunction");
-  name_of_function = clang_function("LLVMGetValueName2");
   entry_block = clang_function("LLVMGetEntryBasicBlock");
-  is_declaration = clang_function("LLVMIsDeclaration");
   context_of_module = clang_function("LLVMGetModuleContext");
   new_debug_builder = clang_function("LLVMCreateDIBuilder");
   new_debug_file = clang_function("LLVMDIBuilderCreateFile");
