@@ -276,3 +276,17 @@ def test_both_stages_have_units_and_an_edit_costs_one_of_each(cold, flags):
     assert (cold / "out.o").read_bytes() == warm
     checksum = hashlib.md5((cold / "a.hip").read_bytes()).digest()
     assert (checksum in cold.payloads()["gfx90a"]) == ("-g" in flags)
+
+
+def test_a_callee_with_a_literal_ties_no_units(cold):
+    """LLVM 24 notes a hash of each literal's name, and every unit has another name for one."""
+    reads = (" + ".join(f'"{n} {more}"[*x]' for more in range(1 + n % 7)) for n in range(COUNT))
+    kernels = (
+        f"__global__ void k{n}(int *x) {{ *x = {read}; *x += f(*x); }}\n"
+        for n, read in enumerate(reads)
+    )
+    callee = 'static __device__ __noinline__ int f(int x) { return "text"[x]; }\n'
+    sdks.use_debians(cold, 24).write("a.hip", f'#include "bare.h"\n{callee}{"".join(kernels)}')
+    journal = compared(cold, *BARE, "a.hip")
+    assert min(journal.where(verdict="units_reused").column("units")) > 1
+    assert not journal.where("units", "noted")

@@ -17,9 +17,9 @@ _GROUP = 8  # modules are linked in a tree, as each link first walks all that it
 
 
 class Merged(NamedTuple):
-    reads_files: bool  # its assembly may
     deferred: tuple[int, ...]  # the inputs that were left for the link to optimise
     has_callees: bool  # a function that is no kernel has a use
+    reads_files: bool = False  # its assembly may. Of one source, the first stage has told that.
 
 
 class Symbols(NamedTuple):
@@ -30,7 +30,12 @@ class Symbols(NamedTuple):
 
 
 def run(libllvm: str, inputs: Sequence[str], output: str) -> Merged | Declined | WaveccError:
-    return worker.on_module(libllvm, inputs[0], partial(_merge, inputs, output), _OPTIONS)
+    def merge(first: Module) -> Merged | Declined:
+        if isinstance(merged := _merge(inputs, output, first), Declined):
+            return merged
+        return merged._replace(reads_files=assembler.may_read_files(first))
+
+    return worker.on_module(libllvm, inputs[0], merge, _OPTIONS)
 
 
 def of_units(
@@ -74,7 +79,7 @@ def _merge(inputs: Sequence[str], output: str, first: Module) -> Merged | Declin
     target_machine.run_passes(first, "globaldce")  # lld takes no more, even under -O0
     files.write(output, first.bitcode())
     has_callees = any(not x.is_kernel and any(True for _ in x.users()) for x in first.definitions())
-    return Merged(assembler.may_read_files(first), deferred, has_callees)
+    return Merged(deferred, has_callees)
 
 
 def _tell_locals_apart(modules: Sequence[Module]) -> None:

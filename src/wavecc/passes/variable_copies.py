@@ -17,6 +17,7 @@ from wavecc.llvm.values import Expression, Function, Instruction, Linkage, Opcod
 LITERAL = ".literal."  # the start of such a name
 
 _WAS_LOCAL = "wavecc.local"
+_HASH_OF_NAME = "guid"  # LLVM 24 adds it ahead of a link
 # LLVM's analysis of globals follows an address only through these.
 _OFFSETTING = (Opcode.ELEMENT_POINTER, Opcode.ADDRESS_SPACE_CAST)
 _DERIVING = (*_OFFSETTING, Opcode.PHI, Opcode.SELECT)
@@ -101,6 +102,7 @@ def let_linker_merge(module: Module, shared: Collection[str]) -> None:
             repeats[name] += 1
             name += f".{repeats[name]}"
         literal.rename(name)
+        literal.drop_tag(_HASH_OF_NAME)  # or the functions that use it would differ between units
         _export(literal)
     for variable in in_memory(module):
         if variable.is_local and variable.name in shared:
