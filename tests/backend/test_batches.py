@@ -169,3 +169,17 @@ static __device__ __noinline__ void fail(int *x, const char *name) {
     work.compile(*BARE, work.write("a.hip", text))
     assert work.journal.units_reused()[0][1] > 1
     work.run("wavetool", "compare", "--", *BARE, "--offload-arch=gfx90a", "a.hip")
+
+
+@pytest.mark.parametrize(("helpers", "units"), [(1, 1), (4, 2)])
+def test_heavy_kernels_stay_together_if_they_share_much(cold, helpers, units):
+    def steps(count):
+        return "".join(f"x[{n % 9}] = {n};" for n in range(count))
+
+    helper = f"template <int N> __device__ inline void helper(int *x) {{ {steps(700)} }}\n"
+    own = steps(1400 if helpers == 1 else 875)
+    kernels = (
+        f"__global__ void k{n}(int *x) {{ {own} helper<{n % helpers}>(x); }}\n" for n in range(4)
+    )
+    cold.write("a.hip", f'#include "bare.h"\n{helper}{"".join(kernels)}')
+    assert reuse(cold) == (0, units)

@@ -25,6 +25,8 @@ from wavecc.passes.references import References
 # Weights are lines of unoptimised IR. A thousand take about 0.13 s.
 LEAST_TO_SPLIT = 6_000
 _LIGHT_KERNEL, _BATCH_OF_LIGHT, _BATCH_OF_HEAVY = 1_000, 4_000, 16_000
+# Heavy kernels stay together up to twice that weight, if both halves would repeat so much of it.
+_MOST_REPEATED = 0.05
 # With all that it calls inlined. A lighter function that stays a call is copied into each unit.
 _HEAVY_CALLEE, _HEAVY_IF_INLINABLE = 1_500, 6_000
 # Most kernels that name these lose the call to the optimiser.
@@ -101,24 +103,29 @@ class Batcher:
         for cluster in self._clusters(kernels):
             side = light if self._weight(cluster) < _LIGHT_KERNEL else heavy
             side[min(map(_hash, cluster))] = cluster
+        small, large = _BATCH_OF_LIGHT // self._fineness, _BATCH_OF_HEAVY // self._fineness
         return [
-            *self._halve(light, sorted(light), _BATCH_OF_LIGHT // self._fineness),
-            *self._halve(heavy, sorted(heavy), _BATCH_OF_HEAVY // self._fineness),
+            *self._halve(light, sorted(light), small, small),
+            *self._halve(heavy, sorted(heavy), large, 2 * large),
         ]
 
     def _weight(self, roots: Collection[Global]) -> int:
         return sum(map(self._own_lines_of, graphs.closure(roots, self._references.uses)))
 
     def _halve(
-        self, clusters: Mapping[int, Cluster], hashes: list[int], most: int
+        self, clusters: Mapping[int, Cluster], hashes: list[int], usual: int, most: int
     ) -> Iterator[Cluster]:
         """Yields light batches, parted at the highest bit in which the sorted hashes differ."""
         kernels = [kernel for number in hashes for kernel in clusters[number]]
-        if len(hashes) > 1 and self._weight(kernels) > most:
+        if len(hashes) > 1 and (weight := self._weight(kernels)) > usual:
             bit = 1 << (hashes[0] ^ hashes[-1]).bit_length() - 1
-            for side in (0, bit):
-                yield from self._halve(clusters, [h for h in hashes if h & bit == side], most)
-        elif kernels:
+            halves = [[h for h in hashes if h & bit == side] for side in (0, bit)]
+            parts = ([kernel for h in half for kernel in clusters[h]] for half in halves)
+            if weight > most or sum(map(self._weight, parts)) <= (1 + _MOST_REPEATED) * weight:
+                for half in halves:
+                    yield from self._halve(clusters, half, usual, most)
+                return
+        if kernels:
             yield kernels
 
     def _clusters(self, kernels: Sequence[Function]) -> Iterator[Cluster]:
