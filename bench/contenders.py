@@ -1,17 +1,20 @@
 """One compile by wavecc, by plain clang, or by clang behind ccache, each with its own cache."""
 
 import os
+import re
+import subprocess
 import sys
 import zlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from measure import Cost, cost_of
+from measure import Cost, FailedError, cost_of
 
 from wavecc import request
 from wavecc.clang_driver import clang_command
 from wavecc.compare import comparison
 from wavecc.driver import toolchain_choice
+from wavecc.frontend.diagnostics import COLOUR
 from wavecc.request import parsing
 
 WAVECC, CLANG, CCACHE = ALL = ("wavecc", "clang", "ccache")
@@ -21,6 +24,10 @@ Costs = Mapping[str, Cost]
 
 _BIN = Path(sys.executable).parent
 _CCACHE = Path(__file__).parents[1] / ".venv/ccache/bin/ccache"
+
+
+class RejectedError(SystemExit):
+    """Plain clang does not compile the source either, as a newer release may not."""
 
 
 class Contest:
@@ -58,7 +65,7 @@ class Contest:
         }
         costs, objects = {}, {}
         for name in names:
-            costs[name] = cost_of(commands[name], self._environ)
+            costs[name] = self._cost_of(commands[name], plain)
             objects[name] = made.read_bytes()
             print(".", end="", file=sys.stderr, flush=True)
         if WAVECC in objects and (expected := objects.get(CLANG) or objects.get(CCACHE)):
@@ -67,6 +74,15 @@ class Contest:
                 print(f"\n{len(differing)} parts of {flags[-1]} differ, such as {differing[0]}")
                 self.differs = True
         return costs
+
+    def _cost_of(self, command: Sequence[str], plain: Sequence[str]) -> Cost:
+        try:
+            return cost_of(command, self._environ)
+        except FailedError:
+            done = subprocess.run(plain, env=self._environ, capture_output=True, check=False)
+            if done.returncode and (error := re.search(r"error: .*", os.fsdecode(done.stderr))):
+                raise RejectedError(f"plain clang says: {COLOUR.sub('', error[0])}") from None
+            raise
 
     def _without_narrowing(self, command: Sequence[str]) -> list[str]:
         """ccache gives up at a second -Xarch_, so a header defines each target's wave size."""

@@ -26,6 +26,10 @@ class Cost(NamedTuple):
         return Cost(self.cpu + later.cpu, self.wall + later.wall, *peaks)
 
 
+class FailedError(SystemExit):
+    """A command has failed. It ends the benchmark unless that is caught."""
+
+
 def cost_of(argv: Sequence[str], environ: Mapping[str, str]) -> Cost:
     """Its diagnostics show only if it fails, as ggml's warnings run to thousands of lines."""
     with tempfile.TemporaryFile("w+") as said:
@@ -38,7 +42,7 @@ def cost_of(argv: Sequence[str], environ: Mapping[str, str]) -> Cost:
         child.returncode = os.waitstatus_to_exitcode(status)
         if child.returncode:
             said.seek(0)
-            raise SystemExit(f"{said.read()}error: {argv[0]} failed, so nothing is measured")
+            raise FailedError(f"{said.read()}error: {argv[0]} failed, so nothing is measured")
     wall = time.perf_counter() - start
     return Cost(usage.ru_utime + usage.ru_stime, wall, memory, usage.ru_maxrss * 1024)
 

@@ -7,7 +7,7 @@ import real_composable_kernel
 import real_ggml
 import real_remote
 import real_torch
-from contenders import ALL
+from contenders import ALL, RejectedError
 
 from wavecc.tool import output
 
@@ -24,11 +24,14 @@ PARTS = {
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
-    cases = []
+    cases, rejected = [], {}
     for name in parser.parse_args().only:
-        for case in PARTS[name]():
-            print(f" {case.name}: {case.gain:.2f}", file=sys.stderr, flush=True)
-            cases.append(case)
+        try:
+            for case in PARTS[name]():
+                print(f" {case.name}: {case.gain:.2f}", file=sys.stderr, flush=True)
+                cases.append(case)
+        except RejectedError as error:
+            rejected[name] = error.code
     print("CPU seconds, and the largest job's memory against clang's")
     rows = [
         (
@@ -46,7 +49,9 @@ def main() -> int:
     for case in cases:
         if case.remark:
             print(f"{case.name}: {case.remark}")
-    return int(any(case.is_missed for case in cases))
+    for name, error in rejected.items():
+        print(f"{name}: not measured to its end, as {error}")
+    return int(bool(rejected) or any(case.is_missed for case in cases))
 
 
 if __name__ == "__main__":

@@ -9,7 +9,17 @@ from pathlib import Path
 
 import real_projects
 from compiling import total
-from contenders import ALL, CCACHE, CLANG, ONE_TARGET, WAVECC, Contest, Costs, compiled
+from contenders import (
+    ALL,
+    CCACHE,
+    CLANG,
+    ONE_TARGET,
+    WAVECC,
+    Contest,
+    Costs,
+    RejectedError,
+    compiled,
+)
 from real_cases import KERNEL_BODY, Case, edit, settle
 
 SIX_TARGETS = ("gfx1030", "gfx1031", "gfx1100", "gfx1101", "gfx1200", "gfx1201")
@@ -58,19 +68,28 @@ class Checkout:
 def one_target() -> Iterator[Case]:
     with tempfile.TemporaryDirectory() as scratch:
         checkout = Checkout(scratch)
-        by_file = checkout.build(checkout.sample, ALL)
-        ordinary = [source for source in by_file if source.parent.name != "template-instances"]
+        ordinary = [x for x in checkout.sample if x.parent.name != "template-instances"]
+        by_file = checkout.build(ordinary, ALL)
+        yield Case("ggml, its ordinary files", total(by_file.values()), 1.7)
+        try:
+            by_file |= checkout.build([x for x in checkout.sample if x not in ordinary], ALL)
+        except RejectedError:  # clang 24 compiles only the ordinary files
+            yield from _kernel_edits(checkout, ordinary)
+            raise
         cold = total(by_file.values())
         yield Case("ggml, gfx1100, empty cache", cold, 1.15)
-        yield Case("ggml, its ordinary files", total(by_file[x] for x in ordinary), 1.7)
         yield from _dearest(by_file)
         edited = checkout.after_header_edit(cold, ONE_TARGET)
         yield Case("ggml, gfx1100, common.cuh edited", edited, 3.2)
-        for source in ordinary:
-            if KERNEL_BODY.search(text := source.read_text()):
-                edit(source, text, 0)
-                costs = checkout.build([source], ALL)[source]
-                yield Case(f"ggml, {source.name}, first edit", costs, 2.3)
+        yield from _kernel_edits(checkout, ordinary)
+
+
+def _kernel_edits(checkout: Checkout, sources: Sequence[Path]) -> Iterator[Case]:
+    for source in sources:
+        if KERNEL_BODY.search(text := source.read_text()):
+            edit(source, text, 0)
+            costs = checkout.build([source], ALL)[source]
+            yield Case(f"ggml, {source.name}, first edit", costs, 2.3)
 
 
 def _dearest(by_file: Mapping[Path, Costs]) -> Iterator[Case]:
