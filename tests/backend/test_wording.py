@@ -140,3 +140,20 @@ def test_some_files_must_be_parsed_again(work, text):
     assert "loop not unrolled" in expected
     assert work.compile(*BARE, "a.hip") == expected
     assert parsed_again(work)
+
+
+def test_a_warning_that_the_parser_silences_stays_silent(work):
+    body = f"*x = __extension__ (1 + FIRST(2)); {LOOP % 1}"
+    text = "#define FIRST(a, ...) a\n__attribute__((global)) void k(int *x)"
+    argv = (*BARE, "-Wpedantic", work.write("a.hip", f"{text} {{ {body} }}\n"))
+    expected = work.compile(*argv, "--offload-device-only", WAVECC_PASSTHROUGH=1)
+    assert "1 warning generated" in expected
+    assert work.compile(*argv, "--offload-device-only") == expected
+
+
+@pytest.mark.light
+def test_wording_asks_for_no_header_that_the_front_end_did_without(cold):
+    text = f"#include <hip/hip_runtime.h>\n__global__ void k(int *x) {{{LOOP % 1}}}\n"
+    assert "loop not unrolled" in cold.compile(cold.write("a.hip", text))
+    assert not cold.journal.where("precompile")
+    assert not parsed_again(cold)

@@ -115,7 +115,10 @@ class Batcher:
     def _halve(
         self, clusters: Mapping[int, Cluster], hashes: list[int], usual: int, most: int
     ) -> Iterator[Cluster]:
-        """Yields light batches, parted at the highest bit in which the sorted hashes differ."""
+        """Yields batches, parted at the highest bit in which the sorted hashes differ.
+
+        One weighs at most `usual`, or up to `most` if its halves would repeat much.
+        """
         kernels = [kernel for number in hashes for kernel in clusters[number]]
         if len(hashes) > 1 and (weight := self._weight(kernels)) > usual:
             bit = 1 << (hashes[0] ^ hashes[-1]).bit_length() - 1

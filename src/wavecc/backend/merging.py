@@ -19,7 +19,7 @@ _GROUP = 8  # modules are linked in a tree, as each link first walks all that it
 class Merged(NamedTuple):
     deferred: tuple[int, ...]  # the inputs that were left for the link to optimise
     has_callees: bool  # a function that is no kernel has a use
-    reads_files: bool = False  # its assembly may. Of one source, the first stage has told that.
+    reads_files: bool = False  # its assembly may; `of_units` leaves that to the first stage
 
 
 class Symbols(NamedTuple):

@@ -53,6 +53,7 @@ class Places(NamedTuple):
     """Where a front end has found functions, as observe/library/function_places.h has it."""
 
     numbering: str = ""  # the digest of what the numbers refer to
+    has_header: bool = False  # a precompiled one
     rows: tuple[str, ...] = ()
 
 

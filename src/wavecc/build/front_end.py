@@ -89,7 +89,7 @@ async def by_plain_clang(job: Cc1, work: Work, why_uncached: Declined | None = N
 def for_our_back_end(job: Cc1) -> Watch:
     """With debug information, a warning has the place of its loop, and not of its function."""
     is_named = any(FAILURES_GROUP in flag for flag in job.values("-W"))
-    return Watch(silenced=not job.has("-debug-info-kind="), has_named_warnings=is_named)
+    return Watch(foresees_warnings=not job.has("-debug-info-kind="), has_named_warnings=is_named)
 
 
 async def run(
@@ -121,13 +121,19 @@ async def run(
     return result
 
 
-async def once(job: Cc1, rules: HeaderRules | Declined, work: Work, watch: Watch) -> Attempt | None:
-    """It does not try again without the header, nor hold a failure against that."""
-    ready = await headers.obtain(rules, work)
-    if isinstance(ready, Declined):
-        return await without_header(job, work, watch=watch)
-    tried = await _with_header(job, rules, ready, work, watch, lambda *_: None)
-    return tried if isinstance(tried, Result) else None
+async def unparsed(
+    job: Cc1, rules: HeaderRules | Declined, places: Places, watch: Watch, work: Work
+) -> Result[Compiled] | None:
+    """Preprocesses the source as the run did that has given these places, or else returns None."""
+    watch = watch._replace(is_unparsed=True)
+    result: Attempt | Declined | None = None
+    if not places.has_header:
+        result = await without_header(job, work, watch=watch)
+    elif isinstance(ready := await headers.obtain(rules, work), Precompiled):
+        result = await _with_header(job, rules, ready, work, watch, lambda *_: None)
+    if isinstance(result, Result) and result.value.places.numbering == places.numbering:
+        return result._replace(value=result.value._replace(places=Places()))
+    return None
 
 
 async def without_header(
@@ -195,7 +201,7 @@ async def _with_header(
     if not done.ok or not seen or not depfile.was_written(job):
         return Declined(Why.SUSPECT_HEADER)
     observed = _manifest(job, seen, ready, work)
-    # The run that has given the places has passed these checks, with the same header.
+    # An unparsed run counts only if an earlier one has passed these checks with the same header.
     if not watch.is_unparsed and (why := _objection(ready, seen, observed)):
         return why
     checksums = {(path, checksum) for path, _, checksum in seen.sightings}
@@ -218,9 +224,9 @@ async def _with_header(
 
 
 def _as_seen(compiled: Compiled, seen: Observation, watch: Watch) -> Compiled:
-    if watch.silenced or watch.is_unparsed:
+    if watch.foresees_warnings or watch.is_unparsed:
         numbering = digest_of(ascii((watch.header, seen.entered.files)).encode())
-        compiled = compiled._replace(places=Places(numbering, tuple(seen.places)))
+        compiled = compiled._replace(places=Places(numbering, bool(watch.header), (*seen.places,)))
     return compiled._replace(
         pasted=(*seen.pasted, *compiled.pasted),
         ir_digest=seen.ir_digest if seen.is_ir_known or not seen.beyond_ir else "",

@@ -143,7 +143,7 @@ def _passes_proof(llvm: Llvm, preloaded: int, folder: str, tries_warnings: bool)
         return False
     argv = (*device, "-emit-llvm", "-include-pch", precompiled, "-o", ir, source)
     watch = Watch(False, precompiled, True, stubs, skips, building.used_by_host)
-    using = _observe_now(argv, preloaded, watch._replace(silenced=tries_warnings))
+    using = _observe_now(argv, preloaded, watch._replace(foresees_warnings=tries_warnings))
     if not using or (tries_warnings and not proof.holds_for_warnings(using)):
         return False
     argv = (*host, "-o", f"{host_source}.o", host_source)

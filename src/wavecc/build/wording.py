@@ -37,10 +37,10 @@ class WordFailures(NamedTuple):
     async def run(self, work: Work) -> Attempt | None:
         rules, places = self.headers.value, self.places.value
         if places.rows and (watch := self._watch(self._at_places())):
-            result = await front_end.once(self.job, rules, work, watch._replace(is_unparsed=True))
-            if (whole := self._if_whole(result)) and whole.value.places == Places(places.numbering):
+            result = await front_end.unparsed(self.job, rules, places, watch, work)
+            if whole := self._if_whole(result):
                 work.note(_LABEL, Verdict.NOTED, text="the file was not parsed again")
-                return whole._replace(value=whole.value._replace(places=Places()))
+                return whole
         if watch := self._watch(self.failures):
             return self._if_whole(await front_end.run(self.job, rules, work, watch))
         return None
@@ -81,7 +81,7 @@ def places_of(warnings: Warnings, parsed: Result[Compiled]) -> Places:
         return Places()
     known = parsed.value.places
     rows = tuple(row for row in known.rows if row.split(" ", 2)[2] in names)
-    return Places(known.numbering, rows) if len(rows) == len(names) else Places()
+    return known._replace(rows=rows) if len(rows) == len(names) else Places()
 
 
 def are_silenced(warnings: Warnings, functions: Collection[str]) -> bool:

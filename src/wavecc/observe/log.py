@@ -55,8 +55,8 @@ class Watch(NamedTuple):
     asked_for: str = ""  # the file with the names that those have looked up
     warnings: str = ""  # the file with those of our back end that clang is to word
     is_unparsed: bool = False  # those have their places, so the job only preprocesses the file
-    # Where each function is, and for which of them a pragma that names those warnings drops them.
-    silenced: bool = False
+    # It logs where each function is, and for which of them a pragma or a flag would drop those.
+    foresees_warnings: bool = False
     has_named_warnings: bool = False  # a flag or the header has done so already
     fusion: int = 0  # the place of that option in a target machine, if it is to be set
     is_tool: bool = False  # the program is no clang, so only its paths can be logged
@@ -64,8 +64,8 @@ class Watch(NamedTuple):
     def variables(self, library: int, log: int) -> dict[str, str]:
         """Returns the environment for a job that inherits these two descriptors."""
         flags = {"BUILDS": self.builds, "CALLS": self.calls, "DEVICE": self.is_device}
-        flags |= {"SILENCED": self.silenced, "NAMED": self.has_named_warnings, "TOOL": self.is_tool}
-        flags["UNPARSED"] = self.is_unparsed
+        flags |= {"FORESEES": self.foresees_warnings, "NAMED": self.has_named_warnings}
+        flags |= {"UNPARSED": self.is_unparsed, "TOOL": self.is_tool}
         texts = {
             "LOG": str(log),
             "HEADER": self.header,

@@ -44,9 +44,10 @@ __attribute__((constructor)) static void start(void) {
     guard_what_was_instantiated(getenv("WAVECC_OBSERVER_ASKED"));
   if (getenv("WAVECC_OBSERVER_USES"))
     repeat_uses_by_host();
-  if (getenv("WAVECC_OBSERVER_WARNINGS") || (TRIES_WARNINGS && getenv("WAVECC_OBSERVER_SILENCED")))
+  int foresees_warnings = TRIES_WARNINGS && getenv("WAVECC_OBSERVER_FORESEES");
+  if (getenv("WAVECC_OBSERVER_WARNINGS") || foresees_warnings)
     word_optimisation_failures();
-  if (getenv("WAVECC_OBSERVER_SILENCED"))
+  if (foresees_warnings)
     note_function_places();
   if (getenv("WAVECC_OBSERVER_FUSION"))
     fuse_everywhere();
