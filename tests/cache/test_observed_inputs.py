@@ -66,6 +66,8 @@ ASSEMBLY = {
         ("kernel", ("-c",)),
         ("kernel", ("-c", "--gpu-lds=table")),
         ("kernel", ("-fgpu-rdc", "-fPIC", "-shared")),
+        # With this flag, lld generates the code.
+        ("kernel", ("-fgpu-rdc", "-fPIC", "-shared", "-Xoffload-linker", "--no-gc-sections")),
     ],
 )
 def test_a_file_that_the_assembler_reads(cold, place, flags):

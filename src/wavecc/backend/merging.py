@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from wavecc.backend import Parts, assembler, joining, retargeting, worker
+from wavecc.backend import Parts, joining, retargeting, worker
 from wavecc.errors import Declined, WaveccError, Why
 from wavecc.llvm import demangling, listing, target_machine
 from wavecc.llvm.ir import USED_LISTS, Module
@@ -19,7 +19,6 @@ _GROUP = 8  # modules are linked in a tree, as each link first walks all that it
 class Merged(NamedTuple):
     deferred: tuple[int, ...]  # the inputs that were left for the link to optimise
     has_callees: bool  # a function that is no kernel has a use
-    reads_files: bool = False  # its assembly may; `of_units` leaves that to the first stage
 
 
 class Symbols(NamedTuple):
@@ -30,12 +29,7 @@ class Symbols(NamedTuple):
 
 
 def run(libllvm: str, inputs: Sequence[str], output: str) -> Merged | Declined | WaveccError:
-    def merge(first: Module) -> Merged | Declined:
-        if isinstance(merged := _merge(inputs, output, first), Declined):
-            return merged
-        return merged._replace(reads_files=assembler.may_read_files(first))
-
-    return worker.on_module(libllvm, inputs[0], merge, _OPTIONS)
+    return worker.on_module(libllvm, inputs[0], partial(_merge, inputs, output), _OPTIONS)
 
 
 def of_units(

@@ -85,8 +85,6 @@ class LinkTarget(NamedTuple):
             return await self._explained(diagnostics.without_place(result.cause.reason), work)
         for path in inputs.paths:
             files.discard(path)
-        if isinstance(result, Result) and isinstance(merged, Merged) and merged.reads_files:
-            return result._replace(observed=Declined(Why.ASSEMBLY_READS_FILES))
         return result
 
     async def _merge(self, work: Work) -> Merged | Declined | WaveccError:
