@@ -136,7 +136,7 @@ lint: .venv/dev-installed $(CLANG_FORMAT)
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(CLANG_FORMAT) --dry-run --Werror src/wavecc/simulate/runtime/* src/wavecc/observe/library/* tests/inputs/programs/* \
-		tests/inputs/light/hip/* tests/gpu/*.cu bench/as_cuda/hip/* src/wavecc/tool/*.hip src/wavecc/toolchain/*.h
+		tests/inputs/light/hip/* tests/gpu/*.cu bench/as_cuda/hip/* src/wavecc/tool/*.hip src/wavecc/toolchain/*.h src/wavecc/system/*.c
 
 # Its output changes with its version.
 $(CLANG_FORMAT): | .venv/installed

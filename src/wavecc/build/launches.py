@@ -39,13 +39,15 @@ class FindLaunches(NamedTuple):
 
     async def run(self, work: Work) -> Result[Survey] | None:
         from wavecc.backend import worker
+        from wavecc.build import heap
         from wavecc.passes import launches
 
         find = launches.in_optimised if self.is_optimised else launches.run
         text = files.read(self.ir.path)
         if not any(name.encode() in text for name in (*launches.REGISTERS, launches.ENTRY)):
             return Result(Survey((), {}))
-        worker.prepare(libllvm := work.engine.llvm.libllvm)
+        await heap.prepare_workers(work)
+        libllvm = work.engine.llvm.libllvm
         return await _in_worker(partial(worker.on_module, libllvm, self.ir.path, find), work)
 
 

@@ -9,7 +9,7 @@ from wavecc.backend import LDS_OVERFLOW, LINK, Outcome, codegen_options, merging
 from wavecc.backend.merging import Merged
 from wavecc.binary import relocatable
 from wavecc.binary.relocatable import Object
-from wavecc.build import Cause, Failed, Route, Stage, diagnostics, routes, tools, units
+from wavecc.build import Cause, Failed, Route, Stage, diagnostics, heap, routes, tools, units
 from wavecc.cache import digest_of
 from wavecc.engine import Hint, Result, Shelf, kept_on
 from wavecc.engine.core import Work
@@ -91,6 +91,7 @@ class LinkTarget(NamedTuple):
         inputs = self.inputs.value
         if not inputs.paths:
             return Declined(Why.NOTHING_TO_LINK)
+        await heap.prepare_workers(work)
         merge = partial(merging.run, work.engine.llvm.libllvm, inputs.paths, self.device.bitcode)
         need = memory.for_merging(sum(image.size for image in inputs.images))
         done, merged = await work.call("merge", merge, need)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from wavecc import system
+from wavecc.build import heap, preloading
 from wavecc.cache.manifest import ANY_PATH
 from wavecc.engine import Result, Shelf, kept_on
 from wavecc.engine.core import Work
@@ -17,7 +18,6 @@ from wavecc.system import files, process
 from wavecc.system.process import Exit
 from wavecc.toolchain.llvm_install import Llvm
 
-_COMPILE = ("--target=x86_64-linux-gnu", "-O2", "-fPIC", "-w", "-c")
 _MOST_HEADERS_TIMED = 12
 _PROOF_FILES = ("real.hip", "source.hip", "host.cpp", "planted.pch", "source.ll")
 
@@ -46,7 +46,7 @@ async def library(work: Work, is_needed: bool = False) -> int | None:
         return None
     code, sees_names = (await work.get(BuildObserver())).value
     if code not in _descriptors:
-        _descriptors[code] = _in_memory(bytes.fromhex(code))
+        _descriptors[code] = preloading.in_memory("observer", bytes.fromhex(code))
     if sees_names:
         _seeing_names.add(_descriptors[code])
     return _descriptors[code]
@@ -57,9 +57,10 @@ async def run(
 ) -> tuple[Exit, Observation | None]:
     """Runs a job of cc1. What it saw is None if it was killed, or if it could not be observed."""
     if (preloaded := await library(work, bool(watch.header or watch.fusion))) is not None:
+        libraries = [preloaded, *await heap.for_job(argv, work)]
         await work.engine.pool.free_slot()  # jobs that wait for one must not each hold a descriptor
         with _new_log() as descriptor:
-            done = await work.run(name, argv, watch.variables(preloaded, descriptor))
+            done = await work.run(name, argv, watch.variables(libraries, descriptor))
             seen = _read_log(descriptor)
         if seen and not watch.is_tool and preloaded not in _seeing_names:
             seen = seen._replace(named=[ANY_PATH])
@@ -93,14 +94,6 @@ def _read_log(descriptor: int) -> Observation | None:
     return log.parse(os.pread(descriptor, os.fstat(descriptor).st_size, 0))
 
 
-def _in_memory(code: bytes) -> int:
-    """No folder need allow programs, and LD_PRELOAD could not name one that has a space."""
-    descriptor = system.memory_file("observer", is_inherited=True)
-    with open(descriptor, "wb", closefd=False) as file:
-        file.write(code)
-    return descriptor
-
-
 def _build(llvm: Llvm) -> bytes:
     """Returns the library, or nothing if it fails the proof.
 
@@ -111,16 +104,8 @@ def _build(llvm: Llvm) -> bytes:
 
 def _proven(llvm: Llvm, tries_warnings: bool) -> bytes:
     with files.scratch_folder(os.environ) as folder:
-        compiled, linked = f"{folder}/observer.o", f"{folder}/observer.so"
-        macro = f"-DTRIES_WARNINGS={int(tries_warnings)}"
-        for argv in (
-            (llvm.clang, *_COMPILE, macro, log.SOURCE, "-o", compiled),
-            (llvm.lld, "-flavor", "gnu", "-shared", compiled, "-o", linked),
-        ):
-            if not (done := process.run(argv, {})).ok:
-                raise done.error("building the observer")
-        code = files.read(linked)
-        preloaded = _in_memory(code)
+        code = preloading.build(llvm, log.SOURCE, folder, f"-DTRIES_WARNINGS={int(tries_warnings)}")
+        preloaded = preloading.in_memory("observer", code)
         try:
             is_proven = _passes_proof(llvm, preloaded, folder, tries_warnings)
             return code if is_proven and _passes_proof_ahead(llvm, preloaded, folder) else b""
@@ -172,7 +157,7 @@ def _sees_names(llvm: Llvm, code: bytes) -> bool:
     with files.scratch_folder(os.environ) as folder:
         files.write(source := f"{folder}/names.cpp", proof.NAMING_FILES)
         argv = (llvm.clang, *proof.HOST_FLAGS, "-o", f"{source}.o", source)
-        preloaded = _in_memory(code)
+        preloaded = preloading.in_memory("observer", code)
         try:
             return proof.holds_for_names(_observe_now(argv, preloaded, Watch()))
         finally:
@@ -181,7 +166,7 @@ def _sees_names(llvm: Llvm, code: bytes) -> bool:
 
 def _observe_now(argv: Sequence[str], preloaded: int, watch: Watch) -> Observation | None:
     with _new_log() as descriptor:
-        done = process.run(argv, watch.variables(preloaded, descriptor))
+        done = process.run(argv, watch.variables([preloaded], descriptor))
         if done.failed_by_chance:  # a verdict would be kept
             raise done.error("trying the observer")
         seen = _read_log(descriptor)

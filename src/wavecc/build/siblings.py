@@ -16,6 +16,7 @@ from wavecc.build import (
     Stage,
     front_end,
     header_comparison,
+    heap,
     kinship,
     routes,
     split,
@@ -261,7 +262,7 @@ async def _retarget(lead: LeadFrontEnd, job: Cc1, work: Work) -> Declined | None
         files.write(job.output, text)
         work.note(f"{SHARED_FRONT_END} of {given}", Verdict.DONE, cpu_seconds=0)
         return None
-    worker.prepare(libllvm, job.last("-triple"))
+    await heap.prepare_workers(work, job.last("-triple"))
     retarget = partial(
         retargeting.to_sibling, given, wanted, siblings.version_library(job), job.output
     )

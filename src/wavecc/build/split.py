@@ -18,7 +18,7 @@ from wavecc.backend import (
 )
 from wavecc.backend.argument_survey import SurveyOfArguments
 from wavecc.backend.retargeting import Fingerprint, Naming
-from wavecc.build import Crash
+from wavecc.build import Crash, heap
 from wavecc.build.kinship import KinNames
 from wavecc.build.unit_steps import CompileUnit, Failure, UnitSteps
 from wavecc.cache import digest_of
@@ -165,7 +165,7 @@ async def fingerprint(
 ) -> Fingerprint:
     """A failure gives none. The split then meets it again, and says more."""
     take = partial(retargeting.fingerprint, naming, libraries)
-    worker.prepare(whole.libllvm, whole.options.triple)
+    await heap.prepare_workers(work, whole.options.triple)
     in_worker = partial(worker.on_module, whole.libllvm, whole.bitcode, take, _READING)
     _, taken = await work.call("fingerprint", in_worker, memory.for_back_end(whole.bitcode))
     return taken if isinstance(taken, Fingerprint) else Fingerprint()

@@ -19,7 +19,6 @@ from wavecc.backend import (
     Warnings,
     joining,
     ties,
-    worker,
 )
 from wavecc.binary import comdats, line_tables, processor_name
 from wavecc.build import (
@@ -29,6 +28,7 @@ from wavecc.build import (
     Failed,
     Line,
     Stage,
+    heap,
     kinship,
     split,
     tools,
@@ -87,7 +87,7 @@ class BackEnd:
         self.doubt: Declined | None = None  # why the objects may not be kept
 
     async def run(self, given: Input) -> Failure | None:
-        worker.prepare(self._whole.libllvm, self._whole.options.triple)
+        await heap.prepare_workers(self._work, self._whole.options.triple)
         step = await self._split_step(given)
         if not isinstance(optimised := await self._optimise(step), _Optimised):
             return optimised

@@ -4,15 +4,12 @@ import contextlib
 import functools
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from wavecc.system import control_groups, files
 
 MIB = 1 << 20
 
-# Its heap grows by hundreds of megabytes, and a fault for each 4 KiB takes a tenth of its time.
-_HEAP = f"hugetlb=1 top_pad={16 * MIB} mmap_threshold={32 * MIB}"
-_TUNABLES = "GLIBC_TUNABLES"
 _TEXT_PER_BITCODE, _PER_BYTE_OF_TEXT, _LLVM = 4, 30, 150 * MIB
 _NO_LIMIT = 1 << 60
 # By version of control groups: the limit, the use, and what of that can be freed.
@@ -33,13 +30,6 @@ def for_back_end(path: str) -> int:
 
 def for_merging(bytes_of_bitcode: int) -> int:
     return _LLVM + _PER_BYTE_OF_TEXT * bytes_of_bitcode
-
-
-def heap_variables(argv: Sequence[str]) -> dict[str, str]:
-    """Returns the variables that make a front end's heap grow in large pages."""
-    if "-cc1" not in argv[:2] or _TUNABLES in os.environ:
-        return {}
-    return {_TUNABLES: ":".join(f"glibc.malloc.{setting}" for setting in _HEAP.split())}
 
 
 def available() -> int | None:

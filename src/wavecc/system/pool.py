@@ -139,9 +139,6 @@ class Pool:
             self._awaited.discard(descriptor)
 
     async def run(self, argv: Sequence[str], variables: Mapping[str, str]) -> Exit:
-        from wavecc.system import memory
-
-        variables = {**memory.heap_variables(argv), **variables}
         return await self._fork(lambda: become(argv, variables), USUAL_JOB)
 
     async def call(self, function: Callable[[], T], need: int = 0) -> tuple[Exit, T | None]:
