@@ -87,7 +87,7 @@ static inline void *take(size_t size) {
   Bin *bin = &bins[number];
   void **place = bin->free;
   if (place) {
-    bin->free = *place;
+    __builtin_prefetch(bin->free = *place, 1);
     return place;
   }
   if (bin->next == bin->end)
