@@ -5,7 +5,7 @@ import re
 from functools import partial
 
 import pytest
-from harness import BARE, finish
+from harness import BARE, finish, hooked
 
 from wavecc.frontend import directives
 
@@ -88,6 +88,25 @@ def test_files_reach_one_header_through_their_own_in_a_first_build(project, fold
     for number in range(len(guards)):
         journal = build(project, f"{folder}{number}.hip")
         assert (used(journal), built(journal)) == ({"common.h"}, [] if number else PASSES)
+
+
+def test_an_edit_samples_the_neighbours_again_only_if_it_is_of_one_in_the_sample(project):
+    hook = """from wavecc.build.sharing import SampleFolder
+def run(*given, real=SampleFolder.run):
+    print("sampled")
+    return real(*given)
+SampleFolder.run = run"""
+    argv = (*hooked("wavecc", hook), "--offload-arch=gfx90a", *BARE, "-Ilib", "-c", "11.hip")
+
+    def samples_after_saving(*numbers, edit=0):
+        for number in numbers:  # as an editor does it, which changes the folder's times
+            text = "#include <big.h>\n" + KERNEL % edit
+            project.write("saved", text).replace(project / f"{number}.hip")
+        return project.run(*argv).stdout.count("sampled")
+
+    assert samples_after_saving(*range(10, 30)) == 1  # it takes every second one
+    assert samples_after_saving(11, edit=1) == 0
+    assert samples_after_saving(11, 12, edit=2) == 1
 
 
 def test_a_parallel_build_makes_a_shared_header_once(project):

@@ -43,21 +43,19 @@ class SampleFolder(NamedTuple):
     """It gives the beginnings of some of a folder's sources, by their names, as JSON."""
 
     folder: str
-    suffix: str
+    names: Sequence[str]
     search: tuple[Sequence[str], Sequence[str], bool]
     working_folder: str
     finder: Hint[Finder]
 
     async def run(self, work: Work) -> Result[str]:
-        finder, folder = self.finder.value, self.folder or "."
-        stamp = NOTHING.with_stamps([folder])
-        alike = sorted(x for x in os.listdir(folder) if os.path.splitext(x)[1] == self.suffix)
-        sample = {}
-        for name in alike[:: math.ceil(len(alike) / _MOST_NEIGHBOURS) or 1]:
+        # The given one has read our own source, whose next edit would then void the sample.
+        finder, sample = self.finder.value.anew(), {}
+        for name in self.names:
             if os.path.isfile(path := os.path.join(self.folder, name)):
                 sample[name] = _names(path, finder)
         digests = {path: work.engine.inspector.digest(path) for path in finder.files_read}
-        return Result(json.dumps(sample), observed=stamp._replace(digests=digests))
+        return Result(json.dumps(sample), observed=NOTHING._replace(digests=digests))
 
 
 async def of(job: Cc1, finder: Finder, work: Work) -> Shared | None:
@@ -101,11 +99,14 @@ def _most_useful(names: BeginningNames, counts: Mapping[str, int]) -> str:
 
 async def _neighbours(source: str, finder: Finder, work: Work) -> dict[str, BeginningNames]:
     folder, own = os.path.split(source)
-    step = SampleFolder(folder, os.path.splitext(own)[1], finder.search, os.getcwd(), Hint(finder))
+    suffix = os.path.splitext(own)[1]
     try:
-        sample: dict[str, BeginningNames] = json.loads((await work.get(step)).value)
-    except OSError:  # the folder cannot be listed
+        alike = sorted(x for x in os.listdir(folder or ".") if os.path.splitext(x)[1] == suffix)
+    except OSError:
         return {}
+    names = alike[:: math.ceil(len(alike) / _MOST_NEIGHBOURS) or 1]
+    step = SampleFolder(folder, names, finder.search, os.getcwd(), Hint(finder))
+    sample: dict[str, BeginningNames] = json.loads((await work.get(step)).value)
     return {os.path.abspath(os.path.join(folder, x)): sample[x] for x in sample if x != own}
 
 

@@ -90,7 +90,7 @@ class Finder:
     """It serves all sources that have one search path, and reads each file once."""
 
     def __init__(self, job: Cc1, has_forced_headers: bool) -> None:
-        self._has_forced_headers = has_forced_headers
+        self._job, self._has_forced_headers = job, has_forced_headers
         search = [flag for flag in job.flags if flag.role is Role.SEARCH_PATH]
         system = {identity_of(x.value) for x in search if x.name not in ("-I", "-iquote")}
         # A stub is no system header, so it cannot stand for one.
@@ -102,6 +102,10 @@ class Finder:
         self.files_read: list[str] = []
         self.opening = functools.cache(self._read)
         self.beginnings = functools.cache(self._beginnings)
+
+    def anew(self) -> "Finder":
+        """Returns one like it that has read nothing yet."""
+        return Finder(self._job, self._has_forced_headers)
 
     def _read(self, path: str, is_header: bool = False) -> Opening:
         self.files_read.append(path)
