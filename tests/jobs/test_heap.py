@@ -24,7 +24,8 @@ def compile_module(*given, real=pipeline.compile_module):
     import ctypes
     sbrk = ctypes.CDLL(None).sbrk
     sbrk.restype = ctypes.c_void_p
-    say(f"worker {'with' if 1 << 39 < next(iter(given[1].kernels())) - sbrk(0) < 1 << 41 else 'without'} arena")
+    distance = next(iter(given[1].kernels())) - sbrk(0)
+    say(f"worker {'with' if 1 << 39 < distance < 1 << 41 else 'without'} arena")
     return real(*given)
 pool.become, pipeline.compile_module = become, compile_module
 """
