@@ -1,6 +1,7 @@
 """Any flag keeps the cache, and all that it makes a job read or write is accounted for."""
 
 import json
+import re
 
 import pytest
 from harness import KERNEL, RUNTIME, hooked
@@ -86,6 +87,32 @@ def test_a_plugin_counts_by_its_contents_and_by_what_it_reads(work):
     assert said() == ("remark: version 2 ", [])
     work.write("word", "new")
     assert [said(), said()] == [("remark: version 2 new", []), ("remark: version 2 new", BOTH)]
+
+
+@pytest.mark.parametrize("name", ["./plugin.so", "plugin.so"])
+@pytest.mark.parametrize(
+    "flags",
+    [
+        "-Xoffload-linker -plugin-opt=--load={} --offload-new-driver",
+        "-Xoffload-linker -plugin-opt=-load={}",
+        "-Xoffload-linker -mllvm=-load={} -foffload-lto",
+    ],
+)
+def test_a_plugin_of_lld_counts_also_when_it_is_missing_or_searched_for(work, flags, name):
+    def versions():
+        said = work.compile("a.hip", *flags.format(name).split(), LD_LIBRARY_PATH="early:.")
+        return set(re.findall(r"version (\d)", said))
+
+    work.write("a.hip", KERNEL)
+    assert versions() == set()
+    for version in "12":
+        build_plugin(work, version)
+        assert versions() == {version}
+    if "/" not in name:
+        build_plugin(work, 3)
+        (work / "plugin.so").rename(work.write("early/plugin.so", ""))
+        build_plugin(work, 2)
+        assert versions() == {"3"}
 
 
 @pytest.mark.parametrize("call", ['getenv("WORD")', 'openat(-100, "word", 0) < 0 ? "a" : "b"'])

@@ -51,7 +51,8 @@ from wavecc.toolchain.discovery import Toolchain
 # Any other word may name a file, to read or to write.
 _USUAL_IN_LINK = re.compile(
     r"-flavor|gnu|-m|elf64_amdgpu|-shared|-o|--no-undefined|--(?:no-)?whole-archive"
-    r"|--lto-(?:partitions=|CGO)\d+|--fat-lto-objects|-plugin-opt=[^@]*|--compress-debug-sections=\w+"
+    r"|--lto-(?:partitions=|CGO)\d+|--fat-lto-objects|--compress-debug-sections=\w+"
+    r"|-plugin-opt=(?!--?load\b)[^@]*"
     r"|-m64|-O\d|--gpu-name|sm_\w+|--output-file|-lineinfo|-g|--dont-merge-basicblocks|-v"
     r"|--return-at-end|--?maxrregcount=\d+|--warn-on-[-a-z]+"
 )

@@ -61,6 +61,21 @@ static void note_new_libraries(void) {
   dl_iterate_phdr(note_library, &number);
 }
 
+// The loader searches by the caller's address, so this must leave no frame behind.
+void *dlopen(const char *path, int flags) {
+  if (path && !strchr(path, '/'))
+    note("?has the loader search for %s", path);
+  __attribute__((musttail)) return NEXT(dlopen)(path, flags);
+}
+
+// LLVM goes on without a plugin that it cannot load, and we do not see which file was missing.
+char *dlerror(void) {
+  char *message = NEXT(dlerror)();
+  if (message)
+    note("?cannot load a plugin");
+  return message;
+}
+
 ssize_t write(int file, const void *data, size_t size) {
   if (file == STDOUT_FILENO && size)
     note("?prints to standard output");
