@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 from harness import BARE, HOME, ROOT, hooked, llvm_tool
@@ -44,8 +45,13 @@ def test_objects_never_overlap_in_threads_or_when_room_runs_out(work, library):
     assert work.run("./a.out", LD_PRELOAD=library).stdout.split() == ["arena", "arena"]
     blocked = work.run("./a.out", "obstacle", LD_PRELOAD=library)
     assert blocked.stdout.split() == ["arena", "malloc"]
+    work.run("./a.out", "reuse", LD_PRELOAD=library)
+    assert "double delete" in work.run("./a.out", "twice", status=-6, LD_PRELOAD=library).stderr
     limited = ("bash", "-c", "ulimit -v 100000 -c 0; exec ./a.out hunger")
     assert "out of memory" in work.run(*limited, status=-6, LD_PRELOAD=library).stderr
+    (small := work / "small.c").write_text(Path(heap.SOURCE).read_text().replace("1 << 18", "256"))
+    work.run(llvm_tool("clang"), "-shared", "-fPIC", small, "-o", library)
+    assert work.run("./a.out", LD_PRELOAD=library).stdout.split() == ["arena", "malloc"]
 
 
 def test_it_has_every_delete_of_the_cxx_library(work, library):
@@ -56,15 +62,19 @@ def test_it_has_every_delete_of_the_cxx_library(work, library):
     assert deletes(library) == deletes(f"{HOME.packages}/lib/libstdc++.so.6") != set()
 
 
-def said(work, *flags, first=""):
+def said(work, *flags, first="", **variables):
     work.write("a.hip", SOURCE)
     argv = (*BARE, "--offload-arch=gfx90a", *flags, "-c", "a.hip")
-    assert work.run(*hooked("wavecc", first + WATCH), *argv).stderr == ""
+    assert work.run(*hooked("wavecc", first + WATCH), *argv, **variables).stderr == ""
     return set((work / "said").read_text().splitlines())
 
 
 def test_front_ends_and_workers_get_it(cold):
     assert said(cold) == {"job with 2 libraries", "worker with arena"}
+
+
+def test_they_get_it_with_the_cache_off(cold):
+    assert said(cold, WAVECC_CACHE="off") == {"job with 1 libraries", "worker with arena"}
 
 
 def test_workers_do_without_if_the_cxx_library_was_there_first(cold):

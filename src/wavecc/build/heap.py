@@ -50,7 +50,7 @@ async def prepare_workers(work: Work, triple: str = "") -> None:
 
 
 async def _descriptors(work: Work) -> Sequence[int]:
-    if not work.engine.stores or not work.engine.private_stores:  # each command would build it
+    if not work.engine.private_stores:  # each command would build it
         return []
     code = (await work.get(BuildHeap())).value
     return [_in_memory(code)] if code else []
@@ -77,7 +77,7 @@ def _proven(llvm: Llvm) -> bytes:
         descriptor = preloading.in_memory("heap", code)
         try:
             argv = (llvm.clang, *proof.HOST_FLAGS, "-o", f"{source}.o", source)
-            done = process.run(argv, {"LD_PRELOAD": f"/proc/self/fd/{descriptor}"})
+            done = process.run(argv, preloading.variables([descriptor]))
         finally:
             os.close(descriptor)
         if done.failed_by_chance:  # a verdict would be kept

@@ -56,11 +56,12 @@ async def run(
     name: str, argv: Sequence[str], watch: Watch, work: Work
 ) -> tuple[Exit, Observation | None]:
     """Runs a job of cc1. What it saw is None if it was killed, or if it could not be observed."""
+    allocator = await heap.for_job(argv, work)
     if (preloaded := await library(work, bool(watch.header or watch.fusion))) is not None:
-        libraries = [preloaded, *await heap.for_job(argv, work)]
+        variables = preloading.variables([preloaded, *allocator])
         await work.engine.pool.free_slot()  # jobs that wait for one must not each hold a descriptor
         with _new_log() as descriptor:
-            done = await work.run(name, argv, watch.variables(libraries, descriptor))
+            done = await work.run(name, argv, variables | watch.variables(descriptor))
             seen = _read_log(descriptor)
         if seen and not watch.is_tool and preloaded not in _seeing_names:
             seen = seen._replace(named=[ANY_PATH])
@@ -72,7 +73,11 @@ async def run(
             return done, None
         if not seen:  # it did not load here
             _descriptors.update(dict.fromkeys(_descriptors))
-    # That includes a crash, which may have been the library's.
+    elif allocator:
+        done = await work.run(name, argv, preloading.variables(allocator))
+        if not done.crashed or done.was_killed:
+            return done, None
+    # That includes a crash, which may have been a library's.
     return await work.run(name, argv), None
 
 
@@ -166,7 +171,7 @@ def _sees_names(llvm: Llvm, code: bytes) -> bool:
 
 def _observe_now(argv: Sequence[str], preloaded: int, watch: Watch) -> Observation | None:
     with _new_log() as descriptor:
-        done = process.run(argv, watch.variables([preloaded], descriptor))
+        done = process.run(argv, preloading.variables([preloaded]) | watch.variables(descriptor))
         if done.failed_by_chance:  # a verdict would be kept
             raise done.error("trying the observer")
         seen = _read_log(descriptor)

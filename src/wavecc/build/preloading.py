@@ -1,5 +1,8 @@
 """Building one of our C libraries with the toolchain's clang, and holding it for the loader."""
 
+import os
+from collections.abc import Sequence
+
 from wavecc import system
 from wavecc.system import files, process
 from wavecc.toolchain.llvm_install import Llvm
@@ -24,3 +27,9 @@ def in_memory(name: str, code: bytes) -> int:
     with open(descriptor, "wb", closefd=False) as file:
         file.write(code)
     return descriptor
+
+
+def variables(descriptors: Sequence[int]) -> dict[str, str]:
+    """Returns those that preload these libraries into a job, ahead of any that the user has."""
+    paths = [f"/proc/self/fd/{descriptor}" for descriptor in descriptors]
+    return {"LD_PRELOAD": " ".join([*paths, os.environ.get("LD_PRELOAD", "")]).strip()}

@@ -61,8 +61,8 @@ class Watch(NamedTuple):
     fusion: int = 0  # the place of that option in a target machine, if it is to be set
     is_tool: bool = False  # the program is no clang, so only its paths can be logged
 
-    def variables(self, libraries: Sequence[int], log: int) -> dict[str, str]:
-        """Returns the environment for a job that inherits these descriptors."""
+    def variables(self, log: int) -> dict[str, str]:
+        """Returns the environment for a job that inherits this descriptor."""
         flags = {"BUILDS": self.builds, "CALLS": self.calls, "DEVICE": self.is_device}
         flags |= {"FORESEES": self.foresees_warnings, "NAMED": self.has_named_warnings}
         flags |= {"UNPARSED": self.is_unparsed, "TOOL": self.is_tool}
@@ -84,9 +84,7 @@ class Watch(NamedTuple):
             own |= {f"SEEMING_{level}": seeming, f"REAL_{level}": real}
         for level, skip in enumerate(self.skips):
             own[f"SKIP_{level}"] = " ".join(map(str, skip))
-        paths = [f"/proc/self/fd/{library}" for library in libraries]
-        preloaded = " ".join([*paths, os.environ.get("LD_PRELOAD", "")]).strip()
-        return {"LD_PRELOAD": preloaded} | {f"WAVECC_OBSERVER_{x}": own[x] for x in own}
+        return {f"WAVECC_OBSERVER_{x}": own[x] for x in own}
 
 
 class Sighting(NamedTuple):

@@ -12,8 +12,13 @@
 enum { STEP = 16, LARGEST = 1024, CHUNK = 16 << 10, MOST_CHUNKS = 1 << 18 };
 enum { PAGE = 4096, HUGE_PAGE = 2 << 20, MIB = 1 << 20 };
 
+typedef struct Place {
+  struct Place *next;
+  uintptr_t mark; // it tells a free place from an object
+} Place;
+
 typedef struct {
-  void **free;
+  Place *free;
   char *next, *end; // of the chunk that is being handed out
 } Bin;
 
@@ -85,9 +90,10 @@ static inline void *take(size_t size) {
     return from_malloc(size);
   size_t number = (size + STEP - 1) / STEP;
   Bin *bin = &bins[number];
-  void **place = bin->free;
+  Place *place = bin->free;
   if (place) {
-    __builtin_prefetch(bin->free = *place, 1);
+    __builtin_prefetch(bin->free = place->next, 1);
+    place->mark = 0;
     return place;
   }
   if (bin->next == bin->end)
@@ -100,23 +106,30 @@ static void *take_aligned(size_t size, size_t alignment) {
   return alignment <= STEP ? take(size) : memalign(alignment, size);
 }
 
+__attribute__((noreturn)) static void fail(const char *cause) {
+  fprintf(stderr, "LLVM ERROR: %s\n", cause);
+  abort();
+}
+
 // LLVM catches no exception, so `bad_alloc` would end the process too.
 static void *surely(void *place) {
-  if (!place) {
-    fputs("LLVM ERROR: out of memory\n", stderr);
-    abort();
-  }
+  if (!place)
+    fail("out of memory");
   return place;
 }
 
+static uintptr_t mark_of(const Place *place) { return (uintptr_t)place ^ 0x9e3779b97f4a7c15; }
+
 // What another thread gives back to the arena is not used again.
-static void give_back(void *place) {
+static void give_back(Place *place) {
   uintptr_t offset = (uintptr_t)place - arena;
   if (offset >= mapped) {
     free(place);
   } else if (this_thread() == owner) {
     Bin *bin = &bins[bin_of_chunk[offset / CHUNK]];
-    *(void **)place = bin->free;
+    if (place->mark == mark_of(place))
+      fail("double delete"); // or two objects would get this place
+    *place = (Place){bin->free, mark_of(place)};
     bin->free = place;
   }
 }

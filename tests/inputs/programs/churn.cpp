@@ -69,8 +69,23 @@ static void show_source() {
   std::puts(mallinfo2().uordblks > before + 500'000 ? "malloc" : "arena");
 }
 
+static void check_reuse() {
+  char *first = new char[40];
+  delete[] first;
+  require(new char[40] == first, "not used again");
+  std::thread([&] { delete[] first; }).join();
+  require(new char[40] != first, "given back by another thread");
+}
+
 int main(int count, char **words) {
   show_source();
+  if (count > 1 && !std::strcmp(words[1], "reuse"))
+    return check_reuse(), 0;
+  if (count > 1 && !std::strcmp(words[1], "twice")) {
+    char *first = new char, *second = new char;
+    for (char *object : {first, second, first})
+      delete object;
+  }
   if (count > 1 && !std::strcmp(words[1], "obstacle")) {
     uintptr_t ahead = (uintptr_t(new char) + (6 << 20)) & -4096;
     mmap(reinterpret_cast<void *>(ahead), 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -85,5 +100,6 @@ int main(int count, char **words) {
   churn(ours, 3);
   other.join();
   churn(theirs, 4);
+  require(mallinfo2().uordblks < 100 << 20, "leaked");
   show_source();
 }
