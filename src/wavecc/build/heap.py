@@ -67,7 +67,7 @@ def _load(descriptor: int) -> None:
     with contextlib.suppress(OSError):
         has_operators = hasattr(ctypes.CDLL(None), "_ZdlPv")
         if not has_operators and b"c++.so" not in files.read("/proc/self/maps"):
-            ctypes.CDLL(f"/proc/self/fd/{descriptor}", ctypes.RTLD_GLOBAL)
+            ctypes.CDLL(f"/proc/self/fd/{descriptor}", mode=ctypes.RTLD_GLOBAL)
 
 
 def _proven(llvm: Llvm) -> bytes:
