@@ -50,6 +50,8 @@ def main() -> int:
             {**os.environ, "WAVECC_CACHE_DIR": f"{scratch}/{each}"} for each in ("one", "other")
         )
         objects = [compile_file(folder, number, compiling, 0.5) for number in range(FILES)]
+        # A user's first compile, and not the link, checks that the LLVM works with the SDK.
+        subprocess.run((_COMPILER[0], "--version"), env=linking, check=True, capture_output=True)
         cold = link(objects, made, linking)
         compile_file(folder, FILES // 2, compiling, 0.75)
         edited = link(objects, made, linking)
